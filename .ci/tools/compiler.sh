@@ -1,0 +1,1 @@
+command -v g++ >/dev/null || apt_package g++

@@ -1,0 +1,41 @@
+// Builds dist/: the TypeScript, the WebAssembly kernels, and the files that are read at run time.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const KERNELS = 'src/engine/backends/wasm/kernels';
+// The two warnings are about vectors passed to JavaScript and about 64-bit memory. The kernels use neither.
+const KERNEL_FLAGS =
+  '-O3 --noAssert --runtime stub --enable simd --importMemory --use abort= --disableWarning 112,201'.split(' ');
+
+function runTool(packageName, tool, args) {
+  const folder = join('node_modules', packageName);
+  const { bin } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  try {
+    execFileSync(process.execPath, [join(folder, bin[tool]), ...args], { stdio: 'inherit' });
+  } catch {
+    process.exit(1); // The tool has printed its own errors.
+  }
+}
+
+/** AssemblyScript takes seconds, so its output is cached under a hash of all its inputs. */
+function compileKernels() {
+  const hash = createHash('sha256').update(KERNEL_FLAGS.join(' '));
+  hash.update(readFileSync('node_modules/assemblyscript/package.json'));
+  for (const file of readdirSync(KERNELS).sort()) hash.update(readFileSync(join(KERNELS, file)));
+  const cached = `.cache/kernels-${hash.digest('hex').slice(0, 16)}.wasm`;
+  if (!existsSync(cached)) {
+    mkdirSync(dirname(cached), { recursive: true });
+    runTool('assemblyscript', 'asc', [join(KERNELS, 'index.ts'), '--outFile', cached, ...KERNEL_FLAGS]);
+  }
+  return cached;
+}
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+rmSync('dist', { recursive: true, force: true });
+runTool('typescript', 'tsc', []);
+cpSync('src', 'dist', { recursive: true, filter: (path) => statSync(path).isDirectory() || !path.endsWith('.ts') });
+cpSync(compileKernels(), 'dist/engine/backends/wasm/kernels.wasm');
+chmodSync('dist/cli/main.js', 0o755);

@@ -1,0 +1,23 @@
+import type { SettingTable } from '../engine/settings.js';
+import type { Terminal } from './terminal.js';
+
+export interface Invocation {
+  /** The flags that were given, checked, under their camelCase names. */
+  values: Record<string, unknown>;
+  operands: string[];
+  terminal: Terminal;
+}
+
+export interface Command {
+  /** What follows the command's name in its usage line, and how many operands that is. */
+  operands?: { usage: string; min: number; max: number };
+  /** Flags, by their heading in the help. With a `json` flag among them, all other output goes to stderr. */
+  flags: Record<string, SettingTable>;
+  examples?: string[];
+  /** Returns the exit code. */
+  run(invocation: Invocation): Promise<number>;
+}
+
+export function allFlags({ flags }: Pick<Command, 'flags'>): SettingTable {
+  return Object.assign({}, ...Object.values(flags));
+}

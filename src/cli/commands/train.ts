@@ -1,0 +1,42 @@
+import { join } from 'node:path';
+import { DATA_SETTINGS } from '../../engine/data/settings.js';
+import { ENGINE_SETTINGS, PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/options.js';
+import { newRunName } from '../../engine/runs/run-name.js';
+import { text, toggle } from '../../engine/settings.js';
+import { startRun } from '../../engine/train.js';
+import { allFlags, type Command } from '../command.js';
+import { readConfig } from '../config-file.js';
+import { FEATURES } from '../features/index.js';
+import { pick, supervise } from '../supervise.js';
+
+const flags = {
+  'Size of the job': SIZE_SETTINGS,
+  Recipe: RECIPE_SETTINGS,
+  Data: DATA_SETTINGS,
+  'Model, device and output': {
+    ...PLACE_SETTINGS,
+    json: toggle('Print the result as one JSON object, and all else to stderr'),
+    config: text('A JSON file of these flags; a flag beats the file', 'the path of a JSON file'),
+  },
+  ...Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings])),
+};
+
+export const command: Command = {
+  flags,
+  examples: ['mnist-train --epochs 3 --quick', 'mnist-train --full-dataset --epochs 1 --no-augment --json'],
+  run({ values: typed, terminal }) {
+    const values = withConfig(typed);
+    if (values.json) terminal.reserveStdoutForJson();
+    const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
+    return supervise(values, { options, terminal }, ({ plugins, signal, onWarning }) =>
+      startRun({ ...options, plugins, signal }, onWarning),
+    );
+  },
+};
+
+function withConfig(typed: Record<string, unknown>): Record<string, unknown> {
+  if (typeof typed.config !== 'string') return typed;
+  const { config: _config, ...configurable } = allFlags({ flags });
+  const { limitTrain, limitValid, ...config } = readConfig(typed.config, configurable);
+  return { ...config, ...(!typed.fullDataset && { limitTrain, limitValid }), ...typed };
+}

@@ -1,0 +1,37 @@
+import type { Plugin, RunInfo, RunOutcome } from '../engine/contract.js';
+import type { TrainOptions } from '../engine/options.js';
+import type { SettingTable, ValuesOf } from '../engine/settings.js';
+import type { Terminal } from './terminal.js';
+
+export interface Surroundings {
+  /** The engine's options as given, before defaults. */
+  options: TrainOptions & { out: string };
+  terminal: Terminal;
+}
+
+/** A command to suggest in the closing summary. */
+export interface Suggestion {
+  purpose: string;
+  command: string;
+}
+
+export interface Attachment {
+  plugins?: Plugin[];
+  /** Lines for the closing summary, of a failed run too. */
+  report?(outcome: RunOutcome, run: RunInfo): string[];
+  suggest?(outcome: RunOutcome, run: RunInfo): Suggestion[];
+  /** Keeps the command alive after a run that completed or was stopped. It returns once `signal` aborts. */
+  linger?(signal: AbortSignal): Promise<void>;
+}
+
+/** A group of the train command's flags, and the plugins that they turn into. */
+export interface Feature<Table extends SettingTable = SettingTable> {
+  heading: string;
+  settings: Table;
+  /** Loads whatever is heavy with `import()`, and only if its flags ask for it. */
+  attach(values: ValuesOf<Table>, surroundings: Surroundings): Attachment | Promise<Attachment>;
+}
+
+export function defineFeature<Table extends SettingTable>(feature: Feature<Table>): Feature<Table> {
+  return feature;
+}

@@ -1,0 +1,58 @@
+import { parseArgs } from 'node:util';
+import { MnistTrainError } from '../engine/errors.js';
+import { checkSettings, type Setting, type SettingTable } from '../engine/settings.js';
+import { didYouMean } from '../engine/suggest.js';
+
+const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
+export function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
+}
+
+/** Of a repeated flag the last wins, unless it takes `texts`. */
+export function parseFlags(
+  args: string[],
+  table: SettingTable,
+): { values: Record<string, unknown>; operands: string[] } {
+  const keys = new Map(Object.keys(table).map((key) => [flagOf(key), key]));
+  const takesValue = [...keys].filter(([, key]) => table[key].form !== 'switch');
+  const options = Object.fromEntries(takesValue.map(([flag]) => [flag.slice(2), { type: 'string' as const }]));
+  const { tokens, positionals } = parseArgs({ args, options, strict: false, tokens: true });
+
+  const values: Record<string, unknown> = {};
+  for (const token of tokens) {
+    if (token.kind !== 'option') continue;
+    const { rawName: flag, value: text } = token;
+    const key = keys.get(flag) ?? keys.get(flag.replace(/^--no-/, '--'));
+    const negated = !keys.has(flag);
+    if (key === undefined || (negated && table[key].form !== 'switch')) {
+      const typed = flag.startsWith('--') ? flag : args[token.index];
+      const negations = [...keys]
+        .filter(([, known]) => table[known].form === 'switch')
+        .map(([on]) => `--no-${on.slice(2)}`);
+      refuse(`Unknown flag ${typed}.${didYouMean(typed, [...keys.keys(), ...negations]) || ' See --help.'}`);
+    }
+    const setting = table[key];
+    if (setting.form === 'switch') {
+      if (text !== undefined && !['true', 'false'].includes(text)) refuse(`${flag} takes no value, or true or false.`);
+      values[key] = (text !== 'false') !== negated;
+    } else if (text === undefined || (text.startsWith('--') && !token.inlineValue)) {
+      refuse(`${flag} needs a value: ${setting.allowed}.`);
+    } else values[key] = readValue(text, setting, values[key]);
+    checkSettings(table, { [key]: values[key] }, flagOf);
+  }
+  return { values, operands: positionals };
+}
+
+/** Text that is no number stays text, so that the check quotes it back. */
+function readValue(text: string, { form }: Setting, earlier: unknown): unknown {
+  if (form === 'texts') return [...((earlier as string[] | undefined) ?? []), text];
+  if (form === 'text') return text;
+  const parts = form === 'numbers' ? text.split(',') : [text];
+  if (!parts.every((part) => DECIMAL.test(part.trim()))) return text;
+  return form === 'numbers' ? parts.map(Number) : Number(text);
+}
+
+function refuse(message: string): never {
+  throw new MnistTrainError('INVALID_OPTION', message);
+}

@@ -1,0 +1,40 @@
+import { isAbsolute, relative } from 'node:path';
+
+/** With commas between thousands. `toLocaleString` would load locale data, which takes tens of milliseconds. */
+export function count(value: number): string {
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+export function counted(value: number, noun: string): string {
+  return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
+}
+
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(2)}%`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+}
+
+/** Relative where the path lies under the working directory. */
+export function shortPath(path: string): string {
+  const inside = relative(process.cwd(), path) || '.';
+  if (inside.startsWith('..') || isAbsolute(inside)) return path;
+  return inside.startsWith('-') ? `./${inside}` : inside;
+}
+
+/** One word of a command that is printed for the user to paste. */
+export function shellWord(word: string): string {
+  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
+  return process.platform === 'win32' ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** The command as the user can type it: where npm started it, it is not on their PATH. */
+export function commandLine(...words: string[]): string {
+  return [process.env.npm_command ? 'npx mnist-train' : 'mnist-train', ...words.map(shellWord)].join(' ');
+}

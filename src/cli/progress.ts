@@ -1,0 +1,98 @@
+import type { Plugin, RunInfo, Scores, StepEvent } from '../engine/contract.js';
+import { deviceNames } from '../engine/result.js';
+import { count, counted, duration, percent } from './format.js';
+import { printable, type Terminal } from './terminal.js';
+
+const REDRAW_MILLISECONDS = 80;
+const MAX_BAR_WIDTH = 24;
+
+/** Introduces the run, then prints one line an epoch, under a live bar where there is a terminal. */
+export function progress(terminal: Terminal): Plugin {
+  const recent = { samples: 0, lossSum: 0, correct: 0 };
+  const epoch = { samples: 0, seconds: 0 };
+  let [startedAt, drawnAt] = [0, -Infinity];
+
+  const isTimeToDraw = (): boolean => {
+    if (!terminal.live || performance.now() - drawnAt < REDRAW_MILLISECONDS) return false;
+    drawnAt = performance.now();
+    return true;
+  };
+  const draw = (label: string, share: number, details: string[]): void => {
+    const room = terminal.columns - 1;
+    while (details.length > 0 && [label, ...details].join('  ').length + MAX_BAR_WIDTH / 4 + 2 > room) details.shift();
+    const width = Math.max(0, Math.min(MAX_BAR_WIDTH, room - [label, '', ...details].join('  ').length));
+    const filled = Math.round(share * width);
+    const bar = terminal.style('cyan', '█'.repeat(filled)) + terminal.style('dim', '░'.repeat(width - filled));
+    terminal.showStatus([label.slice(0, room), bar, ...details].join('  ').trimEnd());
+  };
+  const drawStep = ({ step, epoch: number, progress: { items, total = items } }: StepEvent, run: RunInfo): void => {
+    const secondsEach = (performance.now() - startedAt) / 1000 / (step - (run.resumedAt ?? 0));
+    draw(`Epoch ${number}/${run.options.epochs}`, items / total, [
+      `loss ${(recent.lossSum / recent.samples).toFixed(3)}`,
+      `acc ${((100 * recent.correct) / recent.samples).toFixed(1)}%`,
+      `${count(epoch.samples / epoch.seconds)} images/s`,
+      `${duration(secondsEach * (run.plannedSteps - step))} left`,
+    ]);
+    Object.assign(recent, { samples: 0, lossSum: 0, correct: 0 });
+  };
+
+  return {
+    name: 'progress',
+    onRunStart(run) {
+      for (const line of introduction(run, terminal)) terminal.print(line);
+      startedAt = performance.now();
+    },
+    onEpochStart() {
+      Object.assign(epoch, { samples: 0, seconds: 0 });
+    },
+    onStep(event, { run }) {
+      recent.samples += event.batchSize;
+      recent.lossSum += event.loss * event.batchSize;
+      recent.correct += event.accuracy * event.batchSize;
+      epoch.samples += event.batchSize;
+      epoch.seconds += event.seconds;
+      if (isTimeToDraw()) drawStep(event, run);
+    },
+    onEvalBatch({ split, progress: { items, total = items } }) {
+      if (isTimeToDraw()) draw(`Scoring ${split}`, items / total, [`${count(items)} of ${count(total)}`]);
+    },
+    onEpochEnd({ epoch: number, train, valid }, { run }) {
+      const { epochs } = run.options;
+      const parts = [
+        terminal.style('bold', `Epoch ${String(number).padStart(String(epochs).length)}/${epochs}`),
+        scores('train', train),
+        valid && scores('valid', valid),
+        epoch.samples > 0 && `${count(epoch.samples / epoch.seconds)} images/s`,
+      ];
+      terminal.print(parts.filter(Boolean).join('  '));
+    },
+    onRunEnd: () => terminal.clearStatus(),
+  };
+}
+
+function scores(split: string, { loss, accuracy }: Scores): string {
+  return `${split} loss ${loss.toFixed(4)}, accuracy ${percent(accuracy)}`;
+}
+
+function introduction(run: RunInfo, terminal: Terminal): string[] {
+  const { model, data, options, classes } = run;
+  const place = `${terminal.style('bold', run.backend)} on ${printable(deviceNames(run))}, ${counted(run.workers, 'worker')}`;
+  const passedOver = run.passedOver.map(({ backend, reason }) => `${backend}: ${firstSentence(reason)}`).join('; ');
+  const splits = Object.entries(data.samples).filter(([, size]) => size > 0);
+  const sizes = splits.map(([split, size]) => `${count(size)} ${split}`).join(', ');
+  const resumed = run.resumedAt === undefined ? '' : `, resumed after step ${count(run.resumedAt)}`;
+  return [
+    `Backend  ${place}${passedOver && terminal.style('dim', ` (passed over ${passedOver})`)}`,
+    printable(`Data     ${data.name}: ${sizes}; ${data.height}×${data.width} pixels; ${classes.length} classes`),
+    ...data.notes.map((note) => printable(`         ${note}`)),
+    printable(
+      `Model    ${model.name}: ${counted(model.parameters, 'weight')}; ` +
+        `${counted(run.plannedSteps, 'step')} of ${counted(options.batchSize, 'sample')}${resumed}`,
+    ),
+  ];
+}
+
+/** A backend's refusal gives its cause first, and then the remedy. */
+function firstSentence(text: string): string {
+  return text.split(/\.(?:\s|$)/)[0];
+}

@@ -1,0 +1,64 @@
+import type { Plugin, RunInfo, RunOutcome } from '../engine/contract.js';
+import { MnistTrainError } from '../engine/errors.js';
+import { reportOf, type TrainResult } from '../engine/result.js';
+import type { SettingTable } from '../engine/settings.js';
+import { closingSummary } from './closing-summary.js';
+import type { Attachment, Surroundings } from './feature.js';
+import { FEATURES } from './features/index.js';
+import { progress } from './progress.js';
+import { watchSignals } from './signals.js';
+
+export type Launch = (controls: {
+  plugins: Plugin[];
+  signal: AbortSignal;
+  onWarning(message: string): void;
+}) => Promise<TrainResult>;
+
+export function pick(values: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(values).filter(([key]) => Object.hasOwn(table, key)));
+}
+
+/** Runs a training under the command: its flags' plugins, progress, signals and summary. Returns the exit code. */
+export async function supervise(
+  values: Record<string, unknown>,
+  surroundings: Surroundings,
+  launch: Launch,
+): Promise<number> {
+  const { terminal } = surroundings;
+  const signals = watchSignals(() => terminal.print('Stopping. Press Ctrl-C again to quit at once.'));
+  const attachments: Attachment[] = [];
+  for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), surroundings));
+
+  let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
+  const witness: Plugin = {
+    name: 'summary',
+    onRunEnd(outcome, { run }) {
+      ended = { run, outcome };
+    },
+  };
+  const warnings: string[] = [];
+  const onWarning = (message: string): void => {
+    warnings.push(message);
+    terminal.warn(message);
+  };
+  const conclude = (failure?: MnistTrainError): void => {
+    if (!ended) return;
+    // A later plugin's `onRunEnd` can still fail the run.
+    const outcome: RunOutcome = failure ? { ...ended.outcome, status: 'failed', error: failure } : ended.outcome;
+    terminal.print(closingSummary(ended.run, outcome, attachments, terminal));
+    const error = failure && { code: failure.code, message: failure.message };
+    if (values.json) terminal.printJson({ ...reportOf(ended.run, outcome), warnings, error });
+  };
+
+  const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
+  try {
+    await launch({ plugins, signal: signals.signal, onWarning });
+  } catch (error) {
+    if (error instanceof MnistTrainError) conclude(error);
+    throw error;
+  }
+  conclude();
+  if (signals.signal.aborted) return signals.exitCode();
+  await Promise.all(attachments.map((attachment) => attachment.linger?.(signals.signal)));
+  return 0;
+}

@@ -1,0 +1,82 @@
+import type { Shape, Window } from '../../model/plan.js';
+
+export const FLOAT = 4;
+
+const PAGE_BYTES = 1 << 16;
+const CACHE_LINE_BYTES = 64;
+const MAX_BYTES = 2 ** 31;
+
+type KernelName =
+  | 'activate'
+  | 'activateBackward'
+  | 'adamW'
+  | 'add'
+  | 'addRows'
+  | 'averagePool'
+  | 'averagePoolBackward'
+  | 'batchNormBackward'
+  | 'batchNormalize'
+  | 'convolveSparse'
+  | 'convolveTiled'
+  | 'copyRows'
+  | 'crossEntropy'
+  | 'dropOut'
+  | 'heapBase'
+  | 'inputGradient'
+  | 'kernelGradient'
+  | 'maxPool'
+  | 'maxPoolBackward'
+  | 'measureBatch'
+  | 'sgd'
+  | 'transpose';
+
+/** The functions of kernels/, which documents their arguments. */
+export type Kernels = Record<KernelName, (...numbers: number[]) => number>;
+
+/** One instance of the kernels, and its memory. Nothing is freed but the whole. */
+export class Heap {
+  readonly kernels: Kernels;
+  readonly #memory = new WebAssembly.Memory({ initial: 1 });
+  #top: number;
+
+  constructor(module: WebAssembly.Module) {
+    this.kernels = new WebAssembly.Instance(module, { env: { memory: this.#memory } }).exports as Kernels;
+    this.#top = this.kernels.heapBase();
+  }
+
+  /** The address of `count` zeros, with a cache line of slack behind them. It detaches all earlier views. */
+  allocate(count: number): number {
+    const address = Math.ceil(this.#top / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
+    this.#top = address + count * FLOAT + CACHE_LINE_BYTES;
+    if (this.#top > MAX_BYTES) throw new Error('the model needs more than 2 GiB on wasm. Lower --batch-size.');
+    const missing = this.#top - this.reservedBytes;
+    if (missing > 0) this.#memory.grow(Math.ceil(missing / PAGE_BYTES));
+    return address;
+  }
+
+  /** The address of a copy of `values`, as 32-bit integers. */
+  table(values: readonly number[]): number {
+    const address = this.allocate(values.length);
+    new Int32Array(this.#memory.buffer, address).set(values);
+    return address;
+  }
+
+  /** The address of a `Geometry`, of kernels/geometry.ts. */
+  geometry(input: Shape, output: Shape, window: Window): number {
+    const sides = [input, output].flatMap(({ height, width, channels }) => [height, width, channels]);
+    const { height, width, strideY, strideX, padTop, padLeft } = window;
+    return this.table([...sides, height, width, strideY, strideX, padTop, padLeft]);
+  }
+
+  floats(address: number, count: number): Float32Array {
+    return new Float32Array(this.#memory.buffer, address, count);
+  }
+
+  get reservedBytes(): number {
+    return this.#memory.buffer.byteLength;
+  }
+
+  get inUseBytes(): number {
+    return this.#top;
+  }
+}

@@ -1,0 +1,13 @@
+// AssemblyScript. Addresses and offsets are in bytes, counts are in floats, and activations are channels last.
+// Every buffer is followed by slack, so a kernel may read or write a few vectors past the end of one.
+export { activate, activateBackward, dropOut } from './activations';
+export { batchNormalize, batchNormBackward, measureBatch } from './batch-norm';
+export { convolveSparse, convolveTiled, inputGradient, kernelGradient } from './convolution';
+export { crossEntropy } from './loss';
+export { adamW, sgd } from './optimizers';
+export { averagePool, averagePoolBackward, maxPool, maxPoolBackward } from './pooling';
+export { add, addRows, copyRows, transpose } from './vectors';
+
+export function heapBase(): usize {
+  return __heap_base;
+}

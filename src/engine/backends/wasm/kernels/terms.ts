@@ -1,0 +1,81 @@
+// After ReLU and pooling, most activations and gradients are zero. So a matrix product is done as a list of terms,
+// one for each value that is not: the value, and the offset of the row that it multiplies.
+import { FLOAT, VECTOR } from './geometry';
+
+const TERM: usize = 8;
+
+/** Returns the list's new end. A zero is written too and then overwritten, which is faster than a branch. */
+export function appendTerm(end: usize, value: f32, offset: usize): usize {
+  store<f32>(end, value);
+  store<usize>(end, offset, 4);
+  return end + usize(value !== 0) * TERM;
+}
+
+/** sums[0..width) += value * rows[offset + 0..width), for each term in order. */
+export function addTerms(sums: usize, width: i32, first: usize, end: usize, rows: usize): void {
+  const bytes: usize = width * FLOAT;
+  let at: usize = 0;
+  for (; at + 8 * VECTOR <= bytes; at += 8 * VECTOR) addTile<u64>(sums + at, first, end, rows + at);
+  if (bytes & (4 * VECTOR)) {
+    addTile<u32>(sums + at, first, end, rows + at);
+    at += 4 * VECTOR;
+  }
+  if (bytes & (2 * VECTOR)) {
+    addTile<u16>(sums + at, first, end, rows + at);
+    at += 2 * VECTOR;
+  }
+  if (bytes & VECTOR) {
+    addTile<u8>(sums + at, first, end, rows + at);
+    at += VECTOR;
+  }
+  for (; at < bytes; at += FLOAT) {
+    let sum = load<f32>(sums + at);
+    for (let term = first; term < end; term += TERM)
+      sum += load<f32>(term) * load<f32>(rows + at + load<usize>(term, 4));
+    store<f32>(sums + at, sum);
+  }
+}
+
+export function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
+  return f32x4.add(sum, f32x4.mul(a, b));
+}
+
+/** Holds `sizeof<Vectors>()` vectors of sums in registers. A type is the only constant that a function can take. */
+function addTile<Vectors>(sums: usize, first: usize, end: usize, rows: usize): void {
+  let s0 = v128.load(sums, 0);
+  let s1 = sizeof<Vectors>() > 1 ? v128.load(sums, 16) : s0;
+  let s2 = sizeof<Vectors>() > 2 ? v128.load(sums, 32) : s0;
+  let s3 = sizeof<Vectors>() > 2 ? v128.load(sums, 48) : s0;
+  let s4 = sizeof<Vectors>() > 4 ? v128.load(sums, 64) : s0;
+  let s5 = sizeof<Vectors>() > 4 ? v128.load(sums, 80) : s0;
+  let s6 = sizeof<Vectors>() > 4 ? v128.load(sums, 96) : s0;
+  let s7 = sizeof<Vectors>() > 4 ? v128.load(sums, 112) : s0;
+  for (let term = first; term < end; term += TERM) {
+    const value = v128.load32_splat(term);
+    const row = rows + load<usize>(term, 4);
+    s0 = multiplyAdd(s0, value, v128.load(row, 0));
+    if (sizeof<Vectors>() > 1) s1 = multiplyAdd(s1, value, v128.load(row, 16));
+    if (sizeof<Vectors>() > 2) {
+      s2 = multiplyAdd(s2, value, v128.load(row, 32));
+      s3 = multiplyAdd(s3, value, v128.load(row, 48));
+    }
+    if (sizeof<Vectors>() > 4) {
+      s4 = multiplyAdd(s4, value, v128.load(row, 64));
+      s5 = multiplyAdd(s5, value, v128.load(row, 80));
+      s6 = multiplyAdd(s6, value, v128.load(row, 96));
+      s7 = multiplyAdd(s7, value, v128.load(row, 112));
+    }
+  }
+  v128.store(sums, s0, 0);
+  if (sizeof<Vectors>() > 1) v128.store(sums, s1, 16);
+  if (sizeof<Vectors>() > 2) {
+    v128.store(sums, s2, 32);
+    v128.store(sums, s3, 48);
+  }
+  if (sizeof<Vectors>() > 4) {
+    v128.store(sums, s4, 64);
+    v128.store(sums, s5, 80);
+    v128.store(sums, s6, 96);
+    v128.store(sums, s7, 112);
+  }
+}

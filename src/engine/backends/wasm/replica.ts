@@ -1,0 +1,168 @@
+import type { MemoryUse } from '../../contract.js';
+import { ImagePreparer } from '../../data/image-preparer.js';
+import { type Plan, sizeOf, usesBatchStatistics, weightCount } from '../../model/plan.js';
+import { draw, Purpose, streamKey } from '../../random.js';
+import { likeliestClass } from '../../scoring.js';
+import {
+  type Batch,
+  type Replica,
+  type ReplicaSetup,
+  type ReplicaState,
+  requirePlan,
+  shareOf,
+  type Tally,
+} from '../backend.js';
+import type { WasmSettings } from './backend.js';
+import { chunkCount, PASS_SAMPLES } from './chunks.js';
+import { gradientLayout } from './gradient-layout.js';
+import { FLOAT, Heap } from './heap.js';
+import { classCount, Network } from './network.js';
+import { Optimizer } from './optimizer.js';
+
+/** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
+const LOSS_GRID = 2 ** 32;
+
+export function createReplica(setup: ReplicaSetup<WasmSettings>): Replica {
+  return new WasmReplica(setup);
+}
+
+class WasmReplica implements Replica {
+  readonly #plan: Plan;
+  readonly #heap: Heap;
+  readonly #network: Network;
+  readonly #optimizer: Optimizer;
+  readonly #preparer: ImagePreparer;
+  readonly #length: number;
+  readonly #total: number;
+  /** In an instance of its own, since dropping an instance is the only way to give its memory back. */
+  #evaluator?: Network;
+
+  constructor(private readonly setup: ReplicaSetup<WasmSettings>) {
+    const { model, dataset, recipe, workers, settings } = setup;
+    const layout = gradientLayout(model.tensors);
+    const largestShare = Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
+    const capacity = usesBatchStatistics(model.tensors) ? largestShare : PASS_SAMPLES;
+    this.#plan = requirePlan(model, 'wasm');
+    this.#heap = new Heap(settings.module);
+    this.#network = new Network(this.#heap, this.#plan, capacity, layout);
+    this.#optimizer = new Optimizer(this.#heap, this.#network.weights, model.tensors, layout, recipe);
+    this.#preparer = new ImagePreparer(dataset.height, dataset.width, recipe.normalization);
+    this.#length = layout.length;
+    this.#total = this.#heap.allocate(layout.length);
+    this.writeState({ weights: model.weights });
+  }
+
+  trainStep(batch: Batch): Tally {
+    const { rank, workers, exchange, model } = this.setup;
+    const { kernels } = this.#heap;
+    const sums = this.#heap.floats(this.#network.sums, this.#length);
+    const total = this.#heap.floats(this.#total, this.#length);
+    const chunks = chunkCount(batch.size, model.tensors, workers);
+    const mine = shareOf(chunks, rank, workers);
+    const tally = { samples: 0, lossSum: 0, correct: 0 };
+
+    for (let chunk = mine.first; chunk < mine.first + mine.size; chunk++) {
+      sums.fill(0);
+      const { first, size } = shareOf(batch.size, chunk, chunks);
+      const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
+      const { capacity } = this.#network;
+      for (let done = 0; done < size; done += capacity) this.#pass(batch, rows.subarray(done, done + capacity), tally);
+      if (workers > 1) exchange.publish(chunk, sums);
+      else if (chunk === 0) total.set(sums);
+      else kernels.add(this.#total, this.#network.sums, this.#length);
+    }
+    if (workers > 1) {
+      // The kernels reach only this instance's memory, so each addend is copied into it first.
+      exchange.reduce(chunks, total, (sum, addend) => {
+        sums.set(addend);
+        kernels.add(sum.byteOffset, this.#network.sums, sum.length);
+      });
+    }
+    this.#optimizer.update(this.#total, batch);
+    this.#network.weightsChanged();
+    return tally;
+  }
+
+  logits(pixels: Uint8Array): Float32Array {
+    this.#evaluator ??= new Network(new Heap(this.setup.settings.module), this.#plan, PASS_SAMPLES);
+    const network = this.#evaluator;
+    const { heap } = network;
+    const [area, classes] = [sizeOf(this.#plan.input), classCount(this.#plan)];
+    const { weights } = this.#views();
+    heap.floats(network.weights, weights.length).set(weights);
+    const inputs = heap.floats(network.inputs, PASS_SAMPLES * area);
+    const images = pixels.length / area;
+    const logits = new Float32Array(images * classes);
+    for (let first = 0; first < images; first += PASS_SAMPLES) {
+      const count = Math.min(PASS_SAMPLES, images - first);
+      for (let slot = 0; slot < count; slot++) this.#preparer.normalize(pixels, first + slot, inputs, slot);
+      network.forward({ count });
+      logits.set(heap.floats(network.logits.values, count * classes), first * classes);
+    }
+    return logits;
+  }
+
+  readState(): ReplicaState {
+    const { weights, firstMoment, secondMoment } = this.#views();
+    return { weights: weights.slice(), firstMoment: firstMoment.slice(), secondMoment: secondMoment.slice() };
+  }
+
+  writeState({ weights, firstMoment, secondMoment }: Partial<ReplicaState>): void {
+    const views = this.#views();
+    if (weights) views.weights.set(weights);
+    if (firstMoment) views.firstMoment.set(firstMoment);
+    if (secondMoment) views.secondMoment.set(secondMoment);
+    this.#network.weightsChanged();
+  }
+
+  memory(): MemoryUse {
+    const evaluation = this.#evaluator?.heap;
+    return {
+      reservedBytes: this.#heap.reservedBytes + (evaluation?.reservedBytes ?? 0),
+      inUseBytes: this.#heap.inUseBytes + (evaluation?.inUseBytes ?? 0),
+    };
+  }
+
+  releaseMemory(): void {
+    this.#evaluator = undefined;
+  }
+
+  dispose(): void {
+    this.releaseMemory();
+  }
+
+  /** Takes the training samples `rows` forward and backward, and adds them to `tally`. */
+  #pass({ epoch, size: batchSize }: Batch, rows: Int32Array, tally: Tally): void {
+    const { dataset, recipe } = this.setup;
+    const { pixels, labels } = dataset.splits.train;
+    const [heap, network, classes, count] = [this.#heap, this.#network, classCount(this.#plan), rows.length];
+    const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
+    const inputs = heap.floats(network.inputs, count * sizeOf(this.#plan.input));
+    for (let slot = 0; slot < count; slot++) {
+      if (recipe.augment) this.#preparer.augment(pixels, rows[slot], inputs, slot, keyOf(Purpose.augment, slot));
+      else this.#preparer.normalize(pixels, rows[slot], inputs, slot);
+    }
+
+    const pass = { count, training: { keyOf, share: count / batchSize } };
+    network.forward(pass);
+    const logits = heap.floats(network.logits.values, count * classes);
+    for (let slot = 0; slot < count; slot++) {
+      const [label, row] = [labels[rows[slot]], slot * classes];
+      const [from, to] = [network.logits.values + row * FLOAT, network.logits.gradient + row * FLOAT];
+      const loss = heap.kernels.crossEntropy(from, classes, label, recipe.labelSmoothing, 1 / batchSize, to);
+      tally.lossSum += Math.round(loss * LOSS_GRID) / LOSS_GRID;
+      tally.correct += Number(likeliestClass(logits, row, classes) === label);
+    }
+    tally.samples += count;
+    network.backward(pass);
+  }
+
+  #views(): ReplicaState {
+    const { firstMoment, secondMoment, trainedCount } = this.#optimizer;
+    return {
+      weights: this.#heap.floats(this.#network.weights, weightCount(this.#plan.tensors)),
+      firstMoment: this.#heap.floats(firstMoment, trainedCount),
+      secondMoment: this.#heap.floats(secondMoment, trainedCount),
+    };
+  }
+}

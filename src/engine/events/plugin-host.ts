@@ -1,0 +1,198 @@
+import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcome } from '../contract.js';
+import { MnistTrainError, messageOf } from '../errors.js';
+import type { Interrupter } from '../parallel/interrupter.js';
+import { CadenceClock } from './cadence.js';
+
+/** A hook to call, on every plugin or `only` on some. */
+export type Delivery = { only?: readonly Plugin[] } & (
+  | { [Name in keyof HookEvents]: { hook: Name; event: HookEvents[Name] } }[keyof HookEvents]
+  | { hook: 'flush'; event?: undefined }
+);
+
+/** What each plugin saved, under its name; a repeated name gets `#2`, `#3` and so on. */
+export type PluginStates = Record<string, JsonValue>;
+
+interface Seat {
+  plugin: Plugin;
+  key: string;
+  context: Context;
+  pauseClock?: CadenceClock;
+  started: boolean;
+  failed: boolean;
+  milliseconds: number;
+}
+
+type Callable = (event: unknown, context: Context) => void | Promise<void>;
+
+/** Far beyond any real chain of metrics that are logged in answer to metrics. */
+const MAX_ECHOES = 10_000;
+
+/**
+ * Calls the plugins, in order and one event at a time. It never throws: a failing hook fails the run through the
+ * interrupter, and the other plugins still hear of every step that ran. The plugin that failed gets only `onRunEnd`.
+ */
+export class PluginHost {
+  readonly #seats: Seat[];
+  readonly #logged: Metric[] = [];
+  #running?: { plugin: Plugin; hook: string };
+  #echoes = 0;
+  #deliveries = 0;
+  #lastDelivery: Promise<void> = Promise.resolve();
+
+  constructor(
+    plugins: readonly Plugin[],
+    contextFor: (plugin: Plugin) => Context,
+    private readonly interrupter: Interrupter,
+  ) {
+    this.#seats = plugins.map((plugin, index) => {
+      const namesakes = plugins.slice(0, index).filter((other) => other.name === plugin.name).length;
+      const key = namesakes === 0 ? plugin.name : `${plugin.name}#${namesakes + 1}`;
+      return { plugin, key, context: contextFor(plugin), started: false, failed: false, milliseconds: 0 };
+    });
+  }
+
+  /** Metrics that are logged meanwhile wait until all have started. Plugins behind a failing one never start. */
+  start(run: RunInfo, states: PluginStates = {}): Promise<void> {
+    return this.#inTurn(async () => {
+      for (const seat of this.#seats) {
+        const { plugin, key } = seat;
+        if (Object.hasOwn(states, key)) this.#guard(seat, 'loadState', () => plugin.loadState?.(states[key]));
+        if (seat.failed) break;
+        seat.started = true;
+        seat.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
+        await this.#call(seat, 'onRunStart', run);
+        if (seat.failed) break;
+      }
+      await this.#deliver([]);
+    });
+  }
+
+  /** `deliveries` is read lazily, so a generator may update its state between one event and the next. */
+  deliver(deliveries: Iterable<Delivery>): Promise<void> {
+    return this.#inTurn(() => this.#deliver(deliveries));
+  }
+
+  /** A metric that is logged from `onRunEnd` reaches the plugins that have not ended yet. */
+  end(outcome: () => RunOutcome): Promise<void> {
+    return this.#inTurn(async () => {
+      for (const seat of this.#seats.filter(({ started }) => started)) {
+        await this.#deliver([]);
+        seat.started = false;
+        if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', outcome());
+      }
+    });
+  }
+
+  /** Queues a plugin's metric behind the current event. */
+  post(metric: Metric, source: Plugin): void {
+    if (this.#running?.hook === 'onMetric' && this.#running.plugin === source && ++this.#echoes > MAX_ECHOES) {
+      throw new Error(`it logs "${metric.name}" in answer to its own metrics, without end. Skip those in onMetric.`);
+    }
+    this.#logged.push(metric);
+    if (this.#deliveries === 0) void this.deliver([]);
+  }
+
+  /** The plugins whose `pauseEvery` fires at `step`. */
+  pausesAt(step: number): Plugin[] {
+    return this.#seats.filter((seat) => seat.pauseClock?.fires(step)).map((seat) => seat.plugin);
+  }
+
+  stepsUntilPause(step: number): number {
+    return Math.min(...this.#seats.map((seat) => seat.pauseClock?.stepsUntilDue(step) ?? Infinity));
+  }
+
+  /** Flushes the plugins and takes their states, with no event in between. Undefined if one of them cannot. */
+  async saveStates(): Promise<PluginStates | undefined> {
+    const states: PluginStates = {};
+    let whole = this.#seats.every((seat) => seat.started);
+    await this.#inTurn(async () => {
+      await this.#deliver([]);
+      for (const seat of this.#seats.filter(({ started }) => started)) {
+        const failedBefore = seat.failed;
+        seat.failed = false;
+        await this.#call(seat, 'flush', undefined);
+        this.#guard(seat, 'saveState', () => {
+          const state = seat.plugin.saveState?.();
+          if (state !== undefined) states[seat.key] = JSON.parse(JSON.stringify(state));
+        });
+        whole &&= !seat.failed;
+        seat.failed ||= failedBefore;
+      }
+    });
+    return whole ? states : undefined;
+  }
+
+  get pluginSeconds(): RunOutcome['pluginSeconds'] {
+    return this.#seats.map(({ plugin, milliseconds }) => ({ name: plugin.name, seconds: milliseconds / 1000 }));
+  }
+
+  #inTurn(work: () => Promise<void>): Promise<void> {
+    this.#deliveries++;
+    this.#lastDelivery = this.#lastDelivery.then(work).finally(() => {
+      if (--this.#deliveries === 0 && this.#logged.length > 0) void this.deliver([]);
+    });
+    return this.#lastDelivery;
+  }
+
+  // A GPU makes tens of thousands of events a second, so only a real promise is awaited.
+  async #deliver(deliveries: Iterable<Delivery>): Promise<void> {
+    const source = deliveries[Symbol.iterator]();
+    for (let next = this.#next(source); next; next = this.#next(source)) {
+      for (const seat of this.#seats) {
+        if (!seat.started || seat.failed || next.only?.includes(seat.plugin) === false) continue;
+        const pending = this.#call(seat, next.hook, next.event);
+        if (pending) await pending;
+      }
+    }
+  }
+
+  #next(source: Iterator<Delivery>): Delivery | undefined {
+    const metric = this.#logged.shift();
+    if (metric) return { hook: 'onMetric', event: metric };
+    this.#echoes = 0;
+    return source.next().value;
+  }
+
+  #call(seat: Seat, hook: Delivery['hook'], event: unknown): Promise<void> | undefined {
+    const { plugin, context } = seat;
+    const method = plugin[hook] as Callable | undefined;
+    if (!method) return undefined;
+    const started = performance.now();
+    this.#running = { plugin, hook };
+    try {
+      const result = method.call(plugin, event, context);
+      if (typeof result?.then === 'function') {
+        return Promise.resolve(result)
+          .catch((error: unknown) => this.#blame(seat, hook, error))
+          .then(() => this.#finish(seat, started));
+      }
+    } catch (error) {
+      this.#blame(seat, hook, error);
+    }
+    this.#finish(seat, started);
+    return undefined;
+  }
+
+  #finish(seat: Seat, started: number): void {
+    seat.milliseconds += performance.now() - started;
+    this.#running = undefined;
+  }
+
+  #guard(seat: Seat, member: string, call: () => void): void {
+    try {
+      call();
+    } catch (error) {
+      this.#blame(seat, member, error);
+    }
+  }
+
+  #blame(seat: Seat, member: string, cause: unknown): void {
+    // A hook that gives up its wait on `context.signal` has done as it was asked.
+    const { signal } = this.interrupter;
+    if (signal.aborted && cause instanceof Error && [cause, cause.cause].includes(signal.reason)) return;
+    seat.failed = true;
+    const code = cause instanceof MnistTrainError && cause.code === 'IO_FAILED' ? cause.code : 'PLUGIN_FAILED';
+    const message = `Plugin "${seat.plugin.name}" failed in ${member}: ${messageOf(cause)}`;
+    this.interrupter.fail(new MnistTrainError(code, message, { cause }));
+  }
+}

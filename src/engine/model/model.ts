@@ -1,0 +1,20 @@
+import type { Plan, TensorSpec } from './plan.js';
+
+/** A layer, or a whole model, as tfjs's model.json spells it. */
+export interface Topology {
+  class_name: string;
+  config: Record<string, unknown>;
+}
+
+/** Plain data, so that a worker can receive it. */
+export interface Model {
+  name: string;
+  topology: Topology;
+  tensors: TensorSpec[];
+  /** The starting weights, laid out by `tensors`. */
+  weights: Float32Array;
+  /** The default peak rate for AdamW. */
+  learningRate: number;
+  /** What `cuda` and `wasm` execute, or the reason why they cannot, which names the layer. */
+  plan: Plan | { unsupported: string };
+}

@@ -1,0 +1,113 @@
+// The layer plan: a sequential model reduced to shapes and weight offsets, which `cuda` and `wasm` both execute.
+
+/** One sample's activations, channels last. A vector is 1 x 1 x length, so flatten and reshape move nothing. */
+export interface Shape {
+  height: number;
+  width: number;
+  channels: number;
+}
+
+/** A tensor's place in the flat weight vector. Trained tensors come first, as in tfjs. */
+export interface TensorSpec {
+  name: string;
+  shape: number[];
+  offset: number;
+  size: number;
+  /** A `statistic` is a batch normalization's moving mean or variance. */
+  role: 'trained' | 'frozen' | 'statistic';
+  /** Of a statistic: each step, it becomes `momentum * itself + (1 - momentum) * the batch's`. */
+  momentum?: number;
+}
+
+/** A window that slides over the input. Whatever it covers outside the input is padding. */
+export interface Window {
+  height: number;
+  width: number;
+  strideY: number;
+  strideX: number;
+  padTop: number;
+  padLeft: number;
+}
+
+interface Shaped {
+  name: string;
+  input: Shape;
+  output: Shape;
+}
+
+/** The kernel is [window height, window width, input channels, output channels]. */
+export interface ConvLayer extends Shaped {
+  type: 'conv';
+  window: Window;
+  kernel: TensorSpec;
+  bias?: TensorSpec;
+}
+
+/** Input and output are vectors, and the kernel is [inputs, outputs]. */
+export interface DenseLayer extends Shaped {
+  type: 'dense';
+  kernel: TensorSpec;
+  bias?: TensorSpec;
+}
+
+/** Padding never wins a maximum and is not counted in an average. The first of equal maxima wins. */
+export interface PoolLayer extends Shaped {
+  type: 'maxPool' | 'averagePool';
+  window: Window;
+}
+
+/** Per channel, with the biased variance. Where `mean` is frozen, training uses the moving statistics too. */
+export interface BatchNormLayer extends Shaped {
+  type: 'batchNorm';
+  epsilon: number;
+  gain?: TensorSpec;
+  offset?: TensorSpec;
+  mean: TensorSpec;
+  variance: TensorSpec;
+}
+
+/** Keeps element i of a sample if `uniform(draw(streamKey(seed, purpose, epoch), row), i) >= fround(rate)`. */
+export interface DropoutLayer extends Shaped {
+  type: 'dropout';
+  rate: number;
+  purpose: number;
+}
+
+/** `gelu` is the exact form, with the error function. */
+export const ACTIVATIONS = ['relu', 'gelu', 'tanh', 'sigmoid'] as const;
+export type Activation = (typeof ACTIVATIONS)[number];
+
+export interface ActivationLayer extends Shaped {
+  type: 'activation';
+  activation: Activation;
+}
+
+export type Layer = ConvLayer | DenseLayer | PoolLayer | BatchNormLayer | DropoutLayer | ActivationLayer;
+
+export interface Plan {
+  input: Shape;
+  /** The last one gives the logits. */
+  layers: Layer[];
+  tensors: TensorSpec[];
+}
+
+export function sizeOf({ height, width, channels }: Shape): number {
+  return height * width * channels;
+}
+
+export function vector(length: number): Shape {
+  return { height: 1, width: 1, channels: length };
+}
+
+/** The length of the weight vector, or with a `role`, how many of its values have that role. */
+export function weightCount(tensors: readonly TensorSpec[], role?: TensorSpec['role']): number {
+  return tensors.reduce((sum, tensor) => sum + (role === undefined || tensor.role === role ? tensor.size : 0), 0);
+}
+
+export function usesBatchStatistics(tensors: readonly TensorSpec[]): boolean {
+  return tensors.some((tensor) => tensor.role === 'statistic');
+}
+
+export function valuesOf({ offset, size }: TensorSpec, weights: Float32Array): Float32Array {
+  return weights.subarray(offset, offset + size);
+}

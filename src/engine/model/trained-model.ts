@@ -1,0 +1,40 @@
+import type { Normalization, Tensor } from '../contract.js';
+import type { Dataset } from '../data/dataset.js';
+import type { Model, Topology } from './model.js';
+import { type TensorSpec, valuesOf, weightCount } from './plan.js';
+
+/** All that is needed to use a trained model. Its input is `(pixel / 255 - mean) / std`, as [height, width, 1]. */
+export interface TrainedModel {
+  name: string;
+  /** A tfjs layers topology. */
+  topology: Topology;
+  tensors: Record<string, Tensor>;
+  height: number;
+  width: number;
+  classes: string[];
+  normalization: Normalization;
+}
+
+export function trainedModel(
+  { name, topology, tensors }: Model,
+  dataset: Dataset,
+  weights: Float32Array,
+): TrainedModel {
+  const { height, width, classes, normalization } = dataset;
+  return { name, topology, tensors: namedTensors(tensors, weights), height, width, classes, normalization };
+}
+
+export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {
+  return Object.fromEntries(
+    specs.map((spec) => [spec.name, { shape: [...spec.shape], values: valuesOf(spec, weights).slice() }]),
+  );
+}
+
+export function flatWeights(specs: readonly TensorSpec[], tensors: Record<string, Tensor>): Float32Array {
+  const weights = new Float32Array(weightCount(specs));
+  for (const { name, shape, size, offset } of specs) {
+    if (tensors[name]?.values.length !== size) throw new Error(`the weights have no ${name} of shape [${shape}]`);
+    weights.set(tensors[name].values, offset);
+  }
+  return weights;
+}

@@ -1,0 +1,60 @@
+import type { RunOutcome } from '../contract.js';
+import type { MnistTrainError } from '../errors.js';
+
+/** Why a run is ending early. A requested stop is kept apart from an error, and the first of each is kept. */
+export class Interrupter {
+  /** Not 0 once training is to end, for whatever reason. The workers' step coordinator reads it. */
+  readonly haltFlag = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  stopReason?: string;
+  error?: MnistTrainError;
+  #interrupted = false;
+  readonly #abort = new AbortController();
+
+  /** Ends training. The weights are still scored. */
+  stop(reason: string): void {
+    this.stopReason ??= reason;
+    this.#halt();
+  }
+
+  /** Ends the run as soon as possible. */
+  interrupt(): void {
+    this.#interrupted = true;
+    this.#halt();
+    this.#abort.abort();
+  }
+
+  fail(error: MnistTrainError): void {
+    this.error ??= error;
+    this.#halt();
+    this.#abort.abort(this.error);
+  }
+
+  /** Tells whoever still listens to `signal` that the run is over. */
+  close(): void {
+    this.#abort.abort();
+  }
+
+  /** No more steps are to run. */
+  get halted(): boolean {
+    return Atomics.load(this.haltFlag, 0) !== 0;
+  }
+
+  /** No more work of any kind is to run. */
+  get aborted(): boolean {
+    return this.signal.aborted;
+  }
+
+  get signal(): AbortSignal {
+    return this.#abort.signal;
+  }
+
+  get status(): RunOutcome['status'] {
+    if (this.error) return 'failed';
+    if (this.#interrupted) return 'interrupted';
+    return this.stopReason === undefined ? 'completed' : 'stopped';
+  }
+
+  #halt(): void {
+    Atomics.store(this.haltFlag, 0, 1);
+  }
+}

@@ -1,0 +1,42 @@
+import type { Barrier } from './barrier.js';
+
+const DECISIONS = ['go', 'epochEnd', 'stop', 'disagreement'] as const;
+export type Decision = (typeof DECISIONS)[number];
+
+const RANKS_WITH_BATCH = 0;
+const DECISION = 1;
+
+/**
+ * Makes one decision for all ranks before each step. Only the last rank to arrive reads the halt flag,
+ * so a rank that was told to go never stops alone and leaves its peers waiting for its gradients.
+ */
+export class StepCoordinator {
+  readonly #words: Int32Array;
+
+  static allocate(): SharedArrayBuffer {
+    return new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT);
+  }
+
+  constructor(
+    private readonly ranks: number,
+    private readonly barrier: Barrier,
+    private readonly haltFlag: Int32Array,
+    memory: SharedArrayBuffer,
+  ) {
+    this.#words = new Int32Array(memory);
+  }
+
+  decide(hasBatch: boolean): Decision {
+    if (hasBatch) Atomics.add(this.#words, RANKS_WITH_BATCH, 1);
+    this.barrier.arrive(() => Atomics.store(this.#words, DECISION, DECISIONS.indexOf(this.#countVotes())));
+    // The next decision cannot overwrite this one until every rank has read it and arrived again.
+    return DECISIONS[Atomics.load(this.#words, DECISION)];
+  }
+
+  #countVotes(): Decision {
+    const ready = Atomics.exchange(this.#words, RANKS_WITH_BATCH, 0);
+    if (Atomics.load(this.haltFlag, 0) !== 0) return 'stop';
+    if (ready === this.ranks) return 'go';
+    return ready === 0 ? 'epochEnd' : 'disagreement';
+  }
+}

@@ -1,0 +1,131 @@
+import { Piscina } from 'piscina';
+import type { Job, Placement } from '../backends/backend.js';
+import { MnistTrainError, messageOf } from '../errors.js';
+import { Barrier } from './barrier.js';
+import { SharedMemoryExchange } from './gradient-exchange.js';
+import { Interrupter } from './interrupter.js';
+import type { Rank } from './rank.js';
+import { StepCoordinator } from './step-coordinator.js';
+import type { Reply, Task } from './worker.js';
+
+type Argument<Method extends keyof Rank> = Parameters<Rank[Method]>[0];
+type Result<Method extends keyof Rank> = ReturnType<Rank[Method]>;
+
+/** How long a rank may take to free its device before its thread is ended anyway. */
+const DISPOSE_MILLISECONDS = 1000;
+
+/** The workers of one run. A rank is pinned by giving it a pool of one thread, whose tasks run in the order sent. */
+export class WorkerGroup {
+  readonly #pools: Piscina<Task, Reply>[];
+  readonly #barrier: Barrier;
+  /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
+  readonly #waiting = new Set<(error: Error) => void>();
+  #failure?: MnistTrainError;
+
+  static async start(job: Job, placement: Placement, interrupter = new Interrupter()): Promise<WorkerGroup> {
+    const group = new WorkerGroup(placement.workers, interrupter);
+    const shared = {
+      barrier: group.#barrier.memory,
+      coordinator: StepCoordinator.allocate(),
+      exchange: SharedMemoryExchange.allocate(placement.exchange),
+      halt: interrupter.haltFlag,
+    };
+    const startRank = (rank: number) =>
+      group.#run(rank, { method: 'start', argument: { rank, job, placement, shared } });
+    try {
+      if (placement.startInTurn) for (const rank of group.#pools.keys()) await startRank(rank);
+      else await Promise.all(group.#pools.map((_, rank) => startRank(rank)));
+      return group;
+    } catch (error) {
+      await group.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    workers: number,
+    private readonly interrupter: Interrupter,
+  ) {
+    this.#barrier = new Barrier(workers);
+    this.#pools = Array.from({ length: workers }, (_, rank) => {
+      const filename = new URL('./worker.js', import.meta.url).href;
+      // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
+      const pool = new Piscina<Task, Reply>({
+        filename,
+        minThreads: 1,
+        maxThreads: 1,
+        execArgv: [],
+        recordTiming: false,
+      });
+      return pool.on('error', (error: unknown) => this.#fail(rank, error));
+    });
+  }
+
+  /** False once a worker has failed, after which the replicas may disagree or be gone. */
+  get sound(): boolean {
+    return this.#failure === undefined;
+  }
+
+  /** Runs a task on every rank, and returns their results by rank. */
+  all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]> {
+    return Promise.all(this.#pools.map((_, rank) => this.#run<Result<Method>>(rank, { method, argument })));
+  }
+
+  /** For what all replicas agree on. */
+  first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>> {
+    return this.#run(0, { method, argument });
+  }
+
+  /** [images, classes]. Each image is scored by exactly one rank. */
+  async logits(pixels: Uint8Array): Promise<Float32Array> {
+    // Sending a view copies the whole buffer behind it, unless that is shared.
+    const shares = await this.all(
+      'logits',
+      pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels),
+    );
+    const logits = new Float32Array(shares.reduce((length, share) => length + share.length, 0));
+    let offset = 0;
+    for (const share of shares) {
+      logits.set(share, offset);
+      offset += share.length;
+    }
+    return logits;
+  }
+
+  async close(): Promise<void> {
+    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
+    this.#barrier.abort();
+    await Promise.allSettled(
+      this.#pools.map(async (pool) => {
+        const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
+        await pool.run({ method: 'dispose', argument: undefined }, { signal }).catch(() => undefined);
+        await pool.destroy();
+      }),
+    );
+  }
+
+  #run<Value>(rank: number, task: Task): Promise<Value> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    return new Promise((resolve, reject) => {
+      this.#waiting.add(reject);
+      this.#pools[rank]
+        .run(task)
+        .then(
+          (reply) => ('value' in reply ? resolve(reply.value as Value) : reject(this.#failure)),
+          (error: unknown) => this.#fail(rank, error),
+        )
+        .finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  #fail(rank: number, cause: unknown): void {
+    if (!this.#failure) {
+      this.#failure = new MnistTrainError('WORKER_FAILED', `The worker of rank ${rank} failed: ${messageOf(cause)}`, {
+        cause,
+      });
+      this.interrupter.fail(this.#failure);
+      this.#barrier.abort();
+    }
+    for (const reject of this.#waiting) reject(this.#failure);
+  }
+}

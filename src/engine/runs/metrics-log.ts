@@ -1,0 +1,25 @@
+import type { Metric, Plugin } from '../contract.js';
+import { LogFile } from './log-file.js';
+
+export function metricLine({ name, split, value, step, epoch, running, time }: Metric): string {
+  return `${JSON.stringify({ name, split, value, step, epoch, running, time })}\n`;
+}
+
+/** The run folder's metrics.jsonl: one line for every metric. */
+export function metricsLog(path: string): Plugin {
+  let file: LogFile | undefined;
+  let keepBytes = 0;
+  return {
+    name: 'metricsLog',
+    onRunStart() {
+      file = new LogFile(path, keepBytes);
+    },
+    onMetric: (metric) => file?.append(metricLine(metric)),
+    flush: () => file?.flush(),
+    saveState: () => ({ length: file?.length ?? 0 }),
+    loadState(state) {
+      keepBytes = (state as { length: number }).length;
+    },
+    onRunEnd: () => file?.close(),
+  };
+}

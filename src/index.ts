@@ -1,0 +1,8 @@
+// The public library. Whatever is exported here keeps working in every later release.
+export type * from './engine/contract.js';
+export { type ErrorCode, MnistTrainError } from './engine/errors.js';
+export { definePlugin } from './engine/events/check-plugin.js';
+export type { TrainedModel } from './engine/model/trained-model.js';
+export type { BackendName, ResolvedOptions, TrainOptions } from './engine/options.js';
+export type { TrainResult } from './engine/result.js';
+export { train } from './engine/train.js';

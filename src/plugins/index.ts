@@ -1,0 +1,1 @@
+export { type LossTrace, lossTrace } from './loss-trace.js';
