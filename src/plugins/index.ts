@@ -1,1 +1,3 @@
 export { type LossTrace, lossTrace } from './loss-trace.js';
+export * from './rerun/index.js';
+export * from './stopping.js';

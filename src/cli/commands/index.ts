@@ -3,4 +3,14 @@ import type { Command } from '../command.js';
 /** Each is loaded only when it is used. */
 export const COMMANDS: Record<string, { summary: string; load(): Promise<{ command: Command }> }> = {
   train: { summary: 'Train a model (the default)', load: () => import('./train.js') },
+  resume: { summary: 'Continue a run from its last checkpoint', load: () => import('./resume.js') },
+  evaluate: { summary: "Score a run's model", load: () => import('./evaluate.js') },
+  predict: { summary: "Classify images with a run's model", load: () => import('./predict.js') },
+  export: { summary: "Write a run's model as tfjs, ONNX or safetensors", load: () => import('./export.js') },
+  view: { summary: 'Open finished runs in the Rerun viewer', load: () => import('./view.js') },
+  doctor: { summary: 'Say which backends work here, and how to mend the others', load: () => import('./doctor.js') },
+  'setup-tensorflow': {
+    summary: 'Build the binding that the tensorflow backend needs',
+    load: () => import('./setup-tensorflow.js'),
+  },
 };

@@ -1,0 +1,3 @@
+import type { Command } from '../command.js';
+
+export const command: Command = { flags: {}, run: () => Promise.reject(new Error('view is not built yet')) };
