@@ -1,0 +1,78 @@
+// NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
+import { join } from 'node:path';
+import koffi from 'koffi';
+
+type Library = ReturnType<typeof koffi.load>;
+
+const WINDOWS = process.platform === 'win32';
+/** Oldest first: a driver cannot load the PTX of a newer CUDA than its own. */
+const FILES = WINDOWS ? ['nvrtc64_120_0.dll', 'nvrtc64_130_0.dll'] : ['libnvrtc.so.12', 'libnvrtc.so.13'];
+
+export const HOW_TO_GET_NVRTC =
+  'Install the CUDA toolkit or the conda-forge package cuda-nvrtc, and if it is not on the library path, ' +
+  `set MNIST_TRAIN_NVRTC to its ${FILES[0]}.`;
+
+export class Nvrtc {
+  /** As in 12.0. */
+  readonly version: string;
+
+  /** The library that MNIST_TRAIN_NVRTC names, or else the first in the usual places. */
+  static find(): Nvrtc | undefined {
+    for (const path of candidates()) {
+      try {
+        return new Nvrtc(koffi.load(path));
+      } catch {
+        // Not here, so try the next place.
+      }
+    }
+    return undefined;
+  }
+
+  private constructor(private readonly library: Library) {
+    const [major, minor] = [new Int32Array(1), new Int32Array(1)];
+    this.#call('nvrtcVersion(int *, int *)', major, minor);
+    this.version = `${major[0]}.${minor[0]}`;
+  }
+
+  /** `headers` maps each name that may be included to its text. */
+  compile(source: string, headers: Record<string, string>, options: string[]): string {
+    const handle = new BigUint64Array(1);
+    const [names, texts] = [Object.keys(headers), Object.values(headers)];
+    const create = 'nvrtcCreateProgram(void *, str, str, int, const char **, const char **)';
+    this.#call(create, handle, source, 'program.cu', names.length, texts, names);
+    const [program] = handle;
+    try {
+      this.#call('nvrtcCompileProgram(uint64, int, const char **)', program, options.length, options);
+      return this.#text(program, 'PTX');
+    } catch (cause) {
+      throw new Error(`NVRTC ${this.version} cannot compile the kernels:\n${this.#text(program, 'ProgramLog')}`, {
+        cause,
+      });
+    } finally {
+      this.#call('nvrtcDestroyProgram(void *)', handle);
+    }
+  }
+
+  #text(program: bigint, what: 'PTX' | 'ProgramLog'): string {
+    const size = new BigUint64Array(1);
+    this.#call(`nvrtcGet${what}Size(uint64, void *)`, program, size);
+    const text = Buffer.alloc(Number(size[0]) + 1);
+    this.#call(`nvrtcGet${what}(uint64, void *)`, program, text);
+    return text.toString('utf8', 0, text.indexOf(0));
+  }
+
+  #call(declaration: string, ...args: unknown[]): void {
+    const result = this.library.func(`int ${declaration}`)(...args);
+    if (result === 0) return;
+    const reason = this.library.func('str nvrtcGetErrorString(int)')(result);
+    throw new Error(`${declaration.split('(')[0]} failed with ${reason}`);
+  }
+}
+
+function candidates(): string[] {
+  const { MNIST_TRAIN_NVRTC, CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
+  if (MNIST_TRAIN_NVRTC) return [MNIST_TRAIN_NVRTC];
+  const roots = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda'].filter((root) => root !== undefined);
+  const folders = roots.flatMap((root) => (WINDOWS ? ['bin', 'bin/x64'] : ['lib64', 'lib']).map((f) => join(root, f)));
+  return FILES.flatMap((file) => [file, ...folders.map((folder) => join(folder, file))]);
+}
