@@ -8,7 +8,9 @@ import { fileURLToPath } from 'node:url';
 const KERNELS = 'src/engine/backends/wasm/kernels';
 // The two warnings are about vectors passed to JavaScript and about 64-bit memory. The kernels use neither.
 const KERNEL_FLAGS =
-  '-O3 --noAssert --runtime stub --enable simd --importMemory --use abort= --disableWarning 112 --disableWarning 201'.split(' ');
+  '-O3 --noAssert --runtime stub --enable simd --importMemory --use abort= --disableWarning 112 --disableWarning 201'.split(
+    ' ',
+  );
 
 function runTool(packageName, tool, args) {
   const folder = join('node_modules', packageName);
