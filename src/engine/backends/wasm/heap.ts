@@ -17,7 +17,7 @@ type KernelName =
   | 'batchNormBackward'
   | 'batchNormalize'
   | 'convolveSparse'
-  | 'convolveTiled'
+  | 'convolveImage'
   | 'copyRows'
   | 'crossEntropy'
   | 'dropOut'

@@ -50,31 +50,26 @@ export function convolveSparse(
 }
 
 /**
- * One sample whose input has few zeros, in tiles of 4 pixels by 8 channels. `outChannels` is a multiple of 8,
- * and `taps` has the offset from the window's origin of each of the kernel's rows.
+ * One sample of one channel, at a stride of 1, in tiles of 4 pixels by 8 channels. `outChannels` is a multiple of 8,
+ * and `taps` has the offset from the window's origin of each of the kernel's rows. A tile that overruns its line
+ * is overwritten by the next.
  */
-export function convolveTiled(
-  g: Geometry,
-  input: usize,
-  kernel: usize,
-  bias: usize,
-  output: usize,
-  origins: usize,
-  taps: usize,
-): void {
+export function convolveImage(g: Geometry, input: usize, kernel: usize, bias: usize, output: usize, taps: usize): void {
   const outBytes: usize = g.outChannels * FLOAT;
-  const tapsEnd = taps + g.windowHeight * g.windowWidth * g.inChannels * FLOAT;
-  for (let pixel = 0; pixel < g.outHeight * g.outWidth; pixel += 4) {
-    const windows = origins + pixel * FLOAT;
-    for (let at: usize = 0; at < outBytes; at += 2 * VECTOR) {
-      convolveTile(input, windows, taps, tapsEnd, kernel + at, bias + at, output + pixel * outBytes + at, outBytes);
+  const tapsEnd = taps + g.windowHeight * g.windowWidth * FLOAT;
+  for (let y = 0; y < g.outHeight; y++) {
+    for (let x = 0; x < g.outWidth; x += 4) {
+      const window = input + (y * g.inWidth + x) * FLOAT;
+      const sums = output + (y * g.outWidth + x) * outBytes;
+      for (let at: usize = 0; at < outBytes; at += 2 * VECTOR) {
+        convolveTile(window, taps, tapsEnd, kernel + at, bias + at, sums + at, outBytes);
+      }
     }
   }
 }
 
 function convolveTile(
-  input: usize,
-  windows: usize,
+  window: usize,
   taps: usize,
   tapsEnd: usize,
   row: usize,
@@ -82,10 +77,6 @@ function convolveTile(
   output: usize,
   outBytes: usize,
 ): void {
-  const window0 = input + load<usize>(windows, 0);
-  const window1 = input + load<usize>(windows, 4);
-  const window2 = input + load<usize>(windows, 8);
-  const window3 = input + load<usize>(windows, 12);
   let low0 = v128.load(bias);
   let low1 = low0;
   let low2 = low0;
@@ -95,19 +86,19 @@ function convolveTile(
   let high2 = high0;
   let high3 = high0;
   for (let tap = taps; tap < tapsEnd; tap += FLOAT, row += outBytes) {
-    const offset = load<usize>(tap);
+    const pixels = window + load<usize>(tap);
     const low = v128.load(row);
     const high = v128.load(row, 16);
-    const value0 = v128.load32_splat(window0 + offset);
+    const value0 = v128.load32_splat(pixels, 0);
     low0 = multiplyAdd(low0, value0, low);
     high0 = multiplyAdd(high0, value0, high);
-    const value1 = v128.load32_splat(window1 + offset);
+    const value1 = v128.load32_splat(pixels, 4);
     low1 = multiplyAdd(low1, value1, low);
     high1 = multiplyAdd(high1, value1, high);
-    const value2 = v128.load32_splat(window2 + offset);
+    const value2 = v128.load32_splat(pixels, 8);
     low2 = multiplyAdd(low2, value2, low);
     high2 = multiplyAdd(high2, value2, high);
-    const value3 = v128.load32_splat(window3 + offset);
+    const value3 = v128.load32_splat(pixels, 12);
     low3 = multiplyAdd(low3, value3, low);
     high3 = multiplyAdd(high3, value3, high);
   }
@@ -151,7 +142,7 @@ export function kernelGradient(
       }
     }
     for (let ky = 0; ky < g.windowHeight; ky++, sums += run * FLOAT) {
-      if (end > terms) addTerms(sums, run, terms, end, input + ky * lineBytes);
+      addTerms(sums, run, terms, end, input + ky * lineBytes);
     }
   }
 }

@@ -2,7 +2,7 @@
 // Every buffer is followed by slack, so a kernel may read or write a few vectors past the end of one.
 export { activate, activateBackward, dropOut } from './activations';
 export { batchNormalize, batchNormBackward, measureBatch } from './batch-norm';
-export { convolveSparse, convolveTiled, inputGradient, kernelGradient } from './convolution';
+export { convolveImage, convolveSparse, inputGradient, kernelGradient } from './convolution';
 export { crossEntropy } from './loss';
 export { adamW, sgd } from './optimizers';
 export { averagePool, averagePoolBackward, maxPool, maxPoolBackward } from './pooling';

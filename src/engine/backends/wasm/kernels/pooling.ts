@@ -11,6 +11,10 @@ export function maxPool(g: Geometry, input: usize, output: usize, winners: usize
     for (let x = 0; x < g.outWidth; x++, output += pixelBytes, winners += pixelBytes) {
       const left = windowLeft(g, x);
       const right = windowRight(g, x);
+      if (bottom - top === 2 && right - left === 2) {
+        maxOfFour(input, top * inWidth + left, inWidth, pixelBytes, output, winners);
+        continue;
+      }
       for (let at: usize = 0; at < pixelBytes; at += VECTOR) {
         let winner = i32x4.splat(top * inWidth + left);
         let best = v128.load(input + (top * inWidth + left) * pixelBytes + at);
@@ -25,6 +29,24 @@ export function maxPool(g: Geometry, input: usize, output: usize, winners: usize
         v128.store(winners + at, winner);
       }
     }
+  }
+}
+
+/** The usual 2 x 2 window, whose first pixel is `corner`. A comparison that holds gives -1. */
+function maxOfFour(input: usize, corner: i32, inWidth: i32, pixelBytes: usize, output: usize, winners: usize): void {
+  const upperPixel = i32x4.splat(corner);
+  const lowerPixel = i32x4.splat(corner + inWidth);
+  for (let at: usize = 0; at < pixelBytes; at += VECTOR) {
+    const upperAt = input + corner * pixelBytes + at;
+    const lowerAt = upperAt + inWidth * pixelBytes;
+    const upperLeft = v128.load(upperAt);
+    const lowerLeft = v128.load(lowerAt);
+    const upper = f32x4.pmax(upperLeft, v128.load(upperAt + pixelBytes));
+    const lower = f32x4.pmax(lowerLeft, v128.load(lowerAt + pixelBytes));
+    const upperWinner = i32x4.sub(upperPixel, f32x4.gt(upper, upperLeft));
+    const lowerWinner = i32x4.sub(lowerPixel, f32x4.gt(lower, lowerLeft));
+    v128.store(output + at, f32x4.pmax(upper, lower));
+    v128.store(winners + at, v128.bitselect(lowerWinner, upperWinner, f32x4.gt(lower, upper)));
   }
 }
 

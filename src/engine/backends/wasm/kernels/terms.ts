@@ -13,9 +13,10 @@ export function appendTerm(end: usize, value: f32, offset: usize): usize {
 
 /** sums[0..width) += value * rows[offset + 0..width), for each term in order. */
 export function addTerms(sums: usize, width: i32, first: usize, end: usize, rows: usize): void {
+  if (first === end) return;
   const bytes: usize = width * FLOAT;
   let at: usize = 0;
-  for (; at + 8 * VECTOR <= bytes; at += 8 * VECTOR) addTile<u64>(sums + at, first, end, rows + at);
+  for (; at + 8 * VECTOR <= bytes; at += 8 * VECTOR) addEightVectors(sums + at, first, end, rows + at);
   if (bytes & (4 * VECTOR)) {
     addTile<u32>(sums + at, first, end, rows + at);
     at += 4 * VECTOR;
@@ -41,41 +42,58 @@ export function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
 }
 
 /** Holds `sizeof<Vectors>()` vectors of sums in registers. A type is the only constant that a function can take. */
-function addTile<Vectors>(sums: usize, first: usize, end: usize, rows: usize): void {
+function addTile<Vectors>(sums: usize, term: usize, end: usize, rows: usize): void {
   let s0 = v128.load(sums, 0);
   let s1 = sizeof<Vectors>() > 1 ? v128.load(sums, 16) : s0;
   let s2 = sizeof<Vectors>() > 2 ? v128.load(sums, 32) : s0;
   let s3 = sizeof<Vectors>() > 2 ? v128.load(sums, 48) : s0;
-  let s4 = sizeof<Vectors>() > 4 ? v128.load(sums, 64) : s0;
-  let s5 = sizeof<Vectors>() > 4 ? v128.load(sums, 80) : s0;
-  let s6 = sizeof<Vectors>() > 4 ? v128.load(sums, 96) : s0;
-  let s7 = sizeof<Vectors>() > 4 ? v128.load(sums, 112) : s0;
-  for (let term = first; term < end; term += TERM) {
+  do {
     const value = v128.load32_splat(term);
     const row = rows + load<usize>(term, 4);
     s0 = multiplyAdd(s0, value, v128.load(row, 0));
     if (sizeof<Vectors>() > 1) s1 = multiplyAdd(s1, value, v128.load(row, 16));
-    if (sizeof<Vectors>() > 2) {
-      s2 = multiplyAdd(s2, value, v128.load(row, 32));
-      s3 = multiplyAdd(s3, value, v128.load(row, 48));
-    }
-    if (sizeof<Vectors>() > 4) {
-      s4 = multiplyAdd(s4, value, v128.load(row, 64));
-      s5 = multiplyAdd(s5, value, v128.load(row, 80));
-      s6 = multiplyAdd(s6, value, v128.load(row, 96));
-      s7 = multiplyAdd(s7, value, v128.load(row, 112));
-    }
-  }
+    if (sizeof<Vectors>() > 2) s2 = multiplyAdd(s2, value, v128.load(row, 32));
+    if (sizeof<Vectors>() > 2) s3 = multiplyAdd(s3, value, v128.load(row, 48));
+    term += TERM;
+  } while (term < end);
   v128.store(sums, s0, 0);
   if (sizeof<Vectors>() > 1) v128.store(sums, s1, 16);
-  if (sizeof<Vectors>() > 2) {
-    v128.store(sums, s2, 32);
-    v128.store(sums, s3, 48);
-  }
-  if (sizeof<Vectors>() > 4) {
-    v128.store(sums, s4, 64);
-    v128.store(sums, s5, 80);
-    v128.store(sums, s6, 96);
-    v128.store(sums, s7, 112);
+  if (sizeof<Vectors>() > 2) v128.store(sums, s2, 32);
+  if (sizeof<Vectors>() > 2) v128.store(sums, s3, 48);
+}
+
+/** V8 does all the loads of a block first, and eight would not fit beside the sums. So the loop's exit splits them. */
+function addEightVectors(sums: usize, term: usize, end: usize, rows: usize): void {
+  let s0 = v128.load(sums, 0);
+  let s1 = v128.load(sums, 16);
+  let s2 = v128.load(sums, 32);
+  let s3 = v128.load(sums, 48);
+  let s4 = v128.load(sums, 64);
+  let s5 = v128.load(sums, 80);
+  let s6 = v128.load(sums, 96);
+  let s7 = v128.load(sums, 112);
+  while (true) {
+    const value = v128.load32_splat(term);
+    const row = rows + load<usize>(term, 4);
+    s0 = multiplyAdd(s0, value, v128.load(row, 0));
+    s1 = multiplyAdd(s1, value, v128.load(row, 16));
+    s2 = multiplyAdd(s2, value, v128.load(row, 32));
+    s3 = multiplyAdd(s3, value, v128.load(row, 48));
+    term += TERM;
+    if (term >= end) {
+      v128.store(sums, s0, 0);
+      v128.store(sums, s1, 16);
+      v128.store(sums, s2, 32);
+      v128.store(sums, s3, 48);
+      v128.store(sums, multiplyAdd(s4, value, v128.load(row, 64)), 64);
+      v128.store(sums, multiplyAdd(s5, value, v128.load(row, 80)), 80);
+      v128.store(sums, multiplyAdd(s6, value, v128.load(row, 96)), 96);
+      v128.store(sums, multiplyAdd(s7, value, v128.load(row, 112)), 112);
+      return;
+    }
+    s4 = multiplyAdd(s4, value, v128.load(row, 64));
+    s5 = multiplyAdd(s5, value, v128.load(row, 80));
+    s6 = multiplyAdd(s6, value, v128.load(row, 96));
+    s7 = multiplyAdd(s7, value, v128.load(row, 112));
   }
 }

@@ -5,9 +5,7 @@ import type { Operation, Site } from './operation.js';
 
 /** The kernel's gradient takes as many samples at once as stay in a first-level cache. */
 const CACHE_FLOATS = 8192;
-/** Below this many input channels, lists of terms are too short to pay. */
-const FEW_CHANNELS = 4;
-/** `convolveTiled` works on this many pixels by this many channels, and so may overrun the last pixel. */
+/** `convolveImage` works on this many pixels by this many channels, and so may overrun the last one. */
 const TILE = { pixels: 4, channels: 8 };
 
 /** With a `pool`, the full-size output exists for one sample at a time, and only the winners' gradients are visited. */
@@ -18,12 +16,10 @@ export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site:
   const padded = padding(layer, site);
   const geometry = heap.geometry(padded.shape, layer.output, window);
   const { width, channels } = padded.shape;
-  const origins = heap.table([
-    ...offsets(layer.output, window.strideY * width * channels, window.strideX * channels),
-    ...Array<number>(TILE.pixels).fill(0),
-  ]);
+  const origins = heap.table(offsets(layer.output, window.strideY * width * channels, window.strideX * channels));
   const taps = heap.table(offsets({ height: window.height, width: window.width * channels }, width * channels, 1));
-  const tiled = channels < FEW_CHANNELS && layer.output.channels % TILE.channels === 0;
+  // With one channel, lists of terms are too short to pay.
+  const tiled = channels * window.strideY * window.strideX === 1 && layer.output.channels % TILE.channels === 0;
 
   const result = (pool ?? layer).output;
   const [paddedSize, resultSize] = [sizeOf(padded.shape), sizeOf(result)];
@@ -44,7 +40,7 @@ export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site:
       for (let sample = 0; sample < count; sample++) {
         const from = padded.take(sample);
         const at = sample * resultSize * FLOAT;
-        if (tiled) kernels.convolveTiled(geometry, from, weights, bias, unpooled, origins, taps);
+        if (tiled) kernels.convolveImage(geometry, from, weights, bias, unpooled, taps);
         else kernels.convolveSparse(geometry, from, weights, bias, unpooled, terms, starts);
         if (pool) kernels.maxPool(poolGeometry, unpooled, output.values + at, winners + at);
         else kernels.copyRows(unpooled, 0, output.values + at, 0, 1, resultSize);
