@@ -1,0 +1,37 @@
+// Each figure is made from the medians of its contenders, in order. `atMost` marks those where less is better.
+const timesAsFast = (ours, peer) => peer.step / ours.step;
+const percentSlower = (loaded, plain) => 100 * (loaded.step / plain.step - 1);
+
+const comparison = (title, contenders, figure, unit, target, aim, atMost = false) => ({
+  ...{ title, contenders, figure },
+  ...{ unit, target, aim, atMost },
+});
+
+export const COMPARISONS = [
+  comparison("lenet on cuda, against PyTorch's best", ['cuda', 'torchBest'], timesAsFast, '×', 5, 10),
+  comparison('lenet on cuda, against PyTorch eager', ['cuda', 'torchEager'], timesAsFast, '×'),
+  comparison('Cost of augmentation on cuda', ['cudaAugmented', 'cuda'], percentSlower, '%', 15, 5, true),
+  comparison('Cost of the default plugins on cuda', ['cuda', 'cudaBare'], percentSlower, '%', 15, 5, true),
+  comparison('Whole process, one epoch on cuda', ['cudaAugmented'], (ours) => ours.process, ' s', 1, 0.6, true),
+  comparison("deep in bf16, against PyTorch's best", ['deepBf16', 'deepTorch'], timesAsFast, '×', 1, 3),
+  comparison(
+    'Accuracy that bf16 loses',
+    ['deepBf16', 'deep'],
+    (a, b) => b.accuracy - a.accuracy,
+    ' points',
+    0.05,
+    undefined,
+    true,
+  ),
+  comparison('lenet on wasm, against PyTorch on the CPU', ['wasm', 'torchCpu'], timesAsFast, '×', 1.2, 2),
+  comparison('wasm, two workers against one', ['wasmTwo', 'wasmOne'], timesAsFast, '×', 1.8, 1.95),
+  comparison("tensorflow, against tfjs-node's model.fit", ['tensorflow', 'tfjsFit'], timesAsFast, '×', 1, 1.3),
+  comparison(
+    'Whole quick process, against PyTorch',
+    ['quick', 'quickTorch'],
+    (a, b) => b.process / a.process,
+    '×',
+    2,
+    5,
+  ),
+];

@@ -1,0 +1,88 @@
+// Everything that the benchmark runs. Each contender is a process that prints its result as a last line of JSON.
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const words = (text) => text.split(' ');
+
+const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
+const MAIN = here('../dist/cli/main.js');
+const EPOCH = '--full-dataset --epochs 1';
+const PLAIN_EPOCH = `${EPOCH} --no-augment`;
+
+const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
+const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
+const trains = (backend) => ours(`--backend ${backend} --max-steps 1 --limit-valid 0`);
+
+/** What a contender may need, the command that succeeds where it is there, and how to get it. */
+export const NEEDS = {
+  torch: { check: [PYTHON, '-c', 'import torch'], hint: 'set MNIST_TRAIN_PYTHON to a Python that has PyTorch' },
+  torchGpu: {
+    check: [PYTHON, '-c', 'import torch; assert torch.cuda.is_available()'],
+    hint: 'it needs an NVIDIA GPU, and MNIST_TRAIN_PYTHON set to a Python that has PyTorch for CUDA',
+  },
+  gpu: { check: trains('cuda'), hint: 'it needs an NVIDIA GPU' },
+  binding: { check: trains('tensorflow'), hint: 'run mnist-train setup-tensorflow' },
+};
+
+export const CONTENDERS = {
+  cuda: { title: 'cuda', needs: 'gpu', command: ours(`--backend cuda ${PLAIN_EPOCH}`) },
+  cudaAugmented: { title: 'cuda, augmented', needs: 'gpu', command: ours(`--backend cuda ${EPOCH}`) },
+  cudaBare: { title: 'cuda, no plugins', needs: 'gpu', command: [process.execPath, here('no-plugins.js'), 'cuda'] },
+  torchEager: { title: 'PyTorch eager, GPU', needs: 'torchGpu', command: torch('--device cuda') },
+  torchBest: { title: 'PyTorch at its best, GPU', needs: 'torchGpu', command: torch('--device cuda --best') },
+  deep: { title: 'deep: cuda', needs: 'gpu', command: ours(`--backend cuda --model deep ${PLAIN_EPOCH}`) },
+  deepBf16: {
+    title: 'deep: cuda, bf16',
+    needs: 'gpu',
+    command: ours(`--backend cuda --model deep --precision bf16 ${PLAIN_EPOCH}`),
+  },
+  deepTorch: {
+    title: 'deep: PyTorch at its best',
+    needs: 'torchGpu',
+    command: torch('--device cuda --best --model deep'),
+  },
+  wasm: { title: 'wasm, all cores', command: ours(`--backend wasm ${PLAIN_EPOCH}`) },
+  torchCpu: { title: 'PyTorch, CPU', needs: 'torch', command: torch('--device cpu') },
+  wasmOne: { title: 'wasm, one worker', command: ours(`--backend wasm --num-workers 1 ${PLAIN_EPOCH}`) },
+  wasmTwo: { title: 'wasm, two workers', command: ours(`--backend wasm --num-workers 2 ${PLAIN_EPOCH}`) },
+  tensorflow: { title: 'tensorflow', needs: 'binding', command: ours(`--backend tensorflow ${PLAIN_EPOCH}`) },
+  tfjsFit: {
+    title: "tfjs-node's model.fit",
+    needs: 'binding',
+    command: [process.execPath, here('peers/tfjs-fit.js'), ...words('--samples 60000 --epochs 1')],
+  },
+  quick: { title: 'quick: wasm', command: ours('--backend wasm --epochs 3 --quick') },
+  quickTorch: {
+    title: 'quick: PyTorch, CPU',
+    needs: 'torch',
+    command: torch('--samples 1000 --valid-samples 256 --batch-size 32 --epochs 3 --augment --no-warm-up'),
+  },
+};
+
+/** Runs a command in an empty folder, so that run folders do not pile up. */
+export function execute([program, ...args]) {
+  const cwd = mkdtempSync(join(tmpdir(), 'mnist-train-bench-'));
+  try {
+    const started = performance.now();
+    const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, encoding: 'utf8' });
+    return {
+      ok: status === 0,
+      stdout,
+      stderr: error?.message ?? stderr,
+      seconds: (performance.now() - started) / 1000,
+    };
+  } finally {
+    rmSync(cwd, { recursive: true, force: true });
+  }
+}
+
+export function measure({ title, command }, seed) {
+  const { ok, stdout, stderr, seconds } = execute([...command, '--seed', String(seed)]);
+  if (!ok) throw new Error(`${title} failed:\n${stderr}`);
+  const { trainSeconds, steps, validAccuracy, device } = JSON.parse(stdout.trim().split('\n').at(-1));
+  return { step: (1e6 * trainSeconds) / steps, process: seconds, accuracy: 100 * validAccuracy, device };
+}
