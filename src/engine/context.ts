@@ -1,13 +1,13 @@
 import type { Job } from './backends/backend.js';
 import type { Context, MemoryUse, Plugin, RunInfo } from './contract.js';
 import { ENGINE_METRICS } from './events/event-processor.js';
-import { type MetricKey, metricName } from './events/metric-book.js';
+import { METRIC_SPLITS, type MetricKey, metricName } from './events/metric-book.js';
 import { flatWeights, namedTensors } from './model/trained-model.js';
 import type { Interrupter } from './parallel/interrupter.js';
 import type { WorkerGroup } from './parallel/worker-group.js';
 import { scoreLogits } from './scoring.js';
 
-const METRIC_SPLITS = ['train', 'valid', 'test', 'system'];
+export const NOT_IDLE = 'restoreWeights() needs idle workers. Call it from onPause, onEpochEnd or onTrainEnd.';
 
 export interface ContextServices {
   run: RunInfo;
@@ -23,9 +23,53 @@ export interface ContextServices {
 
 /** One plugin's handle on the run. A misuse throws into the hook that made it, so the failure names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
-  const { run, workers, interrupter, warn } = services;
+  const { run, workers } = services;
   const { dataset, model } = services.job;
   const { height, width } = dataset;
+  return {
+    ...reportingCalls(plugin, services),
+
+    samples(split) {
+      if (!Object.hasOwn(dataset.splits, split)) throw new Error(`samples() takes train, valid or test, not ${split}.`);
+      return { ...dataset.splits[split], height, width };
+    },
+
+    async weights() {
+      const { step, weights } = await workers.first('readState');
+      return { step, tensors: namedTensors(model.tensors, weights) };
+    },
+
+    async restoreWeights({ tensors }) {
+      if (!services.idle()) throw new Error(NOT_IDLE);
+      const weights = flatWeights(model.tensors, tensors);
+      services.weightsReplaced();
+      await workers.all('writeState', { weights });
+    },
+
+    async predict(pixels) {
+      if (!(pixels instanceof Uint8Array) || pixels.length % (height * width) !== 0) {
+        throw new Error(`predict() takes a Uint8Array of whole images, each of ${height} x ${width} bytes.`);
+      }
+      return scoreLogits(await workers.logits(pixels), dataset.classes.length).predictions;
+    },
+
+    async memory() {
+      const uses = await workers.all('memory');
+      return uses.every((use) => use !== undefined) ? fullestDevice(uses, run.devices.length) : undefined;
+    },
+
+    async releaseMemory() {
+      await workers.all('releaseMemory');
+    },
+  };
+}
+
+/** The part of a context that needs no workers. */
+export function reportingCalls(
+  plugin: Plugin,
+  services: Pick<ContextServices, 'run' | 'interrupter' | 'log' | 'warn' | 'requestSnapshot'>,
+): Pick<Context, 'run' | 'signal' | 'log' | 'warn' | 'stop' | 'requestCheckpoint'> {
+  const { run, interrupter, warn } = services;
   return {
     run,
     signal: interrupter.signal,
@@ -48,41 +92,6 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
       }
       if (typeof value === 'string' || Number.isFinite(value)) services.log({ name, split, goal }, value);
       else warn(`Plugin "${plugin.name}" logged a value of "${name}" that is not finite. Such values are left out.`);
-    },
-
-    samples(split) {
-      if (!Object.hasOwn(dataset.splits, split)) throw new Error(`samples() takes train, valid or test, not ${split}.`);
-      return { ...dataset.splits[split], height, width };
-    },
-
-    async weights() {
-      const { step, weights } = await workers.first('readState');
-      return { step, tensors: namedTensors(model.tensors, weights) };
-    },
-
-    async restoreWeights({ tensors }) {
-      if (!services.idle()) {
-        throw new Error('restoreWeights() needs idle workers. Call it from onPause, onEpochEnd or onTrainEnd.');
-      }
-      const weights = flatWeights(model.tensors, tensors);
-      services.weightsReplaced();
-      await workers.all('writeState', { weights });
-    },
-
-    async predict(pixels) {
-      if (!(pixels instanceof Uint8Array) || pixels.length % (height * width) !== 0) {
-        throw new Error(`predict() takes a Uint8Array of whole images, each of ${height} x ${width} bytes.`);
-      }
-      return scoreLogits(await workers.logits(pixels), dataset.classes.length).predictions;
-    },
-
-    async memory() {
-      const uses = await workers.all('memory');
-      return uses.every((use) => use !== undefined) ? fullestDevice(uses, run.devices.length) : undefined;
-    },
-
-    async releaseMemory() {
-      await workers.all('releaseMemory');
     },
   };
 }

@@ -1,4 +1,4 @@
-import type { Cadence } from '../contract.js';
+import type { Cadence, StepEvent } from '../contract.js';
 import { custom, type Setting } from '../settings.js';
 
 export function isCadence(value: unknown): value is Cadence {
@@ -26,6 +26,11 @@ export class CadenceClock {
     if (now - this.#lastFired < this.cadence.seconds * 1000) return false;
     this.#lastFired = now;
     return true;
+  }
+
+  /** As `fires`, but also on each epoch's first step. */
+  firesOrOpensEpoch({ step, batchSize, progress }: StepEvent): boolean {
+    return this.fires(step) || progress.items === batchSize;
   }
 
   /** How many steps may follow `step` before it must be asked again. */

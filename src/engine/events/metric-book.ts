@@ -1,5 +1,7 @@
 import type { At, Metric, MetricSummary } from '../contract.js';
 
+export const METRIC_SPLITS = ['train', 'valid', 'test', 'system'] as const;
+
 /** The one rule for names: trimmed, lower case, and anything but letters and digits becomes `_`. */
 export function metricName(name: string): string {
   return name

@@ -2,6 +2,7 @@ import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcom
 import { MnistTrainError, messageOf } from '../errors.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
+import { MetricQueue } from './metric-queue.js';
 
 /** A hook to call, on every plugin or `only` on some. */
 export type Delivery = { only?: readonly Plugin[] } & (
@@ -33,8 +34,9 @@ const MAX_ECHOES = 10_000;
  */
 export class PluginHost {
   readonly #seats: Seat[];
-  readonly #logged: Metric[] = [];
-  #running?: { plugin: Plugin; hook: string };
+  readonly #logged = new MetricQueue();
+  /** The hook under way. It is `waiting` once it has returned a promise, and from then on timers can fire. */
+  #running?: { plugin: Plugin; hook: string; waiting: boolean };
   #echoes = 0;
   #deliveries = 0;
   #lastDelivery: Promise<void> = Promise.resolve();
@@ -63,7 +65,7 @@ export class PluginHost {
         await this.#call(seat, 'onRunStart', run);
         if (seat.failed) break;
       }
-      await this.#deliver([]);
+      await this.#drain();
     });
   }
 
@@ -76,7 +78,7 @@ export class PluginHost {
   end(outcome: () => RunOutcome): Promise<void> {
     return this.#inTurn(async () => {
       for (const seat of this.#seats.filter(({ started }) => started)) {
-        await this.#deliver([]);
+        await this.#drain();
         seat.started = false;
         if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', outcome());
       }
@@ -85,10 +87,17 @@ export class PluginHost {
 
   /** Queues a plugin's metric behind the current event. */
   post(metric: Metric, source: Plugin): void {
-    if (this.#running?.hook === 'onMetric' && this.#running.plugin === source && ++this.#echoes > MAX_ECHOES) {
-      throw new Error(`it logs "${metric.name}" in answer to its own metrics, without end. Skip those in onMetric.`);
+    const running = this.#running;
+    // What arrives while `onMetric` waits may as well come from a timer of the same plugin.
+    if (running?.plugin === source && !(running.hook === 'onMetric' && running.waiting)) {
+      if (running.hook === 'onMetric' && ++this.#echoes > MAX_ECHOES) {
+        throw new Error(`it logs "${metric.name}" in answer to its own metrics, without end. Skip those in onMetric.`);
+      }
+      this.#logged.addFromHook(metric);
+    } else {
+      if (running?.waiting && this.#logged.full) this.#shed(metric, source);
+      this.#logged.addStray(metric);
     }
-    this.#logged.push(metric);
     if (this.#deliveries === 0) void this.deliver([]);
   }
 
@@ -106,7 +115,7 @@ export class PluginHost {
     const states: PluginStates = {};
     let whole = this.#seats.every((seat) => seat.started);
     await this.#inTurn(async () => {
-      await this.#deliver([]);
+      await this.#drain();
       for (const seat of this.#seats.filter(({ started }) => started)) {
         const failedBefore = seat.failed;
         seat.failed = false;
@@ -129,14 +138,30 @@ export class PluginHost {
   #inTurn(work: () => Promise<void>): Promise<void> {
     this.#deliveries++;
     this.#lastDelivery = this.#lastDelivery.then(work).finally(() => {
-      if (--this.#deliveries === 0 && this.#logged.length > 0) void this.deliver([]);
+      // Through the event loop, so that a stream of metrics cannot keep the workers' replies from being read.
+      if (--this.#deliveries === 0 && !this.#logged.empty) setImmediate(() => this.#deliverLeftovers());
     });
     return this.#lastDelivery;
   }
 
+  #deliverLeftovers(): void {
+    if (this.#deliveries === 0) void this.deliver([]);
+  }
+
+  #shed(metric: Metric, source: Plugin): void {
+    this.#logged.dropLike(metric);
+    const problem = `Plugin "${source.name}" logs metrics faster than the plugins take them, so some are left out.`;
+    this.#seats.find((seat) => seat.plugin === source)?.context.warn(`${problem} Log less often, or from a hook.`);
+  }
+
+  #drain(): Promise<void> {
+    return this.#deliver([], true);
+  }
+
   // A GPU makes tens of thousands of events a second, so only a real promise is awaited.
-  async #deliver(deliveries: Iterable<Delivery>): Promise<void> {
+  async #deliver(deliveries: Iterable<Delivery>, allLogged = false): Promise<void> {
     const source = deliveries[Symbol.iterator]();
+    this.#logged.beginRound(allLogged);
     for (let next = this.#next(source); next; next = this.#next(source)) {
       for (const seat of this.#seats) {
         if (!seat.started || seat.failed || next.only?.includes(seat.plugin) === false) continue;
@@ -147,9 +172,10 @@ export class PluginHost {
   }
 
   #next(source: Iterator<Delivery>): Delivery | undefined {
-    const metric = this.#logged.shift();
+    const metric = this.#logged.next();
     if (metric) return { hook: 'onMetric', event: metric };
     this.#echoes = 0;
+    this.#logged.beginRound();
     return source.next().value;
   }
 
@@ -158,10 +184,12 @@ export class PluginHost {
     const method = plugin[hook] as Callable | undefined;
     if (!method) return undefined;
     const started = performance.now();
-    this.#running = { plugin, hook };
+    const running = { plugin, hook, waiting: false };
+    this.#running = running;
     try {
       const result = method.call(plugin, event, context);
       if (typeof result?.then === 'function') {
+        running.waiting = true;
         return Promise.resolve(result)
           .catch((error: unknown) => this.#blame(seat, hook, error))
           .then(() => this.#finish(seat, started));
