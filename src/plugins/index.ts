@@ -1,3 +1,16 @@
+export { gpuSampler } from './gpu/gpu-sampler.js';
+export { csvLogger } from './loggers/csv-logger.js';
+export { jsonLinesLogger } from './loggers/json-lines-logger.js';
+export { type MemoryLogger, memoryLogger } from './loggers/memory-logger.js';
+export type { SinkSpec } from './loggers/sink-spec.js';
+export { tensorBoardLogger } from './loggers/tensorboard-logger.js';
 export { type LossTrace, lossTrace } from './loss-trace.js';
+export { memoryCap } from './memory-cap.js';
+export { memoryCleanup } from './memory-cleanup.js';
+export { openTelemetry } from './open-telemetry/open-telemetry.js';
+export { readTrainingRecord } from './recorder/read-training-record.js';
+export { recorder } from './recorder/recorder.js';
+export type { TrainingRecord } from './recorder/records.js';
 export * from './rerun/index.js';
+export { scalarMetric } from './scalar-metric.js';
 export * from './stopping.js';

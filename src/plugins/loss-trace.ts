@@ -1,4 +1,6 @@
-import type { Plugin } from '../engine/contract.js';
+import type { Cadence, Plugin } from '../engine/contract.js';
+import { CadenceClock, cadenceSetting } from '../engine/events/cadence.js';
+import { checkOptions } from './plugin-options.js';
 
 export interface LossTrace extends Plugin {
   readonly length: number;
@@ -7,13 +9,23 @@ export interface LossTrace extends Plugin {
   reset(): void;
 }
 
-/** Collects the training loss of each optimizer step. */
-export function lossTrace(): LossTrace {
-  const losses: number[] = [];
+/** Collects the training loss on a cadence, by default of every step, and on each epoch's first step. */
+export function lossTrace(options: { every?: Cadence } = {}): LossTrace {
+  checkOptions('lossTrace', { every: cadenceSetting('When to take the loss') }, options);
+  const { every = { steps: 1 } } = options;
+  let clock = new CadenceClock(every);
+  let losses: number[] = [];
   return {
     name: 'lossTrace',
-    onStep({ loss }) {
-      losses.push(loss);
+    onRunStart() {
+      clock = new CadenceClock(every);
+    },
+    onStep(event) {
+      if (clock.firesOrOpensEpoch(event)) losses.push(event.loss);
+    },
+    saveState: () => losses,
+    loadState(state) {
+      losses = [...(state as number[])];
     },
     get length() {
       return losses.length;

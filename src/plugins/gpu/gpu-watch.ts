@@ -1,0 +1,115 @@
+import type { Context, RunInfo } from '../../engine/contract.js';
+import { messageOf } from '../../engine/errors.js';
+import { waitAtMost } from '../wait-at-most.js';
+import { EnergyMeter } from './energy-meter.js';
+import { openNvidiaSmi } from './nvidia-smi.js';
+import { openNvml } from './nvml.js';
+import { type GpuProbe, type GpuReading, isBlank } from './probe.js';
+
+/** The end of a run waits this long for a last sample; or, if it has none yet, until this long after its start. */
+const [LAST_SAMPLE_MILLISECONDS, FIRST_SAMPLE_MILLISECONDS] = [200, 1000];
+
+/** Samples the GPUs of one run, in the background and one sample at a time. */
+export class GpuWatch {
+  readonly #gpus: string[];
+  readonly #meters: EnergyMeter[];
+  readonly #startedAt = performance.now();
+  #probe?: GpuProbe;
+  #pending?: Promise<void>;
+  #sampled = false;
+  #warned = false;
+  #closed = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly tools: { nvmlLibrary: string; nvidiaSmi: string },
+  ) {
+    this.#gpus = gpuIds(context.run);
+    this.#meters = this.#gpus.map(() => new EnergyMeter(this.#startedAt));
+    this.#track(this.#open());
+  }
+
+  /** Of all the GPUs so far; undefined if none reports it. */
+  get joules(): number | undefined {
+    const known = this.#meters.map((meter) => meter.joules(performance.now())).filter((it) => it !== undefined);
+    return known.length === 0 ? undefined : known.reduce((sum, joules) => sum + joules);
+  }
+
+  /** Starts a sample, unless one is under way. */
+  sample(): void {
+    if (!this.#pending && this.#probe && !this.#closed) this.#track(this.#read(this.#probe));
+  }
+
+  async finish(): Promise<void> {
+    const untilFirst = this.#sampled ? 0 : this.#startedAt + FIRST_SAMPLE_MILLISECONDS - performance.now();
+    this.sample();
+    await waitAtMost(Math.max(LAST_SAMPLE_MILLISECONDS, untilFirst), this.#pending ?? Promise.resolve());
+    if (!this.#sampled) this.#warn('the driver did not answer in time');
+    this.#closed = true;
+    this.#probe?.close();
+  }
+
+  async #open(): Promise<void> {
+    let nvmlProblem: string;
+    try {
+      this.#probe = await openNvml(this.#gpus, this.tools.nvmlLibrary);
+      return this.#closed ? this.#probe.close() : await this.#read(this.#probe);
+    } catch (error) {
+      nvmlProblem = messageOf(error);
+    }
+    if (this.#closed) return;
+    this.#probe?.close();
+    this.#probe = openNvidiaSmi(this.#gpus, this.tools.nvidiaSmi);
+    await this.#read(this.#probe).catch((error: NodeJS.ErrnoException) => {
+      // A slow answer may come next time. A missing program will not.
+      if (error.code === 'ENOENT') this.#probe = undefined;
+      throw new Error(`NVML: ${nvmlProblem}; nvidia-smi: ${error.message}`);
+    });
+  }
+
+  async #read(probe: GpuProbe): Promise<void> {
+    const readings = await probe.read();
+    if (this.#closed) return;
+    if (readings.every(isBlank)) throw new Error(`it has no figures for ${this.#gpus.join(', ')}`);
+    this.#sampled = true;
+    readings.forEach((reading, index) => {
+      this.#meters[index].add(reading, performance.now());
+      this.#log(index === 0 ? 'gpu' : `gpu_${index}`, reading);
+    });
+  }
+
+  #log(gpu: string, { utilizationPercent, powerWatts, memoryUsedMib }: GpuReading): void {
+    const log = (name: string, value: number | undefined, goal: 'min' | 'max'): void => {
+      if (value !== undefined) this.context.log(`${gpu}_${name}`, value, { split: 'system', goal });
+    };
+    log('utilization_pct', utilizationPercent, 'max');
+    log('power_watts', powerWatts, 'min');
+    log('memory_used_mib', memoryUsedMib, 'min');
+  }
+
+  #track(work: Promise<void>): void {
+    this.#pending = work
+      .catch((error: unknown) => this.#warn(messageOf(error)))
+      .finally(() => {
+        this.#pending = undefined;
+      });
+  }
+
+  #warn(problem: string): void {
+    if (this.#warned || this.#closed) return;
+    this.#warned = true;
+    this.context.warn(
+      `Cannot sample the GPU (${problem}). Training goes on; --telemetry-interval 0 turns sampling off.`,
+    );
+  }
+}
+
+/** NVML ignores CUDA_VISIBLE_DEVICES, so a GPU that has no UUID is looked up through it. */
+function gpuIds({ devices, options }: RunInfo): string[] {
+  const visible = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [];
+  const gpus = devices.filter(({ kind }) => kind === 'gpu');
+  return gpus.map(({ uuid }, position) => {
+    const index = options.gpus?.[position] ?? position;
+    return uuid ?? (visible[index]?.trim() || String(index));
+  });
+}

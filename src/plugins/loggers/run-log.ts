@@ -1,0 +1,129 @@
+import { createHash } from 'node:crypto';
+import { closeSync, existsSync, openSync, readSync, renameSync, statSync } from 'node:fs';
+import { isAbsolute, join, resolve, sep } from 'node:path';
+import type { Context, JsonValue, Plugin, RunInfo } from '../../engine/contract.js';
+import { MnistTrainError, writing } from '../../engine/errors.js';
+import { LogFile } from '../../engine/runs/log-file.js';
+
+/** How a resumed run finds its log, and knows it from another file that has taken its name. */
+type Mark = { path: string; length: number; fingerprint: string };
+
+const FINGERPRINT_BYTES = 512;
+
+/**
+ * A plugin's file, through a run and its resumptions. A new run refuses a file that holds anything.
+ * A resumed run cuts its own log back to the checkpoint, and renames a file that it cannot tell is its own.
+ */
+export class RunLog {
+  #file?: LogFile;
+  #mark?: Mark;
+
+  /** Without a `path`, the file is `nameInRunFolder`. */
+  constructor(
+    private readonly path: string | undefined,
+    private readonly nameInRunFolder = '',
+  ) {}
+
+  /** For the plugin to spread among its own. */
+  readonly hooks = {
+    flush: () => this.#file?.flush(),
+    saveState: () => this.#save(),
+    loadState: (state) => {
+      this.#mark = (state as Mark | null) ?? undefined;
+    },
+    onRunEnd: () => this.close(),
+  } satisfies Partial<Plugin>;
+
+  /** `header` is written if the file starts empty. */
+  open(context: Context, header?: string | Uint8Array): void {
+    const path = this.#locate(context.run);
+    this.#file = new LogFile(
+      path,
+      writing(path, () => this.#bytesToKeep(path, context)),
+    );
+    this.#mark = undefined;
+    if (header !== undefined && this.#file.length === 0) this.#file.append(header);
+  }
+
+  append(data: string | Uint8Array): void {
+    this.#file?.append(data);
+  }
+
+  close({ sync = false } = {}): void {
+    const file = this.#file;
+    this.#file = undefined;
+    try {
+      if (sync) file?.sync();
+    } finally {
+      file?.close();
+    }
+  }
+
+  #locate({ dir }: RunInfo): string {
+    if (this.path === undefined) {
+      if (dir === undefined) throw new Error('it has nowhere to write. Give it a path, or give the run an out folder.');
+      return join(dir, this.nameInRunFolder);
+    }
+    // A run may be resumed from another working directory.
+    const mark = this.#mark;
+    if (mark && !isAbsolute(this.path) && !existsSync(this.path) && matches(mark.path, mark)) return mark.path;
+    return resolve(this.path);
+  }
+
+  #bytesToKeep(path: string, { run, warn }: Context): number {
+    const mark = this.#mark;
+    if (mark && matches(path, mark)) return mark.length;
+    if (mark?.length) warn(`${path} is missing or was changed, so it starts again after step ${run.resumedAt}.`);
+    if (!holdsData(path)) return 0;
+    if (run.resumedAt === undefined) throw new MnistTrainError('IO_FAILED', takenMessage(path));
+    const restartsOwnLog = run.resumedAt === 0 && run.dir !== undefined && path.startsWith(run.dir + sep);
+    if (!restartsOwnLog) warn(`What ${path} held is now in ${setAside(path)}.`);
+    return 0;
+  }
+
+  #save(): JsonValue {
+    if (!this.#file) return null;
+    this.#file.flush();
+    const { path, length } = this.#file;
+    return holdsData(path)
+      ? { path, length, fingerprint: fingerprint(path, length) }
+      : { path, length: 0, fingerprint: '' };
+  }
+}
+
+/** A pipe or a device, such as /dev/stdout, holds nothing to lose. */
+export function holdsData(path: string): boolean {
+  const stats = existsSync(path) ? statSync(path) : undefined;
+  return stats?.isFile() === true && stats.size > 0;
+}
+
+export function takenMessage(path: string): string {
+  return `${path} already exists, and a new run never overwrites a file. Remove it, or choose another path.`;
+}
+
+function matches(path: string, mark: Mark): boolean {
+  // A log that was empty at the checkpoint has nothing to be known by.
+  if (mark.length === 0) return !holdsData(path);
+  return holdsData(path) && fingerprint(path, mark.length) === mark.fingerprint;
+}
+
+/** Of the bytes that end at `length`. They include clock times, so no other run has written the same. */
+function fingerprint(path: string, length: number): string {
+  const bytes = Buffer.alloc(Math.min(length, FINGERPRINT_BYTES));
+  const descriptor = openSync(path, 'r');
+  try {
+    const count = readSync(descriptor, bytes, 0, bytes.length, length - bytes.length);
+    return createHash('sha256').update(bytes.subarray(0, count)).digest('base64url');
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function setAside(path: string): string {
+  let copy = 1;
+  // TensorBoard would read any file with "tfevents" in its name.
+  const aside = () => `${path.replace(/\.tfevents(?=[^\\/]*$)/, '')}.old${copy}`;
+  while (existsSync(aside())) copy++;
+  renameSync(path, aside());
+  return aside();
+}

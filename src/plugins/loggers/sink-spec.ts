@@ -1,0 +1,108 @@
+import type { Context, JsonValue, Metric, RunOutcome } from '../../engine/contract.js';
+import { METRIC_SPLITS, metricName } from '../../engine/events/metric-book.js';
+import { choice, custom, integer, text } from '../../engine/settings.js';
+import { didYouMean } from '../../engine/suggest.js';
+import { checkOptions } from '../plugin-options.js';
+
+/** Chooses the metrics that a logger receives. It is spelt as in a `--metrics-spec` file. */
+export interface SinkSpec {
+  /** A label that the logger attaches to what it writes. */
+  family?: string;
+  entries: {
+    name: string;
+    /** By default `train`. */
+    split?: Metric['split'];
+    /** By default either. */
+    value_kind?: 'numeric' | 'text';
+    /** By default 1. */
+    every_steps?: number;
+  }[];
+}
+
+export const SPEC_SETTING = custom<SinkSpec>(
+  'Chooses the metrics',
+  'a sink spec, as in { entries: [{ name: "loss" }] }',
+  (spec) => typeof spec === 'object' && spec !== null,
+);
+
+const SPEC_FIELDS = {
+  family: text('A label', 'some text'),
+  entries: custom('The metrics', 'a list of at least one entry', (list) => Array.isArray(list) && list.length > 0),
+};
+
+const ENTRY_FIELDS = {
+  name: custom('The metric', 'the name of a metric', (name) => typeof name === 'string' && name.trim() !== ''),
+  split: choice('Its split', METRIC_SPLITS),
+  value_kind: choice('Its kind', ['numeric', 'text']),
+  every_steps: integer('Its cadence', 1),
+};
+
+/** `subject` opens the error's message. */
+export function checkSinkSpec(spec: unknown, subject: string): asserts spec is SinkSpec {
+  checkOptions(subject, SPEC_FIELDS, spec, ['entries']);
+  (spec as SinkSpec).entries.forEach((entry, index) => {
+    checkOptions(`${subject}, entry ${index + 1}`, ENTRY_FIELDS, entry, ['name']);
+  });
+}
+
+interface Gate {
+  name: string;
+  split: Metric['split'];
+  kind?: 'numeric' | 'text';
+  everySteps: number;
+  /** The last step that passed. */
+  passed: number;
+  /** Whether the metric has come at all. */
+  seen: boolean;
+}
+
+/** Applies a sink spec. Without one, every metric passes. */
+export class MetricFilter {
+  readonly family?: string;
+  readonly #gates?: Gate[];
+
+  constructor(spec: SinkSpec | undefined, logger: string) {
+    if (spec === undefined) return;
+    checkSinkSpec(spec, `${logger}: spec`);
+    this.family = spec.family;
+    this.#gates = spec.entries.map(({ name, split = 'train', value_kind: kind, every_steps: everySteps = 1 }) => {
+      return { name: metricName(name), split, kind, everySteps, passed: 0, seen: false };
+    });
+  }
+
+  /** A metric that is not logged at every step passes at its first step on or after each multiple of `every_steps`. */
+  admits({ name, split, value, step }: Metric): boolean {
+    if (!this.#gates) return true;
+    const kind = typeof value === 'number' ? 'numeric' : 'text';
+    let admitted = false;
+    for (const gate of this.#gates) {
+      if (gate.name !== name || gate.split !== split || (gate.kind ?? kind) !== kind) continue;
+      gate.seen = true;
+      if (step !== gate.passed && step - (step % gate.everySteps) <= gate.passed) continue;
+      gate.passed = step;
+      admitted = true;
+    }
+    return admitted;
+  }
+
+  save(): JsonValue {
+    return this.#gates?.map(({ passed, seen }) => ({ passed, seen })) ?? [];
+  }
+
+  /** With nothing saved, it starts afresh. */
+  restore(saved: JsonValue = []): void {
+    for (const [index, gate] of (this.#gates ?? []).entries()) {
+      Object.assign(gate, (saved as JsonValue[])[index] ?? { passed: 0, seen: false });
+    }
+  }
+
+  /** An entry that matched nothing in a whole run is probably misspelt. */
+  warnOfUnmatched({ status, summary }: RunOutcome, context: Context): void {
+    if (status !== 'completed') return;
+    for (const { name, split, kind } of this.#gates?.filter(({ seen }) => !seen) ?? []) {
+      const others = summary.filter((it) => it.split === split && it.name !== name).map((it) => it.name);
+      const wanted = [kind, `metric ${split}/${name}`].filter(Boolean).join(' ');
+      context.warn(`The sink spec asks for the ${wanted}, which was never logged.${didYouMean(name, others)}`);
+    }
+  }
+}

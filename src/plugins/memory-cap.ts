@@ -1,0 +1,71 @@
+import type { Cadence, Context, Plugin } from '../engine/contract.js';
+import { cadenceSetting } from '../engine/events/cadence.js';
+import { real, toggle } from '../engine/settings.js';
+import { mayCleanUp } from './memory-cleanup.js';
+import { checkOptions } from './plugin-options.js';
+
+export interface MemoryCapOptions {
+  /** The cap in MiB, for each device. */
+  maxMb: number;
+  /** By default every second. */
+  every?: Cadence;
+  allowCudaCleanup?: boolean;
+}
+
+interface Mebibytes {
+  reserved: number;
+  inUse: number;
+}
+
+const SETTINGS = {
+  maxMb: real('The cap in MiB', 'above 0', (cap) => cap > 0),
+  every: cadenceSetting('When to measure'),
+  allowCudaCleanup: toggle('Clean up on a CUDA device too'),
+};
+
+const SYSTEM = { split: 'system', goal: 'min' } as const;
+
+/** Reports device memory, and fails the run if it stays over the cap after a cleanup. */
+export function memoryCap(options: MemoryCapOptions): Plugin {
+  checkOptions('memoryCap', SETTINGS, options, ['maxMb']);
+  const { maxMb, every = { seconds: 1 }, allowCudaCleanup } = options;
+  const isOver = (use?: Mebibytes): use is Mebibytes => use !== undefined && Math.max(use.reserved, use.inUse) > maxMb;
+
+  const enforce = async (context: Context): Promise<void> => {
+    const mayClean = mayCleanUp(context.run, allowCudaCleanup);
+    let use = await measure(context);
+    if (isOver(use) && mayClean) {
+      await context.releaseMemory();
+      context.log('memory_cleanup', 'cleaned', { split: 'system' });
+      use = await measure(context);
+    }
+    if (!isOver(use)) return;
+    const figures = `${use.reserved.toFixed(2)} MiB reserved and ${use.inUse.toFixed(2)} MiB in use`;
+    throw new Error(
+      `device memory is over the cap of ${maxMb} MiB${mayClean ? ' even after a cleanup' : ''}: ${figures}. ` +
+        `Raise --max-device-memory-mb${mayClean ? '' : ', add --allow-cuda-cleanup'} or lower --batch-size.`,
+    );
+  };
+
+  return {
+    name: 'memoryCap',
+    pauseEvery: every,
+    onPause: (_at, context) => enforce(context),
+    // Whatever the cadence, a model that never fitted fails at once, and the peak that scoring leaves is seen.
+    onStep: ({ step }, context) => (step === (context.run.resumedAt ?? 0) + 1 ? enforce(context) : undefined),
+    onSplitEnd: (_split, context) => (context.signal.aborted ? undefined : enforce(context)),
+  };
+}
+
+async function measure(context: Context): Promise<Mebibytes | undefined> {
+  const bytes = await context.memory();
+  if (!bytes) {
+    context.log('device_memory', 'unsupported', { split: 'system' });
+    context.warn(`The ${context.run.backend} backend has no memory figures here, so the memory cap is not enforced.`);
+    return undefined;
+  }
+  const [reserved, inUse] = [bytes.reservedBytes / 2 ** 20, bytes.inUseBytes / 2 ** 20];
+  context.log('device_memory_reserved_mib', reserved, SYSTEM);
+  context.log('device_memory_in_use_mib', inUse, SYSTEM);
+  return { reserved, inUse };
+}
