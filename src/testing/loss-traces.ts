@@ -1,0 +1,73 @@
+import { AssertionError } from 'node:assert';
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { readJsonFile } from '../cli/config-file.js';
+import { MnistTrainError, messageOf } from '../engine/errors.js';
+import type { TrainOptions } from '../engine/options.js';
+import { writeAtomically } from '../engine/runs/write-atomically.js';
+import { real, toggle } from '../engine/settings.js';
+import { train } from '../engine/train.js';
+import { lossTrace } from '../plugins/loss-trace.js';
+import { checkOptions } from '../plugins/plugin-options.js';
+
+const COMPARE_SETTINGS = {
+  tolerance: real('The largest difference allowed', 'of 0 or more', (tolerance) => tolerance >= 0),
+  update: toggle('Store the trace instead of comparing it'),
+};
+
+/** Trains, and returns each step's loss. By default on `wasm` with one worker, which gives the same bits anywhere. */
+export async function captureLossTrace(options: TrainOptions = {}): Promise<number[]> {
+  const { backend = 'wasm', numWorkers = options.gpus ? undefined : 1, plugins = [] } = options;
+  const trace = lossTrace();
+  await train({ ...options, backend, numWorkers, plugins: [trace, ...plugins] });
+  return trace.take();
+}
+
+/** Throws an AssertionError that names the first step at which `trace` differs from the JSON array in `file`. */
+export function compareLossTrace(
+  trace: readonly number[],
+  file: string | URL,
+  options: { tolerance?: number; update?: boolean } = {},
+): void {
+  checkOptions('compareLossTrace', COMPARE_SETTINGS, options);
+  if (!isTrace(trace)) {
+    const message = 'compareLossTrace takes a trace of at least one finite loss, as from `await captureLossTrace()`.';
+    throw new MnistTrainError('INVALID_OPTION', message);
+  }
+  const { tolerance = 0, update = false } = options;
+  const path = file instanceof URL ? fileURLToPath(file) : file;
+  const stored = update && !existsSync(path) ? [] : readTrace(path);
+  const difference = firstDifference(trace, stored, tolerance);
+  if (difference === undefined) return;
+  if (!update) {
+    const message = `The loss trace differs from ${path} at ${difference}. If that is intended, pass { update: true }.`;
+    throw new AssertionError({ message, actual: trace, expected: stored });
+  }
+  writeAtomically(path, `${JSON.stringify(trace, null, 2)}\n`);
+}
+
+function firstDifference(trace: readonly number[], stored: readonly number[], tolerance: number): string | undefined {
+  const shared = Math.min(trace.length, stored.length);
+  const index = trace.slice(0, shared).findIndex((loss, i) => Math.abs(loss - stored[i]) > tolerance);
+  if (index >= 0) {
+    const gap = `${Math.abs(trace[index] - stored[index]).toPrecision(2)} apart; the tolerance is ${tolerance}`;
+    return `step ${index + 1}: the loss is ${trace[index]}, not ${stored[index]} (${gap})`;
+  }
+  if (trace.length === stored.length) return undefined;
+  return `step ${shared + 1}: it has ${trace.length} steps, not ${stored.length}`;
+}
+
+function readTrace(path: string): number[] {
+  try {
+    if (!existsSync(path)) throw new Error('There is no such file. Pass { update: true } once to make it.');
+    const stored = readJsonFile(path);
+    if (!isTrace(stored)) throw new Error('It must hold a JSON array of losses. Remove it, or name another file.');
+    return stored;
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_DATA', `Cannot use ${path} as a stored trace. ${messageOf(cause)}`, { cause });
+  }
+}
+
+function isTrace(value: unknown): value is number[] {
+  return Array.isArray(value) && value.length > 0 && value.every(Number.isFinite);
+}

@@ -1,0 +1,103 @@
+import type { Context, JsonValue, MemoryUse, RunInfo, Scores, Tensor } from '../engine/contract.js';
+import { resolveOptions } from '../engine/options.js';
+import { custom, integer } from '../engine/settings.js';
+import { checkOptions } from '../plugins/plugin-options.js';
+
+/** A run to play to a plugin. */
+export interface Script {
+  /** By default one epoch of three steps. */
+  epochs?: {
+    /** A loss, or a loss and an accuracy, for each step. */
+    steps: (number | Scores)[];
+    /** The epoch is validated, in one batch, if this is given. */
+    valid?: Scores;
+  }[];
+  /** Replaces parts of `context.run`. */
+  run?: Partial<RunInfo>;
+  /** What `context.memory()` answers. By default there are no figures. */
+  memory?(now: { step: number; cleanups: number }): MemoryUse | undefined;
+  /** The tensors of `context.weights()`. By default there is one, `weight`, which holds the step. */
+  weights?(step: number): Record<string, Tensor>;
+  /** Replaces calls of the context, such as `samples` and `predict`, which by default give blank images of class 0. */
+  context?: Partial<Context>;
+  /** Takes a checkpoint after this step, as `context.requestCheckpoint()` does. */
+  checkpointAt?: number;
+  /** Plays only what follows this checkpoint of an earlier play. */
+  resumeFrom?: Checkpoint;
+}
+
+export interface Checkpoint {
+  step: number;
+  epoch: number;
+  /** What each plugin's `saveState` returned, under its name. */
+  states: Record<string, JsonValue>;
+  /** The engine's own state, which is not for reading. */
+  engine: unknown;
+}
+
+/** A power of two, so that a scripted loss survives being summed over the batch and divided again. */
+export const BATCH_SIZE = 32;
+export const LEARNING_RATE = 0.01;
+export const SIDE = 28;
+
+const DEFAULT_EPOCHS = [{ steps: [2, 1, 0.5], valid: { loss: 0.5, accuracy: 0.75 } }];
+
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+const isFunction = (value: unknown) => typeof value === 'function';
+const isScores = (value: unknown) =>
+  isObject(value) && [value.loss, value.accuracy].every((it) => typeof it === 'number');
+const isListOf = (value: unknown, accepts: (item: unknown) => boolean) =>
+  Array.isArray(value) && value.length > 0 && value.every(accepts);
+const isStep = (step: unknown) => typeof step === 'number' || isScores(step);
+const isEpoch = (epoch: unknown) =>
+  isObject(epoch) && isListOf(epoch.steps, isStep) && (epoch.valid === undefined || isScores(epoch.valid));
+
+const SCRIPT_SETTINGS = {
+  epochs: custom('The epochs', 'a list, as in [{ steps: [2.3, 1.9], valid: { loss: 2, accuracy: 0.5 } }]', (epochs) =>
+    isListOf(epochs, isEpoch),
+  ),
+  run: custom('Parts of the run', 'an object', isObject),
+  memory: custom('Memory figures', 'a function', isFunction),
+  weights: custom('The weights', 'a function', isFunction),
+  context: custom('Parts of the context', 'an object', isObject),
+  checkpointAt: integer('The step to checkpoint after', 1),
+  resumeFrom: custom('A checkpoint', 'one of the checkpoints of an earlier playRun', isObject),
+};
+
+export type CheckedScript = Script & { epochs: NonNullable<Script['epochs']>; run: RunInfo };
+
+export function checkScript(script: Script): CheckedScript {
+  checkOptions('playRun', SCRIPT_SETTINGS, script);
+  const { epochs = DEFAULT_EPOCHS } = script;
+  const stepsPerEpoch = epochs[0].steps.length;
+  const options = resolveOptions({ epochs: epochs.length, batchSize: BATCH_SIZE, backend: 'wasm' });
+  const samples = {
+    train: stepsPerEpoch * BATCH_SIZE,
+    valid: epochs.some(({ valid }) => valid) ? BATCH_SIZE : 0,
+    test: 0,
+  };
+  const run: RunInfo = {
+    name: 'scripted',
+    options: { ...options, learningRate: LEARNING_RATE },
+    backend: 'wasm',
+    passedOver: [],
+    devices: [{ kind: 'cpu', name: 'Scripted CPU' }],
+    workers: 1,
+    model: { name: 'scripted', parameters: 1 },
+    data: {
+      name: 'scripted',
+      hash: '',
+      height: SIDE,
+      width: SIDE,
+      normalization: { mean: 0, std: 1 },
+      samples,
+      notes: [],
+    },
+    classes: [...'0123456789'],
+    stepsPerEpoch,
+    plannedSteps: epochs.reduce((steps, epoch) => steps + epoch.steps.length, 0),
+    resumedAt: script.resumeFrom?.step,
+    ...script.run,
+  };
+  return { ...script, epochs, run };
+}
