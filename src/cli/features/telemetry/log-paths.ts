@@ -1,0 +1,29 @@
+import { existsSync, statSync } from 'node:fs';
+import { join, relative, resolve, sep } from 'node:path';
+import { MnistTrainError } from '../../../engine/errors.js';
+import { holdsData, takenMessage } from '../../../plugins/loggers/run-log.js';
+
+const RUN_FOLDER_NAMES = ['run.json', 'metrics.jsonl', 'run.rrd', 'model', 'checkpoints'];
+
+/** Refuses, before a run folder is made, a log that could not be written or would spoil another file. */
+export function checkLogPaths(out: string, pathByFlag: Record<string, string | undefined>): void {
+  // Such a run is either being resumed, and its logs are its own, or about to be refused.
+  const runExists = existsSync(join(out, 'run.json'));
+  const flagByPath = new Map<string, string>();
+  for (const [flag, given] of Object.entries(pathByFlag)) {
+    if (given === undefined) continue;
+    const path = resolve(given);
+    const refuse = (problem: string): never => {
+      throw new MnistTrainError('INVALID_OPTION', `Cannot use ${flag}: ${problem}`);
+    };
+    if (flagByPath.has(path)) refuse(`${flagByPath.get(path)} writes ${given} too. Give each its own file.`);
+    if (RUN_FOLDER_NAMES.includes(relative(out, path).split(sep)[0])) {
+      refuse(`${given} is part of the run folder. Choose another name.`);
+    }
+    if (path === resolve(out) || (existsSync(path) && statSync(path).isDirectory())) {
+      refuse(`${given} is a folder. Name a file in it.`);
+    }
+    if (!runExists && holdsData(path)) refuse(takenMessage(given));
+    flagByPath.set(path, flag);
+  }
+}

@@ -1,0 +1,64 @@
+import { resolve } from 'node:path';
+import type { Plugin, RunOutcome } from '../../../engine/contract.js';
+import { custom, type Setting } from '../../../engine/settings.js';
+import { defineFeature } from '../../feature.js';
+import { duration } from '../../format.js';
+import type { Terminal } from '../../terminal.js';
+
+type OptionsByPlugin = Record<string, unknown>;
+
+/** A plugin that took more than this share of the run is named. */
+const SLOW_SHARE = 0.1;
+
+const plugin: Setting<string | string[]> = {
+  ...custom(
+    'A .ts or .js file, or a package, that exports a plugin or a factory; repeatable',
+    'a file or package, or a list of them',
+    (value) => [value].flat().every((source) => typeof source === 'string' && source !== ''),
+  ),
+  form: 'texts',
+};
+
+const pluginOptions = custom<OptionsByPlugin | string>(
+  "JSON: each factory's options, under the name given to --plugin",
+  'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
+  (value) => asObject(value) !== undefined,
+);
+
+export const ownPlugins = defineFeature({
+  heading: 'Your own plugins',
+  settings: { plugin, pluginOptions },
+  async attach(values, { terminal }) {
+    const sources = [values.plugin ?? []].flat();
+    const given = Object.entries(asObject(values.pluginOptions) ?? {});
+    const isFor = (key: string, source: string) => resolve(key) === resolve(source);
+    for (const [key] of given.filter(([key]) => !sources.some((source) => isFor(key, source)))) {
+      terminal.warn(`pluginOptions has options for ${key}, which no --plugin loads.`);
+    }
+    const plugins: Plugin[] = [];
+    for (const source of sources) {
+      const { loadPlugin } = await import('./load-plugin.js');
+      plugins.push(await loadPlugin(source, given.find(([key]) => isFor(key, source))?.[1]));
+    }
+    return { plugins, report: (outcome) => slowPlugins(outcome, terminal) };
+  },
+});
+
+export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal: Pick<Terminal, 'style'>): string[] {
+  return pluginSeconds
+    .filter(({ seconds }) => seconds > SLOW_SHARE * runSeconds)
+    .map(({ name, seconds }) => {
+      const share = Math.round((100 * seconds) / runSeconds);
+      return terminal.style('yellow', `Plugin "${name}" took ${share}% of the run (${duration(seconds)})`);
+    });
+}
+
+/** A config file gives an object, and a flag its JSON. */
+function asObject(value: unknown): OptionsByPlugin | undefined {
+  try {
+    const parsed = typeof value === 'string' ? JSON.parse(value) : value;
+    return typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed) ? parsed : undefined;
+  } catch {
+    return undefined;
+  }
+}
