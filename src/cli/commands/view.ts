@@ -1,3 +1,20 @@
 import type { Command } from '../command.js';
+import { watchSignals } from '../signals.js';
+import { ADDRESS_SETTINGS, presentViewer, serveUntil, startViewer } from '../viewer.js';
 
-export const command: Command = { flags: {}, run: () => Promise.reject(new Error('view is not built yet')) };
+export const command: Command = {
+  operands: { usage: 'RUN...', min: 1, max: Infinity },
+  flags: { Server: ADDRESS_SETTINGS },
+  examples: ['mnist-train view runs/first', 'mnist-train view runs/first runs/second', 'mnist-train view saved.rrd'],
+  async run({ values, operands, terminal }) {
+    const { readRuns } = await import('../../plugins/rerun/finished-runs.js');
+    const messages = await readRuns(operands, (message) => terminal.warn(message));
+    const server = await startViewer(values);
+    const { signal } = watchSignals();
+    // They have no outlines, so the stream keeps them all, however long the run was.
+    for (const { kind, body } of messages.splice(0)) server.stream.publish({ kind, body });
+    presentViewer(server, terminal);
+    await serveUntil(signal, server, terminal);
+    return 0;
+  },
+};

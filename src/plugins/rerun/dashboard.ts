@@ -1,0 +1,91 @@
+// The layout in which a run opens.
+import type { RunInfo } from '../../engine/contract.js';
+import { ENGINE_METRICS } from '../../engine/events/event-processor.js';
+import type { Container, Layout, View } from './encoder/blueprint.js';
+import { OVERVIEW } from './summaries.js';
+import { PICTURES, type Pictures } from './validation-logger.js';
+
+/** Further metrics are recorded all the same, and can be plotted from the viewer's streams panel. */
+const MAX_PLUGIN_PLOTS = 12;
+
+const DEVICE_PLOTS = [
+  { title: 'GPU utilization (%)', entities: /^\/system\/gpu\/.*utilization_pct$/ },
+  { title: 'GPU power (W)', entities: /^\/system\/gpu\/.*power_watts$/ },
+  { title: 'GPU memory used (MiB)', entities: /^\/system\/gpu\/.*memory_used_mib$/ },
+  { title: 'Device memory (MiB)', entities: /^\/system\/device_memory\// },
+];
+
+/** `plotted` has the entity of each numeric metric so far: a device or a plugin gets a panel once it has data. */
+export function dashboard(run: RunInfo, plotted: string[], pictures: Pictures | undefined): Container {
+  const heldOut = (['valid', 'test'] as const).filter((split) => run.data.samples[split] > 0);
+  const curve = (name: string) => [
+    `/metrics/train/${name}/value`,
+    ...heldOut.map((split) => `/metrics/${split}/${name}/mean`),
+  ];
+  const summaries = ['train', ...heldOut].map((split) => `/metrics/${split}/epoch_summary`);
+  const side = group('column', 0.62, [
+    group('tabs', 1.1, [
+      { kind: 'TextDocument', title: 'Run', entities: [OVERVIEW] },
+      { kind: 'TextLog', title: 'Epochs', entities: summaries },
+    ]),
+    group('tabs', 1, [
+      plot('Learning rate', ['/metrics/train/learning_rate/value']),
+      plot('Images per second', ['/metrics/train/throughput/value']),
+    ]),
+  ]);
+  const further = [...devicePlots(plotted), ...pluginPlots(plotted)];
+  return group('column', 1, [
+    group('row', 1.25, [
+      plot(
+        run.options.labelSmoothing > 0 ? 'Loss (training loss includes label smoothing)' : 'Loss',
+        curve('loss'),
+        'top right',
+      ),
+      plot('Accuracy', curve('accuracy'), 'bottom right'),
+      side,
+    ]),
+    ...(pictures ? [group('row', 1, validationViews(pictures))] : []),
+    ...(further.length > 0 ? [group('row', 0.6, further)] : []),
+  ]);
+}
+
+export function group(kind: Container['kind'], share: number, children: Layout[]): Container {
+  return { kind, share, children };
+}
+
+export function plot(title: string, entities: string[], legend?: View['legend']): View {
+  return { kind: 'TimeSeries', title, entities, legend: legend ?? (entities.length > 1 ? 'bottom right' : 'hidden') };
+}
+
+function validationViews(pictures: Pictures): Layout[] {
+  const picture = (name: keyof Pictures, title: string): View => {
+    return { kind: '2D', title, entities: [`${PICTURES[name]}/**`], bounds: pictures[name] };
+  };
+  return [
+    ...(pictures.gallery ? [picture('gallery', 'Gallery: prediction (confidence)')] : []),
+    picture('mistakes', 'Most confident mistakes'),
+    group('tabs', 0.62, [
+      picture('confusion', 'Confusion'),
+      { kind: 'BarChart', title: 'Accuracy by class', entities: [PICTURES.classAccuracy], legend: 'hidden' },
+    ]),
+  ];
+}
+
+function devicePlots(plotted: string[]): View[] {
+  return DEVICE_PLOTS.flatMap(({ title, entities }) => {
+    const present = plotted.filter((entity) => entities.test(entity));
+    return present.length > 0 ? [plot(title, present)] : [];
+  });
+}
+
+/** A tab for each name, with all its splits. */
+function pluginPlots(plotted: string[]): Layout[] {
+  const byName = new Map<string, string[]>();
+  for (const entity of plotted) {
+    const [, root, split, name] = entity.split('/');
+    if (root !== 'metrics' || (split !== 'system' && ENGINE_METRICS.includes(name))) continue;
+    byName.set(name, [...(byName.get(name) ?? []), entity]);
+  }
+  const plots = [...byName].slice(0, MAX_PLUGIN_PLOTS).map(([name, entities]) => plot(name, entities));
+  return plots.length > 0 ? [group('tabs', 1, plots)] : [];
+}

@@ -1,0 +1,151 @@
+// The components of Rerun's archetypes that recordings and blueprints use, with their Arrow types.
+import * as arrow from './arrow-types.js';
+
+const { bool, fixedList, float32, float64, int64, list, orNull, struct, uint8, uint32, uint64, utf8 } = arrow;
+
+export interface Component<Instance = never> {
+  /** As in `Scalars:scalars`. */
+  name: string;
+  field: arrow.Field;
+  /** The metadata that says which component a column holds. */
+  descriptor: Record<string, string>;
+  /** One row, which holds all the instances. */
+  of(...instances: Instance[]): Cells;
+  /** A row for each instance. */
+  each(instances: ArrayLike<Instance>): Cells;
+}
+
+export interface Cells {
+  component: Component;
+  column: arrow.Column;
+}
+
+type Archetype<Members> = { [Name in keyof Members]: Component<Members[Name]> };
+
+/** `members` gives each component's type name, below `rerun.`, and the Arrow type of one instance. */
+function archetype<Members>(
+  path: string,
+  members: { [Name in keyof Members]: [string, arrow.Type<Members[Name]>] },
+): Archetype<Members> {
+  const entries = Object.entries<[string, arrow.Type]>(members).map(([member, [typeName, instance]]) => {
+    const name = `${path.slice(path.lastIndexOf('.') + 1)}:${member}`;
+    const descriptor = {
+      'rerun:archetype': `rerun.${path}`,
+      'rerun:component': name,
+      'rerun:component_type': `rerun.${typeName}`,
+    };
+    const type = list(instance, true);
+    const component: Component = {
+      name,
+      descriptor,
+      field: { name, type, nullable: true, metadata: { 'rerun:kind': 'data', ...descriptor } },
+      of: (...instances) => ({ component, column: type.build([instances]) }),
+      each: (instances) => ({ component, column: arrow.singletons(instance.build(instances)) }),
+    };
+    return [member, component];
+  });
+  return Object.fromEntries(entries);
+}
+
+const floats = list(float32);
+const tensorBuffer = arrow.union(
+  {
+    _null_markers: arrow.nothing,
+    ...{ U8: list(uint8), U16: list(arrow.uint16), U32: list(uint32), U64: list(uint64) },
+    ...{ I8: list(arrow.int8), I16: list(arrow.int16), I32: list(arrow.int32), I64: list(int64) },
+    ...{ F16: list(arrow.float16), F32: floats, F64: list(float64) },
+  },
+  floats,
+);
+const tensorData = struct({ shape: list(uint64), names: list(utf8), buffer: tensorBuffer }, ['names', 'buffer']);
+const imageFormat = struct(
+  { width: uint32, height: uint32, pixel_format: orNull(uint8, 0), color_model: uint8, channel_datatype: uint8 },
+  ['pixel_format', 'color_model', 'channel_datatype'],
+);
+const [point, interval] = [fixedList(float32, 2), fixedList(float64, 2)];
+
+/** Colours are 0xRRGGBBAA. */
+export const DATA = {
+  Scalars: archetype('archetypes.Scalars', { scalars: ['components.Scalar', float64] }),
+  SeriesLines: archetype('archetypes.SeriesLines', {
+    names: ['components.Name', utf8],
+    colors: ['components.Color', uint32],
+    widths: ['components.StrokeWidth', float32],
+  }),
+  TextLog: archetype('archetypes.TextLog', { text: ['components.Text', utf8] }),
+  TextDocument: archetype('archetypes.TextDocument', {
+    text: ['components.Text', utf8],
+    media_type: ['components.MediaType', utf8],
+  }),
+  Image: archetype('archetypes.Image', {
+    buffer: ['components.ImageBuffer', list(uint8)],
+    format: ['components.ImageFormat', imageFormat],
+  }),
+  Tensor: archetype('archetypes.Tensor', {
+    data: ['components.TensorData', tensorData],
+    value_range: ['components.ValueRange', interval],
+  }),
+  BarChart: archetype('archetypes.BarChart', {
+    values: ['components.TensorData', tensorData],
+    color: ['components.Color', uint32],
+  }),
+  Boxes2D: archetype('archetypes.Boxes2D', {
+    centers: ['components.Position2D', point],
+    half_sizes: ['components.HalfSize2D', point],
+    colors: ['components.Color', uint32],
+    labels: ['components.Text', utf8],
+    show_labels: ['components.ShowLabels', bool],
+  }),
+  Points2D: archetype('archetypes.Points2D', {
+    positions: ['components.Position2D', point],
+    radii: ['components.Radius', float32],
+    colors: ['components.Color', uint32],
+    labels: ['components.Text', utf8],
+    show_labels: ['components.ShowLabels', bool],
+  }),
+  RecordingInfo: archetype('archetypes.RecordingInfo', {
+    name: ['components.Name', utf8],
+    start_time: ['components.Timestamp', int64],
+  }),
+};
+
+export const BLUEPRINT = {
+  Viewport: archetype('blueprint.archetypes.ViewportBlueprint', {
+    root_container: ['blueprint.components.RootContainer', fixedList(uint8, 16)],
+    auto_layout: ['blueprint.components.AutoLayout', bool],
+    auto_views: ['blueprint.components.AutoViews', bool],
+  }),
+  Container: archetype('blueprint.archetypes.ContainerBlueprint', {
+    container_kind: ['blueprint.components.ContainerKind', uint8],
+    contents: ['blueprint.components.IncludedContent', utf8],
+    col_shares: ['blueprint.components.ColumnShare', float32],
+    row_shares: ['blueprint.components.RowShare', float32],
+    active_tab: ['blueprint.components.ActiveTab', utf8],
+  }),
+  View: archetype('blueprint.archetypes.ViewBlueprint', {
+    class_identifier: ['blueprint.components.ViewClass', utf8],
+    space_origin: ['blueprint.components.ViewOrigin', utf8],
+    display_name: ['components.Name', utf8],
+  }),
+  ViewContents: archetype('blueprint.archetypes.ViewContents', {
+    query: ['blueprint.components.QueryExpression', utf8],
+  }),
+  PlotLegend: archetype('blueprint.archetypes.PlotLegend', {
+    corner: ['blueprint.components.Corner2D', uint8],
+    visible: ['components.Visible', bool],
+  }),
+  VisualBounds2D: archetype('blueprint.archetypes.VisualBounds2D', {
+    range: ['blueprint.components.VisualBounds2D', struct({ x_range: interval, y_range: interval })],
+  }),
+  Panel: archetype('blueprint.archetypes.PanelBlueprint', { state: ['blueprint.components.PanelState', uint8] }),
+  TimePanel: archetype('blueprint.archetypes.TimePanelBlueprint', {
+    state: ['blueprint.components.PanelState', uint8],
+    timeline: ['blueprint.components.TimelineName', utf8],
+    play_state: ['blueprint.components.PlayState', uint8],
+  }),
+};
+
+export function componentNamed(name: string): Component | undefined {
+  const archetypes: Record<string, Component>[] = [...Object.values(DATA), ...Object.values(BLUEPRINT)];
+  return archetypes.flatMap((members) => Object.values(members)).find((component) => component.name === name);
+}

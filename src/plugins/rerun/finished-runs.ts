@@ -1,0 +1,127 @@
+// Plays finished runs into a stream: one as it was recorded, several as curves that lie over each other.
+import { randomUUID } from 'node:crypto';
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Metric } from '../../engine/contract.js';
+import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import { group, plot } from './dashboard.js';
+import { sendBlueprint } from './encoder/blueprint.js';
+import { entityPath, StoreEncoder } from './encoder/chunk.js';
+import { DATA } from './encoder/components.js';
+import type { Message } from './encoder/messages.js';
+import { readFrames } from './encoder/rrd-reader.js';
+import { RECORDING_NAME } from './options.js';
+import { nthColour, Series, styleLine } from './series.js';
+
+const METRICS_NAME = 'metrics.jsonl';
+const PANELS = [
+  { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
+  { title: 'Training accuracy', split: 'train', name: 'accuracy', legend: 'bottom right' },
+  { title: 'Learning rate', split: 'train', name: 'learning_rate', legend: 'top right' },
+  { title: 'Validation loss', split: 'valid', name: 'loss', legend: 'top right' },
+  { title: 'Validation accuracy', split: 'valid', name: 'accuracy', legend: 'bottom right' },
+  { title: 'Images per second', split: 'train', name: 'throughput', legend: 'bottom right' },
+] as const;
+
+/** Each path is a run folder or an .rrd file. */
+export async function readRuns(paths: string[], warn: (message: string) => void): Promise<Message[]> {
+  for (const path of paths) if (!existsSync(path)) refuse(`${path} does not exist. Give a run folder or an .rrd file.`);
+  if (paths.length === 1) {
+    const [path] = paths;
+    const recording = statSync(path).isDirectory() ? join(path, RECORDING_NAME) : path;
+    if (existsSync(recording)) return readRecording(recording);
+    if (existsSync(join(path, METRICS_NAME))) warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
+  }
+  return overlay(paths.map(runFolderOf));
+}
+
+function readRecording(path: string): Message[] {
+  let frames: Message[];
+  try {
+    frames = [...readFrames(path)];
+  } catch (cause) {
+    refuse(`Cannot read ${path} (${messageOf(cause)}).`);
+  }
+  if (frames.length === 0) refuse(`${path} is not a Rerun recording, or is empty. Give a run folder or an .rrd file.`);
+  return frames;
+}
+
+function runFolderOf(path: string): string {
+  const isFolder = statSync(path).isDirectory();
+  const folder = basename(path) === RECORDING_NAME && !isFolder ? dirname(path) : path;
+  if (existsSync(join(folder, METRICS_NAME))) return resolve(folder);
+  if (!isFolder) refuse(`Runs are compared by their ${METRICS_NAME}, so give the run's folder instead of ${path}.`);
+  return refuse(`${path} is not a run folder: it has no ${METRICS_NAME}. Give a folder that a training wrote.`);
+}
+
+async function overlay(given: string[]): Promise<Message[]> {
+  const folders = [...new Set(given)];
+  const namesakes = new Set(folders.map((folder) => basename(folder))).size < folders.length;
+  const labels = namesakes ? folders : folders.map((folder) => basename(folder));
+  const messages: Message[] = [];
+  const send = (message: Message) => void messages.push(message);
+  const encoder = new StoreEncoder({ kind: 'recording', id: randomUUID() }, send);
+  encoder.announce();
+  encoder.log('/__properties', {}, DATA.RecordingInfo.name.of(labels.join(', ')));
+  for (const [index, folder] of folders.entries())
+    await logCurves(encoder, folder, labels[index], nthColour(index + 1));
+
+  const plots = PANELS.map(({ title, split, name, legend }) =>
+    plot(title, [`${entityPath('runs', split, name)}/**`], legend),
+  );
+  sendBlueprint(group('column', 1, [group('row', 1, plots.slice(0, 3)), group('row', 1, plots.slice(3))]), send);
+  return messages;
+}
+
+async function logCurves(encoder: StoreEncoder, folder: string, label: string, colour: number): Promise<void> {
+  const curves = new Map<string, Series>();
+  /** The engine logs a held-out split batch by batch at one step. The last running mean is the split's score. */
+  const scores = new Map<string, Metric>();
+  let origin: number | undefined;
+  const add = ({ split, name, step, epoch, time }: Metric, value: number): void => {
+    const key = `${split}/${name}`;
+    let series = curves.get(key);
+    if (!series) {
+      const entity = entityPath('runs', split, name, label);
+      styleLine(encoder, entity, label, colour, split === 'train' ? 1 : 2);
+      series = new Series(encoder, { value: entity });
+      curves.set(key, series);
+    }
+    series.add(step, epoch, (time - (origin ?? time)) * 1e6, 0, value, value);
+  };
+  for await (const metric of numericMetrics(join(folder, METRICS_NAME))) {
+    const { split, name, step, value, time } = metric;
+    origin ??= time;
+    if (split === 'valid' || split === 'test') scores.set(`${split}/${name}/${step}`, metric);
+    else add(metric, value);
+  }
+  for (const metric of scores.values()) add(metric, metric.running ?? Number(metric.value));
+  if (curves.size === 0) refuse(`${join(folder, METRICS_NAME)} holds no metrics. Give a run that has trained.`);
+  for (const series of curves.values()) series.flush();
+}
+
+async function* numericMetrics(path: string): AsyncGenerator<Metric & { value: number }> {
+  try {
+    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
+      const metric = parseLine(line);
+      const named = typeof metric?.name === 'string' && typeof metric.split === 'string';
+      if (named && typeof metric.value === 'number' && typeof metric.step === 'number') yield metric;
+    }
+  } catch (cause) {
+    refuse(`Cannot read ${path} (${messageOf(cause)}).`);
+  }
+}
+
+/** A killed run's last line is cut short. Trimming also drops a byte order mark. */
+function parseLine(line: string): (Metric & { value: number }) | undefined {
+  try {
+    return JSON.parse(line.trim());
+  } catch {
+    return undefined;
+  }
+}
+
+function refuse(message: string): never {
+  throw new MnistTrainError('INVALID_RUN', message);
+}

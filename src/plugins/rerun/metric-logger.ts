@@ -1,0 +1,123 @@
+import type { Metric, Split } from '../../engine/contract.js';
+import { entityPath, type StoreEncoder } from './encoder/chunk.js';
+import { DATA } from './encoder/components.js';
+import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';
+
+const GPU_METRIC = /^gpu_(?:(\d+)_)?(utilization_pct|power_watts|memory_used_mib)$/;
+const MEMORY_METRIC = /^device_memory_(reserved|in_use)_mib$/;
+const MAX_TEXT_ROWS = 1024;
+
+/** What carries over to a resumed run. */
+export type Counters = {
+  /** The images that each split has processed, over all epochs. */
+  samples: Record<Split, number>;
+  /** The GPU sample under way, and the metrics that it has had. */
+  gpuSample: number;
+  gpuFields: string[];
+  /** The entity of every numeric metric so far. */
+  plotted: string[];
+};
+
+type Tracks<Track> = Record<Metric['split'], Map<string, Track>>;
+type TextRows = { step: number[]; epoch: number[]; elapsed: number[]; sample?: number[]; text: string[] };
+
+const tracks = <Track>(): Tracks<Track> => ({ train: new Map(), valid: new Map(), test: new Map(), system: new Map() });
+
+/** Gives each metric its entities, and gathers its rows until they are flushed. */
+export class MetricLogger {
+  readonly #numbers = tracks<Series>();
+  readonly #texts = tracks<TextRows>();
+
+  constructor(
+    private readonly encoder: StoreEncoder,
+    private readonly origin: number,
+    readonly counters: Counters = {
+      samples: { train: 0, valid: 0, test: 0 },
+      gpuSample: 1,
+      gpuFields: [],
+      plotted: [],
+    },
+  ) {}
+
+  add(metric: Metric): void {
+    const { name, split, value } = metric;
+    const elapsed = Math.max(0, metric.time - this.origin) * 1e6;
+    if (typeof value === 'string') {
+      this.#addText(metric, value, elapsed);
+      return;
+    }
+    const series = this.#numbers[split].get(name) ?? this.#startSeries(name, split);
+    const count = split === 'system' ? this.#gpuSampleOf(name) : this.counters.samples[split];
+    series.add(metric.step, metric.epoch, elapsed, count, value, metric.running ?? value);
+  }
+
+  flush(): void {
+    for (const byName of Object.values(this.#numbers)) for (const series of byName.values()) series.flush();
+    this.#flushTexts();
+  }
+
+  #startSeries(name: string, split: Metric['split']): Series {
+    const { encoder } = this;
+    const { plotted } = this.counters;
+    const device = split === 'system' ? deviceLine(name) : undefined;
+    const value = device?.entity ?? entityPath('metrics', split, name, 'value');
+    const running = device ? undefined : entityPath('metrics', split, name, 'running');
+    if (!plotted.includes(value)) {
+      plotted.push(value);
+      if (device) styleLine(encoder, value, device.label, device.colour, 1.5);
+      else styleLine(encoder, value, split, SPLIT_COLOURS[split], 1);
+      if (running) styleLine(encoder, running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1);
+    }
+    const counter = split !== 'system' ? 'sample' : GPU_METRIC.test(name) ? 'gpu_sample' : undefined;
+    const series = new Series(encoder, { value, running }, counter);
+    this.#numbers[split].set(name, series);
+    return series;
+  }
+
+  /** A sample's fields come one by one, and any may be missing. The first that comes again begins the next sample. */
+  #gpuSampleOf(name: string): number {
+    const { counters } = this;
+    if (!GPU_METRIC.test(name)) return 0;
+    if (counters.gpuFields.includes(name)) [counters.gpuSample, counters.gpuFields] = [counters.gpuSample + 1, []];
+    counters.gpuFields.push(name);
+    return counters.gpuSample;
+  }
+
+  #addText({ name, split, step, epoch }: Metric, text: string, elapsed: number): void {
+    const rows = this.#texts[split].get(name) ?? {
+      step: [],
+      epoch: [],
+      elapsed: [],
+      text: [],
+      ...(split !== 'system' && { sample: [] }),
+    };
+    this.#texts[split].set(name, rows);
+    rows.step.push(step);
+    rows.epoch.push(epoch);
+    rows.elapsed.push(elapsed);
+    if (split !== 'system') rows.sample?.push(this.counters.samples[split]);
+    if (rows.text.push(text) >= MAX_TEXT_ROWS) this.#flushTexts();
+  }
+
+  #flushTexts(): void {
+    for (const [split, byName] of Object.entries(this.#texts)) {
+      for (const [name, { text, ...times }] of byName) {
+        this.encoder.log(entityPath('metrics', split, name, 'text'), times, DATA.TextLog.text.each(text));
+      }
+      byName.clear();
+    }
+  }
+}
+
+/** The system metrics that describe a device have entities of their own. */
+function deviceLine(name: string): { entity: string; label: string; colour: number } | undefined {
+  const [, index, field] = GPU_METRIC.exec(name) ?? [];
+  if (field) {
+    const entity = entityPath('system', 'gpu', ...(index ? [index] : []), field);
+    return { entity, label: `GPU ${index ?? 0}`, colour: nthColour(Number(index ?? 0)) };
+  }
+  const [, kind] = MEMORY_METRIC.exec(name) ?? [];
+  if (!kind) return undefined;
+  const entity = entityPath('system', 'device_memory', `${kind}_mib`);
+  return { entity, label: kind.replace('_', ' '), colour: nthColour(kind === 'reserved' ? 4 : 5) };
+}

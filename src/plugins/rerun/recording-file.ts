@@ -1,0 +1,123 @@
+import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Context } from '../../engine/contract.js';
+import { MnistTrainError, messageOf, writing } from '../../engine/errors.js';
+import { KIND, type Message } from './encoder/messages.js';
+import { type KeptPart, RrdWriter } from './encoder/rrd-writer.js';
+
+export interface Continuation {
+  /** The id of the recording, and its file's length at the checkpoint. */
+  id: string;
+  length: number;
+  /** Hears the messages that are kept. */
+  replay(message: Message): void;
+}
+
+/** A run's .rrd file. When it cannot be written it warns once, and from then on does nothing. */
+export class RecordingFile {
+  /** Undefined after a failure. */
+  path?: string;
+  /** Whether it already holds the start of the recording. */
+  continued = false;
+  #writer?: RrdWriter;
+
+  private constructor(private readonly context: Context) {}
+
+  static async open(wanted: string, context: Context, continuation?: Continuation): Promise<RecordingFile> {
+    const file = new RecordingFile(context);
+    try {
+      const path = await choosePath(wanted, context, continuation?.id);
+      if (path !== wanted) context.warn(`${wanted} holds something else, so this run is recorded to ${path}.`);
+      const kept = continuation && (await keptPart(path, continuation));
+      if (kept && kept.length < continuation.length) {
+        context.warn(`Part of ${path} is missing, so the recording lacks steps from before the run was resumed.`);
+      }
+      file.#writer = new RrdWriter(path, kept);
+      [file.path, file.continued] = [path, Boolean(kept?.length)];
+    } catch (error) {
+      file.#giveUp(error);
+    }
+    return file;
+  }
+
+  /** After a failure it is longer than any file, so that a resumed run knows that rows were lost. */
+  get length(): number {
+    return this.#writer?.length ?? Number.MAX_SAFE_INTEGER;
+  }
+
+  write(message: Message): void {
+    this.#attempt((writer) => writer.write(message));
+  }
+
+  flush(): void {
+    this.#attempt((writer) => writer.flush());
+  }
+
+  finish(): void {
+    this.#attempt((writer) => writer.finish());
+    this.#writer = undefined;
+  }
+
+  #attempt(action: (writer: RrdWriter) => void): void {
+    try {
+      if (this.#writer) action(this.#writer);
+    } catch (error) {
+      this.#giveUp(error);
+    }
+  }
+
+  #giveUp(error: unknown): void {
+    if (!(error instanceof MnistTrainError)) throw error;
+    this.context.warn(`${messageOf(error)} Training goes on without the recording.`);
+    try {
+      this.#writer?.close();
+    } catch {
+      // Closing flushes, and meets the same failure.
+    }
+    [this.#writer, this.path] = [undefined, undefined];
+  }
+}
+
+/** The first of `name.rrd`, `name-2.rrd` and so on that is free, or that is this run's own. */
+async function choosePath(wanted: string, { run }: Context, ownId: string | undefined): Promise<string> {
+  for (let number = 1; ; number++) {
+    const path = number === 1 ? wanted : wanted.replace(/\.rrd$/i, `-${number}$&`);
+    if (writing(path, () => claim(path))) return path;
+    if (run.resumedAt === undefined) continue;
+    const { firstStoreId } = await import('./encoder/rrd-reader.js');
+    const id = firstStoreId(path);
+    // A run that starts again from step 1 has no checkpoint to tell it its recording's id, which begins with its name.
+    const restartsOwn = run.resumedAt === 0 && (id?.startsWith(`${run.name}/`) || dirname(path) === run.dir);
+    if (restartsOwn || (id !== undefined && id === ownId)) return path;
+  }
+}
+
+/** Whether writing there destroys nothing. Of two runs that race for a new file, only one gets it. */
+function claim(path: string): boolean {
+  mkdirSync(dirname(path), { recursive: true });
+  try {
+    closeSync(openSync(path, 'wx'));
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    return !statSync(path).isFile();
+  }
+}
+
+/** The file as it was at the checkpoint, or as much of that as is sound. */
+async function keptPart(path: string, { length, replay }: Continuation): Promise<KeptPart> {
+  const { readFrames } = await import('./encoder/rrd-reader.js');
+  const { readOutline } = await import('./encoder/read-outline.js');
+  const kept: KeptPart = { length: 0, chunks: [] };
+  try {
+    for (const { kind, body, offset } of readFrames(path, length)) {
+      const outline = kind === KIND.chunk ? readOutline(body) : undefined;
+      if (outline) kept.chunks.push({ ...outline, offset, bytes: body.length });
+      replay({ kind, body, outline });
+      kept.length = offset + body.length;
+    }
+  } catch {
+    // The caller sees that it is short, and warns.
+  }
+  return kept;
+}

@@ -1,0 +1,51 @@
+// The light front of the Rerun plugin. The encoder and the server load when they are first used.
+import type { JsonValue, Plugin } from '../../engine/contract.js';
+import { checkSettings } from '../../engine/settings.js';
+import {
+  RERUN_OPTIONS,
+  type RerunOptions,
+  type RerunServer,
+  type RerunServerOptions,
+  SERVER_OPTIONS,
+} from './options.js';
+import type { RunLogger, SavedRun } from './run-logger.js';
+
+export interface RerunPlugin extends Plugin {
+  /** The file that is being recorded, or was; undefined if there is none, or it could not be written. */
+  readonly file: string | undefined;
+}
+
+/** Logs a run to Rerun: to an .rrd file, to a live server, or to both. */
+export function rerun(options: RerunOptions = {}): RerunPlugin {
+  checkSettings(RERUN_OPTIONS, options, (key) => `rerun: ${key}`);
+  let logger: RunLogger | undefined;
+  let saved: SavedRun | undefined;
+  return {
+    name: 'rerun',
+    get file() {
+      return logger?.file;
+    },
+    async onRunStart(_run, context) {
+      const { RunLogger } = await import('./run-logger.js');
+      logger = await RunLogger.start(options, context, saved);
+      saved = undefined;
+    },
+    onStep: (event) => logger?.step(event),
+    onEvalBatch: (event) => logger?.evalBatch(event),
+    onMetric: (metric) => logger?.metric(metric),
+    onSplitEnd: (event) => logger?.splitEnd(event),
+    flush: () => logger?.flush(),
+    saveState: () => (logger?.save() ?? null) as JsonValue,
+    loadState(state) {
+      saved = (state ?? undefined) as SavedRun | undefined;
+    },
+    onRunEnd: (outcome) => logger?.end(outcome),
+  };
+}
+
+/** Starts a server for the bundled viewer and Rerun's live stream. Give it to `rerun`, and close it when done. */
+export async function serveRerun(options: RerunServerOptions = {}): Promise<RerunServer> {
+  checkSettings(SERVER_OPTIONS, options, (key) => `serveRerun: ${key}`);
+  const { ViewerServer } = await import('./server/server.js');
+  return ViewerServer.start(options);
+}

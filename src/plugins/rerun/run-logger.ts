@@ -1,0 +1,143 @@
+import { randomUUID } from 'node:crypto';
+import { join, resolve } from 'node:path';
+import type { Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../engine/contract.js';
+import { dashboard } from './dashboard.js';
+import { sendBlueprint } from './encoder/blueprint.js';
+import { StoreEncoder } from './encoder/chunk.js';
+import { DATA } from './encoder/components.js';
+import type { Message } from './encoder/messages.js';
+import { type Counters, MetricLogger } from './metric-logger.js';
+import { RECORDING_NAME, type RerunOptions } from './options.js';
+import { RecordingFile } from './recording-file.js';
+import type { LiveStream } from './server/live-stream.js';
+import type { ViewerServer } from './server/server.js';
+import { logOutcome, logSplitEnd } from './summaries.js';
+import { type Findings, ValidationLogger } from './validation-logger.js';
+
+/** How long a row may wait in memory, and so about how much a killed run loses. */
+const FLUSH_MILLISECONDS = 500;
+
+export type SavedRun = {
+  id: string;
+  length: number;
+  elapsedMilliseconds: number;
+  counters: Counters;
+  findings: Findings | null;
+  /** The last step of each epoch, from epoch 1. */
+  epochEnds: number[];
+};
+
+/** Turns one run's events into a recording, and sends that to a file and a live stream. */
+export class RunLogger {
+  readonly #encoder: StoreEncoder;
+  readonly #metrics: MetricLogger;
+  readonly #validation: ValidationLogger;
+  readonly #epochEnds: number[];
+  /** When the run would have started, had it never been interrupted. */
+  readonly #origin: number;
+  readonly #timer: NodeJS.Timeout;
+  #shownLayout = '';
+
+  static async start(options: RerunOptions, context: Context, saved?: SavedRun): Promise<RunLogger | undefined> {
+    const { run } = context;
+    const stream = (options.server as ViewerServer | undefined)?.stream;
+    const path = options.file === undefined ? run.dir && join(run.dir, RECORDING_NAME) : resolve(options.file);
+    if (!path && !stream) {
+      context.warn(
+        'The rerun plugin has nowhere to log to. Give it a file or a server, or give the run an out folder.',
+      );
+      return undefined;
+    }
+    const continuation = saved && { ...saved, replay: (message: Message) => stream?.publish(message) };
+    const file = path ? await RecordingFile.open(path, context, continuation) : undefined;
+    return new RunLogger(context, options.previewSamples ?? (run.options.quick ? 4 : 8), file, stream, saved);
+  }
+
+  private constructor(
+    private readonly context: Context,
+    previews: number,
+    private readonly recording: RecordingFile | undefined,
+    private readonly stream: LiveStream | undefined,
+    saved: SavedRun | undefined,
+  ) {
+    const { name } = context.run;
+    const id = saved?.id ?? `${name}/${randomUUID()}`;
+    this.#origin = Date.now() - (saved?.elapsedMilliseconds ?? 0);
+    this.#epochEnds = saved?.epochEnds ?? [];
+    this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
+    this.#metrics = new MetricLogger(this.#encoder, this.#origin, saved?.counters);
+    this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
+    if (!recording?.continued) {
+      const { RecordingInfo } = DATA;
+      this.#encoder.announce();
+      this.#encoder.log(
+        '/__properties',
+        {},
+        RecordingInfo.name.of(name),
+        RecordingInfo.start_time.of(this.#origin * 1e6),
+      );
+      this.#validation.logGalleryImages();
+      recording?.flush();
+    }
+    this.#timer = setInterval(() => this.flush(), FLUSH_MILLISECONDS).unref();
+  }
+
+  get file(): string | undefined {
+    return this.recording?.path;
+  }
+
+  step({ batchSize }: StepEvent): void {
+    this.#metrics.counters.samples.train += batchSize;
+  }
+
+  evalBatch(batch: EvalBatchEvent): void {
+    this.#metrics.counters.samples[batch.split] += batch.predictions.classes.length;
+    if (batch.split === 'valid') this.#validation.add(batch);
+  }
+
+  metric(metric: Metric): void {
+    this.#metrics.add(metric);
+  }
+
+  splitEnd(event: HookEvents['onSplitEnd']): void {
+    const { step, epoch, split } = event;
+    const times = { step: [step], epoch: [epoch], elapsed: [(Date.now() - this.#origin) * 1e6] };
+    this.#epochEnds[epoch - 1] = step;
+    logSplitEnd(this.#encoder, this.context.run, event, times);
+    if (split === 'valid') this.#validation.finish(times);
+  }
+
+  flush(): void {
+    this.#metrics.flush();
+    // A viewer forgets how its user has arranged it when it gets a new blueprint, so only a new panel sends one.
+    const layout = dashboard(this.context.run, this.#metrics.counters.plotted, this.#validation.pictures);
+    const described = JSON.stringify(layout);
+    if (described !== this.#shownLayout) sendBlueprint(layout, this.#send);
+    this.#shownLayout = described;
+    this.recording?.flush();
+  }
+
+  save(): SavedRun {
+    this.flush();
+    return {
+      id: this.#encoder.store.id,
+      length: this.recording?.length ?? 0,
+      elapsedMilliseconds: Date.now() - this.#origin,
+      counters: this.#metrics.counters,
+      findings: this.#validation.findings,
+      epochEnds: this.#epochEnds,
+    };
+  }
+
+  end(outcome: RunOutcome): void {
+    clearInterval(this.#timer);
+    this.flush();
+    logOutcome(this.#encoder, outcome, this.#epochEnds);
+    this.recording?.finish();
+  }
+
+  readonly #send = (message: Message): void => {
+    this.recording?.write(message);
+    this.stream?.publish(message);
+  };
+}

@@ -1,0 +1,116 @@
+// What the viewers are sent: a bounded history, through which each of them moves at its own pace.
+import { byteCount, bytesField, type Message } from '../encoder/messages.js';
+
+const REPLAY_BYTES = 64 * 2 ** 20;
+
+/** Where a viewer's response goes. `write` returns false once the viewer has enough to be going on with. */
+export interface Outlet {
+  write(bytes: Uint8Array): boolean;
+  end(): void;
+}
+
+export interface Subscription {
+  /** The outlet can take more. */
+  resume(): void;
+  cancel(): void;
+}
+
+interface Reader {
+  outlet: Outlet;
+  /** The number of the next message that it needs from each queue. */
+  positions: number[];
+  blocked: boolean;
+}
+
+/** Messages numbered from 0, of which the oldest may be gone. */
+class Queue {
+  readonly messages = new Map<number, Uint8Array>();
+  first = 0;
+
+  get end(): number {
+    return this.first + this.messages.size;
+  }
+
+  /** Returns the bytes that it freed. */
+  dropOldest(): number {
+    const bytes = this.messages.get(this.first)?.length ?? 0;
+    this.messages.delete(this.first++);
+    return bytes;
+  }
+}
+
+/** A viewer that falls behind misses the oldest rows. It holds up nobody, and nothing is queued for it alone. */
+export class LiveStream {
+  readonly #essential = new Queue();
+  readonly #static = new Queue();
+  readonly #temporal = new Queue();
+  /** In the order in which they are sent. */
+  readonly #queues = [this.#essential, this.#static, this.#temporal];
+  readonly #readers = new Set<Reader>();
+  #bytes = 0;
+  #ended = false;
+
+  constructor(private readonly replayBytes = REPLAY_BYTES) {}
+
+  /** A message with no outline is never dropped. */
+  publish(message: Message): void {
+    const { outline } = message;
+    const ofRecording = outline?.store.kind === 'recording';
+    const queue = !ofRecording ? this.#essential : outline.ranges.length === 0 ? this.#static : this.#temporal;
+    const framed = grpcMessage(message);
+    queue.messages.set(queue.end, framed);
+    this.#bytes += framed.length;
+    for (const reader of this.#readers) this.#feed(reader);
+    for (const expendable of [this.#temporal, this.#static]) {
+      while (this.#bytes > this.replayBytes && expendable.messages.size > 0) this.#bytes -= expendable.dropOldest();
+    }
+  }
+
+  /** Each viewer's stream, a later one's too, now ends once it has had all there is. */
+  end(): void {
+    this.#ended = true;
+    for (const reader of this.#readers) this.#feed(reader);
+  }
+
+  subscribe(outlet: Outlet): Subscription {
+    const reader = { outlet, positions: this.#queues.map(() => 0), blocked: false };
+    this.#readers.add(reader);
+    this.#feed(reader);
+    return {
+      resume: () => {
+        reader.blocked = false;
+        if (this.#readers.has(reader)) this.#feed(reader);
+      },
+      cancel: () => void this.#readers.delete(reader),
+    };
+  }
+
+  #feed(reader: Reader): void {
+    const { outlet, positions } = reader;
+    this.#queues.forEach(({ messages, first, end }, index) => {
+      positions[index] = Math.max(positions[index], first);
+      while (!reader.blocked && positions[index] < end) {
+        reader.blocked = !outlet.write(messages.get(positions[index]++) as Uint8Array);
+      }
+    });
+    if (this.#ended && !reader.blocked && this.#readers.delete(reader)) outlet.end();
+  }
+}
+
+/** A `ReadMessagesResponse` that holds a `LogMsg`. */
+function grpcMessage({ kind, body }: Message): Uint8Array {
+  return grpcFrame(0, bytesField(1, bytesField(kind, [body])));
+}
+
+export function grpcFrame(flags: number, content: Uint8Array[]): Uint8Array {
+  const prefix = Buffer.of(flags, 0, 0, 0, 0);
+  prefix.writeUInt32BE(byteCount(content), 1);
+  // Not from Node's pool, where a small message that is kept would pin a whole slab.
+  const frame = Buffer.allocUnsafeSlow(prefix.length + byteCount(content));
+  let at = 0;
+  for (const piece of [prefix, ...content]) {
+    frame.set(piece, at);
+    at += piece.length;
+  }
+  return frame;
+}

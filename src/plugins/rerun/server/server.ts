@@ -1,0 +1,94 @@
+// One port for the viewer's page and for Rerun's live stream, in both of its protocols.
+import { once } from 'node:events';
+import * as http from 'node:http';
+import * as http2 from 'node:http2';
+import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MnistTrainError, messageOf } from '../../../engine/errors.js';
+import type { RerunServer, RerunServerOptions } from '../options.js';
+import { isLoopback } from './access.js';
+import { LiveStream } from './live-stream.js';
+import { type Handler, routes } from './routes.js';
+
+const DEFAULT_PORT = 9876;
+const HTTP2_PREFACE = 'PRI';
+const FAREWELL_MILLISECONDS = 1000;
+
+export class ViewerServer implements RerunServer {
+  readonly pageUrl: string;
+  readonly streamUrl: string;
+  readonly hostedViewerUrl: string;
+  /** Whether other machines can reach it. */
+  readonly exposed: boolean;
+
+  static async start({ bind = '127.0.0.1', port }: RerunServerOptions): Promise<ViewerServer> {
+    const [stream, open] = [new LiveStream(), new Set<Socket | http.ServerResponse>()];
+    const track = (item: Socket | http.ServerResponse) => open.add(item.once('close', () => open.delete(item)));
+    const answer = routes(stream, bind);
+    const dispatch = protocolSwitch((request, response) => {
+      track(response);
+      answer(request, response);
+    });
+    const listener = createServer({ noDelay: true }, (socket) => {
+      track(socket);
+      dispatch(socket);
+    });
+    await listen(listener, bind, port);
+    return new ViewerServer(stream, listener, open);
+  }
+
+  private constructor(
+    readonly stream: LiveStream,
+    private readonly listener: Server,
+    private readonly open: Set<Socket | http.ServerResponse>,
+  ) {
+    const { address, port } = listener.address() as AddressInfo;
+    const reachable = ['0.0.0.0', '::'].includes(address) ? '127.0.0.1' : address;
+    const host = `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
+    this.pageUrl = `http://${host}/`;
+    this.streamUrl = `rerun+http://${host}/proxy`;
+    this.hostedViewerUrl = `https://rerun.io/viewer?url=${encodeURIComponent(this.streamUrl)}`;
+    this.exposed = !isLoopback(address);
+  }
+
+  async close(): Promise<void> {
+    this.listener.close();
+    this.stream.end();
+    const deadline = performance.now() + FAREWELL_MILLISECONDS;
+    const answering = () => [...this.open].some((item) => 'statusCode' in item);
+    do await sleep(20);
+    while (answering() && performance.now() < deadline);
+    for (const item of this.open) item.destroy();
+  }
+}
+
+/** Hands a connection to an HTTP/2 or an HTTP/1.1 server, by its first bytes. Neither of them listens itself. */
+function protocolSwitch(handler: Handler): (socket: Socket) => void {
+  const forBrowsers = http.createServer(handler);
+  // HTTP/2's compatibility objects have all that the handler uses of HTTP/1.1's.
+  const forNative = http2.createServer(handler as unknown as Parameters<typeof http2.createServer>[1]);
+  return (socket) => {
+    const sniff = (): void => {
+      const start: Buffer | null = socket.read(HTTP2_PREFACE.length);
+      if (!start) return;
+      socket.off('readable', sniff);
+      if (start.length < HTTP2_PREFACE.length) return void socket.destroy();
+      socket.unshift(start);
+      (start.toString() === HTTP2_PREFACE ? forNative : forBrowsers).emit('connection', socket);
+    };
+    socket.on('readable', sniff).on('error', () => socket.destroy());
+  };
+}
+
+async function listen(listener: Server, bind: string, port: number | undefined): Promise<void> {
+  try {
+    await once(listener.listen(port ?? DEFAULT_PORT, bind), 'listening');
+  } catch (cause) {
+    const taken = (cause as NodeJS.ErrnoException).code === 'EADDRINUSE';
+    if (taken && port === undefined) return listen(listener, bind, 0);
+    const message = taken
+      ? `Port ${port} is in use. Choose another --rerun-port, or leave it out to get a free one.`
+      : `Cannot serve the viewer on ${bind} (${messageOf(cause)}). Check --rerun-bind and --rerun-port.`;
+    throw new MnistTrainError('INVALID_OPTION', message, { cause });
+  }
+}

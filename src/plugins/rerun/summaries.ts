@@ -1,0 +1,68 @@
+// What is logged when a split ends, and when the run ends.
+import type { HookEvents, RunInfo, RunOutcome } from '../../engine/contract.js';
+import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
+import { DATA } from './encoder/components.js';
+import { SPLIT_COLOURS, styleLine } from './series.js';
+
+export const OVERVIEW = '/overview';
+
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(2)}%`;
+}
+
+/** A user's text, with nothing left in it that Markdown would obey. */
+export function plainMarkdown(text: string): string {
+  return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
+}
+
+export function logMarkdown(encoder: StoreEncoder, entity: string, times: Times, text: string): void {
+  const { TextDocument } = DATA;
+  encoder.log(entity, times, TextDocument.text.of(text), TextDocument.media_type.of('text/markdown'));
+}
+
+export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEvents['onSplitEnd'], times: Times): void {
+  const { split, epoch, step, loss, accuracy, progress } = event;
+  const whole = progress.items === progress.total;
+  const images = `${progress.items}${whole ? '' : ` of ${progress.total}`} images`;
+  const scored = loss !== undefined && accuracy !== undefined;
+  const scores = scored ? `loss ${loss.toFixed(4)}, accuracy ${percent(accuracy)}, ` : '';
+  const line = `Epoch ${epoch} ${split}: ${scores}${images}`;
+  encoder.log(entityPath('metrics', split, 'epoch_summary'), times, DATA.TextLog.text.of(line));
+  if (!scored) return;
+
+  // A split's batches all stand at one step unless it trains, so their mean is what a plot by step shows.
+  if (split !== 'train' && whole) {
+    for (const [name, value] of Object.entries({ loss, accuracy })) {
+      const entity = entityPath('metrics', split, name, 'mean');
+      const { names, colors, widths } = DATA.SeriesLines;
+      const style = [names.of(split), colors.of(SPLIT_COLOURS[split]), widths.of(3)];
+      encoder.log(entity, times, DATA.Scalars.scalars.of(value), ...style);
+    }
+  }
+  if (split === 'train' ? run.data.samples.valid > 0 : !whole) return;
+  const label = { train: 'training', valid: 'validation', test: 'test' }[split];
+  const overview = [
+    `# ${percent(accuracy)} ${label} accuracy`,
+    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${step}`,
+    describeRun(run),
+  ];
+  logMarkdown(encoder, OVERVIEW, times, overview.join('\n\n'));
+}
+
+export function describeRun({ name, model, data, backend, devices }: RunInfo): string {
+  const what = `${model.name} (${model.parameters} weights) on ${data.name} (${data.samples.train} images)`;
+  const where = `${backend}: ${devices.map((device) => device.name).join(', ')}`;
+  return [`**${plainMarkdown(name)}**`, plainMarkdown(what), plainMarkdown(where)].join('\\\n');
+}
+
+export function logOutcome(encoder: StoreEncoder, { summary, steps }: RunOutcome, epochEnds: number[]): void {
+  for (const { name, split, goal, byEpoch, best } of summary) {
+    const entity = entityPath('metrics_summary', split, name);
+    const epoch = byEpoch.map((point) => point.epoch);
+    const times = { epoch, step: epoch.map((number) => epochEnds[number - 1] ?? steps) };
+    styleLine(encoder, entity, `${split} ${name}`, SPLIT_COLOURS[split], 2);
+    encoder.log(entity, times, DATA.Scalars.scalars.each(byEpoch.map(({ value }) => value)));
+    const text = `Best ${split} ${name} (${goal}): ${Number(best.value.toPrecision(6))} in epoch ${best.epoch}`;
+    encoder.log(`${entity}/summary`, {}, DATA.TextDocument.text.of(text));
+  }
+}
