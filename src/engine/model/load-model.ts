@@ -1,24 +1,25 @@
-import { MnistTrainError } from '../errors.js';
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
 import { lower } from './lower.js';
 import type { Model } from './model.js';
+import type { Plan } from './plan.js';
+import type { ModelSource, Task } from './source.js';
 import { flatWeights, type TrainedModel } from './trained-model.js';
 
-export type ModelSource = string;
+export type { ModelSource, Task };
 
-/** What a model must fit. */
-export interface Task {
-  height: number;
-  width: number;
-  classes: readonly string[];
-}
+/** The default peak rate for a user's model: `lenet`'s is too high for some, and `deep`'s suits most. */
+const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
 
-export async function loadModel(source: ModelSource, { height, width, classes }: Task, seed: number): Promise<Model> {
-  if (!isBuiltIn(source)) throw new MnistTrainError('INVALID_MODEL', `Unknown model ${source}. Use lenet or deep.`);
-  const input = { height, width, channels: 1 };
-  const topology = builtInTopology(source, input, classes.length);
-  const plan = lower(topology, input);
+/** Only a user's model loads tfjs. */
+export async function loadModel(source: ModelSource, task: Task, seed: number): Promise<Model> {
+  if (!isBuiltIn(source)) {
+    const { loadUserModel } = await import('./user/load.js');
+    return { ...(await loadUserModel(source, task, seed)), learningRate: USER_LEARNING_RATE };
+  }
+  const input = { height: task.height, width: task.width, channels: 1 };
+  const topology = builtInTopology(source, input, task.classes.length);
+  const plan = lower(topology, input) as Plan;
   return {
     name: source,
     topology,
@@ -29,9 +30,11 @@ export async function loadModel(source: ModelSource, { height, width, classes }:
   };
 }
 
-/** A trained model, ready for a backend again. */
-export async function restoreModel({ name, topology, tensors, height, width }: TrainedModel): Promise<Model> {
+/** A trained model, ready for a backend again. Only one that the layer plan does not cover loads tfjs. */
+export async function restoreModel(trained: TrainedModel): Promise<Model> {
+  const { name, topology, height, width, layerModule } = trained;
   const plan = lower(topology, { height, width, channels: 1 });
-  const { learningRate } = BUILT_IN_MODELS[isBuiltIn(name) ? name : 'lenet'];
-  return { name, topology, tensors: plan.tensors, weights: flatWeights(plan.tensors, tensors), learningRate, plan };
+  const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
+  const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
+  return { name, topology, tensors, weights: flatWeights(tensors, trained.tensors), learningRate, plan, layerModule };
 }

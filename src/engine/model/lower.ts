@@ -1,16 +1,10 @@
-// Lowers a tfjs sequential topology to the layer plan.
+// Lowers a tfjs topology to the layer plan.
 import { Purpose } from '../random.js';
-import type { Topology } from './model.js';
-import {
-  ACTIVATIONS,
-  type Layer,
-  type Plan,
-  type Shape,
-  sizeOf,
-  type TensorSpec,
-  vector,
-  type Window,
-} from './plan.js';
+import { checkCovered, Uncovered } from './coverage.js';
+import type { Model, Topology } from './model.js';
+import { ACTIVATIONS, type Layer, type Shape, sizeOf, type TensorSpec, vector, type Window } from './plan.js';
+import { placeTensors, product } from './tensors.js';
+import { finalChain, fittingInput, withoutFinalSoftmax } from './topology.js';
 
 type Pair = [y: number, x: number];
 
@@ -21,21 +15,32 @@ interface LayerConfig {
   use_bias?: boolean;
   filters: number;
   units: number;
-  kernel_size: Pair;
-  pool_size: Pair;
-  strides: Pair;
+  kernel_size: Pair | number;
+  pool_size: Pair | number;
+  strides: Pair | number;
   padding: 'valid' | 'same';
+  axis: number;
   momentum: number;
   epsilon: number;
   center?: boolean;
   scale?: boolean;
   rate: number;
+  target_shape: (number | null)[];
 }
 
-export function lower(topology: Topology, input: Shape): Plan {
-  const lowering = new Lowering(input);
-  for (const layer of topology.config.layers as Topology[]) {
-    lowering.add(layer.class_name, layer.config as unknown as LayerConfig);
+/** `topology` is a valid model for images of the shape `input`, with every setting spelled as tfjs saves it. */
+export function lower(topology: Topology, input: Shape): Model['plan'] {
+  const { layers, whole } = finalChain(withoutFinalSoftmax(topology));
+  const lowering = new Lowering(fittingInput(topology, input.height, input.width) ?? sidesOf(input));
+  try {
+    if (!whole) {
+      checkCovered(layers[0]);
+      throw new Uncovered(`layer ${layers[0].config.name} is used more than once`);
+    }
+    for (const layer of layers) lowering.add(layer);
+  } catch (error) {
+    if (error instanceof Uncovered) return { unsupported: error.message };
+    throw error;
   }
   return { input, layers: lowering.layers, tensors: placeTensors(lowering.tensors) };
 }
@@ -44,48 +49,52 @@ class Lowering {
   readonly layers: Layer[] = [];
   readonly tensors: TensorSpec[] = [];
 
-  constructor(private shape: Shape) {}
+  /** `sides` is one sample's shape as tfjs sees it, of any rank. */
+  constructor(private sides: number[]) {}
 
-  add(className: string, config: LayerConfig): void {
-    const layer = this.#lower(className, config);
-    if (layer) {
-      this.layers.push(layer);
-      this.shape = layer.output;
-    }
-    const activation = ACTIVATIONS.find((known) => known === config.activation);
-    if (activation) {
-      this.layers.push({ type: 'activation', name: config.name, input: this.shape, output: this.shape, activation });
-    }
+  add(source: Topology): void {
+    checkCovered(source);
+    const config = source.config as unknown as LayerConfig;
+    const layer = this.#lower(source.class_name, config);
+    if (layer) this.layers.push(layer);
+    const activation = source.class_name === 'ReLU' ? 'relu' : ACTIVATIONS.find((known) => known === config.activation);
+    const shape = shapeOf(this.sides);
+    if (activation)
+      this.layers.push({ type: 'activation', name: config.name, input: shape, output: shape, activation });
   }
 
   #lower(className: string, config: LayerConfig): Layer | undefined {
-    const input = this.shape;
-    const same = { name: config.name, input, output: input };
-    const declare = (suffix: string, shape: number[], role: TensorSpec['role'] = 'trained'): TensorSpec => {
-      const size = shape.reduce((product, side) => product * side, 1);
-      const tensor: TensorSpec = { name: `${config.name}/${suffix}`, shape, offset: 0, size, role };
-      if (config.trainable === false) tensor.role = 'frozen';
-      if (tensor.role === 'statistic') tensor.momentum = config.momentum;
-      this.tensors.push(tensor);
-      return tensor;
-    };
+    const { name } = config;
+    const input = shapeOf(this.sides);
+    const same = { name, input, output: input };
+    const declare = (suffix: string, shape: number[], role?: TensorSpec['role']) =>
+      this.#declare(config, suffix, shape, role);
     const declareBias = (size: number) => (config.use_bias === false ? undefined : declare('bias', [size]));
 
     switch (className) {
       case 'Conv2D': {
-        const kernel = declare('kernel', [...config.kernel_size, input.channels, config.filters]);
-        const geometry = slide(input, config.kernel_size, config, config.filters);
+        const kernel = declare('kernel', [...pair(config.kernel_size), input.channels, config.filters]);
+        const geometry = this.#slide(config.kernel_size, config, config.filters);
         return { type: 'conv', ...same, ...geometry, kernel, bias: declareBias(config.filters) };
       }
       case 'Dense': {
+        if (sizeOf(input) > input.channels) throw new Uncovered(`layer ${name} is a Dense on an unflattened input`);
         const kernel = declare('kernel', [input.channels, config.units]);
+        this.sides = this.sides.with(-1, config.units);
         return { type: 'dense', ...same, output: vector(config.units), kernel, bias: declareBias(config.units) };
       }
       case 'MaxPooling2D':
-        return { type: 'maxPool', ...same, ...slide(input, config.pool_size, config, input.channels) };
+        return { type: 'maxPool', ...same, ...this.#slide(config.pool_size, config, input.channels) };
       case 'AveragePooling2D':
-        return { type: 'averagePool', ...same, ...slide(input, config.pool_size, config, input.channels) };
+        return { type: 'averagePool', ...same, ...this.#slide(config.pool_size, config, input.channels) };
+      case 'GlobalAveragePooling2D': {
+        this.sides = [input.channels];
+        const geometry = slide(input, [input.height, input.width], { strides: 1, padding: 'valid' }, input.channels);
+        return { type: 'averagePool', ...same, ...geometry };
+      }
       case 'BatchNormalization':
+        if (![-1, this.sides.length].includes(config.axis))
+          throw new Uncovered(`layer ${name} has axis ${config.axis}`);
         return {
           type: 'batchNorm',
           ...same,
@@ -97,16 +106,42 @@ class Lowering {
         };
       case 'Dropout': {
         const ordinal = this.layers.filter((layer) => layer.type === 'dropout').length;
-        return { type: 'dropout', ...same, rate: config.rate, purpose: Purpose.dropout + ordinal };
+        // In tfjs a rate of 1 drops nothing.
+        return {
+          type: 'dropout',
+          ...same,
+          rate: config.rate < 1 ? config.rate : 0,
+          purpose: Purpose.dropout + ordinal,
+        };
       }
       case 'Flatten':
-        this.shape = vector(sizeOf(input));
+        this.sides = [sizeOf(input)];
         return undefined;
-      case 'Activation':
+      case 'Reshape': {
+        const known = product(config.target_shape.map((side) => side ?? 1));
+        this.sides = config.target_shape.map((side) => side ?? sizeOf(input) / known);
         return undefined;
+      }
       default:
-        throw new Error(`layer ${config.name} is a ${className}`);
+        return undefined;
     }
+  }
+
+  #declare(config: LayerConfig, suffix: string, shape: number[], role: TensorSpec['role'] = 'trained'): TensorSpec {
+    const tensor: TensorSpec = { name: `${config.name}/${suffix}`, shape, offset: 0, size: product(shape), role };
+    if (this.tensors.some(({ name }) => name === tensor.name)) {
+      throw new Uncovered(`layer ${config.name} is used more than once`);
+    }
+    if (config.trainable === false) tensor.role = 'frozen';
+    if (tensor.role === 'statistic') tensor.momentum = config.momentum;
+    this.tensors.push(tensor);
+    return tensor;
+  }
+
+  #slide(size: Pair | number, config: LayerConfig, channels: number): { window: Window; output: Shape } {
+    const geometry = slide(shapeOf(this.sides), pair(size), config, channels);
+    this.sides = sidesOf(geometry.output);
+    return geometry;
   }
 }
 
@@ -114,9 +149,10 @@ class Lowering {
 function slide(
   input: Shape,
   [height, width]: Pair,
-  { strides: [strideY, strideX], padding }: Pick<LayerConfig, 'strides' | 'padding'>,
+  { strides, padding }: Pick<LayerConfig, 'strides' | 'padding'>,
   channels: number,
 ): { window: Window; output: Shape } {
+  const [strideY, strideX] = pair(strides);
   const along = (side: number, size: number, stride: number): [length: number, before: number] => {
     const length = Math.ceil((padding === 'same' ? side : side - size + 1) / stride);
     return [length, Math.floor(Math.max(0, (length - 1) * stride + size - side) / 2)];
@@ -129,13 +165,14 @@ function slide(
   };
 }
 
-/** Sets the offsets, trained tensors first, and returns the tensors in that order. */
-function placeTensors(tensors: TensorSpec[]): TensorSpec[] {
-  const ordered = tensors.toSorted((a, b) => Number(b.role === 'trained') - Number(a.role === 'trained'));
-  let offset = 0;
-  for (const tensor of ordered) {
-    tensor.offset = offset;
-    offset += tensor.size;
-  }
-  return ordered;
+function pair(value: Pair | number): Pair {
+  return typeof value === 'number' ? [value, value] : value;
+}
+
+function shapeOf(sides: number[]): Shape {
+  return { height: product(sides.slice(0, -2)), width: sides.at(-2) ?? 1, channels: sides.at(-1) ?? 1 };
+}
+
+function sidesOf({ height, width, channels }: Shape): number[] {
+  return [height, width, channels];
 }

@@ -9,6 +9,7 @@ export interface Topology {
 /** Plain data, so that a worker can receive it. */
 export interface Model {
   name: string;
+  /** As its author wrote it, so it may end in a softmax, which backends leave out. */
   topology: Topology;
   tensors: TensorSpec[];
   /** The starting weights, laid out by `tensors`. */
@@ -17,4 +18,6 @@ export interface Model {
   learningRate: number;
   /** What `cuda` and `wasm` execute, or the reason why they cannot, which names the layer. */
   plan: Plan | { unsupported: string };
+  /** The absolute path of the module that defines the model's custom layers, if it has any. */
+  layerModule?: string;
 }

@@ -13,15 +13,18 @@ export interface TrainedModel {
   width: number;
   classes: string[];
   normalization: Normalization;
+  /** The module that defines the model's custom layers, if it has any. Using the model runs that module. */
+  layerModule?: string;
 }
 
 export function trainedModel(
-  { name, topology, tensors }: Model,
+  { name, topology, tensors, layerModule }: Model,
   dataset: Dataset,
   weights: Float32Array,
 ): TrainedModel {
   const { height, width, classes, normalization } = dataset;
-  return { name, topology, tensors: namedTensors(tensors, weights), height, width, classes, normalization };
+  const model = { name, topology, tensors: namedTensors(tensors, weights), height, width, classes, normalization };
+  return layerModule === undefined ? model : { ...model, layerModule };
 }
 
 export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {

@@ -1,0 +1,48 @@
+import type * as tfjs from '@tensorflow/tfjs';
+import type { Topology } from '../model.js';
+import type { Task } from '../source.js';
+import { declaredInput, fittingInput, isContainer } from '../topology.js';
+import { type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
+
+/** Fails unless the model takes one of the task's images and gives one score for each class. */
+export function checkShapes(model: tfjs.LayersModel, topology: Topology, { height, width, classes }: Task): void {
+  if (model.layers.length === 0) throw new Error('it has no layers');
+  if (model.inputs.length !== 1 || model.outputs.length !== 1) {
+    throw new Error(`it must have one input and one output, not ${model.inputs.length} and ${model.outputs.length}`);
+  }
+  if (!fittingInput(topology, height, width)) {
+    const others = `${show([height, width])} or ${show([height * width])}`;
+    throw new Error(
+      `its input shape is ${show(declaredInput(topology) ?? [])}, but the images have the shape ` +
+        `${show([height, width, 1])}. Give the first layer that inputShape, or ${others}`,
+    );
+  }
+  const output = model.outputs[0].shape.slice(1);
+  if (output.length !== 1 || output[0] !== classes.length) {
+    throw new Error(
+      `its output shape is ${show(output)}, but ${classes.length} classes need the shape ${show([classes.length])}. ` +
+        `End it with a dense layer of ${classes.length} units on a flat input`,
+    );
+  }
+}
+
+export function checkTrainable(model: tfjs.LayersModel): void {
+  if (model.trainableWeights.length === 0) throw new Error('it has no trainable weights. Unfreeze a layer');
+  const stateful = liveLayers(model).findLast((layer) => !isModel(layer) && layer.stateful);
+  if (stateful)
+    throw new Error(`layer ${stateful.name} is stateful, but one batch of images does not continue another`);
+}
+
+/** A layer of a class that tfjs does not ship. Each of its own has a factory of the same name in `tf.layers`. */
+export function customLayer(tf: Tfjs, model: tfjs.LayersModel): LiveLayer | undefined {
+  const shipped = new Set(Object.keys(tf.layers).map((factory) => factory.toLowerCase()));
+  return liveLayers(model).find((layer) => !isModel(layer) && !shipped.has(String(layer.getClassName()).toLowerCase()));
+}
+
+function isModel(layer: LiveLayer): boolean {
+  return isContainer({ class_name: layer.getClassName(), config: {} });
+}
+
+function show(shape: (number | null)[]): string {
+  return `[${shape.map(String).join(', ')}]`;
+}

@@ -1,0 +1,84 @@
+// The converter copies Keras's own configuration into model.json, and tfjs reads only part of what Keras now writes.
+import { describeSetting } from '../coverage.js';
+import type { Topology } from '../model.js';
+import { everyLayer, type GraphLayer } from '../topology.js';
+
+/** What Keras 3 writes in place of a list of references. */
+interface Call {
+  args: unknown[];
+}
+
+const RENAMED_CLASSES = new Map([
+  ['L1', 'L1L2'],
+  ['L2', 'L1L2'],
+  ['LecunNormal', 'LeCunNormal'],
+  ['LecunUniform', 'LeCunUniform'],
+]);
+
+/** Settings that tfjs drops, and whose loss changes nothing. */
+const HARMLESS = /^(name|dtype|trainable|seed|batch_input_shape|build_input_shape|renorm_momentum|.*_initializer)$/;
+
+/** Returns a copy in the spelling that tfjs reads. */
+export function fromKeras(saved: Topology): Topology {
+  const topology = structuredClone(saved);
+  // Before Keras 2.2.3, a sequential model's configuration was just its layers.
+  if (Array.isArray(topology.config)) topology.config = { layers: topology.config };
+  for (const layer of everyLayer(topology)) respell(layer);
+  return topology;
+}
+
+function respell(layer: GraphLayer): void {
+  const { config } = layer;
+  if (config.batch_shape) config.batch_input_shape = config.batch_shape;
+  delete config.batch_shape;
+  // A precision policy. Weights are float32 under all of them.
+  if (typeof config.dtype === 'object') config.dtype = 'float32';
+  if (Array.isArray(config.axis) && layer.class_name === 'BatchNormalization' && config.axis.length === 1) {
+    config.axis = config.axis[0];
+  }
+  if (config.activation === 'silu') config.activation = 'swish';
+  if (layer.class_name === 'LeakyReLU' && 'negative_slope' in config) {
+    config.alpha = config.negative_slope;
+    delete config.negative_slope;
+  }
+  for (const ends of ['input_layers', 'output_layers']) {
+    if (Array.isArray(config[ends]) && typeof config[ends][0] === 'string') config[ends] = [config[ends]];
+  }
+  layer.inbound_nodes &&= layer.inbound_nodes.map((node) => (Array.isArray(node) ? node : referencesOf(node)));
+  for (const part of Object.values(config) as (Partial<Topology> | null)[]) {
+    if (!part?.class_name || !part.config) continue;
+    // tfjs gives a missing factor the value 0.01.
+    if (['L1', 'L2'].includes(part.class_name)) part.config = { l1: 0, l2: 0, ...part.config };
+    if (part.config.distribution === 'truncated_normal') part.config.distribution = 'normal';
+    part.class_name = RENAMED_CLASSES.get(part.class_name) ?? part.class_name;
+  }
+}
+
+function referencesOf({ args }: Call): [string, ...unknown[]][] {
+  return (args.flat() as Topology[]).map(({ config }) => [...(config.keras_history as [string, number, number]), {}]);
+}
+
+/** `built` is what tfjs made of `saved`. Fails if a setting that matters was lost on the way. */
+export function checkNothingDropped(saved: Topology, built: Topology): void {
+  const kept = new Map(everyLayer(built).map(({ config }) => [config.name, config]));
+  for (const { config } of everyLayer(saved).slice(1)) {
+    const survivor = kept.get(config.name);
+    for (const [setting, value] of Object.entries(config)) {
+      const off = !value || (setting === 'groups' && value === 1);
+      if (!survivor || off || setting in survivor || HARMLESS.test(setting)) continue;
+      throw new Error(`layer ${config.name} has ${describeSetting(setting, value)}, which tfjs does not implement`);
+    }
+  }
+}
+
+/** The saved name of a weight. Keras may put the model's name before the layer's, and a cell's name after it. */
+export function savedName(name: string, saved: readonly string[]): string | undefined {
+  if (saved.includes(name)) return name;
+  const [leaf, layer] = name.split('/').reverse();
+  const leaves = leaf === 'depthwise_kernel' ? [leaf, 'kernel'] : [leaf];
+  const matches = saved.filter((other) => {
+    const [otherLeaf, ...scopes] = other.replace(/:0$/, '').split('/').reverse();
+    return leaves.includes(otherLeaf) && scopes.includes(layer);
+  });
+  return matches.length === 1 ? matches[0] : undefined;
+}

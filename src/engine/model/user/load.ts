@@ -1,0 +1,145 @@
+// Turns a user's model, in any of its forms, into plain data.
+import { existsSync, statSync } from 'node:fs';
+import { basename, extname, join, resolve } from 'node:path';
+import type * as tfjs from '@tensorflow/tfjs';
+import { MnistTrainError, messageOf } from '../../errors.js';
+import { didYouMean } from '../../suggest.js';
+import { BUILT_IN_MODELS } from '../built-in.js';
+import { lower } from '../lower.js';
+import type { Model, Topology } from '../model.js';
+import { type TensorSpec, weightCount } from '../plan.js';
+import type { ModelBuilder, ModelSource, Task } from '../source.js';
+import { everyLayer, isContainer, renumbering } from '../topology.js';
+import { namedTensors, type TrainedModel } from '../trained-model.js';
+import { checkShapes, checkTrainable, customLayer } from './check-model.js';
+import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
+import { readModelJson } from './model-json.js';
+import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
+import { currentValues, observeInitializers, seededValues } from './starting-weights.js';
+
+type UserModel = Omit<Model, 'learningRate'>;
+
+const MODULE_EXTENSIONS = ['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'];
+const FORMS = 'lenet, deep, a .ts or .js module, or a tfjs model.json';
+
+export async function loadUserModel(source: ModelSource, task: Task, seed: number): Promise<UserModel> {
+  if (typeof source === 'function') {
+    return refusing('The model function', async (tf) => {
+      const model = await runBuilder(tf, source as ModelBuilder<Tfjs>, task);
+      return describe(tf, model, task, { name: source.name || 'model', seed, renumber: true });
+    });
+  }
+  if (typeof source !== 'string') {
+    if (!isLayersModel(source)) invalid(`The model is an object but no LayersModel. Give one, a builder, ${FORMS}.`);
+    return refusing(`The model ${source.name}`, (tf) => describe(tf, source, task, { name: source.name }));
+  }
+  const path = modelFile(source);
+  return refusing(`The model ${source}`, async (tf) => {
+    if (extname(path).toLowerCase() !== '.json') {
+      const model = await runBuilder(tf, await importBuilder(path), task);
+      return describe(tf, model, task, { name: basename(path), seed, renumber: true, module: path });
+    }
+    const model = await readModelJson(tf, path);
+    return describe(tf, model, task, { name: basename(path), seed }).finally(() => model.dispose());
+  });
+}
+
+/** The layout of a trained model's weights, which takes tfjs where there is no layer plan. */
+export function restoredTensors(trained: TrainedModel): Promise<TensorSpec[]> {
+  return refusing(`The model ${trained.name}`, async (tf) => {
+    if (trained.layerModule !== undefined) await registerCustomLayers(tf, trained.layerModule, trained);
+    const model = await instantiate(tf, trained.topology, trained.tensors);
+    const tensors = tensorSpecs(model);
+    model.dispose();
+    return tensors;
+  });
+}
+
+/** A folder stands for its model.json, and a run folder for its model's. */
+function modelFile(source: string): string {
+  const path = resolve(source);
+  if (!existsSync(path)) {
+    const hint = didYouMean(source, Object.keys(BUILT_IN_MODELS)) || ` Use ${FORMS}.`;
+    invalid(`There is no model or file named ${source}.${hint}`);
+  }
+  if (statSync(path).isDirectory()) {
+    const inside = ['model.json', 'model/model.json'].map((file) => join(path, file)).find(existsSync);
+    return inside ?? invalid(`The folder ${source} has no model.json. Use ${FORMS}.`);
+  }
+  if ([...MODULE_EXTENSIONS, '.json'].includes(extname(path).toLowerCase())) return path;
+  return invalid(
+    `${source} is not a kind of model that can be read. Use ${FORMS}, which tensorflowjs_converter makes.`,
+  );
+}
+
+interface Origin {
+  name: string;
+  /** Without it, the model's present weights are the starting weights, even where they are random. */
+  seed?: number;
+  renumber?: boolean;
+  module?: string;
+}
+
+async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: Origin): Promise<UserModel> {
+  const { name, seed, module } = origin;
+  const custom = customLayer(tf, model);
+  if (custom && module === undefined) {
+    throw new Error(
+      `layer ${custom.name} is a custom layer, which workers can load only from a file. Give a module's path`,
+    );
+  }
+  const written = withFrozenLayers(model);
+  checkShapes(model, written, task);
+  checkTrainable(model);
+  const rename = origin.renumber ? renumbering(written) : (text: string) => text;
+  const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
+  const specs = tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
+  const plan = agreeingPlan(lower(topology, { height: task.height, width: task.width, channels: 1 }), specs);
+  const tensors = 'tensors' in plan ? plan.tensors : specs;
+
+  const weights = new Float32Array(weightCount(tensors));
+  for (const [original, variable] of variablesOf(model)) {
+    const ordinal = tensors.findIndex((tensor) => tensor.name === rename(original));
+    const spec = tensors[ordinal];
+    const values = seed === undefined ? currentValues(variable) : seededValues(variable, spec, seed, ordinal);
+    if (!values.every(Number.isFinite)) throw new Error(`its weight ${spec.name} holds values that are not finite`);
+    weights.set(values, spec.offset);
+  }
+  // A worker will build the model again from this data. If that cannot be done, it is better to say so now.
+  if ('unsupported' in plan) (await instantiate(tf, topology, namedTensors(tensors, weights))).dispose();
+  return { name, topology, tensors, weights, plan, layerModule: custom && module };
+}
+
+/** tfjs does not save that a nested model is frozen, so each of its layers is marked. */
+function withFrozenLayers(model: tfjs.LayersModel): Topology {
+  const topology = topologyOf(model);
+  const frozen = new Set([...frozenLayers(model)].map((layer) => layer.name));
+  for (const layer of everyLayer(topology)) {
+    if (!isContainer(layer) && frozen.has(String(layer.config.name))) layer.config.trainable = false;
+  }
+  return topology;
+}
+
+/** A topology does not show a weight that is frozen on its own, or that is named after another layer than its own. */
+function agreeingPlan(plan: Model['plan'], specs: TensorSpec[]): Model['plan'] {
+  if ('unsupported' in plan) return plan;
+  const odd = specs.find((spec) => !plan.tensors.some(({ name, role }) => name === spec.name && role === spec.role));
+  return odd ? { unsupported: `the weight ${odd.name} is frozen or named apart from its layer` } : plan;
+}
+
+/** Runs `work` with tfjs. Whatever fails in it is a fault of the model. */
+async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Result>): Promise<Result> {
+  const tf = ((await import('@tensorflow/tfjs')) as unknown as { default: Tfjs }).default;
+  // On its first use, tfjs's plain backend prints advice to install another.
+  if ('firstUse' in tf.backend()) Reflect.set(tf.backend(), 'firstUse', false);
+  observeInitializers(tf);
+  try {
+    return await work(tf);
+  } catch (cause) {
+    invalid(`${subject} cannot be used: ${messageOf(cause).trim().replace(/\.$/, '')}.`, cause);
+  }
+}
+
+function invalid(message: string, cause?: unknown): never {
+  throw new MnistTrainError('INVALID_MODEL', message, { cause });
+}

@@ -1,0 +1,34 @@
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import { inspect } from 'node:util';
+import type * as tfjs from '@tensorflow/tfjs';
+import type { ModelBuilder, Task } from '../source.js';
+import type { Tfjs } from './layers-model.js';
+
+export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
+  const { createJiti } = await import('jiti');
+  // A module that imports tfjs itself gets this copy, wherever it lies.
+  const tfjsFolder = dirname(createRequire(import.meta.url).resolve('@tensorflow/tfjs/package.json'));
+  const options = { fsCache: false, alias: { '@tensorflow/tfjs': tfjsFolder } };
+  const builder = await createJiti(import.meta.url, options).import(path, { default: true });
+  if (typeof builder === 'function') return builder as ModelBuilder<Tfjs>;
+  throw new Error('its default export must be a function that takes { tf, inputShape, classes } and returns a model');
+}
+
+export async function runBuilder(tf: Tfjs, builder: ModelBuilder<Tfjs>, task: Task): Promise<tfjs.LayersModel> {
+  const model = await builder({ tf, inputShape: [task.height, task.width, 1], classes: task.classes.length });
+  if (isLayersModel(model)) return model;
+  const shown = inspect(model, { depth: -1, maxStringLength: 40 });
+  throw new Error(`it returned ${shown}, not a LayersModel. Return what tf.sequential() or tf.model() gives`);
+}
+
+/** By its shape, not its class: the user may have another copy of tfjs. */
+export function isLayersModel(value: unknown): value is tfjs.LayersModel {
+  const { layers, toJSON, getClassName } = Object(value);
+  return Array.isArray(layers) && typeof toJSON === 'function' && typeof getClassName === 'function';
+}
+
+/** A module may define its layers inside its builder, so that has to run for them to be registered. */
+export async function registerCustomLayers(tf: Tfjs, path: string, task: Task): Promise<void> {
+  await runBuilder(tf, await importBuilder(path), task);
+}

@@ -1,0 +1,47 @@
+// tfjs's initializers draw from Math.random, so what they drew is drawn again here from the run's seed.
+import type * as tfjs from '@tensorflow/tfjs';
+import { glorotNormal, glorotUniform, weightKey } from '../initial-weights.js';
+import type { TensorSpec } from '../plan.js';
+import type { Tfjs } from './layers-model.js';
+
+type Initializer = ReturnType<Tfjs['initializers']['zeros']>;
+
+/** A variable keeps its first `dataId` until something, such as `setWeights`, gives it other values. */
+const origins = new WeakMap<tfjs.LayerVariable, { initializer?: Initializer; dataId: object }>();
+const observed = new WeakSet<object>();
+
+/** tfjs does not keep a weight's initializer, so this notes it from now on. It changes nothing that tfjs does. */
+export function observeInitializers(tf: Tfjs): void {
+  const { prototype } = tf.layers.Layer;
+  if (observed.has(prototype)) return;
+  observed.add(prototype);
+  const addWeight = Reflect.get(prototype, 'addWeight');
+  Reflect.set(prototype, 'addWeight', function (this: unknown, ...args: [string, number[], string?, Initializer?]) {
+    const variable: tfjs.LayerVariable = Reflect.apply(addWeight, this, args);
+    origins.set(variable, { initializer: args[3], dataId: variable.read().dataId });
+    return variable;
+  });
+}
+
+/** Values that were loaded or set, or that came from a constant or seeded initializer, stay as they are. */
+export function seededValues(variable: tfjs.LayerVariable, spec: TensorSpec, seed: number, ordinal: number) {
+  const { initializer, dataId } = origins.get(variable) ?? {};
+  const unseeded = initializer && 'seed' in initializer && (initializer.seed ?? null) === null;
+  if (!unseeded || dataId !== variable.read().dataId) return currentValues(variable);
+
+  const key = weightKey(seed, ordinal);
+  const { scale, mode, distribution } = initializer.getConfig();
+  if (scale === 1 && mode === 'fanAvg' && spec.shape.length > 1) {
+    return distribution === 'uniform' ? glorotUniform(spec, key) : glorotNormal(spec, key);
+  }
+  // tfjs takes a seed of 0 for none.
+  const seeded: Initializer = Object.assign(Object.create(initializer), { seed: (key >>> 0) + 1 });
+  const drawn = seeded.apply(spec.shape, 'float32');
+  const values = Float32Array.from(drawn.dataSync());
+  drawn.dispose();
+  return values;
+}
+
+export function currentValues(variable: tfjs.LayerVariable): Float32Array {
+  return Float32Array.from(variable.read().dataSync());
+}
