@@ -1,5 +1,28 @@
-import { type Placement, unavailable } from '../backend.js';
+import { weightCount } from '../../model/plan.js';
+import { type Job, type Placement, type PlacementRequest, unavailable } from '../backend.js';
+import { addonPath } from './installation.js';
 
-export function place(): Placement {
-  throw unavailable('this build does not include it.');
+/** `auto` asks on every start without CUDA, so the cheap refusals come first, and nothing here loads tfjs. */
+export async function place({ model, recipe }: Job, request: PlacementRequest): Promise<Placement> {
+  const { gpus, gpuOnly, numWorkers: workers = 1 } = request;
+  if (gpus && gpus.length > 1) {
+    throw unavailable('its binding drives one GPU a process. Give --gpus one index, or use --backend cuda.');
+  }
+  if (recipe.precision !== 'float32') throw unavailable(`it has no ${recipe.precision}. Leave out --precision.`);
+  const addon = addonPath();
+  const { findDriver, openBinding, requireGpu } = await import('./device.js');
+  const needsGpu = gpuOnly || gpus !== undefined;
+  if (needsGpu && !findDriver())
+    throw unavailable('no NVIDIA driver. Install one, or train on the CPU, without --gpus.');
+  const binding = openBinding(addon, gpus?.[0]);
+  if (needsGpu) requireGpu(binding, gpus?.[0]);
+  return {
+    devices: [binding.device],
+    workers,
+    exchange: { slots: workers === 1 ? 0 : workers, length: weightCount(model.tensors) },
+    replicaModule: new URL('./replica.js', import.meta.url).href,
+    settings: undefined,
+    // A custom layer may use attribute names that the addon has not seen: see `internAttributeNames`.
+    startInTurn: true,
+  };
 }

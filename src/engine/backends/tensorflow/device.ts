@@ -1,0 +1,81 @@
+// Finds out which device the binding really has: it takes the last GPU it can see, or without a word, the CPU.
+import { cpus } from 'node:os';
+import type { Device } from '../../contract.js';
+import { unavailable } from '../backend.js';
+import { type Gpu, listGpus, openDriver } from '../cuda/devices.js';
+import { type Driver, driverPath } from '../cuda/driver.js';
+import { loadAddon } from './addon.js';
+
+export interface Binding {
+  /** libtensorflow's. */
+  version: string;
+  device: Device;
+  /** As `--gpus` counts. */
+  gpuIndex?: number;
+}
+
+/** A process loads the addon once, and cannot move it to another device. */
+let opened: Binding | undefined;
+
+/** `gpu` is only a wish, which the first call in a process can grant. */
+export function openBinding(addonPath: string, gpu = 0): Binding {
+  if (opened) return opened;
+  const driver = findDriver();
+  // The driver reads CUDA_VISIBLE_DEVICES only when it starts.
+  const steering = driver !== undefined && !hasStarted(driver);
+  const addon = steering ? withOnlyGpu(gpu, () => loadAddon(addonPath)) : loadAddon(addonPath);
+  const version = addon.TF_Version;
+  if (addon.isUsingGpuDevice()) {
+    const { name, uuid, index } = lastGpu(driver);
+    opened = { version, device: { kind: 'gpu', name, uuid }, gpuIndex: steering && !index ? gpu : index };
+  } else opened = { version, device: { kind: 'cpu', name: cpus()[0]?.model.trim() || 'CPU' } };
+  return opened;
+}
+
+export function findDriver(): Driver | undefined {
+  try {
+    return openDriver(driverPath());
+  } catch {
+    return undefined;
+  }
+}
+
+/** Refuses a binding that is not on the GPU that was asked for; without `gpu`, any will do. */
+export function requireGpu({ device, gpuIndex, version }: Binding, gpu?: number): void {
+  if (device.kind === 'cpu') {
+    const needs = `libtensorflow ${version} must be a GPU build, and find the CUDA and cuDNN that it was built for`;
+    throw unavailable(`its binding has no GPU. The GPU must exist, and ${needs}. TF_CPP_MIN_LOG_LEVEL=0 shows why.`);
+  }
+  if (gpu === undefined || gpu === gpuIndex) return;
+  const remedy = `Start the process with CUDA_VISIBLE_DEVICES=${gpu}, and leave out --gpus.`;
+  throw unavailable(`its binding is on another GPU, and cannot move. ${remedy}`);
+}
+
+function hasStarted(driver: Driver): boolean {
+  try {
+    driver.integer('cuDeviceGetCount');
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function withOnlyGpu<Result>(gpu: number, work: () => Result): Result {
+  const visible = process.env.CUDA_VISIBLE_DEVICES;
+  process.env.CUDA_VISIBLE_DEVICES = visible === undefined ? String(gpu) : (visible.split(',')[gpu] ?? '');
+  try {
+    return work();
+  } finally {
+    if (visible === undefined) delete process.env.CUDA_VISIBLE_DEVICES;
+    else process.env.CUDA_VISIBLE_DEVICES = visible;
+  }
+}
+
+function lastGpu(driver: Driver | undefined): Partial<Gpu> & { name: string } {
+  try {
+    return (driver && listGpus(driver).at(-1)) ?? { name: 'GPU' };
+  } catch {
+    // The binding also runs on drivers that are too old for our own kernels.
+    return { name: 'NVIDIA GPU' };
+  }
+}

@@ -1,0 +1,61 @@
+// Random layers draw from the engine's generator. tfjs's own cannot be repeated, and with a seed it repeats one mask.
+import type { Tensor } from '@tensorflow/tfjs';
+import { product } from '../../model/tensors.js';
+import { draw, Purpose, streamKey, uniform } from '../../random.js';
+import { tf } from './runtime.js';
+
+/** SELU's value for a very negative input. */
+const SELU_FLOOR = -1.7580993408473766;
+
+/** The noise of one training pass. Its nth use has the purpose of the layer plan's nth dropout layer. */
+export class Noise {
+  #uses = 0;
+
+  /** `rows` are this worker's samples, and `firstRow` is the first of the global batch. */
+  constructor(
+    private readonly seed: number,
+    private readonly epoch: number,
+    private readonly rows: Int32Array,
+    private readonly firstRow: number,
+  ) {}
+
+  dropout(input: Tensor, rate: number, shape: number[] = input.shape, sharedByBatch = false): Tensor {
+    if (!(rate > 0 && rate < 1)) {
+      this.#uses++;
+      return input.clone();
+    }
+    const [threshold, gain] = [Math.fround(rate), 1 / (1 - rate)];
+    return tf.mul(
+      input,
+      this.#draw(shape, (key, i) => (uniform(key, i) >= threshold ? gain : 0), sharedByBatch),
+    );
+  }
+
+  /** Dropped values become SELU's floor, and the result keeps its mean and variance. */
+  alphaDropout(input: Tensor, rate: number): Tensor {
+    if (!(rate > 0 && rate < 1)) return input.clone();
+    const kept = this.#draw(input.shape, (key, i) => Number(uniform(key, i) >= rate));
+    const gain = 1 / Math.sqrt((1 - rate) * (1 + rate * SELU_FLOOR ** 2));
+    const mixed = tf.add(tf.mul(tf.sub(input, SELU_FLOOR), kept), (1 - rate) * SELU_FLOOR);
+    return tf.mul(mixed, gain);
+  }
+
+  normal(shape: number[], mean: number, deviation: number): Tensor {
+    return this.#draw(shape, (key, i) => {
+      const radius = Math.sqrt(-2 * Math.log(1 - uniform(key, 2 * i)));
+      return mean + deviation * radius * Math.cos(2 * Math.PI * uniform(key, 2 * i + 1));
+    });
+  }
+
+  #draw(shape: number[], valueAt: (key: number, index: number) => number, sharedByBatch = false): Tensor {
+    const stream = streamKey(this.seed, Purpose.dropout + this.#uses++, this.epoch);
+    const rows = sharedByBatch ? [this.firstRow] : this.rows;
+    const values = new Float32Array(product(shape));
+    const size = values.length / rows.length;
+    for (let slot = 0; slot < rows.length; slot++) {
+      const key = draw(stream, rows[slot]);
+      for (let i = 0; i < size; i++) values[slot * size + i] = valueAt(key, i);
+    }
+    return tf.tensor(values, shape, 'float32');
+  }
+}
