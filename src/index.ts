@@ -2,7 +2,9 @@
 export type * from './engine/contract.js';
 export { type ErrorCode, MnistTrainError } from './engine/errors.js';
 export { definePlugin } from './engine/events/check-plugin.js';
+export { resume } from './engine/library.js';
 export type { TrainedModel } from './engine/model/trained-model.js';
 export type { BackendName, ResolvedOptions, TrainOptions } from './engine/options.js';
 export type { TrainResult } from './engine/result.js';
+export type { ResumeOptions } from './engine/runs/resume.js';
 export { train } from './engine/train.js';

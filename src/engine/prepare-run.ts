@@ -2,8 +2,10 @@ import { basename, resolve } from 'node:path';
 import type { Job, Placement } from './backends/backend.js';
 import { chooseBackend } from './backends/choose-backend.js';
 import type { RunInfo } from './contract.js';
+import type { Dataset } from './data/dataset.js';
 import { loadDataset } from './data/load-dataset.js';
 import { loadModel } from './model/load-model.js';
+import type { Model } from './model/model.js';
 import { weightCount } from './model/plan.js';
 import type { ResolvedOptions } from './options.js';
 import { type Recipe, SGD_LEARNING_RATE } from './recipe.js';
@@ -18,7 +20,11 @@ export interface PreparedRun {
 /** Loads the data and the model, and finds them a backend. All bad input is refused here, before anything is written. */
 export async function prepareRun(options: ResolvedOptions): Promise<PreparedRun> {
   const dataset = await loadDataset(options);
-  const model = await loadModel(options.model, dataset, options.seed);
+  return planRun(options, dataset, await loadModel(options.model, dataset, options.seed));
+}
+
+/** As `prepareRun`, for data and a model that are at hand. */
+export async function planRun(options: ResolvedOptions, dataset: Dataset, model: Model): Promise<PreparedRun> {
   const { train, valid, test } = dataset.splits;
   const samples = { train: train.labels.length, valid: valid.labels.length, test: test.labels.length };
   const stepsPerEpoch = Math.ceil(samples.train / options.batchSize);

@@ -1,6 +1,6 @@
 import type { MetricSummary, RunInfo, RunOutcome } from './contract.js';
-import type { TrainedModel } from './model/trained-model.js';
 import type { BackendName } from './options.js';
+import type { SavedModel } from './runs/saved-model.js';
 
 /** What `--json` prints. A score is null where it was not taken. */
 export interface RunReport {
@@ -29,7 +29,7 @@ export interface RunReport {
 export interface TrainResult extends RunReport {
   status: Exclude<RunOutcome['status'], 'failed'>;
   warnings: string[];
-  model: TrainedModel;
+  model: SavedModel;
 }
 
 export function reportOf(run: RunInfo, outcome: RunOutcome): RunReport {

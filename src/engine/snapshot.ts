@@ -16,7 +16,10 @@ export interface Cursor extends At {
 /** All that a run needs to go on from one step, as plain data. */
 export interface Snapshot {
   cursor: Cursor;
+  epochsBegun: number;
   state: ReplicaState;
+  /** Of exactly these weights, if they have been validated. */
+  valid?: Scores;
   metrics: Series[];
   plugins: PluginStates;
   trainSeconds: number;

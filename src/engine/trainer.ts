@@ -22,6 +22,8 @@ export interface TrainerSetup {
   /** Gets the final weights before `onRunEnd`, whenever they are sound. */
   keepWeights(weights: Float32Array): void | Promise<void>;
   saveSnapshot?: SnapshotSink;
+  /** Resolves once all that `saveSnapshot` was given is stored. It is awaited before `onRunEnd`. */
+  snapshotsStored?(): Promise<void>;
   resumeFrom?: Snapshot;
 }
 
@@ -37,12 +39,14 @@ export class Trainer {
   #snapshotWanted = false;
   /** Set by the last snapshot of a run that is cut short: what follows it is not part of a resumed run. */
   #sealed = false;
+  #lastSnapshot?: { cursor: Cursor; handedOver: Promise<void> };
   #epochsBegun: number;
 
   constructor(private readonly setup: TrainerSetup) {
     const { run, job, workers, interrupter, plugins, resumeFrom } = setup;
     this.#cursor = resumeFrom?.cursor ?? { step: 0, epoch: 1, phase: 'train', tally: EMPTY_TALLY };
-    this.#epochsBegun = Math.ceil(this.#cursor.step / Math.max(1, run.stepsPerEpoch));
+    this.#epochsBegun = resumeFrom?.epochsBegun ?? 0;
+    this.#valid = resumeFrom?.valid;
     this.#metrics = new MetricBook(resumeFrom?.metrics);
     const contextFor = (plugin: Plugin) =>
       createContext(plugin, {
@@ -59,7 +63,7 @@ export class Trainer {
     const host = new PluginHost(plugins, contextFor, interrupter);
     const events = new EventProcessor(host, this.#metrics, interrupter, {
       step: this.#cursor.step,
-      epoch: Math.min(this.#cursor.epoch, run.options.epochs),
+      epoch: Math.max(1, this.#epochsBegun),
     });
     this.#parts = { run, dataset: job.dataset, workers, interrupter, host, events };
     this.#spans = new SpanRunner(this.#parts);
@@ -76,12 +80,18 @@ export class Trainer {
       if (resumeFrom) await workers.all('writeState', { ...resumeFrom.state, step: resumeFrom.cursor.step });
       await host.start(run, resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
+      // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.
+      if (this.#midEpoch && !interrupter.aborted) await this.#runEpoch();
       while (this.#cursor.epoch <= run.options.epochs && !interrupter.halted) await this.#runEpoch();
+      // No snapshot can follow `onTrainEnd`, so this one is what a run that is cut in its test split goes on from.
+      if (run.data.samples.test > 0 && this.#lastSnapshot?.cursor !== this.#cursor) this.#snapshotWanted = true;
       await this.#snapshotIfDue();
       await this.#scoreFinalWeights();
     });
     this.#spans.idle = true;
     await this.#guarded(() => this.#keepWeights());
+    await this.#lastSnapshot?.handedOver;
+    await this.#guarded(async () => this.setup.snapshotsStored?.());
     await host.end(() => this.#outcome(started));
     interrupter.close();
     return this.#outcome(started);
@@ -90,7 +100,7 @@ export class Trainer {
   async #runEpoch(): Promise<void> {
     const { run, interrupter, events } = this.#parts;
     const { epoch, phase } = this.#cursor;
-    if (phase === 'train' && this.#cursor.tally.samples === 0 && this.#stopAtStepLimit()) return;
+    if (!this.#midEpoch && this.#stopAtStepLimit()) return;
     this.#epochsBegun = epoch;
     await events.startEpoch(epoch);
 
@@ -128,6 +138,10 @@ export class Trainer {
     return events.endSplit();
   }
 
+  get #midEpoch(): boolean {
+    return this.#cursor.phase !== 'train' || this.#cursor.tally.samples > 0;
+  }
+
   #stopAtStepLimit(): boolean {
     const { run, interrupter, events } = this.#parts;
     const reached = run.options.maxSteps !== undefined && events.at.step >= run.options.maxSteps;
@@ -142,14 +156,21 @@ export class Trainer {
     if (!saveSnapshot || this.#sealed || !(this.#snapshotWanted || interrupter.halted)) return;
     this.#snapshotWanted = false;
     this.#sealed = interrupter.halted;
-    const plugins = this.#sound ? await host.saveStates() : undefined;
+    // A logger that could not write has missed steps, and a checkpoint from here on would keep that gap for good.
+    if (!this.#sound || interrupter.error?.code === 'IO_FAILED') return;
+    await this.#lastSnapshot?.handedOver;
+    const plugins = await host.saveStates();
     if (!plugins) return;
-    const metrics = this.#metrics.save();
-    const { step, ...state } = await workers.first('readState');
-    if (step !== events.at.step || !Object.values(state).every(allFinite)) return;
     const { trainSeconds, trainedSamples } = this.#spans;
-    const cursor = { ...this.#cursor, step, tally };
-    await this.#guarded(async () => saveSnapshot({ cursor, state, metrics, plugins, trainSeconds, trainedSamples }));
+    const cursor = { ...this.#cursor, step: events.at.step, tally };
+    const standing = { cursor, epochsBegun: this.#epochsBegun, valid: this.#valid, metrics: this.#metrics.save() };
+    // Tasks run in the order sent, so the next span may be queued at once, and runs while the state is checked.
+    const handedOver = this.#guarded(async () => {
+      const { step, ...state } = await workers.first('readState');
+      if (step !== cursor.step || !Object.values(state).every(allFinite)) return;
+      await saveSnapshot({ ...standing, state, plugins, trainSeconds, trainedSamples });
+    });
+    this.#lastSnapshot = { cursor: this.#cursor, handedOver };
   }
 
   async #scoreFinalWeights(): Promise<void> {

@@ -1,3 +1,57 @@
+import { isAbsolute } from 'node:path';
+import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import type { TrainOptions } from '../../engine/options.js';
+import { RESUME_SETTINGS, resumeRun } from '../../engine/runs/resume.js';
+import { RunLock } from '../../engine/runs/run-lock.js';
+import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
+import { checkSettings } from '../../engine/settings.js';
 import type { Command } from '../command.js';
+import { FEATURES } from '../features/index.js';
+import { counted, percent, shortPath } from '../format.js';
+import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
+import { JSON_FLAG, pick, supervise } from '../supervise.js';
+import { printable, type Terminal } from '../terminal.js';
 
-export const command: Command = { flags: {}, run: () => Promise.reject(new Error('resume is not built yet')) };
+export const command: Command = {
+  operands: { usage: 'RUN', min: 1, max: 1 },
+  flags: {
+    "Device, data and output (each flag defaults to the run's own)": { ...RESUME_SETTINGS, json: JSON_FLAG },
+    ...Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings])),
+  },
+  examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
+  run({ values, operands: [path], terminal }) {
+    const stored = readRun(path);
+    if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
+    // A live run is refused before any feature takes a port or looks at its files.
+    new RunLock(stored.dir).release();
+
+    const flags = { ...storedFlags(stored), ...flagsToStore(values) };
+    const changes = pick(values, RESUME_SETTINGS);
+    const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
+    return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
+      resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, flags }),
+    );
+  },
+};
+
+function storedFlags(stored: StoredRun): StoredFlags {
+  const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
+  try {
+    return mapPaths(checkSettings(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
+  } catch (cause) {
+    const message = `Cannot use the flags in the run.json of ${stored.dir}. ${messageOf(cause)}`;
+    throw new MnistTrainError('INVALID_RUN', message, { cause });
+  }
+}
+
+/** No failure, so that a script can resume until it succeeds. */
+async function reportCompleted({ dir }: StoredRun, json: boolean, terminal: Terminal): Promise<number> {
+  const { model: _model, ...report } = await resumeRun(dir, {});
+  const { steps, validAccuracy } = report;
+  const score = validAccuracy === null ? '' : `, with a validation accuracy of ${percent(validAccuracy)}`;
+  terminal.print(
+    printable(`The run in ${shortPath(dir)} has already completed its ${counted(steps, 'step')}${score}.`),
+  );
+  if (json) terminal.printJson(report);
+  return 0;
+}

@@ -2,12 +2,13 @@ import { join } from 'node:path';
 import { DATA_SETTINGS } from '../../engine/data/settings.js';
 import { ENGINE_SETTINGS, PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/options.js';
 import { newRunName } from '../../engine/runs/run-name.js';
-import { text, toggle } from '../../engine/settings.js';
+import { text } from '../../engine/settings.js';
 import { startRun } from '../../engine/train.js';
 import { allFlags, type Command } from '../command.js';
 import { readConfig } from '../config-file.js';
 import { FEATURES } from '../features/index.js';
-import { pick, supervise } from '../supervise.js';
+import { flagsToStore } from '../stored-flags.js';
+import { JSON_FLAG, pick, supervise } from '../supervise.js';
 
 const flags = {
   'Size of the job': SIZE_SETTINGS,
@@ -15,7 +16,7 @@ const flags = {
   Data: DATA_SETTINGS,
   'Model, device and output': {
     ...PLACE_SETTINGS,
-    json: toggle('Print the result as one JSON object, and all else to stderr'),
+    json: JSON_FLAG,
     config: text('A JSON file of these flags; a flag beats the file', 'the path of a JSON file'),
   },
   ...Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings])),
@@ -29,7 +30,7 @@ export const command: Command = {
     if (values.json) terminal.reserveStdoutForJson();
     const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
     return supervise(values, { options, terminal }, ({ plugins, signal, onWarning }) =>
-      startRun({ ...options, plugins, signal }, onWarning),
+      startRun({ ...options, plugins, signal }, onWarning, flagsToStore(values)),
     );
   },
 };

@@ -1,3 +1,79 @@
-import type { Feature } from '../feature.js';
+import type { Plugin, RunInfo, RunOutcome } from '../../engine/contract.js';
+import { MnistTrainError } from '../../engine/errors.js';
+import { integer, toggle } from '../../engine/settings.js';
+import { checkpoints } from '../../plugins/checkpoints.js';
+import { EARLY_STOPPING_SETTINGS, earlyStopping, watchedMetric } from '../../plugins/early-stopping.js';
+import { MAX_SECONDS, maxSeconds } from '../../plugins/max-seconds.js';
+import { TARGET_ACCURACY, targetAccuracy } from '../../plugins/target-accuracy.js';
+import { defineFeature, type Feature, type Suggestion } from '../feature.js';
+import { commandLine, shortPath } from '../format.js';
 
-export const features: Feature[] = [];
+const saving = defineFeature({
+  heading: 'Checkpoints',
+  settings: {
+    checkpoints: toggle("Save a checkpoint at each epoch's end (on; --no-checkpoints)"),
+    checkpointEvery: integer('Also save one every N steps; 0 for none', 0),
+  },
+  attach({ checkpoints: atEpochEnd = true, checkpointEvery: steps }) {
+    const every = steps ? { steps } : undefined;
+    return { plugins: atEpochEnd || every ? [checkpoints({ every, atEpochEnd })] : [], suggest: nextSteps };
+  },
+});
+
+const { metric: monitor, ...earlySettings } = EARLY_STOPPING_SETTINGS;
+
+const stopping = defineFeature({
+  heading: 'Stopping',
+  settings: { ...earlySettings, monitor, targetAccuracy: TARGET_ACCURACY, maxSeconds: MAX_SECONDS },
+  attach(values, { options }) {
+    const { patience, minDelta, monitor: metric, restoreBest } = values;
+    const needValidation = (flag: string): void => {
+      if (options.limitValid === 0) refuse(`${flag} needs validation samples. Leave out --limit-valid 0.`);
+    };
+    const plugins: Plugin[] = [];
+    if (patience !== undefined || restoreBest) {
+      if (watchedMetric(metric ?? 'loss').split === 'valid') needValidation(patience ? '--patience' : '--restore-best');
+      plugins.push(earlyStopping({ patience: patience ?? Infinity, minDelta, metric, restoreBest }));
+    } else if (minDelta !== undefined || metric !== undefined) {
+      refuse(
+        `${metric === undefined ? '--min-delta' : '--monitor'} does nothing without --patience or --restore-best.`,
+      );
+    }
+    if (values.targetAccuracy !== undefined) {
+      needValidation('--target-accuracy');
+      plugins.push(targetAccuracy(values.targetAccuracy));
+    }
+    if (values.maxSeconds !== undefined) plugins.push(maxSeconds(values.maxSeconds));
+
+    const outOfTime = ({ status, stopReason }: RunOutcome) =>
+      status === 'stopped' && stopReason === `reached the limit of ${values.maxSeconds} s`;
+    return { plugins, report: restoredEpoch, suggest: (outcome, run) => (outOfTime(outcome) ? [resuming(run)] : []) };
+  },
+});
+
+export const features: Feature[] = [saving, stopping];
+
+function nextSteps({ status, error, steps }: RunOutcome, run: RunInfo): Suggestion[] {
+  if (status === 'interrupted' || status === 'failed')
+    return steps > 0 && error?.code !== 'DIVERGED' ? [resuming(run)] : [];
+  return [
+    { purpose: 'Classify your own image', command: commandLine('predict', folderOf(run), 'image.png', '--show') },
+  ];
+}
+
+function resuming(run: RunInfo): Suggestion {
+  return { purpose: 'Continue this run', command: commandLine('resume', folderOf(run)) };
+}
+
+function folderOf({ dir = '.' }: RunInfo): string {
+  return shortPath(dir);
+}
+
+function restoredEpoch({ summary }: RunOutcome): string[] {
+  const restored = summary.find(({ name, split }) => name === 'restored_epoch' && split === 'system');
+  return restored ? [`The model has the weights of epoch ${restored.best.value}, which was the best.`] : [];
+}
+
+function refuse(message: string): never {
+  throw new MnistTrainError('INVALID_OPTION', message);
+}

@@ -1,5 +1,8 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { Metric, Plugin } from '../contract.js';
 import { LogFile } from './log-file.js';
+
+export const METRICS_FILE = 'metrics.jsonl';
 
 export function metricLine({ name, split, value, step, epoch, running, time }: Metric): string {
   return `${JSON.stringify({ name, split, value, step, epoch, running, time })}\n`;
@@ -11,7 +14,11 @@ export function metricsLog(path: string): Plugin {
   let keepBytes = 0;
   return {
     name: 'metricsLog',
-    onRunStart() {
+    onRunStart(_run, { warn }) {
+      if (keepBytes > (statSync(path, { throwIfNoEntry: false })?.size ?? 0)) {
+        warn(`${path} is shorter than it was at the checkpoint, so it lacks some of the earlier steps.`);
+        keepBytes = existsSync(path) ? readFileSync(path).lastIndexOf('\n') + 1 : 0;
+      }
       file = new LogFile(path, keepBytes);
     },
     onMetric: (metric) => file?.append(metricLine(metric)),

@@ -1,23 +1,28 @@
 // A trained model on disk, in the tfjs layers format.
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import type { TrainedModel } from '../model/trained-model.js';
 import { packageVersion } from '../version.js';
+import { bytesOf } from './safetensors.js';
+import type { SavedModel } from './saved-model.js';
 import { writeAtomically } from './write-atomically.js';
 
-const WEIGHTS_FILE = 'weights.bin';
+export const MANIFEST_FILE = 'model.json';
+export const WEIGHTS_FILE = 'weights.bin';
 
-export function writeModel(dir: string, { topology, tensors, ...metadata }: TrainedModel): void {
+/** `extras` join the manifest's `userDefinedMetadata`. */
+export function writeModel(dir: string, { topology, tensors, ...metadata }: SavedModel, extras: object = {}): void {
   const entries = Object.entries(tensors);
-  const bytes = entries.map(([, { values }]) => new Uint8Array(values.buffer, values.byteOffset, values.byteLength));
+  const bytes = Buffer.concat(entries.map(([, { values }]) => bytesOf(values)));
   const weights = entries.map(([name, { shape }]) => ({ name, shape, dtype: 'float32' }));
+  const weightsSha256 = createHash('sha256').update(bytes).digest('hex');
   const manifest = {
     format: 'layers-model',
     generatedBy: `mnist-train ${packageVersion()}`,
     convertedBy: null,
     modelTopology: topology,
     weightsManifest: [{ paths: [WEIGHTS_FILE], weights }],
-    userDefinedMetadata: { mnistTrain: metadata },
+    userDefinedMetadata: { ...extras, mnistTrain: metadata, weightsSha256 },
   };
-  writeAtomically(join(dir, WEIGHTS_FILE), Buffer.concat(bytes));
-  writeAtomically(join(dir, 'model.json'), JSON.stringify(manifest));
+  writeAtomically(join(dir, WEIGHTS_FILE), bytes);
+  writeAtomically(join(dir, MANIFEST_FILE), JSON.stringify(manifest));
 }

@@ -1,74 +1,127 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Plugin, RunInfo, RunOutcome } from '../contract.js';
+import { join, resolve } from 'node:path';
+import type { Plugin, RunOutcome } from '../contract.js';
 import { MnistTrainError, messageOf } from '../errors.js';
-import type { TrainedModel } from '../model/trained-model.js';
-import { reportOf } from '../result.js';
+import { isBuiltIn } from '../model/built-in.js';
+import type { PreparedRun } from '../prepare-run.js';
+import { deviceNames, reportOf } from '../result.js';
 import { packageVersion } from '../version.js';
-import { metricsLog } from './metrics-log.js';
+import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
+import { METRICS_FILE, metricsLog } from './metrics-log.js';
 import { writeModel } from './model-files.js';
+import { RunLock } from './run-lock.js';
+import type { RunRecord, StoredFlags, StoredRun } from './run-record.js';
+import { type SavedModel, savedModel } from './saved-model.js';
 import { writeAtomically } from './write-atomically.js';
 
 export const RUN_FORMAT = 1;
+export const RECORD_FILE = 'run.json';
+export const MODEL_FOLDER = 'model';
+/** A user's model before its first step, since its source may be gone by the time the run has to start again. */
+export const INITIAL_MODEL_FOLDER = 'initial-model';
+/** Options that hold a path, or samples in memory. */
+export const DATA_PATH_OPTIONS = ['data', 'validData'];
 
 /** What a file manager leaves in a folder that is otherwise empty. */
 const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 
-/** The folder that a run writes: run.json, metrics.jsonl and model/. */
+/** The part of run.json that outlives a process. */
+type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'>;
+
+/** The folder that a run writes, and holds a lock on until `release`. */
 export class RunFolder {
   readonly metricsLog: Plugin;
-  readonly #startedAt = new Date().toISOString();
+  #lock?: RunLock;
+  #modelSaved = false;
 
-  /** Of two runs that race for one folder, only one gets it. */
-  static create(dir: string, run: RunInfo): RunFolder {
-    const folder = new RunFolder(dir, run);
+  /** Undefined for a run without a `dir`. Of two runs that race for one folder, only one gets it. */
+  static create(prepared: PreparedRun, flags?: StoredFlags): RunFolder | undefined {
+    const { job, run } = prepared;
+    const { dir } = run;
+    if (dir === undefined) return undefined;
+    const history = { id: randomUUID(), startedAt: new Date().toISOString(), flags, resumes: [] };
+    const folder = new RunFolder(dir, prepared, history, { kept: [], lastSerial: 0 });
     try {
       if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
       mkdirSync(dir, { recursive: true });
       const present = readdirSync(dir).filter((name) => !LITTER.includes(name));
-      if (present.length > 0)
-        throw new Error(present.includes('run.json') ? 'it holds an earlier run' : 'it is not empty');
-      writeFileSync(join(dir, 'run.json'), folder.#record({ status: 'running' }), { flag: 'wx' });
+      if (present.includes(RECORD_FILE)) throw new Error('it holds an earlier run, which resume can continue');
+      if (present.length > 0) throw new Error('it is not empty');
+      writeFileSync(join(dir, RECORD_FILE), folder.#record({ status: 'running' }), { flag: 'wx' });
     } catch (cause) {
       const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give --out a new or empty folder.`;
       throw new MnistTrainError('INVALID_OPTION', message, { cause });
     }
+    if (!isBuiltIn(run.options.model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), savedModel(job, job.model.weights));
+    folder.#lock = new RunLock(dir);
+    return folder;
+  }
+
+  /** For a resumed run, whose caller holds the lock. */
+  static reopen({ dir, record }: StoredRun, prepared: PreparedRun, shelf: Shelf, flags = record.flags): RunFolder {
+    const { resumedAt: afterStep, backend, workers } = prepared.run;
+    const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(prepared.run), workers };
+    const history = { id: record.id, startedAt: record.startedAt, flags, resumes: [...record.resumes, resume] };
+    const folder = new RunFolder(dir, prepared, history, shelf);
+    writeAtomically(join(dir, RECORD_FILE), folder.#record({ status: 'running' }));
     return folder;
   }
 
   private constructor(
     private readonly dir: string,
-    private readonly run: RunInfo,
+    private readonly prepared: PreparedRun,
+    private readonly history: History,
+    private readonly shelf: Shelf,
   ) {
-    this.metricsLog = metricsLog(join(dir, 'metrics.jsonl'));
+    this.metricsLog = metricsLog(join(dir, METRICS_FILE));
   }
 
-  saveModel(model: TrainedModel): void {
-    writeModel(join(this.dir, 'model'), model);
+  checkpointWriter(onError: (error: MnistTrainError) => void): CheckpointWriter {
+    const { job } = this.prepared;
+    const describeOwner = () => {
+      const { tensors: _weights, ...model } = savedModel(job, job.model.weights);
+      return { runId: this.history.id, model, tensors: job.model.tensors };
+    };
+    return new CheckpointWriter(this.dir, this.shelf, describeOwner, onError);
   }
 
-  close(outcome: RunOutcome): void {
+  saveModel(model: SavedModel): void {
+    writeModel(join(this.dir, MODEL_FOLDER), model);
+    this.#modelSaved = true;
+  }
+
+  recordOutcome(outcome: RunOutcome, warnings: string[]): void {
     const { error } = outcome;
-    const ending = { ...reportOf(this.run, outcome), error: error && { code: error.code, message: error.message } };
+    const ending = {
+      ...reportOf(this.prepared.run, outcome),
+      warnings,
+      error: error && { code: error.code, message: error.message },
+      modelSaved: this.#modelSaved,
+    };
     try {
-      writeAtomically(join(this.dir, 'run.json'), this.#record(ending));
+      writeAtomically(join(this.dir, RECORD_FILE), this.#record(ending));
     } catch (writeError) {
       // The run's own failure, often the same full disk, is the one to report.
       throw error ?? writeError;
     }
   }
 
+  release(): void {
+    this.#lock?.release();
+  }
+
   #record(outcome: object): string {
-    const { dir: _dir, options, ...run } = this.run;
-    // A model or data that was given as an object cannot be stored.
-    const { model, data } = options;
-    const stored = {
-      ...options,
-      model: typeof model === 'string' ? model : null,
-      data: typeof data === 'object' ? null : data,
-    };
+    const { options, resumedAt: _resumedAt, ...run } = this.prepared.run;
+    const stored: Record<string, unknown> = { ...options, out: undefined };
+    for (const key of ['model', ...DATA_PATH_OPTIONS]) {
+      const source = stored[key];
+      if (source === undefined || (key === 'model' && isBuiltIn(source))) continue;
+      // What was given in memory cannot be stored.
+      stored[key] = typeof source === 'string' ? resolve(source) : null;
+    }
     const versions = { mnistTrain: packageVersion(), node: process.versions.node };
-    const record = { format: RUN_FORMAT, startedAt: this.#startedAt, versions, ...run, options: stored, outcome };
+    const record = { format: RUN_FORMAT, ...this.history, versions, ...run, options: stored, outcome };
     return `${JSON.stringify(record, null, 2)}\n`;
   }
 }

@@ -1,0 +1,34 @@
+// The features' flags as run.json keeps them, so that `resume` attaches the same plugins from any working directory.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { StoredFlags } from '../engine/runs/run-record.js';
+import type { SettingTable } from '../engine/settings.js';
+import { FEATURES } from './features/index.js';
+import { pick } from './supervise.js';
+
+export const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
+
+export function flagsToStore(values: Record<string, unknown>): StoredFlags {
+  // What names no file here is a package.
+  const locatePlugin = (source: string) => (existsSync(source) || source.startsWith('.') ? resolve(source) : source);
+  return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);
+}
+
+/** A flag holds a path if its setting says that it must be "the path of" something. */
+export function mapPaths(
+  flags: StoredFlags,
+  mapPath: (path: string) => string,
+  mapPlugin: typeof mapPath,
+): StoredFlags {
+  const mapValue = (key: string, value: unknown): unknown => {
+    if (key === 'plugin') return [value].flat().map((source) => mapPlugin(String(source)));
+    if (key === 'pluginOptions') {
+      const byPlugin = Object.entries(typeof value === 'string' ? JSON.parse(value) : value);
+      return Object.fromEntries(byPlugin.map(([source, options]) => [mapPlugin(source), options]));
+    }
+    return typeof value === 'string' && FEATURE_SETTINGS[key].allowed.startsWith('the path of')
+      ? mapPath(value)
+      : value;
+  };
+  return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
+}

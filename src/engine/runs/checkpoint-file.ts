@@ -1,0 +1,61 @@
+// One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
+// out its vectors in another way and still read this.
+import { subtle } from 'node:crypto';
+import type { Tensor } from '../contract.js';
+import { type TensorSpec, valuesOf } from '../model/plan.js';
+import type { Snapshot } from '../snapshot.js';
+import { encodeSafetensors, type StoredTensor } from './safetensors.js';
+import type { ModelDescription } from './saved-model.js';
+
+export const CHECKPOINT_FORMAT = 1;
+export const CHECKPOINT_FOLDER = 'checkpoints';
+
+/** What the names of each vector's tensors start with. */
+export const PREFIXES = { weights: 'weights/', firstMoment: 'first_moment/', secondMoment: 'second_moment/' } as const;
+/** The tensor of bytes that holds a `CheckpointState` as JSON. */
+export const STATE_TENSOR = 'state.json';
+/** Stands in for the checksum while the file is hashed. */
+export const BLANK_CHECKSUM = '0'.repeat(64);
+
+export interface CheckpointState extends Omit<Snapshot, 'state'> {
+  runId: string;
+  model: ModelDescription;
+}
+
+export interface CheckpointOwner extends Pick<CheckpointState, 'runId' | 'model'> {
+  tensors: readonly TensorSpec[];
+}
+
+/** A run may save twice at one step, so its checkpoints are ordered by their serial number. */
+export function checkpointName(serial: number, step: number): string {
+  return `${String(serial).padStart(6, '0')}-step-${step}.safetensors`;
+}
+
+export function serialOf(name: string): number | undefined {
+  const digits = /^(\d+)-step-\d+\.safetensors$/.exec(name)?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+export async function encodeCheckpoint({ state, ...rest }: Snapshot, owner: CheckpointOwner): Promise<Buffer> {
+  const trained = owner.tensors.filter(({ role }) => role === 'trained');
+  const named = (vector: keyof typeof PREFIXES, specs: readonly TensorSpec[]): [string, Tensor][] =>
+    specs.map((spec) => [PREFIXES[vector] + spec.name, { shape: spec.shape, values: valuesOf(spec, state[vector]) }]);
+  const json = Buffer.from(
+    JSON.stringify({ runId: owner.runId, model: owner.model, ...rest } satisfies CheckpointState),
+  );
+  const tensors = Object.fromEntries<StoredTensor>([
+    ...named('weights', owner.tensors),
+    ...named('firstMoment', trained),
+    ...named('secondMoment', trained),
+    [STATE_TENSOR, { shape: [json.length], values: json }],
+  ]);
+  const metadata = { sha256: BLANK_CHECKSUM, checkpoint_format: String(CHECKPOINT_FORMAT) };
+  const file = encodeSafetensors({ metadata, tensors });
+  file.write(await sha256(file), file.indexOf(BLANK_CHECKSUM));
+  return file;
+}
+
+/** Hashes off this thread. */
+export async function sha256(bytes: Uint8Array): Promise<string> {
+  return Buffer.from(await subtle.digest('SHA-256', bytes)).toString('hex');
+}

@@ -1,0 +1,84 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Scores } from '../contract.js';
+import { MnistTrainError, messageOf } from '../errors.js';
+import type { Snapshot } from '../snapshot.js';
+import { CHECKPOINT_FOLDER, type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
+import { METRICS_FILE } from './metrics-log.js';
+import { syncIfPossible, writeDurably } from './write-atomically.js';
+
+const KEEP_LAST = 2;
+
+export interface KeptCheckpoint {
+  path: string;
+  valid?: Scores;
+}
+
+/** What a run's checkpoints folder holds. */
+export interface Shelf {
+  /** Oldest first. */
+  kept: KeptCheckpoint[];
+  lastSerial: number;
+}
+
+/** The highest validation accuracy; then the lowest loss; then the earliest. */
+export function bestOf<Scored extends { valid?: Scores }>(candidates: readonly Scored[]): Scored | undefined {
+  const scored = candidates.filter((it): it is Scored & { valid: Scores } => it.valid !== undefined);
+  return scored.sort(({ valid: a }, { valid: b }) => b.accuracy - a.accuracy || a.loss - b.loss)[0];
+}
+
+/**
+ * Writes checkpoints one at a time while training goes on, and keeps the last two and the best.
+ * If the disk falls behind, only the newest and the best snapshot wait for it, so memory is bounded.
+ */
+export class CheckpointWriter {
+  #waiting: Snapshot[] = [];
+  #writing?: Promise<void>;
+  #owner?: CheckpointOwner;
+
+  constructor(
+    private readonly runDir: string,
+    private readonly shelf: Shelf,
+    private readonly describeOwner: () => CheckpointOwner,
+    private readonly onError: (error: MnistTrainError) => void,
+  ) {}
+
+  save(snapshot: Snapshot): void {
+    const best = bestOf([...this.shelf.kept, ...this.#waiting, snapshot]);
+    this.#waiting = [...this.#waiting.filter((earlier) => earlier === best), snapshot];
+    this.#writing ??= this.#writeAll();
+  }
+
+  async drain(): Promise<void> {
+    await this.#writing;
+  }
+
+  async #writeAll(): Promise<void> {
+    try {
+      for (let next = this.#waiting.shift(); next; next = this.#waiting.shift()) await this.#write(next);
+    } catch (cause) {
+      const last = this.shelf.kept.at(-1);
+      const comfort = last ? ` The checkpoint ${last.path} is whole, and the run can resume from it.` : '';
+      this.#waiting = [];
+      this.onError(new MnistTrainError('IO_FAILED', messageOf(cause) + comfort, { cause }));
+    }
+    this.#writing = undefined;
+  }
+
+  async #write(snapshot: Snapshot): Promise<void> {
+    const { runDir, shelf } = this;
+    const path = join(runDir, CHECKPOINT_FOLDER, checkpointName(++shelf.lastSerial, snapshot.cursor.step));
+    this.#owner ??= this.describeOwner();
+    // After a power cut, the log must still reach as far as the checkpoint says.
+    const [file] = await Promise.all([
+      encodeCheckpoint(snapshot, this.#owner),
+      syncIfPossible(join(runDir, METRICS_FILE)),
+    ]);
+    await writeDurably(path, file);
+
+    const all = [...shelf.kept, { path, valid: snapshot.valid }];
+    const best = bestOf(all);
+    shelf.kept = all.filter((checkpoint, index) => checkpoint === best || index >= all.length - KEEP_LAST);
+    for (const old of all) if (!shelf.kept.includes(old)) await rm(old.path, { force: true });
+  }
+}

@@ -1,0 +1,108 @@
+import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Tensor } from '../contract.js';
+import { messageOf, writing } from '../errors.js';
+import type { TensorSpec } from '../model/plan.js';
+import { flatWeights } from '../model/trained-model.js';
+import type { Snapshot } from '../snapshot.js';
+import {
+  BLANK_CHECKSUM,
+  CHECKPOINT_FOLDER,
+  CHECKPOINT_FORMAT,
+  type CheckpointState,
+  PREFIXES,
+  STATE_TENSOR,
+  serialOf,
+  sha256,
+} from './checkpoint-file.js';
+import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
+import { decodeMetadata, decodeTensors } from './safetensors.js';
+import type { SavedModel } from './saved-model.js';
+import { checkpointState, NewerFormat, parse, parseJson } from './schemas.js';
+import { PARTIAL } from './write-atomically.js';
+
+export interface Checkpoint extends KeptCheckpoint {
+  model: SavedModel;
+  step: number;
+  /** With its vectors laid out by `specs`. */
+  snapshot(specs: readonly TensorSpec[]): Snapshot;
+}
+
+export interface Checkpoints {
+  /** Oldest first. */
+  sound: Checkpoint[];
+  damaged: { path: string; warning: string }[];
+  lastSerial: number;
+}
+
+/** Reads and verifies all of a run's checkpoints, and changes nothing. */
+export async function readCheckpoints(runDir: string, runId: string): Promise<Checkpoints> {
+  const found: Checkpoints = { sound: [], damaged: [], lastSerial: 0 };
+  const files = filesIn(runDir).flatMap((name) => {
+    const serial = serialOf(name);
+    return serial === undefined ? [] : [{ serial, path: join(runDir, CHECKPOINT_FOLDER, name) }];
+  });
+  for (const { serial, path } of files.sort((a, b) => a.serial - b.serial)) {
+    found.lastSerial = serial;
+    try {
+      found.sound.push(await readCheckpoint(path, runId));
+    } catch (error) {
+      if (error instanceof NewerFormat) throw error;
+      // A live run removes its older checkpoints as it goes.
+      if (!existsSync(path)) continue;
+      found.damaged.push({ path, warning: `The checkpoint ${path} is damaged: ${messageOf(error)}.` });
+    }
+  }
+  return found;
+}
+
+/** Readies the folder for more checkpoints: unfinished writes go, and damaged files are set aside under a new name. */
+export function tidyCheckpoints(runDir: string, { sound, damaged, lastSerial }: Checkpoints): Shelf {
+  const folder = join(runDir, CHECKPOINT_FOLDER);
+  writing(folder, () => {
+    for (const name of filesIn(runDir)) if (name.endsWith(PARTIAL)) rmSync(join(folder, name));
+    for (const { path } of damaged) renameSync(path, `${path}.damaged`);
+  });
+  return { kept: sound.map(({ path, valid }) => ({ path, valid })), lastSerial };
+}
+
+function filesIn(runDir: string): string[] {
+  const folder = join(runDir, CHECKPOINT_FOLDER);
+  return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+async function readCheckpoint(path: string, expectedRunId: string): Promise<Checkpoint> {
+  const file = await readFile(path);
+  const { sha256: checksum = '', checkpoint_format: format } = decodeMetadata(file);
+  // The checksum comes before the format, so that a flipped bit is not taken for a newer release.
+  if (checksum.length === BLANK_CHECKSUM.length) file.write(BLANK_CHECKSUM, Math.max(0, file.indexOf(checksum)));
+  if ((await sha256(file)) !== checksum) throw new Error('its checksum is wrong');
+  if (Number(format) > CHECKPOINT_FORMAT) throw new NewerFormat(path, Number(format), CHECKPOINT_FORMAT);
+
+  const tensors = decodeTensors(file);
+  const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
+  const { runId, model, ...standing } = state;
+  if (runId !== expectedRunId) throw new Error('it belongs to another run');
+  const group = (prefix: string): Record<string, Tensor> =>
+    Object.fromEntries(
+      Object.entries(tensors).flatMap(([name, { shape, values }]) =>
+        name.startsWith(prefix) && values instanceof Float32Array
+          ? [[name.slice(prefix.length), { shape, values }]]
+          : [],
+      ),
+    );
+  return {
+    path,
+    valid: state.valid,
+    step: state.cursor.step,
+    model: { ...model, tensors: group(PREFIXES.weights) },
+    snapshot(specs) {
+      const trained = specs.filter(({ role }) => role === 'trained');
+      const weights = flatWeights(specs, group(PREFIXES.weights));
+      const firstMoment = flatWeights(trained, group(PREFIXES.firstMoment));
+      const secondMoment = flatWeights(trained, group(PREFIXES.secondMoment));
+      return { ...standing, state: { weights, firstMoment, secondMoment } };
+    },
+  };
+}

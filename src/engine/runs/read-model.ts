@@ -1,0 +1,31 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { MnistTrainError, messageOf } from '../errors.js';
+import { sha256 } from './checkpoint-file.js';
+import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
+import type { SavedModel } from './saved-model.js';
+import { modelDescription, modelManifest, parse, parseJson } from './schemas.js';
+
+/** Reads what `writeModel` wrote. `remedy` ends the message if that fails. */
+export async function readModel(dir: string, remedy: string): Promise<SavedModel> {
+  try {
+    const manifest = parse(modelManifest, parseJson(await readFile(join(dir, MANIFEST_FILE))));
+    const { mnistTrain, weightsSha256 } = manifest.userDefinedMetadata;
+    const description = parse(modelDescription, { ...mnistTrain, topology: manifest.modelTopology });
+    const bytes = new Uint8Array(await readFile(join(dir, WEIGHTS_FILE)));
+    if ((await sha256(bytes)) !== weightsSha256) throw new Error(`the checksum of ${WEIGHTS_FILE} is wrong`);
+    const all = new Float32Array(bytes.buffer);
+    let end = 0;
+    const tensors = manifest.weightsManifest[0].weights.map(({ name, shape }) => {
+      const begin = end;
+      end += shape.reduce((product, side) => product * side, 1);
+      return [name, { shape, values: all.slice(begin, end) }] as const;
+    });
+    if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not fit ${MANIFEST_FILE}`);
+    return { ...description, tensors: Object.fromEntries(tensors) };
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_RUN', `Cannot use the model in ${dir}: ${messageOf(cause)}. ${remedy}`, {
+      cause,
+    });
+  }
+}

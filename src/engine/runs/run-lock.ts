@@ -1,0 +1,111 @@
+// Marks a run folder as in use. Each claimant writes a lock of its own and then looks for others, so two can never
+// both go on, and a lock that a killed process left behind needs no risky takeover.
+import { randomBytes } from 'node:crypto';
+import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { MnistTrainError, writing } from '../errors.js';
+
+const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
+const HEARTBEAT_SECONDS = 5;
+/** A process on another machine cannot be asked, so it counts as alive until it has been silent for this long. */
+const SILENCE_SECONDS = 30;
+
+interface Holder {
+  pid: number;
+  host: string;
+  /** Within what `pid` has its meaning: on Linux, one boot and one container. */
+  realm: string;
+  /** Tells the process from a later one with the same `pid`. Only on Linux. */
+  startTicks?: string;
+  /** Tells the folder from a copy of it. */
+  inode: string;
+}
+
+export class RunLock {
+  readonly #path: string;
+  readonly #heartbeat: NodeJS.Timeout;
+
+  /** Throws `INVALID_RUN` if a live process has the folder. */
+  constructor(dir: string) {
+    const name = `alive-${randomBytes(6).toString('hex')}.lock`;
+    const path = join(dir, name);
+    const me = thisProcess(dir);
+    const beat = () => utimes(path, new Date(), new Date(), () => undefined);
+    this.#path = path;
+    this.#heartbeat = setInterval(beat, HEARTBEAT_SECONDS * 1000).unref();
+    try {
+      writing(path, () => writeFileSync(path, JSON.stringify(me)));
+      const others = readdirSync(dir).filter((other) => other !== name && LOCK_NAME.test(other));
+      for (const other of others) {
+        const holder = liveHolder(join(dir, other), me);
+        if (holder) throw stillAlive(dir, holder, me);
+        rmSync(join(dir, other), { force: true });
+      }
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+  }
+
+  release(): void {
+    clearInterval(this.#heartbeat);
+    attempt(() => rmSync(this.#path));
+  }
+}
+
+function thisProcess(dir: string): Holder {
+  const boot = attempt(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim());
+  return {
+    pid: process.pid,
+    host: hostname(),
+    realm: [boot, attempt(() => readlinkSync('/proc/self/ns/pid'))].join(' '),
+    startTicks: startTicksOf(process.pid),
+    inode: String(statSync(dir, { bigint: true }).ino),
+  };
+}
+
+function liveHolder(path: string, me: Holder): Holder | undefined {
+  return attempt(() => {
+    const holder: Holder = JSON.parse(readFileSync(path, 'utf8'));
+    const alive = isNeighbour(holder, me)
+      ? holder.inode === me.inode && isRunning(holder)
+      : Date.now() - statSync(path).mtimeMs < SILENCE_SECONDS * 1000;
+    return alive ? holder : undefined;
+  });
+}
+
+function isNeighbour(holder: Holder, me: Holder): boolean {
+  return holder.host === me.host && holder.realm === me.realm;
+}
+
+function isRunning({ pid, startTicks }: Holder): boolean {
+  if (startTicks !== undefined) return startTicksOf(pid) === startTicks;
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EPERM';
+  }
+}
+
+/** Undefined for a process that has ended, whether or not its parent has noticed. See proc_pid_stat(5). */
+function startTicksOf(pid: number): string | undefined {
+  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  const fieldsFromThird = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const [state, startTime] = [3, 22].map((field) => fieldsFromThird?.[field - 3]);
+  return state === 'Z' ? undefined : startTime;
+}
+
+function stillAlive(dir: string, holder: Holder, me: Holder): MnistTrainError {
+  const orDead = isNeighbour(holder, me) ? '' : ` If it has just died, try again in ${SILENCE_SECONDS} seconds.`;
+  const message = `The run in ${dir} is still running, as process ${holder.pid} on ${holder.host}.`;
+  return new MnistTrainError('INVALID_RUN', `${message} Stop it first, or let it finish.${orDead}`);
+}
+
+function attempt<Value>(work: () => Value): Value | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,91 @@
+// Reads run.json.
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import type * as z from 'zod/mini';
+import type { Dataset } from '../data/dataset.js';
+import { MnistTrainError, messageOf } from '../errors.js';
+import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../options.js';
+import { DATA_PATH_OPTIONS, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
+import { NewerFormat, parse, parseJson, runRecord } from './schemas.js';
+
+/** The values of the command's own flags, with every path made absolute. */
+export type StoredFlags = Record<string, unknown>;
+export type RunRecord = z.infer<typeof runRecord>;
+
+export interface StoredRun {
+  /** Where the folder is now. `record.dir` is where it was last written. */
+  dir: string;
+  record: RunRecord;
+}
+
+/** `path` is the run folder, or its run.json. */
+export function readRun(path: string): StoredRun {
+  if (typeof path !== 'string' || path === '')
+    throw new MnistTrainError('INVALID_OPTION', 'Give the path of a run folder.');
+  const dir = resolve(basename(path) === RECORD_FILE ? dirname(path) : path);
+  const file = join(dir, RECORD_FILE);
+  if (!existsSync(file)) throw noRun(dir);
+  try {
+    const json = parseJson(readFileSync(file));
+    const format = (json as { format?: unknown } | null)?.format;
+    if (typeof format !== 'number' || format < 1) throw new Error('it has no format version');
+    if (format > RUN_FORMAT) throw new NewerFormat(file, format, RUN_FORMAT);
+    return { dir, record: parse(runRecord, json) };
+  } catch (cause) {
+    throw cause instanceof NewerFormat ? cause : unusable(dir, cause);
+  }
+}
+
+/** The run's options, with `changes` on top. Data that the run was given in memory must be among them. */
+export function storedOptions(run: StoredRun, changes: TrainOptions = {}): ResolvedOptions {
+  const stored = { ...run.record.options };
+  for (const key of DATA_PATH_OPTIONS) {
+    const source = stored[key];
+    if (Object.hasOwn(changes, key)) delete stored[key];
+    else if (typeof source === 'string') stored[key] = relocate(run, source);
+    else if (source === null) {
+      const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same again as the ${key} option.`;
+      throw new MnistTrainError('INVALID_RUN', message);
+    }
+  }
+  // The limits are stored as they were resolved, so no default may add one.
+  const options = { ...stored, model: stored.model ?? run.record.model.name, fullDataset: true } as TrainOptions;
+  try {
+    resolveOptions(options);
+  } catch (cause) {
+    throw unusable(run.dir, cause);
+  }
+  return resolveOptions({ ...options, ...changes, out: run.dir });
+}
+
+/** Where a stored path is now. What lay inside the run folder has moved with it; what lay beside it may have. */
+export function relocate({ dir, record }: StoredRun, path: string): string {
+  const fromFolder = relative(record.dir, path);
+  const moved = resolve(dir, fromFolder);
+  const inside = fromFolder.split(sep)[0] !== '..' && !isAbsolute(fromFolder);
+  return inside || (!existsSync(path) && existsSync(moved)) ? moved : path;
+}
+
+export function checkSameData({ dir, record }: StoredRun, dataset: Dataset): void {
+  const sameClasses = JSON.stringify(dataset.classes) === JSON.stringify(record.classes);
+  if (dataset.hash === record.data.hash && sameClasses) return;
+  const message =
+    `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
+    `${sameClasses ? 'samples' : 'classes'}. Give --data the original data, or train a new run on this data.`;
+  throw new MnistTrainError('INVALID_RUN', message);
+}
+
+function unusable(dir: string, cause: unknown): MnistTrainError {
+  const reason = messageOf(cause).replace(/\.$/, '');
+  const message = `Cannot use ${join(dir, RECORD_FILE)}: ${reason}. Mend it, or restore it from a copy.`;
+  return new MnistTrainError('INVALID_RUN', message, { cause });
+}
+
+function noRun(dir: string): MnistTrainError {
+  const isFolder = existsSync(dir) && statSync(dir).isDirectory();
+  const nearby = [dirname(dir), ...(isFolder ? readdirSync(dir).sort() : []).map((name) => join(dir, name))];
+  const meant = existsSync(dir) && nearby.findLast((other) => existsSync(join(other, RECORD_FILE)));
+  const reason = isFolder ? `it has no ${RECORD_FILE}` : existsSync(dir) ? 'it is a file' : 'it does not exist';
+  const remedy = meant ? `Did you mean ${meant}?` : 'Give the folder that training printed, such as runs/NAME.';
+  return new MnistTrainError('INVALID_RUN', `${dir} is not a run folder: ${reason}. ${remedy}`);
+}

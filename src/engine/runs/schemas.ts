@@ -1,0 +1,103 @@
+// The shapes of what a run folder stores, checked on reading. A later release may add fields without a new format.
+import * as z from 'zod/mini';
+import { MnistTrainError } from '../errors.js';
+
+const count = z.int().check(z.gte(0));
+const positive = z.int().check(z.gte(1));
+const goal = z.enum(['min', 'max']);
+const split = z.enum(['train', 'valid', 'test', 'system']);
+const scores = z.object({ loss: z.number(), accuracy: z.number() });
+const normalization = z.object({ mean: z.number(), std: z.number().check(z.gt(0)) });
+const classes = z.array(z.string()).check(z.minLength(1));
+const anyObject = z.record(z.string(), z.unknown());
+
+export const modelDescription = z.looseObject({
+  name: z.string(),
+  topology: z.looseObject({ class_name: z.string(), config: anyObject }),
+  height: positive,
+  width: positive,
+  classes,
+  normalization,
+  framing: z.optional(
+    z.object({ subject: z.enum(['strokes', 'object']), box: positive, centre: z.enum(['mass', 'box']) }),
+  ),
+});
+
+export const modelManifest = z.object({
+  modelTopology: z.unknown(),
+  weightsManifest: z.tuple([z.object({ weights: z.array(z.object({ name: z.string(), shape: z.array(count) })) })]),
+  userDefinedMetadata: z.object({ mnistTrain: anyObject, weightsSha256: z.string() }),
+});
+
+export const checkpointState = z.object({
+  runId: z.string(),
+  model: modelDescription,
+  cursor: z.object({
+    step: count,
+    epoch: positive,
+    phase: z.enum(['train', 'valid', 'closing']),
+    tally: z.object({ samples: count, lossSum: z.number(), correct: count }),
+    train: z.optional(scores),
+    valid: z.optional(scores),
+  }),
+  epochsBegun: count,
+  valid: z.optional(scores),
+  metrics: z.array(
+    z.object({
+      name: z.string(),
+      split,
+      goal: z.optional(goal),
+      // JSON spells a sum that has overflowed as null.
+      epochs: z.array(z.object({ epoch: positive, sum: z.catch(z.number(), Infinity), weight: z.number() })),
+    }),
+  ),
+  plugins: z.record(z.string(), z.json()),
+  trainSeconds: z.number(),
+  trainedSamples: count,
+});
+
+export const runRecord = z.looseObject({
+  id: z.string(),
+  startedAt: z.string(),
+  name: z.string(),
+  dir: z.string(),
+  options: anyObject,
+  flags: z.optional(anyObject),
+  backend: z.string(),
+  workers: positive,
+  model: z.looseObject({ name: z.string() }),
+  data: z.looseObject({
+    hash: z.string(),
+    normalization,
+    samples: z.object({ train: count, valid: count, test: count }),
+  }),
+  classes,
+  resumes: z.array(anyObject),
+  outcome: z.looseObject({
+    status: z.enum(['running', 'completed', 'stopped', 'interrupted', 'failed']),
+    modelSaved: z.optional(z.boolean()),
+    warnings: z.optional(z.array(z.string())),
+  }),
+});
+
+export function parse<Value>(schema: z.ZodMiniType<Value>, input: unknown): Value {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  const field = result.error.issues[0].path.join('.');
+  throw new Error(field ? `its field ${field} is missing or wrong` : 'it holds no JSON object');
+}
+
+/** Unlike damage, a newer format is never passed over: the release that wrote it can still use it. */
+export class NewerFormat extends MnistTrainError {
+  constructor(path: string, found: number, known: number) {
+    const message = `${path} has format ${found}, and this release reads formats up to ${known}.`;
+    super('INVALID_RUN', `${message} Update mnist-train to use this run.`);
+  }
+}
+
+/** JSON as an editor may have saved it again: UTF-8 or UTF-16, with or without a byte order mark. */
+export function parseJson(bytes: Uint8Array): unknown {
+  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
+  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
+  return JSON.parse(new TextDecoder(bigEndian ? 'utf-16be' : littleEndian ? 'utf-16le' : 'utf-8').decode(bytes));
+}

@@ -1,0 +1,31 @@
+import type { Plugin } from '../engine/contract.js';
+import { checkSettings, real } from '../engine/settings.js';
+
+export const TARGET_ACCURACY = real(
+  'Stop once validation accuracy reaches this share, as in 0.99',
+  'above 0 and at most 1 (0.99 for 99%)',
+  (share) => share > 0 && share <= 1,
+);
+
+/** Stops after the first epoch whose validation accuracy is at least `target`, from 0 to 1. */
+export function targetAccuracy(target: number): Plugin {
+  checkSettings({ targetAccuracy: TARGET_ACCURACY }, { targetAccuracy: target ?? null });
+  const reason = `reached the target accuracy of ${target}`;
+  let latest = 0;
+  return {
+    name: 'targetAccuracy',
+    onRunStart({ data, resumedAt }, { stop }) {
+      if (data.samples.valid === 0) throw new Error('it needs validation samples, and the run has none.');
+      if (!resumedAt) latest = 0;
+      if (latest >= target) stop(reason);
+    },
+    onEpochEnd({ valid }, { stop }) {
+      latest = valid?.accuracy ?? 0;
+      if (latest >= target) stop(reason);
+    },
+    saveState: () => ({ latest }),
+    loadState(state) {
+      ({ latest } = state as { latest: number });
+    },
+  };
+}
