@@ -12,6 +12,8 @@ const BORDER = 2;
 export class ImagePreparer {
   readonly #gain: number;
   readonly #offset: number;
+  /** Each byte's value as an input. */
+  readonly #levels: Float32Array;
   readonly #bordered: Uint8Array;
 
   constructor(
@@ -21,14 +23,15 @@ export class ImagePreparer {
   ) {
     this.#gain = 1 / (255 * std);
     this.#offset = -mean / std;
+    this.#levels = new Float32Array(256).map((_, byte) => byte * this.#gain + this.#offset);
     this.#bordered = new Uint8Array((height + 2 * BORDER) * (width + 2 * BORDER));
   }
 
   /** Writes image `row` of `pixels` to slot `slot` of `inputs`. */
   normalize(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number): void {
     const area = this.height * this.width;
-    const [gain, offset] = [this.#gain, this.#offset];
-    for (let i = 0; i < area; i++) inputs[slot * area + i] = pixels[row * area + i] * gain + offset;
+    const levels = this.#levels;
+    for (let from = row * area, to = slot * area, end = to + area; to < end; ) inputs[to++] = levels[pixels[from++]];
   }
 
   /** As `normalize`, after a rotation, scaling and shift about the centre, drawn from the sample's `key`. */

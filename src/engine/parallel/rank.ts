@@ -12,14 +12,14 @@ import type { MemoryUse } from '../contract.js';
 import { sampleOrder } from '../data/sample-order.js';
 import { learningRateAt } from '../recipe.js';
 import { Barrier } from './barrier.js';
-import { SharedMemoryExchange } from './gradient-exchange.js';
+import { type ExchangeMemory, SharedMemoryExchange } from './gradient-exchange.js';
 import { type Decision, StepCoordinator } from './step-coordinator.js';
 
 export interface RankSetup {
   rank: number;
   job: Job;
   placement: Placement;
-  shared: { barrier: SharedArrayBuffer; coordinator: SharedArrayBuffer; exchange: Float32Array[]; halt: Int32Array };
+  shared: { barrier: SharedArrayBuffer; coordinator: SharedArrayBuffer; exchange: ExchangeMemory; halt: Int32Array };
 }
 
 /** A run of at most `steps` steps, after step `afterStep` of the run and `afterItems` samples of the epoch. */

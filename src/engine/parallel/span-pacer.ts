@@ -1,5 +1,5 @@
-/** Long enough to hide a round trip to the workers, short enough for plugins to seem live. */
-const SPAN_SECONDS = 0.02;
+/** Where workers fill every core, a span costs them about a millisecond. Plugins must still seem live. */
+const SPAN_SECONDS = 0.06;
 /** The first steps are not typical, so a span is at most this many times the one before. */
 const MAX_GROWTH = 8;
 

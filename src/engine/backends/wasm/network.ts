@@ -98,7 +98,8 @@ function fusePools(layers: readonly Layer[]): { layer: Layer; pool?: PoolLayer }
     const relu = last?.type === 'activation' && last.activation === 'relu' && fits(last, layer) ? last : undefined;
     if (relu) stages.pop();
     const before = stages.at(-1);
-    if (before?.layer.type === 'conv' && !before.pool && fits(before.layer, layer)) before.pool = layer;
+    const overlaps = layer.window.strideY < layer.window.height || layer.window.strideX < layer.window.width;
+    if (before?.layer.type === 'conv' && !before.pool && !overlaps && fits(before.layer, layer)) before.pool = layer;
     else stages.push({ layer });
     if (relu) stages.push({ layer: { ...relu, input: layer.output, output: layer.output } });
   }

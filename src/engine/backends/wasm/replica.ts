@@ -15,6 +15,7 @@ import {
 import type { WasmSettings } from './backend.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
 import { gradientLayout } from './gradient-layout.js';
+import { GradientSum } from './gradient-sum.js';
 import { FLOAT, Heap } from './heap.js';
 import { classCount, Network } from './network.js';
 import { Optimizer } from './optimizer.js';
@@ -32,8 +33,7 @@ class WasmReplica implements Replica {
   readonly #network: Network;
   readonly #optimizer: Optimizer;
   readonly #preparer: ImagePreparer;
-  readonly #length: number;
-  readonly #total: number;
+  readonly #gradientSum: GradientSum;
   /** In an instance of its own, since dropping an instance is the only way to give its memory back. */
   #evaluator?: Network;
 
@@ -47,38 +47,20 @@ class WasmReplica implements Replica {
     this.#network = new Network(this.#heap, this.#plan, capacity, layout);
     this.#optimizer = new Optimizer(this.#heap, this.#network.weights, model.tensors, layout, recipe);
     this.#preparer = new ImagePreparer(dataset.height, dataset.width, recipe.normalization);
-    this.#length = layout.length;
-    this.#total = this.#heap.allocate(layout.length);
+    this.#gradientSum = new GradientSum(this.#heap, this.#network.sums, layout.length, setup);
     this.writeState({ weights: model.weights });
   }
 
   trainStep(batch: Batch): Tally {
-    const { rank, workers, exchange, model } = this.setup;
-    const { kernels } = this.#heap;
-    const sums = this.#heap.floats(this.#network.sums, this.#length);
-    const total = this.#heap.floats(this.#total, this.#length);
-    const chunks = chunkCount(batch.size, model.tensors, workers);
-    const mine = shareOf(chunks, rank, workers);
+    const chunks = chunkCount(batch.size, this.#plan.tensors, this.setup.workers);
+    const { capacity } = this.#network;
     const tally = { samples: 0, lossSum: 0, correct: 0 };
-
-    for (let chunk = mine.first; chunk < mine.first + mine.size; chunk++) {
-      sums.fill(0);
+    const total = this.#gradientSum.over(chunks, (chunk) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
-      const { capacity } = this.#network;
       for (let done = 0; done < size; done += capacity) this.#pass(batch, rows.subarray(done, done + capacity), tally);
-      if (workers > 1) exchange.publish(chunk, sums);
-      else if (chunk === 0) total.set(sums);
-      else kernels.add(this.#total, this.#network.sums, this.#length);
-    }
-    if (workers > 1) {
-      // The kernels reach only this instance's memory, so each addend is copied into it first.
-      exchange.reduce(chunks, total, (sum, addend) => {
-        sums.set(addend);
-        kernels.add(sum.byteOffset, this.#network.sums, sum.length);
-      });
-    }
-    this.#optimizer.update(this.#total, batch);
+    });
+    this.#optimizer.update(total, batch);
     this.#network.weightsChanged();
     return tally;
   }

@@ -5,7 +5,7 @@
 //   flipped  [outChannels, windowHeight, run in whole vectors], as is the kernel's gradient
 //   origins  for each output pixel, the offset of its window in the input
 import { FLOAT, Geometry, VECTOR, wholeVectors } from './geometry';
-import { addTerms, appendTerm, multiplyAdd } from './terms';
+import { addTerms, addTermsByLine, appendTerm, TERM } from './terms';
 
 /** One sample, skipping inputs that are zero. `starts` has room for an address for each input pixel, and one more. */
 export function convolveSparse(
@@ -25,8 +25,7 @@ export function convolveSparse(
   for (let y = 0; y < g.inHeight; y++) {
     for (let x = 0, row: usize = 0; x < inWidth; x++, start += FLOAT) {
       store<usize>(start, end);
-      for (let c = 0; c < inChannels; c++, input += FLOAT, row += outBytes)
-        end = appendTerm(end, load<f32>(input), row);
+      for (let c = 0; c < inChannels; c++, input += FLOAT, row += outBytes) end = appendTerm(end, input, row);
     }
   }
   store<usize>(start, end);
@@ -47,70 +46,6 @@ export function convolveSparse(
       }
     }
   }
-}
-
-/**
- * One sample of one channel, at a stride of 1, in tiles of 4 pixels by 8 channels. `outChannels` is a multiple of 8,
- * and `taps` has the offset from the window's origin of each of the kernel's rows. A tile that overruns its line
- * is overwritten by the next.
- */
-export function convolveImage(g: Geometry, input: usize, kernel: usize, bias: usize, output: usize, taps: usize): void {
-  const outBytes: usize = g.outChannels * FLOAT;
-  const tapsEnd = taps + g.windowHeight * g.windowWidth * FLOAT;
-  for (let y = 0; y < g.outHeight; y++) {
-    for (let x = 0; x < g.outWidth; x += 4) {
-      const window = input + (y * g.inWidth + x) * FLOAT;
-      const sums = output + (y * g.outWidth + x) * outBytes;
-      for (let at: usize = 0; at < outBytes; at += 2 * VECTOR) {
-        convolveTile(window, taps, tapsEnd, kernel + at, bias + at, sums + at, outBytes);
-      }
-    }
-  }
-}
-
-function convolveTile(
-  window: usize,
-  taps: usize,
-  tapsEnd: usize,
-  row: usize,
-  bias: usize,
-  output: usize,
-  outBytes: usize,
-): void {
-  let low0 = v128.load(bias);
-  let low1 = low0;
-  let low2 = low0;
-  let low3 = low0;
-  let high0 = v128.load(bias, 16);
-  let high1 = high0;
-  let high2 = high0;
-  let high3 = high0;
-  for (let tap = taps; tap < tapsEnd; tap += FLOAT, row += outBytes) {
-    const pixels = window + load<usize>(tap);
-    const low = v128.load(row);
-    const high = v128.load(row, 16);
-    const value0 = v128.load32_splat(pixels, 0);
-    low0 = multiplyAdd(low0, value0, low);
-    high0 = multiplyAdd(high0, value0, high);
-    const value1 = v128.load32_splat(pixels, 4);
-    low1 = multiplyAdd(low1, value1, low);
-    high1 = multiplyAdd(high1, value1, high);
-    const value2 = v128.load32_splat(pixels, 8);
-    low2 = multiplyAdd(low2, value2, low);
-    high2 = multiplyAdd(high2, value2, high);
-    const value3 = v128.load32_splat(pixels, 12);
-    low3 = multiplyAdd(low3, value3, low);
-    high3 = multiplyAdd(high3, value3, high);
-  }
-  storePair(output, low0, high0);
-  storePair(output + outBytes, low1, high1);
-  storePair(output + 2 * outBytes, low2, high2);
-  storePair(output + 3 * outBytes, low3, high3);
-}
-
-function storePair(to: usize, low: v128, high: v128): void {
-  v128.store(to, low);
-  v128.store(to, high, 16);
 }
 
 /**
@@ -138,37 +73,48 @@ export function kernelGradient(
       const image = sample * sampleBytes;
       for (let pixel = 0; pixel < pixels; pixel++, at += outBytes) {
         const source = winners ? load<i32>(winners + at) : pixel;
-        end = appendTerm(end, load<f32>(gradient + at), image + load<usize>(origins + source * FLOAT));
+        end = appendTerm(end, gradient + at, image + load<usize>(origins + source * FLOAT));
       }
     }
-    for (let ky = 0; ky < g.windowHeight; ky++, sums += run * FLOAT) {
-      addTerms(sums, run, terms, end, input + ky * lineBytes);
-    }
+    addTermsByLine(sums + channel * g.windowHeight * run * FLOAT, run, g.windowHeight, terms, end, input, lineBytes);
   }
 }
 
-/** One sample. `gradient` is [outHeight, outWidth, outChannels]. */
+/**
+ * One sample, whose `gradient` and `winners` are as for `kernelGradient`. Each output pixel gets a list of terms:
+ * `terms` has room for one more than its channels, and `ends` for an address.
+ */
 export function inputGradient(
   g: Geometry,
   gradient: usize,
-  flipped: usize,
+  pixels: i32,
+  winners: usize,
   origins: usize,
+  flipped: usize,
   sums: usize,
   terms: usize,
+  ends: usize,
 ): void {
   const lineBytes: usize = g.inWidth * g.inChannels * FLOAT;
   const run = g.windowWidth * g.inChannels;
   const runBytes: usize = wholeVectors(run) * FLOAT;
   const channelBytes: usize = g.windowHeight * runBytes;
   const outChannels = g.outChannels;
+  const listBytes: usize = (outChannels + 1) * TERM;
+  const outPixels = g.outHeight * g.outWidth;
+  for (let pixel = 0; pixel < outPixels; pixel++) store<usize>(ends + pixel * FLOAT, terms + pixel * listBytes);
+  for (let pixel = 0, at: usize = 0; pixel < pixels; pixel++) {
+    for (let c = 0; c < outChannels; c++, at += FLOAT) {
+      const end = ends + (winners ? load<i32>(winners + at) : pixel) * FLOAT;
+      store<usize>(end, appendTerm(load<usize>(end), gradient + at, c * channelBytes));
+    }
+  }
+
   memory.fill(sums, 0, g.inHeight * lineBytes);
-  for (let pixel = 0; pixel < g.outHeight * g.outWidth; pixel++) {
-    let end = terms;
-    for (let c = 0; c < outChannels; c++, gradient += FLOAT)
-      end = appendTerm(end, load<f32>(gradient), c * channelBytes);
-    if (end === terms) continue;
-    const window = sums + load<usize>(origins + pixel * FLOAT);
-    for (let ky = 0; ky < g.windowHeight; ky++)
-      addTerms(window + ky * lineBytes, run, terms, end, flipped + ky * runBytes);
+  for (let ky = 0; ky < g.windowHeight; ky++) {
+    for (let pixel = 0; pixel < outPixels; pixel++) {
+      const line = sums + load<usize>(origins + pixel * FLOAT) + ky * lineBytes;
+      addTerms(line, run, terms + pixel * listBytes, load<usize>(ends + pixel * FLOAT), flipped + ky * runBytes);
+    }
   }
 }

@@ -18,7 +18,8 @@ export function adamW(
 ): void {
   const bytes: usize = count * FLOAT;
   const following = v128.load(weights + bytes);
-  for (let at: usize = 0; at < bytes; at += VECTOR) {
+  let at: usize = 0;
+  do {
     const slope = v128.load(gradient + at);
     const first = blend(v128.load(firstMoment + at), slope, beta1);
     const second = blend(v128.load(secondMoment + at), f32x4.mul(slope, slope), beta2);
@@ -27,7 +28,8 @@ export function adamW(
     const deviation = f32x4.add(f32x4.sqrt(scale(second, secondGain)), f32x4.splat(epsilon));
     const change = f32x4.div(scale(first, stepSize), deviation);
     v128.store(weights + at, f32x4.sub(scale(v128.load(weights + at), shrink), change));
-  }
+    at += VECTOR;
+  } while (at < bytes);
   v128.store(weights + bytes, following);
 }
 
@@ -42,13 +44,15 @@ export function sgd(
 ): void {
   const bytes: usize = count * FLOAT;
   const following = v128.load(weights + bytes);
-  for (let at: usize = 0; at < bytes; at += VECTOR) {
+  let at: usize = 0;
+  do {
     const weight = v128.load(weights + at);
     const slope = multiplyAdd(v128.load(gradient + at), weight, f32x4.splat(decay));
     const velocity = flushTiny(multiplyAdd(slope, v128.load(velocities + at), f32x4.splat(momentum)));
     v128.store(velocities + at, velocity);
     v128.store(weights + at, f32x4.sub(weight, scale(velocity, rate)));
-  }
+    at += VECTOR;
+  } while (at < bytes);
   v128.store(weights + bytes, following);
 }
 

@@ -2,13 +2,14 @@
 // one for each value that is not: the value, and the offset of the row that it multiplies.
 import { FLOAT, VECTOR } from './geometry';
 
-const TERM: usize = 8;
+export const TERM: usize = 8;
 
-/** Returns the list's new end. A zero is written too and then overwritten, which is faster than a branch. */
-export function appendTerm(end: usize, value: f32, offset: usize): usize {
-  store<f32>(end, value);
+/** Appends the float at `from`, and returns the list's new end. Overwriting a zero is faster than a branch. */
+export function appendTerm(end: usize, from: usize, offset: usize): usize {
+  const bits = load<u32>(from);
+  store<u32>(end, bits);
   store<usize>(end, offset, 4);
-  return end + usize(value !== 0) * TERM;
+  return end + usize(bits !== 0) * TERM;
 }
 
 /** sums[0..width) += value * rows[offset + 0..width), for each term in order. */
@@ -18,15 +19,15 @@ export function addTerms(sums: usize, width: i32, first: usize, end: usize, rows
   let at: usize = 0;
   for (; at + 8 * VECTOR <= bytes; at += 8 * VECTOR) addEightVectors(sums + at, first, end, rows + at);
   if (bytes & (4 * VECTOR)) {
-    addTile<u32>(sums + at, first, end, rows + at);
+    addTile<u32>(sums + at, first, end, rows + at, 2 * VECTOR);
     at += 4 * VECTOR;
   }
   if (bytes & (2 * VECTOR)) {
-    addTile<u16>(sums + at, first, end, rows + at);
+    addTile<u16>(sums + at, first, end, rows + at, 0);
     at += 2 * VECTOR;
   }
   if (bytes & VECTOR) {
-    addTile<u8>(sums + at, first, end, rows + at);
+    addTile<u8>(sums + at, first, end, rows + at, 0);
     at += VECTOR;
   }
   for (; at < bytes; at += FLOAT) {
@@ -37,12 +38,32 @@ export function addTerms(sums: usize, width: i32, first: usize, end: usize, rows
   }
 }
 
+/** `addTerms` for each of several `lines` of the rows, whose sums are consecutive. */
+export function addTermsByLine(
+  sums: usize,
+  width: i32,
+  lines: i32,
+  first: usize,
+  end: usize,
+  rows: usize,
+  lineBytes: usize,
+): void {
+  let line = 0;
+  for (; width === 8 && first < end && line + 2 <= lines; line += 2) {
+    addTile<u32>(sums + line * width * FLOAT, first, end, rows + line * lineBytes, lineBytes);
+  }
+  for (; line < lines; line++) addTerms(sums + line * width * FLOAT, width, first, end, rows + line * lineBytes);
+}
+
 export function multiplyAdd(sum: v128, a: v128, b: v128): v128 {
   return f32x4.add(sum, f32x4.mul(a, b));
 }
 
-/** Holds `sizeof<Vectors>()` vectors of sums in registers. A type is the only constant that a function can take. */
-function addTile<Vectors>(sums: usize, term: usize, end: usize, rows: usize): void {
+/**
+ * Holds `sizeof<Vectors>()` vectors of sums in registers: a type is the only constant that a function can take.
+ * A row's second pair of vectors lies `gap` behind its first.
+ */
+function addTile<Vectors>(sums: usize, term: usize, end: usize, rows: usize, gap: usize): void {
   let s0 = v128.load(sums, 0);
   let s1 = sizeof<Vectors>() > 1 ? v128.load(sums, 16) : s0;
   let s2 = sizeof<Vectors>() > 2 ? v128.load(sums, 32) : s0;
@@ -52,8 +73,8 @@ function addTile<Vectors>(sums: usize, term: usize, end: usize, rows: usize): vo
     const row = rows + load<usize>(term, 4);
     s0 = multiplyAdd(s0, value, v128.load(row, 0));
     if (sizeof<Vectors>() > 1) s1 = multiplyAdd(s1, value, v128.load(row, 16));
-    if (sizeof<Vectors>() > 2) s2 = multiplyAdd(s2, value, v128.load(row, 32));
-    if (sizeof<Vectors>() > 2) s3 = multiplyAdd(s3, value, v128.load(row, 48));
+    if (sizeof<Vectors>() > 2) s2 = multiplyAdd(s2, value, v128.load(row + gap, 0));
+    if (sizeof<Vectors>() > 2) s3 = multiplyAdd(s3, value, v128.load(row + gap, 16));
     term += TERM;
   } while (term < end);
   v128.store(sums, s0, 0);

@@ -18,14 +18,13 @@ export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site:
   const { width, channels } = padded.shape;
   const origins = heap.table(offsets(layer.output, window.strideY * width * channels, window.strideX * channels));
   const taps = heap.table(offsets({ height: window.height, width: window.width * channels }, width * channels, 1));
-  // With one channel, lists of terms are too short to pay.
   const tiled = channels * window.strideY * window.strideX === 1 && layer.output.channels % TILE.channels === 0;
 
   const result = (pool ?? layer).output;
   const [paddedSize, resultSize] = [sizeOf(padded.shape), sizeOf(result)];
   const resultPixels = result.height * result.width;
   const group = Math.max(1, Math.floor(CACHE_FLOATS / Math.max(paddedSize, 2 * resultSize)));
-  const terms = heap.allocate(2 * Math.max(paddedSize, group * resultPixels, result.channels));
+  const terms = heap.allocate(2 * Math.max(paddedSize, group * resultPixels, 2 * sizeOf(layer.output)));
   const starts = heap.allocate(padded.shape.height * width + 1);
   const unpooled = heap.allocate(sizeOf(layer.output) + TILE.pixels * result.channels);
   const poolGeometry = pool ? heap.geometry(pool.input, pool.output, pool.window) : 0;
@@ -57,9 +56,8 @@ export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site:
       }
       for (let sample = 0; input.gradient && sample < count; sample++) {
         const at = sample * resultSize * FLOAT;
-        if (pool) kernels.maxPoolBackward(poolGeometry, output.gradient + at, winners + at, unpooled);
-        const gradient = pool ? unpooled : output.gradient + at;
-        kernels.inputGradient(geometry, gradient, flipped, origins, padded.gradientOf(sample), terms);
+        const [gradient, won, sums] = [output.gradient + at, winners && winners + at, padded.gradientOf(sample)];
+        kernels.inputGradient(geometry, gradient, resultPixels, won, origins, flipped, sums, terms, starts);
         padded.giveBack(sample);
       }
     },
