@@ -22,8 +22,22 @@ export interface Dataset {
   notes: string[];
 }
 
-/** A path, or samples already in memory. */
-export type DataSource = string;
+export interface ImageSize {
+  height: number;
+  width: number;
+}
+
+/** Samples that are already in memory. They are copied, and never changed. */
+export interface DataArrays extends ImageSize {
+  /** [samples, height, width], from 0 to 255 or from 0 to 1. */
+  pixels: ArrayLike<number>;
+  labels: ArrayLike<number | bigint | string>;
+  /** Names for labels that count from 0. */
+  classes?: readonly string[];
+}
+
+/** The path of a file or folder, or samples in memory. */
+export type DataSource = string | DataArrays;
 
 export const NO_SAMPLES: Samples = { pixels: new Uint8Array(), labels: new Uint8Array() };
 

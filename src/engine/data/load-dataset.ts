@@ -1,19 +1,91 @@
+import { createHash } from 'node:crypto';
+import { MnistTrainError } from '../errors.js';
 import type { ResolvedOptions } from '../options.js';
-import { type Dataset, sliceSamples } from './dataset.js';
+import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
+import { normalizationOf } from './normalization.js';
+import type { DataShape, StoredDataset } from './own-data.js';
+import type { ReadingChoices } from './settings.js';
+
+const DEFAULT_VALID_SHARE = 0.1;
+
+const ownData = () => import('./own-data.js');
 
 /** The data exactly as a run with these options sees it: split, limited and with its normalization. */
 export async function loadDataset(options: ResolvedOptions): Promise<Dataset> {
-  const dataset = await loadMnist();
-  const { validSplit, seed, limitTrain, limitValid, normalize } = options;
-  const { train, valid, test } =
-    validSplit === undefined
-      ? dataset.splits
-      : { ...holdOut(dataset.splits.train, validSplit, seed), test: dataset.splits.valid };
+  const { data, validData, validSplit, limitTrain, limitValid, normalize } = options;
+  if (validData !== undefined && validSplit !== undefined) {
+    throw new MnistTrainError(
+      'INVALID_OPTION',
+      '--valid-data and --valid-split both say what to validate on. Give one.',
+    );
+  }
+  const stored = data === undefined ? await loadMnist() : await (await ownData()).readOwnData(data, options);
+  const dataset = await withValidation(stored, options);
+  const { train, valid, test } = dataset.splits;
+  const limited = sliceSamples(train, 0, limitTrain);
   return {
     ...dataset,
-    normalization: normalize ? { mean: normalize[0], std: normalize[1] } : dataset.normalization,
-    splits: { train: sliceSamples(train, 0, limitTrain), valid: sliceSamples(valid, 0, limitValid), test },
+    normalization: normalize
+      ? { mean: normalize[0], std: normalize[1] }
+      : (dataset.normalization ?? normalizationOf(train.pixels)),
+    splits: { train: limited, valid: sliceSamples(valid, 0, limitValid), test },
+    notes: [...dataset.notes, ...(data === undefined ? [] : missingClassNotes(limited, dataset.classes))],
   };
+}
+
+/** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
+export async function loadForModel(
+  source: DataSource,
+  model: DataShape,
+  choices: ReadingChoices = {},
+): Promise<Dataset> {
+  const { height, width, classes, normalization } = model;
+  const { samples, ...about } = await (await ownData()).readForScoring(source, model, 'the model', choices);
+  return {
+    ...about,
+    height,
+    width,
+    classes,
+    normalization,
+    splits: { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES },
+  };
+}
+
+/** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
+async function withValidation(dataset: StoredDataset, options: ResolvedOptions): Promise<StoredDataset> {
+  const { validData, validSplit, limitValid, seed } = options;
+  const { train, valid, test } = dataset.splits;
+  const held = [valid, test].filter(({ labels }) => labels.length > 0);
+  const last = held.at(-1) ?? NO_SAMPLES;
+
+  if (validData !== undefined) {
+    const other = await (await ownData()).readForScoring(validData, dataset, 'the training data', options);
+    const hash = createHash('sha256').update(dataset.hash).update(other.hash).digest('hex');
+    return {
+      ...dataset,
+      hash,
+      splits: { train, valid: other.samples, test: last },
+      notes: [...dataset.notes, ...other.notes],
+    };
+  }
+  if (validSplit !== undefined) return { ...dataset, splits: { ...holdOut(train, validSplit, seed), test: last } };
+  if (held.length > 0 || limitValid === 0) {
+    return { ...dataset, splits: { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES } };
+  }
+  const note = `There is no test split, so a tenth is held out for validation, chosen by seed ${seed}`;
+  return {
+    ...dataset,
+    splits: { ...holdOut(train, DEFAULT_VALID_SHARE, seed), test },
+    notes: [...dataset.notes, note],
+  };
+}
+
+/** The first samples of a file that is sorted by label teach little. */
+function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
+  const present = new Set(labels).size;
+  return present < classes.length
+    ? [`The training samples cover only ${present} of the ${classes.length} classes`]
+    : [];
 }

@@ -1,0 +1,2 @@
+apt_package dataset-fashion-mnist
+export FASHION_MNIST_DIR=/usr/share/datasets/fashion-mnist

@@ -1,0 +1,85 @@
+import { realpathSync, type Stats, statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { refuse } from '../refuse.js';
+import { fileInput, gunzipped, type Input, isGzip, readAt, refuseUnreadable } from './input.js';
+import { isZip, zipMembers } from './zip.js';
+
+/** What operating systems and tools leave among a user's files. */
+const LITTER = /^(\..*|__MACOSX|__pycache__|@eaDir|node_modules|Thumbs\.db|desktop\.ini)$/i;
+const MAX_DEPTH = 8;
+
+export interface Listing {
+  inputs: Input[];
+  /** The path is one file, and no archive. */
+  isLoneFile: boolean;
+}
+
+/** The files at a path: itself, or all that a folder or a zip archive holds. */
+export async function listInputs(path: string): Promise<Listing> {
+  const stats = statOf(path);
+  if (stats.isDirectory()) return { inputs: await walk(path, [], new Set()), isLoneFile: false };
+  if (!stats.isFile()) refuse(path, 'It is a pipe or a device, which cannot be read twice. Save the data as a file.');
+  const file = fileInput(path, [basename(path)], stats.size);
+  if (!isZip(readAt(path, 0, 4))) return { inputs: [file], isLoneFile: true };
+
+  const inputs: Input[] = [];
+  for (const member of zipMembers(file, stats.size)) {
+    const names = member.member?.split('/') ?? [];
+    if (names.some((name) => LITTER.test(name))) continue;
+    // An .npz file holds named arrays. Any other archive stands for a folder.
+    const input = isArray(member) ? member : { ...member, names, member: undefined };
+    inputs.push(isGzip(await input.head()) ? gunzipped(input) : input);
+  }
+  return { inputs, isLoneFile: false };
+}
+
+/** The files beside `path` whose names pass `accepts`. */
+export async function listSiblings(path: string, accepts: (name: string) => boolean): Promise<Input[]> {
+  const folder = dirname(path);
+  return (await namesIn(folder)).filter(accepts).flatMap((name) => {
+    const stats = statOf(join(folder, name));
+    return stats.isFile() ? inputsOfFile(join(folder, name), [name], stats.size) : [];
+  });
+}
+
+export function isFolder(path: string): boolean {
+  return statOf(path).isDirectory();
+}
+
+/** `above` holds the real paths of the folders on the way here, so that a link cannot lead in a circle. */
+async function walk(folder: string, names: string[], above: Set<string>): Promise<Input[]> {
+  const real = realpathSync(folder);
+  if (above.has(real) || names.length > MAX_DEPTH) return [];
+  const found: Input[][] = [];
+  for (const name of await namesIn(folder)) {
+    const path = join(folder, name);
+    const stats = statOf(path);
+    if (stats.isDirectory()) found.push(await walk(path, [...names, name], new Set(above).add(real)));
+    else if (stats.isFile()) found.push(inputsOfFile(path, [...names, name], stats.size));
+  }
+  return found.flat();
+}
+
+/** Of the archives in a folder only the arrays count: a download usually lies beside what it unpacked to. */
+function inputsOfFile(path: string, names: string[], size: number): Input[] {
+  const file = fileInput(path, names, size);
+  return isZip(readAt(path, 0, 4)) ? zipMembers(file, size).filter(isArray) : [file];
+}
+
+function isArray({ member = '' }: Input): boolean {
+  return /^[^/]+\.npy$/.test(member);
+}
+
+async function namesIn(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch((cause) => refuseUnreadable(folder, cause));
+  return names.filter((name) => !LITTER.test(name)).sort();
+}
+
+function statOf(path: string): Stats {
+  try {
+    return statSync(path);
+  } catch (cause) {
+    refuseUnreadable(path, cause);
+  }
+}

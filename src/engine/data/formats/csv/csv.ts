@@ -1,0 +1,59 @@
+// A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
+import type { Input } from '../../files/input.js';
+import { forEachLine } from '../../files/text.js';
+import { LabelCollector } from '../../labels.js';
+import { PixelCollector } from '../../pixel-collector.js';
+import { quote, refuse } from '../../refuse.js';
+import type { Contents, Part, ReadRequest } from '../format.js';
+import { cellsOf, isBlank, scanRow, tidy } from './cells.js';
+import { chooseColumns } from './columns.js';
+import { survey } from './survey.js';
+
+export async function partOf(input: Input): Promise<Part> {
+  return { holds: 'images', read: (request) => readCsv(input, request) };
+}
+
+async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
+  const { where } = input;
+  await input.size(); // Refuses what unpacks past the limit, faster than parsing would.
+  const table = await survey(input, request.note);
+  const { delimiter, width, header, firstLine, rows } = table;
+  const columns = chooseColumns(where, table, request);
+  const pixelColumns = Int32Array.from(columns.pixels);
+  const images = new PixelCollector(where, 'row', rows, columns.size);
+  const labels = columns.label === undefined ? undefined : new LabelCollector(where, 'row', rows);
+  const values = new Float64Array(width);
+  const image = new Float64Array(pixelColumns.length);
+  const changed = (): never => refuse(where, 'It changed while it was read. Try again when it is complete.');
+
+  let rowsRead = 0;
+  await forEachLine(input, (raw, row) => {
+    if (row < firstLine || isBlank(raw)) return;
+    if (++rowsRead > rows) changed();
+    const line = tidy(raw, delimiter);
+    const { count, text } = scanRow(line, delimiter, values, columns.label);
+    if (count < width || (count > width && !isPadded(line, delimiter, count - width))) {
+      const others = header ? 'the header has' : 'other rows have';
+      refuse(`${where}, row ${row}`, `It has ${count} cells, where ${others} ${width}. Mend or remove the row.`);
+    }
+    for (let i = 0; i < image.length; i++) {
+      image[i] = values[pixelColumns[i]];
+      if (Number.isNaN(image[i])) refuseCell(`${where}, row ${row}`, cellsOf(line, delimiter), pixelColumns[i], header);
+    }
+    images.add(image, row);
+    labels?.add(text, row);
+  });
+  if (rowsRead < rows) changed();
+  return { images: images.finish(request.note), labels: labels?.finish() };
+}
+
+/** Whether the line ends in `count` empty cells, as a spreadsheet may leave them. */
+function isPadded(line: string, delimiter: string, count: number): boolean {
+  return line.endsWith(delimiter.repeat(count)) || !cellsOf(line, delimiter).slice(-count).some(Boolean);
+}
+
+function refuseCell(where: string, cells: string[], column: number, header?: string[]): never {
+  const name = `Column ${column + 1}${header ? ` (${quote(header[column])})` : ''}`;
+  const problem = cells[column] === '' ? 'is empty' : `holds ${quote(cells[column])}, which is no number`;
+  refuse(where, `${name} ${problem}. Fill in the pixel, or remove the row.`);
+}

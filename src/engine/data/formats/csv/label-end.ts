@@ -1,0 +1,68 @@
+// Without a name to go by, the label is the first column or the last. The other end is a corner pixel, which
+// behaves like the pixel beside it, where a label does not. Anything less clear than that is left to the user.
+import { refuse } from '../../refuse.js';
+import { numberIn } from './cells.js';
+
+/** A column with one value in this share of its rows is background. */
+const BACKGROUND_SHARE = 0.85;
+
+interface Profile {
+  distinct: number;
+  /** The most common value, and the share of rows that have it. */
+  usual: string;
+  usualShare: number;
+  isText: boolean;
+  hasFractions: boolean;
+}
+
+export function isIndex(sample: string[][], column: number): boolean {
+  const { distinct, hasFractions } = profile(sample, column);
+  return distinct === sample.length && !hasFractions;
+}
+
+/** The one of `columns`' two ends that holds the labels. */
+export function labelEnd(where: string, sample: string[][], columns: number[]): number {
+  const [first, last] = [columns, columns.toReversed()].map(([column, beside]) => {
+    const own = profile(sample, column);
+    const isPixel = !own.isText && (own.hasFractions || areAlike(own, profile(sample, beside)));
+    return { ...own, column, isPixel };
+  });
+  if (first.isText !== last.isText) return first.isText ? first.column : last.column;
+  for (const [end, other] of [
+    [first, last],
+    [last, first],
+  ]) {
+    if (!end.isPixel && other.isPixel) return end.column;
+  }
+  const doubt =
+    first.distinct === 1 && last.distinct === 1 ? 'Neither varies, so there is only one class' : 'Either could be';
+  refuse(
+    where,
+    `The label column is ambiguous: it is the first or the last. ${doubt}. Give --label-column first or last.`,
+  );
+}
+
+function areAlike(a: Profile, b: Profile): boolean {
+  const [isFlat, isOtherFlat] = [a, b].map(({ usualShare }) => usualShare >= BACKGROUND_SHARE);
+  if (isFlat && isOtherFlat) return a.usual === b.usual;
+  const variety = Math.min(a.distinct, b.distinct) / Math.max(a.distinct, b.distinct);
+  return variety >= 0.5 && Math.abs(a.usualShare - b.usualShare) <= 0.2;
+}
+
+function profile(sample: string[][], column: number): Profile {
+  const counts = new Map<string, number>();
+  const values = sample.map((cells) => {
+    const value = numberIn(cells[column]);
+    const key = Number.isNaN(value) ? cells[column] : String(value);
+    counts.set(key, (counts.get(key) ?? 0) + 1);
+    return value;
+  });
+  const [usual, times] = [...counts].sort((a, b) => b[1] - a[1])[0] ?? ['', 0];
+  return {
+    distinct: counts.size,
+    usual,
+    usualShare: times / sample.length,
+    isText: values.filter(Number.isNaN).length > sample.length / 2,
+    hasFractions: values.some((value) => value % 1 > 0),
+  };
+}

@@ -1,0 +1,98 @@
+// The first pass over a CSV: its delimiter, title and header, how many rows it has, and a sample of them.
+import { draw } from '../../../random.js';
+import type { Input } from '../../files/input.js';
+import { forEachLine } from '../../files/text.js';
+import { refuse } from '../../refuse.js';
+import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
+
+/** A comma comes late, as it may be a decimal one. */
+const DELIMITERS = ['\t', ';', '|', ',', ' '];
+const MIN_COLUMNS = 4;
+const OPENING_LINES = 32;
+const SAMPLE_ROWS = 200;
+
+interface Line {
+  text: string;
+  number: number;
+}
+
+export interface Survey {
+  delimiter: string;
+  /** Cells in a row, without empty ones that end every row. */
+  width: number;
+  header?: string[];
+  /** The line that the rows start at, and how many there are. */
+  firstLine: number;
+  rows: number;
+  /** The cells of rows from all over the file, which may be sorted by label. */
+  sample: string[][];
+}
+
+export async function survey(input: Input, note: (text: string) => void): Promise<Survey> {
+  const { opening, drawn, count } = await sampleLines(input);
+  const split = (lines: Line[], delimiter: string) =>
+    lines.map(({ text }) => cellsOf(tidy(text, delimiter), delimiter));
+  const latest = opening.slice(-9);
+  const delimiter = DELIMITERS.find((mark) => usualWidth(split(latest, mark)) >= MIN_COLUMNS);
+  if (!delimiter)
+    refuse(input.where, 'It is text, but no table of pixels. A CSV has one image a row and one pixel a column.');
+
+  const top = split(opening, delimiter);
+  const width = usualWidth(split(drawn, delimiter));
+  const titles = Math.max(
+    0,
+    top.findIndex((cells) => !isTitle(cells, width)),
+  );
+  if (titles > 0) note(`the text above row ${opening[titles].number} is skipped as a title`);
+  const header = isHeader(top[titles]) ? top[titles] : undefined;
+  const skipped = titles + (header ? 1 : 0);
+  if (skipped >= opening.length) refuse(input.where, 'It has a header but no rows. Check that it is the right file.');
+
+  const firstLine = opening[skipped].number;
+  const rows = split(
+    drawn.filter(({ number }) => number >= firstLine),
+    delimiter,
+  );
+  // A header that is wider than the rows' filled cells means that they lack some, which the second pass reports.
+  const columns = header ? filledWidth(header) : width;
+  const sample = rows.filter((cells) => filledWidth(cells) === columns);
+  return { delimiter, width: columns, header: header?.slice(0, columns), firstLine, rows: count - skipped, sample };
+}
+
+async function sampleLines(input: Input): Promise<{ opening: Line[]; drawn: Line[]; count: number }> {
+  const [opening, drawn]: Line[][] = [[], []];
+  let count = 0;
+  await forEachLine(input, (text, number) => {
+    if (isBlank(text)) return;
+    // Reservoir sampling, always with the same draws, so that a file is read the same way every time.
+    const slot = count < SAMPLE_ROWS ? count : (draw(0, count) >>> 0) % (count + 1);
+    if (slot < SAMPLE_ROWS) drawn[slot] = { text, number };
+    if (count++ < OPENING_LINES) opening.push({ text, number });
+  });
+  return { opening, drawn, count };
+}
+
+function filledWidth(cells: string[]): number {
+  return cells.findLastIndex(Boolean) + 1;
+}
+
+/** The most common width; of equally common ones, the greatest. */
+function usualWidth(rows: string[][]): number {
+  const widths = rows.map(filledWidth);
+  const timesSeen = (width: number): number => widths.filter((other) => other === width).length;
+  return [...new Set(widths)].sort((a, b) => timesSeen(b) - timesSeen(a) || b - a)[0] ?? 0;
+}
+
+/** A few words. A line of numbers is never one, so that a short first row is reported rather than dropped. */
+function isTitle(cells: string[], width: number): boolean {
+  const filled = cells.filter(Boolean);
+  const numbers = filled.filter((cell) => !Number.isNaN(numberIn(cell))).length;
+  return filled.length < width / 2 && numbers < filled.length && numbers <= 1;
+}
+
+/** Names, or the column numbers that pandas writes in their place. */
+function isHeader(cells: string[]): boolean {
+  const values = cells.filter(Boolean).map(numberIn);
+  const counting = values.filter((value, column) => value === values[column - 1] + 1).length;
+  return values.filter(Number.isNaN).length > values.length / 2 || counting >= Math.max(8, values.length - 3);
+}

@@ -1,0 +1,43 @@
+// What a file format gives the loader. A new one is a module that exports `partOf`, and a line in index.ts.
+import type { Split } from '../../contract.js';
+import type { ImageSize } from '../dataset.js';
+import type { Input } from '../files/input.js';
+import type { Labels } from '../labels.js';
+import type { Images } from '../pixel-collector.js';
+
+export interface ReadRequest {
+  /** Flat rows are folded to this size, and image files are resized to it. Arrays with a shape keep theirs. */
+  size?: ImageSize;
+  labelColumn?: string;
+  /** Tells the user how a file was understood. */
+  note(text: string): void;
+}
+
+export interface Contents {
+  images?: Images;
+  labels?: Labels;
+}
+
+/** One file or array of a dataset, of which only the header has been read. */
+export interface Part {
+  /** Images may come with their labels. */
+  holds: 'images' | 'labels';
+  read(request: ReadRequest): Promise<Contents>;
+}
+
+export interface Format {
+  name: string;
+  recognises(head: Buffer): boolean;
+  /** `partOf` gives undefined for a file that holds neither images nor labels. */
+  load(): Promise<{ partOf(input: Input): Promise<Part | undefined> }>;
+}
+
+export interface SplitContents {
+  /** The file or folder of the images. */
+  where: string;
+  images: Images;
+  labels?: Labels;
+}
+
+/** A dataset that has been found, and not yet read. Data that names no split is `train`. */
+export type SplitReaders = Partial<Record<Split, (request: ReadRequest) => Promise<SplitContents>>>;

@@ -1,0 +1,18 @@
+// IDX: two zero bytes, a type, the number of axes, each axis's length, then the values. All is big-endian.
+import type { Input } from '../files/input.js';
+import { FETCH_AGAIN, refuse } from '../refuse.js';
+import { arrayPart } from './array.js';
+import { elementType } from './element-type.js';
+import type { Part } from './format.js';
+
+const TYPES: Record<number, string> = { 8: '>u1', 9: '>i1', 11: '>i2', 12: '>i4', 13: '>f4', 14: '>f8' };
+
+export async function partOf(input: Input): Promise<Part | undefined> {
+  const head = await input.head();
+  const [, , typeCode, axes = 1] = head;
+  const offset = 4 + 4 * axes;
+  if (head.length < offset) refuse(input.where, `It is cut short in its IDX header. ${FETCH_AGAIN}`);
+  if (!(typeCode in TYPES) || axes < 1 || axes > 4) refuse(input.where, `Its IDX header is damaged. ${FETCH_AGAIN}`);
+  const shape = Array.from({ length: axes }, (_, axis) => head.readUInt32BE(4 + 4 * axis));
+  return arrayPart({ input, offset, shape, isFortran: false, type: () => elementType(input.where, TYPES[typeCode]) });
+}

@@ -1,0 +1,71 @@
+// Reads one split with its labels, and brings it into line with another split or with a model.
+import type { ImageSize, Samples } from './dataset.js';
+import type { ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
+import { type Labels, labelKey, renumber } from './labels.js';
+import { sizeText } from './pixel-collector.js';
+import { listOf, quote, refuse } from './refuse.js';
+
+export interface LabelledSamples extends SplitContents {
+  labels: Labels;
+}
+
+/** What samples must match. */
+export interface Target extends ImageSize {
+  /** As in "the model". */
+  description: string;
+  /** Ways to name its classes, all in the same order. */
+  namings: (readonly string[])[];
+}
+
+export function requireLabels({ where, images, labels }: SplitContents): LabelledSamples {
+  if (labels) return { where, images, labels };
+  refuse(
+    where,
+    "It has images but no labels. Give the data that has both, or name a CSV's labels with --label-column.",
+  );
+}
+
+/** The samples to score: the test split, or else the validation split, or else all there are. */
+export async function readHeldSamples(readers: SplitReaders, request: ReadRequest): Promise<LabelledSamples> {
+  const [read, ...others] = [readers.test, readers.valid, readers.train].filter((reader) => reader !== undefined);
+  let contents = await read(request);
+  for (const next of others) {
+    if (contents.labels) break;
+    request.note(unlabelledNote(contents));
+    contents = await next(request);
+  }
+  return requireLabels(contents);
+}
+
+export function unlabelledNote({ where }: SplitContents): string {
+  return `${where} has no labels, so it is not used`;
+}
+
+export function checkSize({ where, images }: SplitContents, size: ImageSize, description: string): void {
+  if (images.height === size.height && images.width === size.width) return;
+  refuse(
+    where,
+    `Its images are ${sizeText(images)} pixels, but ${description} has ${sizeText(size)}. Use images of that size.`,
+  );
+}
+
+/** Renumbers the labels, in place, as the target's classes of the same names. */
+export function conform(samples: LabelledSamples, target: Target): Samples {
+  checkSize(samples, target, target.description);
+  const { names, titles = names, indices } = samples.labels;
+  const attempts = [titles, names].flatMap((own) =>
+    target.namings.map((naming) => own.map((name) => naming.map(labelKey).indexOf(labelKey(name)))),
+  );
+  const misses = (places: number[]): number => places.filter((place) => place < 0).length;
+  const [places] = attempts.sort((a, b) => misses(a) - misses(b));
+  if (misses(places) > 0) {
+    const strangers = listOf(titles.filter((_, index) => places[index] < 0).map(quote));
+    const known = listOf(target.namings[0].map(quote), 12);
+    const remedy = 'Rename those labels, or remove their samples.';
+    refuse(
+      samples.where,
+      `It has labels that ${target.description} lacks: ${strangers}. The classes are ${known}. ${remedy}`,
+    );
+  }
+  return { pixels: samples.images.pixels, labels: renumber(indices, places) };
+}

@@ -1,0 +1,84 @@
+import { MAX_CLASSES } from './limits.js';
+import { quote, refuse } from './refuse.js';
+
+/** An exponent needs its sign here, so that a hexadecimal name such as 4e00 stays a name. */
+const NUMBER = /^[+-]?\d+([.,]\d*)?(e[+-]\d+)?$/i;
+const MISSING = /^(na|n\/a|#n\/a|nan|null|none|\?|-)$/i;
+
+export interface Labels {
+  /** One for each sample, into `names`. In shared memory. */
+  indices: Uint8Array;
+  /** The labels as the data spells them, in order. */
+  names: string[];
+  /** Better names for the same classes, where some are known. */
+  titles?: string[];
+}
+
+/** One spelling for a label: 7, 07, 7.0 and 7,0 are the same class. */
+export function labelKey(name: string): string {
+  const value = numberOf(name);
+  return Number.isSafeInteger(value) ? String(value) : name.normalize('NFC');
+}
+
+/** Numbers by value, then text with its digits by value. No locale has a say, so every machine agrees. */
+export function compareNames(a: string, b: string): number {
+  const [first, second] = [a, b].map(numberOf);
+  if (Number.isNaN(first) !== Number.isNaN(second)) return Number.isNaN(first) ? 1 : -1;
+  const [left, right] = [a, b].map((name) => `${name.replace(/\d+/g, (digits) => digits.padStart(20, '0'))}\0${name}`);
+  return first - second || Number(left > right) - Number(left < right);
+}
+
+function numberOf(name: string): number {
+  return NUMBER.test(name) ? Number(name.replace(',', '.')) : Number.NaN;
+}
+
+export class LabelCollector {
+  readonly #indices: Uint8Array;
+  readonly #classes = new Map<string, { index: number; name: string; row: number }>();
+  #filled = 0;
+
+  /** `rowName` is what a message calls one sample. */
+  constructor(
+    private readonly where: string,
+    private readonly rowName: string,
+    count: number,
+  ) {
+    this.#indices = new Uint8Array(new SharedArrayBuffer(count));
+  }
+
+  /** The class is called `name`, or else by the label's plainest spelling. */
+  add(label: string, row: number, name?: string): void {
+    const key = labelKey(label);
+    let known = this.#classes.get(key);
+    if (!known) {
+      if (key === '') this.#refuse(row, 'Its label is empty. Fill it in, or remove the sample.');
+      if (this.#classes.size === MAX_CLASSES) {
+        this.#refuse(row, `There are more than the limit of ${MAX_CLASSES} classes. Check that these are the labels.`);
+      }
+      known = { index: this.#classes.size, name: name ?? key, row };
+      this.#classes.set(key, known);
+    }
+    this.#indices[this.#filled++] = known.index;
+  }
+
+  finish(): Labels {
+    const classes = [...this.#classes.values()].sort((a, b) => compareNames(a.name, b.name));
+    // Among words "na" may be a syllable. Among numbers it is a gap.
+    const words = classes.filter(({ name }) => !NUMBER.test(name));
+    if (words.length > 0 && words.length < classes.length && words.every(({ name }) => MISSING.test(name))) {
+      this.#refuse(words[0].row, `Its label is ${quote(words[0].name)}. Fill it in, or remove the sample.`);
+    }
+    const places = classes.map((_, index) => classes.findIndex((entry) => entry.index === index));
+    return { indices: renumber(this.#indices, places), names: classes.map(({ name }) => name) };
+  }
+
+  #refuse(row: number, problem: string): never {
+    refuse(`${this.where}, ${this.rowName} ${row}`, problem);
+  }
+}
+
+/** In place. */
+export function renumber(indices: Uint8Array, places: readonly number[]): Uint8Array {
+  for (let i = 0; i < indices.length; i++) indices[i] = places[indices[i]];
+  return indices;
+}

@@ -1,0 +1,100 @@
+// The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
+import { basename, resolve } from 'node:path';
+import type { Normalization } from '../contract.js';
+import { type DataSource, type Dataset, NO_SAMPLES, type Samples } from './dataset.js';
+import { findSplits } from './find-splits.js';
+import type { ReadRequest } from './formats/format.js';
+import { checksumsOf, datasetHash, recognise } from './identity.js';
+import {
+  conform,
+  type LabelledSamples,
+  readHeldSamples,
+  requireLabels,
+  type Target,
+  unlabelledNote,
+} from './labelled-samples.js';
+import { type KnownSet, readManifest } from './manifest.js';
+import { quote, refuse } from './refuse.js';
+import type { ReadingChoices } from './settings.js';
+
+/** What a trained model knows of the data that it takes. */
+export type DataShape = Pick<Dataset, 'height' | 'width' | 'classes' | 'normalization'>;
+
+/** With its splits as the files have them, and a normalization only if one is published. */
+export type StoredDataset = Omit<Dataset, 'normalization'> & { normalization?: Normalization };
+
+export async function readOwnData(source: DataSource, choices: ReadingChoices): Promise<StoredDataset> {
+  const notes: string[] = [];
+  const [height, width] = choices.imageSize ?? [];
+  const request = requestOf(choices, notes, choices.imageSize && { height, width });
+  const found = await findSplits(source, choices.subset, request.note);
+  // A lone split is the data, whatever it is called.
+  const [only, ...more] = Object.values(found);
+  const readers = more.length === 0 ? { train: only } : found;
+  if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give --data one of its files.');
+
+  const train = requireLabels(await readers.train(request));
+  const { indices, names } = train.labels;
+  if (indices.every((index) => index === indices[0])) {
+    refuse(
+      train.where,
+      `It has only one class, ${quote(names[indices[0]])}. Training needs at least two; check the labels.`,
+    );
+  }
+  const { checksums, known } = identify(train, notes);
+  const { titles: classes = names } = train.labels;
+  const size = { height: train.images.height, width: train.images.width };
+  const target = { ...size, description: 'the training data', namings: [classes, names] };
+
+  const splits = { train: { pixels: train.images.pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES };
+  for (const split of ['valid', 'test'] as const) {
+    const contents = await readers[split]?.({ ...request, size });
+    if (contents?.labels) {
+      const samples = requireLabels(contents);
+      splits[split] = conform(samples, target);
+      checksums.push(...checksumsOf(samples));
+    } else if (contents) notes.push(unlabelledNote(contents));
+  }
+  const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksums, names)];
+  return { name, hash, ...size, classes, normalization: known?.normalization, splits, notes };
+}
+
+/** The samples to score a model on, with labels that index `shape.classes`. */
+export async function readForScoring(
+  source: DataSource,
+  shape: Omit<DataShape, 'normalization'>,
+  description: string,
+  choices: ReadingChoices,
+): Promise<{ name: string; hash: string; samples: Samples; notes: string[] }> {
+  const notes: string[] = [];
+  const { height, width, classes } = shape;
+  const request = requestOf(choices, notes, { height, width });
+  const held = await readHeldSamples(await findSplits(source, choices.subset, request.note), request);
+  const { checksums, known } = identify(held, notes);
+  const target: Target = { height, width, description, namings: [classes] };
+  // A well-known set's files number its classes, also when they hold only some of its samples.
+  if (Object.values(readManifest()).some((set) => String(set.classes) === String(classes))) {
+    target.namings.push(classes.map((_, index) => String(index)));
+  }
+  const hash = datasetHash(checksums, held.labels.names);
+  return { name: known?.title ?? nameOf(source), hash, samples: conform(held, target), notes };
+}
+
+function requestOf({ labelColumn }: ReadingChoices, notes: string[], size: ReadRequest['size']): ReadRequest {
+  return { size, labelColumn, note: (text) => void notes.push(text) };
+}
+
+/** Gives the samples of a well-known set its class names. */
+function identify(samples: LabelledSamples, notes: string[]): { checksums: string[]; known?: KnownSet } {
+  const checksums = checksumsOf(samples);
+  const known = recognise(checksums, samples.labels.names);
+  if (known) {
+    samples.labels.titles ??= known.classes;
+    notes.push(`Recognised by checksum as ${known.title}, by ${known.credit}`);
+  }
+  return { checksums, known };
+}
+
+function nameOf(source: DataSource): string {
+  return typeof source === 'string' ? basename(resolve(source)) : 'arrays';
+}
