@@ -4,7 +4,7 @@ import { unavailable } from '../backend.js';
 import { Driver, DriverError } from './driver.js';
 
 /** Values of CUdevice_attribute. */
-const Attribute = { multiprocessors: 16, capabilityMajor: 75, capabilityMinor: 76, sharedBytesOptIn: 97 } as const;
+const Attribute = { capabilityMajor: 75, capabilityMinor: 76, sharedBytesOptIn: 97 } as const;
 
 /** The shipped PTX is CUDA 12.0's. */
 const OLDEST_DRIVER = 12_000;
@@ -17,7 +17,6 @@ export interface Gpu {
   memoryBytes: number;
   /** 8.6 is 86. */
   capability: number;
-  multiprocessors: number;
   /** The most shared memory that one block can have. */
   sharedBytes: number;
 }
@@ -69,7 +68,6 @@ function describe(driver: Driver, index: number): Gpu {
     uuid: uuid.toString('hex').replace(/(.{8})(.{4})(.{4})(.{4})/, 'GPU-$1-$2-$3-$4-'),
     memoryBytes: Number(driver.handle('cuDeviceTotalMem_v2', device)),
     capability: 10 * attribute(Attribute.capabilityMajor) + attribute(Attribute.capabilityMinor),
-    multiprocessors: attribute(Attribute.multiprocessors),
     sharedBytes: attribute(Attribute.sharedBytesOptIn),
   };
 }

@@ -1,0 +1,22 @@
+// Remakes the PTX that ships in the package. Run `npm run build` before it, and again after.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { Nvrtc } from '#dist/engine/backends/cuda/nvrtc.js';
+import { compile } from '#dist/engine/backends/cuda/programs.js';
+import { SHIPPING_NVRTC, shippedPrograms } from '#dist/engine/backends/cuda/shipped-programs.js';
+
+const nvrtc = Nvrtc.find();
+if (nvrtc?.version !== SHIPPING_NVRTC) {
+  console.error(
+    `This needs NVRTC ${SHIPPING_NVRTC}, and found ${nvrtc?.version ?? 'none'}. Install it with\n` +
+      `  micromamba create -p PREFIX -c conda-forge cuda-nvrtc=${SHIPPING_NVRTC}\n` +
+      'and set MNIST_TRAIN_NVRTC to PREFIX/lib/libnvrtc.so.12.',
+  );
+  process.exit(1);
+}
+
+const folder = new URL('../src/engine/backends/cuda/ptx/', import.meta.url);
+mkdirSync(folder, { recursive: true });
+for (const [name, program] of Object.entries(shippedPrograms())) {
+  writeFileSync(new URL(`${name}.ptx`, folder), compile(program, nvrtc));
+  console.log(`Wrote ${name}.ptx`);
+}

@@ -1,0 +1,152 @@
+// Decides where a sample's tensors lie in shared memory, and how each stage's work is dealt to the block's threads.
+// Places and sizes are in floats.
+import { ACTIVATIONS, type ConvLayer, type Plan, type Shape, sizeOf, weightCount } from '../../../model/plan.js';
+import { FLOAT_BYTES, roundUp } from '../arguments.js';
+import { type Stage, stagesOf } from './stages.js';
+
+/** As in fused-stage.cuh. */
+export const THREADS = 512;
+/** What a stage may take for partial sums. With this much, lenet fits the 64 KB of a T4. */
+const SCRATCH_BUDGET = 8192;
+/** Every block reads all weights and writes all convolutions' gradients. Past these sizes, batching them wins. */
+const [MAX_WEIGHTS, MAX_RECORD] = [2 ** 19, 2 ** 16];
+
+/** How a tensor's values lie: element (y, x, c) is at `values + origin + y * rowStride + ...`. */
+interface Placed extends Shape {
+  values: number;
+  origin: number;
+  rowStride: number;
+  pixelStride: number;
+  channelStride: number;
+}
+
+/** A stage's constants, by their names in the kernels. Those that only a convolution has are not listed. */
+interface Constants extends Placed {
+  /** In a sample's record: a convolution's partial gradient, or a dense layer's input. */
+  record: number;
+  /** In a sample's record: the bias's partial gradient, which is also a dense layer's deltas. */
+  biasRecord: number;
+}
+
+export interface FusedLayout {
+  image: Placed;
+  stages: { stage: Stage; constants: Constants }[];
+  /** How much of the start of shared memory is cleared, for the sake of padding. */
+  zeros: number;
+  scratch: number;
+  sharedBytes: number;
+  recordLength: number;
+}
+
+/** Hands out places in whole vectors. */
+class Space {
+  length = 0;
+
+  take(size: number): number {
+    const place = this.length;
+    this.length += roundUp(size, 4);
+    return place;
+  }
+}
+
+/** Undefined if the plan needs the layer-by-layer path on any GPU. */
+export function fusedLayout(plan: Plan): FusedLayout | undefined {
+  const stages = stagesOf(plan);
+  if (!stages || weightCount(plan.tensors) > MAX_WEIGHTS) return undefined;
+  const [shared, record] = [new Space(), new Space()];
+  const shapes = [plan.input, ...stages.map(({ output }) => output)];
+  const [image, ...outputs] = shapes.map((shape, index) => placeFor(stages[index], shape, shared));
+  const zeros = stages.some(({ layer }) => layer.type === 'conv' && isPadded(layer)) ? shared.length : 0;
+
+  let scratchSize = 0;
+  const laidOut = stages.map((stage, index) => {
+    const { layer, output, activation, pool, dropout } = stage;
+    const { scratch, ...work } = layer.type === 'conv' ? convWork(stage, layer, index === 0) : denseWork(stage);
+    scratchSize = Math.max(scratchSize, scratch);
+    const constants = {
+      ...outputs[index],
+      deltas: shared.take(sizeOf(output)),
+      winners: shared.take(pool ? sizeOf(output) / FLOAT_BYTES : 0),
+      kernel: layer.kernel.offset,
+      bias: layer.bias?.offset ?? -1,
+      record: record.take(layer.type === 'conv' ? layer.kernel.size : sizeOf(layer.input)),
+      biasRecord: record.take(output.channels),
+      activation: activation ? ACTIVATIONS.indexOf(activation) : -1,
+      dropoutPurpose: dropout?.purpose ?? 0,
+      ...work,
+    };
+    return { stage, constants };
+  });
+  const scratch = shared.take(scratchSize);
+  if (record.length > MAX_RECORD) return undefined;
+  return {
+    image,
+    stages: laidOut,
+    zeros,
+    scratch,
+    sharedBytes: shared.length * FLOAT_BYTES,
+    recordLength: record.length,
+  };
+}
+
+/** A tensor lies as its `reader` likes it: in padded planes for a convolution, and otherwise as a flat vector. */
+function placeFor(reader: Stage | undefined, { height, width, channels }: Shape, shared: Space): Placed {
+  const shape = { height, width, channels };
+  if (reader?.layer.type !== 'conv') {
+    const values = shared.take(sizeOf(shape));
+    return { ...shape, values, origin: 0, rowStride: width * channels, pixelStride: channels, channelStride: 1 };
+  }
+  const { window, output } = reader.layer;
+  const { tileWindows, poolWidth } = tileOf(reader);
+  const tiledWidth = roundUp(reader.output.width, tileWindows) * poolWidth;
+  const rowStride = roundUp(Math.max(output.width, tiledWidth) + window.width - 1, 4);
+  // An odd number of vectors spreads a pixel's channels over the banks.
+  const channelStride = ((output.height + window.height - 1) * rowStride) | 4;
+  const origin = window.padTop * rowStride + window.padLeft;
+  return { ...shape, values: shared.take(channels * channelStride), origin, rowStride, pixelStride: 1, channelStride };
+}
+
+function isPadded({ window, input, output }: ConvLayer): boolean {
+  return output.height + window.height - 1 > input.height || output.width + window.width - 1 > input.width;
+}
+
+/** A thread's pixels are a row of pooling windows: at most 8 wide and 16 in all, in tiles as equal as can be. */
+function tileOf({ pool, output }: Stage): { poolHeight: number; poolWidth: number; tileWindows: number } {
+  const { height: poolHeight = 1, width: poolWidth = 1 } = pool?.window ?? {};
+  const most = Math.floor(Math.min(8, 16 / poolHeight) / poolWidth);
+  return { poolHeight, poolWidth, tileWindows: Math.ceil(output.width / Math.ceil(output.width / most)) };
+}
+
+/** Sums are split as far as there are idle threads to take the parts, and scratch to hold them. */
+function convWork(stage: Stage, { window, input, kernel }: ConvLayer, isFirst: boolean) {
+  const { height, width, channels } = stage.output;
+  const tile = tileOf(stage);
+  const unpooled = sizeOf(stage.output) * tile.poolHeight * tile.poolWidth;
+  const tasks = height * Math.ceil(width / tile.tileWindows) * channels;
+  let forwardSplits = splitsFor(tasks, unpooled, input.channels);
+  while (input.channels % forwardSplits !== 0) forwardSplits--;
+  const gradientLength = roundUp(kernel.size, 4) + channels;
+  const gradientSplits = splitsFor(input.channels * channels, gradientLength, height * width);
+  const scratchFor = (splits: number, size: number): number => (splits > 1 ? splits * size : 0);
+  return {
+    ...{ windowHeight: window.height, windowWidth: window.width, padTop: window.padTop, padLeft: window.padLeft },
+    ...tile,
+    forwardSplits,
+    gradientSplits,
+    scratch: Math.max(
+      scratchFor(forwardSplits, unpooled),
+      scratchFor(gradientSplits, gradientLength),
+      isFirst ? 0 : unpooled,
+    ),
+  };
+}
+
+function denseWork({ layer, output: { channels } }: Stage) {
+  const vectorWidth = [4, 2].find((width) => channels % width === 0 && layer.kernel.offset % width === 0) ?? 1;
+  const forwardSplits = splitsFor(channels / vectorWidth, channels, Math.ceil(sizeOf(layer.input) / 8));
+  return { forwardSplits, scratch: forwardSplits * channels };
+}
+
+function splitsFor(tasks: number, resultSize: number, most: number): number {
+  return Math.max(1, Math.floor(Math.min(THREADS / tasks, SCRATCH_BUDGET / resultSize, most, 32)));
+}

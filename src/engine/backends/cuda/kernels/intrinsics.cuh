@@ -1,0 +1,55 @@
+// All that standard C++ cannot say. The tests' emulation has its own version of this file, and of no other.
+#ifndef INTRINSICS_CUH
+#define INTRINSICS_CUH
+
+// The shared memory whose size the launch gives.
+__device__ __forceinline__ float* dynamicShared() {
+  extern __shared__ float4 dynamicSharedMemory[];
+  return reinterpret_cast<float*>(dynamicSharedMemory);
+}
+
+// `address` must be a multiple of the vector's size.
+template <class Vector>
+__device__ __forceinline__ Vector& vectorAt(const void* address) {
+  return *static_cast<Vector*>(const_cast<void*>(address));
+}
+
+#if __CUDA_ARCH__ >= 800
+
+// Rounds to nearest even. `low` comes first in memory.
+__device__ __forceinline__ unsigned packBf16(float low, float high) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// A warp loads four 8 x 8 matrices of 16-bit values from shared memory. Lane 8j + r gives row r of matrix j.
+// Lane 4g + t gets in `pairs[j]` the elements (g, 2t) and (g, 2t + 1) of matrix j, or of its transpose.
+template <bool Transpose>
+__device__ __forceinline__ void loadMatrices(unsigned (&pairs)[4], const void* row) {
+  const unsigned address = static_cast<unsigned>(__cvta_generic_to_shared(row));
+  if constexpr (Transpose) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+                 : "r"(address)
+                 : "memory");
+  }
+}
+
+// A warp adds A (16 x 16) times B (16 x 8) to `sums`. Lane 4g + t holds pairs that start at
+//   a: (g, 2t), (g + 8, 2t), (g, 2t + 8), (g + 8, 2t + 8)    b: (2t, g), (2t + 8, g)    sums: (g, 2t), (g + 8, 2t)
+__device__ __forceinline__ void multiplyBf16(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+#endif
+#endif

@@ -1,0 +1,116 @@
+// What happens to one sample on either path: its random numbers, its input, activations and its loss.
+#pragma once
+#include "common.cuh"
+
+// The data, and the parts of the recipe that act on single samples.
+struct Feed {
+  const unsigned char* pixels;
+  const unsigned char* labels;  // null in inference, as is the order
+  const int* order;
+  int height, width;
+  float gain, offset;  // input = pixel * gain + offset
+  unsigned seed;
+  unsigned augmentPurpose;  // 0 for no augmentation
+  float halfTurns, scale, shift;  // the largest change either way
+  float labelSmoothing;
+
+  INLINE int rowOf(const Step& step, int sample) const {
+    return order ? order[step.first + sample] : step.first + sample;
+  }
+};
+
+// The generator of random.ts.
+INLINE unsigned draw(unsigned key, unsigned index) {
+  unsigned bits = key + (index + 1) * 0x9e3779b9u;
+  bits = (bits ^ (bits >> 16)) * 0x85ebca6bu;
+  bits = (bits ^ (bits >> 13)) * 0xc2b2ae35u;
+  return bits ^ (bits >> 16);
+}
+
+INLINE float uniform(unsigned key, unsigned index) { return (draw(key, index) >> 8) * (1.f / (1 << 24)); }
+
+INLINE unsigned sampleKey(unsigned seed, unsigned purpose, unsigned epoch, int row) {
+  return draw(draw(draw(draw(0, seed), purpose), epoch), row);
+}
+
+// What dropout multiplies element `index` of a sample by.
+INLINE float dropoutGain(unsigned key, int index, float rate) {
+  return uniform(key, index) >= rate ? 1 / (1 - rate) : 0;
+}
+
+// The block writes image `row`, augmented as in image-preparer.ts and normalized, to `input`.
+INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, int width, float* input, int stride) {
+  const unsigned char* image = feed.pixels + static_cast<size_t>(row) * height * width;
+  if (!feed.augmentPurpose) {
+    for (int i = threadIdx.x; i < height * width; i += blockDim.x) {
+      input[i / width * stride + i % width] = image[i] * feed.gain + feed.offset;
+    }
+    return;
+  }
+  const unsigned key = sampleKey(feed.seed, feed.augmentPurpose, epoch, row);
+  const auto either = [&](int index) { return 2 * uniform(key, index) - 1; };
+  const float angle = feed.halfTurns * either(0), scale = 1 + feed.scale * either(1);
+  const float along = cospif(angle) / scale, across = sinpif(angle) / scale;
+  const float centreX = (width - 1) / 2.f, centreY = (height - 1) / 2.f;
+  const float shiftX = feed.shift * either(2), shiftY = feed.shift * either(3);
+  const auto pixel = [&](int y, int x) -> float {
+    return y >= 0 && y < height && x >= 0 && x < width ? image[y * width + x] : 0;
+  };
+  for (int i = threadIdx.x; i < height * width; i += blockDim.x) {
+    const int y = i / width, x = i % width;
+    const float offsetX = x - centreX - shiftX, offsetY = y - centreY - shiftY;
+    const float fromX = centreX + along * offsetX + across * offsetY;
+    const float fromY = centreY - across * offsetX + along * offsetY;
+    const int left = floorf(fromX), top = floorf(fromY);
+    const float upper = pixel(top, left) + (pixel(top, left + 1) - pixel(top, left)) * (fromX - left);
+    const float lower = pixel(top + 1, left) + (pixel(top + 1, left + 1) - pixel(top + 1, left)) * (fromX - left);
+    input[y * stride + x] = (upper + (lower - upper) * (fromY - top)) * feed.gain + feed.offset;
+  }
+}
+
+// In the order of the plan's ACTIVATIONS.
+enum Activation { IDENTITY = -1, RELU, GELU, TANH, SIGMOID };
+
+struct Activated {
+  float value;
+  float slope;
+};
+
+INLINE Activated activate(int activation, float x) {
+  if (activation == IDENTITY) return {x, 1};
+  // Not fmaxf, which would turn a NaN into 0 and so hide a diverged run.
+  if (activation == RELU) return {x < 0 ? 0 : x, x > 0 ? 1.f : 0.f};
+  if (activation == GELU) {
+    constexpr float INVERSE_SQRT_2 = 0.70710678f, INVERSE_SQRT_2_PI = 0.39894228f;
+    const float below = (1 + erff(x * INVERSE_SQRT_2)) / 2;
+    return {x * below, below + x * INVERSE_SQRT_2_PI * expf(-x * x / 2)};
+  }
+  const float y = activation == TANH ? tanhf(x) : 1 / (1 + expf(-x));
+  return {y, activation == TANH ? 1 - y * y : y * (1 - y)};
+}
+
+// A whole warp finds one sample's smoothed cross-entropy, and calls `take(class, gradient)` once for each logit.
+template <class Take>
+INLINE Tally crossEntropy(const float* logits, int classes, int label, float smoothing, float weight, Take take) {
+  const int lane = threadIdx.x % WARP;
+  float largest = logits[0];
+  int likeliest = 0;
+  for (int c = lane; c < classes; c += WARP) {
+    if (logits[c] > largest) largest = logits[c], likeliest = c;
+  }
+  UNROLL for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    const float rival = __shfl_xor_sync(ALL_LANES, largest, distance);
+    const int rivalClass = __shfl_xor_sync(ALL_LANES, likeliest, distance);
+    if (rival > largest || (rival == largest && rivalClass < likeliest)) largest = rival, likeliest = rivalClass;
+  }
+  float sum = 0, loss = 0;
+  for (int c = lane; c < classes; c += WARP) sum += expf(logits[c] - largest);
+  const float logSum = logf(warpSum(sum));
+  for (int c = lane; c < classes; c += WARP) {
+    const float logProbability = logits[c] - largest - logSum;
+    const float target = smoothing / classes + (c == label ? 1 - smoothing : 0);
+    loss -= target * logProbability;
+    take(c, (expf(logProbability) - target) * weight);
+  }
+  return {warpSum(loss), likeliest == label ? 1.f : 0.f};
+}

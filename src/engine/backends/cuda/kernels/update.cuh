@@ -1,0 +1,119 @@
+// The last kernel of every step: it sums partial gradients in a fixed order, and updates the weights.
+#pragma once
+#include "common.cuh"
+
+constexpr int UPDATE_THREADS = 512;
+constexpr int SLICES = UPDATE_THREADS / WARP;  // each warp sums every SLICES-th term
+constexpr int STRETCH = 4 * WARP;
+constexpr int PATCH_ROWS = 16, PATCH_COLUMNS = 32;
+constexpr int ONE_A_SAMPLE = -1;
+
+// One block's weights, and where their gradient comes from. Vectors start at multiples of 16 bytes, `stride` apart.
+struct Sum {
+  const float* terms;    // Without factors, a stretch of weights whose gradient is the sum of these vectors.
+  const float* factors;  // With them, a patch of a dense kernel: the sum of the outer products factors x terms.
+  int stride;
+  int count;  // how many vectors, or ONE_A_SAMPLE
+  int rows, columns;
+  int firstWeight, rowStride;
+  int isStatistic;  // then the sum is the batch's value, which the weight moves towards
+  float momentum;
+};
+
+struct Optimizer {
+  float* weights;
+  float* firstMoment;
+  float* secondMoment;
+  float* gradient;  // laid out as the weights; only for several ranks
+  int isAdam;
+  float firstBeta, firstRest, secondBeta, secondRest;  // rest = 1 - beta, rounded once
+  float epsilon, weightDecay;
+};
+
+// Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once.
+enum Phase { SUM = 1, APPLY = 2 };
+
+INLINE void sumStretch(const Sum& sum, int count, float* slice) {
+  const int column = threadIdx.x % WARP * 4;
+  Floats<4> total = {};
+  if (column >= sum.columns) return;
+#pragma unroll 8
+  for (int n = threadIdx.x / WARP; n < count; n += SLICES) {
+    const Floats<4> term = load<4>(sum.terms + static_cast<size_t>(n) * sum.stride + column);
+    UNROLL for (int i = 0; i < 4; i++) total[i] += term[i];
+  }
+  store(slice + column, total);
+}
+
+INLINE void sumPatch(const Sum& sum, int count, float* slice) {
+  const int lane = threadIdx.x % WARP, row = lane / (PATCH_COLUMNS / 4) * 4, column = lane % (PATCH_COLUMNS / 4) * 4;
+  Floats<4> totals[4] = {};
+  if (row >= sum.rows || column >= sum.columns) return;
+#pragma unroll 4
+  for (int n = threadIdx.x / WARP; n < count; n += SLICES) {
+    const size_t start = static_cast<size_t>(n) * sum.stride;
+    const Floats<4> factor = load<4>(sum.factors + start + row), term = load<4>(sum.terms + start + column);
+    UNROLL for (int r = 0; r < 4; r++) {
+      UNROLL for (int i = 0; i < 4; i++) totals[r][i] += factor[r] * term[i];
+    }
+  }
+  UNROLL for (int r = 0; r < 4; r++) store(slice + (row + r) * PATCH_COLUMNS + column, totals[r]);
+}
+
+INLINE void sumTallies(const Step& step, const Tally* samples, Tally* steps) {
+  if (threadIdx.x >= WARP) return;
+  float loss = 0, correct = 0;
+#pragma unroll 4
+  for (int n = threadIdx.x; n < step.count; n += WARP) loss += samples[n].loss, correct += samples[n].correct;
+  const Tally total = {warpSum(loss), warpSum(correct)};
+  if (threadIdx.x == 0) steps[step.slot] = total;
+}
+
+// There is a block for each Sum, and one more for the step's tally.
+KERNEL(UPDATE_THREADS, 2)
+sumAndUpdate(const Step* record, const Sum* sums, Optimizer optimizer, int phases, const Tally* sampleTallies,
+             Tally* stepTallies) {
+  alignas(16) __shared__ float slices[SLICES][PATCH_ROWS * PATCH_COLUMNS];
+  const Step step = *record;
+  if (blockIdx.x == gridDim.x - 1) {
+    if (phases & SUM) sumTallies(step, sampleTallies, stepTallies);
+    return;
+  }
+  const Sum sum = sums[blockIdx.x];
+  const int width = sum.factors ? PATCH_COLUMNS : STRETCH, row = threadIdx.x / width, column = threadIdx.x % width;
+  const bool hasWeight = row < sum.rows && column < sum.columns;
+  const int at = sum.firstWeight + row * sum.rowStride + column;
+
+  // These loads are under way while the gradient is summed.
+  const bool trains = hasWeight && !sum.isStatistic;
+  const float weight = hasWeight ? optimizer.weights[at] : 0;
+  float first = trains ? optimizer.firstMoment[at] : 0, second = trains ? optimizer.secondMoment[at] : 0;
+
+  if (phases & SUM) {
+    const int count = sum.count == ONE_A_SAMPLE ? step.count : sum.count;
+    if (sum.factors) sumPatch(sum, count, slices[threadIdx.x / WARP]);
+    else sumStretch(sum, count, slices[threadIdx.x / WARP]);
+    __syncthreads();
+  }
+  if (!hasWeight) return;
+  float gradient = 0;
+  if (phases & SUM) {
+    UNROLL for (int slice = 0; slice < SLICES; slice++) gradient += slices[slice][threadIdx.x];
+  } else {
+    gradient = optimizer.gradient[at];
+  }
+
+  if (!(phases & APPLY)) {
+    optimizer.gradient[at] = gradient;
+  } else if (sum.isStatistic) {
+    optimizer.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
+  } else if (optimizer.isAdam) {
+    optimizer.firstMoment[at] = first = optimizer.firstBeta * first + optimizer.firstRest * gradient;
+    optimizer.secondMoment[at] = second = optimizer.secondBeta * second + optimizer.secondRest * (gradient * gradient);
+    const float direction = first / step.firstCorrection / (sqrtf(second / step.secondCorrection) + optimizer.epsilon);
+    optimizer.weights[at] = weight * (1 - step.learningRate * optimizer.weightDecay) - step.learningRate * direction;
+  } else {
+    optimizer.firstMoment[at] = first = optimizer.firstBeta * first + (gradient + optimizer.weightDecay * weight);
+    optimizer.weights[at] = weight - step.learningRate * first;
+  }
+}

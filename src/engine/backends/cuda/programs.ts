@@ -1,0 +1,114 @@
+// The programs that the backend loads, and where their PTX comes from: the package, the user's cache, or NVRTC.
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { Nvrtc } from './nvrtc.js';
+
+export type ProgramName = 'update' | 'fused' | 'layers' | 'bf16';
+
+export interface Program {
+  source: string;
+  /** The oldest compute capability that it is to run on: 75 for 7.5. */
+  capability: number;
+}
+
+export const OLDEST_CAPABILITY = 60;
+/** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
+const USUAL_CAPABILITY = 75;
+
+const KERNELS = new URL('./kernels/', import.meta.url);
+const SHIPPED = new URL('./ptx/', import.meta.url);
+/** The last line of a PTX file, which shows that it is whole. */
+const END = '// end\n';
+
+const including = (...headers: string[]): string[] => headers.map((header) => `#include "${header}.cuh"`);
+const convolutions = (core: string): string[] => [32, 64].map((width) => `CONV_KERNELS(${core}, ${width})`);
+
+/** These take their shapes at run time, and so serve every model. */
+export const GENERAL_PROGRAMS = {
+  update: { source: including('update').join('\n'), capability: OLDEST_CAPABILITY },
+  layers: {
+    source: [
+      ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise'),
+      ...convolutions('Float32Core'),
+    ].join('\n'),
+    capability: OLDEST_CAPABILITY,
+  },
+  bf16: { source: [...including('gemm-bf16', 'layers-conv'), ...convolutions('Bf16Core')].join('\n'), capability: 80 },
+} satisfies Record<string, Program>;
+
+export function shippedPtx(name: keyof typeof GENERAL_PROGRAMS | 'lenet'): string {
+  return readFileSync(new URL(`${name}.ptx`, SHIPPED), 'utf8');
+}
+
+/** Undefined if it would have to be compiled, and there is no NVRTC whose PTX this driver can load. */
+export function fusedPtx(source: string, capability: number, driverVersion: string): string | undefined {
+  const lenet = shippedPtx('lenet');
+  if (lenet.includes(quote(source))) return lenet;
+  const program = { source, capability: Math.min(capability, USUAL_CAPABILITY) };
+  const path = join(cacheFolder(), `${fingerprint(program)}-cuda-${driverVersion}.ptx`);
+  const cached = readCached(path);
+  if (cached) return cached;
+  const nvrtc = Nvrtc.find();
+  if (!nvrtc || !canTarget(nvrtc.version, driverVersion, capability)) return undefined;
+  const ptx = compile(program, nvrtc);
+  writeCached(path, ptx);
+  return ptx;
+}
+
+/** The PTX starts with comments that say what it was made from. */
+export function compile(program: Program, nvrtc: Nvrtc): string {
+  const options = ['--std=c++17', `--gpu-architecture=compute_${program.capability}`];
+  const ptx = nvrtc.compile(program.source, headers(), options);
+  return `// fingerprint ${fingerprint(program)}\n${quote(program.source)}${ptx}${END}`;
+}
+
+/** Changes whenever the program or any kernel source does. */
+export function fingerprint({ source, capability }: Program): string {
+  return createHash('sha256')
+    .update(JSON.stringify([source, capability, headers()]))
+    .digest('hex')
+    .slice(0, 32);
+}
+
+function headers(): Record<string, string> {
+  const read = (name: string): string => readFileSync(new URL(name, KERNELS), 'utf8').replaceAll('\r\n', '\n');
+  return Object.fromEntries(
+    readdirSync(KERNELS)
+      .sort()
+      .map((name) => [name, read(name)]),
+  );
+}
+
+function quote(source: string): string {
+  return `${source.replace(/^/gm, '//| ')}\n`;
+}
+
+function canTarget(nvrtcVersion: string, driverVersion: string, capability: number): boolean {
+  if (Number.parseInt(nvrtcVersion, 10) >= 13 && capability < USUAL_CAPABILITY) return false;
+  return nvrtcVersion.localeCompare(driverVersion, 'en', { numeric: true }) <= 0;
+}
+
+function cacheFolder(): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'mnist-train', 'ptx');
+}
+
+function readCached(path: string): string | undefined {
+  try {
+    const ptx = readFileSync(path, 'utf8');
+    return ptx.endsWith(END) ? ptx : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function writeCached(path: string, ptx: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(`${path}.${process.pid}`, ptx);
+    renameSync(`${path}.${process.pid}`, path);
+  } catch {
+    // Without a cache, the next run only compiles again.
+  }
+}

@@ -1,0 +1,63 @@
+import type { Arena } from './arena.js';
+import { advance } from './arguments.js';
+import { STEP_WORDS } from './step-records.js';
+import { attemptAll, type Launch, type Stream } from './stream.js';
+
+/** Enough kernels in a graph to hide the gap between two graphs, and few enough to record in milliseconds. */
+const MAX_KERNELS = 256;
+
+/** Runs any number of steps as graphs of 1, 2, 4... steps. Step i of every graph reads record i of one table. */
+export class StepGraphs {
+  /** The first record. */
+  readonly table: bigint;
+  readonly #longest: number;
+  readonly #graphs = new Map<number, bigint>();
+
+  constructor(
+    private readonly stream: Stream,
+    arena: Arena,
+    private readonly launches: readonly Launch[],
+    longestSpan: number,
+  ) {
+    this.#longest = powerOfTwoIn(Math.min(longestSpan, MAX_KERNELS / launches.length));
+    this.table = arena.floats(this.#longest * STEP_WORDS);
+    stream.load(launches);
+  }
+
+  /** Records every graph now, so that no span waits for one. */
+  recordAll(): void {
+    for (let length = 1; length <= this.#longest; length *= 2) this.#graph(length);
+  }
+
+  /** Returns without waiting for the steps. */
+  run(records: Int32Array): void {
+    for (let done = 0, steps = records.length / STEP_WORDS; done < steps; ) {
+      const length = powerOfTwoIn(Math.min(steps - done, this.#longest));
+      this.stream.upload(this.table, records.subarray(done * STEP_WORDS, (done + length) * STEP_WORDS));
+      this.stream.replay(this.#graph(length));
+      done += length;
+    }
+  }
+
+  /** Each graph is recorded again when it is next needed. */
+  release(): void {
+    const graphs = [...this.#graphs.values()];
+    this.#graphs.clear();
+    attemptAll(graphs.map((graph) => () => this.stream.driver.call('cuGraphExecDestroy', graph)));
+  }
+
+  #graph(length: number): bigint {
+    const graph =
+      this.#graphs.get(length) ??
+      this.stream.record(() => {
+        for (let i = 0; i < length; i++) this.stream.run(this.launches, advance(this.table, i * STEP_WORDS));
+      });
+    this.#graphs.set(length, graph);
+    return graph;
+  }
+}
+
+/** The largest that is at most `limit`, and at least 1. */
+function powerOfTwoIn(limit: number): number {
+  return 2 ** (31 - Math.clz32(Math.max(1, limit)));
+}

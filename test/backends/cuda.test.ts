@@ -1,0 +1,4 @@
+import { describeOnEmulatedGpu } from '../cuda/emulation.js';
+import { backendSuite } from './suite.js';
+
+describeOnEmulatedGpu('cuda, emulated', () => backendSuite({ backend: 'cuda' }));
