@@ -43,7 +43,9 @@ function chooseDataset(path: string, found: FoundPart[], subset?: string): Found
   let ids = training.length > 0 ? idsOf(training) : all;
   if (subset !== undefined && found.some(({ input }) => input.names.join() !== found[0].input.names.join())) {
     const matches = (id: string): boolean => wordsOf(subset).every((word) => wordsOf(id).includes(word));
-    ids = all.includes(subset) ? [subset] : all.filter(matches);
+    // "mnist" names the folder mnist before it names fashion-mnist.
+    const exact = all.filter((id) => `/${id}/`.includes(`/${subset.toLowerCase()}/`));
+    ids = exact.length > 0 ? exact : all.filter(matches);
     if (ids.length === 0)
       refuse(path, `It holds no dataset called ${quote(subset)}. Give --subset one of ${listOf(all, 20)}.`);
   }

@@ -24,7 +24,10 @@ export async function findSplits(
   const { inputs, isLoneFile } = await listInputs(source);
   const { parts, images, strays } = await sortInputs(inputs, isLoneFile);
 
-  if (images.length > 0 && !parts.some(({ input }) => splitOf(input))) {
+  // Pictures may illustrate a folder of arrays, and a table may lie among the folders of images.
+  const classFolders = new Set(images.map(({ names }) => names.slice(0, -1).join('/')));
+  const hasTrainingPart = parts.some(({ input }) => splitOf(input) === 'train');
+  if (classFolders.size > (parts.length > 0 ? 1 : 0) && !hasTrainingPart) {
     const skipped = [...strays, ...parts.map(({ input }) => input)].map(({ names }) => names.join('/'));
     if (skipped.length > 0) note(`Skipped, as they are no images: ${listOf(skipped, 3)}`);
     return (await import('./formats/images/class-folders.js')).readersOf(source, images, note);

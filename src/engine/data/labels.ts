@@ -3,7 +3,7 @@ import { quote, refuse } from './refuse.js';
 
 /** An exponent needs its sign here, so that a hexadecimal name such as 4e00 stays a name. */
 const NUMBER = /^[+-]?\d+([.,]\d*)?(e[+-]\d+)?$/i;
-const MISSING = /^(na|n\/a|#n\/a|nan|null|none|\?|-)$/i;
+const MISSING = /^(na|n\/a|#n\/a|nan|-?inf(inity)?|null|none|\?|-|#.+[!?])$/i;
 
 export interface Labels {
   /** One for each sample, into `names`. In shared memory. */
@@ -16,7 +16,7 @@ export interface Labels {
 
 /** One spelling for a label: 7, 07, 7.0 and 7,0 are the same class. */
 export function labelKey(name: string): string {
-  const value = numberOf(name);
+  const value = numberOf(name.replace(/[０-９]/g, (fullWidth) => fullWidth.normalize('NFKC')));
   return Number.isSafeInteger(value) ? String(value) : name.normalize('NFC');
 }
 
@@ -32,9 +32,19 @@ function numberOf(name: string): number {
   return NUMBER.test(name) ? Number(name.replace(',', '.')) : Number.NaN;
 }
 
+interface FoundClass {
+  index: number;
+  name: string;
+  /** The first that has it. */
+  row: number;
+  samples: number;
+  /** By a folder's name, say, which is no slip in one cell. */
+  isDeclared: boolean;
+}
+
 export class LabelCollector {
   readonly #indices: Uint8Array;
-  readonly #classes = new Map<string, { index: number; name: string; row: number }>();
+  readonly #classes = new Map<string, FoundClass>();
   #filled = 0;
 
   /** `rowName` is what a message calls one sample. */
@@ -55,21 +65,28 @@ export class LabelCollector {
       if (this.#classes.size === MAX_CLASSES) {
         this.#refuse(row, `There are more than the limit of ${MAX_CLASSES} classes. Check that these are the labels.`);
       }
-      known = { index: this.#classes.size, name: name ?? key, row };
+      known = { index: this.#classes.size, name: name ?? key, row, samples: 0, isDeclared: name !== undefined };
       this.#classes.set(key, known);
     }
+    known.samples++;
     this.#indices[this.#filled++] = known.index;
   }
 
   finish(): Labels {
     const classes = [...this.#classes.values()].sort((a, b) => compareNames(a.name, b.name));
-    // Among words "na" may be a syllable. Among numbers it is a gap.
-    const words = classes.filter(({ name }) => !NUMBER.test(name));
-    if (words.length > 0 && words.length < classes.length && words.every(({ name }) => MISSING.test(name))) {
-      this.#refuse(words[0].row, `Its label is ${quote(words[0].name)}. Fill it in, or remove the sample.`);
-    }
+    this.#checkForSlips(classes);
     const places = classes.map((_, index) => classes.findIndex((entry) => entry.index === index));
     return { indices: renumber(this.#indices, places), names: classes.map(({ name }) => name) };
+  }
+
+  /** Among words, "na" may be a syllable. Among numbers it is a gap, and a single word is a slip. */
+  #checkForSlips(classes: FoundClass[]): void {
+    const words = classes.filter(({ name, isDeclared }) => !isDeclared && !NUMBER.test(name));
+    if (words.length === 0 || words.length === classes.length) return;
+    const isLone = words.length === 1 && words[0].samples === 1 && this.#filled > 2 * classes.length;
+    if (!isLone && !words.every(({ name }) => MISSING.test(name))) return;
+    const [{ row, name }] = words;
+    this.#refuse(row, `Its label is ${quote(name)}, where the others are numbers. Mend it, or remove the sample.`);
   }
 
   #refuse(row: number, problem: string): never {

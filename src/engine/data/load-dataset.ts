@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { MnistTrainError } from '../errors.js';
 import type { ResolvedOptions } from '../options.js';
 import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
@@ -22,7 +21,7 @@ export async function loadDataset(options: ResolvedOptions): Promise<Dataset> {
     );
   }
   const stored = data === undefined ? await loadMnist() : await (await ownData()).readOwnData(data, options);
-  const dataset = await withValidation(stored, options);
+  const { origin: _origin, ...dataset } = await withValidation(stored, options);
   const { train, valid, test } = dataset.splits;
   const limited = sliceSamples(train, 0, limitTrain);
   return {
@@ -41,16 +40,7 @@ export async function loadForModel(
   model: DataShape,
   choices: ReadingChoices = {},
 ): Promise<Dataset> {
-  const { height, width, classes, normalization } = model;
-  const { samples, ...about } = await (await ownData()).readForScoring(source, model, 'the model', choices);
-  return {
-    ...about,
-    height,
-    width,
-    classes,
-    normalization,
-    splits: { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES },
-  };
+  return (await ownData()).readForModel(source, model, choices);
 }
 
 /** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
@@ -61,14 +51,8 @@ async function withValidation(dataset: StoredDataset, options: ResolvedOptions):
   const last = held.at(-1) ?? NO_SAMPLES;
 
   if (validData !== undefined) {
-    const other = await (await ownData()).readForScoring(validData, dataset, 'the training data', options);
-    const hash = createHash('sha256').update(dataset.hash).update(other.hash).digest('hex');
-    return {
-      ...dataset,
-      hash,
-      splits: { train, valid: other.samples, test: last },
-      notes: [...dataset.notes, ...other.notes],
-    };
+    const { samples, hash, notes } = await (await ownData()).readValidData(validData, dataset, options);
+    return { ...dataset, hash, notes, splits: { train, valid: samples, test: last } };
   }
   if (validSplit !== undefined) return { ...dataset, splits: { ...holdOut(train, validSplit, seed), test: last } };
   if (held.length > 0 || limitValid === 0) {

@@ -1,11 +1,12 @@
 // The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
 import { basename, resolve } from 'node:path';
 import type { Normalization } from '../contract.js';
-import { type DataSource, type Dataset, NO_SAMPLES, type Samples } from './dataset.js';
+import { type DataSource, type Dataset, NO_SAMPLES } from './dataset.js';
 import { findSplits } from './find-splits.js';
 import type { ReadRequest } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
 import {
+  checkSize,
   conform,
   type LabelledSamples,
   readHeldSamples,
@@ -21,7 +22,11 @@ import type { ReadingChoices } from './settings.js';
 export type DataShape = Pick<Dataset, 'height' | 'width' | 'classes' | 'normalization'>;
 
 /** With its splits as the files have them, and a normalization only if one is published. */
-export type StoredDataset = Omit<Dataset, 'normalization'> & { normalization?: Normalization };
+export interface StoredDataset extends Omit<Dataset, 'normalization'> {
+  normalization?: Normalization;
+  /** What the hash is made of. The built-in MNIST leaves it out. */
+  origin?: { checksums: string[]; labelNames: string[] };
+}
 
 export async function readOwnData(source: DataSource, choices: ReadingChoices): Promise<StoredDataset> {
   const notes: string[] = [];
@@ -34,6 +39,7 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
   if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give --data one of its files.');
 
   const train = requireLabels(await readers.train(request));
+  if (request.size) checkSize(train, request.size, '--image-size');
   const { indices, names } = train.labels;
   if (indices.every((index) => index === indices[0])) {
     refuse(
@@ -56,32 +62,46 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
     } else if (contents) notes.push(unlabelledNote(contents));
   }
   const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksums, names)];
-  return { name, hash, ...size, classes, normalization: known?.normalization, splits, notes };
+  const origin = { checksums, labelNames: names };
+  return { name, hash, ...size, classes, normalization: known?.normalization, splits, notes, origin };
 }
 
-/** The samples to score a model on, with labels that index `shape.classes`. */
-export async function readForScoring(
-  source: DataSource,
-  shape: Omit<DataShape, 'normalization'>,
-  description: string,
-  choices: ReadingChoices,
-): Promise<{ name: string; hash: string; samples: Samples; notes: string[] }> {
+/** The samples of `source` to validate `dataset` on, and the hash and notes of both together. */
+export async function readValidData(source: DataSource, dataset: StoredDataset, choices: ReadingChoices) {
+  const { height, width, classes, origin = { checksums: [dataset.hash], labelNames: classes } } = dataset;
+  const notes = [...dataset.notes];
+  const target = { height, width, description: 'the training data', namings: [classes, origin.labelNames] };
+  const { held, samples } = await readAgainst(source, target, choices, notes);
+  return { samples, notes, hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames) };
+}
+
+export async function readForModel(source: DataSource, model: DataShape, choices: ReadingChoices): Promise<Dataset> {
+  const { height, width, classes, normalization } = model;
   const notes: string[] = [];
-  const { height, width, classes } = shape;
-  const request = requestOf(choices, notes, { height, width });
-  const held = await readHeldSamples(await findSplits(source, choices.subset, request.note), request);
-  const { checksums, known } = identify(held, notes);
-  const target: Target = { height, width, description, namings: [classes] };
+  const target: Target = { height, width, description: 'the model', namings: [classes] };
   // A well-known set's files number its classes, also when they hold only some of its samples.
   if (Object.values(readManifest()).some((set) => String(set.classes) === String(classes))) {
     target.namings.push(classes.map((_, index) => String(index)));
   }
-  const hash = datasetHash(checksums, held.labels.names);
-  return { name: known?.title ?? nameOf(source), hash, samples: conform(held, target), notes };
+  const { held, samples, known } = await readAgainst(source, target, choices, notes);
+  const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(held), classes)];
+  const splits = { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES };
+  return { name, hash, height, width, classes, normalization, splits, notes };
+}
+
+async function readAgainst(source: DataSource, target: Target, choices: ReadingChoices, notes: string[]) {
+  const request = requestOf(choices, notes, { height: target.height, width: target.width });
+  const held = await readHeldSamples(await findSplits(source, choices.subset, request.note), request);
+  const { known } = identify(held, notes);
+  return { held, known, samples: conform(held, target) };
 }
 
 function requestOf({ labelColumn }: ReadingChoices, notes: string[], size: ReadRequest['size']): ReadRequest {
-  return { size, labelColumn, note: (text) => void notes.push(text) };
+  return { size, labelColumn, note: (text) => noteOnce(notes, text) };
+}
+
+function noteOnce(notes: string[], text: string): void {
+  if (!notes.includes(text)) notes.push(text);
 }
 
 /** Gives the samples of a well-known set its class names. */
@@ -90,7 +110,7 @@ function identify(samples: LabelledSamples, notes: string[]): { checksums: strin
   const known = recognise(checksums, samples.labels.names);
   if (known) {
     samples.labels.titles ??= known.classes;
-    notes.push(`Recognised by checksum as ${known.title}, by ${known.credit}`);
+    noteOnce(notes, `Recognised by checksum as ${known.title}, by ${known.credit}`);
   }
   return { checksums, known };
 }

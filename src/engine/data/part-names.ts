@@ -18,9 +18,7 @@ export function wordsOf(name: string): string[] {
 }
 
 export function splitInName(name: string): Split | undefined {
-  const words = wordsOf(name);
-  const named = SPLITS.filter((split) => words.some((word) => SPLIT_WORDS[split].test(word)));
-  return named.length === 1 ? named[0] : undefined;
+  return onlyMatch(name, SPLIT_WORDS);
 }
 
 /** The innermost name that has a say decides. */
@@ -29,9 +27,7 @@ export function splitOf({ names, member = '' }: Input): Split | undefined {
 }
 
 export function roleInName({ names, member = '' }: Input): 'images' | 'labels' | undefined {
-  const roleOf = (name: string) =>
-    (['labels', 'images'] as const).find((role) => wordsOf(name).some((word) => ROLE_WORDS[role].test(word)));
-  return roleOf(member) ?? roleOf(names[names.length - 1]);
+  return onlyMatch(member, ROLE_WORDS) ?? onlyMatch(names[names.length - 1], ROLE_WORDS);
 }
 
 /** What is left of a name without its split, role and extension: kmnist-train-imgs.npz gives kmnist. */
@@ -45,4 +41,10 @@ export function stemOf(name: string): string {
 /** The same for all files of one dataset, also where each lies in a folder named after itself or its split. */
 export function datasetOf({ names }: Input): string[] {
   return [...new Set(names.map(stemOf))].filter(Boolean);
+}
+
+function onlyMatch<Key extends string>(name: string, patterns: Record<Key, RegExp>): Key | undefined {
+  const words = wordsOf(name);
+  const keys = (Object.keys(patterns) as Key[]).filter((key) => words.some((word) => patterns[key].test(word)));
+  return keys.length === 1 ? keys[0] : undefined;
 }

@@ -1,9 +1,10 @@
 import type { ImageSize } from './dataset.js';
-import { GIB, MAX_PIXEL_BYTES, MAX_SIDE } from './limits.js';
+import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
 import { refuse } from './refuse.js';
 
 /** Rounding can leave a pixel of the scale 0 to 1 a little above 1. */
 const UNIT_MAX = 1.001;
+const FEWER = 'If it is not damaged, use fewer samples.';
 const SCALE_REMEDY = 'Save pixels as 0 to 255 or as 0 to 1, without normalizing them.';
 
 export interface Images extends ImageSize {
@@ -44,9 +45,14 @@ export function checkLimits(where: string, count: number, size: ImageSize): void
     );
   }
   if (count * height * width > MAX_PIXEL_BYTES) {
-    const limit = `the limit of ${MAX_PIXEL_BYTES / GIB} GiB`;
-    refuse(where, `${count} images of ${sizeText(size)} pixels are more than ${limit}. Use fewer samples.`);
+    const claim = `It claims ${count} images of ${sizeText(size)} pixels`;
+    refuse(where, `${claim}, more than the limit of ${MAX_PIXEL_BYTES / GIB} GiB. ${FEWER}`);
   }
+  checkSampleCount(where, count);
+}
+
+export function checkSampleCount(where: string, count: number): void {
+  if (count > MAX_SAMPLES) refuse(where, `It claims more than the limit of ${MAX_SAMPLES} samples. ${FEWER}`);
 }
 
 export function allocateImages(where: string, count: number, size: ImageSize): Images {

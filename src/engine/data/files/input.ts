@@ -51,7 +51,7 @@ export function gunzipped(packed: Input, statedSize?: number): Input {
     chunks,
     head: () => firstBytes(chunks()),
     async size(expected = Infinity) {
-      if (expected === statedSize) return expected;
+      if (expected === statedSize && expected <= MAX_UNPACKED_BYTES) return expected;
       let size = 0;
       for await (const chunk of chunks()) {
         size += chunk.length;

@@ -1,4 +1,5 @@
 // The members of a zip archive, such as an .npz file. Each streams on its own and is checked against its CRC.
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { crc32, createInflateRaw } from 'node:zlib';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
@@ -51,7 +52,7 @@ export function zipMembers(archive: Input, size: number): Input[] {
 function readDirectory(path: string, fileSize: number): Entry[] {
   const tail = readAt(path, Math.max(0, fileSize - TAIL_BYTES), TAIL_BYTES);
   const end = tail.lastIndexOf(END.mark, undefined, 'latin1');
-  if (end < 0) throw new RangeError('the directory is missing');
+  if (end < 0 || end + END.bytes > tail.length) throw new RangeError('the directory is missing');
   let [size, start] = [END.directorySize, END.directoryAt].map((field) => tail.readUInt32LE(end + field));
   if (size === IN_ZIP_64 || start === IN_ZIP_64) {
     const end64 = tail.lastIndexOf(END_64.mark, end, 'latin1');
@@ -66,7 +67,9 @@ function readDirectory(path: string, fileSize: number): Entry[] {
     if (rest.toString('latin1', 0, 4) !== ENTRY.mark) throw new RangeError('an entry has no signature');
     const nameEnd = ENTRY.bytes + rest.readUInt16LE(ENTRY_LENGTHS.name);
     const extraEnd = nameEnd + rest.readUInt16LE(ENTRY_LENGTHS.extra);
-    entries.push(parseEntry(rest, rest.toString('utf8', ENTRY.bytes, nameEnd), rest.subarray(nameEnd, extraEnd)));
+    const name = rest.subarray(ENTRY.bytes, nameEnd);
+    // Names in an old code page come out wrong, but stay different from each other.
+    entries.push(parseEntry(rest, name.toString(isUtf8(name) ? 'utf8' : 'latin1'), rest.subarray(nameEnd, extraEnd)));
     rest = rest.subarray(extraEnd + rest.readUInt16LE(ENTRY_LENGTHS.comment));
   }
   return entries;

@@ -2,11 +2,14 @@
 import type { ImageSize } from '../dataset.js';
 import type { Input } from '../files/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
+import { MAX_CLASSES } from '../limits.js';
 import { roleInName } from '../part-names.js';
-import { checkLimits, greyOf, type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
+import { checkLimits, checkSampleCount, greyOf, type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 import type { ElementType } from './element-type.js';
 import type { Part, ReadRequest } from './format.js';
+
+const MIN_UNNAMED_AREA = 25;
 
 export interface StoredArray {
   input: Input;
@@ -22,8 +25,8 @@ export interface StoredArray {
 export function arrayPart(array: StoredArray): Part | undefined {
   const { shape, input } = array;
   if (shape.length === 0) return undefined;
-  // A matrix is flat images or one-hot labels.
-  const role = roleInName(input) ?? (shape[1] >= 25 ? 'images' : 'labels');
+  // A matrix is flat images or one-hot labels. Without a name to tell which, its width does.
+  const role = roleInName(input) ?? (shape[1] >= MIN_UNNAMED_AREA ? 'images' : 'labels');
   if (shape.length === 1 || (shape.length === 2 && role === 'labels')) {
     return { holds: 'labels', read: async () => ({ labels: await readLabels(array) }) };
   }
@@ -87,11 +90,17 @@ function imageLayout(array: StoredArray, wanted?: ImageSize) {
 
 async function readLabels(stored: StoredArray): Promise<Labels> {
   const { where } = stored.input;
-  const isRowVector = stored.shape.length === 2 && stored.shape[0] === 1 && stored.shape[1] > 256;
+  const isRowVector = stored.shape.length === 2 && stored.shape[0] === 1 && stored.shape[1] > MAX_CLASSES;
   const array = isRowVector ? { ...stored, shape: [stored.shape[1]] } : stored;
   const [count, columns = 1] = array.shape;
+  if (columns > MAX_CLASSES)
+    refuse(
+      where,
+      `Its ${columns} columns are more than the limit of ${MAX_CLASSES} classes. Check that these are the labels.`,
+    );
   const type = array.type();
   if (count * columns === 0) refuse(where, 'It holds no labels. Check that it is the right file.');
+  checkSampleCount(where, count);
   await checkLength(array);
 
   const collector = new LabelCollector(where, 'label', count);

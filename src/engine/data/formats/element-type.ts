@@ -29,12 +29,6 @@ const GETTERS: Record<string, Getter> = {
 export function elementType(where: string, descr: string): ElementType {
   const [, order, letter, digits] = descr.match(/^([<>|=])([a-zA-Z])(\d{0,3})$/) ?? [];
   const [isLittleEndian, size] = [order !== '>', Number(digits)];
-  if (letter === 'O') {
-    refuse(
-      where,
-      'It holds pickled Python objects, which are never loaded. Convert it with astype, and save it again.',
-    );
-  }
   if ((letter === 'U' || letter === 'S') && size > 0) {
     const bytes = letter === 'U' ? 4 * size : size;
     const text = (view: DataView, at: number): string => {

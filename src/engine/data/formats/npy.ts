@@ -1,5 +1,6 @@
 // NumPy's .npy, alone or inside an .npz. Its header is a Python literal, which is matched and never evaluated.
 import type { Input } from '../files/input.js';
+import { roleInName } from '../part-names.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 import { arrayPart } from './array.js';
 import { elementType } from './element-type.js';
@@ -20,6 +21,10 @@ export async function partOf(input: Input): Promise<Part | undefined> {
   const axes = header.match(/['"]shape['"]: *\(((?:\d+L?, *)*(?:\d+L?)?)\)/);
   if (!descr || !order || !axes) refuse(input.where, `Its NumPy header is cut short or damaged. ${FETCH_AGAIN}`);
   const shape = (axes[1].match(/\d+/g) ?? []).map(Number);
+  if (descr[1] === '|O') {
+    const problem = 'It holds pickled Python objects, which are never loaded. Save plain arrays of numbers or text.';
+    return { holds: roleInName(input) ?? 'images', read: async () => refuse(input.where, problem) };
+  }
   const type = () => elementType(input.where, descr[1] ?? 'structured');
   return arrayPart({ input, offset, shape, isFortran: order[1] === 'True', type });
 }

@@ -3,12 +3,14 @@ import type { ImageSize } from '../../dataset.js';
 import { sizeOfRows } from '../../pixel-collector.js';
 import { listOf, quote, refuse } from '../../refuse.js';
 import type { ReadRequest } from '../format.js';
-import { isIndex, labelEnd } from './label-end.js';
+import { checkNamedEnd, isIndex, isSurelyIndex, labelEnd } from './label-end.js';
 import type { Survey } from './survey.js';
 
 const LABEL_NAME =
   /^((class|target|true)?[ _]?labels?|class(es|[ _]?(id|name))?|targets?|y|digit|letter|character|category)$/i;
 const INDEX_NAME = /^(|#|unnamed: ?\d+(\.\d+)?|(image|img|row|sample)?[ _.]?(id|idx|index|no)|row|level_0)$/i;
+
+const PIXEL_NAME = /pix|px|\dx\d/i;
 
 export interface Columns {
   /** In the order of an image's pixels. */
@@ -22,44 +24,37 @@ export function chooseColumns(where: string, table: Survey, request: ReadRequest
   const names = table.header?.map((name, column) => (column === 0 ? name.replace(/^# */, '') : name));
   const all = Array.from({ length: table.width }, (_, column) => column);
   const series = names && longestSeries(names);
-  const rest = all.filter((column) => !names || !INDEX_NAME.test(names[column]));
+  const unindexed = all.filter((column) => !names || !INDEX_NAME.test(names[column]));
+  const candidates = series?.size === table.width || !series ? withoutIndex(unindexed, table, request.size) : unindexed;
 
   let label: number | undefined;
-  if (request.labelColumn !== undefined)
-    label = chosenLabel(where, request.labelColumn, names, withoutIndex(rest, table, request.size));
-  else if (names)
-    label = namedLabel(where, names, series ? rest.filter((column) => !series.has(column)) : rest, !!series);
+  if (request.labelColumn !== undefined) label = chosenLabel(where, request.labelColumn, names, candidates);
+  else if (names) label = namedLabel(where, names, candidates, series, table, request.note);
+  let pixels = candidates.filter((column) => column !== label && (series?.has(column) ?? true));
 
-  let pixels = rest.filter((column) => column !== label && (series?.has(column) ?? true));
-  // A header such as pixel0, pixel1, ... is taken at its word. One such as V1, V2, ... numbers the label too.
-  if (!names || !/pix|px|\dx\d/i.test(names[pixels[0]] ?? '')) {
-    pixels = withoutIndex(
-      rest.filter((column) => column === label || series?.has(column) !== false),
-      table,
-      request.size,
-    );
-    if (label === undefined && spareColumns(pixels.length, request.size) === 1) {
-      if (isIndex(table.sample, pixels[0]) && table.rows > 10) pixels.shift();
-      else {
-        label = labelEnd(where, table.sample, pixels);
-        request.note(`the labels are taken from the ${label === pixels[0] ? 'first' : 'last'} column`);
-      }
+  // A header such as pixel0, pixel1, ... is taken at its word. One such as V1, V2, ... may number the label too.
+  const mayHideLabel = label === undefined && !PIXEL_NAME.test(names?.[pixels[0]] ?? '');
+  if (mayHideLabel) pixels = withoutIndex(pixels, table, request.size);
+  if (mayHideLabel && spareColumns(pixels.length, request.size) === 1) {
+    if (!isSurelyIndex(table.sample, pixels[0])) {
+      label = labelEnd(where, table.sample, pixels);
+      request.note(`the labels are taken from the ${label === pixels[0] ? 'first' : 'last'} column`);
     }
-    pixels = pixels.filter((column) => column !== label);
+    pixels = pixels.filter((column) => column !== (label ?? pixels[0]));
   }
 
   const used = new Set([...pixels, label]);
-  const unused = all
-    .filter((column) => !used.has(column))
-    .map((column) => (names?.[column] ? quote(names[column]) : `${column + 1}`));
-  if (unused.length > 0) request.note(`${unused.length > 1 ? 'columns' : 'column'} ${listOf(unused)} not used`);
+  const unused = all.filter((column) => !used.has(column));
+  const unusedNames = unused.map((column) => (names?.[column] ? quote(names[column]) : `${column + 1}`));
+  if (unused.length > 0) request.note(`${unused.length > 1 ? 'columns' : 'column'} ${listOf(unusedNames)} not used`);
   const { inOrder, grid } = series && names ? arrange(pixels, names) : { inOrder: pixels, grid: undefined };
   return { pixels: inOrder, label, size: grid ?? sizeOfRows(where, pixels.length, request.size) };
 }
 
 /** The columns whose names differ only in their digits, if they are most of the table. */
 function longestSeries(names: string[]): Set<number> | undefined {
-  const patterns = names.map((name) => name.toLowerCase().replace(/\d+/g, '0'));
+  // pandas renames a second "0" to "0.1".
+  const patterns = names.map((name) => name.toLowerCase().replace(/\d+(\.\d+)?/g, '0'));
   const usual = patterns[names.length >> 1];
   const series = patterns.flatMap((pattern, column) => (pattern === usual ? [column] : []));
   return series.length > names.length / 2 ? new Set(series) : undefined;
@@ -90,11 +85,24 @@ function chosenLabel(where: string, choice: string, names: string[] | undefined,
   );
 }
 
-/** Where `arePixelsKnown`, the candidates are all that is neither a pixel nor an index, so a lone one is the label. */
-function namedLabel(where: string, names: string[], candidates: number[], arePixelsKnown: boolean): number | undefined {
-  const named = candidates.filter((column) => LABEL_NAME.test(names[column]));
-  const likely = named.length === 0 && arePixelsKnown ? candidates : named;
-  if (likely.length <= 1) return likely[0];
+/** A column with a label's name, or else the only one that is neither an index nor in the `series` of pixels. */
+function namedLabel(
+  where: string,
+  names: string[],
+  columns: number[],
+  series: Set<number> | undefined,
+  { sample }: Survey,
+  note: ReadRequest['note'],
+): number | undefined {
+  const others = columns.filter((column) => !series?.has(column));
+  const named = others.filter((column) => LABEL_NAME.test(names[column]));
+  const likely = named.length === 0 && series ? others.filter((column) => !isSurelyIndex(sample, column)) : named;
+  if (likely.length === 0) return undefined;
+  if (likely.length === 1) {
+    checkNamedEnd(where, sample, columns, likely[0]);
+    if (named.length === 0) note(`the labels are taken from the column ${quote(names[likely[0]])}`);
+    return likely[0];
+  }
   const choices = listOf(likely.map((column) => quote(names[column])));
   refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with --label-column.`);
 }

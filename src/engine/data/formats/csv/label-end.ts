@@ -6,6 +6,9 @@ import { numberIn } from './cells.js';
 /** A column with one value in this share of its rows is background. */
 const BACKGROUND_SHARE = 0.85;
 
+/** Fewer rows than this may well have a class each. */
+const MIN_EVIDENCE = 11;
+
 interface Profile {
   distinct: number;
   /** The most common value, and the share of rows that have it. */
@@ -15,31 +18,45 @@ interface Profile {
   hasFractions: boolean;
 }
 
+/** An index that cannot be labels, as no value repeats in more rows than a few. */
+export function isSurelyIndex(sample: string[][], column: number): boolean {
+  return sample.length >= MIN_EVIDENCE && isIndex(sample, column);
+}
+
 export function isIndex(sample: string[][], column: number): boolean {
   const { distinct, hasFractions } = profile(sample, column);
   return distinct === sample.length && !hasFractions;
 }
 
+/** Refuses a header that puts the labels at one end of `columns`, above rows that plainly have them at the other. */
+export function checkNamedEnd(where: string, sample: string[][], columns: number[], label: number): void {
+  const ends = endsOf(sample, columns);
+  const [named, other] = ends[0].column === label ? ends : ends.toReversed();
+  if (sample.length < MIN_EVIDENCE || named.column !== label || other.isPixel) return;
+  if (!named.isPixel || named.usualShare < BACKGROUND_SHARE || other.usualShare >= BACKGROUND_SHARE) return;
+  const doubt = `the header says column ${label + 1}, but that looks like a pixel, and column ${other.column + 1} like labels`;
+  refuse(where, `The label column is ambiguous: ${doubt}. Mend the header, or give --label-column.`);
+}
+
 /** The one of `columns`' two ends that holds the labels. */
 export function labelEnd(where: string, sample: string[][], columns: number[]): number {
-  const [first, last] = [columns, columns.toReversed()].map(([column, beside]) => {
-    const own = profile(sample, column);
-    const isPixel = !own.isText && (own.hasFractions || areAlike(own, profile(sample, beside)));
-    return { ...own, column, isPixel };
-  });
+  const [first, last] = endsOf(sample, columns);
   if (first.isText !== last.isText) return first.isText ? first.column : last.column;
-  for (const [end, other] of [
-    [first, last],
-    [last, first],
-  ]) {
-    if (!end.isPixel && other.isPixel) return end.column;
-  }
+  if (first.isPixel !== last.isPixel) return first.isPixel ? last.column : first.column;
   const doubt =
     first.distinct === 1 && last.distinct === 1 ? 'Neither varies, so there is only one class' : 'Either could be';
   refuse(
     where,
     `The label column is ambiguous: it is the first or the last. ${doubt}. Give --label-column first or last.`,
   );
+}
+
+function endsOf(sample: string[][], columns: number[]) {
+  return [columns, columns.toReversed()].map(([column, beside = column]) => {
+    const own = profile(sample, column);
+    const isPixel = !own.isText && (own.hasFractions || areAlike(own, profile(sample, beside)));
+    return { ...own, column, isPixel };
+  });
 }
 
 function areAlike(a: Profile, b: Profile): boolean {

@@ -2,6 +2,7 @@
 import { draw } from '../../../random.js';
 import type { Input } from '../../files/input.js';
 import { forEachLine } from '../../files/text.js';
+import { checkSampleCount } from '../../pixel-collector.js';
 import { refuse } from '../../refuse.js';
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
 
@@ -53,7 +54,6 @@ export async function survey(input: Input, note: (text: string) => void): Promis
     drawn.filter(({ number }) => number >= firstLine),
     delimiter,
   );
-  // A header that is wider than the rows' filled cells means that they lack some, which the second pass reports.
   const columns = header ? filledWidth(header) : width;
   const sample = rows.filter((cells) => filledWidth(cells) === columns);
   return { delimiter, width: columns, header: header?.slice(0, columns), firstLine, rows: count - skipped, sample };
@@ -63,6 +63,7 @@ async function sampleLines(input: Input): Promise<{ opening: Line[]; drawn: Line
   const [opening, drawn]: Line[][] = [[], []];
   let count = 0;
   await forEachLine(input, (text, number) => {
+    checkSampleCount(input.where, number);
     if (isBlank(text)) return;
     // Reservoir sampling, always with the same draws, so that a file is read the same way every time.
     const slot = count < SAMPLE_ROWS ? count : (draw(0, count) >>> 0) % (count + 1);

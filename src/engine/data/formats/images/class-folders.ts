@@ -11,8 +11,6 @@ import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
 import { decodeImage, sizeOfImage } from './decode.js';
 
 const DECODED_AT_ONCE = 16;
-/** How many images have a say in the size. */
-const SIZE_VOTERS = 1000;
 
 interface ImageFile {
   input: Input;
@@ -32,7 +30,7 @@ export function readersOf(path: string, inputs: Input[], note: (text: string) =>
   const readers: SplitReaders = {};
   const used = new Set<Input>();
   for (const split of SPLITS) {
-    const inSplit = hasSplits ? filesOfSplit(path, files, split) : split === 'train' ? files : [];
+    const inSplit = hasSplits ? filesOfSplit(path, files, split) : split === 'train' ? unlessSplits(files) : [];
     for (const { input } of inSplit) used.add(input);
     if (inSplit.length > 0) readers[split] = (request) => readImages(path, inSplit, request);
   }
@@ -48,9 +46,13 @@ function filesOfSplit(path: string, files: ImageFile[], split: Split): ImageFile
   const tops = [...new Set(inSplit.map(({ folders }) => folders[0]))];
   if (tops.length > 1)
     refuse(path, `Any of ${listOf(tops)} could be the ${split} split. Give --data and --valid-data one each.`);
-  const inClasses = unwrap(inSplit);
-  // test/test/1.png has no label.
-  return inClasses.every(({ folders }) => splitInName(folders[0]) === split) ? [] : inClasses;
+  return unlessSplits(unwrap(inSplit));
+}
+
+/** Images that lie straight in train/ and test/ have no labels. */
+function unlessSplits(files: ImageFile[]): ImageFile[] {
+  const tops = new Set(files.map(({ folders }) => folders[0]));
+  return [...tops].every(splitInName) ? [] : files;
 }
 
 /** Drops outer folders that hold everything, as an unpacked archive leaves them. */
@@ -98,7 +100,7 @@ function inNumberOrder(files: ImageFile[]): ImageFile[] {
 /** The most common size, scaled down to the limit if need be. */
 async function usualSize(files: ImageFile[], note: (text: string) => void): Promise<ImageSize> {
   const votes = new Map<string, ImageSize & { count: number }>();
-  for (const { height, width } of await inBatches(files.slice(0, SIZE_VOTERS), ({ input }) => sizeOfImage(input))) {
+  for (const { height, width } of await inBatches(files, ({ input }) => sizeOfImage(input))) {
     const key = sizeText({ height, width });
     votes.set(key, { height, width, count: (votes.get(key)?.count ?? 0) + 1 });
   }
