@@ -31,10 +31,12 @@ export class MetricQueue {
     this.#strays.push(metric);
   }
 
-  /** Makes room by dropping the oldest stray of the same series, so a rare metric outlives a flood of another. */
-  dropLike({ name, split }: Metric): void {
-    const oldest = this.#strays.findIndex((stray) => stray.name === name && stray.split === split);
-    this.#strays.splice(Math.max(0, oldest), 1);
+  /** Makes room by dropping the oldest strays of the same series, so a rare metric outlives a flood of another. */
+  makeRoomFor({ name, split }: Metric): void {
+    while (this.full) {
+      const oldest = this.#strays.findIndex((stray) => stray.name === name && stray.split === split);
+      this.#strays.splice(Math.max(0, oldest), 1);
+    }
   }
 
   /** Lets a few strays through; with `all`, also every one that waits now. */

@@ -149,7 +149,7 @@ export class PluginHost {
   }
 
   #shed(metric: Metric, source: Plugin): void {
-    this.#logged.dropLike(metric);
+    this.#logged.makeRoomFor(metric);
     const problem = `Plugin "${source.name}" logs metrics faster than the plugins take them, so some are left out.`;
     this.#seats.find((seat) => seat.plugin === source)?.context.warn(`${problem} Log less often, or from a hook.`);
   }

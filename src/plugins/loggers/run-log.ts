@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { closeSync, existsSync, openSync, readSync, renameSync, statSync } from 'node:fs';
-import { isAbsolute, join, resolve, sep } from 'node:path';
+import { join, resolve, sep } from 'node:path';
 import type { Context, JsonValue, Plugin, RunInfo } from '../../engine/contract.js';
 import { MnistTrainError, writing } from '../../engine/errors.js';
 import { LogFile } from '../../engine/runs/log-file.js';
 
-/** How a resumed run finds its log, and knows it from another file that has taken its name. */
-type Mark = { path: string; length: number; fingerprint: string };
+/** Where a resumed run cuts its log, and how it knows the log from another file that has taken its name. */
+type Mark = { length: number; fingerprint: string };
 
 const FINGERPRINT_BYTES = 512;
 
@@ -60,14 +60,9 @@ export class RunLog {
   }
 
   #locate({ dir }: RunInfo): string {
-    if (this.path === undefined) {
-      if (dir === undefined) throw new Error('it has nowhere to write. Give it a path, or give the run an out folder.');
-      return join(dir, this.nameInRunFolder);
-    }
-    // A run may be resumed from another working directory.
-    const mark = this.#mark;
-    if (mark && !isAbsolute(this.path) && !existsSync(this.path) && matches(mark.path, mark)) return mark.path;
-    return resolve(this.path);
+    if (this.path !== undefined) return resolve(this.path);
+    if (dir === undefined) throw new Error('it has nowhere to write. Give it a path, or give the run an out folder.');
+    return join(dir, this.nameInRunFolder);
   }
 
   #bytesToKeep(path: string, { run, warn }: Context): number {
@@ -85,9 +80,7 @@ export class RunLog {
     if (!this.#file) return null;
     this.#file.flush();
     const { path, length } = this.#file;
-    return holdsData(path)
-      ? { path, length, fingerprint: fingerprint(path, length) }
-      : { path, length: 0, fingerprint: '' };
+    return holdsData(path) ? { length, fingerprint: fingerprint(path, length) } : { length: 0, fingerprint: '' };
   }
 }
 

@@ -5,12 +5,13 @@ import type { Terminal } from '../../terminal.js';
 const MAX_EPOCH_COLUMNS = 6;
 const MAX_ROWS = 20;
 const MAX_LABEL_LENGTH = 36;
+const HEADLINES = ['loss', 'accuracy', 'throughput', 'learning_rate'];
 const GAP = '  ';
 
 /** Each metric by epoch, and its best. Of many epochs it shows an even spread, as far as the terminal is wide. */
 export function metricTable(summary: MetricSummary[], terminal: Pick<Terminal, 'columns' | 'style'>): string[] {
   if (summary.length === 0) return [];
-  const shown = summary.slice(0, MAX_ROWS);
+  const shown = summary.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_ROWS);
   const epochs = [...new Set(shown.flatMap(({ byEpoch }) => byEpoch.map(({ epoch }) => epoch)))].sort((a, b) => a - b);
   let columns = Math.min(MAX_EPOCH_COLUMNS, epochs.length);
   let lines = layOut(shown, spread(epochs, columns));
@@ -21,6 +22,11 @@ export function metricTable(summary: MetricSummary[], terminal: Pick<Terminal, '
   const hidden = summary.length - shown.length;
   const footnote = hidden > 0 ? [terminal.style('dim', `and ${counted(hidden, 'more metric')} in run.json`)] : [];
   return [terminal.style('dim', heading), ...rows, ...footnote];
+}
+
+/** The engine's metrics first, with the splits side by side; then the rest in the order they came. */
+function rank({ name, split }: MetricSummary): number {
+  return split !== 'system' && HEADLINES.includes(name) ? HEADLINES.indexOf(name) : HEADLINES.length;
 }
 
 /** It always has the last, and the first if there is room for two. */
