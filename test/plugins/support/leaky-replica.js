@@ -1,0 +1,19 @@
+// The wasm replica, with a bug: each step takes a MiB of WebAssembly memory and never gives it back.
+import { Heap } from '#dist/engine/backends/wasm/heap.js';
+import { createReplica as createSound } from '#dist/engine/backends/wasm/replica.js';
+
+export function createReplica(setup) {
+  const replica = createSound(setup);
+  const leak = new Heap(setup.settings.module);
+  const [trainStep, memory] = [replica.trainStep.bind(replica), replica.memory.bind(replica)];
+  return Object.assign(replica, {
+    trainStep(batch) {
+      leak.allocate(2 ** 18);
+      return trainStep(batch);
+    },
+    memory: () => ({
+      reservedBytes: memory().reservedBytes + leak.reservedBytes,
+      inUseBytes: memory().inUseBytes + leak.inUseBytes,
+    }),
+  });
+}
