@@ -18,7 +18,7 @@ interface Members {
   kernel: LayerVariable;
   depthwiseKernel?: LayerVariable;
   bias: LayerVariable | null;
-  activation: { apply(input: Tensor): Tensor };
+  activation: { apply(input: Tensor): Tensor; getClassName(): string };
   strides: [number, number];
   padding: 'valid' | 'same';
   dataFormat: string;
@@ -64,6 +64,25 @@ export function adaptLayer(live: LiveLayer, frozen: boolean, currentPass: () => 
   const learns = !(frozen && className === 'BatchNormalization');
   live.call = (inputs) =>
     tf.tidy(() => FORWARDS[className](layer, [inputs].flat()[0], learns ? currentPass() : undefined));
+}
+
+/**
+ * A bias and a ReLU commute with max-pooling, and have a fraction of the work after it. So a convolution that feeds
+ * only such a pool leaves them to it.
+ */
+export function poolEarly(live: LiveLayer): void {
+  const layer = live as unknown as Members;
+  const pool = live.outboundNodes.length === 1 ? live.outboundNodes[0].outboundLayer : undefined;
+  if (live.getClassName() !== 'Conv2D' || pool?.getClassName() !== 'MaxPooling2D') return;
+  const plain = (one: LiveLayer) => one.inboundNodes.length === 1 && Reflect.get(one, 'dataFormat') === 'channelsLast';
+  if (!plain(live) || !plain(pool) || !['relu', 'linear'].includes(layer.activation.getClassName())) return;
+  const [{ bias, activation }, maxima] = [layer, pool.call.bind(pool)];
+  Object.assign(layer, { bias: null, activation: { apply: (sums: Tensor) => sums } });
+  pool.call = (inputs, options) =>
+    tf.tidy(() => {
+      const pooled = maxima(inputs, options) as Tensor;
+      return activation.apply(bias ? addBias(pooled, bias.read()) : pooled);
+    });
 }
 
 /** tfjs's fused convolution always computes its input's gradient, which for the images is the dearest of all. */

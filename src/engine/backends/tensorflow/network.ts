@@ -6,7 +6,7 @@ import { fittingInput, withoutFinalSoftmax } from '../../model/topology.js';
 import { namedTensors } from '../../model/trained-model.js';
 import { frozenLayers, instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';
 import { registerCustomLayers } from '../../model/user/model-module.js';
-import { adaptLayer, type Pass } from './layers.js';
+import { adaptLayer, type Pass, poolEarly } from './layers.js';
 import type { Noise } from './noise.js';
 import { download, tf, upload } from './runtime.js';
 
@@ -58,6 +58,9 @@ export class Network {
     // A model's own `calculateLosses` misses the regularizers inside wrappers and recurrent cells.
     this.#penalties = layers.flatMap((layer) => layer.losses);
     for (const layer of layers) adaptLayer(layer, frozen.has(layer), () => this.#pass);
+    // What a nested model gives out is read by more layers than its own nodes show.
+    const ends = new Set(layers.flatMap((layer) => (layer as LayersModel).outputs ?? []).map((end) => end.sourceLayer));
+    for (const layer of layers) if (!ends.has(layer)) poolEarly(layer);
   }
 
   logits(inputs: Float32Array): Float32Array {

@@ -4,20 +4,16 @@ import type { Tensor } from '@tensorflow/tfjs';
 import type { Tfjs } from '../../model/user/layers-model.js';
 import type { Addon, Attribute } from './addon.js';
 import { PACKAGE } from './installation.js';
+import { supplyRemovedUtilities } from './node-compatibility.js';
 
 interface NodeBackend {
   binding: Addon;
   executeSingleOutput(name: string, attributes: Attribute[], inputs: Tensor[]): Tensor;
 }
 
-const require = createRequire(import.meta.url);
+supplyRemovedUtilities();
 
-// Node 23 removed these two, which the package still calls. Each thread has its own `util`.
-const util = require('node:util');
-util.isArray ??= Array.isArray;
-util.isNullOrUndefined ??= (value: unknown) => value === null || value === undefined;
-
-export const tf: Tfjs = require(PACKAGE);
+export const tf: Tfjs = createRequire(import.meta.url)(PACKAGE);
 
 const backend = tf.backend() as unknown as NodeBackend;
 const { binding } = backend;
