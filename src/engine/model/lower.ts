@@ -38,11 +38,20 @@ export function lower(topology: Topology, input: Shape): Model['plan'] {
       throw new Uncovered(`layer ${layers[0].config.name} is used more than once`);
     }
     for (const layer of layers) lowering.add(layer);
+    if (topology.frozen_weights) throw new Uncovered(`${topology.frozen_weights[0]} is frozen apart from its layer`);
   } catch (error) {
     if (error instanceof Uncovered) return { unsupported: error.message };
     throw error;
   }
-  return { input, layers: lowering.layers, tensors: placeTensors(lowering.tensors) };
+  const tensors = placeTensors(lowering.tensors);
+  return { input, layers: lowering.layers.map(asConvolution), tensors };
+}
+
+/** A dense layer on more than a vector treats each pixel alone: it is a 1 x 1 convolution, with the same weights. */
+function asConvolution(layer: Layer): Layer {
+  if (layer.type !== 'dense' || sizeOf(layer.input) === layer.input.channels) return layer;
+  const geometry = slide(layer.input, [1, 1], { strides: 1, padding: 'valid' }, layer.output.channels);
+  return { ...layer, type: 'conv', ...geometry, kernel: { ...layer.kernel, shape: [1, 1, ...layer.kernel.shape] } };
 }
 
 class Lowering {
@@ -78,7 +87,6 @@ class Lowering {
         return { type: 'conv', ...same, ...geometry, kernel, bias: declareBias(config.filters) };
       }
       case 'Dense': {
-        if (sizeOf(input) > input.channels) throw new Uncovered(`layer ${name} is a Dense on an unflattened input`);
         const kernel = declare('kernel', [input.channels, config.units]);
         this.sides = this.sides.with(-1, config.units);
         return { type: 'dense', ...same, output: vector(config.units), kernel, bias: declareBias(config.units) };

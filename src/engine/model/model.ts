@@ -4,6 +4,8 @@ import type { Plan, TensorSpec } from './plan.js';
 export interface Topology {
   class_name: string;
   config: Record<string, unknown>;
+  /** Our addition to a model: the weights that are frozen although their layers are not, which tfjs does not save. */
+  frozen_weights?: string[];
 }
 
 /** Plain data, so that a worker can receive it. */

@@ -57,6 +57,26 @@ export function finalChain(topology: Topology): { layers: Topology[]; whole: boo
   return { layers, whole: true };
 }
 
+/** tfjs waits for ever for the input of a layer that no other layer gives. */
+export function checkConnected(topology: Topology): void {
+  for (const layers of everyLayer(topology).filter(isContainer).map(layersOf)) {
+    // An input, and a nested model, have been used once already.
+    const uses = new Map(
+      layers.map((one) => [one.config.name, +(isContainer(one) || one.class_name === 'InputLayer')]),
+    );
+    const given = ([name, use]: Reference) => Number(use) < (uses.get(name) ?? 0);
+    const waiting = layers.flatMap(({ config, inbound_nodes = [] }) =>
+      inbound_nodes.map((inputs) => ({ config, inputs })),
+    );
+    while (waiting.length > 0) {
+      const ready = waiting.findIndex(({ inputs }) => inputs.every(given));
+      if (ready < 0) throw new Error(`layer ${waiting[0].config.name} takes an input that no layer gives`);
+      const { name } = waiting.splice(ready, 1)[0].config;
+      uses.set(name, (uses.get(name) ?? 0) + 1);
+    }
+  }
+}
+
 /** A copy that gives logits. The loss applies the softmax itself. */
 export function withoutFinalSoftmax(topology: Topology): Topology {
   const copy = structuredClone(topology);

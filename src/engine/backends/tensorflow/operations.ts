@@ -37,19 +37,20 @@ export function normalizeBatch(
   const rows = input.size / gain.size;
   const sumRows = (values: Tensor) => values.sum(0).reshape([-1, gain.size]).sum(0);
   const shift = (values: Tensor, by: Tensor) => execute('BiasAdd', [values, by]);
-  const gradFunc = (slope: Tensor, [centred, inverseDeviation]: Tensor[]) => {
+  const gradFunc = (slope: Tensor, [centred, inverseDeviation, scale]: Tensor[]) => {
     const offsetSlope = sumRows(slope);
     const gainSlope = sumRows(slope.mul(centred)).mul(inverseDeviation);
     const throughMoments = shift(centred.mul(gainSlope.mul(inverseDeviation).div(rows)), offsetSlope.div(rows));
-    return [slope.sub(throughMoments).mul(gain.mul(inverseDeviation)), gainSlope, offsetSlope];
+    return [slope.sub(throughMoments).mul(scale), gainSlope, offsetSlope];
   };
   return tf.customGrad((...args) => {
     const mean = sumRows(input).div(rows);
     const centred = shift(input, mean.neg());
     const variance = sumRows(centred.square()).div(rows);
     const inverseDeviation = variance.add(epsilon).rsqrt();
+    const scale = gain.mul(inverseDeviation);
     report({ mean, variance });
-    (args.at(-1) as GradSaveFunc)([centred, inverseDeviation]);
-    return { value: shift(centred.mul(gain.mul(inverseDeviation)), offset), gradFunc };
+    (args.at(-1) as GradSaveFunc)([centred, inverseDeviation, scale]);
+    return { value: shift(centred.mul(scale), offset), gradFunc };
   })(input, gain, offset);
 }

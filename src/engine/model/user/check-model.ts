@@ -1,8 +1,9 @@
 import type * as tfjs from '@tensorflow/tfjs';
+import type { Tensor } from '../../contract.js';
 import type { Topology } from '../model.js';
 import type { Task } from '../source.js';
 import { declaredInput, fittingInput, isContainer } from '../topology.js';
-import { type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
+import { instantiate, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
 
 /** Fails unless the model takes one of the task's images and gives one score for each class. */
 export function checkShapes(model: tfjs.LayersModel, topology: Topology, { height, width, classes }: Task): void {
@@ -17,12 +18,33 @@ export function checkShapes(model: tfjs.LayersModel, topology: Topology, { heigh
         `${show([height, width, 1])}. Give the first layer that inputShape, or ${others}`,
     );
   }
+  const emptied = liveLayers(model).find((layer) => outputSides(layer).some((side) => side !== null && side < 1));
+  if (emptied) throw new Error(`layer ${emptied.name} shrinks images of ${show([height, width, 1])} to nothing`);
   const output = model.outputs[0].shape.slice(1);
   if (output.length !== 1 || output[0] !== classes.length) {
     throw new Error(
       `its output shape is ${show(output)}, but ${classes.length} classes need the shape ${show([classes.length])}. ` +
         `End it with a dense layer of ${classes.length} units on a flat input`,
     );
+  }
+}
+
+function outputSides(layer: LiveLayer): (number | null)[] {
+  return isModel(layer) ? [] : layer.inboundNodes.flatMap((node) => node.outputTensors).flatMap(({ shape }) => shape);
+}
+
+/** Does what a worker will do: builds the model again from plain data, and runs it. */
+export async function checkRuns(
+  tf: Tfjs,
+  topology: Topology,
+  tensors: Record<string, Tensor>,
+  task: Task,
+): Promise<void> {
+  const copy = await instantiate(tf, topology, tensors);
+  try {
+    tf.tidy(() => void copy.call(tf.zeros([1, ...(fittingInput(topology, task.height, task.width) ?? [])]), {}));
+  } finally {
+    copy.dispose();
   }
 }
 

@@ -29,6 +29,8 @@ export function fromKeras(saved: Topology): Topology {
 
 function respell(layer: GraphLayer): void {
   const { config } = layer;
+  const first = (config.layers as Topology[] | undefined)?.[0];
+  if (first && layer.class_name === 'Sequential') first.config.batch_input_shape ??= config.build_input_shape;
   if (config.batch_shape) config.batch_input_shape = config.batch_shape;
   delete config.batch_shape;
   // A precision policy. Weights are float32 under all of them.

@@ -4,6 +4,7 @@ import type { Tensor } from '../../contract.js';
 import type { Topology } from '../model.js';
 import type { TensorSpec } from '../plan.js';
 import { placeTensors, product } from '../tensors.js';
+import { everyLayer } from '../topology.js';
 
 export type Tfjs = typeof tfjs;
 export type LiveLayer = tfjs.layers.Layer;
@@ -12,18 +13,38 @@ export type LiveLayer = tfjs.layers.Layer;
 const INNER_LAYERS = ['layers', 'layer', 'forwardLayer', 'backwardLayer', 'cell', 'cells'];
 
 /** Fails unless `tensors` are exactly the topology's weights. */
-export function instantiate(tf: Tfjs, topology: Topology, tensors: Record<string, Tensor>): Promise<tfjs.LayersModel> {
+export async function instantiate(
+  tf: Tfjs,
+  topology: Topology,
+  tensors: Record<string, Tensor>,
+): Promise<tfjs.LayersModel> {
+  // tfjs's reader changes the case of this activation's name, and then cannot find it.
+  const { classNameMap } = tf.serialization.SerializationMap.getMap();
+  classNameMap.geluNew ??= classNameMap.gelu_new;
   const entries = Object.entries(tensors);
   const artifacts = {
     modelTopology: structuredClone(topology),
     weightSpecs: entries.map(([name, { shape }]) => ({ name, shape, dtype: 'float32' as const })),
     weightData: entries.map(([, { values }]) => new Float32Array(values).buffer),
   };
-  return tf.loadLayersModel(tf.io.fromMemory(artifacts));
+  const model = await tf.loadLayersModel(tf.io.fromMemory(artifacts));
+  for (const [name, variable] of variablesOf(model))
+    if (topology.frozen_weights?.includes(name)) variable.trainable = false;
+  return model;
 }
 
 export function topologyOf(model: tfjs.LayersModel): Topology {
-  return JSON.parse(model.toJSON(null, true) as string);
+  const topology: Topology = JSON.parse(model.toJSON(null, true) as string);
+  // tfjs saves a depthwise layer's regularizer in the place of its constraint.
+  const layers = liveLayers(model);
+  for (const { class_name, config } of everyLayer(topology)) {
+    if (class_name !== 'DepthwiseConv2D') continue;
+    const constraint = Reflect.get(layers.find(({ name }) => name === config.name) ?? {}, 'depthwiseConstraint');
+    config.depthwise_constraint = constraint
+      ? { class_name: constraint.getClassName(), config: constraint.getConfig() }
+      : null;
+  }
+  return topology;
 }
 
 /** The layer itself and every layer in it, each once. */

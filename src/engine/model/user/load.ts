@@ -11,7 +11,7 @@ import { type TensorSpec, weightCount } from '../plan.js';
 import type { ModelBuilder, ModelSource, Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors, type TrainedModel } from '../trained-model.js';
-import { checkShapes, checkTrainable, customLayer } from './check-model.js';
+import { checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
 import { readModelJson } from './model-json.js';
 import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
@@ -93,38 +93,34 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
   checkTrainable(model);
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
-  const specs = tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
-  const plan = agreeingPlan(lower(topology, { height: task.height, width: task.width, channels: 1 }), specs);
-  const tensors = 'tensors' in plan ? plan.tensors : specs;
+  const plan = lower(topology, { height: task.height, width: task.width, channels: 1 });
+  const tensors =
+    'tensors' in plan ? plan.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
 
   const weights = new Float32Array(weightCount(tensors));
   for (const [original, variable] of variablesOf(model)) {
     const ordinal = tensors.findIndex((tensor) => tensor.name === rename(original));
+    if (ordinal < 0) throw new Error(`the layer of its weight ${original} was renamed after it was built`);
     const spec = tensors[ordinal];
     const values = seed === undefined ? currentValues(variable) : seededValues(variable, spec, seed, ordinal);
     if (!values.every(Number.isFinite)) throw new Error(`its weight ${spec.name} holds values that are not finite`);
     weights.set(values, spec.offset);
   }
-  // A worker will build the model again from this data. If that cannot be done, it is better to say so now.
-  if ('unsupported' in plan) (await instantiate(tf, topology, namedTensors(tensors, weights))).dispose();
+  if ('unsupported' in plan) await checkRuns(tf, topology, namedTensors(tensors, weights), task);
   return { name, topology, tensors, weights, plan, layerModule: custom && module };
 }
 
-/** tfjs does not save that a nested model is frozen, so each of its layers is marked. */
+/** tfjs does not save that a nested model or a single weight is frozen, so that is added. */
 function withFrozenLayers(model: tfjs.LayersModel): Topology {
   const topology = topologyOf(model);
-  const frozen = new Set([...frozenLayers(model)].map((layer) => layer.name));
+  const layers = [...frozenLayers(model)];
+  const frozen = new Set(layers.map((layer) => layer.name));
   for (const layer of everyLayer(topology)) {
     if (!isContainer(layer) && frozen.has(String(layer.config.name))) layer.config.trainable = false;
   }
-  return topology;
-}
-
-/** A topology does not show a weight that is frozen on its own, or that is named after another layer than its own. */
-function agreeingPlan(plan: Model['plan'], specs: TensorSpec[]): Model['plan'] {
-  if ('unsupported' in plan) return plan;
-  const odd = specs.find((spec) => !plan.tensors.some(({ name, role }) => name === spec.name && role === spec.role));
-  return odd ? { unsupported: `the weight ${odd.name} is frozen or named apart from its layer` } : plan;
+  const implied = new Set(layers.flatMap((layer) => layer.weights.map((weight) => weight.originalName)));
+  const apart = tensorSpecs(model).filter(({ name, role }) => role === 'frozen' && !implied.has(name));
+  return apart.length === 0 ? topology : { ...topology, frozen_weights: apart.map(({ name }) => name) };
 }
 
 /** Runs `work` with tfjs. Whatever fails in it is a fault of the model. */

@@ -5,6 +5,7 @@ import type * as tfjs from '@tensorflow/tfjs';
 import { messageOf } from '../../errors.js';
 import type { Topology } from '../model.js';
 import { product } from '../tensors.js';
+import { checkConnected } from '../topology.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';
 
@@ -22,6 +23,7 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<tfjs.Layers
     throw new Error("it has no modelTopology. Give the model.json that tfjs's model.save() writes");
   }
   const topology = fromKeras(saved);
+  checkConnected(topology);
   const model = await tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
   try {
     checkNothingDropped(topology, topologyOf(model));
