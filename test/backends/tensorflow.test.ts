@@ -64,7 +64,7 @@ describeWithBinding('tensorflow', () => {
     const builder = around((tf) => [
       tf.layers.averagePooling2d({ poolSize: 4 }),
       tf.layers.conv2d({ name: 'conv', filters: 2, ...dilated }),
-      tf.layers.depthwiseConv2d(dilated),
+      tf.layers.separableConv2d({ filters: 2, ...dilated }),
     ]);
     const model = build(builder);
     const start = Object.values((await load(builder)).named);

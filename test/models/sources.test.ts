@@ -190,6 +190,11 @@ describe('a model that cannot be used', () => {
     ['a syntax error', () => writeFile('broken.ts', 'export default ('), 'broken.ts cannot be used'],
     ['another object', () => ({ layers: [] }), 'no LayersModel'],
     ['a pool larger than the image', () => around((tf) => [tf.layers.maxPooling2d({ poolSize: 29 })]), 'to nothing'],
+    [
+      'a dilation that tfjs ignores',
+      () => around((tf) => [tf.layers.depthwiseConv2d({ kernelSize: 2, dilationRate: 2 })]),
+      'has a dilation',
+    ],
     ['an empty model', () => tf.sequential(), 'it has no layers'],
     ['a frozen model', () => Object.assign(build(around(() => [])), { trainable: false }), 'no trainable weights'],
     [

@@ -1,7 +1,7 @@
 // Replaces the forward pass of those layers that tfjs runs slowly, unrepeatably, or not at all in training.
 import type { LayerVariable, Tensor, Tensor4D } from '@tensorflow/tfjs';
 import { product } from '../../model/tensors.js';
-import type { LiveLayer } from '../../model/user/layers-model.js';
+import { isDilated, type LiveLayer } from '../../model/user/layers-model.js';
 import type { Noise } from './noise.js';
 import { addBias, normalizeBatch } from './operations.js';
 import { tf } from './runtime.js';
@@ -58,7 +58,7 @@ const FORWARDS: Record<string, Forward> = {
 export function adaptLayer(live: LiveLayer, frozen: boolean, currentPass: () => Pass | undefined): void {
   const layer = live as unknown as Members;
   const className = live.getClassName();
-  if ([layer.dilationRate ?? 1].flat().some((rate) => rate > 1)) spreadKernel(layer);
+  if (isDilated(live)) spreadKernel(layer);
   if ('dropoutFunc' in layer) layer.dropoutFunc = (ones, rate) => currentPass()?.noise.dropout(ones, rate);
   if (!Object.hasOwn(FORWARDS, className)) return;
   const learns = !(frozen && className === 'BatchNormalization');

@@ -10,6 +10,9 @@ tf.registerGradient({
   gradFunc: (slope, [output]) => ({ x: () => execute('ReluGrad', [slope as Tensor, output]) }),
 });
 
+// A thresholded ReLU needs this one, which tfjs lacks.
+tf.registerGradient({ ...tf.getGradient('GreaterEqual'), kernelName: 'Greater' });
+
 /** Along the last axis. A broadcast addition is several times slower. */
 export function addBias(input: Tensor, bias: Tensor): Tensor {
   return tf.customGrad(() => ({

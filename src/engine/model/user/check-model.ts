@@ -3,7 +3,7 @@ import type { Tensor } from '../../contract.js';
 import type { Topology } from '../model.js';
 import type { Task } from '../source.js';
 import { declaredInput, fittingInput, isContainer } from '../topology.js';
-import { instantiate, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
+import { instantiate, isDilated, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
 
 /** Fails unless the model takes one of the task's images and gives one score for each class. */
 export function checkShapes(model: tfjs.LayersModel, topology: Topology, { height, width, classes }: Task): void {
@@ -50,6 +50,12 @@ export async function checkRuns(
 
 export function checkTrainable(model: tfjs.LayersModel): void {
   if (model.trainableWeights.length === 0) throw new Error('it has no trainable weights. Unfreeze a layer');
+  // tfjs takes the setting and leaves it out, so a model trained with it would predict wrongly there.
+  const dilated = liveLayers(model).find(
+    (layer) => /^Depthwise|Transpose$/.test(layer.getClassName()) && isDilated(layer),
+  );
+  if (dilated)
+    throw new Error(`layer ${dilated.name} has a dilation, which tfjs implements only in other convolutions`);
   const stateful = liveLayers(model).findLast((layer) => !isModel(layer) && layer.stateful);
   if (stateful)
     throw new Error(`layer ${stateful.name} is stateful, but one batch of images does not continue another`);

@@ -18,6 +18,9 @@ const RENAMED_CLASSES = new Map([
 /** Settings that tfjs drops, and whose loss changes nothing. */
 const HARMLESS = /^(name|dtype|trainable|seed|batch_input_shape|build_input_shape|renorm_momentum|.*_initializer)$/;
 
+/** Values of a dropped setting that say what tfjs does anyway. So do null, false and 0. */
+const NEUTRAL: Record<string, unknown> = { groups: 1, dilation_rate: 1, data_format: 'channels_last' };
+
 /** Returns a copy in the spelling that tfjs reads. */
 export function fromKeras(saved: Topology): Topology {
   const topology = structuredClone(saved);
@@ -66,7 +69,7 @@ export function checkNothingDropped(saved: Topology, built: Topology): void {
   for (const { config } of everyLayer(saved).slice(1)) {
     const survivor = kept.get(config.name);
     for (const [setting, value] of Object.entries(config)) {
-      const off = !value || (setting === 'groups' && value === 1);
+      const off = !value || [value].flat().every((item) => item === NEUTRAL[setting]);
       if (!survivor || off || setting in survivor || HARMLESS.test(setting)) continue;
       throw new Error(`layer ${config.name} has ${describeSetting(setting, value)}, which tfjs does not implement`);
     }

@@ -53,6 +53,10 @@ export function liveLayers(layer: LiveLayer): LiveLayer[] {
   return [...new Set([layer, ...inner.filter((other) => 'inboundNodes' in Object(other)).flatMap(liveLayers)])];
 }
 
+export function isDilated(layer: LiveLayer): boolean {
+  return [Reflect.get(layer, 'dilationRate') ?? 1].flat().some((rate) => rate > 1);
+}
+
 /** The layers that are marked as not trainable, and all that are inside such a layer or model. */
 export function frozenLayers(model: tfjs.LayersModel): Set<LiveLayer> {
   return new Set(liveLayers(model).flatMap((layer) => (layer.trainable === false ? liveLayers(layer) : [])));
