@@ -27,6 +27,8 @@ const rerunFeature = defineFeature({
       terminal.warn('No server starts without --viewer, so --rerun-bind and --rerun-port have no effect.');
     }
     const server = viewer ? await startViewer(values) : undefined;
+    // The encoder loads while the main thread would otherwise wait for the workers to start.
+    void import('../../plugins/rerun/run-logger.js');
     const recorder = rerun({ file: recordTo, previewSamples, server });
     // Only once the run has started, so that a refused one opens no browser.
     const presenter: Plugin[] = server ? [{ name: 'viewer', onRunStart: () => presentViewer(server, terminal) }] : [];

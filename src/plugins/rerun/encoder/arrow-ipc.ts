@@ -1,6 +1,6 @@
 // Arrow's IPC stream format. Tables list their fields in the order of Arrow's Schema.fbs and Message.fbs.
 import type { Column, Field } from './arrow-types.js';
-import { byte, finish, long, longPairs, type Part, padded, short, string, table, vector } from './flatbuffer.js';
+import { byte, finish, long, longPairs, type Part, padded, put, short, string, table, vector } from './flatbuffer.js';
 
 const METADATA_V5 = 4;
 const [SCHEMA, RECORD_BATCH] = [1, 3];
@@ -9,6 +9,8 @@ const PADDING = new Uint8Array(8);
 
 /** Fields and their metadata never change, and most recur in every chunk. */
 const encoded = new WeakMap<object, Part>();
+const recentPairs = new Map<string, Part>();
+const MAX_RECENT_PAIRS = 2048;
 
 export function schemaMessage(fields: readonly Field[], metadata?: Record<string, string>): Uint8Array[] {
   const schema = table(undefined, vector(fields.map(fieldPart)), metadata && metadataPart(metadata));
@@ -44,9 +46,8 @@ function message(kind: number, header: Part, bodyBytes: number): Uint8Array[] {
 }
 
 function prefix(length: number): Uint8Array {
-  const bytes = Buffer.allocUnsafe(8);
-  bytes.writeInt32LE(-1, 0);
-  bytes.writeInt32LE(length, 4);
+  const bytes = Uint8Array.of(255, 255, 255, 255, 0, 0, 0, 0);
+  put(bytes, 4, length);
   return bytes;
 }
 
@@ -59,7 +60,18 @@ function fieldPart(field: Field): Part {
 }
 
 function metadataPart(metadata: Record<string, string>): Part {
-  return vector(Object.entries(metadata).map(([key, value]) => table(string(key), string(value))));
+  return vector(Object.keys(metadata).map((key) => pairPart(key, metadata[key])));
+}
+
+function pairPart(key: string, value: string): Part {
+  const name = `${key}=${value}`;
+  let part = recentPairs.get(name);
+  if (!part) {
+    if (recentPairs.size >= MAX_RECENT_PAIRS) recentPairs.clear();
+    part = table(string(key), string(value));
+    recentPairs.set(name, part);
+  }
+  return part;
 }
 
 function once<Source extends object>(source: Source, encode: (source: Source) => Part): Part {

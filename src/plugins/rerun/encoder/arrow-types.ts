@@ -1,6 +1,7 @@
 // The Arrow types that recordings use, each with the code that lays out its values.
 // The apache-arrow package would add a third to the time of a quick run, so it only reads recordings.
 import { byte, int, type Part, short, table } from './flatbuffer.js';
+import { copyOf, zeros } from './pool.js';
 
 export interface Column {
   length: number;
@@ -44,7 +45,7 @@ function integers(bits: number, signed: boolean, pack: (values: ArrayLike<number
 
 /** Without a BigInt for each value. */
 function pack64(values: ArrayLike<number>): Uint32Array {
-  const halves = new Uint32Array(2 * values.length);
+  const halves = zeros(Uint32Array, 2 * values.length);
   for (let i = 0; i < values.length; i++) {
     halves[2 * i] = values[i];
     halves[2 * i + 1] = Math.floor(values[i] / 2 ** 32);
@@ -53,13 +54,13 @@ function pack64(values: ArrayLike<number>): Uint32Array {
 }
 
 function packBits(values: ArrayLike<boolean>): Uint8Array {
-  const bits = new Uint8Array((values.length + 7) >> 3);
+  const bits = zeros(Uint8Array, (values.length + 7) >> 3);
   for (let i = 0; i < values.length; i++) if (values[i]) bits[i >> 3] |= 1 << (i & 7);
   return bits;
 }
 
 function offsetsOf(runs: ArrayLike<{ length: number }>): Int32Array {
-  const offsets = new Int32Array(runs.length + 1);
+  const offsets = zeros(Int32Array, runs.length + 1);
   for (let i = 0; i < runs.length; i++) offsets[i + 1] = offsets[i] + runs[i].length;
   return offsets;
 }
@@ -68,18 +69,18 @@ function flatten<Value>(lists: ArrayLike<ArrayLike<Value>>): ArrayLike<Value> {
   return lists.length === 1 ? lists[0] : Array.from(lists).flatMap((values) => Array.from(values));
 }
 
-export const uint8 = integers(8, false, (values) => new Uint8Array(values));
-export const uint16 = integers(16, false, (values) => new Uint16Array(values));
-export const uint32 = integers(32, false, (values) => new Uint32Array(values));
+export const uint8 = integers(8, false, (values) => copyOf(Uint8Array, values));
+export const uint16 = integers(16, false, (values) => copyOf(Uint16Array, values));
+export const uint32 = integers(32, false, (values) => copyOf(Uint32Array, values));
 export const uint64 = integers(64, false, pack64);
-export const int8 = integers(8, true, (values) => new Int8Array(values));
-export const int16 = integers(16, true, (values) => new Int16Array(values));
-export const int32 = integers(32, true, (values) => new Int32Array(values));
+export const int8 = integers(8, true, (values) => copyOf(Int8Array, values));
+export const int16 = integers(16, true, (values) => copyOf(Int16Array, values));
+export const int32 = integers(32, true, (values) => copyOf(Int32Array, values));
 export const int64 = integers(64, true, pack64);
 /** Its values are bit patterns. */
-export const float16 = numbers(ID.float, table(short(0)), (values) => new Uint16Array(values));
-export const float32 = numbers(ID.float, table(short(1)), (values) => new Float32Array(values));
-export const float64 = numbers(ID.float, table(short(2)), (values) => new Float64Array(values));
+export const float16 = numbers(ID.float, table(short(0)), (values) => copyOf(Uint16Array, values));
+export const float32 = numbers(ID.float, table(short(1)), (values) => copyOf(Float32Array, values));
+export const float64 = numbers(ID.float, table(short(2)), (values) => copyOf(Float64Array, values));
 export const nanoseconds = numbers(DURATION_ID, table(short(NANOSECONDS)), pack64);
 
 export const nothing: Type = {
@@ -102,7 +103,7 @@ export const utf8: Type<string> = {
 
 /** It is built from the values' bytes, end to end. */
 export function fixedBinary(size: number): Type<number> {
-  const build = (bytes: ArrayLike<number>) => column(bytes.length / size, [new Uint8Array(bytes)]);
+  const build = (bytes: ArrayLike<number>) => column(bytes.length / size, [copyOf(Uint8Array, bytes)]);
   return { id: FIXED_BINARY_ID, parameters: table(int(size)), children: [], build };
 }
 
@@ -115,7 +116,7 @@ export function list<Item>(item: Type<Item>, nullable = false): Type<ArrayLike<I
 
 /** A column of lists that hold one of the items each. */
 export function singletons(items: Column): Column {
-  const offsets = new Int32Array(items.length + 1);
+  const offsets = zeros(Int32Array, items.length + 1);
   for (let i = 0; i < offsets.length; i++) offsets[i] = i;
   return column(items.length, [offsets], [items]);
 }
@@ -132,10 +133,18 @@ export function orNull<Value>(type: Type<Value>, filler: Value): Type<Value | nu
   return {
     ...type,
     build(values) {
-      const present = Array.from(values, (value) => value !== null);
-      const filled = type.build(Array.from(values, (value) => value ?? filler));
-      const nullCount = present.filter((is) => !is).length;
-      return { ...filled, nullCount, buffers: [packBits(present), ...filled.buffers.slice(1)] };
+      const filled = new Array<Value>(values.length).fill(filler);
+      const validity = zeros(Uint8Array, (values.length + 7) >> 3);
+      let nullCount = values.length;
+      for (let i = 0; i < values.length; i++) {
+        const value = values[i];
+        if (value === null) continue;
+        filled[i] = value;
+        validity[i >> 3] |= 1 << (i & 7);
+        nullCount--;
+      }
+      const { length, buffers, children } = type.build(filled);
+      return { length, nullCount, buffers: [validity, ...buffers.slice(1)], children };
     },
   };
 }
@@ -167,7 +176,7 @@ export function union<Value>(variants: Record<string, Type>, used: Type<Value>):
     build: (values) => ({
       length: values.length,
       nullCount: 0,
-      buffers: [new Int8Array(values.length).fill(typeId), Int32Array.from(values, (_, index) => index)],
+      buffers: [zeros(Int8Array, values.length).fill(typeId), Int32Array.from(values, (_, index) => index)],
       children: children.map(({ type }) => (type === used ? used.build(values) : type.build([]))),
     }),
   };

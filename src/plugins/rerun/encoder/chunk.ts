@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { arrowStream } from './arrow-ipc.js';
 import { type Field, fixedBinary, int64, nanoseconds } from './arrow-types.js';
 import type { Cells, Component } from './components.js';
-import { byteCount, chunkMessage, type Message, type Store, storeInfo } from './messages.js';
+import { byteCount, chunkEncoder, type Message, type Store, storeInfo } from './messages.js';
 
 const ID_BYTES = 16;
 export const ID_TYPE = fixedBinary(ID_BYTES);
@@ -70,13 +70,16 @@ function escaped(character: string): string {
 /** Encodes the messages of one store, a recording or a blueprint. */
 export class StoreEncoder {
   readonly #salt = randomBytes(4).readUInt32BE();
+  readonly #encodeChunk: ReturnType<typeof chunkEncoder>;
   #milliseconds = 0;
   #count = 0;
 
   constructor(
     readonly store: Store,
     private readonly send: (message: Message) => void,
-  ) {}
+  ) {
+    this.#encodeChunk = chunkEncoder(store);
+  }
 
   /** It must come before the store's chunks. */
   announce(): void {
@@ -105,7 +108,7 @@ export class StoreEncoder {
       },
     );
     const [{ store }, payloadBytes] = [this, byteCount(payload)];
-    this.send(chunkMessage({ store, id, entity, rows, payloadBytes, components, ranges }, payload));
+    this.send(this.#encodeChunk({ store, id, entity, rows, payloadBytes, components, ranges }, payload));
   }
 
   /** Each is the time in nanoseconds and a counter, big-endian. They only grow, even if the clock is set back. */

@@ -1,9 +1,10 @@
 // FlatBuffers, as far as Arrow's headers need them. Offsets are relative and point forward, so an encoded object
 // is valid wherever it is copied, and one that many headers share is encoded once.
+import { zeros } from './pool.js';
 
 /** An object with all that it refers to. `bytes` has a multiple of 8, and the object itself starts at `root`. */
 export interface Part {
-  bytes: Buffer;
+  bytes: Uint8Array;
   root: number;
 }
 
@@ -27,75 +28,75 @@ export function padded(length: number, multiple = 8): number {
 }
 
 export function string(text: string): Part {
-  const length = Buffer.byteLength(text);
-  const bytes = zeros(OFFSET_BYTES + length + 1);
-  bytes.writeUInt32LE(length);
-  bytes.write(text, OFFSET_BYTES);
+  const encoded = Buffer.from(text);
+  const bytes = zeros(Uint8Array, padded(OFFSET_BYTES + encoded.length + 1));
+  put(bytes, 0, encoded.length);
+  bytes.set(encoded, OFFSET_BYTES);
   return { bytes, root: 0 };
 }
 
 export function vector(items: readonly Part[]): Part {
-  const links = items.map((part, index) => ({ part, at: OFFSET_BYTES * (index + 1) }));
-  const bytes = withParts(OFFSET_BYTES * (items.length + 1), links);
-  bytes.writeUInt32LE(items.length);
+  let next = padded(OFFSET_BYTES * (items.length + 1));
+  const bytes = zeros(Uint8Array, items.reduce((sum, item) => sum + item.bytes.length, next));
+  put(bytes, 0, items.length);
+  for (let i = 0; i < items.length; i++) next = link(bytes, OFFSET_BYTES * (i + 1), items[i], next);
   return { bytes, root: 0 };
 }
 
 /** A vector of structs of two longs each. Its count sits just before an 8-byte boundary. */
 export function longPairs(values: readonly number[]): Part {
-  const bytes = zeros(8 * (values.length + 1));
-  bytes.writeUInt32LE(values.length / 2, 4);
-  for (let i = 0; i < values.length; i++) bytes.writeUIntLE(values[i], 8 * (i + 1), 6);
+  const bytes = zeros(Uint8Array, 8 * (values.length + 1));
+  put(bytes, 4, values.length / 2);
+  for (let i = 0; i < values.length; i++) put(bytes, 8 * (i + 1), values[i]);
   return { bytes, root: 4 };
 }
 
-/** Laid out as the vtable, the table, then the objects that it refers to. Scalars must not be negative. */
+/** Laid out as the vtable, the table, then the objects that it refers to. */
 export function table(...slots: Slot[]): Part {
   const vtableBytes = 4 + 2 * slots.length;
   const root = padded(vtableBytes);
-  const links: Link[] = [];
+  const places: number[] = [];
   let end = root + OFFSET_BYTES;
-  const places = slots.map((slot) => {
-    if (!slot) return root;
+  let partBytes = 0;
+  for (let i = 0; i < slots.length; i++) {
+    const slot = slots[i];
+    if (!slot) continue;
     const size = 'size' in slot ? slot.size : OFFSET_BYTES;
-    const at = padded(end, size);
-    end = at + size;
-    if ('root' in slot) links.push({ part: slot, at });
-    return at;
-  });
-  const bytes = withParts(end, links);
-  bytes.writeUInt16LE(vtableBytes, 0);
-  bytes.writeUInt16LE(end - root, 2);
-  bytes.writeInt32LE(root, root);
-  slots.forEach((slot, index) => {
-    bytes.writeUInt16LE(places[index] - root, 4 + 2 * index);
-    if (slot && 'size' in slot) bytes.writeUIntLE(slot.value, places[index], Math.min(slot.size, 6));
-  });
+    places[i] = padded(end, size);
+    end = places[i] + size;
+    if ('bytes' in slot) partBytes += slot.bytes.length;
+  }
+
+  let next = padded(end);
+  const bytes = zeros(Uint8Array, next + partBytes);
+  put(bytes, 0, vtableBytes);
+  put(bytes, 2, end - root);
+  put(bytes, root, root);
+  for (let i = 0; i < slots.length; i++) {
+    const slot = slots[i];
+    if (!slot) continue;
+    put(bytes, 4 + 2 * i, places[i] - root);
+    if ('size' in slot) put(bytes, places[i], slot.value);
+    else next = link(bytes, places[i], slot, next);
+  }
   return { bytes, root };
 }
 
-export function finish(root: Part): Buffer {
-  return withParts(OFFSET_BYTES, [{ part: root, at: 0 }]);
-}
-
-interface Link {
-  part: Part;
-  /** Where the offset to the part goes. */
-  at: number;
-}
-
-function withParts(headBytes: number, links: readonly Link[]): Buffer {
-  let next = padded(headBytes);
-  const bytes = zeros(links.reduce((sum, { part }) => sum + part.bytes.length, next));
-  for (const { part, at } of links) {
-    bytes.writeUInt32LE(next + part.root - at, at);
-    bytes.set(part.bytes, next);
-    next += part.bytes.length;
-  }
+export function finish(root: Part): Uint8Array {
+  const start = padded(OFFSET_BYTES);
+  const bytes = zeros(Uint8Array, start + root.bytes.length);
+  link(bytes, 0, root, start);
   return bytes;
 }
 
-/** From Node's pool, which is far quicker than `Buffer.alloc` for small sizes. */
-function zeros(length: number): Buffer {
-  return Buffer.allocUnsafe(padded(length)).fill(0);
+/** Copies the part to `start`, and writes its offset at `at`. Returns where the next part goes. */
+function link(bytes: Uint8Array, at: number, part: Part, start: number): number {
+  put(bytes, at, start + part.root - at);
+  bytes.set(part.bytes, start);
+  return start + part.bytes.length;
+}
+
+/** Writes a whole number of 0 or more, little-endian, over zeros. */
+export function put(bytes: Uint8Array, at: number, value: number): void {
+  for (let rest = value, i = at; rest >= 1; rest /= 256) bytes[i++] = rest % 256;
 }

@@ -11,6 +11,7 @@ export const STORE_KIND = { recording: 1, blueprint: 2 } as const;
 export const UNCOMPRESSED = 1;
 const ARROW_IPC = 1;
 const OTHER_SOURCE = 6;
+const [TIME_TAG, COUNTER_TAG] = [1, 2].map((field) => Uint8Array.of((field << 3) | 1));
 
 export interface Store {
   kind: keyof typeof STORE_KIND;
@@ -33,17 +34,19 @@ export function storeInfo(store: Store, rowId: Uint8Array): Message {
   return { kind: KIND.storeInfo, body: Buffer.concat([...idField(1, rowId), ...bytesField(2, info)]) };
 }
 
-export function chunkMessage(outline: ChunkOutline, payload: Pieces): Message {
-  const body = Buffer.concat([
-    ...storeField(1, outline.store),
-    ...numberField(2, UNCOMPRESSED),
-    ...numberField(3, outline.payloadBytes),
-    ...numberField(4, ARROW_IPC),
-    ...bytesField(5, payload),
-    ...idField(6, Buffer.from(outline.id, 'hex')),
-    ...numberField(7, Number(outline.ranges.length === 0)),
-  ]);
-  return { kind: KIND.chunk, body, outline };
+/** Returns the encoder of one store's chunks. */
+export function chunkEncoder(store: Store): (outline: ChunkOutline, payload: Pieces) => Message {
+  const shared = Buffer.concat([...storeField(1, store), ...numberField(2, UNCOMPRESSED), ...numberField(4, ARROW_IPC)]);
+  return (outline, payload) => {
+    const body = Buffer.concat([
+      shared,
+      ...numberField(3, outline.payloadBytes),
+      ...idField(6, Buffer.from(outline.id, 'hex')),
+      ...numberField(7, Number(outline.ranges.length === 0)),
+      ...bytesField(5, payload),
+    ]);
+    return { kind: KIND.chunk, body, outline };
+  };
 }
 
 /** Makes a blueprint the active one, and the one that the viewer's reset returns to. */
@@ -76,8 +79,7 @@ function textField(field: number, text: string): Pieces {
 /** An id's two halves are big-endian everywhere but here, where they are fixed64 fields 1 and 2. */
 function idField(field: number, id: Uint8Array): Pieces {
   const halves = Buffer.from(id).swap64();
-  const fixed64 = (half: number) => Uint8Array.of(((half + 1) << 3) | 1, ...halves.subarray(8 * half, 8 * half + 8));
-  return bytesField(field, [fixed64(0), fixed64(1)]);
+  return bytesField(field, [TIME_TAG, halves.subarray(0, 8), COUNTER_TAG, halves.subarray(8)]);
 }
 
 function varint(value: number): number[] {
