@@ -1,8 +1,13 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Plugin } from '../../engine/contract.js';
-import { toggle } from '../../engine/settings.js';
+import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import { text, toggle } from '../../engine/settings.js';
+import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
+import { checkSinkSpec, type SinkSpec } from '../../plugins/loggers/sink-spec.js';
 import { RECORDING_NAME, RERUN_OPTIONS } from '../../plugins/rerun/options.js';
 import { rerun } from '../../plugins/rerun/rerun.js';
+import { readJsonFile } from '../config-file.js';
 import { defineFeature, type Feature } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
 import { ADDRESS_SETTINGS, presentViewer, serveUntil, startViewer } from '../viewer.js';
@@ -14,10 +19,14 @@ const rerunFeature = defineFeature({
     rerun: toggle('Log to Rerun (default); --no-rerun turns the recording and the viewer off'),
     recordTo: RERUN_OPTIONS.file,
     previewSamples: RERUN_OPTIONS.previewSamples,
+    rerunSpec: text(
+      'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
+      'the path of a JSON file',
+    ),
     ...ADDRESS_SETTINGS,
   },
 
-  async attach(values, { terminal }) {
+  async attach(values, { options, terminal }) {
     const { viewer, recordTo, previewSamples, rerunBind, rerunPort } = values;
     if (values.rerun === false) {
       if (viewer || recordTo) terminal.warn(`--no-rerun also turns off ${viewer ? '--viewer' : '--record-to'}.`);
@@ -26,10 +35,15 @@ const rerunFeature = defineFeature({
     if (viewer === undefined && (rerunBind ?? rerunPort) !== undefined) {
       terminal.warn('No server starts without --viewer, so --rerun-bind and --rerun-port have no effect.');
     }
+    // A run folder that exists is being resumed, and the file is then its own.
+    if (recordTo && holdsData(recordTo) && !existsSync(join(options.out, 'run.json'))) {
+      throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(recordTo)}`);
+    }
+    const spec = values.rerunSpec === undefined ? undefined : readSpec(values.rerunSpec);
     const server = viewer ? await startViewer(values) : undefined;
     // The encoder loads while the main thread would otherwise wait for the workers to start.
     void import('../../plugins/rerun/run-logger.js');
-    const recorder = rerun({ file: recordTo, previewSamples, server });
+    const recorder = rerun({ file: recordTo, previewSamples, spec, server });
     // Only once the run has started, so that a refused one opens no browser.
     const presenter: Plugin[] = server ? [{ name: 'viewer', onRunStart: () => presentViewer(server, terminal) }] : [];
     return {
@@ -43,5 +57,15 @@ const rerunFeature = defineFeature({
     };
   },
 });
+
+function readSpec(path: string): SinkSpec {
+  try {
+    const spec = readJsonFile(path);
+    checkSinkSpec(spec, 'It is not a sink spec');
+    return spec;
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_OPTION', `Cannot use --rerun-spec ${path}. ${messageOf(cause)}`, { cause });
+  }
+}
 
 export const features: Feature[] = [rerunFeature];

@@ -1,6 +1,7 @@
 // The layout in which a run opens.
 import type { RunInfo } from '../../engine/contract.js';
 import { ENGINE_METRICS } from '../../engine/events/event-processor.js';
+import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
 import type { Container, Layout, View } from './encoder/blueprint.js';
 import { OVERVIEW } from './summaries.js';
 import { PICTURES, type Pictures } from './validation-logger.js';
@@ -83,7 +84,8 @@ function pluginPlots(plotted: string[]): Layout[] {
   const byName = new Map<string, string[]>();
   for (const entity of plotted) {
     const [, root, split, name] = entity.split('/');
-    if (root !== 'metrics' || (split !== 'system' && ENGINE_METRICS.includes(name))) continue;
+    const builtIn = split === 'system' ? name === ENERGY_METRIC : ENGINE_METRICS.includes(name);
+    if (root !== 'metrics' || builtIn) continue;
     byName.set(name, [...(byName.get(name) ?? []), entity]);
   }
   const plots = [...byName].slice(0, MAX_PLUGIN_PLOTS).map(([name, entities]) => plot(name, entities));

@@ -1,2 +1,2 @@
 export type { RerunOptions, RerunServer, RerunServerOptions } from './options.js';
-export { rerun, serveRerun } from './rerun.js';
+export { type RerunPlugin, rerun, serveRerun } from './rerun.js';

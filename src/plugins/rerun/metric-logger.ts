@@ -27,6 +27,8 @@ const tracks = <Track>(): Tracks<Track> => ({ train: new Map(), valid: new Map()
 export class MetricLogger {
   readonly #numbers = tracks<Series>();
   readonly #texts = tracks<TextRows>();
+  /** Their styles wait for the next flush, which keeps all encoding out of a run's first span. */
+  readonly #newLines: [entity: string, name: string, colour: number, width: number][] = [];
 
   constructor(
     private readonly encoder: StoreEncoder,
@@ -52,24 +54,22 @@ export class MetricLogger {
   }
 
   flush(): void {
+    for (const line of this.#newLines.splice(0)) styleLine(this.encoder, ...line);
     for (const byName of Object.values(this.#numbers)) for (const series of byName.values()) series.flush();
     this.#flushTexts();
   }
 
   #startSeries(name: string, split: Metric['split']): Series {
-    const { encoder } = this;
     const { plotted } = this.counters;
     const device = split === 'system' ? deviceLine(name) : undefined;
     const value = device?.entity ?? entityPath('metrics', split, name, 'value');
     const running = device ? undefined : entityPath('metrics', split, name, 'running');
-    if (!plotted.includes(value)) {
-      plotted.push(value);
-      if (device) styleLine(encoder, value, device.label, device.colour, 1.5);
-      else styleLine(encoder, value, split, SPLIT_COLOURS[split], 1);
-      if (running) styleLine(encoder, running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1);
-    }
+    if (!plotted.includes(value)) plotted.push(value);
+    if (device) this.#newLines.push([value, device.label, device.colour, 1.5]);
+    else this.#newLines.push([value, split, SPLIT_COLOURS[split], 1]);
+    if (running) this.#newLines.push([running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1]);
     const counter = split !== 'system' ? 'sample' : GPU_METRIC.test(name) ? 'gpu_sample' : undefined;
-    const series = new Series(encoder, { value, running }, counter);
+    const series = new Series(this.encoder, { value, running }, counter);
     this.#numbers[split].set(name, series);
     return series;
   }

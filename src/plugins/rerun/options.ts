@@ -1,10 +1,13 @@
 import { custom, integer, text } from '../../engine/settings.js';
+import { type SinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
 
 export interface RerunOptions {
   /** Where to record. By default `run.rrd` in the run folder, if there is one. An earlier file is never replaced. */
   file?: string;
   /** Validation images in the gallery. By default 8, or 4 under `quick`. */
   previewSamples?: number;
+  /** Chooses the metrics. The pictures and the summaries are logged whatever it says. */
+  spec?: SinkSpec;
   /** Also streams the run, to the viewers of a server from `serveRerun`. */
   server?: RerunServer;
 }
@@ -31,10 +34,11 @@ export const RECORDING_NAME = 'run.rrd';
 export const RERUN_OPTIONS = {
   file: custom<string>(
     `Record to this .rrd file (default: ${RECORDING_NAME} in the run folder)`,
-    'a path that ends in .rrd',
+    'the path of an .rrd file',
     (path) => typeof path === 'string' && /\.rrd$/i.test(path),
   ),
   previewSamples: integer('Validation images in the gallery (default 8; 4 under --quick)', 0, 100),
+  spec: SPEC_SETTING,
   server: custom<RerunServer>(
     'The server to stream to',
     'the awaited result of serveRerun()',

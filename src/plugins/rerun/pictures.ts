@@ -7,8 +7,6 @@ export type Bounds = NonNullable<View['bounds']>;
 
 export const [RIGHT, WRONG] = [0x5fd38dff, 0xff6b6bff];
 const [GREY, RGB, U8] = [1, 2, 6];
-/** A larger image is thinned out to this, since a sheet is logged in every epoch. */
-const MAX_TILE_PIXELS = 64;
 const MAX_NAME_LENGTH = 14;
 /** With more classes, the counts would not fit into their cells. */
 const MAX_CAPTIONED_CLASSES = 16;
@@ -34,8 +32,6 @@ export function shortName(name: string): string {
 /** Images in rows, each with room for a caption below it. */
 export class ContactSheet {
   readonly #columns: number;
-  readonly #stride: number;
-  readonly #tile: { width: number; height: number };
   readonly #cell: { width: number; height: number };
   readonly #size: { width: number; height: number };
 
@@ -43,11 +39,9 @@ export class ContactSheet {
     private readonly images: ReturnType<Context['samples']>,
     count: number,
   ) {
-    this.#columns = Math.max(1, Math.min(count, Math.ceil(Math.sqrt(2 * count))));
-    this.#stride = Math.ceil(Math.max(images.width, images.height) / MAX_TILE_PIXELS);
-    const [width, height] = [images.width, images.height].map((pixels) => Math.ceil(pixels / this.#stride));
+    this.#columns = count <= 4 ? Math.max(1, count) : Math.ceil(Math.sqrt(2 * count));
+    const { width, height } = images;
     const side = Math.max(width, height);
-    this.#tile = { width, height };
     this.#cell = { width: side + Math.ceil(side / 5), height: height + Math.ceil(side / 2.5) };
     const rows = Math.ceil(count / this.#columns);
     this.#size = { width: this.#columns * this.#cell.width, height: rows * this.#cell.height };
@@ -62,10 +56,9 @@ export class ContactSheet {
     const sheet = new Uint8Array(this.#size.width * this.#size.height);
     samples.forEach((sample, place) => {
       const [left, top] = this.#cornerOf(place);
-      for (let y = 0; y < this.#tile.height; y++) {
-        const from = (sample * height + y * this.#stride) * width;
-        const to = (top + y) * this.#size.width + left;
-        for (let x = 0; x < this.#tile.width; x++) sheet[to + x] = pixels[from + x * this.#stride];
+      for (let y = 0; y < height; y++) {
+        const from = (sample * height + y) * width;
+        sheet.set(pixels.subarray(from, from + width), (top + y) * this.#size.width + left);
       }
     });
     return imageCells(sheet, this.#size.width, this.#size.height);
@@ -74,7 +67,7 @@ export class ContactSheet {
   /** A frame around each image, with its text below. */
   captions(captions: { text: string; colour: number }[]): Cells[] {
     const { Boxes2D } = DATA;
-    const half = [this.#tile.width / 2, this.#tile.height / 2];
+    const half = [this.images.width / 2, this.images.height / 2];
     return [
       Boxes2D.centers.of(...captions.map((_, place) => this.#cornerOf(place).map((edge, axis) => edge + half[axis]))),
       Boxes2D.half_sizes.of(...captions.map(() => half)),
@@ -85,7 +78,7 @@ export class ContactSheet {
   }
 
   #cornerOf(place: number): number[] {
-    const margin = (this.#cell.width - this.#tile.width) >> 1;
+    const margin = (this.#cell.width - this.images.width) >> 1;
     const [column, row] = [place % this.#columns, Math.floor(place / this.#columns)];
     return [column * this.#cell.width + margin, row * this.#cell.height + margin];
   }

@@ -1,9 +1,10 @@
-import { closeSync, mkdirSync, openSync, statSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Context } from '../../engine/contract.js';
 import { MnistTrainError, messageOf, writing } from '../../engine/errors.js';
+import { holdsData } from '../loggers/run-log.js';
 import { KIND, type Message } from './encoder/messages.js';
-import { type KeptPart, RrdWriter } from './encoder/rrd-writer.js';
+import { HEADER, type KeptPart, RrdWriter } from './encoder/rrd-writer.js';
 
 export interface Continuation {
   /** The id of the recording, and its file's length at the checkpoint. */
@@ -87,21 +88,17 @@ async function choosePath(wanted: string, { run }: Context, ownId: string | unde
     const { firstStoreId } = await import('./encoder/rrd-reader.js');
     const id = firstStoreId(path);
     // A run that starts again from step 1 has no checkpoint to tell it its recording's id, which begins with its name.
-    const restartsOwn = run.resumedAt === 0 && (id?.startsWith(`${run.name}/`) || dirname(path) === run.dir);
+    const restartsOwn = run.resumedAt === 0 && (id ? id.startsWith(`${run.name}/`) : dirname(path) === run.dir);
     if (restartsOwn || (id !== undefined && id === ownId)) return path;
   }
 }
 
-/** Whether writing there destroys nothing. Of two runs that race for a new file, only one gets it. */
+/** Takes the path if that destroys nothing. It is marked at once, so that a second run passes it over. */
 function claim(path: string): boolean {
+  if (holdsData(path)) return false;
   mkdirSync(dirname(path), { recursive: true });
-  try {
-    closeSync(openSync(path, 'wx'));
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
-    return !statSync(path).isFile();
-  }
+  writeFileSync(path, HEADER);
+  return true;
 }
 
 /** The file as it was at the checkpoint, or as much of that as is sound. */

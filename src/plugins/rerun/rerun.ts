@@ -1,6 +1,8 @@
 // The light front of the Rerun plugin. The encoder and the server load when they are first used.
 import type { JsonValue, Plugin } from '../../engine/contract.js';
-import { checkSettings } from '../../engine/settings.js';
+import { filtered } from '../loggers/filtered.js';
+import { MetricFilter } from '../loggers/sink-spec.js';
+import { checkOptions } from '../plugin-options.js';
 import {
   RERUN_OPTIONS,
   type RerunOptions,
@@ -17,14 +19,11 @@ export interface RerunPlugin extends Plugin {
 
 /** Logs a run to Rerun: to an .rrd file, to a live server, or to both. */
 export function rerun(options: RerunOptions = {}): RerunPlugin {
-  checkSettings(RERUN_OPTIONS, options, (key) => `rerun: ${key}`);
+  checkOptions('rerun', RERUN_OPTIONS, options);
   let logger: RunLogger | undefined;
   let saved: SavedRun | undefined;
-  return {
+  const plugin = filtered(new MetricFilter(options.spec, 'rerun'), {
     name: 'rerun',
-    get file() {
-      return logger?.file;
-    },
     async onRunStart(_run, context) {
       const { RunLogger } = await import('./run-logger.js');
       logger = await RunLogger.start(options, context, saved);
@@ -40,12 +39,18 @@ export function rerun(options: RerunOptions = {}): RerunPlugin {
       saved = (state ?? undefined) as SavedRun | undefined;
     },
     onRunEnd: (outcome) => logger?.end(outcome),
+  });
+  return {
+    ...plugin,
+    get file() {
+      return logger?.file;
+    },
   };
 }
 
 /** Starts a server for the bundled viewer and Rerun's live stream. Give it to `rerun`, and close it when done. */
 export async function serveRerun(options: RerunServerOptions = {}): Promise<RerunServer> {
-  checkSettings(SERVER_OPTIONS, options, (key) => `serveRerun: ${key}`);
+  checkOptions('serveRerun', SERVER_OPTIONS, options);
   const { ViewerServer } = await import('./server/server.js');
   return ViewerServer.start(options);
 }

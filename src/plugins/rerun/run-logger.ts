@@ -11,7 +11,7 @@ import { RECORDING_NAME, type RerunOptions } from './options.js';
 import { RecordingFile } from './recording-file.js';
 import type { LiveStream } from './server/live-stream.js';
 import type { ViewerServer } from './server/server.js';
-import { logOutcome, logSplitEnd } from './summaries.js';
+import { logOutcome, logRunStart, logSplitEnd } from './summaries.js';
 import { type Findings, ValidationLogger } from './validation-logger.js';
 
 /** How long a row may wait in memory, and so about how much a killed run loses. */
@@ -76,6 +76,7 @@ export class RunLogger {
         RecordingInfo.name.of(name),
         RecordingInfo.start_time.of(this.#origin * 1e6),
       );
+      logRunStart(this.#encoder, context.run);
       this.#validation.logGalleryImages();
       recording?.flush();
     }

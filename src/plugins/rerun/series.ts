@@ -4,7 +4,7 @@ import { DATA } from './encoder/components.js';
 
 /** A batch is encoded in well under a span, so a GPU does not wait for it. */
 const MAX_ROWS = 2048;
-const FIRST_ROWS = 32;
+const FIRST_ROWS = 512;
 
 export const SPLIT_COLOURS: Record<Metric['split'], number> = {
   train: 0x4c9affff,

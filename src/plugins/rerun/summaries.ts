@@ -10,14 +10,22 @@ export function percent(share: number): string {
   return `${(100 * share).toFixed(2)}%`;
 }
 
+function grouped(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
 /** A user's text, with nothing left in it that Markdown would obey. */
-export function plainMarkdown(text: string): string {
+function plainMarkdown(text: string): string {
   return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
 }
 
-export function logMarkdown(encoder: StoreEncoder, entity: string, times: Times, text: string): void {
+function logOverview(encoder: StoreEncoder, times: Times, text: string): void {
   const { TextDocument } = DATA;
-  encoder.log(entity, times, TextDocument.text.of(text), TextDocument.media_type.of('text/markdown'));
+  encoder.log(OVERVIEW, times, TextDocument.text.of(text), TextDocument.media_type.of('text/markdown'));
+}
+
+export function logRunStart(encoder: StoreEncoder, run: RunInfo): void {
+  logOverview(encoder, { step: [0], epoch: [1], elapsed: [0] }, `# Training\n\n${describeRun(run)}`);
 }
 
 export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEvents['onSplitEnd'], times: Times): void {
@@ -34,23 +42,22 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
   if (split !== 'train' && whole) {
     for (const [name, value] of Object.entries({ loss, accuracy })) {
       const entity = entityPath('metrics', split, name, 'mean');
-      const { names, colors, widths } = DATA.SeriesLines;
-      const style = [names.of(split), colors.of(SPLIT_COLOURS[split]), widths.of(3)];
-      encoder.log(entity, times, DATA.Scalars.scalars.of(value), ...style);
+      if (epoch === 1 || split === 'test') styleLine(encoder, entity, split, SPLIT_COLOURS[split], 3);
+      encoder.log(entity, times, DATA.Scalars.scalars.of(value));
     }
   }
   if (split === 'train' ? run.data.samples.valid > 0 : !whole) return;
   const label = { train: 'training', valid: 'validation', test: 'test' }[split];
   const overview = [
     `# ${percent(accuracy)} ${label} accuracy`,
-    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${step}`,
+    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${grouped(step)}`,
     describeRun(run),
   ];
-  logMarkdown(encoder, OVERVIEW, times, overview.join('\n\n'));
+  logOverview(encoder, times, overview.join('\n\n'));
 }
 
-export function describeRun({ name, model, data, backend, devices }: RunInfo): string {
-  const what = `${model.name} (${model.parameters} weights) on ${data.name} (${data.samples.train} images)`;
+function describeRun({ name, model, data, backend, devices }: RunInfo): string {
+  const what = `${model.name} (${grouped(model.parameters)} weights) on ${data.name} (${grouped(data.samples.train)} images)`;
   const where = `${backend}: ${devices.map((device) => device.name).join(', ')}`;
   return [`**${plainMarkdown(name)}**`, plainMarkdown(what), plainMarkdown(where)].join('\\\n');
 }

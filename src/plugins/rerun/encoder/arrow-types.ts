@@ -1,6 +1,6 @@
 // The Arrow types that recordings use, each with the code that lays out its values.
 // The apache-arrow package would add a third to the time of a quick run, so it only reads recordings.
-import { byte, int, type Part, short, table } from './flatbuffer.js';
+import { byte, int, ints, type Part, short, table } from './flatbuffer.js';
 import { copyOf, zeros } from './pool.js';
 
 export interface Column {
@@ -172,7 +172,7 @@ export function union<Value>(variants: Record<string, Type>, used: Type<Value>):
   const children = Object.entries(variants).map(([name, type]) => ({ name, type, nullable: type === nothing }));
   const typeId = children.findIndex(({ type }) => type === used);
   return {
-    ...{ id: ID.union, parameters: table(short(DENSE)), children },
+    ...{ id: ID.union, parameters: table(short(DENSE), ints([...children.keys()])), children },
     build: (values) => ({
       length: values.length,
       nullCount: 0,

@@ -37,9 +37,18 @@ export function string(text: string): Part {
 
 export function vector(items: readonly Part[]): Part {
   let next = padded(OFFSET_BYTES * (items.length + 1));
-  const bytes = zeros(Uint8Array, items.reduce((sum, item) => sum + item.bytes.length, next));
+  const bytes = zeros(
+    Uint8Array,
+    items.reduce((sum, item) => sum + item.bytes.length, next),
+  );
   put(bytes, 0, items.length);
   for (let i = 0; i < items.length; i++) next = link(bytes, OFFSET_BYTES * (i + 1), items[i], next);
+  return { bytes, root: 0 };
+}
+
+export function ints(values: readonly number[]): Part {
+  const bytes = zeros(Uint8Array, padded(4 * (values.length + 1)));
+  for (const [index, value] of [values.length, ...values].entries()) put(bytes, 4 * index, value);
   return { bytes, root: 0 };
 }
 

@@ -1,11 +1,14 @@
 // A finished file ends with a manifest for each store: a table that says where each chunk is and what it holds.
 import { createHash } from 'node:crypto';
 import { arrowStream, schemaMessage } from './arrow-ipc.js';
-import { bool, type Column, type Field, orNull, type Type, uint64, utf8 } from './arrow-types.js';
-import { type ChunkOutline, ID_TYPE, ROW_ID, TIMELINES, type Timeline } from './chunk.js';
+import { bool, type Column, type Field, int64, orNull, type Type, uint64, utf8 } from './arrow-types.js';
+import { type ChunkOutline, ID_TYPE, ROW_ID, TIMELINES, type Timeline, type TimeRange } from './chunk.js';
+import type { Component } from './components.js';
 import { byteCount, bytesField, numberField, storeField, UNCOMPRESSED } from './messages.js';
 
 const ENCODER_VERSION = 1;
+/** Every kind of timeline has this layout. */
+const TIME = orNull(int64, 0);
 
 /** A chunk, and where its frame's body is in the file. */
 export interface PlacedChunk extends ChunkOutline {
@@ -52,79 +55,83 @@ function storeFields(chunks: readonly PlacedChunk[]): Field[] {
 
 function chunkTable(chunks: readonly PlacedChunk[]): Uint8Array[] {
   const [fields, columns]: [Field[], Column[]] = [[], []];
-  const add = <Value>(name: string, type: Type<Value>, values: ArrayLike<Value>, metadata?: Field['metadata']) => {
-    // Of the columns that carry metadata, only the flags are never null.
-    fields.push({ name, type, nullable: metadata !== undefined && !name.endsWith(':has_static_data'), metadata });
-    columns.push(type.build(values));
+  const add = (field: Field, column: Column): void => {
+    fields.push(field);
+    columns.push(column);
   };
-  const each = <Value>(read: (chunk: PlacedChunk, index: number) => Value) => chunks.map(read);
-  const statics = each(({ ranges }) => ranges.length === 0);
+  const addPlain = <Value>(name: string, type: Type<Value>, values: ArrayLike<Value>) =>
+    add({ name, type, nullable: false }, type.build(values));
+  const pluck = <Key extends keyof PlacedChunk>(key: Key) => chunks.map((chunk) => chunk[key]);
+  const statics = chunks.map(({ ranges }) => ranges.length === 0);
 
-  add(
-    'chunk_entity_path',
-    utf8,
-    each(({ entity }) => entity),
-  );
-  add('chunk_id', ID_TYPE, Buffer.from(each(({ id }) => id).join(''), 'hex'));
-  add('chunk_is_static', bool, statics);
-  add(
-    'chunk_num_rows',
-    uint64,
-    each(({ rows }) => rows),
-  );
-  add(
-    'chunk_byte_offset',
-    uint64,
-    each(({ offset }) => offset),
-  );
-  add(
-    'chunk_byte_size',
-    uint64,
-    each(({ bytes }) => bytes),
-  );
-  add(
-    'chunk_byte_size_uncompressed',
-    uint64,
-    each(({ payloadBytes }) => payloadBytes),
-  );
+  addPlain('chunk_entity_path', utf8, pluck('entity'));
+  addPlain('chunk_id', ID_TYPE, Buffer.from(pluck('id').join(''), 'hex'));
+  addPlain('chunk_is_static', bool, statics);
+  addPlain('chunk_num_rows', uint64, pluck('rows'));
+  addPlain('chunk_byte_offset', uint64, pluck('offset'));
+  addPlain('chunk_byte_size', uint64, pluck('bytes'));
+  addPlain('chunk_byte_size_uncompressed', uint64, pluck('payloadBytes'));
 
-  const holders = distinct(chunks.flatMap(({ components }) => components)).map((component) => ({
-    ...component,
-    holds: each(({ components }) => components.includes(component)),
-  }));
-  for (const { name, descriptor, holds } of holders) {
-    const flags = holds.map((held, index) => held && statics[index]);
-    add(`${name}:has_static_data`, bool, flags, { 'rerun:index': 'rerun:static', ...descriptor });
+  const groups = groupByChunks(chunks);
+  for (const { components, holders } of groups) {
+    const held = new Set(holders);
+    const flags = bool.build(statics.map((isStatic, index) => isStatic && held.has(index)));
+    for (const { name, descriptor } of components) {
+      const metadata = { 'rerun:index': 'rerun:static', ...descriptor };
+      add({ name: `${name}:has_static_data`, type: bool, nullable: false, metadata }, flags);
+    }
   }
 
   for (const timeline of timelinesOf(chunks)) {
-    const time = orNull(TIMELINES[timeline].field.type, 0);
-    const ranges = each((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
-    const addRanges = (prefix: string, own: typeof ranges, metadata: Field['metadata']) => {
-      for (const bound of ['start', 'end'] as const) {
-        add(
-          `${prefix}:${bound}`,
-          time,
-          own.map((range) => range?.[bound] ?? null),
-          metadata,
-        );
-      }
+    const { type } = TIMELINES[timeline].field;
+    const ranges = chunks.map((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
+    const addBounds = (prefix: string, { start, end }: Extents, metadata: Field['metadata']) => {
+      add({ name: `${prefix}:start`, type, nullable: true, metadata }, start);
+      add({ name: `${prefix}:end`, type, nullable: true, metadata }, end);
     };
-    addRanges(timeline, ranges, { 'rerun:index': timeline });
-    for (const { name, descriptor, holds } of holders) {
-      const own = ranges.map((range, index) => (holds[index] ? range : undefined));
-      if (!own.some(Boolean)) continue;
-      const metadata = { 'rerun:index': timeline, ...descriptor };
-      addRanges(`${timeline}:${name}`, own, metadata);
-      add(
-        `${timeline}:${name}:num_rows`,
-        uint64,
-        each(({ rows }, index) => (own[index] ? rows : 0)),
-        metadata,
-      );
+    addBounds(timeline, extentsOf(chunks, ranges, [...chunks.keys()]), { 'rerun:index': timeline });
+    for (const { components, holders } of groups.filter((group) => group.holders.some((index) => ranges[index]))) {
+      const extents = extentsOf(chunks, ranges, holders);
+      for (const { name, descriptor } of components) {
+        const metadata = { 'rerun:index': timeline, ...descriptor };
+        addBounds(`${timeline}:${name}`, extents, metadata);
+        add({ name: `${timeline}:${name}:num_rows`, type: uint64, nullable: true, metadata }, extents.rows);
+      }
     }
   }
   return arrowStream(fields, columns);
+}
+
+/** Components that occur in the same chunks, given by their indices, have equal columns. */
+function groupByChunks(chunks: readonly PlacedChunk[]): { components: Component[]; holders: number[] }[] {
+  const holdersOf = new Map<Component, number[]>();
+  chunks.forEach(({ components }, index) => {
+    for (const component of components) {
+      if (!holdersOf.get(component)?.push(index)) holdersOf.set(component, [index]);
+    }
+  });
+  const groups = new Map<string, { components: Component[]; holders: number[] }>();
+  for (const [component, holders] of holdersOf) {
+    const key = holders.join();
+    groups.set(key, { components: [...(groups.get(key)?.components ?? []), component], holders });
+  }
+  return [...groups.values()];
+}
+
+type Extents = Record<'start' | 'end' | 'rows', Column>;
+
+/** For all but the `holders` that have a range, the bounds are null and the rows 0. */
+function extentsOf(chunks: readonly PlacedChunk[], ranges: (TimeRange | undefined)[], holders: number[]): Extents {
+  const [start, end] = [0, 1].map(() => new Array<number | null>(chunks.length).fill(null));
+  const rows = new Array<number>(chunks.length).fill(0);
+  for (const index of holders) {
+    const range = ranges[index];
+    if (!range) continue;
+    start[index] = range.start;
+    end[index] = range.end;
+    rows[index] = chunks[index].rows;
+  }
+  return { start: TIME.build(start), end: TIME.build(end), rows: uint64.build(rows) };
 }
 
 function timelinesOf(chunks: readonly PlacedChunk[]): Timeline[] {

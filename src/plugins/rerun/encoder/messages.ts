@@ -36,7 +36,11 @@ export function storeInfo(store: Store, rowId: Uint8Array): Message {
 
 /** Returns the encoder of one store's chunks. */
 export function chunkEncoder(store: Store): (outline: ChunkOutline, payload: Pieces) => Message {
-  const shared = Buffer.concat([...storeField(1, store), ...numberField(2, UNCOMPRESSED), ...numberField(4, ARROW_IPC)]);
+  const shared = Buffer.concat([
+    ...storeField(1, store),
+    ...numberField(2, UNCOMPRESSED),
+    ...numberField(4, ARROW_IPC),
+  ]);
   return (outline, payload) => {
     const body = Buffer.concat([
       shared,

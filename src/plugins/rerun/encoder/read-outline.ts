@@ -6,7 +6,7 @@ import { nestedBytes, readStore } from './rrd-reader.js';
 /** Of a chunk's message that this package wrote. It throws if the message is damaged. */
 export function readOutline(body: Uint8Array): ChunkOutline {
   const payload = nestedBytes(body, 5);
-  const table = tableFromIPC(payload);
+  const table = tableFromIPC(new Uint8Array(payload)); // A copy, because Arrow needs it aligned.
   const { metadata, names } = table.schema;
   const [entity, id] = [metadata.get('rerun:entity_path'), metadata.get('rerun:id')];
   if (entity === undefined || id === undefined) throw new Error('a chunk has no entity or no id');

@@ -2,6 +2,8 @@ const [PRIME_1, PRIME_2, PRIME_3, PRIME_4, PRIME_5] = [0x9e3779b1, 0x85ebca77, 0
 const STRIPE_BYTES = 16;
 
 const rotate = (value: number, bits: number): number => (value << bits) | (value >>> (32 - bits));
+const round = (lane: number, word: number): number =>
+  Math.imul(rotate((lane + Math.imul(word, PRIME_2)) | 0, 13), PRIME_1);
 
 /** The standard 32-bit xxHash. */
 export function xxhash32(bytes: Uint8Array, seed: number): number {
@@ -9,12 +11,14 @@ export function xxhash32(bytes: Uint8Array, seed: number): number {
   const stripesEnd = bytes.length - (bytes.length % STRIPE_BYTES);
   let hash = seed + PRIME_5;
   if (stripesEnd > 0) {
-    const lanes = Int32Array.of(seed + PRIME_1 + PRIME_2, seed + PRIME_2, seed, seed - PRIME_1);
-    for (let at = 0; at < stripesEnd; at += 4) {
-      const lane = (at >> 2) & 3;
-      lanes[lane] = Math.imul(rotate(lanes[lane] + Math.imul(view.getInt32(at, true), PRIME_2), 13), PRIME_1);
+    let [a, b, c, d] = Int32Array.of(seed + PRIME_1 + PRIME_2, seed + PRIME_2, seed, seed - PRIME_1);
+    for (let at = 0; at < stripesEnd; at += STRIPE_BYTES) {
+      a = round(a, view.getInt32(at, true));
+      b = round(b, view.getInt32(at + 4, true));
+      c = round(c, view.getInt32(at + 8, true));
+      d = round(d, view.getInt32(at + 12, true));
     }
-    hash = rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18);
+    hash = rotate(a, 1) + rotate(b, 7) + rotate(c, 12) + rotate(d, 18);
   }
   hash += bytes.length;
   let at = stripesEnd;

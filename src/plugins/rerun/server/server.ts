@@ -34,6 +34,8 @@ export class ViewerServer implements RerunServer {
       dispatch(socket);
     });
     await listen(listener, bind, port);
+    // A connection that cannot be accepted must not end the run.
+    listener.on('error', () => undefined);
     return new ViewerServer(stream, listener, open);
   }
 
