@@ -27,7 +27,7 @@ export interface Attachment {
 /** A group of the train command's flags, and the plugins that they turn into. */
 export interface Feature<Table extends SettingTable = SettingTable> {
   heading: string;
-  /** run.json keeps their values for `resume`. One that is `allowed` to be 'the path of ...' is kept as an absolute path. */
+  /** run.json keeps their values for `resume`. One that is `allowed` to be 'the path ...' or 'a path ...' is made absolute. */
   settings: Table;
   /** Loads whatever is heavy with `import()`, and only if its flags ask for it. */
   attach(values: ValuesOf<Table>, surroundings: Surroundings): Attachment | Promise<Attachment>;

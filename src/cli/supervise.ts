@@ -1,7 +1,7 @@
 import type { Plugin, RunInfo, RunOutcome } from '../engine/contract.js';
 import { MnistTrainError } from '../engine/errors.js';
 import { reportOf, type TrainResult } from '../engine/result.js';
-import { type SettingTable, toggle } from '../engine/settings.js';
+import type { SettingTable } from '../engine/settings.js';
 import { closingSummary } from './closing-summary.js';
 import type { Attachment, Surroundings } from './feature.js';
 import { FEATURES } from './features/index.js';
@@ -13,8 +13,6 @@ export type Launch = (controls: {
   signal: AbortSignal;
   onWarning(message: string): void;
 }) => Promise<TrainResult>;
-
-export const JSON_FLAG = toggle('Print the result as one JSON object, and all else to stderr');
 
 export function pick(values: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
   return Object.fromEntries(Object.entries(values).filter(([key]) => Object.hasOwn(table, key)));

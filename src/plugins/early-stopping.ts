@@ -117,7 +117,8 @@ export function watchedMetric(metric: string): { split: string; name: string } {
 }
 
 function validatesOnTestSplit({ options, data }: RunInfo): boolean {
-  return options.validSplit === undefined && data.samples.test === 0;
+  const heldOut = options.validSplit !== undefined || data.notes.some((note) => note.includes('held out'));
+  return !heldOut && options.validData === undefined && data.samples.test === 0;
 }
 
 function pack({ tensors }: Weights): PackedWeights {

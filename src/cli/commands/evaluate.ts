@@ -1,3 +1,72 @@
+import { EVALUATE_SETTINGS, type Evaluation, evaluateModel } from '../../engine/inference/evaluate.js';
 import type { Command } from '../command.js';
+import { count, counted, percent } from '../format.js';
+import { JSON_FLAG } from '../json-flag.js';
+import { printable, type Terminal } from '../terminal.js';
 
-export const command: Command = { flags: {}, run: () => Promise.reject(new Error('evaluate is not built yet')) };
+/** With more classes than this, no terminal is wide enough for the matrix. */
+const MOST_COLUMNS = 30;
+const MISTAKES_SHOWN = 15;
+
+export const command: Command = {
+  operands: { usage: 'RUN', min: 1, max: 1 },
+  flags: { Flags: { ...EVALUATE_SETTINGS, json: JSON_FLAG } },
+  examples: [
+    'mnist-train evaluate runs/first --full-dataset',
+    'mnist-train evaluate runs/first --data more.csv --json',
+  ],
+  async run({ values: { json, ...options }, operands: [run], terminal }) {
+    const evaluation = await evaluateModel(run, { ...options, onWarning: (message) => terminal.warn(message) });
+    if (json) terminal.printJson(evaluation);
+    else terminal.print(describe(evaluation, terminal).join('\n'));
+    return 0;
+  },
+};
+
+function describe(evaluation: Evaluation, terminal: Terminal): string[] {
+  const { data, split, samples, loss, accuracy, classes, byClass } = evaluation;
+  const source = printable(split ? `${data}, ${split} split` : data);
+  const rows = byClass.map((row) => [
+    count(row.samples),
+    row.accuracy === null ? '-' : percent(row.accuracy),
+    row.class,
+  ]);
+  return [
+    `Accuracy ${terminal.style('bold', percent(accuracy))}, loss ${loss.toFixed(4)}, on ${counted(samples, 'image')} of ${source}`,
+    '',
+    ...table([['Images', 'Accuracy', 'Class'], ...rows]),
+    '',
+    ...(classes.length > MOST_COLUMNS ? commonMistakes(evaluation) : confusionMatrix(evaluation)),
+  ];
+}
+
+function confusionMatrix({ classes, confusion }: Evaluation): string[] {
+  const short = classes.every((name) => /^[!-~]{1,3}$/.test(name));
+  const headings = classes.map((name, index) => (short ? name : `#${index + 1}`));
+  const rows = confusion.map((row, label) => [
+    headings[label],
+    ...row.map((n) => String(n || '.')),
+    short ? '' : classes[label],
+  ]);
+  return [
+    'Confusion matrix: a row for each label, a column for each prediction',
+    ...table([['', ...headings, ''], ...rows]),
+  ];
+}
+
+function commonMistakes({ classes, confusion }: Evaluation): string[] {
+  const cells = confusion.flatMap((row, label) => row.map((times, guess) => ({ times, label, guess })));
+  const mistakes = cells
+    .filter(({ times, label, guess }) => times > 0 && label !== guess)
+    .sort((a, b) => b.times - a.times);
+  const rows = mistakes
+    .slice(0, MISTAKES_SHOWN)
+    .map(({ times, label, guess }) => [count(times), `${classes[label]} taken for ${classes[guess]}`]);
+  return ['Most common mistakes (--json has the whole confusion matrix)', ...table(rows)];
+}
+
+/** Aligns all columns to the right but the last, which holds names of any script and width. */
+function table(rows: string[][]): string[] {
+  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length))).with(-1, 0);
+  return rows.map((row) => printable(row.map((cell, column) => cell.padStart(widths[column])).join('  ')).trimEnd());
+}

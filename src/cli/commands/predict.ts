@@ -1,3 +1,91 @@
+import { statSync } from 'node:fs';
+import { MnistTrainError } from '../../engine/errors.js';
+import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
+import { checkNotRunFile } from '../../engine/runs/run-record.js';
+import { writeAtomically } from '../../engine/runs/write-atomically.js';
+import { text, toggle } from '../../engine/settings.js';
 import type { Command } from '../command.js';
+import { counted, percent } from '../format.js';
+import { JSON_FLAG } from '../json-flag.js';
+import { printable } from '../terminal.js';
 
-export const command: Command = { flags: {}, run: () => Promise.reject(new Error('predict is not built yet')) };
+/** From black to white. */
+const SHADES = ' .:-=+*#%@';
+
+export const command: Command = {
+  operands: { usage: 'RUN FILE...', min: 2, max: Infinity },
+  flags: {
+    Flags: {
+      show: toggle('Draw what the model saw'),
+      output: text("Write the answers to this file, as Kaggle's ImageId,Label", 'the path of a CSV file'),
+      ...PREDICT_SETTINGS,
+      json: JSON_FLAG,
+    },
+  },
+  examples: [
+    'mnist-train predict runs/first photo.jpg --show',
+    'mnist-train predict runs/first test.csv --output submission.csv',
+  ],
+  async run({ values: { show, output, json, ...options }, operands: [run, ...files], terminal }) {
+    if (typeof output === 'string') checkOutput(output, files);
+    const predictions = await predictWith(run, files, { ...options, onWarning: (message) => terminal.warn(message) });
+    const answers = predictions.filter((prediction) => prediction.error === undefined);
+    for (const prediction of predictions) {
+      if (prediction.error !== undefined) {
+        const { file = '', error } = prediction;
+        terminal.error(error.includes(`${file}: `) ? error : `${file}: ${error}`);
+      } else if (show || !(output || json)) {
+        const name = printable(`${prediction.file}${prediction.row ? `, row ${prediction.row}` : ''}`);
+        terminal.print(`${name}: ${terminal.style('bold', prediction.class)} (${percent(prediction.confidence)})`);
+        if (show) terminal.print(drawing(prediction.seen));
+      }
+    }
+    if (typeof output === 'string' && answers.length > 0) {
+      writeAtomically(output, submission(answers));
+      terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
+    }
+    if (json) terminal.printJson({ predictions: predictions.map((it) => (it.error === undefined ? plain(it) : it)) });
+    return answers.length === predictions.length ? 0 : 2;
+  },
+};
+
+function checkOutput(output: string, files: string[]): void {
+  checkNotRunFile(output);
+  const statOf = (path: string) => statSync(path, { bigint: true, throwIfNoEntry: false });
+  const target = statOf(output);
+  if (!target) return;
+  const isInput = files.map(statOf).some((input) => input?.ino === target.ino && input.dev === target.dev);
+  if (!isInput && !target.isDirectory()) return;
+  const problem = isInput ? 'is one of the inputs' : 'is a folder';
+  throw new MnistTrainError('INVALID_OPTION', `--output ${output} ${problem}. Name a file such as submission.csv.`);
+}
+
+/** Rows are numbered from 1 through all the tables. A picture goes by its file. */
+function submission(answers: Answer[]): string {
+  let rows = 0;
+  const lines = answers.map(({ file = '', row, class: label }) => `${row ? ++rows : cell(file)},${cell(label)}\n`);
+  return `ImageId,Label\n${lines.join('')}`;
+}
+
+/** A spreadsheet starts a cell after `;` or a tab too, by its locale. A label such as -1 is a number, and no formula. */
+function cell(value: string): string {
+  if (/^[+-]?\d+(\.\d+)?$/.test(value)) return value;
+  const parts = value.split(/(?<=[;\t\r\n])/);
+  const harmless = parts.map((part) => (/^[\s"]*[=+\-@]/.test(part.normalize('NFKC')) ? `'${part}` : part)).join('');
+  return /[",;\t\r\n]/.test(value) ? `"${harmless.replaceAll('"', '""')}"` : harmless;
+}
+
+function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
+  return { ...answer, probabilities: [...probabilities] };
+}
+
+/** Two characters a pixel, since a character is twice as high as it is wide. */
+function drawing({ pixels, height, width }: Answer['seen']): string {
+  const shadeOf = (value: number) => SHADES[Math.round((value / 255) * (SHADES.length - 1))].repeat(2);
+  const rows = Array.from(
+    { length: height },
+    (_, y) => `|${Array.from(pixels.subarray(y * width, (y + 1) * width), shadeOf).join('')}|`,
+  );
+  const edge = `+${'--'.repeat(width)}+`;
+  return [edge, ...rows, edge].join('\n');
+}

@@ -8,8 +8,9 @@ import { checkSettings } from '../../engine/settings.js';
 import type { Command } from '../command.js';
 import { FEATURES } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
+import { JSON_FLAG } from '../json-flag.js';
 import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
-import { JSON_FLAG, pick, supervise } from '../supervise.js';
+import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
 
 export const command: Command = {

@@ -7,8 +7,9 @@ import { startRun } from '../../engine/train.js';
 import { allFlags, type Command } from '../command.js';
 import { readConfig } from '../config-file.js';
 import { FEATURES } from '../features/index.js';
+import { JSON_FLAG } from '../json-flag.js';
 import { flagsToStore } from '../stored-flags.js';
-import { JSON_FLAG, pick, supervise } from '../supervise.js';
+import { pick, supervise } from '../supervise.js';
 
 const flags = {
   'Size of the job': SIZE_SETTINGS,

@@ -22,7 +22,7 @@ import { checkSameData, readRun, type StoredRun, storedOptions } from './run-rec
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
   TrainOptions,
-  'plugins' | 'signal' | 'data' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
+  'plugins' | 'signal' | 'data' | 'validData' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
 >;
 
 const { backend, precision, numWorkers, gpus } = PLACE_SETTINGS;

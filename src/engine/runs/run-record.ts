@@ -5,7 +5,9 @@ import type * as z from 'zod/mini';
 import type { Dataset } from '../data/dataset.js';
 import { MnistTrainError, messageOf } from '../errors.js';
 import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../options.js';
-import { DATA_PATH_OPTIONS, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
+import { CHECKPOINT_FOLDER } from './checkpoint-file.js';
+import { METRICS_FILE } from './metrics-log.js';
+import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
 import { NewerFormat, parse, parseJson, runRecord } from './schemas.js';
 
 /** The values of the command's own flags, with every path made absolute. */
@@ -73,6 +75,15 @@ export function checkSameData({ dir, record }: StoredRun, dataset: Dataset): voi
     `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
     `${sameClasses ? 'samples' : 'classes'}. Give --data the original data, or train a new run on this data.`;
   throw new MnistTrainError('INVALID_RUN', message);
+}
+
+/** Refuses an output that would overwrite what some run is made of. */
+export function checkNotRunFile(path: string): void {
+  const parts = [RECORD_FILE, METRICS_FILE, MODEL_FOLDER, INITIAL_MODEL_FOLDER, CHECKPOINT_FOLDER];
+  for (const part of [resolve(path), dirname(resolve(path))]) {
+    if (!parts.includes(basename(part)) || !existsSync(join(dirname(part), RECORD_FILE))) continue;
+    throw new MnistTrainError('INVALID_OPTION', `${path} is part of a run folder. Give --output another path.`);
+  }
 }
 
 function unusable(dir: string, cause: unknown): MnistTrainError {

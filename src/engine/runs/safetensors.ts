@@ -20,7 +20,7 @@ const LENGTH_BYTES = 8;
 /** Of the first tensor, so that a reader can map the file. */
 const ALIGNMENT = 8;
 
-export function bytesOf(values: Float32Array | Uint8Array): Uint8Array {
+export function bytesOf(values: ArrayBufferView): Uint8Array {
   return new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
 }
 

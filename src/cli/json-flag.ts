@@ -1,0 +1,3 @@
+import { toggle } from '../engine/settings.js';
+
+export const JSON_FLAG = toggle('Print the result as one JSON object, and all else to stderr');

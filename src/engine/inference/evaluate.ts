@@ -1,0 +1,89 @@
+import type { Scores, Split } from '../contract.js';
+import type { Dataset } from '../data/dataset.js';
+import { loadDataset, loadForModel } from '../data/load-dataset.js';
+import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
+import { MnistTrainError } from '../errors.js';
+import { PLACE_SETTINGS, resolveOptions, type TrainOptions } from '../options.js';
+import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
+import type { SavedModel } from '../runs/saved-model.js';
+import { scoreLogits } from '../scoring.js';
+import { checkSettings, choice, toggle } from '../settings.js';
+import { logitsOf } from './logits.js';
+import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
+
+export interface EvaluateOptions
+  extends OpenOptions,
+    Pick<TrainOptions, 'data' | 'labelColumn' | 'subset' | 'fullDataset' | 'backend'> {
+  /** Of the run's own data. By default `test` if the run has one, else `valid`. */
+  split?: Split;
+}
+
+export interface Evaluation extends Scores {
+  data: string;
+  /** Null for the `data` that was given. */
+  split: Split | null;
+  samples: number;
+  classes: string[];
+  /** In the order of `classes`. The accuracy is null for a class without samples. */
+  byClass: { class: string; samples: number; correct: number; accuracy: number | null }[];
+  /** `confusion[label][prediction]` counts samples. */
+  confusion: number[][];
+}
+
+export const EVALUATE_SETTINGS = {
+  split: choice("Which of the run's splits: test if it has one, else valid; or train", ['train', 'valid', 'test']),
+  fullDataset: toggle("Use the whole split, whatever the run's limits"),
+  data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it' },
+  labelColumn: READING_SETTINGS.labelColumn,
+  subset: READING_SETTINGS.subset,
+  checkpoint: CHECKPOINT,
+  backend: PLACE_SETTINGS.backend,
+};
+
+export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions): Promise<Evaluation> {
+  checkSettings({ ...EVALUATE_SETTINGS, ...OPEN_SETTINGS }, options);
+  const { model, run } = await openModel(source, options);
+  const { dataset, split } = await samplesToScore(model, run, options);
+  const { pixels, labels } = dataset.splits[split ?? 'valid'];
+  if (labels.length === 0) refuse(`The run has no ${split} samples. Choose another --split, or give --data.`);
+
+  const { classes } = model;
+  const logits = await logitsOf(model, pixels, options.backend);
+  const { samples, lossSum, correct, predictions } = scoreLogits(logits, classes.length, labels);
+  const confusion = classes.map(() => classes.map(() => 0));
+  for (let i = 0; i < samples; i++) confusion[labels[i]][predictions.classes[i]]++;
+  const byClass = confusion.map((row, label) => {
+    const total = row.reduce((sum, count) => sum + count, 0);
+    return { class: classes[label], samples: total, correct: row[label], accuracy: total ? row[label] / total : null };
+  });
+  const scores = { loss: lossSum / samples, accuracy: correct / samples };
+  return { data: dataset.name, split, samples, ...scores, classes, byClass, confusion };
+}
+
+async function samplesToScore(
+  model: SavedModel,
+  run: StoredRun | undefined,
+  { data, split, fullDataset, labelColumn, subset }: EvaluateOptions,
+): Promise<{ dataset: Dataset; split: Split | null }> {
+  if (data !== undefined) {
+    if (split) refuse("--split chooses among the run's own samples. Leave it out, or give --data that split's files.");
+    return { dataset: await loadForModel(data, model, { labelColumn, subset }), split: null };
+  }
+  const options = run ? storedOptions(run) : resolveOptions({ fullDataset: true });
+  if (fullDataset) options.limitTrain = undefined;
+  // A run that did without validation may have trained on the samples that would otherwise be held out.
+  const mayLift = options.limitValid !== 0 || options.data === undefined;
+  if (mayLift && (fullDataset || options.limitValid === 0)) options.limitValid = undefined;
+  const dataset = await loadDataset(options);
+  if (run) checkSameData(run, dataset);
+  else if (
+    String([model.height, model.width, model.classes]) !== String([dataset.height, dataset.width, dataset.classes])
+  ) {
+    refuse('The model is not one for MNIST. Pass the data to score it on as the data option.');
+  }
+  return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };
+}
+
+function refuse(message: string): never {
+  throw new MnistTrainError('INVALID_OPTION', message);
+}

@@ -1,0 +1,63 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { MnistTrainError } from '../errors.js';
+import { bestOf } from '../runs/checkpoint-writer.js';
+import { readCheckpoints } from '../runs/read-checkpoints.js';
+import { readModel } from '../runs/read-model.js';
+import { MODEL_FOLDER } from '../runs/run-folder.js';
+import { readRun, type StoredRun } from '../runs/run-record.js';
+import type { SavedModel } from '../runs/saved-model.js';
+import { modelDescription } from '../runs/schemas.js';
+import { choice, custom } from '../settings.js';
+
+/** A run folder, or the `model` of a training's result. */
+export type ModelOrRun = string | SavedModel;
+
+export interface OpenOptions {
+  /** Use one of the run's checkpoints in place of its final model. */
+  checkpoint?: 'best' | 'last';
+  /** Hears of a damaged checkpoint, or that the run has no final model. */
+  onWarning?(message: string): void;
+}
+
+export const CHECKPOINT = choice("best or last: use that checkpoint, not the run's final model", ['best', 'last']);
+export const OPEN_SETTINGS = {
+  checkpoint: CHECKPOINT,
+  onWarning: custom<OpenOptions['onWarning']>('Hears warnings', 'a function', (value) => typeof value === 'function'),
+};
+
+export async function openModel(
+  source: ModelOrRun,
+  { checkpoint, onWarning }: OpenOptions,
+): Promise<{ model: SavedModel; run?: StoredRun }> {
+  if (typeof source !== 'string') {
+    if (!modelDescription.safeParse(source).success || !source.tensors) {
+      throw new MnistTrainError(
+        'INVALID_OPTION',
+        "Give the path of a run folder, or the model of a training's result.",
+      );
+    }
+    if (checkpoint) throw new MnistTrainError('INVALID_OPTION', 'checkpoint needs a run folder, not a model.');
+    return { model: source };
+  }
+  const run = readRun(source);
+  const { dir, record } = run;
+  const finalModel = async () => {
+    const remedy = 'Restore it from a copy, or use --checkpoint last.';
+    return { run, model: await readModel(join(dir, MODEL_FOLDER), remedy) };
+  };
+  if (!checkpoint && record.outcome.modelSaved) return finalModel();
+
+  const { sound, damaged } = await readCheckpoints(dir, record.id);
+  for (const { warning } of damaged) onWarning?.(warning);
+  const chosen = checkpoint === 'best' ? bestOf(sound) : sound.at(-1);
+  if (chosen) {
+    if (!checkpoint) onWarning?.(`The run has no final model, so its checkpoint after step ${chosen.step} is used.`);
+    return { run, model: chosen.model };
+  }
+  if (!checkpoint && existsSync(join(dir, MODEL_FOLDER))) return finalModel();
+  const lack = checkpoint
+    ? `no ${checkpoint === 'best' ? 'validated ' : ''}checkpoint. Leave out --checkpoint to use its final model.`
+    : 'neither a model nor a checkpoint. Let it train further, or resume it.';
+  throw new MnistTrainError('INVALID_RUN', `The run in ${dir} has ${lack}`);
+}

@@ -1,0 +1,123 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { READING_SETTINGS } from '../data/settings.js';
+import { readUnlabelledRows } from '../data/unlabelled.js';
+import { MnistTrainError, messageOf } from '../errors.js';
+import { PLACE_SETTINGS, type TrainOptions } from '../options.js';
+import type { SavedModel } from '../runs/saved-model.js';
+import { scoreLogits } from '../scoring.js';
+import { checkSettings, toggle } from '../settings.js';
+import { logitsOf } from './logits.js';
+import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
+
+/**
+ * The path of a picture, of a folder of pictures or of a table of rows such as Kaggle's test.csv; the bytes of a
+ * picture's file; or `pixels` [images, height, width] that are in the model's form already.
+ */
+export type PredictInput = string | Uint8Array | { pixels: Uint8Array };
+
+export interface PredictOptions extends OpenOptions, Pick<TrainOptions, 'labelColumn' | 'subset' | 'backend'> {
+  /** False resizes each picture whole, and neither crops nor inverts it. */
+  crop?: boolean;
+}
+
+interface Origin {
+  /** Absent for an input in memory. */
+  file?: string;
+  /** Counts from 1, in an input that holds rows. */
+  row?: number;
+}
+
+export interface Answer extends Origin {
+  class: string;
+  /** The probability of `class`. */
+  confidence: number;
+  /** In the order of the model's classes. */
+  probabilities: Float32Array;
+  /** What the model saw, row by row. */
+  seen: { pixels: Uint8Array; height: number; width: number };
+  error?: undefined;
+}
+
+/** An input that is blank or unreadable does not keep the others from their answers. */
+export type Prediction = Answer | (Origin & { error: string });
+
+type Prepared = Origin & ({ pixels: Uint8Array; error?: undefined } | { error: string });
+
+export const PREDICT_SETTINGS = {
+  crop: toggle('Frame each picture as the training images were (on; --no-crop resizes it whole)'),
+  labelColumn: { ...READING_SETTINGS.labelColumn, help: "A CSV's label column, to be left out, where that is unclear" },
+  subset: READING_SETTINGS.subset,
+  checkpoint: CHECKPOINT,
+  backend: PLACE_SETTINGS.backend,
+};
+
+const PICTURE_NAME = /\.(png|jpe?g|jfif|webp|gif|tiff?|avif|heic|bmp)$/i;
+
+export async function predictWith(
+  source: ModelOrRun,
+  inputs: PredictInput | readonly PredictInput[],
+  options: PredictOptions,
+): Promise<Prediction[]> {
+  checkSettings({ ...PREDICT_SETTINGS, ...OPEN_SETTINGS }, options);
+  const { model } = await openModel(source, options);
+  const { height, width, classes } = model;
+  const byInput: Prepared[][] = [];
+  for (const input of [inputs].flat()) byInput.push(await prepare(input, model, options));
+  const prepared = byInput.flat();
+
+  const images = prepared.flatMap((item) => (item.error === undefined ? [item.pixels] : []));
+  const all = new Uint8Array(new SharedArrayBuffer(images.length * height * width));
+  for (const [index, pixels] of images.entries()) all.set(pixels, index * height * width);
+  const { predictions } = scoreLogits(await logitsOf(model, all, options.backend), classes.length);
+
+  let answered = 0;
+  return prepared.map((item) => {
+    if (item.error !== undefined) return item;
+    const { pixels, ...origin } = item;
+    const best = predictions.classes[answered];
+    const probabilities = predictions.probabilities.slice(answered * classes.length, ++answered * classes.length);
+    const seen = { pixels, height, width };
+    return { ...origin, class: classes[best], confidence: probabilities[best], probabilities, seen };
+  });
+}
+
+async function prepare(input: PredictInput, model: SavedModel, options: PredictOptions): Promise<Prepared[]> {
+  const area = model.height * model.width;
+  const rowsOf = (pixels: Uint8Array, origin: Origin): Prepared[] =>
+    Array.from({ length: pixels.length / area }, (_, index) => {
+      return { ...origin, row: index + 1, pixels: pixels.subarray(index * area, (index + 1) * area) };
+    });
+  if (typeof input !== 'string' && !(input instanceof Uint8Array)) {
+    if (input?.pixels instanceof Uint8Array && input.pixels.length % area === 0) return rowsOf(input.pixels, {});
+    const forms = `a path, a picture file's bytes, or { pixels } with ${model.height} x ${model.width} bytes an image`;
+    throw new MnistTrainError('INVALID_OPTION', `Each input to predict must be ${forms}.`);
+  }
+
+  const origin = typeof input === 'string' ? { file: input } : {};
+  try {
+    if (typeof input === 'string') {
+      if ((await stat(input)).isDirectory()) return await prepareFolder(input, model, options);
+      const rows = PICTURE_NAME.test(input) ? undefined : await readUnlabelledRows(input, model, options);
+      if (rows) return rowsOf(rows, origin);
+    }
+    const { preparePicture } = await import('./pictures/prepare.js');
+    const bytes = typeof input === 'string' ? await readFile(input) : input;
+    return [
+      { ...origin, pixels: await preparePicture(bytes, model, options.crop === false ? undefined : model.framing) },
+    ];
+  } catch (error) {
+    const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
+    return [{ ...origin, error: missing ? 'There is no such file. Check the path.' : messageOf(error) }];
+  }
+}
+
+async function prepareFolder(folder: string, model: SavedModel, options: PredictOptions): Promise<Prepared[]> {
+  const names = (await readdir(folder)).filter((name) => !name.startsWith('.') && PICTURE_NAME.test(name));
+  if (names.length === 0) throw new Error('The folder holds no pictures. Name the files, or the folder that has them.');
+  const prepared: Prepared[] = [];
+  for (const name of names.sort(new Intl.Collator('en', { numeric: true }).compare)) {
+    prepared.push(...(await prepare(join(folder, name), model, options)));
+  }
+  return prepared;
+}

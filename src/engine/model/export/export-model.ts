@@ -1,0 +1,68 @@
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { MnistTrainError } from '../../errors.js';
+import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../../inference/open-model.js';
+import { checkNotRunFile } from '../../runs/run-record.js';
+import type { SavedModel } from '../../runs/saved-model.js';
+import { checkSettings, choice, text } from '../../settings.js';
+import { writeOnnx } from './onnx.js';
+import { writeSafetensors } from './safetensors.js';
+import { writeTfjs } from './tfjs.js';
+
+interface Exporter {
+  /** Of the file that it writes, or of the folder. */
+  name: string;
+  isFolder?: boolean;
+  write(path: string, model: SavedModel): void;
+}
+
+const FORMATS = {
+  tfjs: { name: 'tfjs', isFolder: true, write: writeTfjs },
+  onnx: { name: 'model.onnx', write: writeOnnx },
+  safetensors: { name: 'model.safetensors', write: writeSafetensors },
+} satisfies Record<string, Exporter>;
+
+export type ExportFormat = keyof typeof FORMATS;
+
+export interface ExportOptions extends OpenOptions {
+  /** By default, what the extension of `output` says. */
+  format?: ExportFormat;
+  /** A file, or a folder to write into. By default the run's export/. */
+  output?: string;
+}
+
+const FORMAT_NAMES = Object.keys(FORMATS) as ExportFormat[];
+
+export const EXPORT_SETTINGS = {
+  format: choice('tfjs, onnx or safetensors', FORMAT_NAMES),
+  output: text("The file to write, or a folder to write into (the run's export/)", 'the path of a file or folder'),
+  checkpoint: CHECKPOINT,
+};
+
+export async function writeExport(
+  source: ModelOrRun,
+  options: ExportOptions,
+): Promise<{ format: ExportFormat; path: string }> {
+  const { output } = checkSettings({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
+  const format = options.format ?? FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
+  if (!format) refuse(`Say which --format to write: ${FORMAT_NAMES.join(', ')}.`);
+  const { model, run } = await openModel(source, options);
+  const exporter: Exporter = FORMATS[format];
+  if (output === undefined && !run) refuse('Say where to write the model, with the output option.');
+  const path = output === undefined ? join(run?.dir ?? '', 'export', exporter.name) : destination(output, exporter);
+  checkNotRunFile(path);
+  exporter.write(path, model);
+  return { format, path };
+}
+
+function destination(output: string, { name, isFolder }: Exporter): string {
+  const path = resolve(output);
+  const existing = existsSync(path) ? statSync(path) : undefined;
+  if (isFolder && existing?.isFile())
+    refuse(`${output} is a file, and this format is a folder. Give --output a folder.`);
+  return !isFolder && (existing?.isDirectory() || /[\\/]$/.test(output)) ? join(path, name) : path;
+}
+
+function refuse(message: string): never {
+  throw new MnistTrainError('INVALID_OPTION', message);
+}
