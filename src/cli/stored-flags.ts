@@ -26,9 +26,7 @@ export function mapPaths(
       const byPlugin = Object.entries(typeof value === 'string' ? JSON.parse(value) : value);
       return Object.fromEntries(byPlugin.map(([source, options]) => [mapPlugin(source), options]));
     }
-    return typeof value === 'string' && /^(the|a) path /.test(FEATURE_SETTINGS[key].allowed)
-      ? mapPath(value)
-      : value;
+    return typeof value === 'string' && /^(the|a) path /.test(FEATURE_SETTINGS[key].allowed) ? mapPath(value) : value;
   };
   return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
 }

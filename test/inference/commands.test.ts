@@ -23,7 +23,12 @@ describe('evaluate', () => {
     for (const [i, answer] of answers.entries()) expected[TEST_SPLIT.labels[i]][Number(answer.class)]++;
     expect(confusion).toEqual(expected);
     const fives = TEST_SPLIT.labels.subarray(0, 256).filter((label) => label === 5).length;
-    expect(byClass[5]).toEqual({ class: '5', samples: fives, correct: expected[5][5], accuracy: expected[5][5] / fives });
+    expect(byClass[5]).toEqual({
+      class: '5',
+      samples: fives,
+      correct: expected[5][5],
+      accuracy: expected[5][5] / fives,
+    });
 
     const text = (await runCommand(['evaluate', run.dir])).stdout;
     expect(text).toContain(`Accuracy ${(100 * accuracy).toFixed(2)}%`);
@@ -40,13 +45,18 @@ describe('evaluate', () => {
     const copy = temporaryFolder();
     cpSync(run.dir, copy, { recursive: true });
     truncateSync(join(copy, 'model/weights.bin'), 400);
-    await expect(evaluate(copy)).rejects.toMatchObject({ code: 'INVALID_RUN', message: expect.stringMatching(/checksum/) });
+    await expect(evaluate(copy)).rejects.toMatchObject({
+      code: 'INVALID_RUN',
+      message: expect.stringMatching(/checksum/),
+    });
     expect((await evaluate(copy, { checkpoint: 'best' })).accuracy).toBe(run.result.validAccuracy);
 
     rmSync(join(copy, 'model'), { recursive: true });
     editRecord(copy, (record) => Object.assign(record, { outcome: { status: 'running' } }));
     const warnings = [];
-    expect((await evaluate(copy, { onWarning: (text) => warnings.push(text) })).accuracy).toBe(run.result.validAccuracy);
+    expect((await evaluate(copy, { onWarning: (text) => warnings.push(text) })).accuracy).toBe(
+      run.result.validAccuracy,
+    );
     expect(warnings).toEqual([expect.stringContaining('checkpoint after step 32')]);
     rmSync(join(copy, 'checkpoints'), { recursive: true });
     await expect(evaluate(copy)).rejects.toThrow(/neither a model nor a checkpoint/);
@@ -69,7 +79,12 @@ test('predict names each bad file, answers the others, draws what it saw and exi
 
   const json = await runCommand(['predict', run.dir, 'seven.jpg', '--json'], { cwd });
   const [answer] = JSON.parse(json.stdout).predictions;
-  expect([json.code, answer.file, answer.class, answer.confidence]).toEqual([0, 'seven.jpg', '7', answer.probabilities[7]]);
+  expect([json.code, answer.file, answer.class, answer.confidence]).toEqual([
+    0,
+    'seven.jpg',
+    '7',
+    answer.probabilities[7],
+  ]);
 });
 
 test("a user's labels and normalization reach evaluate and Kaggle's file, where no label is a formula", async () => {
@@ -78,9 +93,14 @@ test("a user's labels and normalization reach evaluate and Kaggle's file, where 
   const samples = [...TEST_SPLIT.labels.subarray(0, 700).keys()].filter((i) => TEST_SPLIT.labels[i] in names);
   const header = Array.from({ length: AREA }, (_, i) => `pixel${i}`).join();
   // Dark on light, so that MNIST's normalization or a picture's preparation would spoil the answers.
-  const row = (i: number) => digit(i).map((value) => 255 - value).join();
+  const row = (i: number) =>
+    digit(i)
+      .map((value) => 255 - value)
+      .join();
   const labelled = (some: number[]) =>
-    [`label,${header}`, ...some.map((i) => `"${names[TEST_SPLIT.labels[i]].replaceAll('"', '""')}",${row(i)}`)].join('\n');
+    [`label,${header}`, ...some.map((i) => `"${names[TEST_SPLIT.labels[i]].replaceAll('"', '""')}",${row(i)}`)].join(
+      '\n',
+    );
   writeFileSync(join(cwd, 'train.csv'), labelled(samples));
   writeFileSync(join(cwd, 'sevens.csv'), labelled([0, 17]));
   writeFileSync(join(cwd, 'test.csv'), [header, ...[3, 2, 0].map(row)].join('\r\n'));

@@ -81,6 +81,10 @@ test('a layer that ONNX export does not cover is named, and nothing is written',
 
 test("an export needs a format, and never replaces a run's own files", async () => {
   await expect(exportModel(run.dir, {})).rejects.toThrow(/which --format/);
-  await expect(exportModel(run.dir, { format: 'tfjs', output: join(run.dir, 'model') })).rejects.toThrow(/part of a run/);
-  await expect(exportModel(run.dir, { format: 'onnx', output: join(run.dir, 'run.json') })).rejects.toThrow(/part of a run/);
+  await expect(exportModel(run.dir, { format: 'tfjs', output: join(run.dir, 'model') })).rejects.toThrow(
+    /part of a run/,
+  );
+  await expect(exportModel(run.dir, { format: 'onnx', output: join(run.dir, 'run.json') })).rejects.toThrow(
+    /part of a run/,
+  );
 });

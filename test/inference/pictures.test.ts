@@ -48,7 +48,14 @@ test('200 test digits, enlarged, moved, inverted and saved as JPEG, lose at most
 
 test("an image in the dataset's form is left alone, and its negative is only inverted", async () => {
   const images = range(300).map(digit);
-  const files = await Promise.all(images.map((image, i) => grey(image).negate(i % 10 === 0).png().toBuffer()));
+  const files = await Promise.all(
+    images.map((image, i) =>
+      grey(image)
+        .negate(i % 10 === 0)
+        .png()
+        .toBuffer(),
+    ),
+  );
   const seen = (await predict(run.dir, files)).map((answer) => Buffer.from(answer.seen.pixels));
   expect(seen.filter((pixels, i) => !pixels.equals(images[i]))).toEqual([]);
 });
@@ -58,18 +65,53 @@ describe('the model sees the digit that was drawn', () => {
   const card = (value: number, x: number) => [255 - value, 255 - value, 255 - value, x < 10 || x > 380 ? 0 : 255];
   test.each([
     ['light on dark', async (image) => rgba(await page(image), (v) => [40 + 0.8 * v, 50 + 0.8 * v, 60, 255]).png()],
-    ['in faint pencil', async (image) => grey((await page(image)).map((v) => 235 - v / 5), 400).jpeg()],
+    [
+      'in faint pencil',
+      async (image) =>
+        grey(
+          (await page(image)).map((v) => 235 - v / 5),
+          400,
+        ).jpeg(),
+    ],
     ['in black on transparent', async (image) => rgba(await page(image), (v) => [0, 0, 0, v]).png()],
     ['in white on transparent', async (image) => rgba(await page(image), (v) => [255, 255, 255, v]).png()],
     ['on a card with a transparent margin', async (image) => rgba(await page(image), card).png()],
-    ['with 16 bits a pixel', async (image) => grey(await page(image), 400).toColourspace('grey16').png()],
-    ['in CMYK', async (image) => grey(await page(image), 400).negate().toColourspace('cmyk').jpeg()],
-    ['cropped to its edges', async (image) => sharp(await grey(await page(image), 400).png().toBuffer()).trim().png()],
+    [
+      'with 16 bits a pixel',
+      async (image) =>
+        grey(await page(image), 400)
+          .toColourspace('grey16')
+          .png(),
+    ],
+    [
+      'in CMYK',
+      async (image) =>
+        grey(await page(image), 400)
+          .negate()
+          .toColourspace('cmyk')
+          .jpeg(),
+    ],
+    [
+      'cropped to its edges',
+      async (image) =>
+        sharp(
+          await grey(await page(image), 400)
+            .png()
+            .toBuffer(),
+        )
+          .trim()
+          .png(),
+    ],
     ['small and off-centre', async (image) => grey(await onPage(image, 28, [40, 34]), 40).png()],
     ['in a photo with a shadow and a table edge', async (image) => photo(await page(image)).jpeg()],
     [
       'in a large photo with an EXIF rotation',
-      async (image) => photo(await page(image)).resize(1600).rotate(-90).withMetadata({ orientation: 6 }).jpeg(),
+      async (image) =>
+        photo(await page(image))
+          .resize(1600)
+          .rotate(-90)
+          .withMetadata({ orientation: 6 })
+          .jpeg(),
     ],
   ])('%s', async (_, draw) => {
     const images = [0, 1, 3, 4, 18, 61].map(digit);
@@ -82,7 +124,10 @@ describe('the model sees the digit that was drawn', () => {
     const strokes = { 7: 'M300 200H560L400 650', 4: 'M450 200L280 500H600M500 300V680', 1: 'M420 200L400 650' };
     const files = Object.values(strokes).map((path) => {
       const line = `<path d="${path}" fill="none" stroke="black" stroke-width="3"/>`;
-      return sharp(Buffer.from(`<svg width="1200" height="900">${line}</svg>`)).flatten({ background: 'white' }).jpeg().toBuffer();
+      return sharp(Buffer.from(`<svg width="1200" height="900">${line}</svg>`))
+        .flatten({ background: 'white' })
+        .jpeg()
+        .toBuffer();
     });
     const answers = await predict(run.dir, await Promise.all(files));
     expect(answers.map((answer) => answer.class)).toEqual(Object.keys(strokes));
@@ -92,7 +137,9 @@ describe('the model sees the digit that was drawn', () => {
 
 test('blank and unreadable pictures get an error each, and the others an answer', async () => {
   const empty = new Uint8Array(PAGE[0] * PAGE[1]);
-  const good = await grey(await onPage(digit(0), 200, PAGE), 400).jpeg().toBuffer();
+  const good = await grey(await onPage(digit(0), 200, PAGE), 400)
+    .jpeg()
+    .toBuffer();
   const blanks = [
     grey(empty, 400).png(),
     grey(new Uint8Array(AREA)).png(),
@@ -101,7 +148,11 @@ test('blank and unreadable pictures get an error each, and the others an answer'
     rgba(empty, (_, x) => [...Array(3).fill(250 - x / 2), 255]).png(),
   ];
   const unreadable = [new Uint8Array(), Buffer.from('<html>'), good.subarray(0, good.length / 2)];
-  const answers = await predict(run.dir, [...(await Promise.all(blanks.map((it) => it.toBuffer()))), ...unreadable, good]);
+  const answers = await predict(run.dir, [
+    ...(await Promise.all(blanks.map((it) => it.toBuffer()))),
+    ...unreadable,
+    good,
+  ]);
   expect(answers.map(({ error }) => error?.match(/blank|cannot be read/)?.[0])).toEqual([
     ...blanks.map(() => 'blank'),
     ...unreadable.map(() => 'cannot be read'),
@@ -123,7 +174,10 @@ describe('other training images', () => {
     const object = (y: number, x: number, sample = 0) => (Math.abs(x - 13.5) < 6 + (sample % 5) ? 115 + 5 * y : 0);
     const { pixels, model } = await trainedOn(object);
     expect(model.framing).toEqual({ subject: 'object', box: 28, centre: 'box' });
-    const shot = await grey(await onPage(pixels.subarray(0, AREA), 224, PAGE), 400).negate().png().toBuffer();
+    const shot = await grey(await onPage(pixels.subarray(0, AREA), 224, PAGE), 400)
+      .negate()
+      .png()
+      .toBuffer();
     const [{ seen }] = await predict(model, shot);
     expect(likeness(seen.pixels, pixels.subarray(0, AREA))).toBeGreaterThan(0.95);
   });
@@ -131,8 +185,13 @@ describe('other training images', () => {
   test('whole photos: a picture is only resized, as with crop: false', async () => {
     const { model } = await trainedOn((y, x, sample) => 60 + 3 * y + 2 * x + sample / 2);
     expect(model.framing).toBeUndefined();
-    const file = await grey(await onPage(digit(0), 170, PAGE), 400).negate().png().toBuffer();
-    const resized = new Uint8Array(await sharp(file).resize(28, 28, { fit: 'fill' }).extractChannel(0).raw().toBuffer());
+    const file = await grey(await onPage(digit(0), 170, PAGE), 400)
+      .negate()
+      .png()
+      .toBuffer();
+    const resized = new Uint8Array(
+      await sharp(file).resize(28, 28, { fit: 'fill' }).extractChannel(0).raw().toBuffer(),
+    );
     expect((await predict(model, file))[0].seen.pixels).toEqual(resized);
     expect((await predict(run.dir, file, { crop: false }))[0].seen.pixels).toEqual(resized);
   });

@@ -10,7 +10,9 @@ test('runs killed at 20 seeded moments, some inside a write, resume to the losse
     if (attempt.killed) kills.push(attempt);
   }
   const inWrite = kills.filter((kill) => kill.inWrite).length;
-  console.log(`${inWrite} of ${kills.length} kills fell inside a write. Resumed after ${kills.map((it) => it.resumedAfter)}.`);
+  console.log(
+    `${inWrite} of ${kills.length} kills fell inside a write. Resumed after ${kills.map((it) => it.resumedAfter)}.`,
+  );
   expect(kills).toHaveLength(20);
   expect(inWrite).toBeGreaterThan(0);
 });

@@ -33,7 +33,10 @@ test('when the disk falls behind, only the best and the newest snapshot wait for
   const { save, drain } = writerIn(dir);
   for (let step = 1; step <= 1000; step++) save(step, step === 400 ? 0.9 : 0.5);
   await drain();
-  expect(readdirSync(join(dir, 'checkpoints'))).toEqual(['000002-step-400.safetensors', '000003-step-1000.safetensors']);
+  expect(readdirSync(join(dir, 'checkpoints'))).toEqual([
+    '000002-step-400.safetensors',
+    '000003-step-1000.safetensors',
+  ]);
 });
 
 test('checkpoints change no result, and follow their cadence', async () => {
@@ -62,22 +65,28 @@ test('a state that is not finite is never saved', async () => {
 });
 
 // Every write to /dev/full fails as it does on a full disk.
-test.skipIf(!existsSync('/dev/full'))('a full disk fails the run clearly, and leaves the last checkpoint whole', async () => {
-  const [whole, out] = [newRunDir(), newRunDir()];
-  const filler = {
-    name: 'filler',
-    onRunStart() {
-      mkdirSync(join(out, 'checkpoints'));
-      symlinkSync('/dev/full', join(out, 'checkpoints/000002-step-8.safetensors.partial'));
-    },
-  };
-  const message = expect.stringMatching(/Cannot write .*step-8.*no space left.*000001-step-4.safetensors is whole/);
-  const job = { ...TINY, epochs: 2 };
-  await expect(train({ ...job, out, plugins: [checkpoints(), filler] })).rejects.toMatchObject({ code: 'IO_FAILED', message });
-  expect(readdirSync(join(out, 'checkpoints'))).toEqual(['000001-step-4.safetensors']);
+test.skipIf(!existsSync('/dev/full'))(
+  'a full disk fails the run clearly, and leaves the last checkpoint whole',
+  async () => {
+    const [whole, out] = [newRunDir(), newRunDir()];
+    const filler = {
+      name: 'filler',
+      onRunStart() {
+        mkdirSync(join(out, 'checkpoints'));
+        symlinkSync('/dev/full', join(out, 'checkpoints/000002-step-8.safetensors.partial'));
+      },
+    };
+    const message = expect.stringMatching(/Cannot write .*step-8.*no space left.*000001-step-4.safetensors is whole/);
+    const job = { ...TINY, epochs: 2 };
+    await expect(train({ ...job, out, plugins: [checkpoints(), filler] })).rejects.toMatchObject({
+      code: 'IO_FAILED',
+      message,
+    });
+    expect(readdirSync(join(out, 'checkpoints'))).toEqual(['000001-step-4.safetensors']);
 
-  expect((await resume(out)).warnings).toEqual([]);
-  await train({ ...job, out: whole });
-  expect(loggedLosses(out)).toHaveLength(8);
-  expect(substanceOf(out)).toEqual(substanceOf(whole));
-});
+    expect((await resume(out)).warnings).toEqual([]);
+    await train({ ...job, out: whole });
+    expect(loggedLosses(out)).toHaveLength(8);
+    expect(substanceOf(out)).toEqual(substanceOf(whole));
+  },
+);

@@ -39,7 +39,10 @@ export async function killAndResume(seed: number, reference) {
   await sleep(uniform(seed, 0) * reference.milliseconds * 0.9);
   if (seed % 3 === 0) {
     mkdirSync(folder, { recursive: true });
-    const watcher = watch(folder, (_, name) => name.endsWith('.partial') && existsSync(join(folder, name)) && child.kill('SIGKILL'));
+    const watcher = watch(
+      folder,
+      (_, name) => name.endsWith('.partial') && existsSync(join(folder, name)) && child.kill('SIGKILL'),
+    );
     await ended;
     watcher.close();
   } else child.kill('SIGKILL');

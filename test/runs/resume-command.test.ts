@@ -32,33 +32,43 @@ test('runs killed at three seeded moments resume to the losses, logs and weights
 test.each([
   ['SIGINT', 130],
   ['SIGTERM', 143],
-])('after %s, resume attaches the same plugins from another directory, though the project has moved', async (signal, code) => {
-  const root = temporaryFolder();
-  const [cwd, moved] = [join(root, 'project'), join(root, 'moved')];
-  mkdirSync(cwd);
-  writeFileSync(join(cwd, 'waiter.mjs'), WAITER);
-  const plugin = ['--plugin', 'waiter.mjs', '--plugin-options', '{"./waiter.mjs":{"at":6}}'];
-  const logs = '--jsonl-file logs/all.jsonl --csv-file run/own.csv --record-to logs/own.rrd --tensorboard'.split(' ');
-  const first = startCommand([...TINY_FLAGS, '--epochs', '2', '--out', 'run', ...plugin, ...logs], { cwd });
-  await first.printed(/waiting/);
-  const refused = await runCommand(['resume', 'run'], { cwd });
-  expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining(`running, as process ${first.child.pid}`) });
-  first.child.kill(signal);
-  expect(await first.ended).toMatchObject({ code, stdout: expect.stringContaining('mnist-train resume run') });
-  expect(checkpointsOf(join(cwd, 'run')).map(({ step }) => step)).toEqual([4, 6]);
+])(
+  'after %s, resume attaches the same plugins from another directory, though the project has moved',
+  async (signal, code) => {
+    const root = temporaryFolder();
+    const [cwd, moved] = [join(root, 'project'), join(root, 'moved')];
+    mkdirSync(cwd);
+    writeFileSync(join(cwd, 'waiter.mjs'), WAITER);
+    const plugin = ['--plugin', 'waiter.mjs', '--plugin-options', '{"./waiter.mjs":{"at":6}}'];
+    const logs = '--jsonl-file logs/all.jsonl --csv-file run/own.csv --record-to logs/own.rrd --tensorboard'.split(' ');
+    const first = startCommand([...TINY_FLAGS, '--epochs', '2', '--out', 'run', ...plugin, ...logs], { cwd });
+    await first.printed(/waiting/);
+    const refused = await runCommand(['resume', 'run'], { cwd });
+    expect(refused).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(`running, as process ${first.child.pid}`),
+    });
+    first.child.kill(signal);
+    expect(await first.ended).toMatchObject({ code, stdout: expect.stringContaining('mnist-train resume run') });
+    expect(checkpointsOf(join(cwd, 'run')).map(({ step }) => step)).toEqual([4, 6]);
 
-  renameSync(cwd, moved);
-  const second = await runCommand(['resume', 'moved/run', '--json'], { cwd: root });
-  expect(JSON.parse(second.stdout), second.stderr).toMatchObject({ status: 'completed', steps: 8, warnings: [] });
-  const isLoss = ({ name, split }) => name === 'loss' && split === 'train';
-  expect(readJsonLines(moved, 'logs/all.jsonl').filter(isLoss).map(({ step }) => step)).toEqual(STEPS);
-  expect(readFileSync(join(moved, 'run/own.csv'), 'utf8').match(/^loss,train,/gm)).toHaveLength(8);
-  const { plugin: sources, recordTo } = readJson(moved, 'run/run.json').flags;
-  expect([...sources, recordTo]).toEqual([join(moved, 'waiter.mjs'), join(moved, 'logs/own.rrd')]);
+    renameSync(cwd, moved);
+    const second = await runCommand(['resume', 'moved/run', '--json'], { cwd: root });
+    expect(JSON.parse(second.stdout), second.stderr).toMatchObject({ status: 'completed', steps: 8, warnings: [] });
+    const isLoss = ({ name, split }) => name === 'loss' && split === 'train';
+    expect(
+      readJsonLines(moved, 'logs/all.jsonl')
+        .filter(isLoss)
+        .map(({ step }) => step),
+    ).toEqual(STEPS);
+    expect(readFileSync(join(moved, 'run/own.csv'), 'utf8').match(/^loss,train,/gm)).toHaveLength(8);
+    const { plugin: sources, recordTo } = readJson(moved, 'run/run.json').flags;
+    expect([...sources, recordTo]).toEqual([join(moved, 'waiter.mjs'), join(moved, 'logs/own.rrd')]);
 
-  const again = await runCommand(['resume', 'moved/run', '--json'], { cwd: root });
-  expect([again.code, JSON.parse(again.stdout)]).toEqual([0, JSON.parse(second.stdout)]);
-});
+    const again = await runCommand(['resume', 'moved/run', '--json'], { cwd: root });
+    expect([again.code, JSON.parse(again.stdout)]).toEqual([0, JSON.parse(second.stdout)]);
+  },
+);
 
 test('a run that the memory cap failed resumes under a higher cap', async () => {
   const out = newRunDir();
@@ -72,7 +82,12 @@ test('a run that the memory cap failed resumes under a higher cap', async () => 
 test('a model and data that were given in memory resume, with or without a checkpoint, but only on the same data', async () => {
   const model = ({ tf, inputShape, classes }) =>
     tf.sequential({ layers: [tf.layers.flatten({ inputShape }), tf.layers.dense({ units: classes })] });
-  const data = { pixels: TEST_SPLIT.pixels.slice(0, 100 * AREA), labels: TEST_SPLIT.labels.slice(0, 100), height: 28, width: 28 };
+  const data = {
+    pixels: TEST_SPLIT.pixels.slice(0, 100 * AREA),
+    labels: TEST_SPLIT.labels.slice(0, 100),
+    height: 28,
+    width: 28,
+  };
   const job = { ...TINY, model, data };
   const whole = newRunDir();
   await train({ ...job, out: whole });
@@ -81,7 +96,9 @@ test('a model and data that were given in memory resume, with or without a check
     await train({ ...job, out, ...cutAt('onPause', 2) });
     if (loseCheckpoints) rmSync(join(out, 'checkpoints'), { recursive: true });
     await expect(resume(out)).rejects.toThrow(/given its data in memory/);
-    await expect(resume(out, { data: { ...data, pixels: data.pixels.with(400, 77) } })).rejects.toThrow(/data has changed/);
+    await expect(resume(out, { data: { ...data, pixels: data.pixels.with(400, 77) } })).rejects.toThrow(
+      /data has changed/,
+    );
     await resume(out, { data });
     expect(substanceOf(out)).toEqual(substanceOf(whole));
   }

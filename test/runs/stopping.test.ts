@@ -32,12 +32,20 @@ describe('early stopping', () => {
   ])('with %o stops after epoch %i, and keeps the last weights', async (options, epochs, reason) => {
     const script = scripted(SCORES);
     const result = await train({ ...JOB, plugins: [earlyStopping({ metric: 'score', ...options }), script] });
-    expect(result).toMatchObject({ status: 'stopped', epochs, steps: 2 * epochs, stopReason: expect.stringContaining(reason) });
+    expect(result).toMatchObject({
+      status: 'stopped',
+      epochs,
+      steps: 2 * epochs,
+      stopReason: expect.stringContaining(reason),
+    });
     expect(result.model.tensors).toEqual(script.weights[epochs]);
   });
 
   test('restores the best weights, and reports and saves those, also across a resume', async () => {
-    const plugins = (script = scripted(SCORES)) => [earlyStopping({ metric: 'val_score', patience: 2, restoreBest: true }), script];
+    const plugins = (script = scripted(SCORES)) => [
+      earlyStopping({ metric: 'val_score', patience: 2, restoreBest: true }),
+      script,
+    ];
     const [whole, cut, script] = [newRunDir(), newRunDir(), scripted(SCORES)];
     const result = await train({ ...JOB, out: whole, plugins: plugins(script) });
     expect(result.model.tensors).toEqual(script.weights[4]);

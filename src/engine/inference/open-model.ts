@@ -5,7 +5,7 @@ import { bestOf } from '../runs/checkpoint-writer.js';
 import { readCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
 import { MODEL_FOLDER } from '../runs/run-folder.js';
-import { readRun, type StoredRun } from '../runs/run-record.js';
+import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
 import type { SavedModel } from '../runs/saved-model.js';
 import { modelDescription } from '../runs/schemas.js';
 import { choice, custom } from '../settings.js';
@@ -41,11 +41,11 @@ export async function openModel(
     return { model: source };
   }
   const run = readRun(source);
-  const { dir, record } = run;
-  const finalModel = async () => {
-    const remedy = 'Restore it from a copy, or use --checkpoint last.';
-    return { run, model: await readModel(join(dir, MODEL_FOLDER), remedy) };
-  };
+  return { run, model: relocateModel(run, await modelOf(run, { checkpoint, onWarning })) };
+}
+
+async function modelOf({ dir, record }: StoredRun, { checkpoint, onWarning }: OpenOptions): Promise<SavedModel> {
+  const finalModel = () => readModel(join(dir, MODEL_FOLDER), 'Restore it from a copy, or use --checkpoint last.');
   if (!checkpoint && record.outcome.modelSaved) return finalModel();
 
   const { sound, damaged } = await readCheckpoints(dir, record.id);
@@ -53,7 +53,7 @@ export async function openModel(
   const chosen = checkpoint === 'best' ? bestOf(sound) : sound.at(-1);
   if (chosen) {
     if (!checkpoint) onWarning?.(`The run has no final model, so its checkpoint after step ${chosen.step} is used.`);
-    return { run, model: chosen.model };
+    return chosen.model;
   }
   if (!checkpoint && existsSync(join(dir, MODEL_FOLDER))) return finalModel();
   const lack = checkpoint

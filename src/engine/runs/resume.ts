@@ -7,7 +7,7 @@ import { isBuiltIn } from '../model/built-in.js';
 import { loadModel, restoreModel, type Task } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
-import { LIBRARY_SETTINGS, PLACE_SETTINGS, type ResolvedOptions, type TrainOptions } from '../options.js';
+import { LIBRARY_SETTINGS, PLACE_SETTINGS, type TrainOptions } from '../options.js';
 import { planRun } from '../prepare-run.js';
 import type { RunReport, TrainResult } from '../result.js';
 import { checkSettings, type SettingTable } from '../settings.js';
@@ -17,7 +17,7 @@ import { readCheckpoints, tidyCheckpoints } from './read-checkpoints.js';
 import { readModel } from './read-model.js';
 import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RunFolder } from './run-folder.js';
 import { RunLock } from './run-lock.js';
-import { checkSameData, readRun, type StoredRun, storedOptions } from './run-record.js';
+import { checkSameData, readRun, relocateModel, type StoredRun, storedOptions } from './run-record.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
@@ -63,7 +63,9 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   checkSameData(stored, dataset);
 
   const last = checkpoints.sound.at(-1);
-  const model = last ? await restoreModel(last.model) : await initialModel(dir, options, dataset);
+  const model = await (last
+    ? restoreModel(relocateModel(stored, last.model))
+    : initialModel(stored, options.seed, dataset));
   const prepared = await planRun(options, { ...dataset, normalization: record.data.normalization }, model);
   const resumeFrom = last?.snapshot(model.tensors);
   Object.assign(prepared.run, { name: record.name, resumedAt: last?.step ?? 0 });
@@ -83,10 +85,11 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   });
 }
 
-async function initialModel(dir: string, { model, seed }: ResolvedOptions, task: Task): Promise<Model> {
+async function initialModel(stored: StoredRun, seed: number, task: Task): Promise<Model> {
+  const { model } = stored.record.options;
   if (isBuiltIn(model)) return loadModel(model, task, seed);
   const remedy = 'The run has no usable checkpoint either, so train a new one.';
-  return restoreModel(await readModel(join(dir, INITIAL_MODEL_FOLDER), remedy));
+  return restoreModel(relocateModel(stored, await readModel(join(stored.dir, INITIAL_MODEL_FOLDER), remedy)));
 }
 
 /** What will make the resumed run differ from an uninterrupted one. */

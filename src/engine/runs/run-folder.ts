@@ -27,7 +27,7 @@ export const DATA_PATH_OPTIONS = ['data', 'validData'];
 const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 
 /** The part of run.json that outlives a process. */
-type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'>;
+type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
 
 /** The folder that a run writes, and holds a lock on until `release`. */
 export class RunFolder {
@@ -40,7 +40,9 @@ export class RunFolder {
     const { job, run } = prepared;
     const { dir } = run;
     if (dir === undefined) return undefined;
-    const history = { id: randomUUID(), startedAt: new Date().toISOString(), flags, resumes: [] };
+    const { model } = run.options;
+    const modelSource = isBuiltIn(model) ? model : pathOf(model);
+    const history = { id: randomUUID(), modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
     const folder = new RunFolder(dir, prepared, history, { kept: [], lastSerial: 0 });
     try {
       if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
@@ -53,7 +55,7 @@ export class RunFolder {
       const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give --out a new or empty folder.`;
       throw new MnistTrainError('INVALID_OPTION', message, { cause });
     }
-    if (!isBuiltIn(run.options.model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), savedModel(job, job.model.weights));
+    if (!isBuiltIn(model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), savedModel(job, job.model.weights));
     folder.#lock = new RunLock(dir);
     return folder;
   }
@@ -62,7 +64,8 @@ export class RunFolder {
   static reopen({ dir, record }: StoredRun, prepared: PreparedRun, shelf: Shelf, flags = record.flags): RunFolder {
     const { resumedAt: afterStep, backend, workers } = prepared.run;
     const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(prepared.run), workers };
-    const history = { id: record.id, startedAt: record.startedAt, flags, resumes: [...record.resumes, resume] };
+    const { id, startedAt, options } = record;
+    const history = { id, modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
     const folder = new RunFolder(dir, prepared, history, shelf);
     writeAtomically(join(dir, RECORD_FILE), folder.#record({ status: 'running' }));
     return folder;
@@ -113,15 +116,16 @@ export class RunFolder {
 
   #record(outcome: object): string {
     const { options, resumedAt: _resumedAt, ...run } = this.prepared.run;
-    const stored: Record<string, unknown> = { ...options, out: undefined };
-    for (const key of ['model', ...DATA_PATH_OPTIONS]) {
-      const source = stored[key];
-      if (source === undefined || (key === 'model' && isBuiltIn(source))) continue;
-      // What was given in memory cannot be stored.
-      stored[key] = typeof source === 'string' ? resolve(source) : null;
-    }
+    const { modelSource, ...history } = this.history;
+    const stored: Record<string, unknown> = { ...options, model: modelSource, out: undefined };
+    for (const key of DATA_PATH_OPTIONS) stored[key] &&= pathOf(stored[key]);
     const versions = { mnistTrain: packageVersion(), node: process.versions.node };
-    const record = { format: RUN_FORMAT, ...this.history, versions, ...run, options: stored, outcome };
+    const record = { format: RUN_FORMAT, ...history, versions, ...run, options: stored, outcome };
     return `${JSON.stringify(record, null, 2)}\n`;
   }
+}
+
+/** Null for what was given in memory, which cannot be stored. */
+function pathOf(source: unknown): string | null {
+  return typeof source === 'string' ? resolve(source) : null;
 }

@@ -8,6 +8,7 @@ import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../opti
 import { CHECKPOINT_FOLDER } from './checkpoint-file.js';
 import { METRICS_FILE } from './metrics-log.js';
 import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
+import type { SavedModel } from './saved-model.js';
 import { NewerFormat, parse, parseJson, runRecord } from './schemas.js';
 
 /** The values of the command's own flags, with every path made absolute. */
@@ -66,6 +67,10 @@ export function relocate({ dir, record }: StoredRun, path: string): string {
   const moved = resolve(dir, fromFolder);
   const inside = fromFolder.split(sep)[0] !== '..' && !isAbsolute(fromFolder);
   return inside || (!existsSync(path) && existsSync(moved)) ? moved : path;
+}
+
+export function relocateModel(run: StoredRun, model: SavedModel): SavedModel {
+  return model.layerModule === undefined ? model : { ...model, layerModule: relocate(run, model.layerModule) };
 }
 
 export function checkSameData({ dir, record }: StoredRun, dataset: Dataset): void {

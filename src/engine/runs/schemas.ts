@@ -18,6 +18,7 @@ export const modelDescription = z.looseObject({
   width: positive,
   classes,
   normalization,
+  layerModule: z.optional(z.string()),
   framing: z.optional(
     z.object({ subject: z.enum(['strokes', 'object']), box: positive, centre: z.enum(['mass', 'box']) }),
   ),

@@ -35,10 +35,7 @@ export function lowerQuartile({ values }: Plane): number {
 }
 
 /** A copy of a rectangle, with zeros where it reaches outside the plane. */
-export function crop(
-  plane: Plane,
-  { top, left, height, width }: Rectangle,
-): Image {
+export function crop(plane: Plane, { top, left, height, width }: Rectangle): Image {
   const values = new Float32Array(height * width);
   for (let y = Math.max(0, -top); y < Math.min(height, plane.height - top); y++) {
     for (let x = Math.max(0, -left); x < Math.min(width, plane.width - left); x++) {

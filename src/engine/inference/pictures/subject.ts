@@ -1,7 +1,17 @@
 // Finds a picture's subject, as light on black. Each function returns undefined for a picture that has none.
 import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane } from '../framing.js';
 import { keepDrawing } from './blobs.js';
-import { crop, dilate, erode, type Image, invert, lowerQuartile, mapPlane, maximumOf, type Rectangle } from './planes.js';
+import {
+  crop,
+  dilate,
+  erode,
+  type Image,
+  invert,
+  lowerQuartile,
+  mapPlane,
+  maximumOf,
+  type Rectangle,
+} from './planes.js';
 
 /** Grey levels. Anything fainter is the grain of the paper. */
 const FAINTEST_INK = 20;
@@ -81,7 +91,9 @@ function withSoftEdges(drawing: Image, ink: Image, level: number): Image {
   const extent = extentOf(drawing, 0) as Extent;
   const radius = Math.ceil(0.03 * longerSide(extent));
   const near = dilate(crop(drawing, widened(extent, radius)), radius);
-  const soft = mapPlane(crop(ink, widened(extent, radius)), (value, i) => (near.values[i] > 0 && value > level ? value : 0));
+  const soft = mapPlane(crop(ink, widened(extent, radius)), (value, i) =>
+    near.values[i] > 0 && value > level ? value : 0,
+  );
   return crop(soft, extentOf(soft, 0) as Extent);
 }
 
