@@ -121,6 +121,7 @@ describe.each([
         (error) => expect(error).toMatchObject({ code: 'INVALID_DATA', message: expect.stringContaining(folder) }),
       );
     });
+    // Set PROPERTY_RUNS for a longer search.
     return fc.assert(property, { seed: 20, numRuns: Number(process.env.PROPERTY_RUNS ?? 150) });
   };
 

@@ -92,7 +92,8 @@ export const FORMS = {
   'a CSV in big-endian UTF-16 without a BOM': (s) => table(utf16(csv(rowsOf(s))).swap16()),
   'a CSV with every cell quoted': (s) => table(csv(tableOf(s).map((cells) => cells.map((cell) => `"${cell}"`)))),
   'a CSV with blank lines and trailing commas': (s) => table(`\n${csv(tableOf(s), ',', ',\n\n')},,,\n`),
-  'a CSV under a title': (s) => table(`sep=;\nDigits, by hand${';'.repeat(784)}\n\n${csv(tableOf(s), ';')}`),
+  'a CSV under a title': (s) => table(`sep=;\nDigits, by hand;2024;28;28${';'.repeat(781)}\n\n${csv(tableOf(s), ';')}`),
+  'a CSV with a title and no header': (s) => table(`# Digits, 2024\n${csv(rowsOf(s))}`),
   'a CSV from 0 to 1': (s) => table(csv(scaled(s, String))),
   'a CSV with semicolons and decimal commas': (s) => table(csv(labelLast(scaled(s, withComma)), ';')),
   'a CSV with quoted decimal commas': (s) => table(csv(scaled(s, (value) => `"${withComma(value)}"`))),
@@ -104,6 +105,7 @@ export const FORMS = {
         ' ',
       ),
     ),
+  "EMNIST's transposed CSV": (s) => fileOf('emnist-mnist-train.csv', csv(rowsOf(transposed(s)))),
   'a gzipped CSV named .npz': (s) => fileOf('digits.npz', gzipSync(csv(tableOf(s)))),
   "Kaggle's folder, with its unlabelled test.csv": (s) =>
     folderOf({

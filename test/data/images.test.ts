@@ -117,6 +117,13 @@ test('a broken image, one class, or no class folders are refused', async () => {
     load(folderOf({ ...files, '1/9.png': good.subarray(0, -30) })),
     /9\.png: The image is cut short or damaged/,
   );
+  const photo = await picture(noise(1, 64, 64).pixels, 64, 64)
+    .jpeg()
+    .toBuffer();
+  await expectRefusal(
+    load(folderOf({ ...files, '1/9.jpg': photo.subarray(0, -500) })),
+    /9\.jpg: The image is cut short/,
+  );
   await expectRefusal(load(folderOf({ ...files, '1/9.png': '<html>' })), /9\.png: It is an HTML page/);
   await expectRefusal(load(folderOf({ 'a/0.png': good, 'a/1.png': good })), /only one class, "a"/);
   await expectRefusal(load(folderOf({ 'train/0.png': good, 'test/1.png': good })), /Make a folder for each class/);

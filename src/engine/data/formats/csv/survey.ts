@@ -40,10 +40,7 @@ export async function survey(input: Input, note: (text: string) => void): Promis
 
   const top = split(opening, delimiter);
   const width = usualWidth(split(drawn, delimiter));
-  const titles = Math.max(
-    0,
-    top.findIndex((cells) => !isTitle(cells, width)),
-  );
+  const titles = countTitles(top, width);
   if (titles > 0) note(`the text above row ${opening[titles].number} is skipped as a title`);
   const header = isHeader(top[titles]) ? top[titles] : undefined;
   const skipped = titles + (header ? 1 : 0);
@@ -84,11 +81,19 @@ function usualWidth(rows: string[][]): number {
   return [...new Set(widths)].sort((a, b) => timesSeen(b) - timesSeen(a) || b - a)[0] ?? 0;
 }
 
-/** A few words. A line of numbers is never one, so that a short first row is reported rather than dropped. */
-function isTitle(cells: string[], width: number): boolean {
-  const filled = cells.filter(Boolean);
-  const numbers = filled.filter((cell) => !Number.isNaN(numberIn(cell))).length;
-  return filled.length < width / 2 && numbers < filled.length && numbers <= 1;
+/** Short lines at the top. Without a header below them they must be words, or a short first row would be lost. */
+function countTitles(top: string[][], width: number): number {
+  const filled = top.map((cells) => cells.filter(Boolean));
+  const short = Math.max(
+    0,
+    filled.findIndex((cells) => cells.length >= width / 2),
+  );
+  if (isHeader(top[short])) return short;
+  const isWords = (cells: string[]): boolean => {
+    const numbers = cells.filter((cell) => !Number.isNaN(numberIn(cell))).length;
+    return numbers <= 1 && numbers < cells.length;
+  };
+  return filled.findIndex((cells, line) => line === short || !isWords(cells));
 }
 
 /** Names, or the column numbers that pandas writes in their place. */

@@ -37,7 +37,8 @@ async function withImage<Result>(input: Input, use: (image: Sharp) => Promise<Re
   if (size > MAX_FILE_BYTES) refuse(input.where, 'It is far too large for a sample. Scale it down, or remove it.');
   const bytes = size === head.length ? head : await firstBytes(input.chunks(), MAX_FILE_BYTES);
   try {
-    return await use(sharp(bytes, { ignoreIcc: true }));
+    // By default a mere warning, of which cameras' files cause many, would fail.
+    return await use(sharp(bytes, { ignoreIcc: true, failOn: 'error' }));
   } catch (cause) {
     refuse(
       input.where,
