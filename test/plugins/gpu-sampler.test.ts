@@ -1,13 +1,15 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gpuSampler, memoryLogger } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { EnergyMeter } from '#dist/plugins/gpu/energy-meter.js';
-import { temporaryFolder } from '../support/files.js';
+import { describeOnEmulatedGpu } from '../cuda/emulation.js';
+import { runCommand } from '../support/command.js';
+import { readJsonLines, temporaryFolder } from '../support/files.js';
 import { describeWithTool, succeeds } from '../support/outside-tool.js';
 import { countingEpochs, onGpus } from './support/scripts.js';
 
@@ -168,5 +170,18 @@ describeWithTool('Sampling through a stand-in for NVML', NVML_TOOLS, () => {
     const played = await playRun(sampler({ every: { steps: 1 } }), { run: onGpus('GPU-slow') });
     expect([played.steps, figures(played)]).toEqual([3, {}]);
     expect(played.warnings).toEqual([expect.stringContaining('did not answer in time')]);
+  });
+});
+
+describeOnEmulatedGpu('The command on an emulated GPU', () => {
+  test('it samples the GPU that it trains on without being asked, and prints the energy', async () => {
+    const rows = "echo '0, GPU-other, 1, 1, 1'; echo '1, GPU-00010203-0405-0607-0809-0a0b0c0d0e0f, 93, 410.5, 700'";
+    const env = { PATH: dirname(standInSmi(rows)) + delimiter + process.env.PATH };
+    const flags = '--backend cuda --epochs 1 --batch-size 4 --limit-train 8 --limit-valid 4 --out run';
+    const { code, cwd, stdout, stderr } = await runCommand(flags.split(' '), { env });
+    expect([code, stderr]).toEqual([0, '']);
+    const metrics = readJsonLines(cwd, 'run/metrics.jsonl');
+    expect(figures({ metrics })).toMatchObject({ gpu_utilization_pct: 93, gpu_power_watts: 410.5 });
+    expect(stdout).toMatch(/^system gpu_energy_joules +\d/m);
   });
 });
