@@ -159,13 +159,15 @@ struct Conv {
   // A thread owns the window of one pair of channels, over one split of the pooled pixels. It reads only the rows
   // under each winner, in aligned vectors that span the pooling window, with a delta of 0 for the columns that lost.
   static INLINE void weightGradient(const Sample& sample) {
-    constexpr int biasAt = S::biasRecord - S::record, length = biasAt + S::channels;
+    constexpr int biasAt = S::biasRecord - S::record, length = biasAt + S::channels, pixels = S::height * S::width;
     for (int task = threadIdx.x; task < S::gradientSplits * tapStride; task += FUSED_THREADS) {
       const int channel = task % S::channels, from = task / S::channels % In::channels, split = task / tapStride;
       const float* plane = Output<In>::values(sample) + from * In::channelStride;
       float sums[S::windowHeight][S::windowWidth] = {}, biasSum = 0;
 #pragma unroll 2
-      for (int pixel = split; pixel < S::height * S::width; pixel += S::gradientSplits) {
+      for (int done = 0; done < pixels; done += S::gradientSplits) {
+        const unsigned pixel = done + (S::gradientSplits > 1 ? split : 0);
+        if (pixels % S::gradientSplits != 0 && pixel >= pixels) break;
         const float delta = Out::deltas(sample)[pixel * S::channels + channel];
         const int winner = winnerOf(sample, pixel * S::channels + channel);
         const int top = pixel / S::width * S::poolHeight + winner / S::poolWidth;
@@ -181,10 +183,11 @@ struct Conv {
         }
       }
       float* result = S::gradientSplits == 1 ? sample.record + S::record : sample.scratch + split * length;
+      result += task % tapStride;
       UNROLL for (int tap = 0; tap < taps; tap++) {
-        result[tap * tapStride + task % tapStride] = sums[tap / S::windowWidth][tap % S::windowWidth];
+        result[tap * tapStride] = sums[tap / S::windowWidth][tap % S::windowWidth];
       }
-      if (from == 0) result[biasAt + channel] = biasSum;
+      if (from == 0) result[biasAt] = biasSum;
     }
     if constexpr (S::gradientSplits > 1) {
       __syncthreads();

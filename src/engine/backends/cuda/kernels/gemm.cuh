@@ -1,46 +1,78 @@
 // A tiled matrix product, sum over k of A(m, k) * B(n, k), whose operands are views that gather their own elements.
-//
-// A view is a table whose elements lie side by side in memory along its minor index. It gives
-//   minorIsDepth           whether the minor index is k, and not m or n
-//   data, majors, minors   its memory and its size
-//   run                    how many elements along the minor index are sure to be neighbours
-//   indexOf(major, minor)  where an element is, or ZERO
 // `Core` multiplies two tiles in shared memory, in float32 or on tensor cores.
 #pragma once
 #include "common.cuh"
 
 constexpr int GEMM_THREADS = 128;
 constexpr int TILE_M = 64, TILE_K = 32;
-constexpr int ZERO = -1;
+
+// What one index of a view adds to an element's place. Since the two indices just add up, a thread works out the one
+// that stays fixed only once. An element is 0 unless the phases agree and (y, x) lies inside the view's image.
+struct Term {
+  int offset, y, x, phase;
+};
+
+// A table whose elements lie side by side in memory along its minor index. Each view adds `major` and `minor`, which
+// give an index's Term.
+template <bool MinorIsDepth>
+struct View {
+  static constexpr bool minorIsDepth = MinorIsDepth;  // whether the minor index is k, and not m or n
+  const float* data;
+  int majors, minors;
+  int run;  // how many elements along the minor index are sure to be neighbours
+  int height = 1, width = 1;
+
+  INLINE bool has(Term a, Term b) const {
+    return static_cast<unsigned>(a.y + b.y) < height && static_cast<unsigned>(a.x + b.x) < width && a.phase == b.phase;
+  }
+};
 
 // A thread's part of a tile, on its way from global to shared memory. The tile keeps the view's orientation.
-template <class View, int Lines>
+template <class Source, int Lines>
 struct Fetch {
-  static constexpr int minors = View::minorIsDepth ? TILE_K : Lines;
-  static constexpr int across = minors / 4, quads = Lines * TILE_K / 4 / GEMM_THREADS;
+  static constexpr int across = (Source::minorIsDepth ? TILE_K : Lines) / 4, quads = Lines * TILE_K / 4 / GEMM_THREADS;
+  const Source& view;
+  int firstMinor;
+  Term majors[quads], minor;
   Floats<4> values[quads];
 
   static INLINE int majorOf(int quad) { return threadIdx.x / across + quad * (GEMM_THREADS / across); }
   static INLINE int minorOf() { return threadIdx.x % across * 4; }
 
-  INLINE void start(const View& view, int firstLine, int firstK) {
-    const int firstMajor = View::minorIsDepth ? firstLine : firstK;
-    const int minor = (View::minorIsDepth ? firstK : firstLine) + minorOf();
-    const auto indexOf = [&](int quad, int i) {
-      const int major = firstMajor + majorOf(quad), index = view.indexOf(major, minor + i);
-      return major < view.majors && minor + i < view.minors ? index : ZERO;
-    };
+  INLINE Fetch(const Source& view, int firstLine) : view(view) { moveTo<!Source::minorIsDepth>(firstLine); }
+
+  template <bool Minor>
+  INLINE void moveTo(int first) {
+    if constexpr (Minor) {
+      firstMinor = first + minorOf();
+      minor = minorAt(firstMinor);
+    } else {
+      UNROLL for (int quad = 0; quad < quads; quad++) {
+        const int major = first + majorOf(quad);
+        majors[quad] = emptyUnless(major < view.majors, view.major(major));
+      }
+    }
+  }
+
+  INLINE Term minorAt(int index) const { return emptyUnless(index < view.minors, view.minor(index)); }
+
+  static INLINE Term emptyUnless(bool exists, Term term) {
+    constexpr int FAR_OUTSIDE = -(1 << 29);
+    return {term.offset, exists ? term.y : FAR_OUTSIDE, term.x, term.phase};
+  }
+
+  INLINE void start(int firstK) {
+    moveTo<Source::minorIsDepth>(firstK);
     UNROLL for (int quad = 0; quad < quads; quad++) values[quad] = {};
     if (view.run % 4 == 0 && reinterpret_cast<size_t>(view.data) % 16 == 0) {
       UNROLL for (int quad = 0; quad < quads; quad++) {
-        const int index = indexOf(quad, 0);
-        if (index != ZERO) values[quad] = load<4>(view.data + index);
+        if (view.has(majors[quad], minor)) values[quad] = load<4>(view.data + (majors[quad].offset + minor.offset));
       }
-    } else if (minor < view.minors) {
+    } else {
       UNROLL for (int i = 0; i < 4; i++) {
+        const Term single = minorAt(firstMinor + i);
         UNROLL for (int quad = 0; quad < quads; quad++) {
-          const int index = indexOf(quad, i);
-          if (index != ZERO) values[quad][i] = view.data[index];
+          if (view.has(majors[quad], single)) values[quad][i] = view.data[majors[quad].offset + single.offset];
         }
       }
     }
@@ -66,14 +98,14 @@ INLINE void multiply(const A& a, const B& b, Take take) {
   const int endK = min(depth, firstK + each);
 
   Product product = {};
-  Fetch<A, TILE_M> fetchA;
-  Fetch<B, TileN> fetchB;
+  Fetch<A, TILE_M> fetchA(a, firstM);
+  Fetch<B, TileN> fetchB(b, firstN);
   // Each round fetches the next tiles while it multiplies those that the round before left in shared memory.
 #pragma unroll 1
   for (int k = firstK;; k += TILE_K) {
     if (k < endK) {
-      fetchA.start(a, firstM, k);
-      fetchB.start(b, firstN, k);
+      fetchA.start(k);
+      fetchB.start(k);
     }
     if (k > firstK) product.add(tileA, tileB);
     if (k >= endK) break;

@@ -22,6 +22,11 @@ struct Pixel {
   int sample, y, x;
 };
 
+// A place in a window.
+struct Tap {
+  int y, x, channel;
+};
+
 struct Shape {
   Divisor height, width, channels;
 
@@ -30,10 +35,6 @@ struct Shape {
   INLINE Pixel locate(int pixel) const {
     const int x = width.peel(pixel), y = height.peel(pixel);
     return {pixel, y, x};
-  }
-
-  INLINE bool contains(int y, int x) const {
-    return static_cast<unsigned>(y) < height.value && static_cast<unsigned>(x) < width.value;
   }
 
   INLINE int indexOf(int sample, int y, int x, int channel) const {
@@ -50,4 +51,10 @@ struct Geometry {
   INLINE int taps() const { return windowHeight * windowWidth.value; }
   INLINE int topOf(int outY) const { return outY * strideY.value - padTop; }
   INLINE int leftOf(int outX) const { return outX * strideX.value - padLeft; }
+
+  // `index` counts through the window, with the channels of `side` innermost.
+  INLINE Tap tapOf(int index, const Shape& side) const {
+    const int channel = side.channels.peel(index), x = windowWidth.peel(index);
+    return {index, x, channel};
+  }
 };

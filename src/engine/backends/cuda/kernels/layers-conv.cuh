@@ -4,62 +4,78 @@
 #include "gemm.cuh"
 #include "geometry.cuh"
 
-// The views of gemm.cuh.
-
+// A view of `image` with a column for each tap and channel.
 template <bool MinorIsDepth>
-struct View {
-  static constexpr bool minorIsDepth = MinorIsDepth;
-  const Geometry& g;
-  const float* data;
-  int majors, minors, run;
-};
+INLINE View<MinorIsDepth> windowsOn(const float* data, const Shape& image, int rows, int taps) {
+  const int channels = image.channels.value;
+  return {data, rows, taps * channels, channels, image.height.value, image.width.value};
+}
 
 // [output pixel][tap and input channel]: the input under each window.
 template <bool MinorIsDepth>
 struct Patches : View<MinorIsDepth> {
-  INLINE Patches(const Step& step, const Geometry& g, const float* in)
-      : View<MinorIsDepth>{g, in, g.out.pixels(step), g.taps() * g.in.channels.value, g.in.channels.value} {}
+  const Geometry& g;
 
-  INLINE int indexOf(int pixel, int tap) const {
-    const Geometry& g = this->g;
+  INLINE Patches(const Step& step, const Geometry& g, const float* in)
+      : View<MinorIsDepth>(windowsOn<MinorIsDepth>(in, g.in, g.out.pixels(step), g.taps())), g(g) {}
+
+  INLINE Term major(int pixel) const {
     const Pixel at = g.out.locate(pixel);
-    const int channel = g.in.channels.peel(tap), tapX = g.windowWidth.peel(tap);
-    const int y = g.topOf(at.y) + tap, x = g.leftOf(at.x) + tapX;
-    return g.in.contains(y, x) ? g.in.indexOf(at.sample, y, x, channel) : ZERO;
+    const int top = g.topOf(at.y), left = g.leftOf(at.x);
+    return {g.in.indexOf(at.sample, top, left, 0), top, left};
+  }
+
+  INLINE Term minor(int index) const {
+    const Tap tap = g.tapOf(index, g.in);
+    return {g.in.indexOf(0, tap.y, tap.x, tap.channel), tap.y, tap.x};
   }
 };
 
-// [input pixel][tap and output channel]: the gradient of the output, if any, that saw this pixel through this tap.
+// [input pixel][tap and output channel]: the gradient of the output that saw this pixel through this tap.
+// There is one only where the pixel and the tap leave the same remainders by the strides: that is the phase.
 struct Echoes : View<true> {
-  INLINE Echoes(const Step& step, const Geometry& g, const float* gradient)
-      : View{g, gradient, g.in.pixels(step), g.taps() * g.out.channels.value, g.out.channels.value} {}
+  const Geometry& g;
 
-  INLINE int indexOf(int pixel, int tap) const {
+  INLINE Echoes(const Step& step, const Geometry& g, const float* gradient)
+      : View(windowsOn<true>(gradient, g.out, g.in.pixels(step), g.taps())), g(g) {}
+
+  INLINE Term major(int pixel) const {
     const Pixel at = g.in.locate(pixel);
-    const int channel = g.out.channels.peel(tap), tapX = g.windowWidth.peel(tap);
-    const int top = at.y - tap, left = at.x - tapX;
-    const int y = g.strideY.divide(max(top + g.padTop, 0)), x = g.strideX.divide(max(left + g.padLeft, 0));
-    const bool seen = g.topOf(y) == top && g.leftOf(x) == left && g.out.contains(y, x);
-    return seen ? g.out.indexOf(at.sample, y, x, channel) : ZERO;
+    int y = at.y + g.padTop, x = at.x + g.padLeft;
+    const int phase = peelStrides(y, x);
+    return {g.out.indexOf(at.sample, y, x, 0), y, x, phase};
   }
+
+  INLINE Term minor(int index) const {
+    Tap tap = g.tapOf(index, g.out);
+    const int phase = peelStrides(tap.y, tap.x);
+    return {g.out.indexOf(0, -tap.y, -tap.x, tap.channel), -tap.y, -tap.x, phase};
+  }
+
+  INLINE int peelStrides(int& y, int& x) const { return g.strideY.peel(y) * g.strideX.value + g.strideX.peel(x); }
 };
 
 // [row][output channel]: the kernel, or the output's gradient, as it lies in memory.
 struct Rows : View<false> {
   INLINE Rows(const Geometry& g, const float* values, int rows)
-      : View{g, values, rows, g.out.channels.value, g.out.channels.value} {}
+      : View{values, rows, g.out.channels.value, g.out.channels.value} {}
 
-  INLINE int indexOf(int row, int channel) const { return row * minors + channel; }
+  INLINE Term major(int row) const { return {row * minors}; }
+  INLINE Term minor(int channel) const { return {channel}; }
 };
 
 // [input channel][tap and output channel]
 struct TurnedKernel : View<true> {
-  INLINE TurnedKernel(const Geometry& g, const float* kernel)
-      : View{g, kernel, g.in.channels.value, g.taps() * g.out.channels.value, g.out.channels.value} {}
+  const Geometry& g;
 
-  INLINE int indexOf(int inChannel, int tap) const {
-    const int channel = g.out.channels.peel(tap);
-    return (tap * majors + inChannel) * run + channel;
+  INLINE TurnedKernel(const Geometry& g, const float* kernel)
+      : View{kernel, g.in.channels.value, g.taps() * g.out.channels.value, g.out.channels.value}, g(g) {}
+
+  INLINE Term major(int inChannel) const { return {inChannel * run}; }
+
+  INLINE Term minor(int index) const {
+    const int channel = g.out.channels.peel(index);
+    return {index * majors * run + channel};
   }
 };
 
@@ -93,16 +109,16 @@ INLINE void kernelGradient(const Step& step, const Geometry& g, const float* gra
 
 // Defines convolve32, inputGradient32 and kernelGradient32, or the same for another width of tile.
 #define CONV_KERNELS(Core, TileN)                                                                                  \
-  KERNEL(GEMM_THREADS, 4)                                                                                          \
+  KERNEL(GEMM_THREADS, 3)                                                                                          \
   convolve##TileN(const Step* step, Geometry g, const float* in, const float* kernel, const float* bias,           \
                   float* out) {                                                                                    \
     convolve<Core, TileN>(*step, g, in, kernel, bias, out);                                                        \
   }                                                                                                                \
-  KERNEL(GEMM_THREADS, 4)                                                                                          \
+  KERNEL(GEMM_THREADS, 3)                                                                                          \
   inputGradient##TileN(const Step* step, Geometry g, const float* gradient, const float* kernel, float* to) {      \
     inputGradient<Core, TileN>(*step, g, gradient, kernel, to);                                                    \
   }                                                                                                                \
-  KERNEL(GEMM_THREADS, 4)                                                                                          \
+  KERNEL(GEMM_THREADS, 3)                                                                                          \
   kernelGradient##TileN(const Step* step, Geometry g, const float* gradient, const float* in, float* parts) {      \
     kernelGradient<Core, TileN>(*step, g, gradient, in, parts);                                                    \
   }
