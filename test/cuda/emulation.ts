@@ -7,7 +7,8 @@ import { cpus } from 'node:os';
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { afterEach, beforeEach, vi } from 'vitest';
-import { ROOT } from '../support/files.js';
+import { Nvrtc } from '#dist/engine/backends/cuda/nvrtc.js';
+import { ROOT, temporaryFolder } from '../support/files.js';
 import { describeWithTool, succeeds } from '../support/outside-tool.js';
 
 const SOURCES = [join(ROOT, 'test/cuda/emulator'), join(ROOT, 'dist/engine/backends/cuda/kernels')];
@@ -32,18 +33,34 @@ interface Machine {
 export function describeOnEmulatedGpu(title: string, body: () => void) {
   const found = process.platform === 'linux' && succeeds('g++', '--version');
   return describeWithTool(title, { name: 'g++ on Linux', found, howToGet: 'apt-get install g++' }, () => {
-    beforeEach(() => emulate());
+    beforeEach(() => {
+      emulate();
+      vi.stubEnv('XDG_CACHE_HOME', driver().folder);
+    });
     afterEach(() => void vi.unstubAllEnvs());
     body();
   });
 }
 
+export function describeWithNvrtc(title: string, body: () => void, version?: string) {
+  const nvrtc = Nvrtc.find();
+  const found = nvrtc !== undefined && nvrtc.version === (version ?? nvrtc.version);
+  return describeWithTool(title, { name: `NVRTC ${version ?? ''}`.trim(), found, howToGet: '. .ci/tools.sh' }, body);
+}
+
+/** In the current suite, models other than lenet run layer by layer, and so need no compiling. */
+export function withoutNvrtc() {
+  beforeEach(() => {
+    vi.stubEnv('MNIST_TRAIN_NVRTC', 'none');
+    vi.stubEnv('XDG_CACHE_HOME', temporaryFolder());
+  });
+}
+
 /** Changes the machine for the rest of the test, and restarts the counts. */
 export function emulate({ gpus = [H100], version = 13_000, reversed = false, failure = '' }: Machine = {}) {
-  const { path, folder, reset } = driver();
+  const { path, reset } = driver();
   const environment = {
     MNIST_TRAIN_CUDA_DRIVER: path,
-    XDG_CACHE_HOME: folder,
     EMULATED_GPUS: gpus.map((gpu) => `${gpu.capability}:${gpu.sharedBytes}:${gpu.memoryBytes}`).join(),
     EMULATED_VERSION: String(version),
     EMULATED_REVERSED: reversed ? 'yes' : '',

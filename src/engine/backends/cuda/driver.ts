@@ -37,6 +37,8 @@ const PARAMETERS = {
 } satisfies Record<string, string[]>;
 
 export type DriverFunction = keyof typeof PARAMETERS;
+export const DRIVER_FUNCTIONS = Object.keys(PARAMETERS) as DriverFunction[];
+
 type Argument = number | bigint | string | ArrayBufferView | null;
 type Library = ReturnType<typeof koffi.load>;
 

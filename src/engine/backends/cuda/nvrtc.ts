@@ -1,6 +1,7 @@
 // NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
 import { join } from 'node:path';
 import koffi from 'koffi';
+import { messageOf } from '../../errors.js';
 
 type Library = ReturnType<typeof koffi.load>;
 
@@ -45,9 +46,7 @@ export class Nvrtc {
       this.#call('nvrtcCompileProgram(uint64, int, const char **)', program, options.length, options);
       return this.#text(program, 'PTX');
     } catch (cause) {
-      throw new Error(`NVRTC ${this.version} cannot compile the kernels:\n${this.#text(program, 'ProgramLog')}`, {
-        cause,
-      });
+      throw new Error(`${messageOf(cause)}:\n${this.#text(program, 'ProgramLog')}`, { cause });
     } finally {
       this.#call('nvrtcDestroyProgram(void *)', handle);
     }

@@ -63,6 +63,7 @@ export class Optimizer {
     if (weights) this.stream.upload(this.weights, weights);
     if (firstMoment) this.stream.upload(this.#firstMoment, firstMoment);
     if (secondMoment) this.stream.upload(this.#secondMoment, secondMoment);
+    this.stream.synchronize();
   }
 }
 

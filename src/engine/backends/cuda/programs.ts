@@ -3,6 +3,8 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { messageOf } from '../../errors.js';
+import { unavailable } from '../backend.js';
 import { Nvrtc } from './nvrtc.js';
 
 export type ProgramName = 'update' | 'fused' | 'layers' | 'bf16';
@@ -52,9 +54,14 @@ export function fusedPtx(source: string, capability: number, driverVersion: stri
   if (cached) return cached;
   const nvrtc = Nvrtc.find();
   if (!nvrtc || !canTarget(nvrtc.version, driverVersion, capability)) return undefined;
-  const ptx = compile(program, nvrtc);
-  writeCached(path, ptx);
-  return ptx;
+  try {
+    const ptx = compile(program, nvrtc);
+    writeCached(path, ptx);
+    return ptx;
+  } catch (cause) {
+    const remedy = 'Set MNIST_TRAIN_NVRTC=none to use the kernels that need no compiling.';
+    throw unavailable(`NVRTC cannot compile the model. ${remedy}\n${messageOf(cause)}`, cause);
+  }
 }
 
 /** The PTX starts with comments that say what it was made from. */

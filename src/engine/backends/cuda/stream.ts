@@ -26,8 +26,8 @@ export class Stream {
   readonly #handle: bigint;
   readonly #modules = new Map<ProgramName, bigint>();
   readonly #kernels = new Map<string, bigint>();
-  /** The driver reads a launch's arguments through addresses into this, so it must outlive the call. */
-  #arguments: Uint8Array = new Uint8Array();
+  /** Host memory whose address the driver has, kept from the garbage collector until the stream has caught up. */
+  readonly #lent: ArrayBufferView[] = [];
 
   /** Makes the GPU's context current on this thread, for good. */
   constructor(
@@ -41,9 +41,10 @@ export class Stream {
     this.#handle = driver.handle('cuStreamCreate', NON_BLOCKING);
   }
 
-  /** The driver has taken its copy of `values` when this returns. */
+  /** `values` must stay as they are until the next `download` or `synchronize`. */
   upload(address: bigint, values: ArrayBufferView): void {
     if (values.byteLength === 0) return;
+    this.#lent.push(values);
     this.driver.call('cuMemcpyHtoDAsync_v2', address, values, values.byteLength, this.#handle);
   }
 
@@ -61,6 +62,7 @@ export class Stream {
 
   synchronize(): void {
     this.driver.call('cuStreamSynchronize', this.#handle);
+    this.#lent.length = 0;
   }
 
   /** Loads the kernels, which must be done before they are recorded. */
@@ -73,8 +75,8 @@ export class Stream {
       const { blocks, threads, sharedBytes = 0, args } = launch;
       const [x, y = 1, z = 1] = blocks;
       const { bytes, offsets } = pack([step, ...args]);
-      this.#arguments = bytes;
-      const start = koffi.address(this.#arguments);
+      this.#lent.push(bytes);
+      const start = koffi.address(bytes);
       const addresses = new BigUint64Array([...offsets.map((offset) => start + BigInt(offset)), 0n]);
       const shape = [x, y, z, threads, 1, 1, sharedBytes];
       this.driver.call('cuLaunchKernel', this.#kernel(launch), ...shape, this.#handle, addresses, null);

@@ -1,0 +1,53 @@
+// Checks of the kernels that hold on the emulation and on a real GPU alike.
+import { expect, test } from 'vitest';
+import { expectLikeWasm, noise, sequential, twoSteps, WIDE_JOB } from './models.js';
+
+export function float32Suite() {
+  test('wide, strided layers match wasm', () => expectLikeWasm(WIDE_JOB));
+
+  test('batch statistics of unequal and empty shares match wasm', () =>
+    expectLikeWasm({ ...WIDE_JOB, numWorkers: 2, limitTrain: 8 }));
+
+  test.each([
+    ['lenet', 64, 64, 256],
+    ['lenet', 9, 5, 3],
+    ['deep', 17, 10, 47],
+  ])('%s on %i x %i images of %i classes matches wasm', (model, height, width, classes) =>
+    expectLikeWasm({ model, data: noise(height, width, classes) }),
+  );
+
+  test('frozen layers stay as they are, and still pass gradients on', async () => {
+    const model = sequential((layers) => [
+      layers.conv2d({ filters: 3, kernelSize: 3, trainable: false, name: 'frozen_first' }),
+      layers.conv2d({ filters: 5, kernelSize: 3, activation: 'relu' }),
+      layers.batchNormalization({ trainable: false, name: 'frozen_between' }),
+      'flatten',
+    ]);
+    const { changes } = await expectLikeWasm({ model, data: noise(9, 9, 3) });
+    for (const { name, values } of changes) expect(values.some(Boolean), name).toBe(!name.startsWith('frozen'));
+  });
+}
+
+export function bf16Suite() {
+  test("bf16 gives wasm's losses and gradients to within its rounding, and is not float32", async () => {
+    const rounded = await expectLikeWasm(WIDE_JOB, { precision: 'bf16', tolerance: 0.02 });
+    expect(rounded.losses).not.toEqual((await twoSteps(WIDE_JOB)).losses);
+  });
+
+  test('bf16 is exact on operands that it can hold', async () => {
+    const model = sequential((layers) => {
+      const convolution = layers.conv2d({ filters: 40, kernelSize: 7, activation: 'tanh', trainable: false });
+      return [convolution, 'flatten'];
+    });
+    const withSmallIntegers = (context) => {
+      const built = model(context);
+      const [kernel, bias] = built.layers[1].getWeights();
+      const values = Float32Array.from({ length: kernel.size }, (_, i) => (((i * i) % 31) - 15) / 2 ** 14);
+      built.layers[1].setWeights([context.tf.tensor(values, kernel.shape), bias]);
+      return built;
+    };
+    // The inputs are then the pixels themselves, which have 8 bits.
+    const job = { model: withSmallIntegers, data: noise(12, 12, 3), augment: false, normalize: [0, 1 / 255] };
+    await expectLikeWasm(job, { precision: 'bf16' });
+  });
+}
