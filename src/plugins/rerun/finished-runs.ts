@@ -12,7 +12,7 @@ import { DATA } from './encoder/components.js';
 import type { Message } from './encoder/messages.js';
 import { readFrames } from './encoder/rrd-reader.js';
 import { RECORDING_NAME } from './options.js';
-import { nthColour, Series, styleLine } from './series.js';
+import { nthColour, Series, styleLine, styleMarkedLine } from './series.js';
 
 const METRICS_NAME = 'metrics.jsonl';
 const PANELS = [
@@ -84,7 +84,8 @@ async function logCurves(encoder: StoreEncoder, folder: string, label: string, c
     let series = curves.get(key);
     if (!series) {
       const entity = entityPath('runs', split, name, label);
-      styleLine(encoder, entity, label, colour, split === 'train' ? 1 : 2);
+      if (split === 'valid' || split === 'test') styleMarkedLine(encoder, entity, label, colour);
+      else styleLine(encoder, entity, label, colour, 1);
       series = new Series(encoder, { value: entity });
       curves.set(key, series);
     }

@@ -28,6 +28,13 @@ export function styleLine(encoder: StoreEncoder, entity: string, name: string, c
   encoder.log(entity, {}, names.of(name), colors.of(colour), widths.of(width));
 }
 
+/** For a value of each epoch. Without its markers, a run of one epoch would show nothing. */
+export function styleMarkedLine(encoder: StoreEncoder, entity: string, name: string, colour: number): void {
+  const { names, colors, marker_sizes: sizes } = DATA.SeriesPoints;
+  styleLine(encoder, entity, name, colour, 2.5);
+  encoder.log(entity, {}, names.of(name), colors.of(colour), sizes.of(5));
+}
+
 /** Gathers the rows of one metric into columns, because a chunk's overhead is that of some thirty rows. */
 export class Series {
   /** Step, epoch, elapsed nanoseconds, the counter, the value and its running mean. */

@@ -2,7 +2,7 @@
 import type { HookEvents, RunInfo, RunOutcome } from '../../engine/contract.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
-import { SPLIT_COLOURS, styleLine } from './series.js';
+import { SPLIT_COLOURS, styleLine, styleMarkedLine } from './series.js';
 
 export const OVERVIEW = '/overview';
 
@@ -42,7 +42,7 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
   if (split !== 'train' && whole) {
     for (const [name, value] of Object.entries({ loss, accuracy })) {
       const entity = entityPath('metrics', split, name, 'mean');
-      if (epoch === 1 || split === 'test') styleLine(encoder, entity, split, SPLIT_COLOURS[split], 3);
+      if (epoch === 1 || split === 'test') styleMarkedLine(encoder, entity, split, SPLIT_COLOURS[split]);
       encoder.log(entity, times, DATA.Scalars.scalars.of(value));
     }
   }

@@ -72,6 +72,11 @@ export const DATA = {
     colors: ['components.Color', uint32],
     widths: ['components.StrokeWidth', float32],
   }),
+  SeriesPoints: archetype('archetypes.SeriesPoints', {
+    names: ['components.Name', utf8],
+    colors: ['components.Color', uint32],
+    marker_sizes: ['components.MarkerSize', float32],
+  }),
   TextLog: archetype('archetypes.TextLog', { text: ['components.Text', utf8] }),
   TextDocument: archetype('archetypes.TextDocument', {
     text: ['components.Text', utf8],
