@@ -123,8 +123,10 @@ describe('view', () => {
     ]);
     expect(panels()).toContain('Training loss');
 
+    appendFileSync(join(second, 'metrics.jsonl'), '\n\n');
     const alone = await serving(['view', second]);
     await alone.printed(/has no run.rrd/);
+    await alone.printed(/has lines that are not metrics/);
     expect(decode((await readStream(alone.url)).messages).values('/runs/train/loss/other')).toHaveLength(8);
   });
 

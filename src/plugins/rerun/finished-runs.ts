@@ -5,6 +5,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Metric } from '../../engine/contract.js';
 import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import { METRIC_SPLITS } from '../../engine/events/metric-book.js';
 import { group, plot } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
 import { entityPath, StoreEncoder } from './encoder/chunk.js';
@@ -24,8 +25,10 @@ const PANELS = [
   { title: 'Images per second', split: 'train', name: 'throughput', legend: 'bottom right' },
 ] as const;
 
+type Warn = (message: string) => void;
+
 /** Each path is a run folder or an .rrd file. */
-export async function readRuns(paths: string[], warn: (message: string) => void): Promise<Message[]> {
+export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> {
   for (const path of paths) if (!existsSync(path)) refuse(`${path} does not exist. Give a run folder or an .rrd file.`);
   if (paths.length === 1) {
     const [path] = paths;
@@ -33,7 +36,7 @@ export async function readRuns(paths: string[], warn: (message: string) => void)
     if (existsSync(recording)) return readRecording(recording);
     if (existsSync(join(path, METRICS_NAME))) warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
   }
-  return overlay(paths.map(runFolderOf));
+  return overlay(paths.map(runFolderOf), warn);
 }
 
 function readRecording(path: string): Message[] {
@@ -55,7 +58,7 @@ function runFolderOf(path: string): string {
   return refuse(`${path} is not a run folder: it has no ${METRICS_NAME}. Give a folder that a training wrote.`);
 }
 
-async function overlay(given: string[]): Promise<Message[]> {
+async function overlay(given: string[], warn: Warn): Promise<Message[]> {
   const folders = [...new Set(given)];
   const namesakes = new Set(folders.map((folder) => basename(folder))).size < folders.length;
   const labels = namesakes ? folders : folders.map((folder) => basename(folder));
@@ -65,7 +68,7 @@ async function overlay(given: string[]): Promise<Message[]> {
   encoder.announce();
   encoder.log('/__properties', {}, DATA.RecordingInfo.name.of(labels.join(', ')));
   for (const [index, folder] of folders.entries())
-    await logCurves(encoder, folder, labels[index], nthColour(index + 1));
+    await logCurves(encoder, folder, labels[index], nthColour(index + 1), warn);
 
   const plots = PANELS.map(({ title, split, name, legend }) =>
     plot(title, [`${entityPath('runs', split, name)}/**`], legend),
@@ -74,7 +77,13 @@ async function overlay(given: string[]): Promise<Message[]> {
   return messages;
 }
 
-async function logCurves(encoder: StoreEncoder, folder: string, label: string, colour: number): Promise<void> {
+async function logCurves(
+  encoder: StoreEncoder,
+  folder: string,
+  label: string,
+  colour: number,
+  warn: Warn,
+): Promise<void> {
   const curves = new Map<string, Series>();
   /** The engine logs a held-out split batch by batch at one step. The last running mean is the split's score. */
   const scores = new Map<string, Metric>();
@@ -91,7 +100,7 @@ async function logCurves(encoder: StoreEncoder, folder: string, label: string, c
     }
     series.add(step, epoch, (time - (origin ?? time)) * 1e6, 0, value, value);
   };
-  for await (const metric of numericMetrics(join(folder, METRICS_NAME))) {
+  for await (const metric of numericMetrics(join(folder, METRICS_NAME), warn)) {
     const { split, name, step, value, time } = metric;
     origin ??= time;
     if (split === 'valid' || split === 'test') scores.set(`${split}/${name}/${step}`, metric);
@@ -102,22 +111,30 @@ async function logCurves(encoder: StoreEncoder, folder: string, label: string, c
   for (const series of curves.values()) series.flush();
 }
 
-async function* numericMetrics(path: string): AsyncGenerator<Metric & { value: number }> {
+/** A killed run's last line is cut short, which is no cause for a warning. */
+async function* numericMetrics(path: string, warn: Warn): AsyncGenerator<Metric & { value: number }> {
+  const unreadable: number[] = [];
+  let lines = 0;
   try {
     for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
-      const metric = parseLine(line);
-      const named = typeof metric?.name === 'string' && typeof metric.split === 'string';
-      if (named && typeof metric.value === 'number' && typeof metric.step === 'number') yield metric;
+      lines++;
+      const metric = parseMetric(line);
+      if (!metric && line.trim() !== '') unreadable.push(lines);
+      if (typeof metric?.value === 'number') yield metric as Metric & { value: number };
     }
   } catch (cause) {
     refuse(`Cannot read ${path} (${messageOf(cause)}).`);
   }
+  if (unreadable[0] < lines)
+    warn(`${path} has lines that are not metrics, first line ${unreadable[0]}. They are left out.`);
 }
 
-/** A killed run's last line is cut short. Trimming also drops a byte order mark. */
-function parseLine(line: string): (Metric & { value: number }) | undefined {
+function parseMetric(line: string): Metric | undefined {
   try {
-    return JSON.parse(line.trim());
+    // Trimming also drops a byte order mark.
+    const metric: Metric = JSON.parse(line.trim());
+    const placed = [metric.step, metric.epoch, metric.time].every(Number.isFinite);
+    return placed && typeof metric.name === 'string' && METRIC_SPLITS.includes(metric.split) ? metric : undefined;
   } catch {
     return undefined;
   }

@@ -13,7 +13,9 @@ const recentPairs = new Map<string, Part>();
 const MAX_RECENT_PAIRS = 2048;
 
 export function schemaMessage(fields: readonly Field[], metadata?: Record<string, string>): Uint8Array[] {
-  const schema = table(undefined, vector(fields.map(fieldPart)), metadata && metadataPart(metadata));
+  // Not remembered as a field's are: it has the chunk's id.
+  const pairs = metadata && Object.entries(metadata).map(([key, value]) => table(string(key), string(value)));
+  const schema = table(undefined, vector(fields.map(fieldPart)), pairs && vector(pairs));
   return message(SCHEMA, schema, 0);
 }
 
