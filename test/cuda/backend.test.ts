@@ -109,7 +109,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     replica.dispose();
   });
 
-  test('memory() is what the driver has handed out, and releasing gives back the workspace and the graphs', async () => {
+  test('memory() is what the driver has handed out, and releasing frees the workspace and the graphs', async () => {
     const [bytesBefore] = held();
     const { replica, pixels } = await replicaFor({});
     const [training, [, handles]] = [replica.memory(), held()];
@@ -120,6 +120,18 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect([replica.memory(), ...held()]).toEqual([training, bytesBefore + training.inUseBytes, handles - 2]);
     expect(replica.logits(pixels.subarray(784, 2 * 784))).toEqual(logits.subarray(10, 20));
     expect(replica.logits(pixels)).toEqual(logits);
+    replica.dispose();
+  });
+
+  test('state that is read and written again carries a run on, bit for bit', async () => {
+    const first = await replicaFor({ batchSize: 1, limitTrain: 4 });
+    first.replica.trainSpan(first.batches.slice(0, 2));
+    const state = first.replica.readState();
+    const tallies = first.replica.trainSpan(first.batches.slice(2));
+    first.replica.dispose();
+    const { replica, batches } = await replicaFor({ batchSize: 1, limitTrain: 4 });
+    replica.writeState(state);
+    expect(replica.trainSpan(batches.slice(2))).toEqual(tallies);
     replica.dispose();
   });
 

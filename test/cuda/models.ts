@@ -93,13 +93,17 @@ export async function twoSteps(options: object) {
   return { losses: [...losses, validLoss], changes };
 }
 
-/** The losses, and each tensor's change as a share of its length, are within `tolerance` of wasm's. */
-export async function expectLikeWasm(job: object, { tolerance = 1e-4, ...options } = {}) {
+/**
+ * The losses, and each tensor's change as a share of its length, are within `tolerance` of wasm's. Tensors that match
+ * `cancelled` have a gradient of exactly 0, and are compared with that, not with wasm's rounding errors.
+ */
+export async function expectLikeWasm(job: object, { tolerance = 1e-4, cancelled = /$^/, ...options } = {}) {
   const expected = await twoSteps({ ...job, backend: 'wasm' });
   const actual = await twoSteps({ ...job, ...options });
   expectClose(actual.losses, expected.losses, tolerance);
   const lengthOf = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0));
   expected.changes.forEach(({ name, values }, index) => {
+    if (cancelled.test(name)) values.fill(0);
     const error = lengthOf(values.map((value, i) => value - actual.changes[index].values[i]));
     // A change is a difference of float32 weights, so it carries their rounding.
     expect(error, name).toBeLessThanOrEqual(tolerance * lengthOf(values) + 1e-7 * Math.sqrt(values.length));

@@ -1,7 +1,10 @@
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { randomModelSuite } from '../backends/random-models.js';
 import { describeOnEmulatedGpu, withoutNvrtc } from '../cuda/emulation.js';
 import { fusedSuite } from '../cuda/fused-suite.js';
+import { expectLikeWasm } from '../cuda/models.js';
+import { ROOT } from '../support/files.js';
 import { traceOf } from '../support/training.js';
 
 describeOnEmulatedGpu('cuda, emulated', () => {
@@ -11,6 +14,11 @@ describeOnEmulatedGpu('cuda, emulated', () => {
   });
 
   fusedSuite(30);
+
+  const example = (name: string) => ({ model: join(ROOT, `examples/models/${name}.ts`) });
+  test("Keras's convnet matches wasm", () => expectLikeWasm(example('keras-convnet')));
+  // Batch normalization subtracts whatever the bias before it adds.
+  test("Burn's convnet matches wasm", () => expectLikeWasm(example('burn-convnet'), { cancelled: /^conv2d.*bias$/ }));
 
   test.each(['float32', 'bf16'])('--epochs 3 --quick reaches 90%% in %s', async (precision) => {
     const { validAccuracy } = await traceOf({ backend: 'cuda', epochs: 3, quick: true, precision });

@@ -108,7 +108,8 @@ struct StaticShared {
   }
 };
 
-extern "C" __attribute__((visibility("default"))) void runGrid(const Launch& launch, bool reversed, std::string& fault) {
+extern "C" __attribute__((visibility("default")))
+void runGrid(const Launch& launch, bool reversed, std::string& fault) {
   const StaticShared staticShared;
   GuardedMemory dynamicShared(launch.sharedBytes);
   running = &launch;

@@ -104,7 +104,9 @@ struct Mma {
       }
     }
     for (unsigned lane = 0; lane < LANES; lane++) {
-      for (int i = 0; i < 4; i++) lanes[lane]->sums[i] += product[(lane >> 2) + (i >= 2 ? 8 : 0)][lane % 4 * 2 + (i & 1)];
+      for (int i = 0; i < 4; i++) {
+        lanes[lane]->sums[i] += product[(lane >> 2) + (i >= 2 ? 8 : 0)][lane % 4 * 2 + (i & 1)];
+      }
     }
   }
 };
@@ -151,7 +153,7 @@ inline float* dynamicShared() { return reinterpret_cast<float*>(emulation::dynam
 
 template <class Vector>
 inline Vector& vectorAt(const void* address) {
-  if (__builtin_expect(reinterpret_cast<uintptr_t>(address) % sizeof(Vector), 0)) emulation::fail("a vector is misaligned");
+  if (reinterpret_cast<uintptr_t>(address) % sizeof(Vector)) emulation::fail("a vector is misaligned");
   return *static_cast<Vector*>(const_cast<void*>(address));
 }
 

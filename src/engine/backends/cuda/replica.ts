@@ -100,7 +100,7 @@ class CudaReplica implements Replica {
     const { order } = batches[0];
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    this.#graphs.run(trainingSteps(batches, rank, workers));
+    this.#graphs.run(batches.length, (first, end) => trainingSteps(batches.slice(first, end), first, this.setup));
     const tallies = this.stream.download(this.#stepTallies, new Float32Array(batches.length * TALLY_FLOATS));
     return batches.map(({ size }, slot) => ({
       samples: shareOf(size, rank, workers).size,

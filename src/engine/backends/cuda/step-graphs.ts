@@ -29,11 +29,11 @@ export class StepGraphs {
     for (let length = 1; length <= this.#longest; length *= 2) this.#graph(length);
   }
 
-  /** Returns without waiting for the steps. */
-  run(records: Int32Array): void {
-    for (let done = 0, steps = records.length / STEP_WORDS; done < steps; ) {
+  /** Returns without waiting. Records are asked for a graph at a time, so they are made while the GPU is busy. */
+  run(steps: number, recordsOf: (first: number, end: number) => Int32Array): void {
+    for (let done = 0; done < steps; ) {
       const length = powerOfTwoIn(Math.min(steps - done, this.#longest));
-      this.stream.upload(this.table, records.subarray(done * STEP_WORDS, (done + length) * STEP_WORDS));
+      this.stream.upload(this.table, recordsOf(done, done + length));
       this.stream.replay(this.#graph(length));
       done += length;
     }

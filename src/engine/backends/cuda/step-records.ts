@@ -1,17 +1,21 @@
 // The `Step` of common.cuh. A span writes hundreds of these, so they skip the general `pack`.
 import { biasCorrections } from '../../recipe.js';
-import { type Batch, shareOf } from '../backend.js';
+import { type Batch, type ReplicaSetup, shareOf } from '../backend.js';
 
 export const STEP_WORDS = 8;
 
-/** One record for each batch, whose tally goes to the slot of the same index. */
-export function trainingSteps(batches: readonly Batch[], rank: number, workers: number): Int32Array {
+/** One record for each batch, whose tally goes to the next slot from `firstSlot` on. */
+export function trainingSteps(
+  batches: readonly Batch[],
+  firstSlot: number,
+  { rank, workers }: ReplicaSetup,
+): Int32Array {
   const integers = new Int32Array(batches.length * STEP_WORDS);
   const floats = new Float32Array(integers.buffer);
-  batches.forEach(({ step, epoch, first, size, learningRate }, slot) => {
+  batches.forEach(({ step, epoch, first, size, learningRate }, index) => {
     const share = shareOf(size, rank, workers);
-    integers.set([first + share.first, share.size, epoch, slot], slot * STEP_WORDS);
-    floats.set([1 / size, learningRate, ...biasCorrections(step)], slot * STEP_WORDS + 4);
+    integers.set([first + share.first, share.size, epoch, firstSlot + index], index * STEP_WORDS);
+    floats.set([1 / size, learningRate, ...biasCorrections(step)], index * STEP_WORDS + 4);
   });
   return integers;
 }

@@ -1,6 +1,6 @@
 import type { FusedLayout } from './layout.js';
 
-/** The CUDA C++ that instantiates the fused templates for one model. It holds numbers only, and no name of the user's. */
+/** The CUDA C++ that instantiates the fused templates for one model. No name of the user's goes into it. */
 export function fusedSource({ image, stages, zeros, scratch, recordLength }: FusedLayout): string {
   const nameOf = (index: number): string => (index < 0 ? 'Image' : `Stage${index + 1}`);
   const chain = stages.map(({ stage }, index) => {
