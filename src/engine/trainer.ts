@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Job } from './backends/backend.js';
 import { createContext } from './context.js';
 import type { Plugin, RunInfo, RunOutcome, Scores } from './contract.js';
@@ -164,9 +165,10 @@ export class Trainer {
     const { trainSeconds, trainedSamples } = this.#spans;
     const cursor = { ...this.#cursor, step: events.at.step, tally };
     const standing = { cursor, epochsBegun: this.#epochsBegun, valid: this.#valid, metrics: this.#metrics.save() };
-    // Tasks run in the order sent, so the next span may be queued at once, and runs while the state is checked.
+    const { step, ...state } = await workers.first('readState');
     const handedOver = this.#guarded(async () => {
-      const { step, ...state } = await workers.first('readState');
+      // The workers have their next span by then, so they wait for none of this.
+      await setImmediate();
       if (step !== cursor.step || !Object.values(state).every(allFinite)) return;
       await saveSnapshot({ ...standing, state, plugins, trainSeconds, trainedSamples });
     });

@@ -63,6 +63,10 @@ test("an image in the dataset's form is left alone, and its negative is only inv
 describe('the model sees the digit that was drawn', () => {
   const page = (image: Uint8Array) => onPage(image, 170, PAGE);
   const card = (value: number, x: number) => [255 - value, 255 - value, 255 - value, x < 10 || x > 380 ? 0 : 255];
+  const ruled = (value: number, _x: number, y: number) => [
+    ...Array(3).fill(245 - Math.max(0.8 * value, y % 40 < 2 ? 85 : 0)),
+    255,
+  ];
   test.each([
     ['light on dark', async (image) => rgba(await page(image), (v) => [40 + 0.8 * v, 50 + 0.8 * v, 60, 255]).png()],
     [
@@ -73,6 +77,7 @@ describe('the model sees the digit that was drawn', () => {
           400,
         ).jpeg(),
     ],
+    ['on ruled paper', async (image) => rgba(await page(image), ruled).jpeg()],
     ['in black on transparent', async (image) => rgba(await page(image), (v) => [0, 0, 0, v]).png()],
     ['in white on transparent', async (image) => rgba(await page(image), (v) => [255, 255, 255, v]).png()],
     ['on a card with a transparent margin', async (image) => rgba(await page(image), card).png()],

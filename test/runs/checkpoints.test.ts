@@ -28,14 +28,15 @@ test('the last two checkpoints and the best are kept', async () => {
   expect(stepsOf(dir)).toEqual([2, 5, 6]);
 });
 
-test('when the disk falls behind, only the best and the newest snapshot wait for it', async () => {
+test('when the disk falls behind, only the best and the last two snapshots wait for it', async () => {
   const dir = temporaryFolder();
   const { save, drain } = writerIn(dir);
   for (let step = 1; step <= 1000; step++) save(step, step === 400 ? 0.9 : 0.5);
   await drain();
   expect(readdirSync(join(dir, 'checkpoints'))).toEqual([
     '000002-step-400.safetensors',
-    '000003-step-1000.safetensors',
+    '000003-step-999.safetensors',
+    '000004-step-1000.safetensors',
   ]);
 });
 

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { uniform } from '#dist/engine/random.js';
+import { readRecording, upTo } from '../rerun/recording.js';
 import { runCommand, startCommand } from '../support/command.js';
 import { readJsonLines } from '../support/files.js';
 import { newRunDir, substanceOf } from './support.js';
@@ -12,10 +13,12 @@ const FLAGS = `${JOB} --valid-batch-size 32 --checkpoint-every 7 --csv --jsonl-f
 
 function logsOf(dir: string, cwd: string) {
   const csv = readFileSync(join(dir, 'metrics.csv'), 'utf8').split('\n');
+  const recording = readRecording(join(dir, 'run.rrd'));
   const jsonl = readJsonLines(cwd, 'more.jsonl').filter(({ name }) => name === 'loss');
   return {
     ...substanceOf(dir),
     csv: csv.filter((row) => /^(name|loss),/.test(row)).map((row) => row.split(',', 5).join()),
+    recorded: recording.rows('/metrics/train/loss/value').map((row) => [row.step, row['Scalars:scalars']]),
     jsonl: jsonl.map(({ split, step, value }) => [split, step, value]),
   };
 }
@@ -27,7 +30,9 @@ export async function uninterruptedRun() {
   const started = performance.now();
   await printed(/^Epoch 3/m);
   const milliseconds = performance.now() - started;
-  return { milliseconds, logs: logsOf(out, (await ended).cwd) };
+  const logs = logsOf(out, (await ended).cwd);
+  expect(logs.recorded.map(([step]) => step)).toEqual(upTo(60));
+  return { milliseconds, logs };
 }
 
 /** Kills a run at a moment drawn from `seed` (of every third, as the next checkpoint's write begins), and resumes it. */

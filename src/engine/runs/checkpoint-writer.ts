@@ -27,9 +27,14 @@ export function bestOf<Scored extends { valid?: Scores }>(candidates: readonly S
   return scored.sort(({ valid: a }, { valid: b }) => b.accuracy - a.accuracy || a.loss - b.loss)[0];
 }
 
+function worthKeeping<Scored extends { valid?: Scores }>(oldestFirst: readonly Scored[]): Scored[] {
+  const best = bestOf(oldestFirst);
+  return oldestFirst.filter((candidate, index) => candidate === best || index >= oldestFirst.length - KEEP_LAST);
+}
+
 /**
  * Writes checkpoints one at a time while training goes on, and keeps the last two and the best.
- * If the disk falls behind, only the newest and the best snapshot wait for it, so memory is bounded.
+ * If the disk falls behind, the same rule thins out the snapshots that wait for it, so memory is bounded.
  */
 export class CheckpointWriter {
   #waiting: Snapshot[] = [];
@@ -44,8 +49,7 @@ export class CheckpointWriter {
   ) {}
 
   save(snapshot: Snapshot): void {
-    const best = bestOf([...this.shelf.kept, ...this.#waiting, snapshot]);
-    this.#waiting = [...this.#waiting.filter((earlier) => earlier === best), snapshot];
+    this.#waiting = worthKeeping([...this.#waiting, snapshot]);
     this.#writing ??= this.#writeAll();
   }
 
@@ -77,8 +81,7 @@ export class CheckpointWriter {
     await writeDurably(path, file);
 
     const all = [...shelf.kept, { path, valid: snapshot.valid }];
-    const best = bestOf(all);
-    shelf.kept = all.filter((checkpoint, index) => checkpoint === best || index >= all.length - KEEP_LAST);
+    shelf.kept = worthKeeping(all);
     for (const old of all) if (!shelf.kept.includes(old)) await rm(old.path, { force: true });
   }
 }

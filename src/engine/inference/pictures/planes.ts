@@ -23,6 +23,10 @@ export function maximumOf({ values }: Plane): number {
   return maximum;
 }
 
+export function cornersOf({ values, width }: Plane): number[] {
+  return [0, width - 1, values.length - width, values.length - 1].map((at) => values[at]);
+}
+
 /** To the nearest grey level below. */
 export function lowerQuartile({ values }: Plane): number {
   const counts = new Int32Array(256);

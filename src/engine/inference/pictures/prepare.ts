@@ -11,7 +11,7 @@ import {
   shiftToCentre,
 } from '../framing.js';
 import { decodePicture } from './decode.js';
-import { crop, type Image, invert, maximumOf, resize } from './planes.js';
+import { cornersOf, crop, type Image, invert, maximumOf, resize } from './planes.js';
 import { findObject, findStrokes, isPlain } from './subject.js';
 
 type Size = Omit<Plane, 'values'>;
@@ -38,13 +38,12 @@ export async function preparePicture(
 
 function isFramed(picture: Plane, { subject, box, centre }: Framing): boolean {
   const extent = extentOf(picture, BLACK);
-  // An object may reach all four sides, but not the corners as well.
-  const corners = [0, picture.width - 1, picture.values.length - picture.width, picture.values.length - 1];
-  const background =
-    subject === 'object' ? Math.min(...corners.map((at) => picture.values[at])) : median(borderOf(picture));
-  if (!extent || background > BLACK / 3 || maximumOf(picture) < 128) return false;
-  const length = longerSide(extent);
-  return length >= 0.7 * box && length <= 1.1 * box && offCentre(extent, centre, picture) <= 1.5;
+  if (!extent || longerSide(extent) < 0.7 * box || longerSide(extent) > 1.1 * box) return false;
+  // An object may be dim and reach all four sides, but it leaves a corner free.
+  if (subject === 'object') return Math.min(...cornersOf(picture)) <= BLACK / 3;
+  return (
+    median(borderOf(picture)) <= BLACK / 3 && maximumOf(picture) >= 128 && offCentre(extent, centre, picture) <= 1.5
+  );
 }
 
 /** Fits the subject into the box with its shape kept and at full contrast, and centres it. */

@@ -2,6 +2,7 @@
 import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane } from '../framing.js';
 import { keepDrawing } from './blobs.js';
 import {
+  cornersOf,
   crop,
   dilate,
   erode,
@@ -17,8 +18,8 @@ import {
 const FAINTEST_INK = 20;
 /** No stroke is as thick as twice this share of the picture's length. */
 const STROKE_RADIUS = 0.18;
-/** Of the darkest ink. Ruled lines, ringing and what shows through from the back are fainter. */
-const INK_LEVEL = 0.3;
+/** Of the darkest ink. Ringing and what shows through from the back are below the first; ruled lines may not be. */
+const INK_LEVELS = [0.3, 0.45, 0.6];
 /** Of the darkest ink. MNIST's box takes in the soft edge of a stroke too. */
 const EDGE_LEVEL = 0.15;
 /** As shares of a drawing's length: MNIST's strokes are about an eighth of it, and a pen's far thinner. */
@@ -37,8 +38,8 @@ export function findStrokes(picture: Plane): Image | undefined {
   const peak = maximumOf(ink);
   if (peak < FAINTEST_INK || !hasEdge(lightOnDark)) return undefined;
 
-  const drawing = keepDrawing(ink, INK_LEVEL * peak);
-  return thickened(drawing, INK_LEVEL * peak) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
+  const drawing = drawingIn(ink, peak);
+  return thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
 }
 
 /** An object on a plain background, with its shades as distances from that background's. */
@@ -64,8 +65,7 @@ function hasLightBackground(picture: Plane, radius: number): boolean {
   if (solidest(picture) > middle) return true;
   if (solidest(negative) > 255 - middle) return false;
   // The drawing fills the picture, but seldom its corners.
-  const corners = [0, width - 1, (height - 1) * width, height * width - 1].map((at) => picture.values[at]);
-  const lightCorners = corners.filter((value) => value > middle).length;
+  const lightCorners = cornersOf(picture).filter((value) => value > middle).length;
   return lightCorners === 2 ? median(borderOf(picture)) > middle : lightCorners > 2;
 }
 
@@ -77,10 +77,22 @@ function hasEdge(picture: Plane): boolean {
   return maximumOf(rise) >= FAINTEST_INK + 3 * lowerQuartile(rise);
 }
 
+/** Ruled lines join a drawing to both sides of the page. If they are fainter than it, a higher level drops them. */
+function drawingIn(ink: Image, peak: number): Image {
+  const reachOf = (drawing: Image): number => {
+    const { height, width } = extentOf(drawing, 0) as Extent;
+    return Math.max(height / ink.height, width / ink.width);
+  };
+  const whole = keepDrawing(ink, INK_LEVELS[0] * peak);
+  if (reachOf(whole) < 1) return whole;
+  const darker = INK_LEVELS.slice(1).map((level) => keepDrawing(ink, level * peak));
+  return darker.find((drawing) => reachOf(drawing) < 0.8) ?? whole;
+}
+
 /** The drawing, cropped, with wider strokes; or undefined if they will not fade away when it is scaled down. */
-function thickened(drawing: Image, level: number): Image | undefined {
-  const extent = extentOf(drawing, level) as Extent;
-  const [length, stroke] = [longerSide(extent), strokeWidth(crop(drawing, extent), level)];
+function thickened(drawing: Image): Image | undefined {
+  const extent = extentOf(drawing, 0) as Extent;
+  const [length, stroke] = [longerSide(extent), strokeWidth(crop(drawing, extent))];
   if (stroke >= THINNEST_STROKE * length) return undefined;
   const radius = Math.round((USUAL_STROKE * length - stroke) / 2);
   return dilate(crop(drawing, widened(extent, radius)), radius);
@@ -102,14 +114,14 @@ function widened({ top, left, height, width }: Rectangle, margin: number): Recta
 }
 
 /** Twice the area over the outline, which pixel edges overstate by 4 / pi on average. */
-function strokeWidth({ values, width }: Image, level: number): number {
+function strokeWidth({ values, width }: Image): number {
   let [area, edges] = [0, 0];
   for (let i = 0; i < values.length; i++) {
-    if (values[i] <= level) continue;
+    if (values[i] === 0) continue;
     area++;
     // Each run of ink, across or down, has two ends.
-    if (i % width === 0 || values[i - 1] <= level) edges += 2;
-    if (i < width || values[i - width] <= level) edges += 2;
+    if (i % width === 0 || values[i - 1] === 0) edges += 2;
+    if (i < width || values[i - width] === 0) edges += 2;
   }
   return (2 * area) / ((edges * Math.PI) / 4);
 }
