@@ -10,6 +10,7 @@ import { newRunDir, substanceOf } from './support.js';
 
 const JOB = '--backend wasm --num-workers 2 --epochs 3 --batch-size 32 --limit-train 640 --limit-valid 512';
 const FLAGS = `${JOB} --valid-batch-size 32 --checkpoint-every 7 --csv --jsonl-file more.jsonl`.split(' ');
+const RECORDED_LOSS = '/metrics/train/loss/value';
 
 function logsOf(dir: string, cwd: string) {
   const csv = readFileSync(join(dir, 'metrics.csv'), 'utf8').split('\n');
@@ -18,7 +19,7 @@ function logsOf(dir: string, cwd: string) {
   return {
     ...substanceOf(dir),
     csv: csv.filter((row) => /^(name|loss),/.test(row)).map((row) => row.split(',', 5).join()),
-    recorded: recording.rows('/metrics/train/loss/value').map((row) => [row.step, row['Scalars:scalars']]),
+    recorded: { steps: recording.column(RECORDED_LOSS, 'step'), losses: recording.values(RECORDED_LOSS) },
     jsonl: jsonl.map(({ split, step, value }) => [split, step, value]),
   };
 }
@@ -31,7 +32,7 @@ export async function uninterruptedRun() {
   await printed(/^Epoch 3/m);
   const milliseconds = performance.now() - started;
   const logs = logsOf(out, (await ended).cwd);
-  expect(logs.recorded.map(([step]) => step)).toEqual(upTo(60));
+  expect(logs.recorded.steps).toEqual(upTo(60));
   return { milliseconds, logs };
 }
 
