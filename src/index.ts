@@ -1,5 +1,6 @@
 // The public library. Whatever is exported here keeps working in every later release.
 export type * from './engine/contract.js';
+export type { DataArrays, DataSource } from './engine/data/dataset.js';
 export { type ErrorCode, MnistTrainError } from './engine/errors.js';
 export { definePlugin } from './engine/events/check-plugin.js';
 export type { EvaluateOptions, Evaluation } from './engine/inference/evaluate.js';

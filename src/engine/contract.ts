@@ -78,6 +78,8 @@ export interface RunInfo {
     width: number;
     normalization: Normalization;
     samples: Record<Split, number>;
+    /** Whether the validation samples are the data's test split, as MNIST's are without `validSplit`. */
+    validatesOnTest?: boolean;
     /** What the user should know about how the data was read and split. */
     notes: string[];
   };

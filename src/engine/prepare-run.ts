@@ -1,6 +1,6 @@
 import { basename, resolve } from 'node:path';
 import type { Job, Placement } from './backends/backend.js';
-import { chooseBackend } from './backends/choose-backend.js';
+import { BACKENDS, chooseBackend } from './backends/choose-backend.js';
 import type { RunInfo } from './contract.js';
 import type { Dataset } from './data/dataset.js';
 import { loadDataset } from './data/load-dataset.js';
@@ -19,6 +19,7 @@ export interface PreparedRun {
 
 /** Loads the data and the model, and finds them a backend. All bad input is refused here, before anything is written. */
 export async function prepareRun(options: ResolvedOptions): Promise<PreparedRun> {
+  (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
   const dataset = await loadDataset(options);
   return planRun(options, dataset, await loadModel(options.model, dataset, options.seed));
 }
@@ -42,7 +43,7 @@ export async function planRun(options: ResolvedOptions, dataset: Dataset, model:
   const { backend, passedOver, placement } = await chooseBackend(job, options);
 
   const dir = options.out === undefined ? undefined : resolve(options.out);
-  const { name, hash, height, width, normalization, notes, classes } = dataset;
+  const { name, hash, height, width, normalization, validatesOnTest, notes, classes } = dataset;
   const run: RunInfo = {
     name: dir === undefined ? newRunName() : basename(dir),
     dir,
@@ -52,7 +53,7 @@ export async function planRun(options: ResolvedOptions, dataset: Dataset, model:
     devices: placement.devices,
     workers: placement.workers,
     model: { name: model.name, parameters: weightCount(model.tensors) },
-    data: { name, hash, height, width, normalization, samples, notes },
+    data: { name, hash, height, width, normalization, samples, validatesOnTest, notes },
     classes,
     stepsPerEpoch,
     plannedSteps,

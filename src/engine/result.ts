@@ -24,6 +24,8 @@ export interface RunReport {
   trainSeconds: number;
   imagesPerSecond: number;
   summary: MetricSummary[];
+  /** Seconds spent in each plugin's hooks. */
+  pluginSeconds: RunOutcome['pluginSeconds'];
 }
 
 export interface TrainResult extends RunReport {
@@ -53,6 +55,7 @@ export function reportOf(run: RunInfo, outcome: RunOutcome): RunReport {
     trainSeconds,
     imagesPerSecond,
     summary,
+    pluginSeconds: outcome.pluginSeconds,
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Context, Metric, Plugin, RunInfo, Weights } from '../engine/contract.js';
+import type { Context, Metric, Plugin, Weights } from '../engine/contract.js';
 import { defaultGoal, metricName } from '../engine/events/metric-book.js';
 import { checkSettings, choice, custom, integer, real, toggle } from '../engine/settings.js';
 
@@ -81,7 +81,7 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
       if (split === 'valid' && run.data.samples.valid === 0) {
         throw new Error('it watches validation, and the run has no validation samples.');
       }
-      if (split === 'valid' && validatesOnTestSplit(run)) context.warn(CHOOSES_BY_TEST);
+      if (split === 'valid' && run.data.validatesOnTest) context.warn(CHOOSES_BY_TEST);
       stopIfStale(context);
     },
     onMetric(event, context) {
@@ -114,11 +114,6 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
 export function watchedMetric(metric: string): { split: string; name: string } {
   const [, split, name = metric] = /^(train|valid|val|validation|system)[/_](.+)$/i.exec(metric.trim()) ?? [];
   return { split: split && !/^val/i.test(split) ? split.toLowerCase() : 'valid', name: metricName(name) };
-}
-
-function validatesOnTestSplit({ options, data }: RunInfo): boolean {
-  const heldOut = options.validSplit !== undefined || data.notes.some((note) => note.includes('held out'));
-  return !heldOut && options.validData === undefined && data.samples.test === 0;
 }
 
 function pack({ tensors }: Weights): PackedWeights {

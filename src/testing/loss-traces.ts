@@ -1,11 +1,11 @@
 import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { readJsonFile } from '../cli/config-file.js';
 import { MnistTrainError, messageOf } from '../engine/errors.js';
 import type { TrainOptions } from '../engine/options.js';
 import { writeAtomically } from '../engine/runs/write-atomically.js';
 import { real, toggle } from '../engine/settings.js';
+import { readJsonFile } from '../engine/text-encoding.js';
 import { train } from '../engine/train.js';
 import { lossTrace } from '../plugins/loss-trace.js';
 import { checkOptions } from '../plugins/plugin-options.js';

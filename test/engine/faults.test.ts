@@ -72,7 +72,8 @@ describe('a failing run', { timeout: 60_000 }, () => {
     expect(delivered).toBeGreaterThan(3);
     expect(delivered).toBeLessThan(500);
     expect([...begun, loggedLosses(out).length]).toEqual([delivered, delivered, delivered]);
-    expect(thrower.heard.slice(-2)).toEqual(['step 3', 'failed']);
+    // The flush belongs to the checkpoint that a failed run with sound replicas leaves.
+    expect(thrower.heard.slice(-3)).toEqual(['step 3', 'flush', 'failed']);
     expect(witness.heard.slice(-4)).toEqual(['flush', 'end train', 'flush', 'failed']);
     expect(existsSync(join(out, 'model/model.json'))).toBe(true);
   });

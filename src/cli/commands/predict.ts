@@ -4,6 +4,7 @@ import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inferen
 import { checkNotRunFile } from '../../engine/runs/run-record.js';
 import { writeAtomically } from '../../engine/runs/write-atomically.js';
 import { text, toggle } from '../../engine/settings.js';
+import { csvCell } from '../../plugins/loggers/csv-cell.js';
 import type { Command } from '../command.js';
 import { counted, percent } from '../format.js';
 import { JSON_FLAG } from '../json-flag.js';
@@ -63,16 +64,15 @@ function checkOutput(output: string, files: string[]): void {
 /** Rows are numbered from 1 through all the tables. A picture goes by its file. */
 function submission(answers: Answer[]): string {
   let rows = 0;
-  const lines = answers.map(({ file = '', row, class: label }) => `${row ? ++rows : cell(file)},${cell(label)}\n`);
+  const lines = answers.map(
+    ({ file = '', row, class: label }) => `${row ? ++rows : csvCell(file)},${labelCell(label)}\n`,
+  );
   return `ImageId,Label\n${lines.join('')}`;
 }
 
-/** A spreadsheet starts a cell after `;` or a tab too, by its locale. A label such as -1 is a number, and no formula. */
-function cell(value: string): string {
-  if (/^[+-]?\d+(\.\d+)?$/.test(value)) return value;
-  const parts = value.split(/(?<=[;\t\r\n])/);
-  const harmless = parts.map((part) => (/^[\s"]*[=+\-@]/.test(part.normalize('NFKC')) ? `'${part}` : part)).join('');
-  return /[",;\t\r\n]/.test(value) ? `"${harmless.replaceAll('"', '""')}"` : harmless;
+/** A label such as -1 is a number, and no formula. */
+function labelCell(label: string): string {
+  return /^[+-]?\d+(\.\d+)?$/.test(label) ? label : csvCell(label);
 }
 
 function plain({ seen: _seen, probabilities, ...answer }: Answer): object {

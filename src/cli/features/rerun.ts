@@ -1,15 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Plugin } from '../../engine/contract.js';
-import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import { MnistTrainError } from '../../engine/errors.js';
 import { text, toggle } from '../../engine/settings.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
-import { checkSinkSpec, type SinkSpec } from '../../plugins/loggers/sink-spec.js';
 import { RECORDING_NAME, RERUN_OPTIONS } from '../../plugins/rerun/options.js';
 import { rerun } from '../../plugins/rerun/rerun.js';
-import { readJsonFile } from '../config-file.js';
 import { defineFeature, type Feature } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
+import { readSinkSpec } from '../sink-spec-file.js';
 import { ADDRESS_SETTINGS, presentViewer, serveUntil, startViewer } from '../viewer.js';
 
 const rerunFeature = defineFeature({
@@ -39,7 +38,7 @@ const rerunFeature = defineFeature({
     if (recordTo && holdsData(recordTo) && !existsSync(join(options.out, 'run.json'))) {
       throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(recordTo)}`);
     }
-    const spec = values.rerunSpec === undefined ? undefined : readSpec(values.rerunSpec);
+    const spec = values.rerunSpec === undefined ? undefined : readSinkSpec('--rerun-spec', values.rerunSpec);
     const server = viewer ? await startViewer(values) : undefined;
     // The encoder loads while the main thread would otherwise wait for the workers to start.
     void import('../../plugins/rerun/run-logger.js');
@@ -57,15 +56,5 @@ const rerunFeature = defineFeature({
     };
   },
 });
-
-function readSpec(path: string): SinkSpec {
-  try {
-    const spec = readJsonFile(path);
-    checkSinkSpec(spec, 'It is not a sink spec');
-    return spec;
-  } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `Cannot use --rerun-spec ${path}. ${messageOf(cause)}`, { cause });
-  }
-}
 
 export const features: Feature[] = [rerunFeature];

@@ -36,6 +36,8 @@ export interface Placement<Settings = unknown> {
 }
 
 export interface Backend {
+  /** Starts slow set-up that needs no job, in the background. It never fails. */
+  warmUp?(): void;
   /** Throws `BACKEND_UNAVAILABLE`, saying what is missing and how to get it, if the job cannot run here. */
   place(job: Job, request: PlacementRequest): Placement | Promise<Placement>;
 }

@@ -18,6 +18,8 @@ export interface Dataset {
   normalization: Normalization;
   /** `valid` and `test` may be empty. */
   splits: Record<Split, Samples>;
+  /** Whether `splits.valid` is what the data calls its test split. */
+  validatesOnTest?: boolean;
   /** What the user should know about how the data was read and split. */
   notes: string[];
 }

@@ -56,7 +56,8 @@ async function withValidation(dataset: StoredDataset, options: ResolvedOptions):
   }
   if (validSplit !== undefined) return { ...dataset, splits: { ...holdOut(train, validSplit, seed), test: last } };
   if (held.length > 0 || limitValid === 0) {
-    return { ...dataset, splits: { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES } };
+    const splits = { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES };
+    return { ...dataset, splits, validatesOnTest: held[0] === test || options.data === undefined };
   }
   const note = `There is no test split, so a tenth is held out for validation, chosen by seed ${seed}`;
   return {

@@ -6,6 +6,7 @@ import { messageOf, writing } from '../errors.js';
 import type { TensorSpec } from '../model/plan.js';
 import { flatWeights } from '../model/trained-model.js';
 import type { Snapshot } from '../snapshot.js';
+import { parseJson } from '../text-encoding.js';
 import {
   BLANK_CHECKSUM,
   CHECKPOINT_FOLDER,
@@ -19,7 +20,7 @@ import {
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
 import { decodeMetadata, decodeTensors } from './safetensors.js';
 import type { SavedModel } from './saved-model.js';
-import { checkpointState, NewerFormat, parse, parseJson } from './schemas.js';
+import { checkpointState, NewerFormat, parse } from './schemas.js';
 import { PARTIAL } from './write-atomically.js';
 
 export interface Checkpoint extends KeptCheckpoint {

@@ -1,10 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../errors.js';
+import { parseJson } from '../text-encoding.js';
 import { sha256 } from './checkpoint-file.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
 import type { SavedModel } from './saved-model.js';
-import { modelDescription, modelManifest, parse, parseJson } from './schemas.js';
+import { modelDescription, modelManifest, parse } from './schemas.js';
 
 /** Reads what `writeModel` wrote. `remedy` ends the message if that fails. */
 export async function readModel(dir: string, remedy: string): Promise<SavedModel> {

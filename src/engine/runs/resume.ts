@@ -110,5 +110,11 @@ function differences({ record }: StoredRun, from: Snapshot, run: RunInfo, model:
 async function storedResult({ dir, record }: StoredRun): Promise<TrainResult> {
   const { modelSaved: _modelSaved, warnings = [], ...report } = record.outcome;
   const model = await readModel(join(dir, MODEL_FOLDER), 'Restore it from a copy, or train a new run.');
-  return { ...(report as unknown as RunReport), status: 'completed', runDir: dir, warnings, model };
+  return {
+    ...({ pluginSeconds: [], ...report } as unknown as RunReport),
+    status: 'completed',
+    runDir: dir,
+    warnings,
+    model,
+  };
 }

@@ -5,11 +5,12 @@ import type * as z from 'zod/mini';
 import type { Dataset } from '../data/dataset.js';
 import { MnistTrainError, messageOf } from '../errors.js';
 import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../options.js';
+import { parseJson } from '../text-encoding.js';
 import { CHECKPOINT_FOLDER } from './checkpoint-file.js';
 import { METRICS_FILE } from './metrics-log.js';
 import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
 import type { SavedModel } from './saved-model.js';
-import { NewerFormat, parse, parseJson, runRecord } from './schemas.js';
+import { NewerFormat, parse, runRecord } from './schemas.js';
 
 /** The values of the command's own flags, with every path made absolute. */
 export type StoredFlags = Record<string, unknown>;

@@ -95,10 +95,3 @@ export class NewerFormat extends MnistTrainError {
     super('INVALID_RUN', `${message} Update mnist-train to use this run.`);
   }
 }
-
-/** JSON as an editor may have saved it again: UTF-8 or UTF-16, with or without a byte order mark. */
-export function parseJson(bytes: Uint8Array): unknown {
-  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
-  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
-  return JSON.parse(new TextDecoder(bigEndian ? 'utf-16be' : littleEndian ? 'utf-16le' : 'utf-8').decode(bytes));
-}

@@ -1,6 +1,7 @@
 import type { Plugin } from '../../engine/contract.js';
 import { text } from '../../engine/settings.js';
 import { checkOptions } from '../plugin-options.js';
+import { csvCell } from './csv-cell.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
 import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
@@ -11,14 +12,11 @@ const SETTINGS = { path: text('The file', 'the path of a file'), spec: SPEC_SETT
 
 const HEADER = 'name,split,value,step,epoch,running,time,family\n';
 
-/** Where a spreadsheet may see a formula begin: at the text's start, or after what some locale takes for a separator. */
-const FORMULA_START = /(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])/g;
-
 /** Writes one row for each metric, by default to metrics.csv in the run folder. */
 export function csvLogger(options: { path?: string; spec?: SinkSpec } = {}): Plugin {
   checkOptions('csvLogger', SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'csvLogger');
-  const family = textCell(filter.family ?? '');
+  const family = csvCell(filter.family ?? '');
   const log = new RunLog(options.path, CSV_FILE);
   return filtered(filter, {
     name: 'csvLogger',
@@ -26,13 +24,8 @@ export function csvLogger(options: { path?: string; spec?: SinkSpec } = {}): Plu
     onRunStart: (_run, context) => log.open(context, HEADER),
     // A metric's name is only letters, digits and `_`, so it needs no quoting.
     onMetric({ name, split, value, step, epoch, running = '', time }) {
-      const cell = typeof value === 'number' ? value : textCell(value);
+      const cell = typeof value === 'number' ? value : csvCell(value);
       log.append(`${name},${split},${cell},${step},${epoch},${running},${time},${family}\n`);
     },
   });
-}
-
-function textCell(content: string): string {
-  const inert = content.replace(FORMULA_START, "$1'");
-  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { MnistTrainError, messageOf } from '../../engine/errors.js';
+import { encodingOf } from '../../engine/text-encoding.js';
 import type { TrainingRecord } from './records.js';
 
 const NUMBERS_OF = {
@@ -55,13 +56,12 @@ function isJson(text: string): boolean {
   }
 }
 
-/** Of UTF-8 or UTF-16, with any kind of line ending. JSON begins with an ASCII character, which tells the encoding. */
+/** Of UTF-8 or UTF-16, with any kind of line ending. */
 async function* linesOf(path: string): AsyncGenerator<{ text: string; ended: boolean }> {
   let decoder: TextDecoder | undefined;
   let [partial, endedInReturn] = ['', false];
   for await (const bytes of createReadStream(path) as AsyncIterable<Buffer>) {
-    const [bigEndian, littleEndian] = [bytes[0] === 0xfe || bytes[0] === 0, bytes[0] === 0xff || bytes[1] === 0];
-    decoder ??= new TextDecoder(bigEndian ? 'utf-16be' : littleEndian ? 'utf-16le' : 'utf-8');
+    decoder ??= new TextDecoder(encodingOf(bytes));
     const chunk = decoder.decode(bytes, { stream: true });
     const pieces = (endedInReturn ? chunk.replace(/^\n/, '') : chunk).split(/\r\n?|\n/);
     endedInReturn = chunk.endsWith('\r');

@@ -1,17 +1,15 @@
 import { join } from 'node:path';
 import type { Plugin } from '../../../engine/contract.js';
-import { MnistTrainError, messageOf } from '../../../engine/errors.js';
 import { choice, text, toggle } from '../../../engine/settings.js';
 import { CSV_FILE, csvLogger } from '../../../plugins/loggers/csv-logger.js';
 import { jsonLinesLogger } from '../../../plugins/loggers/json-lines-logger.js';
-import { checkSinkSpec, type SinkSpec } from '../../../plugins/loggers/sink-spec.js';
 import { EVENT_FILE, TENSORBOARD_FOLDER, tensorBoardLogger } from '../../../plugins/loggers/tensorboard-logger.js';
 import { PROTOCOLS } from '../../../plugins/open-telemetry/destination.js';
 import { openTelemetry } from '../../../plugins/open-telemetry/open-telemetry.js';
 import { recorder } from '../../../plugins/recorder/recorder.js';
-import { readJsonFile } from '../../config-file.js';
 import { defineFeature } from '../../feature.js';
 import { shellWord, shortPath } from '../../format.js';
+import { readSinkSpec } from '../../sink-spec-file.js';
 import { cadenceFlag, parseCadence } from './cadence-flag.js';
 import { checkLogPaths } from './log-paths.js';
 import { metricTable } from './metric-table.js';
@@ -41,7 +39,7 @@ export const loggers = defineFeature({
     const { csvFile, tensorboardDir, jsonlFile, endpoint, recordTraining } = values;
     const { csv = Boolean(csvFile), tensorboard = Boolean(tensorboardDir), otel = Boolean(endpoint) } = values;
     const eventsDir = tensorboardDir ?? join(out, TENSORBOARD_FOLDER);
-    const spec = values.metricsSpec === undefined ? undefined : readSinkSpec(values.metricsSpec);
+    const spec = values.metricsSpec === undefined ? undefined : readSinkSpec('--metrics-spec', values.metricsSpec);
     checkLogPaths(out, {
       '--csv-file': csv ? (csvFile ?? join(out, CSV_FILE)) : undefined,
       '--tensorboard-dir': tensorboard ? join(eventsDir, EVENT_FILE) : undefined,
@@ -71,15 +69,3 @@ export const loggers = defineFeature({
     };
   },
 });
-
-function readSinkSpec(path: string): SinkSpec {
-  const subject = `Cannot use --metrics-spec ${path}`;
-  let spec: unknown;
-  try {
-    spec = readJsonFile(path);
-  } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `${subject}. ${messageOf(cause)}`, { cause });
-  }
-  checkSinkSpec(spec, subject);
-  return spec;
-}

@@ -1,3 +1,4 @@
+import { encodingOf } from '../../text-encoding.js';
 import { refuse } from '../refuse.js';
 import type { Input } from './input.js';
 
@@ -43,10 +44,4 @@ async function* decode(input: Input): AsyncIterable<string> {
     }
     yield text;
   }
-}
-
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first > 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second > 0)) return 'utf-16be';
-  return 'utf-8';
 }

@@ -1,0 +1,15 @@
+import { MnistTrainError, messageOf } from '../engine/errors.js';
+import { readJsonFile } from '../engine/text-encoding.js';
+import { checkSinkSpec, type SinkSpec } from '../plugins/loggers/sink-spec.js';
+
+export function readSinkSpec(flag: string, path: string): SinkSpec {
+  const subject = `Cannot use ${flag} ${path}`;
+  let spec: unknown;
+  try {
+    spec = readJsonFile(path);
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_OPTION', `${subject}. ${messageOf(cause)}`, { cause });
+  }
+  checkSinkSpec(spec, subject);
+  return spec;
+}
