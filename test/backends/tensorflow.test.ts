@@ -142,6 +142,17 @@ describeWithBinding('tensorflow', () => {
     await expect(load(model)).rejects.toThrow(/layer mine is a custom layer.*Give a module's path/);
   });
 
+  test('two runs at once, one of them interrupted, do not disturb each other', async () => {
+    const controller = new AbortController();
+    const plugins = [{ name: 'interrupt', onStep: () => controller.abort() }];
+    const [cut, whole] = await Promise.all([
+      traceOf({ ...SMALL, epochs: 1000, numWorkers: 2, signal: controller.signal, plugins }),
+      traceOf(SMALL),
+    ]);
+    expect(cut.status).toBe('interrupted');
+    expect(whole.losses).toEqual((await traceOf(SMALL)).losses);
+  });
+
   test('its tensors do not grow from step to step', async () => {
     const uses = new Set();
     const watch = { name: 'watch', onEpochEnd: async (_, { memory }) => void uses.add((await memory()).inUseBytes) };

@@ -195,6 +195,7 @@ describe('a model that cannot be used', () => {
       () => around((tf) => [tf.layers.depthwiseConv2d({ kernelSize: 2, dilationRate: 2 })]),
       'has a dilation',
     ],
+    ['a dropout without a rate', () => around((tf) => [tf.layers.dropout({})]), 'must be a number'],
     ['an empty model', () => tf.sequential(), 'it has no layers'],
     ['a frozen model', () => Object.assign(build(around(() => [])), { trainable: false }), 'no trainable weights'],
     [

@@ -39,7 +39,7 @@ const ENVIRONMENT = {
   TF_CPP_MIN_LOG_LEVEL: '3',
   // Otherwise it takes nearly all of the GPU's memory.
   TF_FORCE_GPU_ALLOW_GROWTH: 'true',
-  // Its own count ignores a container's limit.
+
   TF_NUM_INTRAOP_THREADS: String(availableParallelism()),
   TF_CUDNN_DETERMINISTIC: '1',
   // Newer GPUs would multiply with 10-bit mantissas.

@@ -2,7 +2,7 @@ import type * as tfjs from '@tensorflow/tfjs';
 import type { Tensor } from '../../contract.js';
 import type { Topology } from '../model.js';
 import type { Task } from '../source.js';
-import { declaredInput, fittingInput, isContainer } from '../topology.js';
+import { declaredInput, everyLayer, fittingInput, isContainer } from '../topology.js';
 import { instantiate, isDilated, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
 
 /** Fails unless the model takes one of the task's images and gives one score for each class. */
@@ -45,6 +45,16 @@ export async function checkRuns(
     tf.tidy(() => void copy.call(tf.zeros([1, ...(fittingInput(topology, task.height, task.width) ?? [])]), {}));
   } finally {
     copy.dispose();
+  }
+}
+
+/** tfjs takes any value for these, and they would come to light only as a loss that is not finite. */
+export function checkNumbers(topology: Topology): void {
+  for (const { class_name, config } of everyLayer(topology)) {
+    const settings =
+      class_name === 'BatchNormalization' ? ['momentum', 'epsilon'] : class_name === 'Dropout' ? ['rate'] : [];
+    const wrong = settings.find((setting) => typeof config[setting] !== 'number');
+    if (wrong) throw new Error(`the ${wrong} of layer ${config.name} must be a number`);
   }
 }
 

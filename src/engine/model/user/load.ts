@@ -11,7 +11,7 @@ import { type TensorSpec, weightCount } from '../plan.js';
 import type { ModelBuilder, ModelSource, Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors, type TrainedModel } from '../trained-model.js';
-import { checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
+import { checkNumbers, checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
 import { readModelJson } from './model-json.js';
 import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
@@ -21,6 +21,7 @@ type UserModel = Omit<Model, 'learningRate'>;
 
 const MODULE_EXTENSIONS = ['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'];
 const FORMS = 'lenet, deep, a .ts or .js module, or a tfjs model.json';
+const UNKNOWN_CLASS_REMEDY = "If it is your own, pass it to tf.serialization.registerClass in the model's module";
 
 export async function loadUserModel(source: ModelSource, task: Task, seed: number): Promise<UserModel> {
   if (typeof source === 'function') {
@@ -90,6 +91,7 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
   }
   const written = withFrozenLayers(model);
   checkShapes(model, written, task);
+  checkNumbers(written);
   checkTrainable(model);
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
@@ -132,7 +134,8 @@ async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Res
   try {
     return await work(tf);
   } catch (cause) {
-    invalid(`${subject} cannot be used: ${messageOf(cause).trim().replace(/\.$/, '')}.`, cause);
+    const reason = messageOf(cause).replace(/\. This may be due to.*/s, `. ${UNKNOWN_CLASS_REMEDY}`);
+    invalid(`${subject} cannot be used: ${reason.trim().replace(/\.$/, '')}.`, cause);
   }
 }
 

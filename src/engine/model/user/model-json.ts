@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
+import { textOf } from '../../data/files/text.js';
 import { messageOf } from '../../errors.js';
 import type { Topology } from '../model.js';
 import { product } from '../tensors.js';
@@ -36,12 +37,8 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<tfjs.Layers
 }
 
 function parse(bytes: Buffer) {
-  // JSON starts with an ASCII character, so a zero byte tells UTF-16 even without a byte order mark.
-  const little = bytes[0] === 0xff || bytes[1] === 0;
-  const big = bytes[0] === 0xfe || bytes[0] === 0;
-  const text = new TextDecoder(little ? 'utf-16le' : big ? 'utf-16be' : 'utf-8').decode(bytes);
   try {
-    return JSON.parse(text);
+    return JSON.parse(textOf(bytes) ?? bytes.toString());
   } catch (cause) {
     throw new Error(`it is not valid JSON (${messageOf(cause)})`, { cause });
   }
