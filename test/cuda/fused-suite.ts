@@ -1,19 +1,37 @@
 import { expect, test } from 'vitest';
 import { countOf, describeWithNvrtc, emulate, H100 } from './emulation.js';
-import { expectLikeWasm, randomFusedJob, twoSteps } from './models.js';
+import { expectLikeWasm, expectSameBits, noise, randomFusedJob, sequential, twoSteps } from './models.js';
+
+/** What lenet lacks: padding, uneven tiles, dropout, and an inner convolution whose gradient is split. */
+const NARROW_JOB = {
+  data: noise(19, 22, 37),
+  model: sequential((layers) => [
+    layers.conv2d({ filters: 6, kernelSize: [4, 3], padding: 'same', activation: 'gelu' }),
+    layers.maxPooling2d({ poolSize: 2 }),
+    layers.dropout({ rate: 0.2 }),
+    layers.conv2d({ filters: 5, kernelSize: 3, padding: 'same', useBias: false }),
+    layers.maxPooling2d({ poolSize: [2, 3], strides: [2, 3] }),
+    layers.activation({ activation: 'tanh' }),
+    'flatten',
+    layers.dense({ units: 21, activation: 'relu' }),
+  ]),
+};
 
 /** On the emulation, where g++ takes some seconds for each model. */
-export function fusedSuite(count: number) {
+export function fusedSuite(randomModels: number) {
   describeWithNvrtc("users' models on the fused path", () => {
-    const seeds = Array.from({ length: count }, (_, index) => index + 1);
-    test.each(seeds)('random model %i matches wasm, in either order of threads', async (seed) => {
-      // More shared memory than any GPU has, so that no model is drawn too large.
-      const gpus = [{ ...H100, sharedBytes: 2 ** 20 }];
-      emulate({ gpus });
-      const ascending = await expectLikeWasm(randomFusedJob(seed));
-      expect(countOf('trainSample')).toBe(2);
-      emulate({ gpus, reversed: true });
-      expect(await twoSteps(randomFusedJob(seed))).toEqual(ascending);
-    });
+    const drawn = Array.from({ length: randomModels }, (_, i) => [`random model ${i + 1}`, randomFusedJob(i + 1)]);
+    test.each([['a narrow model', NARROW_JOB], ...drawn])(
+      '%s matches wasm, in either order of threads',
+      async (_, job) => {
+        // More shared memory than any GPU has, so that no model is drawn too large.
+        const gpus = [{ ...H100, sharedBytes: 2 ** 20 }];
+        emulate({ gpus });
+        const ascending = await expectLikeWasm(job);
+        expect(countOf('trainSample')).toBe(2);
+        emulate({ gpus, reversed: true });
+        expectSameBits(await twoSteps(job), ascending);
+      },
+    );
   });
 }

@@ -3,7 +3,7 @@ import { randomModelSuite } from '../backends/random-models.js';
 import { countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, P100, T4, withoutNvrtc } from './emulation.js';
 import { fusedSuite } from './fused-suite.js';
 import { bf16Suite, float32Suite } from './kernel-suite.js';
-import { expectLikeWasm, twoSteps, WIDE_JOB } from './models.js';
+import { expectLikeWasm, expectSameBits, twoSteps, WIDE_JOB } from './models.js';
 
 describeOnEmulatedGpu('the kernels, emulated', () => {
   describe('with the driver alone', () => {
@@ -19,7 +19,7 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
         results.push(await twoSteps({}));
         expect(countOf('trainSample')).toBe(2);
       }
-      expect(results.slice(1)).toEqual([results[0], results[0]]);
+      for (const result of results.slice(1)) expectSameBits(result, results[0]);
     });
 
     test('lenet runs layer by layer where a block has 48 KB', async () => {
@@ -36,9 +36,9 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
     ])('the order in which threads run changes no bit of %s', async (_, job) => {
       const ascending = await twoSteps(job);
       emulate({ reversed: true });
-      expect(await twoSteps(job)).toEqual(ascending);
+      expectSameBits(await twoSteps(job), ascending);
     });
   });
 
-  fusedSuite(2);
+  fusedSuite(1);
 });

@@ -110,3 +110,9 @@ export async function expectLikeWasm(job: object, { tolerance = 1e-4, cancelled 
   });
   return actual;
 }
+
+/** For results of `twoSteps`. It names the first difference, where `toEqual` would take minutes to print them all. */
+export function expectSameBits(actual, expected) {
+  expect(actual.losses).toEqual(expected.losses);
+  for (const [index, { values }] of expected.changes.entries()) expectClose(actual.changes[index].values, values, 0);
+}
