@@ -7,6 +7,7 @@ export type { EvaluateOptions, Evaluation } from './engine/inference/evaluate.js
 export type { PredictInput, Prediction, PredictOptions } from './engine/inference/predict.js';
 export { evaluate, exportModel, predict, resume } from './engine/library.js';
 export type { ExportOptions } from './engine/model/export/export-model.js';
+export type { LayersModelLike, ModelBuilder, ModelContext, ModelSource } from './engine/model/source.js';
 export type { TrainedModel } from './engine/model/trained-model.js';
 export type { BackendName, ResolvedOptions, TrainOptions } from './engine/options.js';
 export type { TrainResult } from './engine/result.js';
