@@ -24,10 +24,14 @@ export class SpanRunner {
   idle = true;
   trainSeconds = 0;
   trainedSamples = 0;
-  readonly #trainPacer = new SpanPacer();
-  readonly #evalPacer = new SpanPacer();
+  readonly #trainPacer: SpanPacer;
+  readonly #evalPacer: SpanPacer;
 
-  constructor(private readonly parts: RunParts) {}
+  constructor(private readonly parts: RunParts) {
+    const [{ kind }] = parts.run.devices;
+    this.#trainPacer = new SpanPacer(kind);
+    this.#evalPacer = new SpanPacer(kind);
+  }
 
   /** Trains to the epoch's end or a halt. Whenever `wantsIdle`, it lets the workers run dry and calls `whileIdle`. */
   async train(wantsIdle: () => boolean, whileIdle: () => Promise<void>): Promise<void> {

@@ -1,11 +1,18 @@
+import type { Device } from '../contract.js';
+
 /** Where workers fill every core, a span costs them about a millisecond. Plugins must still seem live. */
 const SPAN_SECONDS = 0.06;
-/** The first steps are not typical, so a span is at most this many times the one before. */
-const MAX_GROWTH = 8;
+/**
+ * A span is at most this many times the one before, since one step says little about the next. On a GPU a whole epoch
+ * may fit in a span, and it would stand idle while plugins warmed up on a series of short ones.
+ */
+const MAX_GROWTH = { cpu: 8, gpu: 1024 };
 
 /** Sets how many steps, or evaluation batches, go into the next span. */
 export class SpanPacer {
   #length = 1;
+
+  constructor(private readonly device: Device['kind']) {}
 
   get length(): number {
     return this.#length;
@@ -14,6 +21,6 @@ export class SpanPacer {
   observe(count: number, seconds: number): void {
     if (count === 0) return;
     const fitting = Math.floor((SPAN_SECONDS * count) / seconds);
-    this.#length = Math.max(1, Math.min(fitting, MAX_GROWTH * this.#length));
+    this.#length = Math.max(1, Math.min(fitting, MAX_GROWTH[this.device] * this.#length));
   }
 }
