@@ -110,6 +110,21 @@ describe('the model sees the digit that was drawn', () => {
     ['small and off-centre', async (image) => grey(await onPage(image, 28, [40, 34]), 40).png()],
     ['in a photo with a shadow and a table edge', async (image) => photo(await page(image)).jpeg()],
     [
+      'under a shadow that covers most of the page',
+      async (image) =>
+        rgba(await page(image), (v, x) => [...Array(3).fill((220 - 0.7 * v) * (x < 310 ? 0.5 : 1)), 255]).jpeg(),
+    ],
+    [
+      'on a sheet that lies on a dark table',
+      async (image) =>
+        grey(
+          (await page(image)).map((v) => 220 - 0.7 * v),
+          400,
+        )
+          .extend({ top: 60, bottom: 60, left: 60, right: 60, background: '#444' })
+          .jpeg(),
+    ],
+    [
       'in a large photo with an EXIF rotation',
       async (image) =>
         photo(await page(image))

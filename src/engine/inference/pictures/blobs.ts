@@ -23,7 +23,8 @@ export function keepDrawing(ink: Image, level: number): Image {
   const atEdge = ({ top, bottom, left, right }: Blob) =>
     top === 0 || left === 0 || bottom === ink.height - 1 || right === ink.width - 1;
   const inner = all.find((blob) => !atEdge(blob) && lengthOf(blob) >= SMALLEST_DRAWING * longerSide(ink));
-  const main = inner && inner.pixels.length >= 0.1 * all[0].pixels.length ? inner : all[0];
+  const rival = all.find((blob) => !linesASide(blob, ink)) ?? all[0];
+  const main = inner && inner.pixels.length >= 0.1 * rival.pixels.length ? inner : all[0];
 
   // A faint line breaks into pieces, so whatever is near a piece that is kept is kept too.
   const kept = all.filter(
@@ -65,6 +66,20 @@ function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
     blobs.push(blob);
   }
   return blobs;
+}
+
+/** As the table around a sheet of paper does, which can be far larger than the drawing. */
+function linesASide({ pixels }: Blob, { height, width }: Plane): boolean {
+  const count = (isOnSide: (at: number) => boolean) => pixels.filter(isOnSide).length;
+  const across = Math.max(
+    count((at) => at < width),
+    count((at) => at >= (height - 1) * width),
+  );
+  const down = Math.max(
+    count((at) => at % width === 0),
+    count((at) => at % width === width - 1),
+  );
+  return Math.max(across / width, down / height) > 0.9;
 }
 
 function lengthOf({ top, bottom, left, right }: Blob): number {

@@ -63,7 +63,12 @@ function hasLightBackground(picture: Plane, radius: number): boolean {
   const wholeSquares = { top, left, height: height - 2 * top, width: width - 2 * left };
   const solidest = (plane: Plane) => maximumOf(crop(erode(plane, radius), wholeSquares));
   if (solidest(picture) > middle) return true;
-  if (solidest(negative) > 255 - middle) return false;
+  const darkGround = 255 - solidest(negative);
+  if (darkGround < middle) {
+    // A shadow may cover most of a page. Ink is darker still, and the lit paper reaches in from an edge.
+    const darkest = 255 - maximumOf(negative);
+    return darkGround > (darkest + middle) / 2 && maximumOf(erode(picture, radius)) > middle;
+  }
   // The drawing fills the picture, but seldom its corners.
   const lightCorners = cornersOf(picture).filter((value) => value > middle).length;
   return lightCorners === 2 ? median(borderOf(picture)) > middle : lightCorners > 2;
