@@ -88,3 +88,12 @@ test("an export needs a format, and never replaces a run's own files", async () 
     /part of a run/,
   );
 });
+
+test("a tfjs export can be named by its model.json, and no export by another format's extension", async () => {
+  const folder = temporaryFolder();
+  expect(await exportModel(run.dir, { format: 'tfjs', output: join(folder, 'model.json') })).toBe(folder);
+  expect(readJson(folder, 'model.json').userDefinedMetadata.classes).toHaveLength(10);
+  const output = join(folder, 'digits.onnx');
+  await expect(exportModel(run.dir, { format: 'safetensors', output })).rejects.toThrow(/named as onnx/);
+  expect(existsSync(output)).toBe(false);
+});

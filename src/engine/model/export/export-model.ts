@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { MnistTrainError } from '../../errors.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../../inference/open-model.js';
 import { checkNotRunFile } from '../../runs/run-record.js';
@@ -44,8 +44,10 @@ export async function writeExport(
   options: ExportOptions,
 ): Promise<{ format: ExportFormat; path: string }> {
   const { output } = checkSettings({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
-  const format = options.format ?? FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
+  const named = FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
+  const format = options.format ?? named;
   if (!format) refuse(`Say which --format to write: ${FORMAT_NAMES.join(', ')}.`);
+  if (named && named !== format) refuse(`${output} is named as ${named}, and --format says ${format}. Change one.`);
   const { model, run } = await openModel(source, options);
   const exporter: Exporter = FORMATS[format];
   if (output === undefined && !run) refuse('Say where to write the model, with the output option.');
@@ -58,6 +60,8 @@ export async function writeExport(
 function destination(output: string, { name, isFolder }: Exporter): string {
   const path = resolve(output);
   const existing = existsSync(path) ? statSync(path) : undefined;
+  // People name a tfjs model by the file that loadLayersModel takes.
+  if (isFolder && basename(path) === 'model.json' && !existing?.isDirectory()) return dirname(path);
   if (isFolder && existing?.isFile())
     refuse(`${output} is a file, and this format is a folder. Give --output a folder.`);
   return !isFolder && (existing?.isDirectory() || /[\\/]$/.test(output)) ? join(path, name) : path;
