@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import { zipSync } from 'fflate';
 import { describe, expect, test } from 'vitest';
 import {
   csv,
@@ -139,4 +140,11 @@ test('an image of only 0 and 1 takes the scale of the others', async () => {
 test("labels keep their letters in a spreadsheet's Windows encoding", async () => {
   const text = csv(tableOf({ ...noise(4, 4, 4), labels: ['Äpfel', 'Öl', 'na', 'Öl'] }), ';');
   expect((await loadWhole(fileOf('d.csv', Buffer.from(text, 'latin1')))).classes).toEqual(['na', 'Äpfel', 'Öl']);
+});
+
+test('an Excel workbook is told to be saved as CSV', async () => {
+  const workbook = Buffer.from(
+    zipSync({ '[Content_Types].xml': Buffer.from('<Types/>'), 'xl/workbook.xml': Buffer.from('<workbook/>') }),
+  );
+  await expectRefusal(loadWhole(fileOf('d.xlsx', workbook)), /d\.xlsx: It is an Excel workbook. Save its sheet as CSV/);
 });

@@ -22,6 +22,9 @@ export async function findSplits(
 ): Promise<SplitReaders> {
   if (typeof source !== 'string') return (await import('./formats/in-memory.js')).readersOf(source);
   const { inputs, isLoneFile } = await listInputs(source);
+  if (inputs.some(({ names }) => /^xl\/workbook\.(xml|bin)$/.test(names.join('/')))) {
+    refuse(source, 'It is an Excel workbook. Save its sheet as CSV.');
+  }
   const { parts, images, strays } = await sortInputs(inputs, isLoneFile);
 
   // Pictures may illustrate a folder of arrays, and a table may lie among the folders of images.
