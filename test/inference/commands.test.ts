@@ -109,6 +109,10 @@ test("a user's labels and normalization reach evaluate and Kaggle's file, where 
 
   expect((await evaluate(join(cwd, 'run'))).accuracy).toBe(validAccuracy);
   renameSync(join(cwd, 'train.csv'), join(cwd, 'gone.csv'));
+  await expect(evaluate(join(cwd, 'run'))).rejects.toThrow(/no longer at .*train.csv. Put it back/);
+  const warnings = [];
+  await evaluate(join(cwd, 'run'), { data: join(cwd, 'gone.csv'), onWarning: (text) => warnings.push(text) });
+  expect(warnings).toEqual([expect.stringContaining('trained on these samples')]);
   const { byClass } = await evaluate(join(cwd, 'run'), { data: join(cwd, 'sevens.csv') });
   expect(byClass.filter((it) => it.samples > 0)).toEqual([{ class: names[7], samples: 2, correct: 2, accuracy: 1 }]);
 
@@ -116,4 +120,21 @@ test("a user's labels and normalization reach evaluate and Kaggle's file, where 
   expect(readFileSync(join(cwd, 'submission.csv'), 'utf8')).toBe(`ImageId,Label\n1,'=1+1\n2,-1\n3,"a;'@b ""c"""\n`);
   const overwriting = await runCommand(['predict', 'run', 'test.csv', '--output', './test.csv'], { cwd });
   expect(overwriting).toMatchObject({ code: 2, stderr: expect.stringContaining('is one of the inputs') });
+});
+
+test('predict replaces an earlier submission but no other file, and names a cut table once', async () => {
+  const cwd = temporaryFolder();
+  const training = `label,${Array.from({ length: AREA }, (_, i) => `pixel${i}`).join()}\n7,${digit(0).join()}\n`;
+  writeFileSync(join(cwd, 'train.csv'), training);
+  writeFileSync(join(cwd, 'cut.csv'), `${training}2,0,0`);
+  writeFileSync(join(cwd, 'test.csv'), digit(0).join());
+  writeFileSync(join(cwd, 'sample.csv'), '\ufeffImageId,Label\r\n1,0\r\n');
+  const answer = (input: string, output: string) =>
+    runCommand(['predict', run.dir, input, '--output', output], { cwd });
+
+  expect(await answer('test.csv', 'train.csv')).toMatchObject({ code: 2, stderr: expect.stringContaining('be lost') });
+  expect(readFileSync(join(cwd, 'train.csv'), 'utf8')).toBe(training);
+  expect((await answer('test.csv', 'sample.csv')).code).toBe(0);
+  expect(readFileSync(join(cwd, 'sample.csv'), 'utf8')).toBe('ImageId,Label\n1,7\n');
+  expect((await answer('cut.csv', 'new.csv')).stderr).toMatch(/^error: cut.csv, row 3: /);
 });

@@ -1,4 +1,6 @@
 import { statSync } from 'node:fs';
+import { readAt } from '../../engine/data/files/input.js';
+import { textOf } from '../../engine/data/files/text.js';
 import { MnistTrainError } from '../../engine/errors.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { checkNotRunFile } from '../../engine/runs/run-record.js';
@@ -34,7 +36,7 @@ export const command: Command = {
     for (const prediction of predictions) {
       if (prediction.error !== undefined) {
         const { file = '', error } = prediction;
-        terminal.error(error.includes(`${file}: `) ? error : `${file}: ${error}`);
+        terminal.error([': ', ', ', ' ('].some((next) => error.startsWith(file + next)) ? error : `${file}: ${error}`);
       } else if (show || !(output || json)) {
         const name = printable(`${prediction.file}${prediction.row ? `, row ${prediction.row}` : ''}`);
         terminal.print(`${name}: ${terminal.style('bold', prediction.class)} (${percent(prediction.confidence)})`);
@@ -56,9 +58,17 @@ function checkOutput(output: string, files: string[]): void {
   const target = statOf(output);
   if (!target) return;
   const isInput = files.map(statOf).some((input) => input?.ino === target.ino && input.dev === target.dev);
-  if (!isInput && !target.isDirectory()) return;
-  const problem = isInput ? 'is one of the inputs' : 'is a folder';
-  throw new MnistTrainError('INVALID_OPTION', `--output ${output} ${problem}. Name a file such as submission.csv.`);
+  const refuse = (problem: string): never => {
+    throw new MnistTrainError('INVALID_OPTION', `--output ${output} ${problem}. Name a file such as submission.csv.`);
+  };
+  if (isInput) refuse('is one of the inputs');
+  if (target.isDirectory()) refuse('is a folder');
+  if (target.isFile() && target.size > 0 && !isSubmission(output)) refuse('holds something else, which would be lost');
+}
+
+/** Ours or Kaggle's sample, also after a spreadsheet has saved it: two columns, the second named Label. */
+function isSubmission(path: string): boolean {
+  return /^[^,;\t\r\n]*[,;\t]"?label"?(\r|\n|$)/i.test(textOf(readAt(path, 0, 256)) ?? '');
 }
 
 /** Rows are numbered from 1 through all the tables. A picture goes by its file. */

@@ -63,11 +63,17 @@ export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions
 async function samplesToScore(
   model: SavedModel,
   run: StoredRun | undefined,
-  { data, split, fullDataset, labelColumn, subset }: EvaluateOptions,
+  { data, split, fullDataset, labelColumn, subset, onWarning }: EvaluateOptions,
 ): Promise<{ dataset: Dataset; split: Split | null }> {
   if (data !== undefined) {
     if (split) refuse("--split chooses among the run's own samples. Leave it out, or give --data that split's files.");
-    return { dataset: await loadForModel(data, model, { labelColumn, subset }), split: null };
+    const dataset = await loadForModel(data, model, { labelColumn, subset });
+    if (dataset.hash === run?.record.data.hash) {
+      onWarning?.(
+        'The model was trained on these samples, so the score is too good. Score other data, or leave out --data.',
+      );
+    }
+    return { dataset, split: null };
   }
   const options = run ? storedOptions(run) : resolveOptions({ fullDataset: true });
   if (fullDataset) options.limitTrain = undefined;

@@ -46,7 +46,7 @@ export function storedOptions(run: StoredRun, changes: TrainOptions = {}): Resol
   for (const key of DATA_PATH_OPTIONS) {
     const source = stored[key];
     if (Object.hasOwn(changes, key)) delete stored[key];
-    else if (typeof source === 'string') stored[key] = relocate(run, source);
+    else if (typeof source === 'string') stored[key] = findData(run, key, source);
     else if (source === null) {
       const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same again as the ${key} option.`;
       throw new MnistTrainError('INVALID_RUN', message);
@@ -60,6 +60,13 @@ export function storedOptions(run: StoredRun, changes: TrainOptions = {}): Resol
     throw unusable(run.dir, cause);
   }
   return resolveOptions({ ...options, ...changes, out: run.dir });
+}
+
+function findData(run: StoredRun, key: string, source: string): string {
+  const path = relocate(run, source);
+  if (existsSync(path)) return path;
+  const remedy = `Put it back. To resume, you can also give its new path with ${key === 'data' ? '--data' : '--valid-data'}.`;
+  throw new MnistTrainError('INVALID_DATA', `The data of the run in ${run.dir} is no longer at ${path}. ${remedy}`);
 }
 
 /** Where a stored path is now. What lay inside the run folder has moved with it; what lay beside it may have. */
