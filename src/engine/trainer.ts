@@ -93,9 +93,11 @@ export class Trainer {
     await this.#guarded(() => this.#keepWeights());
     await this.#lastSnapshot?.handedOver;
     await this.#guarded(async () => this.setup.snapshotsStored?.());
-    await host.end(() => this.#outcome(started));
+    // Taken once, so that every plugin, the result and run.json report the same times.
+    const times = { pluginSeconds: host.pluginSeconds, runSeconds: (performance.now() - started) / 1000 };
+    await host.end(() => this.#outcome(times));
     interrupter.close();
-    return this.#outcome(started);
+    return this.#outcome(times);
   }
 
   async #runEpoch(): Promise<void> {
@@ -211,8 +213,8 @@ export class Trainer {
     }
   }
 
-  #outcome(started: number): RunOutcome {
-    const { interrupter, host, events } = this.#parts;
+  #outcome(times: Pick<RunOutcome, 'pluginSeconds' | 'runSeconds'>): RunOutcome {
+    const { interrupter, events } = this.#parts;
     const { trainSeconds, trainedSamples } = this.#spans;
     return {
       status: interrupter.status,
@@ -225,8 +227,7 @@ export class Trainer {
       trainSeconds,
       imagesPerSecond: trainSeconds > 0 ? trainedSamples / trainSeconds : 0,
       summary: this.#metrics.summary(),
-      pluginSeconds: host.pluginSeconds,
-      runSeconds: (performance.now() - started) / 1000,
+      ...times,
     };
   }
 }
