@@ -165,6 +165,7 @@ describe('a model that cannot be used', () => {
     ['throws on import', 'throw new Error("no luck")', 'no luck'],
     ['throws as it builds', 'export default () => { throw new Error("no luck") }', 'no luck'],
     ['returns nothing', 'export default () => {}', 'it returned undefined, not a LayersModel'],
+    ['never returns', 'export default () => new Promise(() => {})', 'nothing will ever settle'],
     ['exports no builder', 'export const model = 1', 'its default export must be a function'],
     [
       'has the wrong input',

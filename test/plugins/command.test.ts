@@ -5,7 +5,7 @@ import { parseCadence } from '#dist/cli/features/telemetry/cadence-flag.js';
 import { device } from '#dist/cli/features/telemetry/device.js';
 import { slowPlugins } from '#dist/cli/features/telemetry/own-plugins.js';
 import { runCommand, TINY_FLAGS } from '../support/command.js';
-import { loggedLosses, readJsonLines, temporaryFolder } from '../support/files.js';
+import { loggedLosses, readJson, readJsonLines, temporaryFolder } from '../support/files.js';
 import { TINY, traceOf } from '../support/training.js';
 import { startCollector, withoutCollectorVariables } from './support/outside.js';
 
@@ -163,6 +163,15 @@ describe('--plugin', () => {
     expect(logged(cwd, 'heard')).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
   });
 
+  test('hooks that can never return fail the run, which keeps its metrics', async () => {
+    const stuck =
+      "const never = () => new Promise(() => {}); export default { name: 'stuck', onEpochEnd: never, onRunEnd: never };";
+    const { code, stderr, cwd } = await run('--plugin stuck.mjs', { 'stuck.mjs': stuck });
+    expect(stderr).toMatch(/^error: Plugin "stuck" failed in onEpochEnd: .*nothing will ever settle/);
+    expect([code, readJson(cwd, 'run/run.json').outcome.status]).toEqual([1, 'failed']);
+    expect(loggedLosses(join(cwd, 'run'))).toHaveLength(4);
+  });
+
   test('a failing hook fails the run, naming the plugin and the hook', async () => {
     const files = { 'bad.mjs': "export default { name: 'bad', onEpochEnd() { throw new Error('no luck'); } };" };
     expect(await run('--plugin bad.mjs', files)).toMatchObject({
@@ -178,6 +187,12 @@ test.each([
     '--plugin p.mjs',
     { 'p.mjs': "export default { name: 'p', onEpocEnd() {} };" },
     /Did you mean onEpochEnd\?/,
+  ],
+  [
+    'a factory that never returns',
+    '--plugin p.mjs',
+    { 'p.mjs': 'export default () => new Promise(() => {});' },
+    /nothing will ever settle/,
   ],
   ['a missing plugin', '--plugin ./none.ts', {}, /--plugin \.\/none\.ts\. There is no such file or package/],
   ['a plugin with no default export', '--plugin p.mjs', { 'p.mjs': 'export const p = 1;' }, /no default export/],

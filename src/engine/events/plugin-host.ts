@@ -3,6 +3,7 @@ import { MnistTrainError, messageOf } from '../errors.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
 import { MetricQueue } from './metric-queue.js';
+import { unlessStalled } from './unless-stalled.js';
 
 /** A hook to call, on every plugin or `only` on some. */
 export type Delivery = { only?: readonly Plugin[] } & (
@@ -190,7 +191,7 @@ export class PluginHost {
       const result = method.call(plugin, event, context);
       if (typeof result?.then === 'function') {
         running.waiting = true;
-        return Promise.resolve(result)
+        return unlessStalled(result)
           .catch((error: unknown) => this.#blame(seat, hook, error))
           .then(() => this.#finish(seat, started));
       }

@@ -4,19 +4,20 @@ import { createJiti } from 'jiti';
 import type { Plugin } from '../../../engine/contract.js';
 import { MnistTrainError, messageOf } from '../../../engine/errors.js';
 import { checkPlugin } from '../../../engine/events/check-plugin.js';
+import { unlessStalled } from '../../../engine/events/unless-stalled.js';
 import * as library from '../../../index.js';
 import * as builtInPlugins from '../../../plugins/index.js';
 
 /** Loads a file or a package, as seen from the working directory. A factory is called with `options`. */
 export async function loadPlugin(source: string, options: unknown): Promise<Plugin> {
   try {
-    const exported = await defaultExport(source);
+    const exported = await unlessStalled(defaultExport(source));
     if (typeof exported !== 'function' && options !== undefined) {
       throw new Error(
         'It is given options, but exports a plugin. Export a function that takes them and returns the plugin.',
       );
     }
-    const plugin: unknown = typeof exported === 'function' ? await exported(options ?? {}) : exported;
+    const plugin: unknown = typeof exported === 'function' ? await unlessStalled(exported(options ?? {})) : exported;
     checkPlugin(plugin);
     return plugin;
   } catch (cause) {

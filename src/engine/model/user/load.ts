@@ -3,6 +3,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { MnistTrainError, messageOf } from '../../errors.js';
+import { unlessStalled } from '../../events/unless-stalled.js';
 import { didYouMean } from '../../suggest.js';
 import { BUILT_IN_MODELS } from '../built-in.js';
 import { lower } from '../lower.js';
@@ -132,7 +133,7 @@ async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Res
   if ('firstUse' in tf.backend()) Reflect.set(tf.backend(), 'firstUse', false);
   observeInitializers(tf);
   try {
-    return await work(tf);
+    return await unlessStalled(work(tf));
   } catch (cause) {
     const reason = messageOf(cause).replace(/\. This may be due to.*/s, `. ${UNKNOWN_CLASS_REMEDY}`);
     invalid(`${subject} cannot be used: ${reason.trim().replace(/\.$/, '')}.`, cause);
