@@ -7,6 +7,7 @@ import type { Attachment, Surroundings } from './feature.js';
 import { FEATURES } from './features/index.js';
 import { progress } from './progress.js';
 import { watchSignals } from './signals.js';
+import { watchStrayErrors } from './stray-errors.js';
 
 export type Launch = (controls: {
   plugins: Plugin[];
@@ -29,11 +30,13 @@ export async function supervise(
   const attachments: Attachment[] = [];
   for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), surroundings));
 
+  const strayErrors = watchStrayErrors();
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
   const witness: Plugin = {
     name: 'summary',
     onRunEnd(outcome, { run }) {
       ended = { run, outcome };
+      strayErrors.rethrow();
     },
   };
   const warnings: string[] = [];
@@ -52,10 +55,13 @@ export async function supervise(
 
   const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
   try {
-    await launch({ plugins, signal: signals.signal, onWarning });
+    await launch({ plugins, signal: AbortSignal.any([signals.signal, strayErrors.signal]), onWarning });
+    strayErrors.rethrow();
   } catch (error) {
     if (error instanceof MnistTrainError) conclude(error);
     throw error;
+  } finally {
+    strayErrors.close();
   }
   conclude();
   if (signals.signal.aborted) return signals.exitCode();

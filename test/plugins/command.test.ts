@@ -172,6 +172,19 @@ describe('--plugin', () => {
     expect(loggedLosses(join(cwd, 'run'))).toHaveLength(4);
   });
 
+  test.each([
+    ['a forgotten promise', "Promise.reject(new Error('no luck'))"],
+    ['a timer', "setTimeout(() => { throw new Error('no luck'); })"],
+  ])('an error from %s fails the run, which keeps its metrics and weights', async (_name, code) => {
+    const files = { 'stray.mjs': `export default { name: 'stray', onEpochEnd() { ${code}; } };` };
+    const ended = await run('--plugin stray.mjs --epochs 100000 --json', files);
+    expect(ended.stderr).toMatch(/^error: An error was thrown outside any hook, at .*stray\.mjs:1.*: no luck\./m);
+    const { outcome } = readJson(ended.cwd, 'run/run.json');
+    expect([ended.code, outcome.status, JSON.parse(ended.stdout).status]).toEqual([1, 'failed', 'failed']);
+    expect(loggedLosses(join(ended.cwd, 'run'))).toHaveLength(outcome.steps);
+    expect(existsSync(join(ended.cwd, 'run/model/model.json'))).toBe(true);
+  });
+
   test('a failing hook fails the run, naming the plugin and the hook', async () => {
     const files = { 'bad.mjs': "export default { name: 'bad', onEpochEnd() { throw new Error('no luck'); } };" };
     expect(await run('--plugin bad.mjs', files)).toMatchObject({

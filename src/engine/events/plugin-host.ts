@@ -26,6 +26,9 @@ interface Seat {
 
 type Callable = (event: unknown, context: Context) => void | Promise<void>;
 
+/** A failure that a hook only passes on. It fails the run as it is, and that hook's plugin is not blamed. */
+export class RelayedError extends MnistTrainError {}
+
 /** Far beyond any real chain of metrics that are logged in answer to metrics. */
 const MAX_ECHOES = 10_000;
 
@@ -219,6 +222,10 @@ export class PluginHost {
     // A hook that gives up its wait on `context.signal` has done as it was asked.
     const { signal } = this.interrupter;
     if (signal.aborted && cause instanceof Error && [cause, cause.cause].includes(signal.reason)) return;
+    if (cause instanceof RelayedError) {
+      this.interrupter.fail(cause);
+      return;
+    }
     seat.failed = true;
     const code = cause instanceof MnistTrainError && cause.code === 'IO_FAILED' ? cause.code : 'PLUGIN_FAILED';
     const message = `Plugin "${seat.plugin.name}" failed in ${member}: ${messageOf(cause)}`;
