@@ -185,6 +185,18 @@ describe('--plugin', () => {
     expect(existsSync(join(ended.cwd, 'run/model/model.json'))).toBe(true);
   });
 
+  test('a class is made with its options', async () => {
+    const sized = `export default class { name = 'sized'; constructor(private options: { size: number }) {}
+      onRunStart(_run, { log }) { log('size', this.options.size); } }`;
+    const { code, cwd } = await run('--plugin p.ts --plugin-options {"p.ts":{"size":4}}', { 'p.ts': sized });
+    expect([code, logged(cwd, 'size')]).toEqual([0, [4]]);
+  });
+
+  test('an onPause that would never be called gets a warning', async () => {
+    const { stderr } = await run('--plugin p.mjs', { 'p.mjs': "export default { name: 'p', onPause() {} };" });
+    expect(stderr).toMatch(/^warning: Plugin "p" has no pauseEvery/);
+  });
+
   test('a failing hook fails the run, naming the plugin and the hook', async () => {
     const files = { 'bad.mjs': "export default { name: 'bad', onEpochEnd() { throw new Error('no luck'); } };" };
     expect(await run('--plugin bad.mjs', files)).toMatchObject({
@@ -206,6 +218,18 @@ test.each([
     '--plugin p.mjs',
     { 'p.mjs': 'export default () => new Promise(() => {});' },
     /nothing will ever settle/,
+  ],
+  [
+    "a hook of Keras's",
+    '--plugin p.mjs',
+    { 'p.mjs': "export default { name: 'p', onBatchEnd() {} };" },
+    /Did you mean onStep\?/,
+  ],
+  [
+    'a hook in snake case',
+    '--plugin p.mjs',
+    { 'p.mjs': "export default { name: 'p', on_epoch_end() {} };" },
+    /Did you mean onEpochEnd\?/,
   ],
   ['a missing plugin', '--plugin ./none.ts', {}, /--plugin \.\/none\.ts\. There is no such file or package/],
   ['a plugin with no default export', '--plugin p.mjs', { 'p.mjs': 'export const p = 1;' }, /no default export/],

@@ -17,6 +17,16 @@ export const HOOKS = [
   'onRunEnd',
 ] as const satisfies (keyof HookEvents)[];
 
+/** Names from Keras and tfjs callbacks, for which the closest spelling is the wrong hook. */
+const HOOKS_BY_OTHER_NAME = new Map<string, keyof HookEvents>([
+  ['ontrainbegin', 'onRunStart'],
+  ['ontrainstart', 'onRunStart'],
+  ['onepochbegin', 'onEpochStart'],
+  ['onbatchbegin', 'onStep'],
+  ['onbatchend', 'onStep'],
+  ['ontrainbatchend', 'onStep'],
+]);
+
 /** Checks a plugin and returns it. It also gives the hooks their types, and keeps the type of any other member. */
 export function definePlugin<Extended extends Plugin>(plugin: Extended & Plugin): Extended {
   checkPlugin(plugin);
@@ -32,10 +42,11 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
   }
   const subject = `Plugin "${plugin.name}"`;
   for (const member of membersOf(plugin)) {
-    const looksLikeHook = /^on[A-Z]/.test(member) || HOOKS.some((hook) => hook.toLowerCase() === member.toLowerCase());
-    if (looksLikeHook && !HOOKS.some((hook) => hook === member)) {
-      refuse(`${subject} has an unknown hook ${member}.${didYouMean(member, HOOKS) || ` Hooks: ${HOOKS.join(', ')}.`}`);
-    }
+    const bare = member.toLowerCase().replaceAll('_', '');
+    const meant = HOOKS.find((hook) => hook.toLowerCase() === bare) ?? HOOKS_BY_OTHER_NAME.get(bare);
+    if (member === meant || member.startsWith('_') || !(meant || /^on[A-Z]/.test(member))) continue;
+    const hint = didYouMean(meant ?? member, HOOKS) || ` Hooks: ${HOOKS.join(', ')}.`;
+    refuse(`${subject} has an unknown hook ${member}.${hint}`);
   }
   for (const member of [...HOOKS, 'flush', 'saveState', 'loadState']) {
     if (plugin[member] !== undefined && typeof plugin[member] !== 'function') {

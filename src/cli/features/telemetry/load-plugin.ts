@@ -8,6 +8,8 @@ import { unlessStalled } from '../../../engine/events/unless-stalled.js';
 import * as library from '../../../index.js';
 import * as builtInPlugins from '../../../plugins/index.js';
 
+type Maker = ((options: unknown) => unknown) & (new (options: unknown) => unknown);
+
 /** Loads a file or a package, as seen from the working directory. A factory is called with `options`. */
 export async function loadPlugin(source: string, options: unknown): Promise<Plugin> {
   try {
@@ -17,12 +19,18 @@ export async function loadPlugin(source: string, options: unknown): Promise<Plug
         'It is given options, but exports a plugin. Export a function that takes them and returns the plugin.',
       );
     }
-    const plugin: unknown = typeof exported === 'function' ? await unlessStalled(exported(options ?? {})) : exported;
+    const plugin: unknown =
+      typeof exported === 'function' ? await unlessStalled(make(exported as Maker, options ?? {})) : exported;
     checkPlugin(plugin);
     return plugin;
   } catch (cause) {
     throw new MnistTrainError('INVALID_OPTION', `Cannot use --plugin ${source}. ${messageOf(cause)}`, { cause });
   }
+}
+
+function make(maker: Maker, options: unknown): unknown {
+  if (/^class\b/.test(Function.prototype.toString.call(maker))) return new maker(options);
+  return maker(options);
 }
 
 async function defaultExport(source: string): Promise<unknown> {

@@ -40,6 +40,11 @@ export const ownPlugins = defineFeature({
       const { loadPlugin } = await import('./load-plugin.js');
       plugins.push(await loadPlugin(source, given.find(([key]) => isFor(key, source))?.[1]));
     }
+    for (const { name } of plugins.filter((plugin) => plugin.onPause && !('pauseEvery' in plugin))) {
+      terminal.warn(
+        `Plugin "${name}" has no pauseEvery, so its onPause is never called. Add one, as in { steps: 100 }.`,
+      );
+    }
     return { plugins, report: (outcome) => slowPlugins(outcome, terminal) };
   },
 });
