@@ -5,6 +5,16 @@ import { didYouMean } from '../engine/suggest.js';
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
+/** What other trainers call our flags. */
+const FLAGS_BY_OTHER_NAME = new Map([
+  ['--lr', '--learning-rate'],
+  ['--batch', '--batch-size'],
+  ['--steps', '--max-steps'],
+  ['--workers', '--num-workers'],
+  ['--device', '--backend'],
+  ['--output', '--out'],
+]);
+
 export function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
@@ -30,11 +40,14 @@ export function parseFlags(
       const negations = [...keys]
         .filter(([, known]) => table[known].form === 'switch')
         .map(([on]) => `--no-${on.slice(2)}`);
-      refuse(`Unknown flag ${typed}.${didYouMean(typed, [...keys.keys(), ...negations]) || ' See --help.'}`);
+      const hint = didYouMean(FLAGS_BY_OTHER_NAME.get(typed) ?? typed, [...keys.keys(), ...negations]);
+      refuse(`Unknown flag ${typed}.${hint || ' See --help.'}`);
     }
     const setting = table[key];
     if (setting.form === 'switch') {
       if (text !== undefined && !['true', 'false'].includes(text)) refuse(`${flag} takes no value, or true or false.`);
+      const next = args[token.index + 1];
+      if (text === undefined && ['true', 'false'].includes(next)) refuse(`Write ${flag}=${next}, with no space.`);
       values[key] = (text !== 'false') !== negated;
     } else if (text === undefined || (text.startsWith('--') && !token.inlineValue)) {
       refuse(`${flag} needs a value: ${setting.allowed}.`);

@@ -58,6 +58,9 @@ describe('mnist-train', () => {
   test.each([
     ['--epoks 3', 'Unknown flag --epoks. Did you mean --epochs?'],
     ['--epochs three', "--epochs must be a whole number from 1 to 2147483647, not 'three'"],
+    ['--lr 0.01', 'Unknown flag --lr. Did you mean --learning-rate?'],
+    ['--workers 2', 'Did you mean --num-workers?'],
+    ['--augment false', 'Write --augment=false'],
     ['--epochs=', '--epochs must be a whole number'],
     ['--batch-size -1', '--batch-size must be a whole number from 1'],
     ['--epochs --quick', '--epochs needs a value'],

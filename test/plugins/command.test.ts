@@ -101,6 +101,14 @@ test('--no-otel beats --endpoint, and a run on the CPU is silent about GPUs', as
   expect([code, stderr, requests]).toEqual([0, '', []]);
 });
 
+test('a flag for a logger that is off gets a warning', async () => {
+  const { stderr } = await run('--device-id d7 --record-batch-every 1');
+  expect(stderr.trim().split('\n')).toEqual([
+    'warning: --device-id has no effect without --otel or --endpoint.',
+    'warning: --record-batch-every has no effect without --record-training.',
+  ]);
+});
+
 test('--telemetry-interval 0 turns the sampler off', () => {
   expect(device.attach({}).plugins.map(({ name }) => name)).toEqual(['gpuSampler']);
   expect(device.attach({ telemetryInterval: 0 }).plugins).toEqual([]);
@@ -250,6 +258,7 @@ test.each([
   ['a log that exists', '--csv-file mine.csv', { 'mine.csv': 'mine' }, /mine\.csv already exists/],
   ['two logs in one file', '--csv-file a --record-training ./a', {}, /--csv-file writes \.\/a too/],
   ["a log over the run's own", '--jsonl-file run/metrics.jsonl', {}, /part of the run folder/],
+  ['a log folder that is a file', '--tensorboard-dir mine', { mine: 'mine' }, /mine is a file, not a folder/],
   ['a log that is a folder', '--record-training .', {}, /is a folder/],
 ])('%s is refused before anything is written', async (_name, flags, files, message) => {
   const { code, stderr, cwd } = await run(flags, files);

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { join, relative, resolve, sep } from 'node:path';
+import { dirname, join, relative, resolve, sep } from 'node:path';
 import { MnistTrainError } from '../../../engine/errors.js';
 import { holdsData, takenMessage } from '../../../plugins/loggers/run-log.js';
 
@@ -23,7 +23,13 @@ export function checkLogPaths(out: string, pathByFlag: Record<string, string | u
     if (path === resolve(out) || (existsSync(path) && statSync(path).isDirectory())) {
       refuse(`${given} is a folder. Name a file in it.`);
     }
+    const above = nearestExisting(dirname(path));
+    if (!statSync(above).isDirectory()) refuse(`${above} is a file, not a folder. Choose another path.`);
     if (!runExists && holdsData(path)) refuse(takenMessage(given));
     flagByPath.set(path, flag);
   }
+}
+
+function nearestExisting(path: string): string {
+  return existsSync(path) || path === dirname(path) ? path : nearestExisting(dirname(path));
 }

@@ -8,6 +8,7 @@ import { PROTOCOLS } from '../../../plugins/open-telemetry/destination.js';
 import { openTelemetry } from '../../../plugins/open-telemetry/open-telemetry.js';
 import { recorder } from '../../../plugins/recorder/recorder.js';
 import { defineFeature } from '../../feature.js';
+import { flagOf } from '../../flags.js';
 import { shellWord, shortPath } from '../../format.js';
 import { readSinkSpec } from '../../sink-spec-file.js';
 import { cadenceFlag, parseCadence } from './cadence-flag.js';
@@ -55,6 +56,14 @@ export const loggers = defineFeature({
     if (spec && plugins.length === 0) {
       terminal.warn('--metrics-spec has no effect without --csv, --tensorboard, --jsonl-file or --otel.');
     }
+    const warnUnused = (keys: (keyof typeof values)[], needed: string): void => {
+      for (const key of keys.filter((key) => values[key] !== undefined)) {
+        terminal.warn(`${flagOf(key)} has no effect without ${needed}.`);
+      }
+    };
+    if (!otel && values.otel === undefined) warnUnused(['otelProtocol', 'deviceId'], '--otel or --endpoint');
+    if (!recordTraining)
+      warnUnused(['recordInfoEvery', 'recordBatchEvery', 'recordSnapshotEvery'], '--record-training');
     if (recordTraining) {
       const cadences = [values.recordInfoEvery, values.recordBatchEvery, values.recordSnapshotEvery];
       const [trainInfoEvery, batchEvery, snapshotEvery] = cadences.map(parseCadence);
