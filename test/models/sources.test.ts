@@ -166,6 +166,7 @@ describe('a model that cannot be used', () => {
     ['throws as it builds', 'export default () => { throw new Error("no luck") }', 'no luck'],
     ['returns nothing', 'export default () => {}', 'it returned undefined, not a LayersModel'],
     ['never returns', 'export default () => new Promise(() => {})', 'nothing will ever settle'],
+    ['takes tf without braces', 'export default (tf) => tf.sequential()', 'write ({ tf, inputShape, classes })'],
     ['exports no builder', 'export const model = 1', 'its default export must be a function'],
     [
       'has the wrong input',

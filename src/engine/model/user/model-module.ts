@@ -16,7 +16,14 @@ export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
 }
 
 export async function runBuilder(tf: Tfjs, builder: ModelBuilder<Tfjs>, task: Task): Promise<tfjs.LayersModel> {
-  const model = await builder({ tf, inputShape: [task.height, task.width, 1], classes: task.classes.length });
+  let model: unknown;
+  try {
+    model = await builder({ tf, inputShape: [task.height, task.width, 1], classes: task.classes.length });
+  } catch (cause) {
+    // `(tf) =>` for `({ tf }) =>` fails on its first use of tfjs.
+    if (!(cause instanceof TypeError) || !/^[^(=]*\(?\s*tf\s*[,)=]/.test(String(builder))) throw cause;
+    throw new Error(`${cause.message}. Its function gets one object: write ({ tf, inputShape, classes })`, { cause });
+  }
   if (isLayersModel(model)) return model;
   const shown = inspect(model, { depth: -1, maxStringLength: 40 });
   throw new Error(`it returned ${shown}, not a LayersModel. Return what tf.sequential() or tf.model() gives`);
