@@ -115,7 +115,7 @@ export interface RunOutcome {
   summary: MetricSummary[];
   /** Seconds spent in each plugin's hooks, in plugin order. */
   pluginSeconds: { name: string; seconds: number }[];
-  /** From the start of `onRunStart` until now. */
+  /** From the start of `onRunStart` until the first `onRunEnd`. */
   runSeconds: number;
 }
 

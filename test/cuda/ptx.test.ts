@@ -7,7 +7,7 @@ import { SHIPPING_NVRTC, shippedPrograms } from '#dist/engine/backends/cuda/ship
 import { temporaryFolder } from '../support/files.js';
 import { describeWithNvrtc } from './emulation.js';
 
-const STALE = 'The PTX is stale. Run: npm run build && node scripts/build-ptx.js && npm run build';
+const STALE = 'The PTX is stale. Run: npm run build:ptx';
 const SHIPPED = Object.entries(shippedPrograms());
 
 test.each(SHIPPED)('%s.ptx was made from the current sources, for CUDA 12.0, and has no atomics', (name, program) => {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { exportModel, train } from 'mnist-train';
 import { describe, expect, test } from 'vitest';
@@ -96,4 +96,8 @@ test("a tfjs export can be named by its model.json, and no export by another for
   const output = join(folder, 'digits.onnx');
   await expect(exportModel(run.dir, { format: 'safetensors', output })).rejects.toThrow(/named as onnx/);
   expect(existsSync(output)).toBe(false);
+  const data = join(folder, 'train.csv');
+  writeFileSync(data, 'label,pixel0');
+  await expect(exportModel(run.dir, { format: 'onnx', output: data })).rejects.toThrow(/no earlier .onnx export/);
+  expect(readFileSync(data, 'utf8')).toBe('label,pixel0');
 });

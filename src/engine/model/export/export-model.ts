@@ -1,5 +1,5 @@
 import { existsSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, extname, join, resolve } from 'node:path';
 import { MnistTrainError } from '../../errors.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../../inference/open-model.js';
 import { checkNotRunFile } from '../../runs/run-record.js';
@@ -53,6 +53,10 @@ export async function writeExport(
   if (output === undefined && !run) refuse('Say where to write the model, with the output option.');
   const path = output === undefined ? join(run?.dir ?? '', 'export', exporter.name) : destination(output, exporter);
   checkNotRunFile(path);
+  const extension = extname(exporter.name);
+  if (!exporter.isFolder && existsSync(path) && extname(path).toLowerCase() !== extension) {
+    refuse(`${output} exists, and is no earlier ${extension} export. Give --output a new file.`);
+  }
   exporter.write(path, model);
   return { format, path };
 }
