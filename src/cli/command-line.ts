@@ -42,5 +42,8 @@ function checkOperands(name: string, command: Command, operands: string[]): void
   const { usage, min, max } = command.operands ?? { usage: '', min: 0, max: 0 };
   if (operands.length >= min && operands.length <= max) return;
   const problem = operands.length < min ? 'An argument is missing' : `Unexpected argument ${operands[max]}`;
+  if (name === 'train' && Object.hasOwn(COMMANDS, operands[0])) {
+    throw new MnistTrainError('INVALID_OPTION', `The command comes first: mnist-train ${operands[0]} [flags]`);
+  }
   throw new MnistTrainError('INVALID_OPTION', `${problem}. Usage: mnist-train ${`${name} ${usage}`.trim()} [flags]`);
 }

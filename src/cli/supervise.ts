@@ -26,7 +26,12 @@ export async function supervise(
   launch: Launch,
 ): Promise<number> {
   const { terminal } = surroundings;
-  const signals = watchSignals(() => terminal.print('Stopping. Press Ctrl-C again to quit at once.'));
+  let started = false;
+  const signals = watchSignals(() => {
+    // Until the run starts there is nothing to save, and loading the data or the model may take long.
+    if (!started) process.exit(signals.exitCode());
+    terminal.print('Stopping. Press Ctrl-C again to quit at once.');
+  });
   const attachments: Attachment[] = [];
   for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), surroundings));
 
@@ -34,6 +39,9 @@ export async function supervise(
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
   const witness: Plugin = {
     name: 'summary',
+    onRunStart() {
+      started = true;
+    },
     onRunEnd(outcome, { run }) {
       ended = { run, outcome };
       strayErrors.rethrow();

@@ -25,6 +25,6 @@ export function readJsonFile(path: string): unknown {
     return parseJson(bytes);
   } catch (cause) {
     const remedy = 'Mend it; JSON allows no comments or trailing commas.';
-    throw new Error(`It is not valid JSON (${messageOf(cause)}). ${remedy}`, { cause });
+    throw new Error(`It is not valid JSON (${messageOf(cause).replace(/\s+/g, ' ')}). ${remedy}`, { cause });
   }
 }

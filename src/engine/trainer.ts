@@ -148,7 +148,7 @@ export class Trainer {
   #stopAtStepLimit(): boolean {
     const { run, interrupter, events } = this.#parts;
     const reached = run.options.maxSteps !== undefined && events.at.step >= run.options.maxSteps;
-    if (reached) interrupter.stop(`reached the limit of ${run.options.maxSteps} steps`);
+    if (reached) interrupter.stop(`reached the step limit of ${run.options.maxSteps}`);
     return reached;
   }
 

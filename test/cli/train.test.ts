@@ -70,6 +70,7 @@ describe('mnist-train', () => {
     ['--quick=maybe', '--quick takes no value'],
     ['--no-epochs', 'Unknown flag --no-epochs'],
     ['--quick 3', 'Unexpected argument 3'],
+    ['--quick doctor', 'The command comes first'],
     ['trian', 'Did you mean train?'],
     ['--config missing.json', 'Cannot use --config missing.json'],
     ['--backend wasm --gpus 0', 'Leave out --gpus'],
@@ -117,6 +118,15 @@ describe('mnist-train', () => {
     const { outcome } = readJson(cwd, 'run/run.json');
     expect(outcome.status).toBe('interrupted');
     expect(loggedLosses(join(cwd, 'run'))).toHaveLength(outcome.steps);
+  });
+
+  test('Ctrl-C before training starts quits without waiting, and leaves no run folder', async () => {
+    const slow =
+      "export default () => { console.log('building'); return new Promise((done) => setTimeout(done, 1e6)); };";
+    const { child, ended, printed, cwd } = startCommand(['--model', 'slow.mjs'], { cwd: folderWith('slow.mjs', slow) });
+    await printed(/building/);
+    child.kill('SIGINT');
+    expect([(await ended).code, readdirSync(cwd)]).toEqual([130, ['slow.mjs']]);
   });
 
   test('a second Ctrl-C ends a run that a plugin holds up', async () => {

@@ -9,6 +9,8 @@ type OptionsByPlugin = Record<string, unknown>;
 
 /** A plugin that took more than this share of the run is named. */
 const SLOW_SHARE = 0.1;
+/** In a very short run, merely opening a file can pass that share. */
+const NOTICEABLE_SECONDS = 0.1;
 
 const plugin: Setting<string | string[]> = {
   ...custom(
@@ -51,7 +53,7 @@ export const ownPlugins = defineFeature({
 
 export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal: Pick<Terminal, 'style'>): string[] {
   return pluginSeconds
-    .filter(({ seconds }) => seconds > SLOW_SHARE * runSeconds)
+    .filter(({ seconds }) => seconds > Math.max(SLOW_SHARE * runSeconds, NOTICEABLE_SECONDS))
     .map(({ name, seconds }) => {
       const share = Math.round((100 * seconds) / runSeconds);
       return terminal.style('yellow', `Plugin "${name}" took ${share}% of the run (${duration(seconds)})`);
