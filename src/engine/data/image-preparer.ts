@@ -37,7 +37,9 @@ export class ImagePreparer {
   /** As `normalize`, after a rotation, scaling and shift about the centre, drawn from the sample's `key`. */
   augment(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number, key: number): void {
     const { height, width } = this;
-    const [gain, offset, source] = [this.#gain, this.#offset, this.#bordered];
+    const gain = this.#gain;
+    const offset = this.#offset;
+    const source = this.#bordered;
     const stride = width + 2 * BORDER;
     for (let y = 0, from = row * height * width; y < height; y++) {
       for (let x = 0; x < width; x++) source[(y + BORDER) * stride + x + BORDER] = pixels[from++];
@@ -46,10 +48,12 @@ export class ImagePreparer {
     const signed = (index: number): number => 2 * uniform(key, index) - 1;
     const angle = AUGMENTATION.radians * signed(0);
     const scale = 1 + AUGMENTATION.scale * signed(1);
-    const [centreX, centreY] = [(width - 1) / 2, (height - 1) / 2];
+    const centreX = (width - 1) / 2;
+    const centreY = (height - 1) / 2;
     const movedX = centreX + AUGMENTATION.pixels * signed(2);
     const movedY = centreY + AUGMENTATION.pixels * signed(3);
-    const [along, across] = [cos(angle) / scale, sin(angle) / scale];
+    const along = cos(angle) / scale;
+    const across = sin(angle) / scale;
 
     // Each output pixel looks up where it came from, in the coordinates of the bordered image.
     for (let y = 0, to = slot * height * width; y < height; y++) {

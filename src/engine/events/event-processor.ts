@@ -104,7 +104,9 @@ export class EventProcessor {
       const { loss, accuracy } = scoresOf(batch);
       const { learningRate, seconds } = shares[0];
       const step = ++this.at.step;
-      const [epoch, batchSize, progress] = [this.at.epoch, batch.samples, this.#progress.snapshot];
+      const epoch = this.at.epoch;
+      const batchSize = batch.samples;
+      const progress = this.#progress.snapshot;
       yield { hook: 'onStep', event: { step, epoch, loss, accuracy, batchSize, learningRate, seconds, progress } };
       yield* this.#batchMetrics(batch, seconds);
       yield this.#metric('learning_rate', learningRate, batchSize);
@@ -113,11 +115,13 @@ export class EventProcessor {
 
   *#evalEvents(batches: readonly EvalBatch[]): Generator<Delivery> {
     for (const batch of batches) {
-      const [split, first] = [this.#split, this.tally.samples];
+      const split = this.#split;
+      const first = this.tally.samples;
       if (!Number.isFinite(batch.lossSum))
         return this.diverge(`The ${split} loss after step ${this.at.step} is not finite`);
       this.#progress.add([batch]);
-      const [{ predictions }, progress] = [batch, this.#progress.snapshot];
+      const { predictions } = batch;
+      const progress = this.#progress.snapshot;
       yield { hook: 'onEvalBatch', event: { ...this.at, ...scoresOf(batch), split, first, predictions, progress } };
       yield* this.#batchMetrics(batch, batch.seconds);
     }

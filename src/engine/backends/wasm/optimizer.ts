@@ -43,10 +43,12 @@ export class Optimizer {
     const offset = this.layout.offsets.get(tensor.name);
     if (offset === undefined) return;
     const { heap } = this;
-    const [sums, gradient] = [total + offset * FLOAT, this.#gradient + tensor.offset * FLOAT];
+    const sums = total + offset * FLOAT;
+    const gradient = this.#gradient + tensor.offset * FLOAT;
     if (tensor.role === 'statistic') {
       const { momentum = 0, size } = tensor;
-      const [moving, batch] = [heap.floats(this.weights + tensor.offset * FLOAT, size), heap.floats(sums, size)];
+      const moving = heap.floats(this.weights + tensor.offset * FLOAT, size);
+      const batch = heap.floats(sums, size);
       for (let i = 0; i < size; i++) moving[i] = momentum * moving[i] + (1 - momentum) * batch[i];
     } else if (isKernel(tensor)) flip(heap, tensor, gradient, sums, 'back');
     else heap.kernels.copyRows(sums, 0, gradient, 0, 1, tensor.size);

@@ -49,6 +49,7 @@ class WasmReplica implements Replica {
     this.#preparer = new ImagePreparer(dataset.height, dataset.width, recipe.normalization);
     this.#gradientSum = new GradientSum(this.#heap, this.#network.sums, layout.length, setup);
     this.writeState({ weights: model.weights });
+    this.#warmUp();
   }
 
   trainStep(batch: Batch): Tally {
@@ -69,7 +70,8 @@ class WasmReplica implements Replica {
     this.#evaluator ??= new Network(new Heap(this.setup.settings.module), this.#plan, PASS_SAMPLES);
     const network = this.#evaluator;
     const { heap } = network;
-    const [area, classes] = [sizeOf(this.#plan.input), classCount(this.#plan)];
+    const area = sizeOf(this.#plan.input);
+    const classes = classCount(this.#plan);
     const { weights } = this.#views();
     heap.floats(network.weights, weights.length).set(weights);
     const inputs = heap.floats(network.inputs, PASS_SAMPLES * area);
@@ -113,11 +115,20 @@ class WasmReplica implements Replica {
     this.releaseMemory();
   }
 
+  /** V8 optimizes a kernel only once it has run for a while. A pass changes nothing that a step does not clear. */
+  #warmUp(): void {
+    const size = Math.min(PASS_SAMPLES, this.#network.capacity, this.setup.dataset.splits.train.labels.length);
+    if (size > 0) this.#pass({ epoch: 0, size }, new Int32Array(size), { samples: 0, lossSum: 0, correct: 0 });
+  }
+
   /** Takes the training samples `rows` forward and backward, and adds them to `tally`. */
-  #pass({ epoch, size: batchSize }: Batch, rows: Int32Array, tally: Tally): void {
+  #pass({ epoch, size: batchSize }: Pick<Batch, 'epoch' | 'size'>, rows: Int32Array, tally: Tally): void {
     const { dataset, recipe } = this.setup;
     const { pixels, labels } = dataset.splits.train;
-    const [heap, network, classes, count] = [this.#heap, this.#network, classCount(this.#plan), rows.length];
+    const heap = this.#heap;
+    const network = this.#network;
+    const classes = classCount(this.#plan);
+    const count = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
     const inputs = heap.floats(network.inputs, count * sizeOf(this.#plan.input));
     for (let slot = 0; slot < count; slot++) {
@@ -129,8 +140,10 @@ class WasmReplica implements Replica {
     network.forward(pass);
     const logits = heap.floats(network.logits.values, count * classes);
     for (let slot = 0; slot < count; slot++) {
-      const [label, row] = [labels[rows[slot]], slot * classes];
-      const [from, to] = [network.logits.values + row * FLOAT, network.logits.gradient + row * FLOAT];
+      const label = labels[rows[slot]];
+      const row = slot * classes;
+      const from = network.logits.values + row * FLOAT;
+      const to = network.logits.gradient + row * FLOAT;
       const loss = heap.kernels.crossEntropy(from, classes, label, recipe.labelSmoothing, 1 / batchSize, to);
       tally.lossSum += Math.round(loss * LOSS_GRID) / LOSS_GRID;
       tally.correct += Number(likeliestClass(logits, row, classes) === label);

@@ -51,12 +51,15 @@ export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site:
         const from = padded.values + first * paddedSize * FLOAT;
         const at = first * resultSize * FLOAT;
         const samples = Math.min(group, count - first);
-        const [gradient, won] = [output.gradient + at, winners && winners + at];
+        const gradient = output.gradient + at;
+        const won = winners && winners + at;
         kernels.kernelGradient(geometry, samples, from, gradient, resultPixels, won, origins, kernelSums, terms);
       }
       for (let sample = 0; input.gradient && sample < count; sample++) {
         const at = sample * resultSize * FLOAT;
-        const [gradient, won, sums] = [output.gradient + at, winners && winners + at, padded.gradientOf(sample)];
+        const gradient = output.gradient + at;
+        const won = winners && winners + at;
+        const sums = padded.gradientOf(sample);
         kernels.inputGradient(geometry, gradient, resultPixels, won, origins, flipped, sums, terms, starts);
         padded.giveBack(sample);
       }

@@ -35,14 +35,16 @@ export function pooling(layer: PoolLayer, { heap, capacity, input, output }: Sit
   return {
     forward({ count }) {
       for (let sample = 0; sample < count; sample++) {
-        const [from, to] = [input.values + sample * inBytes, output.values + sample * outBytes];
+        const from = input.values + sample * inBytes;
+        const to = output.values + sample * outBytes;
         if (winners) kernels.maxPool(geometry, from, to, winners + sample * outBytes);
         else kernels.averagePool(geometry, from, to);
       }
     },
     backward({ count }) {
       for (let sample = 0; sample < count; sample++) {
-        const [from, to] = [output.gradient + sample * outBytes, input.gradient + sample * inBytes];
+        const from = output.gradient + sample * outBytes;
+        const to = input.gradient + sample * inBytes;
         if (winners) kernels.maxPoolBackward(geometry, from, winners + sample * outBytes, to);
         else kernels.averagePoolBackward(geometry, from, to);
       }
