@@ -12,6 +12,8 @@ const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
 const MAIN = here('../dist/cli/main.js');
 const EPOCH = '--full-dataset --epochs 1';
 const PLAIN_EPOCH = `${EPOCH} --no-augment`;
+// The default length. PyTorch's warm-up is left out of its time, but Node's compiler works during our first epoch.
+const PLAIN_RUN = '--full-dataset --epochs 3 --no-augment';
 
 const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
@@ -45,10 +47,10 @@ export const CONTENDERS = {
     needs: 'torchGpu',
     command: torch('--device cuda --best --model deep'),
   },
-  wasm: { title: 'wasm, all cores', command: ours(`--backend wasm ${PLAIN_EPOCH}`) },
-  torchCpu: { title: 'PyTorch, CPU', needs: 'torch', command: torch('--device cpu') },
-  wasmOne: { title: 'wasm, one worker', command: ours(`--backend wasm --num-workers 1 ${PLAIN_EPOCH}`) },
-  wasmTwo: { title: 'wasm, two workers', command: ours(`--backend wasm --num-workers 2 ${PLAIN_EPOCH}`) },
+  wasm: { title: 'wasm, all cores', command: ours(`--backend wasm ${PLAIN_RUN}`) },
+  torchCpu: { title: 'PyTorch, CPU', needs: 'torch', command: torch('--device cpu --epochs 3') },
+  wasmOne: { title: 'wasm, one worker', command: ours(`--backend wasm --num-workers 1 ${PLAIN_RUN}`) },
+  wasmTwo: { title: 'wasm, two workers', command: ours(`--backend wasm --num-workers 2 ${PLAIN_RUN}`) },
   tensorflow: { title: 'tensorflow', needs: 'binding', command: ours(`--backend tensorflow ${PLAIN_EPOCH}`) },
   tfjsFit: {
     title: "tfjs-node's model.fit",

@@ -1,6 +1,5 @@
 // One description of a setting serves the library's options, the command's flags, its help and its config file.
 import { inspect } from 'node:util';
-import * as z from 'zod/mini';
 import { MnistTrainError } from './errors.js';
 import { didYouMean } from './suggest.js';
 
@@ -10,7 +9,7 @@ export interface Setting<Value = unknown> {
   help: string;
   /** Completes "must be ...". */
   allowed: string;
-  schema: z.ZodMiniType<Value>;
+  accepts(value: unknown): value is Value;
 }
 
 export type SettingTable = Record<string, Setting>;
@@ -19,34 +18,47 @@ export type ValuesOf<Table extends SettingTable> = {
 };
 
 export function toggle(help: string): Setting<boolean> {
-  return { form: 'switch', help, allowed: 'true or false', schema: z.boolean() };
+  return setting('switch', help, 'true or false', (value) => typeof value === 'boolean');
 }
 
 export function integer(help: string, min: number, max = 2 ** 31 - 1): Setting<number> {
-  const allowed = `a whole number from ${min} to ${max}`;
-  return { form: 'number', help, allowed, schema: z.int().check(z.gte(min), z.lte(max)) };
+  const accepts = (value: unknown) => isNumber(value) && Number.isSafeInteger(value) && value >= min && value <= max;
+  return setting('number', help, `a whole number from ${min} to ${max}`, accepts);
 }
 
 /** A finite number. `range` says in words what `accepts` checks, as in 'above 0'. */
 export function real(help: string, range: string, accepts: (value: number) => boolean): Setting<number> {
-  return { form: 'number', help, allowed: `a number ${range}`, schema: z.number().check(z.refine(accepts)) };
+  return setting('number', help, `a number ${range}`, (value) => isNumber(value) && accepts(value));
 }
 
 export function numbers(help: string, allowed: string, accepts: (values: number[]) => boolean): Setting<number[]> {
-  return { form: 'numbers', help, allowed, schema: z.array(z.number()).check(z.refine(accepts)) };
+  return setting('numbers', help, allowed, (value) => Array.isArray(value) && value.every(isNumber) && accepts(value));
 }
 
 export function choice<const Choice extends string>(help: string, choices: readonly Choice[]): Setting<Choice> {
-  return { form: 'text', help, allowed: `one of ${choices.join(', ')}`, schema: z.enum(choices) };
+  return setting('text', help, `one of ${choices.join(', ')}`, (value) => choices.some((known) => known === value));
 }
 
 export function text(help: string, allowed: string): Setting<string> {
-  return { form: 'text', help, allowed, schema: z.string().check(z.minLength(1)) };
+  return setting('text', help, allowed, (value) => typeof value === 'string' && value !== '');
 }
 
 /** A setting of any other type. A flag gives it as text. */
 export function custom<Value>(help: string, allowed: string, accepts: (value: unknown) => boolean): Setting<Value> {
-  return { form: 'text', help, allowed, schema: z.custom<Value>(accepts) };
+  return setting('text', help, allowed, accepts);
+}
+
+function setting<Value>(
+  form: Setting['form'],
+  help: string,
+  allowed: string,
+  accepts: (value: unknown) => boolean,
+): Setting<Value> {
+  return { form, help, allowed, accepts: (value): value is Value => accepts(value) };
+}
+
+function isNumber(value: unknown): value is number {
+  return Number.isFinite(value);
 }
 
 /** Returns the values that `input` gives, all checked. `spell` turns a key into the name that the user typed. */
@@ -64,7 +76,7 @@ export function checkSettings<Table extends SettingTable>(
       const hint = didYouMean(spell(key), Object.keys(table).map(spell));
       throw new MnistTrainError('INVALID_OPTION', `Unknown option ${spell(key)}.${hint}`);
     }
-    if (!table[key].schema.safeParse(value).success) {
+    if (!table[key].accepts(value)) {
       throw new MnistTrainError('INVALID_OPTION', `${spell(key)} must be ${table[key].allowed}, not ${show(value)}.`);
     }
   }

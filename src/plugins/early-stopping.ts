@@ -32,11 +32,7 @@ export const EARLY_STOPPING_SETTINGS = {
 };
 const SETTINGS = {
   ...EARLY_STOPPING_SETTINGS,
-  patience: custom<number>(
-    PATIENCE.help,
-    PATIENCE.allowed,
-    (n) => n === Infinity || PATIENCE.schema.safeParse(n).success,
-  ),
+  patience: custom<number>(PATIENCE.help, PATIENCE.allowed, (n) => n === Infinity || PATIENCE.accepts(n)),
   goal: choice('Whether less or more is better', ['min', 'max']),
 };
 
