@@ -1,11 +1,17 @@
+import { availableParallelism } from 'node:os';
+
 const ARRIVED = 0;
 /** Counts released rounds in steps of `ROUND`. Its lowest bit marks an abort, so one word wakes waiters for both. */
 const SIGNAL = 1;
 const ABORTED = 1;
 const ROUND = 2;
 
-/** Peers usually arrive within microseconds, and waking from a sleep costs tens of them. */
-const SPINS_BEFORE_SLEEP = 20_000;
+/**
+ * How long a waiter spins before it sleeps. Waking an idle core is slow, above all in a virtual machine, but where
+ * threads outnumber cores a spinning one keeps the core from the peer that it waits for.
+ */
+const SPIN_MILLISECONDS = { ownCore: 1, sharedCore: 0.02 };
+const SPINS_PER_CLOCK_READ = 1000;
 
 export class BarrierAborted extends Error {
   constructor() {
@@ -16,12 +22,14 @@ export class BarrierAborted extends Error {
 /** A reusable barrier for threads. Each thread wraps the same `memory`. */
 export class Barrier {
   readonly #words: Int32Array;
+  readonly #spinMilliseconds: number;
 
   constructor(
     private readonly parties: number,
     readonly memory = new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT),
   ) {
     this.#words = new Int32Array(memory);
+    this.#spinMilliseconds = SPIN_MILLISECONDS[parties <= availableParallelism() ? 'ownCore' : 'sharedCore'];
   }
 
   /** Blocks until all parties have arrived. The last one runs `beforeRelease` while the others still wait. */
@@ -36,8 +44,9 @@ export class Barrier {
       Atomics.notify(words, SIGNAL);
       return;
     }
-    for (let spins = 0; Atomics.load(words, SIGNAL) === entered; spins++) {
-      if (spins >= SPINS_BEFORE_SLEEP) Atomics.wait(words, SIGNAL, entered);
+    const sleepAt = performance.now() + this.#spinMilliseconds;
+    for (let spins = 1; Atomics.load(words, SIGNAL) === entered; spins++) {
+      if (spins % SPINS_PER_CLOCK_READ === 0 && performance.now() > sleepAt) Atomics.wait(words, SIGNAL, entered);
     }
     if (Atomics.load(words, SIGNAL) & ABORTED) throw new BarrierAborted();
   }
