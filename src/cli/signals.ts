@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
-/** One Ctrl-C arrives twice under npm: from the terminal, and again as npm passes it on. */
+/** One signal arrives twice under npm or `timeout`: through the process group, and again as they pass it on. */
 const ECHO_MILLISECONDS = 50;
 
 export interface SignalWatch {
@@ -20,7 +20,7 @@ export function watchSignals(onFirst?: () => void): SignalWatch {
         [exitCode, firstAt] = [128 + constants.signals[name], performance.now()];
         onFirst?.();
         controller.abort();
-      } else if (!process.env.npm_command || performance.now() - firstAt > ECHO_MILLISECONDS) {
+      } else if (performance.now() - firstAt > ECHO_MILLISECONDS) {
         // process.exit() would wait for a worker that is inside native code. The signal's default action does not.
         process.removeAllListeners(name);
         process.kill(process.pid, name);

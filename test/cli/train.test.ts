@@ -120,6 +120,16 @@ describe('mnist-train', () => {
     expect(loggedLosses(join(cwd, 'run'))).toHaveLength(outcome.steps);
   });
 
+  test('a signal that is echoed at once, as by npm or timeout, counts as one', async () => {
+    const echo = `process.once('SIGINT', () => process.emit('SIGINT')); export default { name: 'echo' };`;
+    const { child, ended, printed } = startCommand([...ENDLESS, '--plugin', './echo.mjs'], {
+      cwd: folderWith('echo.mjs', echo),
+    });
+    await printed(/Epoch +2\//);
+    child.kill('SIGINT');
+    expect((await ended).code).toBe(130);
+  });
+
   test('Ctrl-C before training starts quits without waiting, and leaves no run folder', async () => {
     const slow =
       "export default () => { console.log('building'); return new Promise((done) => setTimeout(done, 1e6)); };";
