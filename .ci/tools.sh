@@ -10,7 +10,7 @@ conda_env() {
 
 # apt_package PACKAGE... installs those that are missing.
 apt_package() {
-  dpkg -s "$@" >/dev/null 2>&1 && return
+  [ "$(dpkg -s "$@" 2>/dev/null | grep -c '^Status: install ok installed')" = $# ] && return
   local as_root=
   [ "$(id -u)" = 0 ] || as_root=sudo
   $as_root apt-get update -qq
