@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { MnistTrainError } from '../engine/errors.js';
+import { refuseOption } from '../engine/errors.js';
 import { checkSettings, type Setting, type SettingTable } from '../engine/settings.js';
 import { didYouMean } from '../engine/suggest.js';
 
@@ -41,16 +41,17 @@ export function parseFlags(
         .filter(([, known]) => table[known].form === 'switch')
         .map(([on]) => `--no-${on.slice(2)}`);
       const hint = didYouMean(FLAGS_BY_OTHER_NAME.get(typed) ?? typed, [...keys.keys(), ...negations]);
-      refuse(`Unknown flag ${typed}.${hint || ' See --help.'}`);
+      refuseOption(`Unknown flag ${typed}.${hint || ' See --help.'}`);
     }
     const setting = table[key];
     if (setting.form === 'switch') {
-      if (text !== undefined && !['true', 'false'].includes(text)) refuse(`${flag} takes no value, or true or false.`);
+      if (text !== undefined && !['true', 'false'].includes(text))
+        refuseOption(`${flag} takes no value, or true or false.`);
       const next = args[token.index + 1];
-      if (text === undefined && ['true', 'false'].includes(next)) refuse(`Write ${flag}=${next}, with no space.`);
+      if (text === undefined && ['true', 'false'].includes(next)) refuseOption(`Write ${flag}=${next}, with no space.`);
       values[key] = (text !== 'false') !== negated;
     } else if (text === undefined || (text.startsWith('--') && !token.inlineValue)) {
-      refuse(`${flag} needs a value: ${setting.allowed}.`);
+      refuseOption(`${flag} needs a value: ${setting.allowed}.`);
     } else values[key] = readValue(text, setting, values[key]);
     checkSettings(table, { [key]: values[key] }, flagOf);
   }
@@ -64,8 +65,4 @@ function readValue(text: string, { form }: Setting, earlier: unknown): unknown {
   const parts = form === 'numbers' ? text.split(',') : [text];
   if (!parts.every((part) => DECIMAL.test(part.trim()))) return text;
   return form === 'numbers' ? parts.map(Number) : Number(text);
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
 }

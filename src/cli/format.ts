@@ -1,16 +1,10 @@
 import { isAbsolute, relative } from 'node:path';
+import { count, percent } from '../plugins/number-text.js';
 
-/** With commas between thousands. `toLocaleString` would load locale data, which takes tens of milliseconds. */
-export function count(value: number): string {
-  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
-}
+export { count, percent };
 
 export function counted(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
-}
-
-export function percent(share: number): string {
-  return `${(100 * share).toFixed(2)}%`;
 }
 
 export function duration(seconds: number): string {

@@ -34,3 +34,7 @@ export function writing<Result>(path: string, write: () => Result): Result {
     throw new MnistTrainError('IO_FAILED', `Cannot write ${path} (${messageOf(cause)}). ${remedy}`, { cause });
   }
 }
+
+export function refuseOption(message: string): never {
+  throw new MnistTrainError('INVALID_OPTION', message);
+}

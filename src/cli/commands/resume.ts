@@ -6,7 +6,7 @@ import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
 import { checkSettings } from '../../engine/settings.js';
 import type { Command } from '../command.js';
-import { FEATURES } from '../features/index.js';
+import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
 import { JSON_FLAG } from '../json-flag.js';
 import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
@@ -17,7 +17,7 @@ export const command: Command = {
   operands: { usage: 'RUN', min: 1, max: 1 },
   flags: {
     "Device, data and output (each flag defaults to the run's own)": { ...RESUME_SETTINGS, json: JSON_FLAG },
-    ...Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings])),
+    ...FEATURE_FLAGS,
   },
   examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
   run({ values, operands: [path], terminal }) {

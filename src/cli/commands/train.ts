@@ -6,7 +6,7 @@ import { text } from '../../engine/settings.js';
 import { startRun } from '../../engine/train.js';
 import { allFlags, type Command } from '../command.js';
 import { readConfig } from '../config-file.js';
-import { FEATURES } from '../features/index.js';
+import { FEATURE_FLAGS } from '../features/index.js';
 import { JSON_FLAG } from '../json-flag.js';
 import { flagsToStore } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
@@ -20,7 +20,7 @@ const flags = {
     json: JSON_FLAG,
     config: text('A JSON file of these flags; a flag beats the file', 'the path of a JSON file'),
   },
-  ...Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings])),
+  ...FEATURE_FLAGS,
 };
 
 export const command: Command = {

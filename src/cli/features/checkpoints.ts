@@ -1,5 +1,5 @@
 import type { Plugin, RunInfo, RunOutcome } from '../../engine/contract.js';
-import { MnistTrainError } from '../../engine/errors.js';
+import { refuseOption } from '../../engine/errors.js';
 import { integer, toggle } from '../../engine/settings.js';
 import { checkpoints } from '../../plugins/checkpoints.js';
 import { EARLY_STOPPING_SETTINGS, earlyStopping, watchedMetric } from '../../plugins/early-stopping.js';
@@ -28,14 +28,14 @@ const stopping = defineFeature({
   attach(values, { options }) {
     const { patience, minDelta, monitor: metric, restoreBest } = values;
     const needValidation = (flag: string): void => {
-      if (options.limitValid === 0) refuse(`${flag} needs validation samples. Leave out --limit-valid 0.`);
+      if (options.limitValid === 0) refuseOption(`${flag} needs validation samples. Leave out --limit-valid 0.`);
     };
     const plugins: Plugin[] = [];
     if (patience !== undefined || restoreBest) {
       if (watchedMetric(metric ?? 'loss').split === 'valid') needValidation(patience ? '--patience' : '--restore-best');
       plugins.push(earlyStopping({ patience: patience ?? Infinity, minDelta, metric, restoreBest }));
     } else if (minDelta !== undefined || metric !== undefined) {
-      refuse(
+      refuseOption(
         `${metric === undefined ? '--min-delta' : '--monitor'} does nothing without --patience or --restore-best.`,
       );
     }
@@ -72,8 +72,4 @@ function folderOf({ dir = '.' }: RunInfo): string {
 function restoredEpoch({ summary }: RunOutcome): string[] {
   const restored = summary.find(({ name, split }) => name === 'restored_epoch' && split === 'system');
   return restored ? [`The model has the weights of epoch ${restored.best.value}, which was the best.`] : [];
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Plugin } from '../../engine/contract.js';
 import { MnistTrainError } from '../../engine/errors.js';
+import { RECORD_FILE } from '../../engine/runs/run-folder.js';
 import { text, toggle } from '../../engine/settings.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
 import { RECORDING_NAME, RERUN_OPTIONS } from '../../plugins/rerun/options.js';
@@ -35,7 +36,7 @@ const rerunFeature = defineFeature({
       terminal.warn('No server starts without --viewer, so --rerun-bind and --rerun-port have no effect.');
     }
     // A run folder that exists is being resumed, and the file is then its own.
-    if (recordTo && holdsData(recordTo) && !existsSync(join(options.out, 'run.json'))) {
+    if (recordTo && holdsData(recordTo) && !existsSync(join(options.out, RECORD_FILE))) {
       throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(recordTo)}`);
     }
     const spec = values.rerunSpec === undefined ? undefined : readSinkSpec('--rerun-spec', values.rerunSpec);

@@ -1,4 +1,5 @@
 // What a backend implements: a `Backend` on the main thread, and a `Replica` in each worker.
+import { cpus } from 'node:os';
 import type { Device, MemoryUse } from '../contract.js';
 import type { Dataset } from '../data/dataset.js';
 import { MnistTrainError } from '../errors.js';
@@ -116,4 +117,13 @@ export function unavailable(reason: string, cause?: unknown): MnistTrainError {
 export function requirePlan({ plan }: Model, backend: BackendName): Plan {
   if (!('unsupported' in plan)) return plan;
   throw unavailable(`${plan.unsupported}, which ${backend} does not cover. Use --backend tensorflow.`);
+}
+
+/** The most samples that one of `workers` ranks takes in a step. */
+export function shareLimit({ dataset, recipe }: Pick<Job, 'dataset' | 'recipe'>, workers: number): number {
+  return Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
+}
+
+export function cpuDevice(): Device {
+  return { kind: 'cpu', name: cpus()[0]?.model.trim() || 'CPU' };
 }

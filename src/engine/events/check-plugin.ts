@@ -1,5 +1,5 @@
 import type { HookEvents, Plugin } from '../contract.js';
-import { MnistTrainError } from '../errors.js';
+import { refuseOption } from '../errors.js';
 import { didYouMean } from '../suggest.js';
 import { CADENCE_FORMS, isCadence } from './cadence.js';
 
@@ -35,10 +35,10 @@ export function definePlugin<Extended extends Plugin>(plugin: Extended & Plugin)
 
 export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
   if (typeof candidate === 'function')
-    refuse(`The plugin ${candidate.name} is a factory. Call it: ${candidate.name}().`);
+    refuseOption(`The plugin ${candidate.name} is a factory. Call it: ${candidate.name}().`);
   const plugin = (candidate ?? {}) as Record<string, unknown>;
   if (typeof plugin.name !== 'string' || plugin.name === '') {
-    refuse("A plugin must be an object with a name, as in { name: 'mine', onStep() {} }.");
+    refuseOption("A plugin must be an object with a name, as in { name: 'mine', onStep() {} }.");
   }
   const subject = `Plugin "${plugin.name}"`;
   for (const member of membersOf(plugin)) {
@@ -46,15 +46,15 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
     const meant = HOOKS.find((hook) => hook.toLowerCase() === bare) ?? HOOKS_BY_OTHER_NAME.get(bare);
     if (member === meant || member.startsWith('_') || !(meant || /^on[A-Z]/.test(member))) continue;
     const hint = didYouMean(meant ?? member, HOOKS) || ` Hooks: ${HOOKS.join(', ')}.`;
-    refuse(`${subject} has an unknown hook ${member}.${hint}`);
+    refuseOption(`${subject} has an unknown hook ${member}.${hint}`);
   }
   for (const member of [...HOOKS, 'flush', 'saveState', 'loadState']) {
     if (plugin[member] !== undefined && typeof plugin[member] !== 'function') {
-      refuse(`${subject}: ${member} must be a function.`);
+      refuseOption(`${subject}: ${member} must be a function.`);
     }
   }
   if (plugin.pauseEvery !== undefined && !isCadence(plugin.pauseEvery)) {
-    refuse(`${subject}: pauseEvery must be ${CADENCE_FORMS}.`);
+    refuseOption(`${subject}: pauseEvery must be ${CADENCE_FORMS}.`);
   }
 }
 
@@ -62,8 +62,4 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
 function membersOf(object: object | null): string[] {
   if (object === null || object === Object.prototype) return [];
   return [...Object.getOwnPropertyNames(object), ...membersOf(Object.getPrototypeOf(object))];
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
 }

@@ -2,7 +2,7 @@ import type { Scores, Split } from '../contract.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
-import { MnistTrainError } from '../errors.js';
+import { refuseOption } from '../errors.js';
 import { PLACE_SETTINGS, resolveOptions, type TrainOptions } from '../options.js';
 import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
 import type { SavedModel } from '../runs/saved-model.js';
@@ -45,7 +45,7 @@ export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions
   const { model, run } = await openModel(source, options);
   const { dataset, split } = await samplesToScore(model, run, options);
   const { pixels, labels } = dataset.splits[split ?? 'valid'];
-  if (labels.length === 0) refuse(`The run has no ${split} samples. Choose another --split, or give --data.`);
+  if (labels.length === 0) refuseOption(`The run has no ${split} samples. Choose another --split, or give --data.`);
 
   const { classes } = model;
   const logits = await logitsOf(model, pixels, options.backend);
@@ -66,7 +66,8 @@ async function samplesToScore(
   { data, split, fullDataset, labelColumn, subset, onWarning }: EvaluateOptions,
 ): Promise<{ dataset: Dataset; split: Split | null }> {
   if (data !== undefined) {
-    if (split) refuse("--split chooses among the run's own samples. Leave it out, or give --data that split's files.");
+    if (split)
+      refuseOption("--split chooses among the run's own samples. Leave it out, or give --data that split's files.");
     const dataset = await loadForModel(data, model, { labelColumn, subset });
     if (dataset.hash === run?.record.data.hash) {
       onWarning?.(
@@ -85,11 +86,7 @@ async function samplesToScore(
   else if (
     String([model.height, model.width, model.classes]) !== String([dataset.height, dataset.width, dataset.classes])
   ) {
-    refuse('The model is not one for MNIST. Pass the data to score it on as the data option.');
+    refuseOption('The model is not one for MNIST. Pass the data to score it on as the data option.');
   }
   return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
 }

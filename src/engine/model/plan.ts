@@ -111,3 +111,15 @@ export function usesBatchStatistics(tensors: readonly TensorSpec[]): boolean {
 export function valuesOf({ offset, size }: TensorSpec, weights: Float32Array): Float32Array {
   return weights.subarray(offset, offset + size);
 }
+
+/** The window of a dense layer that is run as a convolution. */
+export const ONE_PIXEL: Window = { height: 1, width: 1, strideY: 1, strideX: 1, padTop: 0, padLeft: 0 };
+
+export function isTrained(tensor: TensorSpec | undefined): tensor is TensorSpec {
+  return tensor?.role === 'trained';
+}
+
+export function hasTrainedWeights(layer: Layer): boolean {
+  if (layer.type === 'batchNorm') return [layer.gain, layer.offset].some(isTrained);
+  return 'kernel' in layer && [layer.kernel, layer.bias].some(isTrained);
+}

@@ -4,8 +4,8 @@ import { LogFile } from './log-file.js';
 
 export const METRICS_FILE = 'metrics.jsonl';
 
-export function metricLine({ name, split, value, step, epoch, running, time }: Metric): string {
-  return `${JSON.stringify({ name, split, value, step, epoch, running, time })}\n`;
+export function metricLine({ name, split, value, step, epoch, running, time }: Metric, family?: string): string {
+  return `${JSON.stringify({ name, split, value, step, epoch, running, time, family })}\n`;
 }
 
 /** The run folder's metrics.jsonl: one line for every metric. */

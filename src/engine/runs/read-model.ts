@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../errors.js';
+import { product } from '../model/tensors.js';
 import { parseJson } from '../text-encoding.js';
 import { sha256 } from './checkpoint-file.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
@@ -19,7 +20,7 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
     let end = 0;
     const tensors = manifest.weightsManifest[0].weights.map(({ name, shape }) => {
       const begin = end;
-      end += shape.reduce((product, side) => product * side, 1);
+      end += product(shape);
       return [name, { shape, values: all.slice(begin, end) }] as const;
     });
     if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not fit ${MANIFEST_FILE}`);

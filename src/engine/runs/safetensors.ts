@@ -1,4 +1,5 @@
 // The safetensors format: the header's length as 8 bytes, a JSON header, then the tensors' bytes, all little-endian.
+import { product } from '../model/tensors.js';
 
 export interface StoredTensor {
   shape: number[];
@@ -51,7 +52,7 @@ export function decodeTensors(file: Buffer): Safetensors['tensors'] {
       // A copy, since a Float32Array must start on a multiple of 4.
       const bytes = new Uint8Array(data.subarray(...offsets));
       const values = dtype === 'F32' ? new Float32Array(bytes.buffer) : bytes;
-      const size = shape.reduce((product, side) => product * side, 1);
+      const size = product(shape);
       if (!['F32', 'U8'].includes(dtype) || values.length !== size) throw new Error(`its tensor ${name} is malformed`);
       return [name, { shape, values }];
     }),

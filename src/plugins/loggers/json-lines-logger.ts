@@ -1,4 +1,5 @@
 import type { Plugin } from '../../engine/contract.js';
+import { metricLine } from '../../engine/runs/metrics-log.js';
 import { text } from '../../engine/settings.js';
 import { checkOptions } from '../plugin-options.js';
 import { filtered } from './filtered.js';
@@ -17,8 +18,6 @@ export function jsonLinesLogger(options: { path: string; spec?: SinkSpec }): Plu
     name: 'jsonLinesLogger',
     ...log.hooks,
     onRunStart: (_run, context) => log.open(context),
-    onMetric({ name, split, value, step, epoch, running, time }) {
-      log.append(`${JSON.stringify({ name, split, value, step, epoch, running, time, family })}\n`);
-    },
+    onMetric: (metric) => log.append(metricLine(metric, family)),
   });
 }

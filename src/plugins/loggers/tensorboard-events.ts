@@ -1,4 +1,5 @@
 // TensorBoard's event file: TFRecords, each holding one `tensorflow.Event` protocol buffer.
+import { varint } from '../varint.js';
 
 /** Field numbers of event.proto, summary.proto and tensor.proto. */
 const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5 };
@@ -70,14 +71,6 @@ function delimited(field: number, ...parts: Uint8Array[]): Buffer {
 /** One byte, as every field number here is below 16. */
 function key(field: number, wireType: number): number {
   return (field << 3) | wireType;
-}
-
-function varint(value: number): number[] {
-  const bytes: number[] = [];
-  let rest = value;
-  for (; rest >= 128; rest = Math.floor(rest / 128)) bytes.push((rest % 128) + 128);
-  bytes.push(rest);
-  return bytes;
 }
 
 function maskedCrc(bytes: Uint8Array, from: number, to: number): number {

@@ -1,5 +1,5 @@
 // Where metrics go, from the plugin's options and the standard OTEL_* variables. An option beats a variable.
-import { MnistTrainError } from '../../engine/errors.js';
+import { refuseOption } from '../../engine/errors.js';
 
 export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
@@ -33,7 +33,7 @@ export function chooseDestination(
   const url = parseEndpoint(endpoint);
   const named = options.protocol ?? otlpVariable('PROTOCOL') ?? (url.port === GRPC_PORT ? 'grpc' : 'http/protobuf');
   const protocol = PROTOCOLS.find((known) => known === named);
-  if (!protocol) refuse(`OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`);
+  if (!protocol) refuseOption(`OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`);
   // The variable for metrics alone is a whole address. Every other endpoint is a base.
   const whole = options.endpoint === undefined && variable('EXPORTER_OTLP_METRICS_ENDPOINT') !== undefined;
   if (protocol !== 'grpc' && !whole && !url.pathname.endsWith(METRICS_PATH)) {
@@ -46,9 +46,7 @@ function parseEndpoint(endpoint: string): URL {
   const address = endpoint.includes('://') ? endpoint : `http://${endpoint}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
-  refuse(`The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`);
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
+  refuseOption(
+    `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`,
+  );
 }

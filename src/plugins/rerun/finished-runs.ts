@@ -1,4 +1,5 @@
 // Plays finished runs into a stream: one as it was recorded, several as curves that lie over each other.
+
 import { randomUUID } from 'node:crypto';
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -6,6 +7,7 @@ import { createInterface } from 'node:readline';
 import type { Metric } from '../../engine/contract.js';
 import { MnistTrainError, messageOf } from '../../engine/errors.js';
 import { METRIC_SPLITS } from '../../engine/events/metric-book.js';
+import { METRICS_FILE } from '../../engine/runs/metrics-log.js';
 import { group, plot } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
 import { entityPath, StoreEncoder } from './encoder/chunk.js';
@@ -15,7 +17,6 @@ import { readFrames } from './encoder/rrd-reader.js';
 import { RECORDING_NAME } from './options.js';
 import { nthColour, Series, styleLine, styleMarkedLine } from './series.js';
 
-const METRICS_NAME = 'metrics.jsonl';
 const PANELS = [
   { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
   { title: 'Training accuracy', split: 'train', name: 'accuracy', legend: 'bottom right' },
@@ -34,7 +35,7 @@ export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> 
     const [path] = paths;
     const recording = statSync(path).isDirectory() ? join(path, RECORDING_NAME) : path;
     if (existsSync(recording)) return readRecording(recording);
-    if (existsSync(join(path, METRICS_NAME))) warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
+    if (existsSync(join(path, METRICS_FILE))) warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
   }
   return overlay(paths.map(runFolderOf), warn);
 }
@@ -53,9 +54,9 @@ function readRecording(path: string): Message[] {
 function runFolderOf(path: string): string {
   const isFolder = statSync(path).isDirectory();
   const folder = basename(path) === RECORDING_NAME && !isFolder ? dirname(path) : path;
-  if (existsSync(join(folder, METRICS_NAME))) return resolve(folder);
-  if (!isFolder) refuse(`Runs are compared by their ${METRICS_NAME}, so give the run's folder instead of ${path}.`);
-  return refuse(`${path} is not a run folder: it has no ${METRICS_NAME}. Give a folder that a training wrote.`);
+  if (existsSync(join(folder, METRICS_FILE))) return resolve(folder);
+  if (!isFolder) refuse(`Runs are compared by their ${METRICS_FILE}, so give the run's folder instead of ${path}.`);
+  return refuse(`${path} is not a run folder: it has no ${METRICS_FILE}. Give a folder that a training wrote.`);
 }
 
 async function overlay(given: string[], warn: Warn): Promise<Message[]> {
@@ -100,14 +101,14 @@ async function logCurves(
     }
     series.add(step, epoch, (time - (origin ?? time)) * 1e6, 0, value, value);
   };
-  for await (const metric of numericMetrics(join(folder, METRICS_NAME), warn)) {
+  for await (const metric of numericMetrics(join(folder, METRICS_FILE), warn)) {
     const { split, name, step, value, time } = metric;
     origin ??= time;
     if (split === 'valid' || split === 'test') scores.set(`${split}/${name}/${step}`, metric);
     else add(metric, value);
   }
   for (const metric of scores.values()) add(metric, metric.running ?? Number(metric.value));
-  if (curves.size === 0) refuse(`${join(folder, METRICS_NAME)} holds no metrics. Give a run that has trained.`);
+  if (curves.size === 0) refuse(`${join(folder, METRICS_FILE)} holds no metrics. Give a run that has trained.`);
   for (const series of curves.values()) series.flush();
 }
 

@@ -1,18 +1,13 @@
 // What is logged when a split ends, and when the run ends.
+
 import type { HookEvents, RunInfo, RunOutcome } from '../../engine/contract.js';
+import { deviceNames } from '../../engine/result.js';
+import { count, percent } from '../number-text.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { SPLIT_COLOURS, styleLine, styleMarkedLine } from './series.js';
 
 export const OVERVIEW = '/overview';
-
-export function percent(share: number): string {
-  return `${(100 * share).toFixed(2)}%`;
-}
-
-function grouped(count: number): string {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
-}
 
 /** A user's text, with nothing left in it that Markdown would obey. */
 function plainMarkdown(text: string): string {
@@ -50,15 +45,15 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
   const label = { train: 'training', valid: 'validation', test: 'test' }[split];
   const overview = [
     `# ${percent(accuracy)} ${label} accuracy`,
-    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${grouped(step)}`,
+    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${count(step)}`,
     describeRun(run),
   ];
   logOverview(encoder, times, overview.join('\n\n'));
 }
 
 function describeRun({ name, model, data, backend, devices }: RunInfo): string {
-  const what = `${model.name} (${grouped(model.parameters)} weights) on ${data.name} (${grouped(data.samples.train)} images)`;
-  const where = `${backend}: ${devices.map((device) => device.name).join(', ')}`;
+  const what = `${model.name} (${count(model.parameters)} weights) on ${data.name} (${count(data.samples.train)} images)`;
+  const where = `${backend}: ${deviceNames({ devices })}`;
   return [`**${plainMarkdown(name)}**`, plainMarkdown(what), plainMarkdown(where)].join('\\\n');
 }
 

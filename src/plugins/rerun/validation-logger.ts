@@ -1,10 +1,10 @@
 // What the model makes of the validation images: the gallery, the confusion matrix and the worst mistakes.
 import type { Context, EvalBatchEvent } from '../../engine/contract.js';
+import { percent } from '../number-text.js';
 import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { type Bounds, ContactSheet, heatMap, heatMapBounds, imageCells, RIGHT, shortName, WRONG } from './pictures.js';
 import { SPLIT_COLOURS } from './series.js';
-import { percent } from './summaries.js';
 
 const MISTAKES = 8;
 

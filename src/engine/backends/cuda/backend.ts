@@ -1,5 +1,5 @@
 import { weightCount } from '../../model/plan.js';
-import { type Job, type Placement, type PlacementRequest, requirePlan, unavailable } from '../backend.js';
+import { type Job, type Placement, type PlacementRequest, requirePlan, shareLimit, unavailable } from '../backend.js';
 import type { Kernels } from './choose-kernels.js';
 import { driverVersion, type Gpu, listGpus, openDriver } from './devices.js';
 import { driverPath } from './driver.js';
@@ -22,7 +22,7 @@ export async function place(
   const gpus = chooseGpus(listGpus(driver), request);
   const plan = requirePlan(model, 'cuda');
   const workers = request.numWorkers ?? gpus.length;
-  const share = Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
+  const share = shareLimit({ dataset, recipe }, workers);
   // Loaded only now, so that a machine without a GPU is refused at once.
   const { chooseKernels } = await import('./choose-kernels.js');
   const kernels = chooseKernels(plan, {

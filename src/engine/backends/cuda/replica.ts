@@ -5,6 +5,7 @@ import {
   type ReplicaSetup,
   type ReplicaState,
   requirePlan,
+  shareLimit,
   shareOf,
   type Tally,
 } from '../backend.js';
@@ -57,7 +58,7 @@ class CudaReplica implements Replica {
     const { model, dataset, recipe, workers, settings } = setup;
     const { pixels, labels } = dataset.splits.train;
     const path = settings.fused ? fusedPath(settings.fused) : layeredPath(requirePlan(model, 'cuda'), recipe.precision);
-    const capacity = Math.max(1, Math.ceil(Math.min(recipe.batchSize, labels.length) / workers));
+    const capacity = Math.max(1, shareLimit(setup, workers));
     const stepsPerEpoch = Math.ceil(labels.length / recipe.batchSize);
 
     this.#optimizer = new Optimizer(stream, arena, setup, workers);

@@ -1,7 +1,7 @@
 // Finds out which device the binding really has: it takes the last GPU it can see, or without a word, the CPU.
-import { cpus } from 'node:os';
+
 import type { Device } from '../../contract.js';
-import { unavailable } from '../backend.js';
+import { cpuDevice, unavailable } from '../backend.js';
 import { type Gpu, listGpus, openDriver } from '../cuda/devices.js';
 import { type Driver, driverPath } from '../cuda/driver.js';
 import { loadAddon } from './addon.js';
@@ -28,7 +28,7 @@ export function openBinding(addonPath: string, gpu = 0): Binding {
   if (addon.isUsingGpuDevice()) {
     const { name, uuid, index } = lastGpu(driver);
     opened = { version, device: { kind: 'gpu', name, uuid }, gpuIndex: steering && !index ? gpu : index };
-  } else opened = { version, device: { kind: 'cpu', name: cpus()[0]?.model.trim() || 'CPU' } };
+  } else opened = { version, device: cpuDevice() };
   return opened;
 }
 

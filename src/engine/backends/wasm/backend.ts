@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { availableParallelism, cpus } from 'node:os';
-import { type Job, type Placement, type PlacementRequest, requirePlan, unavailable } from '../backend.js';
+import { availableParallelism } from 'node:os';
+import { cpuDevice, type Job, type Placement, type PlacementRequest, requirePlan, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
 import { gradientLayout } from './gradient-layout.js';
 
@@ -19,7 +19,7 @@ export async function place(
   const batchSize = Math.min(recipe.batchSize, dataset.splits.train.labels.length);
   const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
   return {
-    devices: [{ kind: 'cpu', name: cpus()[0]?.model.trim() || 'CPU' }],
+    devices: [cpuDevice()],
     workers,
     exchange: {
       slots: workers === 1 ? 0 : chunkCount(batchSize, tensors, workers),

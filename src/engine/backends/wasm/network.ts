@@ -1,12 +1,19 @@
-import { type ConvLayer, type Layer, type Plan, type PoolLayer, sizeOf, weightCount } from '../../model/plan.js';
+import {
+  type ConvLayer,
+  hasTrainedWeights,
+  type Layer,
+  ONE_PIXEL,
+  type Plan,
+  type PoolLayer,
+  sizeOf,
+  weightCount,
+} from '../../model/plan.js';
 import type { GradientLayout } from './gradient-layout.js';
 import { FLOAT, type Heap } from './heap.js';
 import { batchNorm } from './layers/batch-norm.js';
 import { convolution } from './layers/convolution.js';
 import type { Operation, Pass, Port, Site } from './layers/operation.js';
 import { activation, dropout, pooling } from './layers/weightless.js';
-
-const ONE_PIXEL = { height: 1, width: 1, strideY: 1, strideX: 1, padTop: 0, padLeft: 0 };
 
 /** A plan laid out in a heap, for passes of up to `capacity` samples. Without a `layout` it only runs forward. */
 export class Network {
@@ -36,7 +43,7 @@ export class Network {
     let input: Port = { values: this.inputs, gradient: 0 };
     for (const { layer, pool } of fusePools(plan.layers)) {
       const size = capacity * sizeOf((pool ?? layer).output);
-      const differentiated = layout !== undefined && (input.gradient !== 0 || isTrained(layer));
+      const differentiated = layout !== undefined && (input.gradient !== 0 || hasTrainedWeights(layer));
       const output = { values: heap.allocate(size), gradient: differentiated ? heap.allocate(size) : 0 };
       const operation = operationFor(layer, pool, { heap, capacity, input, output, weightsOf, sumsOf });
       this.#operations.push(operation);
@@ -79,11 +86,6 @@ function operationFor(layer: Layer, pool: PoolLayer | undefined, site: Site): Op
     case 'activation':
       return activation(layer, site);
   }
-}
-
-function isTrained(layer: Layer): boolean {
-  if (layer.type === 'batchNorm') return [layer.gain, layer.offset].some((tensor) => tensor?.role === 'trained');
-  return 'kernel' in layer && [layer.kernel, layer.bias].some((tensor) => tensor?.role === 'trained');
 }
 
 /** ReLU and max-pool commute, so the pool goes first, where a convolution can take it in. */

@@ -9,6 +9,7 @@ import {
   type ReplicaSetup,
   type ReplicaState,
   requirePlan,
+  shareLimit,
   shareOf,
   type Tally,
 } from '../backend.js';
@@ -40,8 +41,7 @@ class WasmReplica implements Replica {
   constructor(private readonly setup: ReplicaSetup<WasmSettings>) {
     const { model, dataset, recipe, workers, settings } = setup;
     const layout = gradientLayout(model.tensors);
-    const largestShare = Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
-    const capacity = usesBatchStatistics(model.tensors) ? largestShare : PASS_SAMPLES;
+    const capacity = usesBatchStatistics(model.tensors) ? shareLimit(setup, workers) : PASS_SAMPLES;
     this.#plan = requirePlan(model, 'wasm');
     this.#heap = new Heap(settings.module);
     this.#network = new Network(this.#heap, this.#plan, capacity, layout);

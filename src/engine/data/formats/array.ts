@@ -1,4 +1,5 @@
 // Reads the body of an IDX or NumPy file as images or as labels.
+import { product } from '../../model/tensors.js';
 import type { ImageSize } from '../dataset.js';
 import type { Input } from '../files/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
@@ -149,8 +150,4 @@ async function forEachRow(array: StoredArray, visit: (view: DataView, start: num
 
 function stridesOf({ shape, isFortran, type }: StoredArray): number[] {
   return shape.map((_, axis) => type().bytes * product(isFortran ? shape.slice(0, axis) : shape.slice(axis + 1)));
-}
-
-function product(lengths: number[]): number {
-  return lengths.reduce((all, length) => all * length, 1);
 }

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
-import { MnistTrainError } from '../../errors.js';
+import { refuseOption } from '../../errors.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../../inference/open-model.js';
 import { checkNotRunFile } from '../../runs/run-record.js';
 import type { SavedModel } from '../../runs/saved-model.js';
@@ -46,16 +46,17 @@ export async function writeExport(
   const { output } = checkSettings({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
   const named = FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
   const format = options.format ?? named;
-  if (!format) refuse(`Say which --format to write: ${FORMAT_NAMES.join(', ')}.`);
-  if (named && named !== format) refuse(`${output} is named as ${named}, and --format says ${format}. Change one.`);
+  if (!format) refuseOption(`Say which --format to write: ${FORMAT_NAMES.join(', ')}.`);
+  if (named && named !== format)
+    refuseOption(`${output} is named as ${named}, and --format says ${format}. Change one.`);
   const { model, run } = await openModel(source, options);
   const exporter: Exporter = FORMATS[format];
-  if (output === undefined && !run) refuse('Say where to write the model, with the output option.');
+  if (output === undefined && !run) refuseOption('Say where to write the model, with the output option.');
   const path = output === undefined ? join(run?.dir ?? '', 'export', exporter.name) : destination(output, exporter);
   checkNotRunFile(path);
   const extension = extname(exporter.name);
   if (!exporter.isFolder && existsSync(path) && extname(path).toLowerCase() !== extension) {
-    refuse(`${output} exists, and is no earlier ${extension} export. Give --output a new file.`);
+    refuseOption(`${output} exists, and is no earlier ${extension} export. Give --output a new file.`);
   }
   exporter.write(path, model);
   return { format, path };
@@ -67,10 +68,6 @@ function destination(output: string, { name, isFolder }: Exporter): string {
   // People name a tfjs model by the file that loadLayersModel takes.
   if (isFolder && basename(path) === 'model.json' && !existing?.isDirectory()) return dirname(path);
   if (isFolder && existing?.isFile())
-    refuse(`${output} is a file, and this format is a folder. Give --output a folder.`);
+    refuseOption(`${output} is a file, and this format is a folder. Give --output a folder.`);
   return !isFolder && (existing?.isDirectory() || /[\\/]$/.test(output)) ? join(path, name) : path;
-}
-
-function refuse(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
 }

@@ -1,4 +1,5 @@
 // Rerun's protobuf messages, version 0.31. A file's frames and the live stream carry the same bodies.
+import { varint } from '../../varint.js';
 import type { ChunkOutline } from './chunk.js';
 
 export const APPLICATION = 'mnist-train';
@@ -84,8 +85,4 @@ function textField(field: number, text: string): Pieces {
 function idField(field: number, id: Uint8Array): Pieces {
   const halves = Buffer.from(id).swap64();
   return bytesField(field, [TIME_TAG, halves.subarray(0, 8), COUNTER_TAG, halves.subarray(8)]);
-}
-
-function varint(value: number): number[] {
-  return value < 128 ? [value] : [(value % 128) | 128, ...varint(Math.floor(value / 128))];
 }

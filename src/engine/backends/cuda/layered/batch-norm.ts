@@ -1,7 +1,14 @@
-import { ACTIVATIONS, type Activation, type BatchNormLayer, type Shape, type TensorSpec } from '../../../model/plan.js';
+import {
+  ACTIVATIONS,
+  type Activation,
+  type BatchNormLayer,
+  isTrained,
+  type Shape,
+  type TensorSpec,
+} from '../../../model/plan.js';
 import { advance, float, NULL, roundUp, type Value } from '../arguments.js';
 import type { Launch } from '../stream.js';
-import { addressOf, isTrained, type LayerSite, type Operation } from './operation.js';
+import { addressOf, type LayerSite, type Operation } from './operation.js';
 
 /** As in layers-batch-norm.cuh. */
 const [THREADS, BLOCK_CHANNELS] = [512, 32];

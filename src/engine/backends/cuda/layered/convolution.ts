@@ -1,17 +1,17 @@
 // Convolutions and dense layers, as the matrix products of layers-conv.cuh.
+
 import type { ConvLayer, DenseLayer, Shape } from '../../../model/plan.js';
+import { isTrained, ONE_PIXEL } from '../../../model/plan.js';
 import { NULL, roundUp, type Value } from '../arguments.js';
 import type { Launch } from '../stream.js';
 import { biasGradient } from './batch-norm.js';
-import { addressOf, elementwise, geometry, isTrained, type LayerSite, type Operation } from './operation.js';
+import { addressOf, elementwise, geometry, type LayerSite, type Operation } from './operation.js';
 
 /** As in gemm.cuh. */
 const [THREADS, TILE_M] = [128, 64];
 /** A product of few tiles is split in depth, towards this many blocks, into splits of at least this depth. */
 const [TARGET_BLOCKS, MIN_DEPTH] = [384, 128];
 export const MAX_DENSE_SPLITS = 16;
-
-const ONE_PIXEL = { height: 1, width: 1, strideY: 1, strideX: 1, padTop: 0, padLeft: 0 };
 
 export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Operation {
   const { arena, capacity, input, output } = site;

@@ -27,10 +27,6 @@ export function addressOf(tensor: TensorSpec | undefined, { weights }: Site): bi
   return tensor ? advance(weights, tensor.offset) : NULL;
 }
 
-export function isTrained(tensor: TensorSpec | undefined): tensor is TensorSpec {
-  return tensor?.role === 'trained';
-}
-
 /** A thread for each of `count` elements. */
 export function elementwise(kernel: string, count: number, args: Value[]): Launch {
   return { program: 'layers', kernel, blocks: [Math.ceil(count / ELEMENT_THREADS)], threads: ELEMENT_THREADS, args };

@@ -1,11 +1,11 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
-import { type Activation, type Layer, type Plan, sizeOf } from '../../../model/plan.js';
+import { type Activation, hasTrainedWeights, type Layer, type Plan, sizeOf } from '../../../model/plan.js';
 import type { Recipe } from '../../../recipe.js';
 import type { GradientParts, Path, Site } from '../pass.js';
 import type { Launch } from '../stream.js';
 import { batchNorm } from './batch-norm.js';
 import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
-import { ELEMENT_THREADS, elementwise, isTrained, type LayerSite, type Operation } from './operation.js';
+import { ELEMENT_THREADS, elementwise, type LayerSite, type Operation } from './operation.js';
 import { activation, dropout, pooling } from './weightless.js';
 
 const WARP = 32;
@@ -35,7 +35,7 @@ export function layeredPath(plan: Plan, precision: Recipe['precision']): Path {
         const operation = operationFor(layer, folded, { ...site, precision, training, input: values, output, parts });
         launches.push(...operation.forward);
         values = output;
-        return { ...operation, trains: trains(layer) };
+        return { ...operation, trains: hasTrainedWeights(layer) };
       },
     );
     return { launches, logits: values, operations, parts };
@@ -82,11 +82,6 @@ function operationFor(layer: Layer, folded: Activation | undefined, site: LayerS
     case 'activation':
       return activation(layer, site);
   }
-}
-
-function trains(layer: Layer): boolean {
-  if (layer.type === 'batchNorm') return [layer.gain, layer.offset].some(isTrained);
-  return 'kernel' in layer && [layer.kernel, layer.bias].some(isTrained);
 }
 
 /** A batch normalization takes in the activation after it. */
