@@ -35,6 +35,18 @@ test('by default it writes Params once, TrainInfo every 2,000 steps, Batch every
   expect(stepsOf(records, 'Snapshot')).toEqual([1200, 2400, 3600]);
 });
 
+test('validation data that was given in memory is recorded by name, not pixel by pixel', async () => {
+  const path = join(temporaryFolder(), 'record.jsonl');
+  const validData = {
+    pixels: new Uint8Array(2 * 784).fill(9),
+    labels: BigInt64Array.of(0n, 1n),
+    height: 28,
+    width: 28,
+  };
+  await train({ ...TINY, validData, plugins: [recorder({ path })] });
+  expect((await readAll(path))[0].options.validData).toBe('arrays');
+});
+
 test('each cadence can be changed or turned off', async () => {
   const options = { trainInfoEvery: { steps: 100 }, batchEvery: false, snapshotEvery: false };
   const { records } = await record(options, { epochs: countingEpochs(1, 250) });

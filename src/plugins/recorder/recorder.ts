@@ -62,11 +62,12 @@ export function recorder(options: RecorderOptions): Plugin {
 
 function params({ dir: _dir, passedOver: _passedOver, resumedAt: _resumedAt, ...run }: RunInfo): TrainingRecord {
   // A model or data that was given as an object is recorded by its name.
-  const { model, data } = run.options;
+  const { model, data, validData } = run.options;
   const options = {
     ...run.options,
     model: typeof model === 'string' ? model : run.model.name,
     data: typeof data === 'object' ? run.data.name : data,
+    validData: typeof validData === 'object' ? 'arrays' : validData,
   };
   return { type: 'Params', ...run, options };
 }
