@@ -1,17 +1,20 @@
-// Runs the cuda backend without a GPU: the same kernel sources, compiled by g++, behind a stand-in for the driver.
+// Runs the cuda backend without a GPU: a stand-in for the driver interprets the PTX that a real one would be given.
 // It shows that the kernels and the host code are right. It says nothing about speed, and is no GPU result.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
 import { cpus } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import koffi from 'koffi';
 import { afterEach, beforeEach, vi } from 'vitest';
 import { Nvrtc } from '#dist/engine/backends/cuda/nvrtc.js';
 import { ROOT, temporaryFolder } from '../support/files.js';
 import { describeWithTool, succeeds } from '../support/outside-tool.js';
 
-const SOURCES = [join(ROOT, 'test/cuda/emulator'), join(ROOT, 'dist/engine/backends/cuda/kernels')];
+const SOURCES = join(import.meta.dirname, 'emulator');
+// Without contraction, a product and a sum round as the PTX says.
+const FLAGS =
+  '-std=c++20 -O3 -march=native -ffp-contract=off -fno-math-errno -fno-semantic-interposition -shared -fPIC';
 
 const GIB = 2 ** 30;
 export const H100 = { capability: 90, sharedBytes: 227 * 1024, memoryBytes: 80 * GIB };
@@ -23,10 +26,12 @@ interface Machine {
   gpus?: (typeof H100)[];
   /** As cuDriverGetVersion gives it. */
   version?: number;
-  /** Runs blocks, warps and lanes in descending order. */
+  /** Runs blocks and warps in descending order. */
   reversed?: boolean;
-  /** `cuGraphLaunch:2` makes the second such call fail. */
+  /** `cuGraphLaunch:2` makes the second such call fail, and `cuInit:0:34` every call, with the result 34. */
   failure?: string;
+  /** Changes the first occurrence of some text in each module, as a faulty compiler might. */
+  miscompile?: [right: string, wrong: string];
 }
 
 /** A suite in which `backend: 'cuda'` finds one emulated H100, also in the commands that its tests start. */
@@ -35,7 +40,7 @@ export function describeOnEmulatedGpu(title: string, body: () => void) {
   return describeWithTool(title, { name: 'g++ on Linux', found, howToGet: 'apt-get install g++' }, () => {
     beforeEach(() => {
       emulate();
-      vi.stubEnv('XDG_CACHE_HOME', driver().folder);
+      vi.stubEnv('XDG_CACHE_HOME', temporaryFolder());
     });
     afterEach(() => void vi.unstubAllEnvs());
     body();
@@ -50,14 +55,12 @@ export function describeWithNvrtc(title: string, body: () => void, version?: str
 
 /** In the current suite, models other than lenet run layer by layer, and so need no compiling. */
 export function withoutNvrtc() {
-  beforeEach(() => {
-    vi.stubEnv('MNIST_TRAIN_NVRTC', 'none');
-    vi.stubEnv('XDG_CACHE_HOME', temporaryFolder());
-  });
+  beforeEach(() => void vi.stubEnv('MNIST_TRAIN_NVRTC', 'none'));
 }
 
 /** Changes the machine for the rest of the test, and restarts the counts. */
-export function emulate({ gpus = [H100], version = 13_000, reversed = false, failure = '' }: Machine = {}) {
+export function emulate(machine: Machine = {}) {
+  const { gpus = [H100], version = 13_000, reversed = false, failure = '', miscompile = ['', ''] } = machine;
   const { path, reset } = driver();
   const environment = {
     MNIST_TRAIN_CUDA_DRIVER: path,
@@ -65,6 +68,8 @@ export function emulate({ gpus = [H100], version = 13_000, reversed = false, fai
     EMULATED_VERSION: String(version),
     EMULATED_REVERSED: reversed ? 'yes' : '',
     EMULATED_FAILURE: failure,
+    EMULATED_RIGHT: miscompile[0],
+    EMULATED_WRONG: miscompile[1],
   };
   for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
   reset();
@@ -75,6 +80,11 @@ export function countOf(what: string): number {
   return driver().count(what);
 }
 
+/** What the interpreter last objected to, since `emulate`. */
+export function lastFault(): string {
+  return driver().fault();
+}
+
 let built: ReturnType<typeof build> | undefined;
 
 function driver() {
@@ -82,29 +92,22 @@ function driver() {
   return built;
 }
 
-/** Everything compiled stays in a folder that is named after its sources and this CPU. */
+/** The library is kept under a hash of its sources and this CPU. */
 function build() {
-  const hash = createHash('sha256').update(cpus()[0]?.model ?? '');
-  for (const source of SOURCES) {
-    for (const file of readdirSync(source).sort()) hash.update(readFileSync(join(source, file)));
-  }
-  const folder = join(ROOT, '.cache/emulation', hash.digest('hex').slice(0, 16));
-  const path = join(folder, 'libcuda.so');
+  const hash = createHash('sha256').update(FLAGS + cpus()[0]?.model);
+  const files = readdirSync(SOURCES, { recursive: true }).filter((file) => /\.(h|cpp)$/.test(file));
+  for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
+  const path = join(ROOT, '.cache/emulation', hash.digest('hex').slice(0, 16), 'libcuda.so');
   if (!existsSync(path)) {
-    const mine = `${folder}-${process.pid}`;
-    mkdirSync(mine, { recursive: true });
-    for (const source of SOURCES) cpSync(source, mine, { recursive: true });
-    execFileSync('g++', '-std=c++17 -shared -fPIC driver.cpp -o libcuda.so -ldl'.split(' '), { cwd: mine });
-    try {
-      renameSync(mine, folder);
-    } catch {
-      rmSync(mine, { recursive: true }); // Another test file was first.
-    }
+    mkdirSync(dirname(path), { recursive: true });
+    // Test files run side by side, so it appears whole or not at all.
+    execFileSync('g++', [...FLAGS.split(' '), join(SOURCES, 'driver.cpp'), '-o', `${path}.${process.pid}`]);
+    renameSync(`${path}.${process.pid}`, path);
   }
   const library = koffi.load(path);
   return {
     path,
-    folder,
+    fault: library.func('str emulatedFault()'),
     count: library.func('double emulatedCount(str)'),
     reset: library.func('void emulatedReset()'),
   };

@@ -17,7 +17,7 @@ const NARROW_JOB = {
   ]),
 };
 
-/** On the emulation, where g++ takes some seconds for each model. */
+/** On the emulation, where NVRTC compiles each model. */
 export function fusedSuite(randomModels: number) {
   describeWithNvrtc("users' models on the fused path", () => {
     const drawn = Array.from({ length: randomModels }, (_, i) => [`random model ${i + 1}`, randomFusedJob(i + 1)]);

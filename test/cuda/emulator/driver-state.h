@@ -1,20 +1,16 @@
 // What the stand-in driver keeps, and the checks that open its calls.
 #pragma once
-#include <cstdint>
-#include <memory>
 #include <mutex>
-#include <utility>
-#include <vector>
 
-#include "modules.h"
-
-using namespace emulation;
+#include "interpreter/parser.h"
+#include "interpreter/scheduler.h"
 
 namespace {
 
 #define RESULTS(X)                                                                                             \
-  X(INVALID_VALUE, 1) X(OUT_OF_MEMORY, 2) X(NOT_INITIALIZED, 3) X(NO_DEVICE, 100) X(INVALID_DEVICE, 101)       \
-  X(INVALID_CONTEXT, 201) X(INVALID_PTX, 218) X(INVALID_HANDLE, 400) X(ILLEGAL_STATE, 401) X(NOT_FOUND, 500)   \
+  X(INVALID_VALUE, 1) X(OUT_OF_MEMORY, 2) X(NOT_INITIALIZED, 3) X(STUB_LIBRARY, 34) X(DEVICE_UNAVAILABLE, 46)  \
+  X(NO_DEVICE, 100) X(INVALID_DEVICE, 101) X(INVALID_CONTEXT, 201) X(INVALID_PTX, 218)                         \
+  X(JIT_COMPILER_NOT_FOUND, 221) X(INVALID_HANDLE, 400) X(ILLEGAL_STATE, 401) X(NOT_FOUND, 500)                \
   X(LAUNCH_FAILED, 719) X(STREAM_CAPTURE_UNSUPPORTED, 900) X(UNKNOWN, 999)
 #define AS_ENUMERATOR(name, code) name = code,
 enum Result { SUCCESS, RESULTS(AS_ENUMERATOR) };
@@ -25,9 +21,16 @@ struct Gpu {
   size_t memoryBytes;
 };
 
+struct Function {
+  ptx::Kernel kernel;
+  int device;
+  unsigned maxDynamicShared = 48 * 1024;
+};
+using Module = std::map<std::string, Function>;
+
 struct Node {
-  const Kernel* kernel;
-  Launch launch;
+  const ptx::Kernel* kernel;
+  ptx::Launch launch;
 };
 using Graph = std::vector<Node>;
 
@@ -35,16 +38,18 @@ struct Stream {
   std::unique_ptr<Graph> recording;
 };
 
-struct Allocation : GuardedMemory {
+struct Allocation {
+  size_t bytes;
   int device;
-  Allocation(size_t bytes, int device) : GuardedMemory(bytes), device(device) {}
 };
 
 std::mutex oneCallAtATime;
 bool initialized;
 std::map<int, int> retained;
 std::map<const void*, int> deviceOfHandle;  // of streams, modules and graphs
-std::map<char*, Allocation*> allocations;
+ptx::Device memory;  // of all GPUs
+std::map<uint64_t, Allocation> allocations;
+std::string lastFault;
 std::map<std::string, long> counts;
 thread_local int current = -1;
 thread_local bool capturing;
@@ -63,15 +68,13 @@ std::vector<Gpu> gpus() {
 
 size_t bytesOn(int device) {
   size_t bytes = 0;
-  for (const auto& [_, allocation] : allocations) bytes += allocation->device == device ? allocation->bytes : 0;
+  for (const auto& [_, allocation] : allocations) bytes += allocation.device == device ? allocation.bytes : 0;
   return bytes;
 }
 
-bool isAllocated(char* address, size_t bytes) {
+bool isOnCurrentGpu(uint64_t address) {
   const auto after = allocations.upper_bound(address);
-  if (after == allocations.begin()) return false;
-  const Allocation& allocation = *std::prev(after)->second;
-  return allocation.device == current && address + bytes <= allocation.start + allocation.bytes;
+  return after != allocations.begin() && std::prev(after)->second.device == current;
 }
 
 bool isMine(const void* handle) { return deviceOfHandle.count(handle) && deviceOfHandle[handle] == current; }
@@ -90,23 +93,57 @@ Result destroy(Object* object) {
   return SUCCESS;
 }
 
+// A real driver would give only the result. The tests can also ask what the interpreter found.
+template <class Work>
+Result unlessFault(Result result, Work work) {
+  try {
+    work();
+    return SUCCESS;
+  } catch (const ptx::Fault& fault) {
+    fprintf(stderr, "PTX fault: %s\n", (lastFault = fault.what()).c_str());
+    return result;
+  }
+}
+
 Result run(const Node& node) {
-  std::string fault;
   counts[node.kernel->name]++;
   counts["kernels on GPU " + std::to_string(current)]++;
-  node.kernel->run(node.launch, !setting("EMULATED_REVERSED").empty(), fault);
-  if (fault.empty()) return SUCCESS;
-  fprintf(stderr, "In %s, %s.\n", node.kernel->name.c_str(), fault.c_str());
-  return LAUNCH_FAILED;
+  return unlessFault(LAUNCH_FAILED, [&] { ptx::GridRun(*node.kernel, node.launch, memory).run(); });
+}
+
+// The backend lays its arguments out as one struct and ends their list with a null. So, unlike a real driver, this
+// can tell when the host's idea of a parameter's size differs from the kernel's.
+bool copyArguments(const ptx::Kernel& kernel, void** arguments, std::string& copy) {
+  char* const start = static_cast<char*>(*arguments);
+  for (const auto [offset, bytes] : kernel.parameters) {
+    if (*arguments++ != start + offset) return false;
+    copy.resize(offset);
+    copy.append(start + offset, bytes);
+  }
+  return *arguments == nullptr;
+}
+
+std::string miscompiled(std::string text) {
+  const std::string right = setting("EMULATED_RIGHT");
+  const size_t at = right.empty() ? std::string::npos : text.find(right);
+  return at == std::string::npos ? text : text.replace(at, right.size(), setting("EMULATED_WRONG"));
+}
+
+Result plannedFailure(const std::string& function) {
+  const long call = ++counts[function];
+  long failingCall = -1;
+  int result = UNKNOWN;
+  sscanf(setting("EMULATED_FAILURE").c_str(), (function + ":%ld:%d").c_str(), &failingCall, &result);
+  return failingCall == 0 || failingCall == call ? static_cast<Result>(result) : SUCCESS;
 }
 
 }  // namespace
 
 #define REQUIRE(condition, result) \
   if (!(condition)) return result
-#define CALL                                     \
-  const std::lock_guard lock(oneCallAtATime);    \
-  REQUIRE(setting("EMULATED_FAILURE") != __func__ + (":" + std::to_string(++counts[__func__])), UNKNOWN)
+#define CALL                                  \
+  const std::lock_guard lock(oneCallAtATime); \
+  if (const Result failure = plannedFailure(__func__)) return failure
 #define DEVICE_CALL                       \
   CALL;                                   \
   REQUIRE(initialized, NOT_INITIALIZED);  \

@@ -1,10 +1,11 @@
-// A stand-in for libcuda that runs kernels on the CPU, and refuses what a real driver would.
+// A stand-in for libcuda that interprets PTX on the CPU, and refuses what a real driver would.
 //
 // It reads its settings from the environment at each call, so that one process can play many machines:
 //   EMULATED_GPUS      "capability:sharedBytes:memoryBytes" for each GPU, with commas between
 //   EMULATED_VERSION   as cuDriverGetVersion gives it
-//   EMULATED_REVERSED  if not empty, blocks, warps and lanes run in descending order
-//   EMULATED_FAILURE   "function:n" makes the nth call of that function fail
+//   EMULATED_REVERSED  if not empty, blocks and warps run in descending order
+//   EMULATED_FAILURE   "function:n" or "function:n:result" makes the nth call of that function fail; 0 is every call
+//   EMULATED_RIGHT     text whose first occurrence in each module is replaced by EMULATED_WRONG
 #include "driver-state.h"
 
 extern "C" {
@@ -19,9 +20,12 @@ double emulatedCount(const char* what) {
   return counts[what];
 }
 
+const char* emulatedFault() { return lastFault.c_str(); }
+
 void emulatedReset() {
   const std::lock_guard lock(oneCallAtATime);
   counts.clear();
+  lastFault.clear();
 }
 
 Result cuGetErrorName(int result, const char** name) {
@@ -104,11 +108,14 @@ Result cuCtxSetCurrent(intptr_t context) {
   return SUCCESS;
 }
 
-Result cuModuleLoadData(Module** handle, const char* ptx) {
+Result cuModuleLoadData(Module** handle, const char* text) {
   CONTEXT_CALL;
-  auto module = std::make_unique<Module>(ptx, current);
-  REQUIRE(module->target > 0 && module->target <= gpus()[current].capability && module->compile(), INVALID_PTX);
-  return create(handle, module.release());
+  return unlessFault(INVALID_PTX, [&] {
+    ptx::Program program(miscompiled(text));
+    if (program.target == 0 || program.target > gpus()[current].capability) throw ptx::Fault("it is for another GPU");
+    create(handle, new Module);
+    for (auto& [name, kernel] : program.kernels) (*handle)->emplace(name, Function{std::move(kernel), current});
+  });
 }
 
 Result cuModuleUnload(Module* module) {
@@ -116,57 +123,53 @@ Result cuModuleUnload(Module* module) {
   return destroy(module);
 }
 
-Result cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
+Result cuModuleGetFunction(Function** function, Module* module, const char* name) {
   CONTEXT_CALL;
   REQUIRE(isMine(module), INVALID_HANDLE);
-  REQUIRE(module->kernels.count(name), NOT_FOUND);
-  *kernel = &module->kernels.at(name);
+  REQUIRE(module->count(name), NOT_FOUND);
+  *function = &module->at(name);
   return SUCCESS;
 }
 
-Result cuFuncSetAttribute(Kernel* kernel, int attribute, unsigned value) {
+Result cuFuncSetAttribute(Function* function, int attribute, unsigned value) {
   CONTEXT_CALL;
   if (attribute == 9) return value <= 100 ? SUCCESS : INVALID_VALUE;
   REQUIRE(attribute == 8 && value <= gpus()[current].sharedBytes, INVALID_VALUE);
-  kernel->maxDynamicShared = value;
+  function->maxDynamicShared = value;
   return SUCCESS;
 }
 
-Result cuMemAlloc_v2(char** address, size_t bytes) {
+Result cuMemAlloc_v2(uint64_t* address, size_t bytes) {
   CONTEXT_CALL;
   REQUIRE(bytes > 0, INVALID_VALUE);
   REQUIRE(bytesOn(current) + bytes <= gpus()[current].memoryBytes, OUT_OF_MEMORY);
-  auto* allocation = new Allocation(bytes, current);
-  allocations[*address = allocation->start] = allocation;
+  allocations[*address = memory.global.allocate(bytes)] = {bytes, current};
   return SUCCESS;
 }
 
-Result cuMemFree_v2(char* address) {
+Result cuMemFree_v2(uint64_t address) {
   CONTEXT_CALL;
-  REQUIRE(allocations.count(address), INVALID_VALUE);
-  delete allocations.extract(address).mapped();
+  REQUIRE(allocations.erase(address), INVALID_VALUE);
+  memory.global.release(address);
   return SUCCESS;
 }
 
-Result cuMemsetD8Async(char* address, unsigned char value, size_t bytes, Stream* stream) {
+Result cuMemsetD8Async(uint64_t address, unsigned char value, size_t bytes, Stream* stream) {
   STREAM_CALL;
-  REQUIRE(isAllocated(address, bytes), INVALID_VALUE);
-  memset(address, value, bytes);
-  return SUCCESS;
+  REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  return unlessFault(INVALID_VALUE, [&] { memset(memory.reach<ptx::WRITE>(address, bytes), value, bytes); });
 }
 
-Result cuMemcpyHtoDAsync_v2(char* address, const void* host, size_t bytes, Stream* stream) {
+Result cuMemcpyHtoDAsync_v2(uint64_t address, const void* host, size_t bytes, Stream* stream) {
   STREAM_CALL;
-  REQUIRE(isAllocated(address, bytes), INVALID_VALUE);
-  memcpy(address, host, bytes);
-  return SUCCESS;
+  REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  return unlessFault(INVALID_VALUE, [&] { memcpy(memory.reach<ptx::WRITE>(address, bytes), host, bytes); });
 }
 
-Result cuMemcpyDtoHAsync_v2(void* host, char* address, size_t bytes, Stream* stream) {
+Result cuMemcpyDtoHAsync_v2(void* host, uint64_t address, size_t bytes, Stream* stream) {
   STREAM_CALL;
-  REQUIRE(isAllocated(address, bytes), INVALID_VALUE);
-  memcpy(host, address, bytes);
-  return SUCCESS;
+  REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  return unlessFault(INVALID_VALUE, [&] { memcpy(host, memory.reach<ptx::READ>(address, bytes), bytes); });
 }
 
 Result cuStreamCreate(Stream** stream, unsigned flags) {
@@ -201,15 +204,17 @@ Result cuStreamEndCapture(Stream* stream, Graph** graph) {
   return create(graph, stream->recording.release());
 }
 
-Result cuLaunchKernel(Kernel* kernel, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX, unsigned blockY,
-                      unsigned blockZ, unsigned sharedBytes, Stream* stream, void** arguments, void** extra) {
+Result cuLaunchKernel(Function* function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                      unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream* stream, void** arguments,
+                      void** extra) {
   RECORDABLE_CALL;
-  REQUIRE(isMine(stream) && kernel->device == current, INVALID_HANDLE);
+  const ptx::Kernel& kernel = function->kernel;
+  REQUIRE(isMine(stream) && function->device == current, INVALID_HANDLE);
   REQUIRE(gridX && gridY && gridZ && gridX < 1u << 31 && gridY < 65536 && gridZ < 65536, INVALID_VALUE);
-  REQUIRE(blockX && blockX % 32 == 0 && blockX <= kernel->maxThreads && blockY == 1 && blockZ == 1, INVALID_VALUE);
-  REQUIRE(sharedBytes <= kernel->maxDynamicShared && !extra, INVALID_VALUE);
-  Node node = {kernel, {{gridX, gridY, gridZ}, blockX, sharedBytes}};
-  REQUIRE(kernel->bind(arguments, node.launch), INVALID_VALUE);
+  REQUIRE(blockX && blockX % 32 == 0 && blockX <= kernel.maxThreads && blockY == 1 && blockZ == 1, INVALID_VALUE);
+  REQUIRE(sharedBytes <= function->maxDynamicShared && !extra, INVALID_VALUE);
+  Node node = {&kernel, {{gridX, gridY, gridZ}, blockX, sharedBytes, "", !setting("EMULATED_REVERSED").empty()}};
+  REQUIRE(copyArguments(kernel, arguments, node.launch.arguments), INVALID_VALUE);
   if (!stream->recording) return run(node);
   stream->recording->push_back(node);
   return SUCCESS;

@@ -16,7 +16,10 @@ export interface Site {
   feed: Value;
 }
 
-/** Where a pass leaves the parts of one tensor's gradient, or of a statistic's batch value. */
+/**
+ * Where a pass leaves the parts of one tensor's gradient, or of a statistic's batch value. The sum reads whole vectors,
+ * so that memory starts as zeros.
+ */
 export interface GradientParts {
   tensor: TensorSpec;
   /** Vectors as long as the tensor; or with `factors`, as long as one of its rows. */

@@ -56,7 +56,8 @@ export function fusedLayout(plan: Plan): FusedLayout | undefined {
   const [shared, record] = [new Space(), new Space()];
   const shapes = [plan.input, ...stages.map(({ output }) => output)];
   const [image, ...outputs] = shapes.map((shape, index) => placeFor(stages[index], shape, shared));
-  const zeros = stages.some(({ layer }) => layer.type === 'conv' && isPadded(layer)) ? shared.length : 0;
+  const padded = [image, ...outputs].some((input, index) => readsPadding(stages[index], input));
+  const zeros = padded ? shared.length : 0;
 
   let scratchSize = 0;
   const laidOut = stages.map((stage, index) => {
@@ -106,8 +107,11 @@ function placeFor(reader: Stage | undefined, { height, width, channels }: Shape,
   return { ...shape, values: shared.take(channels * channelStride), origin, rowStride, pixelStride: 1, channelStride };
 }
 
-function isPadded({ window, input, output }: ConvLayer): boolean {
-  return output.height + window.height - 1 > input.height || output.width + window.width - 1 > input.width;
+/** Whether a convolution's window, or one of its vectors, reaches past the values of its `input`. */
+function readsPadding(reader: Stage | undefined, input: Placed): boolean {
+  if (reader?.layer.type !== 'conv') return false;
+  const { window, output } = reader.layer;
+  return output.height + window.height - 1 > input.height || input.rowStride > input.width;
 }
 
 /** A thread's pixels are a row of pooling windows: at most 8 wide and 16 in all, in tiles as equal as can be. */

@@ -21,7 +21,7 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
       return { launches: [launch('inferSample', site, logits)], logits };
     },
     training(site, tallies) {
-      const records = site.arena.floats(site.capacity * recordLength);
+      const records = site.arena.zeros(site.capacity * recordLength);
       const each = { stride: recordLength, count: 'one a sample' } as const;
       const parts = stages.flatMap(({ stage: { layer }, constants }): GradientParts[] => {
         const [first, second] = [advance(records, constants.record), advance(records, constants.biasRecord)];

@@ -192,7 +192,8 @@ struct Conv {
     if constexpr (S::gradientSplits > 1) {
       __syncthreads();
       for (int i = threadIdx.x; i < length; i += FUSED_THREADS) {
-        sample.record[S::record + i] = sumSplits<S::gradientSplits, length>(sample, i);
+        const bool isPadding = i >= taps * tapStride && i < biasAt;
+        if (!isPadding) sample.record[S::record + i] = sumSplits<S::gradientSplits, length>(sample, i);
       }
     }
   }

@@ -1,6 +1,5 @@
-// All that standard C++ cannot say. The tests' emulation has its own version of this file, and of no other.
-#ifndef INTRINSICS_CUH
-#define INTRINSICS_CUH
+// All that standard C++ cannot say.
+#pragma once
 
 // The shared memory whose size the launch gives.
 __device__ __forceinline__ float* dynamicShared() {
@@ -51,5 +50,4 @@ __device__ __forceinline__ void multiplyBf16(float (&sums)[4], const unsigned (&
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-#endif
 #endif

@@ -39,7 +39,7 @@ class Columns {
   /** Room for a pair of vectors from each part of the rows, which are the gradients of these tensors if they train. */
   sumsFor(...tensors: (TensorSpec | undefined)[]): bigint {
     const [count, stride] = [this.#blocks[0], 2 * this.pairStride];
-    const sums = this.site.arena.floats(count * stride);
+    const sums = this.site.arena.zeros(count * stride);
     tensors.forEach((tensor, i) => {
       if (isTrained(tensor)) this.site.parts.push({ tensor, terms: advance(sums, i * this.pairStride), stride, count });
     });
@@ -64,7 +64,7 @@ export function batchNorm(layer: BatchNormLayer, activation: Activation | undefi
     ...statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, site))),
     ...[columns.pixels, channels, float(layer.epsilon), activation ? ACTIVATIONS.indexOf(activation) : -1],
   ];
-  const [moments, report] = measures ? [columns.sumsFor(), arena.floats(2 * columns.pairStride)] : [NULL, NULL];
+  const [moments, report] = measures ? [columns.sumsFor(), arena.zeros(2 * columns.pairStride)] : [NULL, NULL];
   const forward = [columns.launch('normalizeForward', [normalization, moments, report, input, output])];
   if (measures) {
     forward.unshift(columns.launch('measureBatch', [columns.pixels, channels, input, moments]));

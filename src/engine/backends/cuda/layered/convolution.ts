@@ -44,7 +44,7 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
     const [down, across] = tilesOf(patchSize, channels);
     const count = Math.ceil(Math.min(TARGET_BLOCKS / (down * across), pixelsOf(layer.output) / MIN_DEPTH));
     const stride = roundUp(layer.kernel.size, 4);
-    const terms = arena.floats(count * stride);
+    const terms = arena.zeros(count * stride);
     site.parts.push({ tensor: layer.kernel, terms, stride, count });
     return product('kernelGradient', patchSize, channels, count, [from, input, terms]);
   };
