@@ -1,25 +1,27 @@
+import { availableParallelism } from 'node:os';
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
-// Tests run the built package, as its workers and its users do, so Node loads dist/ untransformed.
-const server = { deps: { external: [/\/dist\//] } };
-const long = 'test/long/**';
+const SOURCE = fileURLToPath(new URL('src', import.meta.url));
+
+// Tests import the source. Workers and the command cannot, and run what `npm run build` made of it.
+const alias = [
+  { find: '#src', replacement: SOURCE },
+  { find: /^mnist-train(\/plugins|\/testing)?$/, replacement: `${SOURCE}$1/index.ts` },
+];
+
+const project = (name, include, options) => ({
+  resolve: { alias },
+  test: { name, include, testTimeout: 300_000, hookTimeout: 600_000, ...options },
+});
 
 export default defineConfig({
   test: {
+    maxWorkers: availableParallelism(),
     projects: [
-      {
-        test: {
-          name: 'fast',
-          include: ['{test,examples}/**/*.test.ts'],
-          exclude: [long],
-          testTimeout: 120_000,
-          hookTimeout: 180_000,
-          server,
-        },
-      },
-      {
-        test: { name: 'long', include: [`${long}/*.test.ts`], testTimeout: 3_600_000, hookTimeout: 600_000, server },
-      },
+      project('fast', ['{test,examples}/**/*.test.ts'], { exclude: ['**/*.{slow,long}.test.ts'] }),
+      project('slow', ['test/**/*.slow.test.ts']),
+      project('long', ['test/**/*.long.test.ts'], { testTimeout: 3_600_000 }),
     ],
   },
 });

@@ -5,23 +5,33 @@ import { appendFileSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { loadDataset } from '#dist/engine/data/load-dataset.js';
-import { resolveOptions } from '#dist/engine/options.js';
+import { train } from 'mnist-train';
 
 const AREA = 28 * 28;
 
+/** Starts a run on one worker, and ends it as soon as it has its data. */
+async function load(options) {
+  let samples;
+  const onRunStart = (_, context) => {
+    samples = { train: context.samples('train'), valid: context.samples('valid') };
+  };
+  const signal = AbortSignal.abort();
+  await train({ ...options, backend: 'wasm', numWorkers: 1, signal, plugins: [{ name: 'samples', onRunStart }] });
+  return samples;
+}
+
 async function measure(data) {
   const start = performance.now();
-  const { train, valid } = (await loadDataset(resolveOptions({ data }))).splits;
+  const splits = await load({ data });
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
   const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
   const peak = megabytes(process.resourceUsage().maxRSS * 1024);
-  const rows = train.labels.length + valid.labels.length;
+  const rows = splits.train.labels.length + splits.valid.labels.length;
   console.log(`${rows} rows, ${megabytes(statSync(data).size)}: ${seconds} s, peak memory ${peak}`);
 }
 
 async function write(path, copies) {
-  const { pixels, labels } = (await loadDataset(resolveOptions({ fullDataset: true }))).splits.train;
+  const { pixels, labels } = (await load({ fullDataset: true })).train;
   const rows = Array.from(labels, (label, row) => `${label},${pixels.subarray(row * AREA, (row + 1) * AREA)}\n`);
   const body = Buffer.from(rows.join(''));
   writeFileSync(path, `label,${Array.from({ length: AREA }, (_, i) => `pixel${i}`)}\n`);

@@ -1,8 +1,10 @@
 // Remakes the PTX that ships in the package. Run `npm run build` before it, and again after.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { Nvrtc } from '#dist/engine/backends/cuda/nvrtc.js';
-import { compile } from '#dist/engine/backends/cuda/programs.js';
-import { SHIPPING_NVRTC, shippedPrograms } from '#dist/engine/backends/cuda/shipped-programs.js';
+import { source } from './source.js';
+
+const { Nvrtc } = await source('engine/backends/cuda/nvrtc.ts');
+const { compile } = await source('engine/backends/cuda/programs.ts');
+const { SHIPPING_NVRTC, shippedPrograms } = await source('engine/backends/cuda/shipped-programs.ts');
 
 const nvrtc = Nvrtc.find();
 if (nvrtc?.version !== SHIPPING_NVRTC) {

@@ -2,12 +2,14 @@
 //   node bench/peers/tfjs-fit.js --samples 60000 --epochs 1 --seed 42
 // The recipe is mnist-train's, except that tfjs has Adam but not AdamW, so there is no weight decay.
 import { parseArgs } from 'node:util';
-import { loadAddon } from '#dist/engine/backends/tensorflow/addon.js';
-import { addonPath, PACKAGE } from '#dist/engine/backends/tensorflow/installation.js';
-import { supplyRemovedUtilities } from '#dist/engine/backends/tensorflow/node-compatibility.js';
-import { loadMnist } from '#dist/engine/data/mnist.js';
-import { BUILT_IN_MODELS } from '#dist/engine/model/built-in.js';
-import { ADAM, learningRateAt } from '#dist/engine/recipe.js';
+import { source } from '../../scripts/source.js';
+
+const { loadAddon } = await source('engine/backends/tensorflow/addon.ts');
+const { addonPath, PACKAGE } = await source('engine/backends/tensorflow/installation.ts');
+const { supplyRemovedUtilities } = await source('engine/backends/tensorflow/node-compatibility.ts');
+const { loadMnist } = await source('engine/data/mnist.ts');
+const { BUILT_IN_MODELS } = await source('engine/model/built-in.ts');
+const { ADAM, learningRateAt } = await source('engine/recipe/recipe.ts');
 
 const BATCH_SIZE = 128;
 const LABEL_SMOOTHING = 0.1;

@@ -1,12 +1,13 @@
 // What the doctor command finds out.
+
+import { train } from '../engine/api/train.js';
 import { BACKENDS } from '../engine/backends/choose-backend.js';
 import { type CudaDiagnosis, diagnoseCuda } from '../engine/backends/cuda/diagnose.js';
 import { openBinding } from '../engine/backends/tensorflow/device.js';
 import { addonPath } from '../engine/backends/tensorflow/installation.js';
+import { messageOf } from '../engine/core/errors.js';
 import { loadDataset } from '../engine/data/load-dataset.js';
-import { messageOf } from '../engine/errors.js';
-import { type BackendName, resolveOptions } from '../engine/options.js';
-import { train } from '../engine/train.js';
+import { type BackendName, resolveOptions } from '../engine/recipe/options.js';
 import { count } from './format.js';
 
 /** Where it is not `ok`, the detail names the cause and then the remedy. */

@@ -1,4 +1,4 @@
-import type { RunInfo, RunOutcome } from '../engine/contract.js';
+import type { RunInfo, RunOutcome } from '../engine/events/contract.js';
 import type { Attachment, Suggestion } from './feature.js';
 import { commandLine, count, counted, duration, percent, shortPath } from './format.js';
 import { printable, type Terminal } from './terminal.js';

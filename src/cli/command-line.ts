@@ -1,6 +1,6 @@
-import { isUsageError, MnistTrainError } from '../engine/errors.js';
-import { didYouMean } from '../engine/suggest.js';
-import { packageVersion } from '../engine/version.js';
+import { isUsageError, MnistTrainError } from '../engine/core/errors.js';
+import { packageVersion } from '../engine/core/package.js';
+import { didYouMean } from '../engine/core/suggest.js';
 import { allFlags, type Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { parseFlags } from './flags.js';

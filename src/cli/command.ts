@@ -1,4 +1,4 @@
-import type { SettingTable } from '../engine/settings.js';
+import type { SettingTable } from '../engine/core/settings.js';
 import type { Terminal } from './terminal.js';
 
 export interface Invocation {

@@ -1,6 +1,6 @@
-import { MnistTrainError, messageOf } from '../engine/errors.js';
-import { checkSettings, type SettingTable } from '../engine/settings.js';
-import { readJsonFile } from '../engine/text-encoding.js';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { checkSettings, type SettingTable } from '../engine/core/settings.js';
+import { readJsonFile } from '../engine/files/text.js';
 
 /** A JSON object of flags, named in camelCase or as on the command line. */
 export function readConfig(path: string, table: SettingTable): Record<string, unknown> {

@@ -1,6 +1,6 @@
-import type { Plugin, RunInfo, RunOutcome } from '../engine/contract.js';
-import type { TrainOptions } from '../engine/options.js';
-import type { SettingTable, ValuesOf } from '../engine/settings.js';
+import type { SettingTable, ValuesOf } from '../engine/core/settings.js';
+import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
+import type { TrainOptions } from '../engine/recipe/options.js';
 import type { Terminal } from './terminal.js';
 
 export interface Surroundings {

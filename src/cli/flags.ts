@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
-import { refuseOption } from '../engine/errors.js';
-import { checkSettings, type Setting, type SettingTable } from '../engine/settings.js';
-import { didYouMean } from '../engine/suggest.js';
+import { refuseOption } from '../engine/core/errors.js';
+import { checkSettings, type Setting, type SettingTable } from '../engine/core/settings.js';
+import { didYouMean } from '../engine/core/suggest.js';
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 

@@ -1,4 +1,4 @@
-import type { Setting } from '../engine/settings.js';
+import type { Setting } from '../engine/core/settings.js';
 import type { Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { flagOf } from './flags.js';

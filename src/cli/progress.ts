@@ -1,5 +1,6 @@
-import type { Plugin, RunInfo, Scores, StepEvent } from '../engine/contract.js';
-import { deviceNames } from '../engine/result.js';
+import type { Scores } from '../engine/core/values.js';
+import type { Plugin, RunInfo, StepEvent } from '../engine/events/contract.js';
+import { deviceNames } from '../engine/runs/result.js';
 import { count, counted, duration, percent } from './format.js';
 import { printable, type Terminal } from './terminal.js';
 

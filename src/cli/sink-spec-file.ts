@@ -1,5 +1,5 @@
-import { MnistTrainError, messageOf } from '../engine/errors.js';
-import { readJsonFile } from '../engine/text-encoding.js';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { readJsonFile } from '../engine/files/text.js';
 import { checkSinkSpec, type SinkSpec } from '../plugins/loggers/sink-spec.js';
 
 export function readSinkSpec(flag: string, path: string): SinkSpec {

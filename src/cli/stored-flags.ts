@@ -1,8 +1,8 @@
 // The features' flags as run.json keeps them, so that `resume` attaches the same plugins from any working directory.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { SettingTable } from '../engine/core/settings.js';
 import type { StoredFlags } from '../engine/runs/run-record.js';
-import type { SettingTable } from '../engine/settings.js';
 import { FEATURES } from './features/index.js';
 import { pick } from './supervise.js';
 

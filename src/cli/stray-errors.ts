@@ -1,4 +1,4 @@
-import { messageOf } from '../engine/errors.js';
+import { messageOf } from '../engine/core/errors.js';
 import { RelayedError } from '../engine/events/plugin-host.js';
 
 export interface StrayErrorWatch {

@@ -1,7 +1,7 @@
-import type { Plugin, RunInfo, RunOutcome } from '../engine/contract.js';
-import { MnistTrainError } from '../engine/errors.js';
-import { reportOf, type TrainResult } from '../engine/result.js';
-import type { SettingTable } from '../engine/settings.js';
+import { MnistTrainError } from '../engine/core/errors.js';
+import type { SettingTable } from '../engine/core/settings.js';
+import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
+import { reportOf, type TrainResult } from '../engine/runs/result.js';
 import { closingSummary } from './closing-summary.js';
 import type { Attachment, Surroundings } from './feature.js';
 import { FEATURES } from './features/index.js';

@@ -1,6 +1,6 @@
-import type { Cadence, Plugin } from '../engine/contract.js';
+import { checkSettings, toggle } from '../engine/core/settings.js';
 import { cadenceSetting } from '../engine/events/cadence.js';
-import { checkSettings, toggle } from '../engine/settings.js';
+import type { Cadence, Plugin } from '../engine/events/contract.js';
 
 export interface CheckpointOptions {
   /** Also save within an epoch. */

@@ -1,6 +1,6 @@
-import type { Context, Metric, Plugin, Weights } from '../engine/contract.js';
+import { checkSettings, choice, custom, integer, real, toggle } from '../engine/core/settings.js';
+import type { Context, Metric, Plugin, Weights } from '../engine/events/contract.js';
 import { defaultGoal, metricName } from '../engine/events/metric-book.js';
-import { checkSettings, choice, custom, integer, real, toggle } from '../engine/settings.js';
 
 export interface EarlyStoppingOptions {
   /** Epochs in a row without improvement that end the run. 3 by default; Infinity never ends it. */

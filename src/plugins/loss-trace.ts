@@ -1,5 +1,5 @@
-import type { Cadence, Plugin } from '../engine/contract.js';
 import { CadenceClock, cadenceSetting } from '../engine/events/cadence.js';
+import type { Cadence, Plugin } from '../engine/events/contract.js';
 import { checkOptions } from './plugin-options.js';
 
 export interface LossTrace extends Plugin {

@@ -1,5 +1,5 @@
-import type { At, Context, Plugin } from '../engine/contract.js';
-import { checkSettings, real } from '../engine/settings.js';
+import { checkSettings, real } from '../engine/core/settings.js';
+import type { At, Context, Plugin } from '../engine/events/contract.js';
 
 export const MAX_SECONDS = real('Stop after N seconds; resume gives as long again', 'above 0', (limit) => limit > 0);
 

@@ -1,6 +1,6 @@
-import type { Cadence, Context, Plugin } from '../engine/contract.js';
+import { real, toggle } from '../engine/core/settings.js';
 import { cadenceSetting } from '../engine/events/cadence.js';
-import { real, toggle } from '../engine/settings.js';
+import type { Cadence, Context, Plugin } from '../engine/events/contract.js';
 import { mayCleanUp } from './memory-cleanup.js';
 import { checkOptions } from './plugin-options.js';
 

@@ -1,6 +1,6 @@
-import type { Cadence, Context, Plugin, RunInfo } from '../engine/contract.js';
+import { integer, toggle } from '../engine/core/settings.js';
 import { cadenceSetting } from '../engine/events/cadence.js';
-import { integer, toggle } from '../engine/settings.js';
+import type { Cadence, Context, Plugin, RunInfo } from '../engine/events/contract.js';
 import { checkOptions } from './plugin-options.js';
 
 export interface MemoryCleanupOptions {

@@ -1,5 +1,5 @@
-import { MnistTrainError, messageOf } from '../engine/errors.js';
-import { checkSettings, type SettingTable } from '../engine/settings.js';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { checkSettings, type SettingTable } from '../engine/core/settings.js';
 
 /** Checks the options of the factory `name`, so that a mistake is refused before any run starts. */
 export function checkOptions(name: string, table: SettingTable, options: unknown, required: string[] = []): void {

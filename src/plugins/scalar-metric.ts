@@ -1,7 +1,7 @@
-import type { Cadence, Context, Metric, Plugin, StepEvent } from '../engine/contract.js';
+import { choice, custom, text } from '../engine/core/settings.js';
 import { CadenceClock, cadenceSetting } from '../engine/events/cadence.js';
+import type { Cadence, Context, Metric, Plugin, StepEvent } from '../engine/events/contract.js';
 import { METRIC_SPLITS, metricName } from '../engine/events/metric-book.js';
-import { choice, custom, text } from '../engine/settings.js';
 import { checkOptions } from './plugin-options.js';
 
 type Reading = Metric['value'] | undefined;

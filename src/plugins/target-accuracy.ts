@@ -1,5 +1,5 @@
-import type { Plugin } from '../engine/contract.js';
-import { checkSettings, real } from '../engine/settings.js';
+import { checkSettings, real } from '../engine/core/settings.js';
+import type { Plugin } from '../engine/events/contract.js';
 
 export const TARGET_ACCURACY = real(
   'Stop once validation accuracy reaches this share, as in 0.99',

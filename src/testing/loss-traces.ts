@@ -1,12 +1,12 @@
 import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { MnistTrainError, messageOf } from '../engine/errors.js';
-import type { TrainOptions } from '../engine/options.js';
-import { writeAtomically } from '../engine/runs/write-atomically.js';
-import { real, toggle } from '../engine/settings.js';
-import { readJsonFile } from '../engine/text-encoding.js';
-import { train } from '../engine/train.js';
+import { train } from '../engine/api/train.js';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { real, toggle } from '../engine/core/settings.js';
+import { readJsonFile } from '../engine/files/text.js';
+import { writeAtomically } from '../engine/files/write-atomically.js';
+import type { TrainOptions } from '../engine/recipe/options.js';
 import { lossTrace } from '../plugins/loss-trace.js';
 import { checkOptions } from '../plugins/plugin-options.js';
 

@@ -1,14 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Tally } from '../engine/backends/backend.js';
-import { reportingCalls } from '../engine/context.js';
-import type { Context, Metric, Plugin, RunOutcome, Scores, Weights } from '../engine/contract.js';
+import type { Scores } from '../engine/core/values.js';
 import { checkPlugin } from '../engine/events/check-plugin.js';
+import type { Context, Metric, Plugin, RunOutcome, Weights } from '../engine/events/contract.js';
 import { EventProcessor } from '../engine/events/event-processor.js';
 import { MetricBook, type Series } from '../engine/events/metric-book.js';
 import { PluginHost } from '../engine/events/plugin-host.js';
 import { EMPTY_TALLY } from '../engine/events/split-progress.js';
 import { Interrupter } from '../engine/parallel/interrupter.js';
-import { deviceNames } from '../engine/result.js';
+import { deviceNames } from '../engine/runs/result.js';
+import { reportingCalls } from '../engine/training/context.js';
 import { memoryLogger } from '../plugins/loggers/memory-logger.js';
 import { BATCH_SIZE, type CheckedScript, type Checkpoint, checkScript, LEARNING_RATE, type Script } from './script.js';
 import { ScriptedDevice } from './scripted-device.js';

@@ -1,6 +1,7 @@
-import type { Context, JsonValue, MemoryUse, RunInfo, Scores, Tensor } from '../engine/contract.js';
-import { resolveOptions } from '../engine/options.js';
-import { custom, integer } from '../engine/settings.js';
+import { custom, integer } from '../engine/core/settings.js';
+import type { MemoryUse, Scores, Tensor } from '../engine/core/values.js';
+import type { Context, JsonValue, RunInfo } from '../engine/events/contract.js';
+import { resolveOptions } from '../engine/recipe/options.js';
 import { checkOptions } from '../plugins/plugin-options.js';
 
 /** A run to play to a plugin. */

@@ -1,5 +1,6 @@
-import { NOT_IDLE } from '../engine/context.js';
-import type { Context, Predictions, Weights } from '../engine/contract.js';
+import type { Predictions } from '../engine/core/values.js';
+import type { Context, Weights } from '../engine/events/contract.js';
+import { NOT_IDLE } from '../engine/training/context.js';
 import type { CheckedScript } from './script.js';
 
 /** Stands in for the workers: it answers from the script, and notes what it is asked to do. */

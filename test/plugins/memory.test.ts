@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { memoryCap, memoryCleanup, memoryLogger } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { describe, expect, test } from 'vitest';
-import { countOf, describeOnEmulatedGpu } from '../cuda/emulation.js';
+import { countOf, describeOnEmulatedGpu } from '../engine/backends/cuda/emulation.js';
 import { runCommand, TINY_FLAGS } from '../support/command.js';
 import { loggedLosses, readJson, readJsonLines } from '../support/files.js';
 import { TINY, traceOf, traceOfAltered } from '../support/training.js';

@@ -1,9 +1,9 @@
 import { train } from 'mnist-train';
 import { lossTrace } from 'mnist-train/plugins';
 import { expect } from 'vitest';
-import { resolveOptions } from '#dist/engine/options.js';
-import { prepareRun } from '#dist/engine/prepare-run.js';
-import { execute } from '#dist/engine/train.js';
+import { prepareRun } from '#src/engine/api/prepare-run.js';
+import { execute } from '#src/engine/api/train.js';
+import { resolveOptions } from '#src/engine/recipe/options.js';
 
 /** The smallest useful run: 4 steps and 2 validation batches an epoch. */
 export const TINY = {

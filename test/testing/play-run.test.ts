@@ -1,7 +1,7 @@
 import { train } from 'mnist-train';
 import { playRun } from 'mnist-train/testing';
 import { expect, test } from 'vitest';
-import { HOOKS } from '#dist/engine/events/check-plugin.js';
+import { HOOKS } from '#src/engine/events/check-plugin.js';
 import { countingEpochs } from '../plugins/support/scripts.js';
 import { TINY } from '../support/training.js';
 

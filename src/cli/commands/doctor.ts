@@ -1,4 +1,4 @@
-import { toggle } from '../../engine/settings.js';
+import { toggle } from '../../engine/core/settings.js';
 import { examine } from '../checkup.js';
 import type { Command } from '../command.js';
 

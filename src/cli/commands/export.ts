@@ -1,4 +1,4 @@
-import { EXPORT_SETTINGS, writeExport } from '../../engine/model/export/export-model.js';
+import { EXPORT_SETTINGS, writeExport } from '../../engine/export/export-model.js';
 import type { Command } from '../command.js';
 import { shortPath } from '../format.js';
 import { JSON_FLAG } from '../json-flag.js';

@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
-import { readAt } from '../../engine/data/files/input.js';
-import { textOf } from '../../engine/data/files/text.js';
-import { MnistTrainError } from '../../engine/errors.js';
+import { MnistTrainError } from '../../engine/core/errors.js';
+import { text, toggle } from '../../engine/core/settings.js';
+import { readAt } from '../../engine/data/inputs/input.js';
+import { textOf } from '../../engine/data/inputs/lines.js';
+import { writeAtomically } from '../../engine/files/write-atomically.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { checkNotRunFile } from '../../engine/runs/run-record.js';
-import { writeAtomically } from '../../engine/runs/write-atomically.js';
-import { text, toggle } from '../../engine/settings.js';
 import { csvCell } from '../../plugins/loggers/csv-cell.js';
 import type { Command } from '../command.js';
 import { counted, percent } from '../format.js';

@@ -1,10 +1,10 @@
 import { isAbsolute } from 'node:path';
-import { MnistTrainError, messageOf } from '../../engine/errors.js';
-import type { TrainOptions } from '../../engine/options.js';
-import { RESUME_SETTINGS, resumeRun } from '../../engine/runs/resume.js';
+import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
+import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { checkSettings } from '../../engine/core/settings.js';
+import type { TrainOptions } from '../../engine/recipe/options.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
-import { checkSettings } from '../../engine/settings.js';
 import type { Command } from '../command.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';

@@ -1,8 +1,8 @@
 import { buildBinding } from '../../engine/backends/tensorflow/build-binding.js';
 import { openBinding } from '../../engine/backends/tensorflow/device.js';
 import { addonPath, packageFolder } from '../../engine/backends/tensorflow/installation.js';
-import { MnistTrainError, messageOf } from '../../engine/errors.js';
-import { text } from '../../engine/settings.js';
+import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { text } from '../../engine/core/settings.js';
 import type { Command } from '../command.js';
 import { commandLine } from '../format.js';
 import { watchSignals } from '../signals.js';

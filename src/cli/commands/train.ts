@@ -1,9 +1,9 @@
 import { join } from 'node:path';
+import { startRun } from '../../engine/api/train.js';
+import { text } from '../../engine/core/settings.js';
 import { DATA_SETTINGS } from '../../engine/data/settings.js';
-import { ENGINE_SETTINGS, PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/options.js';
+import { ENGINE_SETTINGS, PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-name.js';
-import { text } from '../../engine/settings.js';
-import { startRun } from '../../engine/train.js';
 import { allFlags, type Command } from '../command.js';
 import { readConfig } from '../config-file.js';
 import { FEATURE_FLAGS } from '../features/index.js';

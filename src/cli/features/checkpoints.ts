@@ -1,6 +1,6 @@
-import type { Plugin, RunInfo, RunOutcome } from '../../engine/contract.js';
-import { refuseOption } from '../../engine/errors.js';
-import { integer, toggle } from '../../engine/settings.js';
+import { refuseOption } from '../../engine/core/errors.js';
+import { integer, toggle } from '../../engine/core/settings.js';
+import type { Plugin, RunInfo, RunOutcome } from '../../engine/events/contract.js';
 import { checkpoints } from '../../plugins/checkpoints.js';
 import { EARLY_STOPPING_SETTINGS, earlyStopping, watchedMetric } from '../../plugins/early-stopping.js';
 import { MAX_SECONDS, maxSeconds } from '../../plugins/max-seconds.js';

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Plugin } from '../../engine/contract.js';
-import { MnistTrainError } from '../../engine/errors.js';
+import { MnistTrainError } from '../../engine/core/errors.js';
+import { text, toggle } from '../../engine/core/settings.js';
+import type { Plugin } from '../../engine/events/contract.js';
 import { RECORD_FILE } from '../../engine/runs/run-folder.js';
-import { text, toggle } from '../../engine/settings.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
 import { RECORDING_NAME, RERUN_OPTIONS } from '../../plugins/rerun/options.js';
 import { rerun } from '../../plugins/rerun/rerun.js';

@@ -1,13 +1,13 @@
 // What a backend implements: a `Backend` on the main thread, and a `Replica` in each worker.
 import { cpus } from 'node:os';
-import type { Device, MemoryUse } from '../contract.js';
+import { MnistTrainError } from '../core/errors.js';
+import type { Device, MemoryUse } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
-import { MnistTrainError } from '../errors.js';
 import type { Model } from '../model/model.js';
 import type { Plan } from '../model/plan.js';
-import type { BackendName } from '../options.js';
 import type { GradientExchange } from '../parallel/gradient-exchange.js';
-import type { Recipe } from '../recipe.js';
+import type { BackendName } from '../recipe/options.js';
+import type { Recipe } from '../recipe/recipe.js';
 
 /** What is to be trained. Every worker gets a copy, which shares the dataset's memory. */
 export interface Job {
@@ -101,12 +101,6 @@ export interface Replica {
   /** Frees whatever can be made again. It never changes a result. */
   releaseMemory(): void;
   dispose(): void;
-}
-
-/** Part `part` of `0..count` cut into `parts` consecutive ranges, whose sizes differ by at most one. */
-export function shareOf(count: number, part: number, parts: number): { first: number; size: number } {
-  const first = Math.floor((count * part) / parts);
-  return { first, size: Math.floor((count * (part + 1)) / parts) - first };
 }
 
 export function unavailable(reason: string, cause?: unknown): MnistTrainError {

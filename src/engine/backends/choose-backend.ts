@@ -1,12 +1,12 @@
-import type { RunInfo } from '../contract.js';
-import { MnistTrainError } from '../errors.js';
-import type { BackendName, ResolvedOptions } from '../options.js';
+import { MnistTrainError } from '../core/errors.js';
+import type { RunInfo } from '../events/contract.js';
+import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import { type Backend, type Job, type Placement, unavailable } from './backend.js';
 
 export const BACKENDS: Record<BackendName, () => Promise<Backend>> = {
   cuda: () => import('./cuda/backend.js'),
   tensorflow: () => import('./tensorflow/backend.js'),
-  wasm: () => import('./wasm/backend.js'),
+  wasm: () => import('./cpu/backend.js'),
 };
 
 /** Fastest first. */

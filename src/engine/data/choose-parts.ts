@@ -1,8 +1,8 @@
 // Picks one dataset among the files that were found, and pairs its images with their labels, split by split.
 import { createHash } from 'node:crypto';
 import { adjustForEmnist } from './emnist.js';
-import type { Input } from './files/input.js';
 import type { Contents, Part, ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
+import type { Input } from './inputs/input.js';
 import { datasetOf, roleInName, SPLITS, splitOf, wordsOf } from './part-names.js';
 import { listOf, quote, refuse } from './refuse.js';
 

@@ -1,4 +1,4 @@
-import type { Normalization, Split } from '../contract.js';
+import type { Normalization, Split } from '../core/values.js';
 
 /** Views of shared memory, so that a worker receives them without a copy. */
 export interface Samples {

@@ -2,11 +2,11 @@
 import { basename } from 'node:path';
 import { chooseParts, type FoundPart } from './choose-parts.js';
 import type { DataSource } from './dataset.js';
-import type { Input } from './files/input.js';
-import { isFolder, listInputs, listSiblings } from './files/list-inputs.js';
-import { textOf } from './files/text.js';
 import type { Format, SplitReaders } from './formats/format.js';
 import { CSV, FORMATS, impostorProblem, isImage } from './formats/index.js';
+import type { Input } from './inputs/input.js';
+import { textOf } from './inputs/lines.js';
+import { isFolder, listInputs, listSiblings } from './inputs/list-inputs.js';
 import { splitInName, splitOf, stemOf } from './part-names.js';
 import { FETCH_AGAIN, listOf, refuse } from './refuse.js';
 

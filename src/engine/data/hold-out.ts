@@ -1,5 +1,5 @@
-import { MnistTrainError } from '../errors.js';
-import { Purpose, permutation, streamKey } from '../random.js';
+import { MnistTrainError } from '../core/errors.js';
+import { Purpose, permutation, streamKey } from '../core/random.js';
 import { type Samples, sliceSamples } from './dataset.js';
 
 /** Moves a seeded `share` of the samples to the end, in place, and returns both parts. Each keeps its order. */

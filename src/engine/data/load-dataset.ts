@@ -1,5 +1,5 @@
-import { MnistTrainError } from '../errors.js';
-import type { ResolvedOptions } from '../options.js';
+import { MnistTrainError } from '../core/errors.js';
+import type { ResolvedOptions } from '../recipe/options.js';
 import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';

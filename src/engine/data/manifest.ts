@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
-import type { Normalization } from '../contract.js';
+import { packageFile } from '../core/package.js';
+import type { Normalization } from '../core/values.js';
 
 export interface KnownSet {
   title: string;
@@ -11,5 +12,5 @@ export interface KnownSet {
 }
 
 export function readManifest(): Record<string, KnownSet> {
-  return JSON.parse(readFileSync(new URL('../../../data/manifest.json', import.meta.url), 'utf8'));
+  return JSON.parse(readFileSync(packageFile('data/manifest.json'), 'utf8'));
 }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { MnistTrainError, messageOf } from '../errors.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
 import { type Dataset, NO_SAMPLES } from './dataset.js';
 import { type KnownSet, readManifest } from './manifest.js';
 

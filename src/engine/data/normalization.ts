@@ -1,4 +1,4 @@
-import type { Normalization } from '../contract.js';
+import type { Normalization } from '../core/values.js';
 
 /** The mean and deviation of pixels on the scale 0 to 1. Counting first makes them independent of the order. */
 export function normalizationOf(pixels: Uint8Array): Normalization {

@@ -1,6 +1,6 @@
 // The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
 import { basename, resolve } from 'node:path';
-import type { Normalization } from '../contract.js';
+import type { Normalization } from '../core/values.js';
 import { type DataSource, type Dataset, NO_SAMPLES } from './dataset.js';
 import { findSplits } from './find-splits.js';
 import type { ReadRequest } from './formats/format.js';

@@ -1,6 +1,6 @@
 // What names say about a file: its split, whether it holds images or labels, and the dataset it belongs to.
-import type { Split } from '../contract.js';
-import type { Input } from './files/input.js';
+import type { Split } from '../core/values.js';
+import type { Input } from './inputs/input.js';
 
 const SPLIT_WORDS: Record<Split, RegExp> = {
   train: /^train(ing)?(set)?$/,

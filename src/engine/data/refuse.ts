@@ -1,4 +1,4 @@
-import { MnistTrainError } from '../errors.js';
+import { MnistTrainError } from '../core/errors.js';
 
 export const FETCH_AGAIN = 'Download or save it again.';
 

@@ -1,5 +1,5 @@
-import { Purpose, permutation, streamKey } from '../random.js';
-import type { Recipe } from '../recipe.js';
+import { Purpose, permutation, streamKey } from '../core/random.js';
+import type { Recipe } from '../recipe/recipe.js';
 
 /** The rows of the training split, in the order in which `epoch` visits them. */
 export function sampleOrder({ seed, shuffle }: Recipe, epoch: number, count: number): Int32Array {

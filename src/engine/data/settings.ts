@@ -1,4 +1,4 @@
-import { custom, numbers, real, text } from '../settings.js';
+import { custom, numbers, real, text } from '../core/settings.js';
 import type { DataSource } from './dataset.js';
 import { MAX_SIDE } from './limits.js';
 

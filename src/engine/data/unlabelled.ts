@@ -1,7 +1,7 @@
 import type { ImageSize } from './dataset.js';
-import { isFolder, listInputs } from './files/list-inputs.js';
 import { findSplits } from './find-splits.js';
 import { FORMATS } from './formats/index.js';
+import { isFolder, listInputs } from './inputs/list-inputs.js';
 import { checkSize } from './labelled-samples.js';
 import type { ReadingChoices } from './settings.js';
 

@@ -1,5 +1,5 @@
-import type { Cadence, StepEvent } from '../contract.js';
-import { custom, type Setting } from '../settings.js';
+import { custom, type Setting } from '../core/settings.js';
+import type { Cadence, StepEvent } from './contract.js';
 
 export function isCadence(value: unknown): value is Cadence {
   if (typeof value !== 'object' || value === null || Object.keys(value).length !== 1) return false;

@@ -1,7 +1,7 @@
-import type { HookEvents, Plugin } from '../contract.js';
-import { refuseOption } from '../errors.js';
-import { didYouMean } from '../suggest.js';
+import { refuseOption } from '../core/errors.js';
+import { didYouMean } from '../core/suggest.js';
 import { CADENCE_FORMS, isCadence } from './cadence.js';
+import type { HookEvents, Plugin } from './contract.js';
 
 export const HOOKS = [
   'onRunStart',

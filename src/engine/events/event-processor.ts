@@ -1,8 +1,9 @@
 import type { Tally } from '../backends/backend.js';
-import type { At, Plugin, Predictions, Scores, Split } from '../contract.js';
-import { MnistTrainError } from '../errors.js';
+import { MnistTrainError } from '../core/errors.js';
+import type { Predictions, Scores, Split } from '../core/values.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import type { SpanReport } from '../parallel/rank.js';
+import type { At, Plugin } from './contract.js';
 import type { MetricBook } from './metric-book.js';
 import type { Delivery, PluginHost } from './plugin-host.js';
 import { SplitProgress, scoresOf } from './split-progress.js';

@@ -1,4 +1,4 @@
-import type { At, Metric, MetricSummary } from '../contract.js';
+import type { At, Metric, MetricSummary } from './contract.js';
 
 export const METRIC_SPLITS = ['train', 'valid', 'test', 'system'] as const;
 

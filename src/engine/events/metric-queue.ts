@@ -1,4 +1,4 @@
-import type { Metric } from '../contract.js';
+import type { Metric } from './contract.js';
 
 /** Stray metrics that may go ahead of one event of the run. */
 const ROUND = 16;

@@ -1,7 +1,7 @@
-import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcome } from '../contract.js';
-import { MnistTrainError, messageOf } from '../errors.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
+import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcome } from './contract.js';
 import { MetricQueue } from './metric-queue.js';
 import { unlessStalled } from './unless-stalled.js';
 

@@ -1,5 +1,6 @@
 import type { Tally } from '../backends/backend.js';
-import type { Progress, Scores } from '../contract.js';
+import type { Scores } from '../core/values.js';
+import type { Progress } from './contract.js';
 
 export const EMPTY_TALLY: Readonly<Tally> = { samples: 0, lossSum: 0, correct: 0 };
 

@@ -1,13 +1,13 @@
-import type { Scores, Split } from '../contract.js';
+import { refuseOption } from '../core/errors.js';
+import { checkSettings, choice, toggle } from '../core/settings.js';
+import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
-import { refuseOption } from '../errors.js';
-import { PLACE_SETTINGS, resolveOptions, type TrainOptions } from '../options.js';
+import type { SavedModel } from '../model/saved-model.js';
+import { scoreLogits } from '../recipe/loss.js';
+import { PLACE_SETTINGS, resolveOptions, type TrainOptions } from '../recipe/options.js';
 import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
-import type { SavedModel } from '../runs/saved-model.js';
-import { scoreLogits } from '../scoring.js';
-import { checkSettings, choice, toggle } from '../settings.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 

@@ -1,9 +1,9 @@
+import { planRun } from '../api/prepare-run.js';
 import { type Dataset, NO_SAMPLES } from '../data/dataset.js';
 import { restoreModel } from '../model/load-model.js';
 import type { TrainedModel } from '../model/trained-model.js';
-import { type ResolvedOptions, resolveOptions } from '../options.js';
 import { WorkerGroup } from '../parallel/worker-group.js';
-import { planRun } from '../prepare-run.js';
+import { type ResolvedOptions, resolveOptions } from '../recipe/options.js';
 
 /** One CPU worker answers this many images sooner than a GPU or more workers start. */
 const FEW_IMAGES = 500;

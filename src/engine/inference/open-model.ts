@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { MnistTrainError } from '../errors.js';
+import { MnistTrainError } from '../core/errors.js';
+import { choice, custom } from '../core/settings.js';
+import type { SavedModel } from '../model/saved-model.js';
 import { bestOf } from '../runs/checkpoint-writer.js';
 import { readCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
 import { MODEL_FOLDER } from '../runs/run-folder.js';
 import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
-import type { SavedModel } from '../runs/saved-model.js';
 import { modelDescription } from '../runs/schemas.js';
-import { choice, custom } from '../settings.js';
 
 /** A run folder, or the `model` of a training's result. */
 export type ModelOrRun = string | SavedModel;

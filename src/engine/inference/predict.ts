@@ -1,12 +1,12 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import { checkSettings, toggle } from '../core/settings.js';
 import { READING_SETTINGS } from '../data/settings.js';
 import { readUnlabelledRows } from '../data/unlabelled.js';
-import { MnistTrainError, messageOf } from '../errors.js';
-import { PLACE_SETTINGS, type TrainOptions } from '../options.js';
-import type { SavedModel } from '../runs/saved-model.js';
-import { scoreLogits } from '../scoring.js';
-import { checkSettings, toggle } from '../settings.js';
+import type { SavedModel } from '../model/saved-model.js';
+import { scoreLogits } from '../recipe/loss.js';
+import { PLACE_SETTINGS, type TrainOptions } from '../recipe/options.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 
@@ -101,7 +101,7 @@ async function prepare(input: PredictInput, model: SavedModel, options: PredictO
       const rows = PICTURE_NAME.test(input) ? undefined : await readUnlabelledRows(input, model, options);
       if (rows) return rowsOf(rows, origin);
     }
-    const { preparePicture } = await import('./pictures/prepare.js');
+    const { preparePicture } = await import('../data/pictures/prepare.js');
     const bytes = typeof input === 'string' ? await readFile(input) : input;
     return [
       { ...origin, pixels: await preparePicture(bytes, model, options.crop === false ? undefined : model.framing) },

@@ -1,4 +1,4 @@
-import { draw, Purpose, streamKey, uniform } from '../random.js';
+import { draw, Purpose, streamKey, uniform } from '../core/random.js';
 import { type TensorSpec, valuesOf, weightCount } from './plan.js';
 
 /** Glorot uniform kernels, batch-norm gains and variances of 1, and zeros elsewhere. */

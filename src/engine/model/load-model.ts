@@ -1,8 +1,8 @@
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
-import { lower } from './lower.js';
 import type { Model } from './model.js';
 import type { Plan } from './plan.js';
+import { lower } from './read-plan.js';
 import type { ModelSource, Task } from './source.js';
 import { flatWeights, type TrainedModel } from './trained-model.js';
 

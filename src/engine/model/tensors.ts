@@ -1,9 +1,5 @@
 import type { TensorSpec } from './plan.js';
 
-export function product(sides: readonly number[]): number {
-  return sides.reduce((total, side) => total * side, 1);
-}
-
 /** Sets the offsets, trained tensors first, and returns the tensors in that order. */
 export function placeTensors(tensors: TensorSpec[]): TensorSpec[] {
   const ordered = tensors.toSorted((a, b) => Number(b.role === 'trained') - Number(a.role === 'trained'));

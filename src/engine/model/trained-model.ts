@@ -1,4 +1,4 @@
-import type { Normalization, Tensor } from '../contract.js';
+import type { Normalization, Tensor } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import type { Model, Topology } from './model.js';
 import { type TensorSpec, valuesOf, weightCount } from './plan.js';

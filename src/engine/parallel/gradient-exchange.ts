@@ -1,4 +1,5 @@
-import { type Placement, shareOf } from '../backends/backend.js';
+import type { Placement } from '../backends/backend.js';
+import { shareOf } from '../core/arithmetic.js';
 import type { Barrier } from './barrier.js';
 
 /** `sum[i] += addend[i]` */

@@ -1,5 +1,5 @@
-import type { RunOutcome } from '../contract.js';
-import type { MnistTrainError } from '../errors.js';
+import type { MnistTrainError } from '../core/errors.js';
+import type { RunOutcome } from '../events/contract.js';
 
 /** Why a run is ending early. A requested stop is kept apart from an error, and the first of each is kept. */
 export class Interrupter {

@@ -1,16 +1,8 @@
-import {
-  type Batch,
-  type Job,
-  type Placement,
-  type Replica,
-  type ReplicaModule,
-  type ReplicaState,
-  shareOf,
-  type Tally,
-} from '../backends/backend.js';
-import type { MemoryUse } from '../contract.js';
+import type { Batch, Job, Placement, Replica, ReplicaModule, ReplicaState, Tally } from '../backends/backend.js';
+import { shareOf } from '../core/arithmetic.js';
+import type { MemoryUse } from '../core/values.js';
 import { sampleOrder } from '../data/sample-order.js';
-import { learningRateAt } from '../recipe.js';
+import { learningRateAt } from '../recipe/recipe.js';
 import { Barrier } from './barrier.js';
 import { type ExchangeMemory, SharedMemoryExchange } from './gradient-exchange.js';
 import { type Decision, StepCoordinator } from './step-coordinator.js';

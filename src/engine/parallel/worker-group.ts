@@ -1,6 +1,7 @@
 import { Piscina } from 'piscina';
 import type { Job, Placement } from '../backends/backend.js';
-import { MnistTrainError, messageOf } from '../errors.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import { packageFile } from '../core/package.js';
 import { Barrier } from './barrier.js';
 import { SharedMemoryExchange } from './gradient-exchange.js';
 import { Interrupter } from './interrupter.js';
@@ -48,7 +49,7 @@ export class WorkerGroup {
   ) {
     this.#barrier = new Barrier(workers);
     this.#pools = Array.from({ length: workers }, (_, rank) => {
-      const filename = new URL('./worker.js', import.meta.url).href;
+      const filename = packageFile('dist/engine/parallel/worker.js').href;
       // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
       const pool = new Piscina<Task, Reply>({
         filename,

@@ -1,11 +1,11 @@
 // One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
 // out its vectors in another way and still read this.
 import { subtle } from 'node:crypto';
-import type { Tensor } from '../contract.js';
+import type { Tensor } from '../core/values.js';
+import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
 import { type TensorSpec, valuesOf } from '../model/plan.js';
-import type { Snapshot } from '../snapshot.js';
-import { encodeSafetensors, type StoredTensor } from './safetensors.js';
-import type { ModelDescription } from './saved-model.js';
+import type { ModelDescription } from '../model/saved-model.js';
+import type { Snapshot } from './snapshot.js';
 
 export const CHECKPOINT_FORMAT = 1;
 export const CHECKPOINT_FOLDER = 'checkpoints';

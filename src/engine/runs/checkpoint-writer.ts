@@ -1,11 +1,11 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Scores } from '../contract.js';
-import { MnistTrainError, messageOf } from '../errors.js';
-import type { Snapshot } from '../snapshot.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import type { Scores } from '../core/values.js';
+import { syncIfPossible, writeDurably } from '../files/write-atomically.js';
 import { CHECKPOINT_FOLDER, type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
 import { METRICS_FILE } from './metrics-log.js';
-import { syncIfPossible, writeDurably } from './write-atomically.js';
+import type { Snapshot } from './snapshot.js';
 
 const KEEP_LAST = 2;
 

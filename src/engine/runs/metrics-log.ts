@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import type { Metric, Plugin } from '../contract.js';
-import { LogFile } from './log-file.js';
+import type { Metric, Plugin } from '../events/contract.js';
+import { LogFile } from '../files/log-file.js';
 
 export const METRICS_FILE = 'metrics.jsonl';
 

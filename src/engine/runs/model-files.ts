@@ -1,10 +1,10 @@
 // A trained model on disk, in the tfjs layers format.
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
-import { packageVersion } from '../version.js';
-import { bytesOf } from './safetensors.js';
-import type { SavedModel } from './saved-model.js';
-import { writeAtomically } from './write-atomically.js';
+import { packageVersion } from '../core/package.js';
+import { bytesOf } from '../files/safetensors.js';
+import { writeAtomically } from '../files/write-atomically.js';
+import type { SavedModel } from '../model/saved-model.js';
 
 export const MANIFEST_FILE = 'model.json';
 export const WEIGHTS_FILE = 'weights.bin';

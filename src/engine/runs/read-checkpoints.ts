@@ -1,12 +1,14 @@
 import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Tensor } from '../contract.js';
-import { messageOf, writing } from '../errors.js';
+import { messageOf, writing } from '../core/errors.js';
+import type { Tensor } from '../core/values.js';
+import { decodeMetadata, decodeTensors } from '../files/safetensors.js';
+import { parseJson } from '../files/text.js';
+import { PARTIAL } from '../files/write-atomically.js';
 import type { TensorSpec } from '../model/plan.js';
+import type { SavedModel } from '../model/saved-model.js';
 import { flatWeights } from '../model/trained-model.js';
-import type { Snapshot } from '../snapshot.js';
-import { parseJson } from '../text-encoding.js';
 import {
   BLANK_CHECKSUM,
   CHECKPOINT_FOLDER,
@@ -18,10 +20,8 @@ import {
   sha256,
 } from './checkpoint-file.js';
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
-import { decodeMetadata, decodeTensors } from './safetensors.js';
-import type { SavedModel } from './saved-model.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
-import { PARTIAL } from './write-atomically.js';
+import type { Snapshot } from './snapshot.js';
 
 export interface Checkpoint extends KeptCheckpoint {
   model: SavedModel;

@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { MnistTrainError, messageOf } from '../errors.js';
-import { product } from '../model/tensors.js';
-import { parseJson } from '../text-encoding.js';
+import { product } from '../core/arithmetic.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import { parseJson } from '../files/text.js';
+import type { SavedModel } from '../model/saved-model.js';
 import { sha256 } from './checkpoint-file.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
-import type { SavedModel } from './saved-model.js';
 import { modelDescription, modelManifest, parse } from './schemas.js';
 
 /** Reads what `writeModel` wrote. `remedy` ends the message if that fails. */

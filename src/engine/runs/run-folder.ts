@@ -1,19 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Plugin, RunOutcome } from '../contract.js';
-import { MnistTrainError, messageOf } from '../errors.js';
+import type { PreparedRun } from '../api/prepare-run.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import { packageVersion } from '../core/package.js';
+import type { Plugin, RunOutcome } from '../events/contract.js';
+import { writeAtomically } from '../files/write-atomically.js';
 import { isBuiltIn } from '../model/built-in.js';
-import type { PreparedRun } from '../prepare-run.js';
-import { deviceNames, reportOf } from '../result.js';
-import { packageVersion } from '../version.js';
+import { type SavedModel, savedModel } from '../model/saved-model.js';
 import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
 import { METRICS_FILE, metricsLog } from './metrics-log.js';
 import { writeModel } from './model-files.js';
+import { deviceNames, reportOf } from './result.js';
 import { RunLock } from './run-lock.js';
 import type { RunRecord, StoredFlags, StoredRun } from './run-record.js';
-import { type SavedModel, savedModel } from './saved-model.js';
-import { writeAtomically } from './write-atomically.js';
 
 export const RUN_FORMAT = 1;
 export const RECORD_FILE = 'run.json';

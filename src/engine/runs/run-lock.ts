@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { MnistTrainError, writing } from '../errors.js';
+import { MnistTrainError, writing } from '../core/errors.js';
 
 const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
 const HEARTBEAT_SECONDS = 5;

@@ -2,14 +2,14 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type * as z from 'zod/mini';
+import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
-import { MnistTrainError, messageOf } from '../errors.js';
-import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../options.js';
-import { parseJson } from '../text-encoding.js';
+import { parseJson } from '../files/text.js';
+import type { SavedModel } from '../model/saved-model.js';
+import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../recipe/options.js';
 import { CHECKPOINT_FOLDER } from './checkpoint-file.js';
 import { METRICS_FILE } from './metrics-log.js';
 import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
-import type { SavedModel } from './saved-model.js';
 import { NewerFormat, parse, runRecord } from './schemas.js';
 
 /** The values of the command's own flags, with every path made absolute. */

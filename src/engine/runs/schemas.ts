@@ -1,6 +1,6 @@
 // The shapes of what a run folder stores, checked on reading. A later release may add fields without a new format.
 import * as z from 'zod/mini';
-import { MnistTrainError } from '../errors.js';
+import { MnistTrainError } from '../core/errors.js';
 
 const count = z.int().check(z.gte(0));
 const positive = z.int().check(z.gte(1));

@@ -1,5 +1,5 @@
-import type { Context, RunInfo } from '../../engine/contract.js';
-import { messageOf } from '../../engine/errors.js';
+import { messageOf } from '../../engine/core/errors.js';
+import type { Context, RunInfo } from '../../engine/events/contract.js';
 import { waitAtMost } from '../wait-at-most.js';
 import { EnergyMeter } from './energy-meter.js';
 import { openNvidiaSmi } from './nvidia-smi.js';

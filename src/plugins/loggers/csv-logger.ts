@@ -1,5 +1,5 @@
-import type { Plugin } from '../../engine/contract.js';
-import { text } from '../../engine/settings.js';
+import { text } from '../../engine/core/settings.js';
+import type { Plugin } from '../../engine/events/contract.js';
 import { checkOptions } from '../plugin-options.js';
 import { csvCell } from './csv-cell.js';
 import { filtered } from './filtered.js';

@@ -1,6 +1,6 @@
-import type { Plugin } from '../../engine/contract.js';
+import { text } from '../../engine/core/settings.js';
+import type { Plugin } from '../../engine/events/contract.js';
 import { metricLine } from '../../engine/runs/metrics-log.js';
-import { text } from '../../engine/settings.js';
 import { checkOptions } from '../plugin-options.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';

@@ -1,4 +1,4 @@
-import type { JsonValue, Metric, Plugin } from '../../engine/contract.js';
+import type { JsonValue, Metric, Plugin } from '../../engine/events/contract.js';
 import { metricName } from '../../engine/events/metric-book.js';
 import { checkOptions } from '../plugin-options.js';
 import { filtered } from './filtered.js';

@@ -1,7 +1,7 @@
-import type { Context, JsonValue, Metric, RunOutcome } from '../../engine/contract.js';
+import { choice, custom, integer, text } from '../../engine/core/settings.js';
+import { didYouMean } from '../../engine/core/suggest.js';
+import type { Context, JsonValue, Metric, RunOutcome } from '../../engine/events/contract.js';
 import { METRIC_SPLITS, metricName } from '../../engine/events/metric-book.js';
-import { choice, custom, integer, text } from '../../engine/settings.js';
-import { didYouMean } from '../../engine/suggest.js';
 import { checkOptions } from '../plugin-options.js';
 
 /** Chooses the metrics that a logger receives. It is spelt as in a `--metrics-spec` file. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Metric, Plugin } from '../../engine/contract.js';
-import { text } from '../../engine/settings.js';
+import { text } from '../../engine/core/settings.js';
+import type { Metric, Plugin } from '../../engine/events/contract.js';
 import { checkOptions } from '../plugin-options.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';

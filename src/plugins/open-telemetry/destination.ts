@@ -1,5 +1,5 @@
 // Where metrics go, from the plugin's options and the standard OTEL_* variables. An option beats a variable.
-import { refuseOption } from '../../engine/errors.js';
+import { refuseOption } from '../../engine/core/errors.js';
 
 export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];

@@ -1,5 +1,5 @@
-import type { Plugin } from '../../engine/contract.js';
-import { choice, text } from '../../engine/settings.js';
+import { choice, text } from '../../engine/core/settings.js';
+import type { Plugin } from '../../engine/events/contract.js';
 import { filtered } from '../loggers/filtered.js';
 import { MetricFilter, type SinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
 import { checkOptions } from '../plugin-options.js';

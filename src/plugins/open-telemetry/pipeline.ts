@@ -18,8 +18,8 @@ import {
   PeriodicExportingMetricReader,
   type PushMetricExporter,
 } from '@opentelemetry/sdk-metrics';
-import type { Context, Metric, RunInfo } from '../../engine/contract.js';
-import { packageVersion } from '../../engine/version.js';
+import { packageVersion } from '../../engine/core/package.js';
+import type { Context, Metric, RunInfo } from '../../engine/events/contract.js';
 import { waitAtMost } from '../wait-at-most.js';
 import type { Destination } from './destination.js';
 import { GaugeBuffer, type GaugeSeries } from './gauge-buffer.js';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { MnistTrainError, messageOf } from '../../engine/errors.js';
-import { encodingOf } from '../../engine/text-encoding.js';
+import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { encodingOf } from '../../engine/files/text.js';
 import type { TrainingRecord } from './records.js';
 
 const NUMBERS_OF = {

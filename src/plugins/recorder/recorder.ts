@@ -1,6 +1,6 @@
-import type { Cadence, Plugin, RunInfo } from '../../engine/contract.js';
+import { custom, text } from '../../engine/core/settings.js';
 import { CADENCE_FORMS, CadenceClock, isCadence } from '../../engine/events/cadence.js';
-import { custom, text } from '../../engine/settings.js';
+import type { Cadence, Plugin, RunInfo } from '../../engine/events/contract.js';
 import { RunLog } from '../loggers/run-log.js';
 import { checkOptions } from '../plugin-options.js';
 import type { TrainingRecord } from './records.js';

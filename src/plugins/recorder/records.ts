@@ -1,4 +1,5 @@
-import type { RunInfo, Tensor } from '../../engine/contract.js';
+import type { Tensor } from '../../engine/core/values.js';
+import type { RunInfo } from '../../engine/events/contract.js';
 
 /** One line of a training record. */
 export type TrainingRecord =

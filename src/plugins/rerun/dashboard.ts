@@ -1,5 +1,5 @@
 // The layout in which a run opens.
-import type { RunInfo } from '../../engine/contract.js';
+import type { RunInfo } from '../../engine/events/contract.js';
 import { ENGINE_METRICS } from '../../engine/events/event-processor.js';
 import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
 import type { Container, Layout, View } from './encoder/blueprint.js';

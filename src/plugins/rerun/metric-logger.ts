@@ -1,4 +1,5 @@
-import type { Metric, Split } from '../../engine/contract.js';
+import type { Split } from '../../engine/core/values.js';
+import type { Metric } from '../../engine/events/contract.js';
 import { entityPath, type StoreEncoder } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';

@@ -1,4 +1,4 @@
-import { custom, integer, text } from '../../engine/settings.js';
+import { custom, integer, text } from '../../engine/core/settings.js';
 import { type SinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
 
 export interface RerunOptions {

@@ -1,5 +1,5 @@
 // The light front of the Rerun plugin. The encoder and the server load when they are first used.
-import type { JsonValue, Plugin } from '../../engine/contract.js';
+import type { JsonValue, Plugin } from '../../engine/events/contract.js';
 import { filtered } from '../loggers/filtered.js';
 import { MetricFilter } from '../loggers/sink-spec.js';
 import { checkOptions } from '../plugin-options.js';

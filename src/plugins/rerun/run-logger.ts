@@ -1,6 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import type { Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../engine/contract.js';
+import type {
+  Context,
+  EvalBatchEvent,
+  HookEvents,
+  Metric,
+  RunOutcome,
+  StepEvent,
+} from '../../engine/events/contract.js';
 import { dashboard } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
 import { StoreEncoder } from './encoder/chunk.js';

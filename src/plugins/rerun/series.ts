@@ -1,4 +1,4 @@
-import type { Metric } from '../../engine/contract.js';
+import type { Metric } from '../../engine/events/contract.js';
 import type { StoreEncoder, Timeline, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 

@@ -1,7 +1,7 @@
 // What is logged when a split ends, and when the run ends.
 
-import type { HookEvents, RunInfo, RunOutcome } from '../../engine/contract.js';
-import { deviceNames } from '../../engine/result.js';
+import type { HookEvents, RunInfo, RunOutcome } from '../../engine/events/contract.js';
+import { deviceNames } from '../../engine/runs/result.js';
 import { count, percent } from '../number-text.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';

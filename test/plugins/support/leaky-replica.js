@@ -1,6 +1,8 @@
 // The wasm replica, with a bug: each step takes a MiB of WebAssembly memory and never gives it back.
-import { Heap } from '#dist/engine/backends/wasm/heap.js';
-import { createReplica as createSound } from '#dist/engine/backends/wasm/replica.js';
+import { source } from '../../../scripts/source.js';
+
+const { Heap } = await source('engine/backends/cpu/heap.ts');
+const { createReplica: createSound } = await source('engine/backends/cpu/replica.ts');
 
 export function createReplica(setup) {
   const replica = createSound(setup);

@@ -1,6 +1,6 @@
-import type { Cadence } from '../../../engine/contract.js';
+import { custom, type Setting } from '../../../engine/core/settings.js';
 import { isCadence } from '../../../engine/events/cadence.js';
-import { custom, type Setting } from '../../../engine/settings.js';
+import type { Cadence } from '../../../engine/events/contract.js';
 
 /** A flag for a cadence: `250` is steps, `30s` seconds, and `0` or `off` never. A config file may also give a Cadence. */
 export function cadenceFlag(help: string): Setting<unknown> {

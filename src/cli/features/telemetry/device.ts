@@ -1,5 +1,5 @@
-import type { Plugin } from '../../../engine/contract.js';
-import { integer, real, toggle } from '../../../engine/settings.js';
+import { integer, real, toggle } from '../../../engine/core/settings.js';
+import type { Plugin } from '../../../engine/events/contract.js';
 import { gpuSampler, usesGpu } from '../../../plugins/gpu/gpu-sampler.js';
 import { memoryCap } from '../../../plugins/memory-cap.js';
 import { memoryCleanup } from '../../../plugins/memory-cleanup.js';

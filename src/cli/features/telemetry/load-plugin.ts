@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createJiti } from 'jiti';
-import type { Plugin } from '../../../engine/contract.js';
-import { MnistTrainError, messageOf } from '../../../engine/errors.js';
+import { MnistTrainError, messageOf } from '../../../engine/core/errors.js';
 import { checkPlugin } from '../../../engine/events/check-plugin.js';
+import type { Plugin } from '../../../engine/events/contract.js';
 import { unlessStalled } from '../../../engine/events/unless-stalled.js';
 import * as library from '../../../index.js';
 import * as builtInPlugins from '../../../plugins/index.js';

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve, sep } from 'node:path';
-import { MnistTrainError } from '../../../engine/errors.js';
+import { MnistTrainError } from '../../../engine/core/errors.js';
 import { CHECKPOINT_FOLDER } from '../../../engine/runs/checkpoint-file.js';
 import { METRICS_FILE } from '../../../engine/runs/metrics-log.js';
 import { MODEL_FOLDER, RECORD_FILE } from '../../../engine/runs/run-folder.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Plugin } from '../../../engine/contract.js';
-import { choice, text, toggle } from '../../../engine/settings.js';
+import { choice, text, toggle } from '../../../engine/core/settings.js';
+import type { Plugin } from '../../../engine/events/contract.js';
 import { CSV_FILE, csvLogger } from '../../../plugins/loggers/csv-logger.js';
 import { jsonLinesLogger } from '../../../plugins/loggers/json-lines-logger.js';
 import { EVENT_FILE, TENSORBOARD_FOLDER, tensorBoardLogger } from '../../../plugins/loggers/tensorboard-logger.js';

@@ -1,4 +1,4 @@
-import type { MetricSummary } from '../../../engine/contract.js';
+import type { MetricSummary } from '../../../engine/events/contract.js';
 import { count, counted, percent } from '../../format.js';
 import type { Terminal } from '../../terminal.js';
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import type { Plugin, RunOutcome } from '../../../engine/contract.js';
-import { custom, type Setting } from '../../../engine/settings.js';
+import { custom, type Setting } from '../../../engine/core/settings.js';
+import type { Plugin, RunOutcome } from '../../../engine/events/contract.js';
 import { defineFeature } from '../../feature.js';
 import { duration } from '../../format.js';
 import type { Terminal } from '../../terminal.js';

@@ -1,6 +1,7 @@
-import type { MemoryUse } from '../../contract.js';
-import { FLOAT_BYTES, roundUp } from './arguments.js';
-import { DriverError } from './driver.js';
+import { roundUp } from '../../core/arithmetic.js';
+import type { MemoryUse } from '../../core/values.js';
+import { DriverError } from '../nvidia/driver.js';
+import { FLOAT_BYTES } from './arguments.js';
 import { attemptAll, type Stream } from './stream.js';
 
 /** The driver starts every allocation at a multiple of this. */

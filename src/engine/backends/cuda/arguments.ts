@@ -1,4 +1,5 @@
 // Kernel arguments and structs, as the bytes that the device expects.
+import { roundUp } from '../../core/arithmetic.js';
 
 /** A bigint is a pointer, a number a 32-bit integer, and an array a struct of such fields in the order declared. */
 export type Value = bigint | number | { float: number } | readonly Value[];
@@ -13,10 +14,6 @@ export function float(value: number): Value {
 /** The address `floats` further on. */
 export function advance(address: bigint, floats: number): bigint {
   return address + BigInt(floats * FLOAT_BYTES);
-}
-
-export function roundUp(count: number, multiple: number): number {
-  return Math.ceil(count / multiple) * multiple;
 }
 
 /** Lays `values` out as C would the members of a struct, and says where each starts. */

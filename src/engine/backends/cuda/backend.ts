@@ -1,8 +1,9 @@
+import { packageFile } from '../../core/package.js';
 import { weightCount } from '../../model/plan.js';
 import { type Job, type Placement, type PlacementRequest, requirePlan, shareLimit, unavailable } from '../backend.js';
+import { driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
+import { driverPath } from '../nvidia/driver.js';
 import type { Kernels } from './choose-kernels.js';
-import { driverVersion, type Gpu, listGpus, openDriver } from './devices.js';
-import { driverPath } from './driver.js';
 
 export { warmUp } from './warm-up.js';
 
@@ -35,7 +36,7 @@ export async function place(
     devices: gpus.map(({ name, uuid }) => ({ kind: 'gpu', name, uuid })),
     workers,
     exchange: { slots: workers === 1 ? 0 : workers, length: weightCount(plan.tensors) },
-    replicaModule: new URL('./replica.js', import.meta.url).href,
+    replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
     settings: { driver: path, gpus: gpus.map(({ index }) => index), ...kernels },
   };
 }

@@ -1,8 +1,8 @@
 // Chooses between the fused and the layer-by-layer path, once for all ranks, and finds its PTX.
 import type { Plan } from '../../model/plan.js';
-import type { Recipe } from '../../recipe.js';
+import type { Recipe } from '../../recipe/recipe.js';
 import { unavailable } from '../backend.js';
-import { capabilityText, type Gpu } from './devices.js';
+import { capabilityText, type Gpu } from '../nvidia/devices.js';
 import { type FusedLayout, fusedLayout } from './fused/layout.js';
 import { fusedSource } from './fused/source.js';
 import { largestShare } from './layered/path.js';

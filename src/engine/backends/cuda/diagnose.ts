@@ -1,7 +1,7 @@
 // What the doctor command reports about CUDA.
-import { messageOf } from '../../errors.js';
-import { capabilityText, driverVersion, listGpus, openDriver } from './devices.js';
-import { driverPath } from './driver.js';
+import { messageOf } from '../../core/errors.js';
+import { capabilityText, driverVersion, listGpus, openDriver } from '../nvidia/devices.js';
+import { driverPath } from '../nvidia/driver.js';
 import { HOW_TO_GET_NVRTC, Nvrtc } from './nvrtc.js';
 
 export interface CudaDiagnosis {

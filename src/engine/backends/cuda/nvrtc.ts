@@ -1,7 +1,7 @@
 // NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
 import { join } from 'node:path';
 import koffi from 'koffi';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 
 type Library = ReturnType<typeof koffi.load>;
 

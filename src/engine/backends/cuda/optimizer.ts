@@ -1,6 +1,6 @@
 // The weights, the optimizer's state, and the launch of update.cuh that changes them.
 import { weightCount } from '../../model/plan.js';
-import { ADAM, SGD_MOMENTUM } from '../../recipe.js';
+import { ADAM, SGD_MOMENTUM } from '../../recipe/recipe.js';
 import type { Job, ReplicaState } from '../backend.js';
 import type { Arena } from './arena.js';
 import { advance, float, NULL, pack, type Value } from './arguments.js';

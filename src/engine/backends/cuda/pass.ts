@@ -1,7 +1,8 @@
 // What the fused and the layer-by-layer path each provide, and the structs that their kernels share.
-import { AUGMENTATION } from '../../data/image-preparer.js';
+
+import { Purpose } from '../../core/random.js';
 import type { TensorSpec } from '../../model/plan.js';
-import { Purpose } from '../../random.js';
+import { AUGMENTATION } from '../../recipe/image-preparer.js';
 import type { Job } from '../backend.js';
 import type { Arena } from './arena.js';
 import { float, NULL, type Value } from './arguments.js';

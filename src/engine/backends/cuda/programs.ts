@@ -1,9 +1,11 @@
 // The programs that the backend loads, and where their PTX comes from: the package, the user's cache, or NVRTC.
+
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
+import { packageFile } from '../../core/package.js';
 import { unavailable } from '../backend.js';
 import { Nvrtc } from './nvrtc.js';
 
@@ -19,8 +21,8 @@ export const OLDEST_CAPABILITY = 60;
 /** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
 const USUAL_CAPABILITY = 75;
 
-const KERNELS = new URL('./kernels/', import.meta.url);
-const SHIPPED = new URL('./ptx/', import.meta.url);
+const KERNELS = packageFile('dist/engine/backends/cuda/kernels/');
+const SHIPPED = packageFile('dist/engine/backends/cuda/ptx/');
 /** The last line of a PTX file, which shows that it is whole. */
 const END = '// end\n';
 

@@ -1,4 +1,5 @@
-import type { MemoryUse } from '../../contract.js';
+import { shareOf } from '../../core/arithmetic.js';
+import type { MemoryUse } from '../../core/values.js';
 import {
   type Batch,
   type Replica,
@@ -6,12 +7,11 @@ import {
   type ReplicaState,
   requirePlan,
   shareLimit,
-  shareOf,
   type Tally,
 } from '../backend.js';
+import { Driver } from '../nvidia/driver.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
-import { Driver } from './driver.js';
 import { Evaluator } from './evaluator.js';
 import { fusedPath } from './fused/path.js';
 import { layeredPath } from './layered/path.js';

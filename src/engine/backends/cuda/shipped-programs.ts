@@ -1,5 +1,5 @@
 import { builtInTopology } from '../../model/built-in.js';
-import { lower } from '../../model/lower.js';
+import { lower } from '../../model/read-plan.js';
 import { fusedLayout } from './fused/layout.js';
 import { fusedSource } from './fused/source.js';
 import { GENERAL_PROGRAMS, OLDEST_CAPABILITY, type Program } from './programs.js';

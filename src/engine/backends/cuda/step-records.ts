@@ -1,6 +1,8 @@
 // The `Step` of common.cuh. A span writes hundreds of these, so they skip the general `pack`.
-import { biasCorrections } from '../../recipe.js';
-import { type Batch, type ReplicaSetup, shareOf } from '../backend.js';
+
+import { shareOf } from '../../core/arithmetic.js';
+import { biasCorrections } from '../../recipe/recipe.js';
+import type { Batch, ReplicaSetup } from '../backend.js';
 
 export const STEP_WORDS = 8;
 

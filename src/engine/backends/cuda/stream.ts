@@ -1,7 +1,7 @@
 // One worker's line to its GPU. Everything goes through one stream, so it happens in the order asked.
 import koffi from 'koffi';
+import type { Driver } from '../nvidia/driver.js';
 import { pack, type Value } from './arguments.js';
-import type { Driver } from './driver.js';
 import type { ProgramName } from './programs.js';
 
 const NON_BLOCKING = 1;

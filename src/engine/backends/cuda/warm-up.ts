@@ -1,5 +1,5 @@
 import koffi from 'koffi';
-import { Driver, driverPath } from './driver.js';
+import { Driver, driverPath } from '../nvidia/driver.js';
 
 /** koffi gives a background call 128 KB of stack, and nothing promises that the driver needs so little. */
 const STACK_BYTES = 4 * 2 ** 20;

@@ -2,7 +2,7 @@
 // read once, so they are made here, before any worker. This also keeps the library loaded between runs.
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { messageOf } from '../../errors.js';
+import { messageOf } from '../../core/errors.js';
 import { unavailable } from '../backend.js';
 import { SETUP } from './installation.js';
 

@@ -1,3 +1,4 @@
+import { packageFile } from '../../core/package.js';
 import { weightCount } from '../../model/plan.js';
 import { type Job, type Placement, type PlacementRequest, unavailable } from '../backend.js';
 import { addonPath } from './installation.js';
@@ -20,7 +21,7 @@ export async function place({ model, recipe }: Job, request: PlacementRequest): 
     devices: [binding.device],
     workers,
     exchange: { slots: workers === 1 ? 0 : workers, length: weightCount(model.tensors) },
-    replicaModule: new URL('./replica.js', import.meta.url).href,
+    replicaModule: packageFile('dist/engine/backends/tensorflow/replica.js').href,
     settings: undefined,
     // A custom layer may use attribute names that the addon has not seen: see `internAttributeNames`.
     startInTurn: true,

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { MnistTrainError, messageOf, writing } from '../../errors.js';
+import { MnistTrainError, messageOf, writing } from '../../core/errors.js';
 import { addonPath, SETUP } from './installation.js';
 
 /** What a build makes in the package's folder: libtensorflow, and the addon. */

@@ -1,9 +1,9 @@
 // Finds out which device the binding really has: it takes the last GPU it can see, or without a word, the CPU.
 
-import type { Device } from '../../contract.js';
+import type { Device } from '../../core/values.js';
 import { cpuDevice, unavailable } from '../backend.js';
-import { type Gpu, listGpus, openDriver } from '../cuda/devices.js';
-import { type Driver, driverPath } from '../cuda/driver.js';
+import { type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
+import { type Driver, driverPath } from '../nvidia/driver.js';
 import { loadAddon } from './addon.js';
 
 export interface Binding {

@@ -13,7 +13,7 @@ export function packageFolder(): string {
   try {
     return dirname(require.resolve(`${PACKAGE}/package.json`));
   } catch (cause) {
-    const version = require('../../../../package.json').optionalDependencies[PACKAGE];
+    const version = require('mnist-train/package.json').optionalDependencies[PACKAGE];
     const install = `npm install --ignore-scripts ${PACKAGE}@${version}`;
     throw unavailable(`its package is not installed. Run ${install}, and then ${SETUP}.`, cause);
   }

@@ -1,6 +1,6 @@
 // Replaces the forward pass of those layers that tfjs runs slowly, unrepeatably, or not at all in training.
 import type { LayerVariable, Tensor, Tensor4D } from '@tensorflow/tfjs';
-import { product } from '../../model/tensors.js';
+import { product } from '../../core/arithmetic.js';
 import { isDilated, type LiveLayer } from '../../model/user/layers-model.js';
 import type { Noise } from './noise.js';
 import { addBias, normalizeBatch } from './operations.js';

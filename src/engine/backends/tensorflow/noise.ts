@@ -1,7 +1,7 @@
 // Random layers draw from the engine's generator. tfjs's own cannot be repeated, and with a seed it repeats one mask.
 import type { Tensor } from '@tensorflow/tfjs';
-import { product } from '../../model/tensors.js';
-import { draw, Purpose, streamKey, uniform } from '../../random.js';
+import { product } from '../../core/arithmetic.js';
+import { draw, Purpose, streamKey, uniform } from '../../core/random.js';
 import { tf } from './runtime.js';
 
 /** SELU's value for a very negative input. */

@@ -1,5 +1,5 @@
 import { type TensorSpec, weightCount } from '../../model/plan.js';
-import { ADAM, biasCorrections, type Recipe, SGD_MOMENTUM } from '../../recipe.js';
+import { ADAM, biasCorrections, type Recipe, SGD_MOMENTUM } from '../../recipe/recipe.js';
 import type { Batch, ReplicaState } from '../backend.js';
 
 /** Updates `state` from a step's summed gradients and statistics. The binding has no AdamW, so this runs on the host. */

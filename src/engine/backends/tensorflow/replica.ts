@@ -1,9 +1,10 @@
-import type { MemoryUse } from '../../contract.js';
-import { ImagePreparer } from '../../data/image-preparer.js';
+import { shareOf } from '../../core/arithmetic.js';
+import { draw, Purpose, streamKey } from '../../core/random.js';
+import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
-import { draw, Purpose, streamKey } from '../../random.js';
-import { scoreLogits } from '../../scoring.js';
-import { type Batch, type Replica, type ReplicaSetup, type ReplicaState, shareOf, type Tally } from '../backend.js';
+import { ImagePreparer } from '../../recipe/image-preparer.js';
+import { scoreLogits } from '../../recipe/loss.js';
+import type { Batch, Replica, ReplicaSetup, ReplicaState, Tally } from '../backend.js';
 import { Network } from './network.js';
 import { Noise } from './noise.js';
 import { update } from './optimizer.js';

@@ -1,7 +1,7 @@
 // Reads the body of an IDX or NumPy file as images or as labels.
-import { product } from '../../model/tensors.js';
+import { product } from '../../core/arithmetic.js';
 import type { ImageSize } from '../dataset.js';
-import type { Input } from '../files/input.js';
+import type { Input } from '../inputs/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
 import { roleInName } from '../part-names.js';

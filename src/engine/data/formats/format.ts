@@ -1,7 +1,7 @@
 // What a file format gives the loader. A new one is a module that exports `partOf`, and a line in index.ts.
-import type { Split } from '../../contract.js';
+import type { Split } from '../../core/values.js';
 import type { ImageSize } from '../dataset.js';
-import type { Input } from '../files/input.js';
+import type { Input } from '../inputs/input.js';
 import type { Labels } from '../labels.js';
 import type { Images } from '../pixel-collector.js';
 

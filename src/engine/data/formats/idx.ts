@@ -1,5 +1,5 @@
 // IDX: two zero bytes, a type, the number of axes, each axis's length, then the values. All is big-endian.
-import type { Input } from '../files/input.js';
+import type { Input } from '../inputs/input.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 import { arrayPart } from './array.js';
 import { elementType } from './element-type.js';

@@ -1,5 +1,5 @@
 // Formats are told by their first bytes, never by a file's name.
-import { textOf } from '../files/text.js';
+import { textOf } from '../inputs/lines.js';
 import { FETCH_AGAIN } from '../refuse.js';
 import type { Format } from './format.js';
 

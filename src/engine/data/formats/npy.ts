@@ -1,5 +1,5 @@
 // NumPy's .npy, alone or inside an .npz. Its header is a Python literal, which is matched and never evaluated.
-import type { Input } from '../files/input.js';
+import type { Input } from '../inputs/input.js';
 import { roleInName } from '../part-names.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 import { arrayPart } from './array.js';

@@ -1,5 +1,5 @@
 import type * as tfjs from '@tensorflow/tfjs';
-import type { Tensor } from '../../contract.js';
+import type { Tensor } from '../../core/values.js';
 import type { Topology } from '../model.js';
 import type { Task } from '../source.js';
 import { declaredInput, everyLayer, fittingInput, isContainer } from '../topology.js';

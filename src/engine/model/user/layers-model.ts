@@ -1,9 +1,10 @@
 // Between plain data and a live tfjs model. The caller supplies tfjs, since a worker has the binding's.
 import type * as tfjs from '@tensorflow/tfjs';
-import type { Tensor } from '../../contract.js';
+import { product } from '../../core/arithmetic.js';
+import type { Tensor } from '../../core/values.js';
 import type { Topology } from '../model.js';
 import type { TensorSpec } from '../plan.js';
-import { placeTensors, product } from '../tensors.js';
+import { placeTensors } from '../tensors.js';
 import { everyLayer } from '../topology.js';
 
 export type Tfjs = typeof tfjs;

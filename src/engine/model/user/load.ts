@@ -2,13 +2,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
-import { MnistTrainError, messageOf } from '../../errors.js';
+import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { didYouMean } from '../../core/suggest.js';
 import { unlessStalled } from '../../events/unless-stalled.js';
-import { didYouMean } from '../../suggest.js';
 import { BUILT_IN_MODELS } from '../built-in.js';
-import { lower } from '../lower.js';
 import type { Model, Topology } from '../model.js';
 import { type TensorSpec, weightCount } from '../plan.js';
+import { lower } from '../read-plan.js';
 import type { ModelBuilder, ModelSource, Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors, type TrainedModel } from '../trained-model.js';

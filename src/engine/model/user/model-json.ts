@@ -2,10 +2,10 @@
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
-import { textOf } from '../../data/files/text.js';
-import { messageOf } from '../../errors.js';
+import { product } from '../../core/arithmetic.js';
+import { messageOf } from '../../core/errors.js';
+import { textOf } from '../../data/inputs/lines.js';
 import type { Topology } from '../model.js';
-import { product } from '../tensors.js';
 import { checkConnected } from '../topology.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';

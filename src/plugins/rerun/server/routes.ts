@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { isHostedViewer, isOwnHost } from './access.js';
 import { grpcFrame, type LiveStream } from './live-stream.js';
 
+const PAGE = 'dist/plugins/rerun/server/viewer.html';
 const READ_MESSAGES = '/rerun.sdk_comms.v1alpha1.MessageProxyService/ReadMessages';
 const GRPC_WEB_TRAILER = grpcFrame(0x80, [Buffer.from('grpc-status: 0\r\n')]);
 
@@ -52,7 +53,7 @@ export function routes(stream: LiveStream, bind: string): Handler {
 /** All that is ever served from disk. */
 function viewerFiles(): Map<string, ServedFile> {
   const folder = viewerFolder();
-  const page = fileURLToPath(new URL('viewer.html', import.meta.url));
+  const page = fileURLToPath(new URL(PAGE, import.meta.resolve('mnist-train/package.json')));
   return new Map([
     ['/', { path: page, type: 'text/html; charset=utf-8' }],
     ['/index.js', { path: join(folder, 'index.js'), type: 'text/javascript' }],

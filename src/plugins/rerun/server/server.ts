@@ -4,7 +4,7 @@ import * as http from 'node:http';
 import * as http2 from 'node:http2';
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MnistTrainError, messageOf } from '../../../engine/errors.js';
+import { MnistTrainError, messageOf } from '../../../engine/core/errors.js';
 import type { RerunServer, RerunServerOptions } from '../options.js';
 import { isLoopback } from './access.js';
 import { LiveStream } from './live-stream.js';

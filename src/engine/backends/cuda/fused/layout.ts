@@ -1,7 +1,9 @@
 // Decides where a sample's tensors lie in shared memory, and how each stage's work is dealt to the block's threads.
 // Places and sizes are in floats.
+
+import { roundUp } from '../../../core/arithmetic.js';
 import { ACTIVATIONS, type ConvLayer, type Plan, type Shape, sizeOf, weightCount } from '../../../model/plan.js';
-import { FLOAT_BYTES, roundUp } from '../arguments.js';
+import { FLOAT_BYTES } from '../arguments.js';
 import { type Stage, stagesOf } from './stages.js';
 
 /** As in fused-stage.cuh. */

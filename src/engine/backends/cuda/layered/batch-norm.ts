@@ -1,3 +1,4 @@
+import { roundUp } from '../../../core/arithmetic.js';
 import {
   ACTIVATIONS,
   type Activation,
@@ -6,7 +7,7 @@ import {
   type Shape,
   type TensorSpec,
 } from '../../../model/plan.js';
-import { advance, float, NULL, roundUp, type Value } from '../arguments.js';
+import { advance, float, NULL, type Value } from '../arguments.js';
 import type { Launch } from '../stream.js';
 import { addressOf, type LayerSite, type Operation } from './operation.js';
 

@@ -1,8 +1,9 @@
 // Convolutions and dense layers, as the matrix products of layers-conv.cuh.
 
+import { roundUp } from '../../../core/arithmetic.js';
 import type { ConvLayer, DenseLayer, Shape } from '../../../model/plan.js';
 import { isTrained, ONE_PIXEL } from '../../../model/plan.js';
-import { NULL, roundUp, type Value } from '../arguments.js';
+import { NULL, type Value } from '../arguments.js';
 import type { Launch } from '../stream.js';
 import { biasGradient } from './batch-norm.js';
 import { addressOf, elementwise, geometry, type LayerSite, type Operation } from './operation.js';

@@ -1,6 +1,6 @@
 // What the layers of the layer-by-layer path have in common.
 import type { Shape, TensorSpec, Window } from '../../../model/plan.js';
-import type { Recipe } from '../../../recipe.js';
+import type { Recipe } from '../../../recipe/recipe.js';
 import { advance, NULL, type Value } from '../arguments.js';
 import type { GradientParts, Site } from '../pass.js';
 import type { Launch } from '../stream.js';

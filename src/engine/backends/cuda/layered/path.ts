@@ -1,6 +1,6 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
 import { type Activation, hasTrainedWeights, type Layer, type Plan, sizeOf } from '../../../model/plan.js';
-import type { Recipe } from '../../../recipe.js';
+import type { Recipe } from '../../../recipe/recipe.js';
 import type { GradientParts, Path, Site } from '../pass.js';
 import type { Launch } from '../stream.js';
 import { batchNorm } from './batch-norm.js';

@@ -1,6 +1,6 @@
 // A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
-import type { Input } from '../../files/input.js';
-import { forEachLine } from '../../files/text.js';
+import type { Input } from '../../inputs/input.js';
+import { forEachLine } from '../../inputs/lines.js';
 import { LabelCollector } from '../../labels.js';
 import { PixelCollector } from '../../pixel-collector.js';
 import { quote, refuse } from '../../refuse.js';

@@ -1,7 +1,7 @@
 // The first pass over a CSV: its delimiter, title and header, how many rows it has, and a sample of them.
-import { draw } from '../../../random.js';
-import type { Input } from '../../files/input.js';
-import { forEachLine } from '../../files/text.js';
+import { draw } from '../../../core/random.js';
+import type { Input } from '../../inputs/input.js';
+import { forEachLine } from '../../inputs/lines.js';
 import { checkSampleCount } from '../../pixel-collector.js';
 import { refuse } from '../../refuse.js';
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';

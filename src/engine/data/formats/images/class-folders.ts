@@ -1,7 +1,7 @@
 // A folder of images for each class, perhaps under train/, val/ and test/.
-import type { Split } from '../../../contract.js';
+import type { Split } from '../../../core/values.js';
 import type { ImageSize } from '../../dataset.js';
-import type { Input } from '../../files/input.js';
+import type { Input } from '../../inputs/input.js';
 import { compareNames, LabelCollector } from '../../labels.js';
 import { MAX_SIDE } from '../../limits.js';
 import { SPLITS, splitInName } from '../../part-names.js';

@@ -1,7 +1,7 @@
 import sharp, { type Sharp } from 'sharp';
-import { messageOf } from '../../../errors.js';
+import { messageOf } from '../../../core/errors.js';
 import type { ImageSize } from '../../dataset.js';
-import { firstBytes, type Input } from '../../files/input.js';
+import { firstBytes, type Input } from '../../inputs/input.js';
 import { greyOf } from '../../pixel-collector.js';
 import { refuse } from '../../refuse.js';
 import { impostorProblem, isImage } from '../index.js';

@@ -1,0 +1,120 @@
+import { join } from 'node:path';
+import { checkSettings, type SettingTable } from '../core/settings.js';
+import { loadDataset } from '../data/load-dataset.js';
+import { DATA_SETTINGS } from '../data/settings.js';
+import { checkPlugin } from '../events/check-plugin.js';
+import type { RunInfo } from '../events/contract.js';
+import { isBuiltIn } from '../model/built-in.js';
+import { loadModel, restoreModel, type Task } from '../model/load-model.js';
+import type { Model } from '../model/model.js';
+import { usesBatchStatistics } from '../model/plan.js';
+import { LIBRARY_SETTINGS, PLACE_SETTINGS, type TrainOptions } from '../recipe/options.js';
+import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
+import { readModel } from '../runs/read-model.js';
+import type { RunReport, TrainResult } from '../runs/result.js';
+import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RunFolder } from '../runs/run-folder.js';
+import { RunLock } from '../runs/run-lock.js';
+import { checkSameData, readRun, relocateModel, type StoredRun, storedOptions } from '../runs/run-record.js';
+import type { Snapshot } from '../runs/snapshot.js';
+import { planRun } from './prepare-run.js';
+import { type Controls, execute } from './train.js';
+
+/** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
+export type ResumeOptions = Pick<
+  TrainOptions,
+  'plugins' | 'signal' | 'data' | 'validData' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
+>;
+
+const { backend, precision, numWorkers, gpus } = PLACE_SETTINGS;
+export const RESUME_SETTINGS: SettingTable = {
+  ...{ backend, precision, numWorkers, gpus },
+  ...Object.fromEntries(Object.entries(DATA_SETTINGS).filter(([key]) => DATA_PATH_OPTIONS.includes(key))),
+};
+
+export async function resumeRun(
+  path: string,
+  options: ResumeOptions,
+  command: Pick<Controls, 'onWarning' | 'flags'> = {},
+): Promise<TrainResult> {
+  const checked = checkSettings({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
+  const { plugins = [], signal, ...changes } = checked as ResumeOptions;
+  for (const plugin of plugins) checkPlugin(plugin);
+  const seen = readRun(path);
+  if (seen.record.outcome.status === 'completed') return storedResult(seen);
+  const lock = new RunLock(seen.dir);
+  try {
+    // Its last process may have ended between the first look and the lock.
+    const stored = readRun(path);
+    if (stored.record.outcome.status === 'completed') return await storedResult(stored);
+    return await continueRun(stored, changes, { ...command, plugins, signal });
+  } finally {
+    lock.release();
+  }
+}
+
+/** Every refusal comes before the first change to the folder. */
+async function continueRun(stored: StoredRun, changes: TrainOptions, controls: Controls): Promise<TrainResult> {
+  const { dir, record } = stored;
+  // The choices that suited one backend are not forced on another.
+  const elsewhere = changes.backend !== undefined && changes.backend !== record.backend;
+  const reset = elsewhere && { numWorkers: undefined, gpus: undefined, precision: undefined };
+  const options = storedOptions(stored, { ...reset, ...changes });
+  const [checkpoints, dataset] = await Promise.all([readCheckpoints(dir, record.id), loadDataset(options)]);
+  checkSameData(stored, dataset);
+
+  const last = checkpoints.sound.at(-1);
+  const model = await (last
+    ? restoreModel(relocateModel(stored, last.model))
+    : initialModel(stored, options.seed, dataset));
+  const prepared = await planRun(options, { ...dataset, normalization: record.data.normalization }, model);
+  const resumeFrom = last?.snapshot(model.tensors);
+  Object.assign(prepared.run, { name: record.name, resumedAt: last?.step ?? 0 });
+
+  const warnings = [
+    ...checkpoints.damaged.map(({ warning }) => `${warning} It is set aside.`),
+    ...(last ? [] : ['The run has no usable checkpoint, so it starts again from step 1.']),
+    ...(resumeFrom ? differences(stored, resumeFrom, prepared.run, model, controls) : []),
+  ];
+  return execute(prepared, {
+    ...controls,
+    resumeFrom,
+    openFolder(warn) {
+      for (const warning of warnings) warn(warning);
+      return RunFolder.reopen(stored, prepared, tidyCheckpoints(dir, checkpoints), controls.flags);
+    },
+  });
+}
+
+async function initialModel(stored: StoredRun, seed: number, task: Task): Promise<Model> {
+  const { model } = stored.record.options;
+  if (isBuiltIn(model)) return loadModel(model, task, seed);
+  const remedy = 'The run has no usable checkpoint either, so train a new one.';
+  return restoreModel(relocateModel(stored, await readModel(join(stored.dir, INITIAL_MODEL_FOLDER), remedy)));
+}
+
+/** What will make the resumed run differ from an uninterrupted one. */
+function differences({ record }: StoredRun, from: Snapshot, run: RunInfo, model: Model, { plugins = [] }: Controls) {
+  const present = ['metricsLog', ...plugins.map(({ name }) => name)];
+  const warnings = Object.keys(from.plugins)
+    .filter((key) => !present.includes(key) && !present.includes(key.replace(/#\d+$/, '')))
+    .map((key) => `The run had the plugin "${key}", and goes on without it.`);
+  if (usesBatchStatistics(model.tensors) && run.workers !== record.workers) {
+    warnings.push(
+      `Batch normalization depends on the number of workers, which was ${record.workers} and is now ${run.workers}. ` +
+        'The losses will differ from those of an uninterrupted run.',
+    );
+  }
+  return warnings;
+}
+
+async function storedResult({ dir, record }: StoredRun): Promise<TrainResult> {
+  const { modelSaved: _modelSaved, warnings = [], ...report } = record.outcome;
+  const model = await readModel(join(dir, MODEL_FOLDER), 'Restore it from a copy, or train a new run.');
+  return {
+    ...({ pluginSeconds: [], ...report } as unknown as RunReport),
+    status: 'completed',
+    runDir: dir,
+    warnings,
+    model,
+  };
+}

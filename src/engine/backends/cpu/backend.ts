@@ -1,0 +1,40 @@
+import { readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { packageFile } from '../../core/package.js';
+import { cpuDevice, type Job, type Placement, type PlacementRequest, requirePlan, unavailable } from '../backend.js';
+import { chunkCount } from './chunks.js';
+import { gradientLayout } from './gradient-layout.js';
+
+export interface WasmSettings {
+  /** Compiled once, and shared by the workers. */
+  module: WebAssembly.Module;
+}
+
+export async function place(
+  { model, dataset, recipe }: Job,
+  request: PlacementRequest,
+): Promise<Placement<WasmSettings>> {
+  const { tensors } = requirePlan(model, 'wasm');
+  if (request.gpus) throw unavailable('it runs on the CPU. Leave out --gpus.');
+  if (recipe.precision !== 'float32') throw unavailable(`it has no ${recipe.precision}. Leave out --precision.`);
+  const batchSize = Math.min(recipe.batchSize, dataset.splits.train.labels.length);
+  const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
+  return {
+    devices: [cpuDevice()],
+    workers,
+    exchange: {
+      slots: workers === 1 ? 0 : chunkCount(batchSize, tensors, workers),
+      length: gradientLayout(tensors).length,
+    },
+    replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
+    settings: {
+      module: await WebAssembly.compile(await readFile(packageFile('dist/engine/backends/cpu/kernels.wasm'))),
+    },
+  };
+}
+
+/** The fewest workers that finish the chunks in as few rounds as all the cores would. */
+function usefulWorkers(chunks: number): number {
+  const rounds = Math.max(1, Math.ceil(chunks / availableParallelism()));
+  return Math.max(1, Math.ceil(chunks / rounds));
+}

@@ -1,0 +1,77 @@
+// Finds the driver and its GPUs, or says what is missing.
+import { messageOf } from '../../core/errors.js';
+import { unavailable } from '../backend.js';
+import { Driver, DriverError } from './driver.js';
+
+/** Values of CUdevice_attribute. */
+const Attribute = { capabilityMajor: 75, capabilityMinor: 76, sharedBytesOptIn: 97 } as const;
+
+/** The shipped PTX is CUDA 12.0's. */
+const OLDEST_DRIVER = 12_000;
+
+export interface Gpu {
+  /** Among the GPUs that CUDA_VISIBLE_DEVICES leaves. */
+  index: number;
+  name: string;
+  uuid: string;
+  memoryBytes: number;
+  /** 8.6 is 86. */
+  capability: number;
+  /** The most shared memory that one block can have. */
+  sharedBytes: number;
+}
+
+export function openDriver(path: string): Driver {
+  try {
+    return Driver.load(path);
+  } catch (cause) {
+    throw unavailable(`no NVIDIA driver. Install one that provides ${path}, or use --backend wasm.`, cause);
+  }
+}
+
+/** The newest CUDA that the driver supports, as in 12.4. */
+export function driverVersion(driver: Driver): string {
+  const version = driver.integer('cuDriverGetVersion');
+  return `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
+}
+
+/** At least one. */
+export function listGpus(driver: Driver): Gpu[] {
+  const noGpu = 'no NVIDIA GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --backend wasm.';
+  let gpus: Gpu[];
+  try {
+    driver.call('cuInit', 0);
+    gpus = Array.from({ length: driver.integer('cuDeviceGetCount') }, (_, index) => describe(driver, index));
+  } catch (cause) {
+    if (cause instanceof DriverError && cause.result === 'CUDA_ERROR_NO_DEVICE') throw unavailable(noGpu, cause);
+    const remedy = 'Check that nvidia-smi works, and restart the machine if the driver was just updated.';
+    throw unavailable(`the NVIDIA driver does not start. ${messageOf(cause)}. ${remedy}`, cause);
+  }
+  if (gpus.length === 0) throw unavailable(noGpu);
+  if (driver.integer('cuDriverGetVersion') < OLDEST_DRIVER) {
+    const found = `It supports CUDA ${driverVersion(driver)}`;
+    throw unavailable(`the NVIDIA driver is too old. ${found}; install release 525 or later, for CUDA 12.`);
+  }
+  return gpus;
+}
+
+function describe(driver: Driver, index: number): Gpu {
+  const device = driver.integer('cuDeviceGet', index);
+  const attribute = (which: number): number => driver.integer('cuDeviceGetAttribute', which, device);
+  const [name, uuid] = [Buffer.alloc(256), Buffer.alloc(16)];
+  driver.call('cuDeviceGetName', name, name.length - 1, device);
+  // Unlike its _v2, this names the whole card under MIG, which is what NVML reports on.
+  driver.call('cuDeviceGetUuid', uuid, device);
+  return {
+    index,
+    name: name.toString('utf8', 0, name.indexOf(0)),
+    uuid: uuid.toString('hex').replace(/(.{8})(.{4})(.{4})(.{4})/, 'GPU-$1-$2-$3-$4-'),
+    memoryBytes: Number(driver.handle('cuDeviceTotalMem_v2', device)),
+    capability: 10 * attribute(Attribute.capabilityMajor) + attribute(Attribute.capabilityMinor),
+    sharedBytes: attribute(Attribute.sharedBytesOptIn),
+  };
+}
+
+export function capabilityText(capability: number): string {
+  return (capability / 10).toFixed(1);
+}

@@ -1,0 +1,38 @@
+// The small public types that every layer speaks in. Fields may be added, never changed or removed.
+
+export type Split = 'train' | 'valid' | 'test';
+
+export interface Scores {
+  loss: number;
+  /** From 0 to 1. */
+  accuracy: number;
+}
+
+export interface Predictions {
+  /** The most likely class of each image, as an index into `run.classes`. */
+  classes: Uint8Array;
+  /** [images, classes] */
+  probabilities: Float32Array;
+}
+
+export interface Device {
+  kind: 'cpu' | 'gpu';
+  name: string;
+  /** A GPU's, as NVML and nvidia-smi spell it: `GPU-xxxxxxxx-...`. */
+  uuid?: string;
+}
+
+export interface Normalization {
+  mean: number;
+  std: number;
+}
+
+export interface Tensor {
+  shape: number[];
+  values: Float32Array;
+}
+
+export interface MemoryUse {
+  reservedBytes: number;
+  inUseBytes: number;
+}

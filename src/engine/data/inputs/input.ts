@@ -1,0 +1,118 @@
+// A file as the readers see it, whether it is plain, gzipped or inside a zip archive.
+import { closeSync, createReadStream, openSync, readSync } from 'node:fs';
+import { pipeline, Readable, type Transform } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { GIB, MAX_UNPACKED_BYTES } from '../limits.js';
+import { FETCH_AGAIN, refuse } from '../refuse.js';
+
+export const CHUNK_BYTES = 1 << 16;
+const HEAD_BYTES = 4096;
+/** Deflate cannot shrink anything further. */
+export const MAX_DEFLATE_RATIO = 1032;
+
+export interface Input {
+  /** For messages. */
+  where: string;
+  /** Its folders below the path that the user gave, then its own name. */
+  names: string[];
+  /** Its name inside a zip archive, where `names` are the archive's. */
+  member?: string;
+  /** The bytes from the start, unpacked. Each call starts again. */
+  chunks(): AsyncIterable<Buffer>;
+  /** The first few thousand of those. */
+  head(): Promise<Buffer>;
+  /** How many there are. A count that passes `expected` may stop there. */
+  size(expected?: number): Promise<number>;
+}
+
+export function fileInput(path: string, names: string[], size: number): Input {
+  const plain: Input = {
+    where: path,
+    names,
+    chunks: () => explained(path, createReadStream(path, { highWaterMark: CHUNK_BYTES })),
+    head: async () => readAt(path, 0, Math.min(size, HEAD_BYTES)),
+    size: async () => size,
+  };
+  if (!isGzip(readAt(path, 0, 2))) return plain;
+  // A whole gzip file ends with its unpacked size, which saves unpacking it twice.
+  const statedSize = size > 4 ? readAt(path, size - 4, 4).readUInt32LE() : 0;
+  return gunzipped(plain, statedSize <= size * MAX_DEFLATE_RATIO ? statedSize : undefined);
+}
+
+export function isGzip(head: Buffer): boolean {
+  return head[0] === 0x1f && head[1] === 0x8b;
+}
+
+export function gunzipped(packed: Input, statedSize?: number): Input {
+  const chunks = () => unpack(packed.where, packed.chunks(), createGunzip({ chunkSize: CHUNK_BYTES }));
+  return {
+    ...packed,
+    chunks,
+    head: () => firstBytes(chunks()),
+    async size(expected = Infinity) {
+      if (expected === statedSize && expected <= MAX_UNPACKED_BYTES) return expected;
+      let size = 0;
+      for await (const chunk of chunks()) {
+        size += chunk.length;
+        checkUnpackedSize(packed.where, size);
+        if (size > expected) break;
+      }
+      return size;
+    },
+  };
+}
+
+export function unpack(where: string, packed: AsyncIterable<Buffer>, inflater: Transform): AsyncIterable<Buffer> {
+  // A failure on either side reaches whoever iterates the inflater.
+  const unpacked = pipeline(Readable.from(packed, { objectMode: false }), inflater, () => {});
+  return explained(where, unpacked);
+}
+
+export function checkUnpackedSize(where: string, size: number): void {
+  if (size <= MAX_UNPACKED_BYTES) return;
+  refuse(where, `It unpacks to more than the limit of ${MAX_UNPACKED_BYTES / GIB} GiB. Use fewer samples.`);
+}
+
+export async function firstBytes(chunks: AsyncIterable<Buffer>, count = HEAD_BYTES): Promise<Buffer> {
+  const taken: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    taken.push(chunk);
+    length += chunk.length;
+    if (length >= count) break;
+  }
+  return Buffer.concat(taken, Math.min(length, count));
+}
+
+/** Fewer than `length` bytes where the file ends. Synchronous, as a folder can hold 100,000 files to look into. */
+export function readAt(path: string, position: number, length: number): Buffer {
+  try {
+    const file = openSync(path, 'r');
+    try {
+      const bytes = Buffer.allocUnsafe(length);
+      return bytes.subarray(0, readSync(file, bytes, 0, length, position));
+    } finally {
+      closeSync(file);
+    }
+  } catch (cause) {
+    refuseUnreadable(path, cause);
+  }
+}
+
+export async function* explained(where: string, chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  try {
+    yield* chunks;
+  } catch (cause) {
+    refuseUnreadable(where, cause);
+  }
+}
+
+export function refuseUnreadable(where: string, cause: unknown): never {
+  if (cause instanceof MnistTrainError) throw cause;
+  const { code } = cause as NodeJS.ErrnoException;
+  if (code === 'ENOENT') refuse(where, 'There is no such file or folder. Check the path.', cause);
+  if (code === 'Z_BUF_ERROR') refuse(where, `It is cut short. ${FETCH_AGAIN}`, cause);
+  if (code?.startsWith('Z_')) refuse(where, `It is damaged (${messageOf(cause)}). ${FETCH_AGAIN}`, cause);
+  refuse(where, `It cannot be read (${messageOf(cause)}). Check the path and its permissions.`, cause);
+}

@@ -1,0 +1,112 @@
+// Sets such as MNIST crop each subject, scale it to one size and centre it on black. A model that learnt from such a set
+// needs new pictures framed likewise; one that learnt from whole photos does not. The training images tell which.
+import type { Dataset } from '../dataset.js';
+
+export interface Framing {
+  /** Pen strokes, like digits; or solid objects whose shades matter, like clothes. */
+  subject: 'strokes' | 'object';
+  /** The subject's longer side, in pixels. */
+  box: number;
+  /** What lies in the image's middle: the subject's centre of mass, or that of its bounding box. */
+  centre: 'mass' | 'box';
+}
+
+/** Grey values, row by row. */
+export interface Plane<Values extends ArrayLike<number> = ArrayLike<number>> {
+  values: Values;
+  height: number;
+  width: number;
+}
+
+/** The bounding box of a plane's values above some level. */
+export interface Extent {
+  top: number;
+  left: number;
+  height: number;
+  width: number;
+  /** How many values are above the level. */
+  area: number;
+  /** Their centre of mass, as a fractional row and column. */
+  massY: number;
+  massX: number;
+}
+
+/** Up to this grey value a pixel is background, which allows for a JPEG's ringing. */
+export const BLACK = 24;
+const SAMPLES = 64;
+/** The share of the samples that must agree. */
+const MOST = 0.8;
+/** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
+const SOLID_FILL = 0.62;
+
+export function framingOf({
+  splits,
+  height,
+  width,
+}: Pick<Dataset, 'splits' | 'height' | 'width'>): Framing | undefined {
+  const { pixels, labels } = splits.train;
+  const count = Math.min(SAMPLES, labels.length);
+  const extents = Array.from({ length: count }, (_, index) => {
+    const start = Math.floor((index * labels.length) / count) * height * width;
+    const image = { values: pixels.subarray(start, start + height * width), height, width };
+    return median(borderOf(image)) <= BLACK ? extentOf(image, BLACK) : undefined;
+  }).filter((extent) => extent !== undefined);
+  const mostAre = (holds: (extent: Extent) => boolean) => extents.filter(holds).length > MOST * count;
+
+  const box = median(extents.map(longerSide));
+  const centre = (['mass', 'box'] as const).find((kind) =>
+    mostAre((extent) => offCentre(extent, kind, { height, width }) <= (kind === 'mass' ? 0.75 : 1)),
+  );
+  if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
+  const fill = median(extents.map((extent) => extent.area / (extent.height * extent.width)));
+  return { subject: fill > SOLID_FILL ? 'object' : 'strokes', box, centre };
+}
+
+/** How far the subject must move to be centred. MNIST's centre of mass is at row and column 14, counting from 0. */
+export function shiftToCentre(
+  extent: Extent,
+  centre: Framing['centre'],
+  { height, width }: Omit<Plane, 'values'>,
+): [down: number, right: number] {
+  if (centre === 'mass') return [height / 2 - extent.massY, width / 2 - extent.massX];
+  return [(height - extent.height) / 2 - extent.top, (width - extent.width) / 2 - extent.left];
+}
+
+export function offCentre(...where: Parameters<typeof shiftToCentre>): number {
+  return Math.max(...shiftToCentre(...where).map(Math.abs));
+}
+
+export function extentOf({ values, height, width }: Plane, level: number): Extent | undefined {
+  let [top, bottom, left, right, area, mass, sumY, sumX] = [height, 0, width, 0, 0, 0, 0, 0];
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < width; x++) {
+      const value = values[y * width + x];
+      if (value <= level) continue;
+      if (y < top) top = y;
+      if (x < left) left = x;
+      if (x > right) right = x;
+      bottom = y;
+      area++;
+      mass += value;
+      sumY += value * y;
+      sumX += value * x;
+    }
+  }
+  if (area === 0) return undefined;
+  return { top, left, height: bottom - top + 1, width: right - left + 1, area, massY: sumY / mass, massX: sumX / mass };
+}
+
+export function longerSide({ height, width }: { height: number; width: number }): number {
+  return Math.max(height, width);
+}
+
+export function borderOf({ values, height, width }: Plane): number[] {
+  const border: number[] = [];
+  for (let x = 0; x < width; x++) border.push(values[x], values[(height - 1) * width + x]);
+  for (let y = 1; y < height - 1; y++) border.push(values[y * width], values[y * width + width - 1]);
+  return border;
+}
+
+export function median(values: ArrayLike<number>): number {
+  return new Float32Array(values).sort()[values.length >> 1];
+}

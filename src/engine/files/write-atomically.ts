@@ -1,0 +1,50 @@
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { writing } from '../core/errors.js';
+
+/** Ends the name of a file that is still being written. */
+export const PARTIAL = '.partial';
+
+/** A reader sees the old file or the new one, never a part. */
+export function writeAtomically(path: string, data: string | Uint8Array): void {
+  const temporary = path + PARTIAL;
+  writing(path, () => {
+    mkdirSync(dirname(path), { recursive: true });
+    try {
+      writeFileSync(temporary, data);
+      renameSync(temporary, path);
+    } finally {
+      rmSync(temporary, { force: true });
+    }
+  });
+}
+
+/** As `writeAtomically`, but off this thread, and the file gets its name only once the disk has all of it. */
+export async function writeDurably(path: string, data: Uint8Array): Promise<void> {
+  const temporary = path + PARTIAL;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    const file = await open(temporary, 'w');
+    try {
+      await file.writeFile(data);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await rename(temporary, path);
+  } catch (cause) {
+    await rm(temporary, { force: true }).catch(() => undefined);
+    writing(path, () => {
+      throw cause;
+    });
+  }
+  await syncIfPossible(dirname(path));
+}
+
+/** Waits until the disk has a file or a folder's entries. Not every system can, and that is no failure. */
+export async function syncIfPossible(path: string): Promise<void> {
+  const handle = await open(path, 'r').catch(() => undefined);
+  await handle?.sync().catch(() => undefined);
+  await handle?.close();
+}

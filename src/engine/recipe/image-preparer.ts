@@ -1,0 +1,76 @@
+import { cos, sin } from '../core/portable-math.js';
+import { uniform } from '../core/random.js';
+import type { Normalization } from '../core/values.js';
+
+/** The largest change either way. */
+export const AUGMENTATION = { radians: (10 * Math.PI) / 180, scale: 0.1, pixels: 2 } as const;
+
+/** Zero pixels around the image: enough for a bilinear read at any clamped position. */
+const BORDER = 2;
+
+/** Turns an image's bytes into a model's input, on the CPU. The CUDA kernels repeat this. */
+export class ImagePreparer {
+  readonly #gain: number;
+  readonly #offset: number;
+  /** Each byte's value as an input. */
+  readonly #levels: Float32Array;
+  readonly #bordered: Uint8Array;
+
+  constructor(
+    private readonly height: number,
+    private readonly width: number,
+    { mean, std }: Normalization,
+  ) {
+    this.#gain = 1 / (255 * std);
+    this.#offset = -mean / std;
+    this.#levels = new Float32Array(256).map((_, byte) => byte * this.#gain + this.#offset);
+    this.#bordered = new Uint8Array((height + 2 * BORDER) * (width + 2 * BORDER));
+  }
+
+  /** Writes image `row` of `pixels` to slot `slot` of `inputs`. */
+  normalize(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number): void {
+    const area = this.height * this.width;
+    const levels = this.#levels;
+    for (let from = row * area, to = slot * area, end = to + area; to < end; ) inputs[to++] = levels[pixels[from++]];
+  }
+
+  /** As `normalize`, after a rotation, scaling and shift about the centre, drawn from the sample's `key`. */
+  augment(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number, key: number): void {
+    const { height, width } = this;
+    const gain = this.#gain;
+    const offset = this.#offset;
+    const source = this.#bordered;
+    const stride = width + 2 * BORDER;
+    for (let y = 0, from = row * height * width; y < height; y++) {
+      for (let x = 0; x < width; x++) source[(y + BORDER) * stride + x + BORDER] = pixels[from++];
+    }
+
+    const signed = (index: number): number => 2 * uniform(key, index) - 1;
+    const angle = AUGMENTATION.radians * signed(0);
+    const scale = 1 + AUGMENTATION.scale * signed(1);
+    const centreX = (width - 1) / 2;
+    const centreY = (height - 1) / 2;
+    const movedX = centreX + AUGMENTATION.pixels * signed(2);
+    const movedY = centreY + AUGMENTATION.pixels * signed(3);
+    const along = cos(angle) / scale;
+    const across = sin(angle) / scale;
+
+    // Each output pixel looks up where it came from, in the coordinates of the bordered image.
+    for (let y = 0, to = slot * height * width; y < height; y++) {
+      let fromX = BORDER + centreX - along * movedX + across * (y - movedY);
+      let fromY = BORDER + centreY + across * movedX + along * (y - movedY);
+      for (let x = 0; x < width; x++, fromX += along, fromY -= across) {
+        let value = 0;
+        if (fromX > 0 && fromY > 0 && fromX < width + BORDER && fromY < height + BORDER) {
+          const left = fromX | 0;
+          const top = fromY | 0;
+          const at = top * stride + left;
+          const upper = source[at] + (source[at + 1] - source[at]) * (fromX - left);
+          const lower = source[at + stride] + (source[at + stride + 1] - source[at + stride]) * (fromX - left);
+          value = upper + (lower - upper) * (fromY - top);
+        }
+        inputs[to++] = value * gain + offset;
+      }
+    }
+  }
+}

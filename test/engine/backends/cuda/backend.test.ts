@@ -1,0 +1,162 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { prepareRun } from '#src/engine/api/prepare-run.js';
+import { diagnoseCuda } from '#src/engine/backends/cuda/diagnose.js';
+import { createReplica } from '#src/engine/backends/cuda/replica.js';
+import { DRIVER_FUNCTIONS } from '#src/engine/backends/nvidia/driver.js';
+import { resolveOptions } from '#src/engine/recipe/options.js';
+import { runCommand } from '../../../support/command.js';
+import { ROOT } from '../../../support/files.js';
+import { expectClose, TINY, traceOf } from '../../../support/training.js';
+import { countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, T4 } from './emulation.js';
+
+const SMALL = { ...TINY, backend: 'cuda', learningRate: 0.002, batchSize: 4, limitTrain: 8, limitValid: 2 };
+const held = () => [countOf('bytes held'), countOf('handles held')];
+
+/** A lone replica on this thread, and its first epoch's batches. */
+async function replicaFor(options: object) {
+  const { job, placement } = await prepareRun(resolveOptions({ ...SMALL, ...options }));
+  const replica = createReplica({ ...job, rank: 0, workers: 1, settings: placement.settings });
+  const order = Int32Array.from(job.dataset.splits.train.labels.keys());
+  const batches = [...order].map((first) => ({ step: first + 1, epoch: 1, order, first, size: 1, learningRate: 0.01 }));
+  return { replica, batches, pixels: job.dataset.splits.train.pixels };
+}
+
+test('--backend cuda without a driver exits 2, says what is missing, and writes nothing', async () => {
+  const env = { MNIST_TRAIN_CUDA_DRIVER: 'no-such-driver.so' };
+  const { code, stderr, cwd } = await runCommand(['--backend', 'cuda', '--quick'], { env });
+  expect(stderr).toContain('no NVIDIA driver. Install one');
+  expect([code, readdirSync(cwd)]).toEqual([2, []]);
+});
+
+describeOnEmulatedGpu('the cuda backend, emulated', () => {
+  test('warming up starts the driver in the background, and hides its faults', () => {
+    emulate({ failure: 'cuInit:1' });
+    // A process of its own, since koffi's stacks can be resized only before its first call.
+    const script = `
+      import koffi from 'koffi';
+      import { source } from './scripts/source.js';
+      const { warmUp } = await source('engine/backends/cuda/backend.ts');
+      warmUp();
+      const count = koffi.load(process.env.MNIST_TRAIN_CUDA_DRIVER).func('double emulatedCount(str)');
+      process.on('exit', () => console.log(String(count('cuInit'))));`;
+    expect(execFileSync(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }).toString()).toMatch(
+      /1/,
+    );
+  });
+
+  test.each([
+    [{ gpus: [] }, {}, /no NVIDIA GPU\. Check nvidia-smi/],
+    [{ version: 11_080 }, {}, /driver is too old\. It supports CUDA 11\.8/],
+    [{ gpus: [{ ...T4, capability: 52 }] }, {}, /GPU is too old\. Emulated GPU 0 has compute capability 5\.2/],
+    [{ gpus: [H100, T4] }, { gpus: [0, 1], precision: 'bf16' }, /no bf16\. Emulated GPU 1 .* 7\.5.*--precision/],
+    [{ gpus: [H100, T4] }, { gpus: [2] }, /no GPU 2\. Give --gpus any of 0 \(Emulated GPU 0\), 1 /],
+    [{ gpus: [H100, T4] }, { gpus: [0, 1], numWorkers: 1 }, /more GPUs than workers/],
+    [{}, { model: 'deep', batchSize: 60_000, limitTrain: 60_000 }, /batch is too large.*--batch-size/],
+  ])('on %j, it refuses %j with %s', async (machine, options, message) => {
+    emulate(machine);
+    await expect(traceOf({ ...SMALL, numWorkers: undefined, ...options })).rejects.toMatchObject({
+      code: 'BACKEND_UNAVAILABLE',
+      message: expect.stringMatching(message),
+    });
+  });
+
+  test('the command takes the GPU unasked, and names it', async () => {
+    const { code, stdout } = await runCommand('--epochs 1 --limit-train 8 --limit-valid 4'.split(' '));
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/^Backend +cuda on Emulated GPU 0, 1 worker\n/)]);
+  });
+
+  test('the diagnosis has the driver and each GPU, or the problem', () => {
+    emulate({ gpus: [GEFORCE], version: 12_040 });
+    const uuid = 'GPU-00010203-0405-0607-0809-0a0b0c0d0e0f';
+    const gpu = { name: 'Emulated GPU 0', uuid, memoryBytes: GEFORCE.memoryBytes, computeCapability: '8.6' };
+    expect(diagnoseCuda()).toMatchObject({ driver: '12.4', gpus: [gpu] });
+    emulate({ gpus: [] });
+    expect(diagnoseCuda()).toMatchObject({ gpus: [], problem: expect.stringContaining('no NVIDIA GPU') });
+  });
+
+  test('--gpus gives each chosen GPU a worker, and the losses of one', async () => {
+    const one = await traceOf(SMALL);
+    emulate({ gpus: [H100, GEFORCE, T4] });
+    const devices = [];
+    const plugins = [{ name: 'devices', onRunStart: (run) => void devices.push(...run.devices) }];
+    const two = await traceOf({ ...SMALL, numWorkers: undefined, gpus: [2, 0], plugins });
+    expect(two.workers).toBe(2);
+    expect(devices).toMatchObject([
+      { name: 'Emulated GPU 2', uuid: expect.stringMatching(/^GPU-2021/) },
+      { kind: 'gpu' },
+    ]);
+    expectClose([...two.losses, two.validLoss], [...one.losses, one.validLoss], 1e-5);
+    expect([0, 1, 2].map((gpu) => countOf(`kernels on GPU ${gpu}`))).toEqual([7, 0, 7]);
+  });
+
+  test('more workers than GPUs are dealt to them in turn', async () => {
+    emulate({ gpus: [H100, H100] });
+    await traceOf({ ...SMALL, limitValid: 0, numWorkers: 3, gpus: [1, 0] });
+    expect(countOf('kernels on GPU 1')).toBe(2 * countOf('kernels on GPU 0'));
+  });
+
+  test('a span of any length is a few graphs and one read, and gives the bits of single steps', async () => {
+    const single = await replicaFor({ batchSize: 1, limitTrain: 13 });
+    const tallies = single.batches.map((batch) => single.replica.trainStep(batch));
+    const state = single.replica.readState();
+    single.replica.dispose();
+    const { replica, batches } = await replicaFor({ batchSize: 1, limitTrain: 13 });
+    emulate();
+    expect(replica.trainSpan(batches)).toEqual(tallies);
+    expect(['cuGraphLaunch', 'cuLaunchKernel', 'cuMemcpyDtoHAsync_v2'].map(countOf)).toEqual([3, 0, 1]);
+    expect(replica.readState()).toEqual(state);
+    replica.dispose();
+  });
+
+  test('memory() is what the driver has handed out, and releasing frees the workspace and the graphs', async () => {
+    const [bytesBefore] = held();
+    const { replica, pixels } = await replicaFor({});
+    const [training, [, handles]] = [replica.memory(), held()];
+    const logits = replica.logits(pixels);
+    expect(replica.memory().inUseBytes).toBe(held()[0] - bytesBefore);
+    expect(replica.memory().inUseBytes).toBeGreaterThan(training.inUseBytes);
+    replica.releaseMemory();
+    expect([replica.memory(), ...held()]).toEqual([training, bytesBefore + training.inUseBytes, handles - 2]);
+    expect(replica.logits(pixels.subarray(784, 2 * 784))).toEqual(logits.subarray(10, 20));
+    expect(replica.logits(pixels)).toEqual(logits);
+    replica.dispose();
+  });
+
+  test('state that is read and written again carries a run on, bit for bit', async () => {
+    const first = await replicaFor({ batchSize: 1, limitTrain: 4 });
+    first.replica.trainSpan(first.batches.slice(0, 2));
+    const state = first.replica.readState();
+    const tallies = first.replica.trainSpan(first.batches.slice(2));
+    first.replica.dispose();
+    const { replica, batches } = await replicaFor({ batchSize: 1, limitTrain: 4 });
+    replica.writeState(state);
+    expect(replica.trainSpan(batches.slice(2))).toEqual(tallies);
+    replica.dispose();
+  });
+
+  test('a finished run holds nothing, nor does one that ran out of memory', async () => {
+    const before = held();
+    await traceOf({ ...SMALL, numWorkers: 2 });
+    emulate({ gpus: [{ ...T4, memoryBytes: before[0] + 2 ** 20 }] });
+    await expect(traceOf(SMALL)).rejects.toThrow(/rank 0.*out of memory.*smaller --batch-size/);
+    expect(held()).toEqual(before);
+  });
+
+  test('a fault on one of two workers ends the run, and does not leave the other waiting', async () => {
+    emulate({ failure: 'cuGraphLaunch:3' });
+    const message = expect.stringMatching(/rank \d failed: cuGraphLaunch failed with CUDA_ERROR_UNKNOWN/);
+    await expect(traceOf({ ...SMALL, numWorkers: 2 })).rejects.toMatchObject({ code: 'WORKER_FAILED', message });
+  });
+
+  test.each(DRIVER_FUNCTIONS)('a failure of %s is reported by name', async (name) => {
+    emulate({ failure: `${name}:1` });
+    const life = async () => {
+      const { replica, batches } = await replicaFor({ limitTrain: 1 });
+      replica.trainStep(batches[0]);
+      replica.dispose();
+    };
+    await expect(life()).rejects.toThrow(`${name} failed with CUDA_ERROR_UNKNOWN`);
+  });
+});

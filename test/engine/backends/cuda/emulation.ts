@@ -1,0 +1,114 @@
+// Runs the cuda backend without a GPU: a stand-in for the driver interprets the PTX that a real one would be given.
+// It shows that the kernels and the host code are right. It says nothing about speed, and is no GPU result.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { dirname, join } from 'node:path';
+import koffi from 'koffi';
+import { afterEach, beforeEach, vi } from 'vitest';
+import { Nvrtc } from '#src/engine/backends/cuda/nvrtc.js';
+import { ROOT, temporaryFolder } from '../../../support/files.js';
+import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
+
+const SOURCES = join(import.meta.dirname, 'emulator');
+// Without contraction, a product and a sum round as the PTX says.
+const FLAGS =
+  '-std=c++20 -O3 -march=native -ffp-contract=off -fno-math-errno -fno-semantic-interposition -shared -fPIC';
+
+const GIB = 2 ** 30;
+export const H100 = { capability: 90, sharedBytes: 227 * 1024, memoryBytes: 80 * GIB };
+export const GEFORCE = { capability: 86, sharedBytes: 99 * 1024, memoryBytes: 12 * GIB };
+export const T4 = { capability: 75, sharedBytes: 64 * 1024, memoryBytes: 16 * GIB };
+export const P100 = { capability: 60, sharedBytes: 48 * 1024, memoryBytes: 16 * GIB };
+
+interface Machine {
+  gpus?: (typeof H100)[];
+  /** As cuDriverGetVersion gives it. */
+  version?: number;
+  /** Runs blocks and warps in descending order. */
+  reversed?: boolean;
+  /** `cuGraphLaunch:2` makes the second such call fail, and `cuInit:0:34` every call, with the result 34. */
+  failure?: string;
+  /** Changes the first occurrence of some text in each module, as a faulty compiler might. */
+  miscompile?: [right: string, wrong: string];
+}
+
+/** A suite in which `backend: 'cuda'` finds one emulated H100, also in the commands that its tests start. */
+export function describeOnEmulatedGpu(title: string, body: () => void) {
+  const found = process.platform === 'linux' && succeeds('g++', '--version');
+  return describeWithTool(title, { name: 'g++ on Linux', found, howToGet: 'apt-get install g++' }, () => {
+    beforeEach(() => {
+      emulate();
+      vi.stubEnv('XDG_CACHE_HOME', temporaryFolder());
+    });
+    afterEach(() => void vi.unstubAllEnvs());
+    body();
+  });
+}
+
+export function describeWithNvrtc(title: string, body: () => void, version?: string) {
+  const nvrtc = Nvrtc.find();
+  const found = nvrtc !== undefined && nvrtc.version === (version ?? nvrtc.version);
+  return describeWithTool(title, { name: `NVRTC ${version ?? ''}`.trim(), found, howToGet: '. .ci/tools.sh' }, body);
+}
+
+/** In the current suite, models other than lenet run layer by layer, and so need no compiling. */
+export function withoutNvrtc() {
+  beforeEach(() => void vi.stubEnv('MNIST_TRAIN_NVRTC', 'none'));
+}
+
+/** Changes the machine for the rest of the test, and restarts the counts. */
+export function emulate(machine: Machine = {}) {
+  const { gpus = [H100], version = 13_000, reversed = false, failure = '', miscompile = ['', ''] } = machine;
+  const { path, reset } = driver();
+  const environment = {
+    MNIST_TRAIN_CUDA_DRIVER: path,
+    EMULATED_GPUS: gpus.map((gpu) => `${gpu.capability}:${gpu.sharedBytes}:${gpu.memoryBytes}`).join(),
+    EMULATED_VERSION: String(version),
+    EMULATED_REVERSED: reversed ? 'yes' : '',
+    EMULATED_FAILURE: failure,
+    EMULATED_RIGHT: miscompile[0],
+    EMULATED_WRONG: miscompile[1],
+  };
+  for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
+  reset();
+}
+
+/** How often a driver function or a kernel has run; or `kernels on GPU 0`, `bytes held` or `handles held`. */
+export function countOf(what: string): number {
+  return driver().count(what);
+}
+
+/** What the interpreter last objected to, since `emulate`. */
+export function lastFault(): string {
+  return driver().fault();
+}
+
+let built: ReturnType<typeof build> | undefined;
+
+function driver() {
+  built ??= build();
+  return built;
+}
+
+/** The library is kept under a hash of its sources and this CPU. */
+function build() {
+  const hash = createHash('sha256').update(FLAGS + cpus()[0]?.model);
+  const files = readdirSync(SOURCES, { recursive: true }).filter((file) => /\.(h|cpp)$/.test(file));
+  for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
+  const path = join(ROOT, '.cache/emulation', hash.digest('hex').slice(0, 16), 'libcuda.so');
+  if (!existsSync(path)) {
+    mkdirSync(dirname(path), { recursive: true });
+    // Test files run side by side, so it appears whole or not at all.
+    execFileSync('g++', [...FLAGS.split(' '), join(SOURCES, 'driver.cpp'), '-o', `${path}.${process.pid}`]);
+    renameSync(`${path}.${process.pid}`, path);
+  }
+  const library = koffi.load(path);
+  return {
+    path,
+    fault: library.func('str emulatedFault()'),
+    count: library.func('double emulatedCount(str)'),
+    reset: library.func('void emulatedReset()'),
+  };
+}

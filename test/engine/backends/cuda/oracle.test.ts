@@ -1,0 +1,4 @@
+import { backendSuite } from '../suite.js';
+import { describeOnEmulatedGpu } from './emulation.js';
+
+describeOnEmulatedGpu('cuda, emulated', () => backendSuite({ backend: 'cuda' }));

@@ -1,0 +1,93 @@
+// Draws small sequential models from all that the layer plan covers.
+import { draw, uniform } from '#src/engine/core/random.js';
+import { tf } from '../model/tfjs.js';
+
+export class Dice {
+  #rolls = 0;
+
+  constructor(private readonly seed: number) {}
+
+  real(low = 0, high = 1) {
+    return low + (high - low) * uniform(draw(0, this.seed), this.#rolls++);
+  }
+
+  integer(low: number, high: number) {
+    return Math.floor(this.real(low, high + 1));
+  }
+
+  chance(probability: number) {
+    return this.real() < probability;
+  }
+
+  pick<Choice>(...choices: Choice[]) {
+    return choices[this.integer(0, choices.length - 1)];
+  }
+}
+
+export function randomArchitecture(dice: Dice, height: number, width: number, classes: number) {
+  const inputShape = dice.pick([height, width, 1], [height, width, 1], [height, width], [height * width]);
+  const model = tf.sequential({ layers: [tf.layers.inputLayer({ inputShape })] });
+  let sides = [height, width, 1];
+  const add = (layer) => {
+    model.add(layer);
+    sides = model.outputs[0].shape.slice(1);
+  };
+  const activation = () => dice.pick('relu', 'relu', 'gelu', 'tanh', 'sigmoid', 'linear');
+  const weighted = () => ({ activation: activation(), useBias: dice.chance(0.7), trainable: dice.chance(0.85) });
+  const window = (largest: number) => {
+    const padding = dice.pick('valid', 'same');
+    const size = [0, 1].map((axis) => dice.integer(1, padding === 'same' ? largest : Math.min(largest, sides[axis])));
+    return { size, padding, strides: [dice.pick(1, 1, 2, 3), dice.pick(1, 1, 2, 3)] };
+  };
+  const pool = (kind: string) => () => {
+    const { size, padding, strides } = window(3);
+    return tf.layers[kind]({ poolSize: size, padding, strides: dice.pick(size, strides) });
+  };
+  const convolution = () => {
+    const { size, ...geometry } = window(5);
+    return tf.layers.conv2d({
+      filters: dice.pick(1, 2, 3, 5, 7, 8, 9, 17),
+      kernelSize: size,
+      ...geometry,
+      ...weighted(),
+    });
+  };
+  const reshape = () =>
+    tf.layers.reshape({ targetShape: dice.pick(sides.toReversed(), [sides[1], sides[0], sides[2]]) });
+  const dense = () => tf.layers.dense({ units: dice.integer(1, 19), ...weighted() });
+  const anywhere = [
+    dense,
+    () => tf.layers.dropout({ rate: dice.pick(0, 0.1, 0.25, 0.5) }),
+    () => dice.pick(tf.layers.reLU(), tf.layers.activation({ activation: activation() })),
+    () =>
+      tf.layers.batchNormalization({
+        ...{ center: dice.chance(0.8), scale: dice.chance(0.8), trainable: dice.chance(0.8) },
+        ...{ momentum: dice.real(0.5, 0.99), epsilon: dice.pick(1e-3, 1e-2) },
+      }),
+  ];
+  const onImages = [
+    convolution,
+    convolution,
+    pool('maxPooling2d'),
+    pool('maxPooling2d'),
+    pool('averagePooling2d'),
+    reshape,
+  ];
+
+  if (inputShape.length < 3) add(tf.layers.reshape({ targetShape: sides }));
+  if (dice.chance(0.7)) add(convolution());
+  for (let left = dice.integer(1, 5); left > 0; left--) add(dice.pick(...onImages, ...anywhere)());
+  add(dice.chance(0.25) ? tf.layers.globalAveragePooling2d({}) : tf.layers.flatten());
+  for (let left = dice.integer(0, 3); left > 0; left--) add(dice.pick(dense, ...anywhere)());
+  add(tf.layers.dense({ units: classes, useBias: dice.chance(0.7), activation: dice.pick('linear', 'softmax') }));
+
+  // Biases, gains and statistics leave their defaults too, where a fault could hide behind a 0 or a 1.
+  for (const weight of model.weights) {
+    const { shape, size } = weight.read();
+    const reach = shape.length > 1 ? Math.sqrt((3 * shape.at(-1)) / size) : 0.4;
+    const centre = Number(/gamma|variance/.test(weight.originalName));
+    const values = Array.from({ length: size }, () => centre + dice.real(-reach, reach));
+    weight.write(tf.tensor(values, shape));
+  }
+  return model;
+}

@@ -1,0 +1,65 @@
+// A seeded property test: on any model that the layer plan covers, a backend takes the step that tfjs takes.
+import { expect, onTestFinished, test } from 'vitest';
+import { planRun } from '#src/engine/api/prepare-run.js';
+import { execute } from '#src/engine/api/train.js';
+import { NO_SAMPLES } from '#src/engine/data/dataset.js';
+import { loadModel } from '#src/engine/model/load-model.js';
+import { resolveOptions } from '#src/engine/recipe/options.js';
+import { expectClose } from '../../support/training.js';
+import { ONE_PLAIN_STEP } from './oracle.js';
+import { Dice, randomArchitecture } from './random-architecture.js';
+import { referenceStep } from './random-reference.js';
+
+/** `place` holds the options that choose the backend. Each seed from `first` on gives one model, and its data. */
+export function randomModelSuite(place: object, { first = 1, count = 40 } = {}) {
+  const seeds = Array.from({ length: count }, (_, i) => first + i);
+  test.each(seeds)("random model %i has tfjs's predictions, loss, gradients and statistics", async (seed) => {
+    const dice = new Dice(seed);
+    const dataset = randomDataset(dice);
+    const { train } = dataset.splits;
+    const model = randomArchitecture(dice, dataset.height, dataset.width, dataset.classes.length);
+    onTestFinished(() => void model.dispose());
+    const step = { ...ONE_PLAIN_STEP, batchSize: train.labels.length, augment: false, shuffle: false, numWorkers: 1 };
+    const options = resolveOptions({ ...step, seed, ...place });
+    const prepared = await planRun(options, dataset, await loadModel(model, dataset, seed));
+    expect(prepared.job.model.plan).not.toHaveProperty('unsupported');
+
+    const seen = {};
+    const witness = {
+      name: 'witness',
+      onRunStart: async (_, context) => void Object.assign(seen, await context.predict(train.pixels)),
+      onStep: ({ loss }) => void Object.assign(seen, { loss }),
+    };
+    const { tensors } = (await execute(prepared, { plugins: [witness] })).model;
+
+    const expected = referenceStep(model, train, prepared.job.recipe);
+    expectClose(seen.probabilities, expected.probabilities, 1e-5);
+    expectClose([seen.loss], [expected.loss], 1e-5);
+    for (const weight of model.weights) {
+      const name = weight.originalName;
+      const [before, after] = [weight.read().dataSync(), tensors[name].values];
+      const gradient = expected.gradients[name];
+      if (gradient) {
+        const largest = gradient.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+        expectClose(
+          before.map((value, i) => value - after[i]),
+          gradient,
+          1e-5 + 1e-4 * largest,
+        );
+      } else if (name in expected.statistics) expectClose(after, expected.statistics[name], 1e-5);
+      else expect(after, `${name} is frozen`).toEqual(before);
+    }
+  });
+}
+
+function randomDataset(dice: Dice) {
+  const [height, width, classes] = [dice.integer(5, 13), dice.integer(5, 13), dice.integer(2, 11)];
+  const samples = dice.pick(5, 7, 8, 19);
+  const bytes = (length: number, largest: number) => Uint8Array.from({ length }, () => dice.integer(0, largest));
+  const train = { pixels: bytes(samples * height * width, 255), labels: bytes(samples, classes - 1) };
+  return {
+    ...{ name: 'noise', hash: '', height, width, notes: [], normalization: { mean: 0.45, std: 0.3 } },
+    classes: Array.from({ length: classes }, (_, index) => String(index)),
+    splits: { train, valid: NO_SAMPLES, test: NO_SAMPLES },
+  };
+}

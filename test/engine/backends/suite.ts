@@ -1,0 +1,83 @@
+// What every backend must do. `place` holds the options that choose it.
+import { expect, test } from 'vitest';
+import { expectClose, TINY, traceOf } from '../../support/training.js';
+import { expectOracleGradients, expectOracleLosses } from './oracle.js';
+
+export function backendSuite(place: object) {
+  const small = { ...TINY, learningRate: 0.002, ...place };
+
+  for (const model of ['lenet', 'deep'] as const) {
+    test(`${model} has PyTorch's losses`, () => expectOracleLosses(model, place));
+    test(`${model} has PyTorch's first gradients`, () => expectOracleGradients(model, place));
+  }
+
+  test('a repeat is bit-identical, and another seed is not', async () => {
+    const [first, again, other] = [await traceOf(small), await traceOf(small), await traceOf({ ...small, seed: 7 })];
+    expect(again.losses).toEqual(first.losses);
+    expect(again.model.tensors).toEqual(first.model.tensors);
+    expect(other.losses).not.toEqual(first.losses);
+  });
+
+  test.each([
+    ['shuffling, augmentation and a short last batch', { epochs: 2, limitTrain: 50 }],
+    ['SGD on a cosine schedule', { optimizer: 'sgd', schedule: 'cosine', learningRate: 0.02, weightDecay: 0.01 }],
+    ['batch normalization and dropout', { model: 'deep', batchSize: 4, limitTrain: 12, limitValid: 4 }],
+  ])('it agrees with one wasm worker on %s', async (_, options) => {
+    const reference = await traceOf({ ...TINY, learningRate: 0.002, ...options, backend: 'wasm' });
+    const result = await traceOf({ ...small, ...options });
+    expectClose([...result.losses, result.validLoss], [...reference.losses, reference.validLoss], 1e-4);
+  });
+
+  test('two workers match one, also where a share is empty', async () => {
+    const options = { ...small, batchSize: 32, limitTrain: 65, limitValid: 17 };
+    const [one, two] = [await traceOf(options), await traceOf({ ...options, numWorkers: 2 })];
+    expect(two.workers).toBe(2);
+    expectClose([...two.losses, two.validLoss], [...one.losses, one.validLoss], 1e-4);
+  });
+
+  test('predictions follow restored weights', async () => {
+    const seen = [];
+    let saved: unknown;
+    const predict = async (context) =>
+      seen.push(await context.predict(context.samples('valid').pixels.subarray(0, 3 * 784)));
+    const plugin = {
+      name: 'rewind',
+      async onRunStart(_, context) {
+        saved = await context.weights();
+        await predict(context);
+      },
+      async onTrainEnd(_, context) {
+        await predict(context);
+        await context.restoreWeights(saved);
+        await predict(context);
+      },
+    };
+    await traceOf({ ...small, plugins: [plugin] });
+    expect(seen[0].probabilities).toHaveLength(30);
+    expect(seen[1]).not.toEqual(seen[0]);
+    expect(seen[2]).toEqual(seen[0]);
+  });
+
+  test('it reports its memory, and releasing some never changes the trace', async () => {
+    const uses = [];
+    const plugin = {
+      name: 'release',
+      async onEpochEnd(_, context) {
+        uses.push(await context.memory());
+        await context.releaseMemory();
+        uses.push(await context.memory());
+      },
+    };
+    const released = await traceOf({ ...small, epochs: 2, plugins: [plugin] });
+    expect(released.losses).toEqual((await traceOf({ ...small, epochs: 2 })).losses);
+    expect(uses[0].inUseBytes).toBeGreaterThan(80_202 * 4);
+    expect(uses[1].inUseBytes).toBeLessThanOrEqual(uses[0].inUseBytes);
+  });
+
+  test('a loss that is not finite fails the run, naming the step', async () => {
+    await expect(traceOf({ ...small, optimizer: 'sgd', learningRate: 1e30 })).rejects.toMatchObject({
+      code: 'DIVERGED',
+      message: expect.stringMatching(/step \d/),
+    });
+  });
+}

@@ -1,0 +1,44 @@
+// The fixtures come from Keras 3, through scripts/make-keras-fixtures.py.
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT, readJson } from '../../support/files.js';
+import { expectClose, TINY, traceOf } from '../../support/training.js';
+import { describeWithBinding } from '../backends/tensorflow/binding.js';
+import { around, build, load, save } from './support.js';
+
+const FIXTURES = join(ROOT, 'test/fixtures/keras');
+
+async function expectKerasPredictions(name: string, backend: string) {
+  const seen = {};
+  const witness = {
+    name: 'witness',
+    onRunStart: async (_, { predict, samples }) =>
+      void Object.assign(seen, await predict(samples('valid').pixels.subarray(0, 2 * 784))),
+  };
+  await traceOf({ ...TINY, backend, model: join(FIXTURES, name, 'model.json'), normalize: [0, 1], plugins: [witness] });
+  expectClose(seen.probabilities, readJson(FIXTURES, name, 'predictions.json'), 1e-5);
+}
+
+test('a sequential model from Keras 3 predicts on wasm as in Keras', () =>
+  expectKerasPredictions('sequential', 'wasm'));
+
+describeWithBinding('tensorflow', () => {
+  test('a functional model from Keras 3 predicts as in Keras', () =>
+    expectKerasPredictions('functional', 'tensorflow'));
+});
+
+test("Keras's L2 regularizer gains no L1 term", async () => {
+  const { topology } = await load(join(FIXTURES, 'functional'));
+  const convolution = topology.config.layers.find(({ class_name }) => class_name === 'Conv2D');
+  expect(convolution.config.kernel_regularizer.config).toEqual({ l1: 0, l2: expect.closeTo(0.01) });
+});
+
+test("Keras 2's spelling of an axis, and its bare list of layers, give the same plan", async () => {
+  const model = build(around((tf) => [tf.layers.batchNormalization()]));
+  const path = await save(model, (file) => {
+    const { layers } = file.modelTopology.config;
+    layers[1].config.axis = [3];
+    file.modelTopology = { keras_version: '2.1.6', model_config: { class_name: 'Sequential', config: layers } };
+  });
+  expect((await load(path)).plan).toEqual((await load(model)).plan);
+});

@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { permutation, uniform } from '#src/engine/core/random.js';
+import { ImagePreparer } from '#src/engine/recipe/image-preparer.js';
+
+const SIDE = 41;
+const CENTRE = 20;
+
+test('augmentation moves a spot as its rotation, scale and shift say', () => {
+  const preparer = new ImagePreparer(SIDE, SIDE, { mean: 0, std: 1 });
+  const pixels = new Uint8Array(SIDE * SIDE);
+  for (let y = -1; y <= 1; y++) pixels.fill(255, (CENTRE + y) * SIDE + CENTRE + 9, (CENTRE + y) * SIDE + CENTRE + 12);
+  const inputs = new Float32Array(SIDE * SIDE);
+  for (let key = 0; key < 50; key++) {
+    preparer.augment(pixels, 0, inputs, 0, key);
+    const [turn, growth, right, down] = [0, 1, 2, 3].map((index) => 2 * uniform(key, index) - 1);
+    const [angle, scale] = [(turn * 10 * Math.PI) / 180, 1 + growth / 10];
+    const mass = inputs.reduce((sum, value) => sum + value);
+    const x = inputs.reduce((sum, value, i) => sum + value * (i % SIDE), 0) / mass;
+    const y = inputs.reduce((sum, value, i) => sum + value * Math.floor(i / SIDE), 0) / mass;
+    expect(Math.abs(x - (CENTRE + 2 * right + 10 * scale * Math.cos(angle)))).toBeLessThan(0.1);
+    expect(Math.abs(y - (CENTRE + 2 * down + 10 * scale * Math.sin(angle)))).toBeLessThan(0.1);
+  }
+});
+
+test('a shuffle visits every sample once, in an order that its key decides', () => {
+  const order = permutation(1, 1000);
+  expect([...order.toSorted()]).toEqual([...Array(1000).keys()]);
+  expect(permutation(1, 1000)).toEqual(order);
+  expect(permutation(2, 1000)).not.toEqual(order);
+});
