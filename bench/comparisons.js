@@ -12,6 +12,16 @@ export const COMPARISONS = [
   comparison('lenet on cuda, against PyTorch eager', ['cuda', 'torchEager'], timesAsFast, '×'),
   comparison('Cost of augmentation on cuda', ['cudaAugmented', 'cuda'], percentSlower, '%', 15, 5, true),
   comparison('Cost of the default plugins on cuda', ['cuda', 'cudaBare'], percentSlower, '%', 15, 5, true),
+  comparison(
+    'Training time of one epoch on cuda',
+    ['cuda'],
+    (ours) => 1000 * ours.training,
+    ' ms',
+    21,
+    undefined,
+    true,
+  ),
+  comparison('Accuracy after one epoch on cuda', ['cuda'], (ours) => ours.accuracy, '%', 99),
   comparison('Whole process, one epoch on cuda', ['cudaAugmented'], (ours) => ours.process, ' s', 1, 0.6, true),
   comparison("deep in bf16, against PyTorch's best", ['deepBf16', 'deepTorch'], timesAsFast, '×', 1, 3),
   comparison(

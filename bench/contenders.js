@@ -17,7 +17,7 @@ const PLAIN_RUN = '--full-dataset --epochs 3 --no-augment';
 
 const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
-const trains = (backend) => ours(`--backend ${backend} --max-steps 1 --limit-valid 0`);
+const trains = (backend) => ours(`--backend ${backend} --epochs 1 --limit-train 1 --limit-valid 0`);
 
 /** What a contender may need, the command that succeeds where it is there, and how to get it. */
 export const NEEDS = {
@@ -33,7 +33,7 @@ export const NEEDS = {
 export const CONTENDERS = {
   cuda: { title: 'cuda', needs: 'gpu', command: ours(`--backend cuda ${PLAIN_EPOCH}`) },
   cudaAugmented: { title: 'cuda, augmented', needs: 'gpu', command: ours(`--backend cuda ${EPOCH}`) },
-  cudaBare: { title: 'cuda, no plugins', needs: 'gpu', command: [process.execPath, here('no-plugins.js'), 'cuda'] },
+  cudaBare: { title: 'cuda, no plugins', needs: 'gpu', command: [process.execPath, here('no-plugins.js')] },
   torchEager: { title: 'PyTorch eager, GPU', needs: 'torchGpu', command: torch('--device cuda') },
   torchBest: { title: 'PyTorch at its best, GPU', needs: 'torchGpu', command: torch('--device cuda --best') },
   deep: { title: 'deep: cuda', needs: 'gpu', command: ours(`--backend cuda --model deep ${PLAIN_EPOCH}`) },
@@ -66,11 +66,12 @@ export const CONTENDERS = {
 };
 
 /** Runs a command in an empty folder, so that run folders do not pile up. */
-export function execute([program, ...args]) {
+export function execute([program, ...args], seconds = Infinity) {
   const cwd = mkdtempSync(join(tmpdir(), 'mnist-train-bench-'));
   try {
     const started = performance.now();
-    const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, encoding: 'utf8' });
+    const timeout = seconds === Infinity ? undefined : Math.max(1, Math.round(1000 * seconds));
+    const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, encoding: 'utf8', timeout });
     return {
       ok: status === 0,
       stdout,
@@ -82,9 +83,18 @@ export function execute([program, ...args]) {
   }
 }
 
-export function measure({ title, command }, seed) {
-  const { ok, stdout, stderr, seconds } = execute([...command, '--seed', String(seed)]);
+/** With `samples`, all train and validate on only so many. */
+export function measure({ title, command }, { seed, samples, secondsLeft }) {
+  const [train, valid] = command.includes(MAIN) ? ['--limit-train', '--limit-valid'] : ['--samples', '--valid-samples'];
+  const limits = samples ? [train, samples, valid, String(Math.min(samples, 10_000))] : [];
+  const { ok, stdout, stderr, seconds } = execute([...command, '--seed', String(seed), ...limits], secondsLeft);
   if (!ok) throw new Error(`${title} failed:\n${stderr}`);
   const { trainSeconds, steps, validAccuracy, device } = JSON.parse(stdout.trim().split('\n').at(-1));
-  return { step: (1e6 * trainSeconds) / steps, process: seconds, accuracy: 100 * validAccuracy, device };
+  return {
+    step: (1e6 * trainSeconds) / steps,
+    training: trainSeconds,
+    process: seconds,
+    accuracy: 100 * validAccuracy,
+    device,
+  };
 }

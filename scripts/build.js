@@ -5,6 +5,7 @@ import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rm
 import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
+import { writeKernelInterfaces } from './kernel-interfaces.js';
 
 const KERNELS = 'src/engine/backends/cpu/kernels';
 // The two warnings are about vectors passed to JavaScript and about 64-bit memory. The kernels use neither.
@@ -15,7 +16,7 @@ const KERNEL_FLAGS =
 
 /** What is loaded by its path, which stays that of its source. All else goes into chunks, since few files load sooner. */
 const ENTRIES = [
-  ...['index', 'plugins/index', 'testing/index', 'cli/main', 'engine/parallel/worker'],
+  ...['index', 'plugins/index', 'testing/index', 'cli/main', 'engine/parallel/worker', 'plugins/gpu/nvml-process'],
   ...['cpu', 'cuda', 'tensorflow'].map((backend) => `engine/backends/${backend}/replica`),
 ];
 
@@ -53,6 +54,7 @@ function compileKernels() {
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 rmSync('dist', { recursive: true, force: true });
+writeKernelInterfaces();
 runTool('typescript', 'tsc', []);
 await bundle();
 cpSync('src', 'dist', { recursive: true, filter: (path) => statSync(path).isDirectory() || !path.endsWith('.ts') });

@@ -3,6 +3,9 @@
 Step t trains on the t-th batch of MNIST in file order, without augmentation or dropout, and its loss is taken before
 its update. Starting weights come from a linear congruential generator, filled in tfjs's order and layout.
 
+NAME-bf16.json is the same trace with the convolutions' operands rounded to bf16, forward and backward. Its `drift` is how
+far each loss, and at most a gradient's norm, moves when all else is float32: any two runs round some operands apart.
+
 Usage: python scripts/make-oracle.py [FOLDER]
 """
 
@@ -37,12 +40,31 @@ def fill(model, state):
         view.copy_(torch.tensor(values, dtype=torch.float32).view(view.shape))
 
 
-def trace(name, settings):
+def to_bf16(tensor):
+    return tensor.float().bfloat16().to(tensor.dtype)
+
+
+def round_convolutions(model):
+    rounded = lambda tensor: tensor + (to_bf16(tensor) - tensor).detach()  # noqa: E731
+
+    def forward(layer, images):
+        sums = F.conv2d(rounded(images), rounded(layer.weight), padding=layer.padding)
+        sums.register_hook(to_bf16)
+        return sums if layer.bias is None else sums + layer.bias.view(-1, 1, 1)
+
+    for layer in model:
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.forward = forward.__get__(layer)
+
+
+def trace(name, settings, bf16=False, dtype=torch.float64):
     """`settings` is the fixture as it stands, whose seed, batch size, rate and length are kept."""
     size, steps = settings["batchSize"], len(settings["losses"])
-    model = recipe.build(name, dropout=0).double()
+    model = recipe.build(name, dropout=0).to(dtype)
+    if bf16:
+        round_convolutions(model)
     fill(model, settings["weightSeed"])
-    pixels, labels = recipe.load("train", size * steps, torch.float64)
+    pixels, labels = recipe.load("train", size * steps, dtype)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=recipe.WEIGHT_DECAY)
     rates = recipe.learning_rates(settings["peakLearningRate"], steps)
     losses, norms = [], None
@@ -61,6 +83,12 @@ def trace(name, settings):
 
 folder = Path(sys.argv[1]) if len(sys.argv) > 1 else FIXTURES
 for name in ["lenet", "deep"]:
-    oracle = trace(name, json.loads((FIXTURES / f"{name}.json").read_text()))
-    fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in oracle.items())
-    (folder / f"{name}.json").write_text(f"{{\n{fields}\n}}\n")
+    settings = json.loads((FIXTURES / f"{name}.json").read_text())
+    bf16, single = (trace(name, settings, True, dtype) for dtype in [torch.float64, torch.float32])
+    bf16["drift"] = dict(
+        losses=[abs(a - b) for a, b in zip(single["losses"], bf16["losses"])],
+        norms=max(abs(a / b - 1) for a, b in zip(single["firstGradientNorms"], bf16["firstGradientNorms"])),
+    )
+    for file, oracle in {name: trace(name, settings), f"{name}-bf16": bf16}.items():
+        fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in oracle.items())
+        (folder / f"{file}.json").write_text(f"{{\n{fields}\n}}\n")

@@ -4,7 +4,7 @@ export { evaluate, exportModel, predict, resume } from './engine/api/library.js'
 export type { ResumeOptions } from './engine/api/resume.js';
 export { train } from './engine/api/train.js';
 export { type ErrorCode, MnistTrainError } from './engine/core/errors.js';
-export type * from './engine/core/values.js';
+export type { Device, MemoryUse, Normalization, Predictions, Scores, Split, Tensor } from './engine/core/values.js';
 export type { DataArrays, DataSource } from './engine/data/dataset.js';
 export { definePlugin } from './engine/events/check-plugin.js';
 export type * from './engine/events/contract.js';

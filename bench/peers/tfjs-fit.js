@@ -9,13 +9,16 @@ const { addonPath, PACKAGE } = await source('engine/backends/tensorflow/installa
 const { supplyRemovedUtilities } = await source('engine/backends/tensorflow/node-compatibility.ts');
 const { loadMnist } = await source('engine/data/mnist.ts');
 const { BUILT_IN_MODELS } = await source('engine/model/built-in.ts');
-const { ADAM, learningRateAt } = await source('engine/recipe/recipe.ts');
+const { ADAM } = await source('engine/recipe/optimizers.ts');
+const { learningRateAt } = await source('engine/recipe/recipe.ts');
 
 const BATCH_SIZE = 128;
 const LABEL_SMOOTHING = 0.1;
 
 const flag = (value) => ({ type: 'string', default: value });
-const { values } = parseArgs({ options: { samples: flag('60000'), epochs: flag('1'), seed: flag('42') } });
+const { values } = parseArgs({
+  options: { samples: flag('60000'), 'valid-samples': flag('10000'), epochs: flag('1'), seed: flag('42') },
+});
 const [samples, epochs, seed] = [values.samples, values.epochs, values.seed].map(Number);
 
 // The same thread pool and GPU settings as the tensorflow backend's. tfjs's own kernels and gradients stay as they are.
@@ -72,7 +75,7 @@ const started = performance.now();
 const steps = await fit(model, images, targets, epochs);
 const trainSeconds = (performance.now() - started) / 1000;
 
-const { labels } = splits.valid;
+const labels = splits.valid.labels.subarray(0, Number(values['valid-samples']));
 const [validImages] = tensorsOf(splits.valid, labels.length, normalization);
 const predicted = model.predict(validImages, { batchSize: 500 }).argMax(1).dataSync();
 const validAccuracy = predicted.filter((label, image) => label === labels[image]).length / labels.length;

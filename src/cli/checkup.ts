@@ -51,7 +51,7 @@ function checkCuda({ driver, gpus, nvrtc, problem, nvrtcProblem }: CudaDiagnosis
   return {
     driver: { ok: driver !== undefined, detail: driver ? `NVIDIA, for CUDA ${driver}` : (problem ?? '') },
     gpus: { ok: cards.length > 0, detail: cards.join('; ') || (driver && problem) || 'none, without a driver.' },
-    nvrtc: { ok: nvrtc !== undefined, detail: nvrtc ?? nvrtcProblem ?? '' },
+    nvrtc: { ok: nvrtcProblem === undefined, detail: nvrtcProblem ?? nvrtc ?? '' },
   };
 }
 

@@ -9,7 +9,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { EnergyMeter } from '#src/plugins/gpu/energy-meter.js';
 import { describeOnEmulatedGpu } from '../engine/backends/cuda/emulation.js';
 import { runCommand } from '../support/command.js';
-import { readJsonLines, temporaryFolder } from '../support/files.js';
+import { ROOT, readJsonLines, temporaryFolder } from '../support/files.js';
 import { describeWithTool, succeeds } from '../support/outside-tool.js';
 import { countingEpochs, onGpus } from './support/scripts.js';
 
@@ -164,6 +164,18 @@ describeWithTool('Sampling through a stand-in for NVML', NVML_TOOLS, () => {
     const nvidiaSmi = standInSmi("echo '0, GPU-other, 42, 1, 1'");
     const played = await playUntilSampled(sampler({ nvidiaSmi }), onGpus('GPU-other'));
     expect([figures(played).gpu_utilization_pct, played.warnings]).toEqual([42, []]);
+  });
+
+  test('a call that hangs does not keep the process from ending', async () => {
+    const script = `
+      import { gpuSampler } from 'mnist-train/plugins';
+      import { playRun } from 'mnist-train/testing';
+      const run = { devices: [{ kind: 'gpu', name: 'GPU', uuid: 'GPU-slow' }] };
+      console.log((await playRun(gpuSampler({ nvmlLibrary: process.argv[1] }), { run })).warnings);`;
+    const args = ['--input-type=module', '-e', script, nvmlLibrary];
+    expect(String(execFileSync(process.execPath, args, { cwd: ROOT, timeout: 60_000 }))).toContain(
+      'did not answer in time',
+    );
   });
 
   test('a slow call does not stall the run, which ends without it', async () => {

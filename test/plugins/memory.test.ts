@@ -72,10 +72,12 @@ describe('memoryCap', () => {
       plugins: [memoryCap({ maxMb: 20, every: { steps: 1 } }), logger],
     });
     expect((await traceOf(options(sound))).steps).toBe(40);
-    const leak = ({ placement }) => {
+    const leak = (placement) => {
       placement.replicaModule = new URL('./support/leaky-replica.js', import.meta.url).href;
     };
-    await expect(traceOfAltered(options(leaky), leak)).rejects.toThrow(/over the cap of 20 MiB even after a cleanup/);
+    await expect(traceOfAltered(options(leaky), { placement: leak })).rejects.toThrow(
+      /over the cap of 20 MiB even after a cleanup/,
+    );
     const reserved = leaky.values('device_memory_reserved_mib', 'system');
     expect(reserved.at(-1)).toBeGreaterThan(20);
     expect(reserved.at(-3)).toBeLessThanOrEqual(20);

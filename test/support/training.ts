@@ -1,8 +1,10 @@
 import { train } from 'mnist-train';
 import { lossTrace } from 'mnist-train/plugins';
 import { expect } from 'vitest';
-import { prepareRun } from '#src/engine/api/prepare-run.js';
+import { describeRun, loadJob, prepareRun } from '#src/engine/api/prepare-run.js';
 import { execute } from '#src/engine/api/train.js';
+import { BACKENDS } from '#src/engine/backends/choose-backend.js';
+import { WorkerGroup } from '#src/engine/parallel/worker-group.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 
 /** The smallest useful run: 4 steps and 2 validation batches an epoch. */
@@ -22,13 +24,25 @@ export async function traceOf(options) {
   return { ...result, losses: trace.take() };
 }
 
-/** As `traceOf`, but `alter` may first change the prepared job or placement. `controls` are those of `execute`. */
-export async function traceOfAltered(options, alter, controls = {}) {
-  const trace = lossTrace();
-  const prepared = await prepareRun(resolveOptions(options));
-  alter(prepared);
-  const result = await execute(prepared, { ...controls, plugins: [trace, ...(options.plugins ?? [])] });
+/** As `traceOf`, but `job` may first change the job, or `placement` where it runs. */
+export async function traceOfAltered(given, { job: alterJob, placement: alterPlacement }) {
+  const [trace, options] = [lossTrace(), resolveOptions(given)];
+  const job = await loadJob(options);
+  alterJob?.(job);
+  const prepareAltered = async () => {
+    const placement = await placementOf(job, options);
+    alterPlacement(placement);
+    const started = await WorkerGroup.start(job, placement);
+    return describeRun(options, job, { backend: options.backend, passedOver: [], started });
+  };
+  const prepared = await (alterPlacement ? prepareAltered() : prepareRun(options, job));
+  const result = await execute(prepared, { plugins: [trace, ...(given.plugins ?? [])] });
   return { ...result, losses: trace.take() };
+}
+
+/** `options` are resolved, and name a backend. */
+export async function placementOf(job, options) {
+  return (await BACKENDS[options.backend]()).place(job.model, options);
 }
 
 export function expectClose(actual: ArrayLike<number>, expected: ArrayLike<number>, tolerance: number) {

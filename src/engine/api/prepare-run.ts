@@ -1,62 +1,72 @@
 import { basename, resolve } from 'node:path';
-import type { Job, Placement } from '../backends/backend.js';
-import { BACKENDS, chooseBackend } from '../backends/choose-backend.js';
+import { type Job, shareLimit } from '../backends/backend.js';
+import { BACKENDS, type Choice } from '../backends/choose-backend.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
 import type { RunInfo } from '../events/contract.js';
 import { loadModel } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
+import { startWorkers } from '../parallel/start-workers.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
+import { OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
-import { type Recipe, SGD_LEARNING_RATE } from '../recipe/recipe.js';
 import { newRunName } from '../runs/run-name.js';
 
+/** Whoever has it must close its workers. */
 export interface PreparedRun {
   job: Job;
-  placement: Placement;
+  workers: WorkerGroup;
   run: RunInfo;
 }
 
-/** Loads the data and the model, and finds them a backend. All bad input is refused here, before anything is written. */
-export async function prepareRun(options: ResolvedOptions): Promise<PreparedRun> {
+export async function loadJob(options: ResolvedOptions): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
   const dataset = await loadDataset(options);
-  return planRun(options, dataset, await loadModel(options.model, dataset, options.seed));
+  return jobOf(options, dataset, await loadModel(options.model, dataset, options.seed));
 }
 
-/** As `prepareRun`, for data and a model that are at hand. */
-export async function planRun(options: ResolvedOptions, dataset: Dataset, model: Model): Promise<PreparedRun> {
-  const { train, valid, test } = dataset.splits;
-  const samples = { train: train.labels.length, valid: valid.labels.length, test: test.labels.length };
-  const stepsPerEpoch = Math.ceil(samples.train / options.batchSize);
-  const plannedSteps = Math.min(options.epochs * stepsPerEpoch, options.maxSteps ?? Infinity);
-  const learningRate = options.learningRate ?? (options.optimizer === 'sgd' ? SGD_LEARNING_RATE : model.learningRate);
-
-  const { seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing, precision } = options;
-  const recipe: Recipe = {
-    ...{ seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing, precision },
-    peakLearningRate: learningRate,
-    plannedSteps,
-    normalization: dataset.normalization,
+export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {
+  const { seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing } = options;
+  const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / batchSize);
+  const recipe = {
+    ...{ seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing },
+    peakLearningRate: options.learningRate ?? OPTIMIZERS[optimizer].learningRate ?? model.learningRate,
+    plannedSteps: Math.min(options.epochs * stepsPerEpoch, options.maxSteps ?? Infinity),
   };
-  const job = { model, dataset, recipe };
-  const { backend, passedOver, placement } = await chooseBackend(job, options);
+  return { model, dataset, recipe };
+}
 
+/** Finds the job a backend, and starts its workers. All bad input is refused by then, and nothing is written yet. */
+export async function prepareRun(options: ResolvedOptions, job: Job): Promise<PreparedRun> {
+  const { backend, numWorkers, gpus, precision, optimizer } = options;
+  const request = { numWorkers, gpus, precision, optimizer, batchSize: shareLimit(job, 1) };
+  return describeRun(options, job, await startWorkers(job, backend, request));
+}
+
+export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<WorkerGroup>): PreparedRun {
+  const { model, dataset, recipe } = job;
+  const { backend, passedOver, started: workers } = choice;
+  const { name, hash, height, width, normalization, validatesOnTest, notes, classes, splits } = dataset;
+  const samples = {
+    train: splits.train.labels.length,
+    valid: splits.valid.labels.length,
+    test: splits.test.labels.length,
+  };
   const dir = options.out === undefined ? undefined : resolve(options.out);
-  const { name, hash, height, width, normalization, validatesOnTest, notes, classes } = dataset;
   const run: RunInfo = {
     name: dir === undefined ? newRunName() : basename(dir),
     dir,
-    options: { ...options, learningRate },
+    options: { ...options, learningRate: recipe.peakLearningRate },
     backend,
     passedOver,
-    devices: placement.devices,
-    workers: placement.workers,
+    devices: workers.placement.devices,
+    workers: workers.placement.workers,
     model: { name: model.name, parameters: weightCount(model.tensors) },
     data: { name, hash, height, width, normalization, samples, validatesOnTest, notes },
     classes,
-    stepsPerEpoch,
-    plannedSteps,
+    stepsPerEpoch: Math.ceil(samples.train / recipe.batchSize),
+    plannedSteps: recipe.plannedSteps,
   };
-  return { job, placement, run };
+  return { job, workers, run };
 }

@@ -8,6 +8,7 @@ import { isBuiltIn } from '../model/built-in.js';
 import { loadModel, restoreModel, type Task } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
+import { stateVectors } from '../recipe/optimizers.js';
 import { LIBRARY_SETTINGS, PLACE_SETTINGS, type TrainOptions } from '../recipe/options.js';
 import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
@@ -16,7 +17,7 @@ import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RunFolder } from
 import { RunLock } from '../runs/run-lock.js';
 import { checkSameData, readRun, relocateModel, type StoredRun, storedOptions } from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
-import { planRun } from './prepare-run.js';
+import { jobOf, prepareRun } from './prepare-run.js';
 import { type Controls, execute } from './train.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
@@ -66,8 +67,9 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   const model = await (last
     ? restoreModel(relocateModel(stored, last.model))
     : initialModel(stored, options.seed, dataset));
-  const prepared = await planRun(options, { ...dataset, normalization: record.data.normalization }, model);
-  const resumeFrom = last?.snapshot(model.tensors);
+  const resumeFrom = last?.snapshot(stateVectors(options.optimizer), model.tensors);
+  const job = jobOf(options, { ...dataset, normalization: record.data.normalization }, model);
+  const prepared = await prepareRun(options, job);
   Object.assign(prepared.run, { name: record.name, resumedAt: last?.step ?? 0 });
 
   const warnings = [
@@ -78,9 +80,9 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   return execute(prepared, {
     ...controls,
     resumeFrom,
-    openFolder(warn) {
+    openFolder(owner, warn) {
       for (const warning of warnings) warn(warning);
-      return RunFolder.reopen(stored, prepared, tidyCheckpoints(dir, checkpoints), controls.flags);
+      return RunFolder.reopen(stored, owner, tidyCheckpoints(dir, checkpoints), controls.flags);
     },
   });
 }

@@ -1,15 +1,15 @@
 import { checkPlugin } from '../events/check-plugin.js';
 import type { Plugin, RunOutcome } from '../events/contract.js';
-import { type SavedModel, savedModel } from '../model/saved-model.js';
-import { Interrupter } from '../parallel/interrupter.js';
-import { WorkerGroup } from '../parallel/worker-group.js';
+import { modelSaver, type SavedModel } from '../model/saved-model.js';
 import { resolveOptions, type TrainOptions } from '../recipe/options.js';
+import { learningRateAt } from '../recipe/recipe.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
-import { RunFolder } from '../runs/run-folder.js';
+import { type FolderOwner, RunFolder } from '../runs/run-folder.js';
 import type { StoredFlags } from '../runs/run-record.js';
-import type { Snapshot, SnapshotSink } from '../runs/snapshot.js';
+import type { Snapshot } from '../runs/snapshot.js';
+import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
-import { type PreparedRun, prepareRun } from './prepare-run.js';
+import { loadJob, type PreparedRun, prepareRun } from './prepare-run.js';
 
 /** How a prepared run is watched and steered. */
 export interface Controls {
@@ -17,11 +17,9 @@ export interface Controls {
   signal?: AbortSignal;
   /** Hears each warning once, when it is first raised. */
   onWarning?(message: string): void;
-  /** Takes the snapshots, in place of the run folder's checkpoints. */
-  saveSnapshot?: SnapshotSink;
   resumeFrom?: Snapshot;
   /** Gives the run folder, once the workers have started. By default it is made new, if the run has a `dir`. */
-  openFolder?(warn: (message: string) => void): RunFolder;
+  openFolder?(owner: FolderOwner, warn: (message: string) => void): RunFolder;
   /** The command's own flags, which run.json keeps for its `resume`. */
   flags?: StoredFlags;
 }
@@ -39,11 +37,11 @@ export async function startRun(
   const resolved = resolveOptions(options);
   const { plugins = [], signal } = options;
   for (const plugin of plugins) checkPlugin(plugin);
-  return execute(await prepareRun(resolved), { plugins, signal, onWarning, flags });
+  return execute(await prepareRun(resolved, await loadJob(resolved)), { plugins, signal, onWarning, flags });
 }
 
 export async function execute(prepared: PreparedRun, controls: Controls): Promise<TrainResult> {
-  const { job, placement, run } = prepared;
+  const { job, workers, run } = prepared;
   const { plugins = [], signal, onWarning, resumeFrom } = controls;
   const warnings: string[] = [];
   const warn = (message: string): void => {
@@ -51,8 +49,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
     warnings.push(message);
     onWarning?.(message);
   };
-  const interrupter = new Interrupter();
-  const workers = await WorkerGroup.start(job, placement, interrupter);
+  const { interrupter, placement } = workers;
   const interrupt = () => interrupter.interrupt();
   signal?.addEventListener('abort', interrupt);
   if (signal?.aborted) interrupt();
@@ -61,16 +58,26 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
   let model: SavedModel | undefined;
   let outcome: RunOutcome;
   try {
-    folder = controls.openFolder?.(warn) ?? RunFolder.create(prepared, controls.flags);
-    const checkpoints = folder?.checkpointWriter((error) => interrupter.fail(error));
+    const owner = { run, model: job.model, saved: modelSaver(job.model, job.dataset) };
+    folder = controls.openFolder?.(owner, warn) ?? RunFolder.create(owner, controls.flags);
+    for (const warning of placement.warnings ?? []) warn(warning);
+    const { epochs, maxSteps, validBatchSize } = run.options;
+    const { plannedSteps } = run;
     outcome = await new Trainer({
-      ...{ run, job, workers, interrupter, warn, resumeFrom },
+      ...{ run, interrupter, warn, resumeFrom },
+      course: {
+        epochs,
+        maxSteps,
+        plannedSteps,
+        validBatchSize,
+        learningRateAt: (step) => learningRateAt(job.recipe, step),
+      },
+      workers: pooledWorkers(workers, job, validBatchSize),
       // The folder's log comes last, so that it also gets what other plugins log from `onRunEnd`.
       plugins: folder ? [...plugins, folder.metricsLog] : plugins,
-      saveSnapshot: controls.saveSnapshot ?? (checkpoints && ((snapshot) => checkpoints.save(snapshot))),
-      snapshotsStored: async () => checkpoints?.drain(),
+      snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
       keepWeights(weights) {
-        model = savedModel(job, weights);
+        model = owner.saved(weights);
         folder?.saveModel(model);
       },
     }).run();

@@ -1,24 +1,33 @@
-// What a backend implements: a `Backend` on the main thread, and a `Replica` in each worker.
+// What a backend implements: a `Backend` on the main thread, and a `Replica` or a `Predictor` in each worker.
 import { cpus } from 'node:os';
 import { MnistTrainError } from '../core/errors.js';
 import type { Device, MemoryUse } from '../core/values.js';
-import type { Dataset } from '../data/dataset.js';
+import type { Dataset, ImageForm } from '../data/dataset.js';
 import type { Model } from '../model/model.js';
 import type { Plan } from '../model/plan.js';
-import type { GradientExchange } from '../parallel/gradient-exchange.js';
-import type { BackendName } from '../recipe/options.js';
+import type { Tally } from '../recipe/loss.js';
+import { namesTakenBy, type OptimizerName, type Scalars } from '../recipe/optimizers.js';
+import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
+import type { Collective } from './collective.js';
+
+/** A model to ask for answers. */
+export interface InferenceJob {
+  model: Model;
+  dataset: ImageForm;
+}
 
 /** What is to be trained. Every worker gets a copy, which shares the dataset's memory. */
-export interface Job {
-  model: Model;
+export interface Job extends InferenceJob {
   dataset: Dataset;
   recipe: Recipe;
 }
 
-export interface PlacementRequest {
-  numWorkers?: number;
-  gpus?: readonly number[];
+export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision'> {
+  /** The most samples that the workers take together. */
+  batchSize: number;
+  /** Absent for inference. */
+  optimizer?: OptimizerName;
   /** Refuse, rather than run on the CPU. */
   gpuOnly?: boolean;
 }
@@ -30,81 +39,81 @@ export interface Placement<Settings = unknown> {
   exchange: { slots: number; length: number };
   /** The URL of a `ReplicaModule`, which each worker imports. */
   replicaModule: string;
-  /** Plain data for `createReplica`. */
+  /** Plain data for that module. */
   settings: Settings;
   /** Create the replicas one after another, not all at once. */
   startInTurn?: boolean;
+  /** Names the hardware and the code of a backend that has to pass the first-use check on each. */
+  identity?: string[];
+  warnings?: string[];
 }
 
 export interface Backend {
   /** Starts slow set-up that needs no job, in the background. It never fails. */
   warmUp?(): void;
-  /** Throws `BACKEND_UNAVAILABLE`, saying what is missing and how to get it, if the job cannot run here. */
-  place(job: Job, request: PlacementRequest): Placement | Promise<Placement>;
+  /** Throws `BACKEND_UNAVAILABLE`, saying what is missing and how to get it, if the model cannot run here. */
+  place(model: Model, request: PlacementRequest): Placement | Promise<Placement>;
 }
 
-export interface ReplicaSetup<Settings = unknown> extends Job {
+export interface Seat<Settings = unknown> {
   rank: number;
   workers: number;
   settings: Settings;
-  exchange: GradientExchange;
 }
 
+/** Both do all compiling, uploading and warming up, and may throw `BACKEND_UNAVAILABLE`. */
 export interface ReplicaModule {
-  /** Does all compiling, uploading and warming up, so that none of it falls in the first step. */
-  createReplica(setup: ReplicaSetup): Replica | Promise<Replica>;
+  createReplica(job: Job, seat: Seat): Replica | Promise<Replica>;
+  createPredictor(job: InferenceJob, seat: Seat): Predictor | Promise<Predictor>;
 }
 
 /** One optimizer step's global batch: the training rows `order[first]` to `order[first + size - 1]`. */
 export interface Batch {
-  step: number;
   epoch: number;
   /** The same array for the whole epoch. */
   order: Int32Array;
   first: number;
   size: number;
-  learningRate: number;
+  /** Whose share of it is meant, and among how many. */
+  rank: number;
+  workers: number;
 }
 
-/** Sums over one rank's share of a batch, which may be empty. */
-export interface Tally {
-  samples: number;
-  lossSum: number;
-  correct: number;
+export interface Step {
+  batch: Batch;
+  scalars: Scalars;
 }
 
-export interface ReplicaState {
-  /** Laid out by the model's `tensors`. */
-  weights: Float32Array;
-  /** One value for each trained weight: AdamW's first moment, or SGD's velocity. */
-  firstMoment: Float32Array;
-  /** AdamW's second moment; zeros for SGD. */
-  secondMoment: Float32Array;
-}
-
-/** One worker's copy of the model. After every step, all replicas hold the same state. */
-export interface Replica {
-  /**
-   * Takes this rank's share of the batch forward and backward, sums the ranks' gradients through the exchange,
-   * and updates the weights. Batch statistics travel with the gradients, weighted by each share's size.
-   */
-  trainStep(batch: Batch): Tally;
-  /** For a lone rank that can run consecutive steps of an epoch without the host. */
-  trainSpan?(batches: Batch[]): Tally[];
+export interface Predictor {
   /** [images, classes], in inference mode, for any number of images of bytes. */
   logits(pixels: Uint8Array): Float32Array;
-  /** A copy. */
-  readState(): ReplicaState;
-  /** Whatever is left out stays as it is. */
-  writeState(state: Partial<ReplicaState>): void;
   memory(): MemoryUse | undefined;
   /** Frees whatever can be made again. It never changes a result. */
   releaseMemory(): void;
   dispose(): void;
 }
 
+/** One worker's copy of the model. After every step, all replicas hold the same state. */
+export interface Replica extends Predictor {
+  /** Takes a share of the batch forward and backward. The gradient stays on the device, in the backend's own layout. */
+  gradients(batch: Batch): Tally;
+  /** Sums the gradient over all ranks. Batch statistics travel in it, weighted by each share's size. */
+  reduce(collective: Collective): void;
+  /** Applies the recipe's optimizer, and moves the statistics. */
+  update(scalars: Scalars): void;
+  /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
+  fusedSteps?(steps: readonly Step[]): Tally[];
+  /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */
+  read(vector: string): Float32Array;
+  write(vector: string, values: Float32Array): void;
+}
+
 export function unavailable(reason: string, cause?: unknown): MnistTrainError {
   return new MnistTrainError('BACKEND_UNAVAILABLE', reason, { cause });
+}
+
+export function isUnavailable(error: unknown): error is MnistTrainError {
+  return error instanceof MnistTrainError && error.code === 'BACKEND_UNAVAILABLE';
 }
 
 /** The model's layer plan, for a backend that needs one. */
@@ -113,8 +122,14 @@ export function requirePlan({ plan }: Model, backend: BackendName): Plan {
   throw unavailable(`${plan.unsupported}, which ${backend} does not cover. Use --backend tensorflow.`);
 }
 
+/** `taken` are the vectors and scalars of the backend's kernel of that name, if it has one. */
+export function requireRule(optimizer: OptimizerName, taken: readonly string[] = []): void {
+  if (String(taken.toSorted()) === String(namesTakenBy(optimizer).sort())) return;
+  throw unavailable(`it has no kernel for ${optimizer}. Use another --optimizer, or --backend tensorflow.`);
+}
+
 /** The most samples that one of `workers` ranks takes in a step. */
-export function shareLimit({ dataset, recipe }: Pick<Job, 'dataset' | 'recipe'>, workers: number): number {
+export function shareLimit({ dataset, recipe }: Job, workers: number): number {
   return Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
 }
 

@@ -1,7 +1,6 @@
-import { MnistTrainError } from '../core/errors.js';
-import type { RunInfo } from '../events/contract.js';
-import type { BackendName, ResolvedOptions } from '../recipe/options.js';
-import { type Backend, type Job, type Placement, unavailable } from './backend.js';
+import type { MnistTrainError } from '../core/errors.js';
+import type { BackendName } from '../recipe/options.js';
+import { type Backend, isUnavailable, unavailable } from './backend.js';
 
 export const BACKENDS: Record<BackendName, () => Promise<Backend>> = {
   cuda: () => import('./cuda/backend.js'),
@@ -17,24 +16,27 @@ const AUTO_ORDER: { backend: BackendName; gpuOnly?: boolean }[] = [
   { backend: 'tensorflow' },
 ];
 
-export interface Choice extends Pick<RunInfo, 'backend' | 'passedOver'> {
-  placement: Placement;
+export interface Choice<Started> {
+  backend: BackendName;
+  /** The faster backends that `auto` could not use. */
+  passedOver: { backend: BackendName; reason: string }[];
+  started: Started;
 }
 
-/** A backend that is asked for by name never falls back. */
-export async function chooseBackend(
-  job: Job,
-  { backend: wanted, numWorkers, gpus }: Pick<ResolvedOptions, 'backend' | 'numWorkers' | 'gpus'>,
-): Promise<Choice> {
+/** The first backend on which `start` does not throw `BACKEND_UNAVAILABLE`. One that is named never falls back. */
+export async function chooseBackend<Started>(
+  wanted: BackendName | 'auto',
+  start: (backend: Backend, gpuOnly?: boolean) => Promise<Started>,
+): Promise<Choice<Started>> {
   const refusals = new Map<BackendName, MnistTrainError>();
   for (const { backend, gpuOnly } of wanted === 'auto' ? AUTO_ORDER : [{ backend: wanted }]) {
     try {
-      const placement = await (await BACKENDS[backend]()).place(job, { numWorkers, gpus, gpuOnly });
+      const started = await start(await BACKENDS[backend](), gpuOnly);
       refusals.delete(backend);
       const passedOver = [...refusals].map(([name, { message }]) => ({ backend: name, reason: message }));
-      return { backend, placement, passedOver };
+      return { backend, passedOver, started };
     } catch (error) {
-      if (!(error instanceof MnistTrainError && error.code === 'BACKEND_UNAVAILABLE')) throw error;
+      if (!isUnavailable(error)) throw error;
       refusals.set(backend, error);
     }
   }

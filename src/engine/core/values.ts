@@ -2,6 +2,8 @@
 
 export type Split = 'train' | 'valid' | 'test';
 
+export type RunStatus = 'completed' | 'stopped' | 'interrupted' | 'failed';
+
 export interface Scores {
   loss: number;
   /** From 0 to 1. */

@@ -8,14 +8,16 @@ export interface Samples {
   labels: Uint8Array;
 }
 
-export interface Dataset {
+/** What a model is given, and what it chooses among. */
+export interface ImageForm extends ImageSize {
+  classes: string[];
+  normalization: Normalization;
+}
+
+export interface Dataset extends ImageForm {
   name: string;
   /** SHA-256 that identifies the samples. */
   hash: string;
-  height: number;
-  width: number;
-  classes: string[];
-  normalization: Normalization;
   /** `valid` and `test` may be empty. */
   splits: Record<Split, Samples>;
   /** Whether `splits.valid` is what the data calls its test split. */

@@ -1,6 +1,15 @@
 // The plugin contract. Everything here is public: fields may be added, never changed or removed.
 import type { MnistTrainError } from '../core/errors.js';
-import type { Device, MemoryUse, Normalization, Predictions, Scores, Split, Tensor } from '../core/values.js';
+import type {
+  Device,
+  MemoryUse,
+  Normalization,
+  Predictions,
+  RunStatus,
+  Scores,
+  Split,
+  Tensor,
+} from '../core/values.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [key: string]: JsonValue | undefined };
@@ -75,7 +84,7 @@ export interface MetricSummary {
 }
 
 export interface RunOutcome {
-  status: 'completed' | 'stopped' | 'interrupted' | 'failed';
+  status: RunStatus;
   stopReason?: string;
   error?: MnistTrainError;
   /** Epochs that began. */

@@ -1,12 +1,12 @@
-import type { Tally } from '../backends/backend.js';
 import { MnistTrainError } from '../core/errors.js';
 import type { Predictions, Scores, Split } from '../core/values.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import type { SpanReport } from '../parallel/rank.js';
-import type { At, Plugin } from './contract.js';
+import type { SpanReport } from '../parallel/step.js';
+import { scoresOf, sumTallies, type Tally } from '../recipe/loss.js';
+import type { At, Plugin, Progress } from './contract.js';
 import type { MetricBook } from './metric-book.js';
 import type { Delivery, PluginHost } from './plugin-host.js';
-import { SplitProgress, scoresOf } from './split-progress.js';
+import { afterEpoch, afterSplit, type Position, START } from './position.js';
 
 /** Names that only the engine may log under a data split. */
 export const ENGINE_METRICS = ['loss', 'accuracy', 'learning_rate', 'throughput'];
@@ -18,24 +18,28 @@ export interface EvalBatch extends Tally {
 
 /** Turns the ranks' reports into one ordered stream of events and metrics. */
 export class EventProcessor {
-  /** The last step that was delivered, and the epoch under way. */
-  readonly at: At;
+  #position: Position;
   #split: Split = 'train';
-  #progress = new SplitProgress(undefined);
+  #total?: number;
   #diverged = false;
 
   constructor(
     private readonly host: PluginHost,
     private readonly metrics: MetricBook,
     private readonly interrupter: Interrupter,
-    start: At = { step: 0, epoch: 1 },
+    start = START,
   ) {
-    this.at = { step: start.step, epoch: start.epoch };
+    this.#position = start;
   }
 
-  /** The sums of the split under way. */
-  get tally(): Tally {
-    return this.#progress.tally;
+  /** As far as plugins have heard. */
+  get position(): Position {
+    return this.#position;
+  }
+
+  /** The last step that was delivered, and the epoch that began last. */
+  get at(): At {
+    return { step: this.#position.step, epoch: Math.max(1, this.#position.epochsBegun) };
   }
 
   get diverged(): boolean {
@@ -47,26 +51,24 @@ export class EventProcessor {
     return this.host.deliver([{ hook: 'onMetric', event }]);
   }
 
-  startEpoch(epoch: number): Promise<void> {
-    this.at.epoch = epoch;
-    return this.host.deliver([{ hook: 'onEpochStart', event: { ...this.at } }]);
+  startEpoch(): Promise<void> {
+    this.#position = { ...this.#position, epochsBegun: this.#position.epoch };
+    return this.host.deliver([{ hook: 'onEpochStart', event: this.at }]);
   }
 
-  startSplit(split: Split, total: number | undefined, carried?: Tally): Promise<void> {
+  startSplit(split: Split, total: number | undefined): Promise<void> {
     this.#split = split;
-    this.#progress = new SplitProgress(total, carried);
-    return this.host.deliver([
-      { hook: 'onSplitStart', event: { ...this.at, split, progress: this.#progress.snapshot } },
-    ]);
+    this.#total = total;
+    return this.host.deliver([{ hook: 'onSplitStart', event: { ...this.at, split, progress: this.#progress } }]);
   }
 
   /** `reports` has one entry for each rank, all of the same steps. */
-  steps(reports: readonly SpanReport[]): Promise<void> {
-    return this.host.deliver(this.#stepEvents(reports));
+  steps(reports: readonly SpanReport[], learningRates: readonly number[]): Promise<void> {
+    return this.host.deliver(this.#stepEvents(reports, learningRates));
   }
 
   pause(plugins: readonly Plugin[]): Promise<void> {
-    return this.host.deliver([{ hook: 'onPause', event: { ...this.at }, only: plugins }]);
+    return this.host.deliver([{ hook: 'onPause', event: this.at, only: plugins }]);
   }
 
   evalBatches(batches: readonly EvalBatch[]): Promise<void> {
@@ -76,17 +78,21 @@ export class EventProcessor {
   /** Flushes before and after, so that a logger has written the split when others hear that it ended. */
   async endSplit(): Promise<Scores | undefined> {
     await this.host.deliver([{ hook: 'flush' }]);
-    if (!this.interrupter.halted) this.#progress.resolveTotal();
-    const { scores, snapshot: progress } = this.#progress;
-    const event = { ...this.at, ...scores, split: this.#split, progress };
+    const { tally } = this.#position;
+    if (!this.interrupter.halted) this.#total ??= tally.samples;
+    const scores = tally.samples === 0 ? undefined : scoresOf(tally);
+    const event = { ...this.at, ...scores, split: this.#split, progress: this.#progress };
     await this.host.deliver([{ hook: 'onSplitEnd', event }, { hook: 'flush' }]);
+    this.#position = afterSplit(this.#position, this.#split, scores);
     return scores;
   }
 
-  /** An epoch has not finished if the run was halted during it, as by a failed flush, or if it had no steps. */
-  async endEpoch(train: Scores | undefined, valid: Scores | undefined): Promise<void> {
-    if (this.interrupter.halted || !train) return;
-    await this.host.deliver([{ hook: 'onEpochEnd', event: { ...this.at, train, valid } }]);
+  /** An epoch has not finished if the run was halted during it, as by a failed flush. One without steps has no end. */
+  async endEpoch(): Promise<void> {
+    if (this.interrupter.halted) return;
+    const { train, valid } = this.#position;
+    if (train) await this.host.deliver([{ hook: 'onEpochEnd', event: { ...this.at, train, valid } }]);
+    this.#position = afterEpoch(this.#position);
   }
 
   /** Fails the run. No later step or batch is delivered. */
@@ -96,18 +102,29 @@ export class EventProcessor {
     this.interrupter.fail(new MnistTrainError('DIVERGED', `${what}. ${remedy}`));
   }
 
-  *#stepEvents(reports: readonly SpanReport[]): Generator<Delivery> {
+  get #progress(): Progress {
+    const items = this.#position.tally.samples;
+    return this.#total === undefined ? { items } : { items, total: this.#total };
+  }
+
+  #count(batch: Tally, steps: 0 | 1): void {
+    const { step, tally } = this.#position;
+    this.#position = { ...this.#position, step: step + steps, tally: sumTallies([tally, batch]) };
+  }
+
+  *#stepEvents(reports: readonly SpanReport[], learningRates: readonly number[]): Generator<Delivery> {
     for (let i = 0; i < reports[0].records.length && !this.#diverged; i++) {
       const shares = reports.map((report) => report.records[i]);
       const broken = shares.find((share) => !Number.isFinite(share.lossSum));
       if (broken) return this.diverge(`The loss at step ${this.at.step + 1} is ${broken.lossSum}`);
-      const batch = this.#progress.add(shares);
+      const batch = sumTallies(shares);
+      this.#count(batch, 1);
       const { loss, accuracy } = scoresOf(batch);
-      const { learningRate, seconds } = shares[0];
-      const step = ++this.at.step;
-      const epoch = this.at.epoch;
+      const { seconds } = shares[0];
+      const learningRate = learningRates[i];
+      const { step, epoch } = this.at;
       const batchSize = batch.samples;
-      const progress = this.#progress.snapshot;
+      const progress = this.#progress;
       yield { hook: 'onStep', event: { step, epoch, loss, accuracy, batchSize, learningRate, seconds, progress } };
       yield* this.#batchMetrics(batch, seconds);
       yield this.#metric('learning_rate', learningRate, batchSize);
@@ -117,12 +134,12 @@ export class EventProcessor {
   *#evalEvents(batches: readonly EvalBatch[]): Generator<Delivery> {
     for (const batch of batches) {
       const split = this.#split;
-      const first = this.tally.samples;
+      const first = this.#position.tally.samples;
       if (!Number.isFinite(batch.lossSum))
         return this.diverge(`The ${split} loss after step ${this.at.step} is not finite`);
-      this.#progress.add([batch]);
+      this.#count(batch, 0);
       const { predictions } = batch;
-      const progress = this.#progress.snapshot;
+      const progress = this.#progress;
       yield { hook: 'onEvalBatch', event: { ...this.at, ...scoresOf(batch), split, first, predictions, progress } };
       yield* this.#batchMetrics(batch, batch.seconds);
     }

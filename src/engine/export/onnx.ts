@@ -5,14 +5,16 @@ import { writeAtomically } from '../files/write-atomically.js';
 import {
   type Activation,
   type ConvLayer,
+  IMAGE,
   type Layer,
   type PoolLayer,
   type Shape,
+  sameShape,
   sizeOf,
   type TensorSpec,
   vector,
 } from '../model/plan.js';
-import { lower } from '../model/read-plan.js';
+import { readPlan } from '../model/read-plan.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type Attributes, OnnxGraph } from './onnx-graph.js';
 
@@ -23,20 +25,21 @@ const TO_CHANNELS_FIRST = { perm: [0, 3, 1, 2] };
 /** A model that takes `pixels` [batch, 1, height, width] from 0 to 1, and gives `logits` [batch, classes]. */
 export function writeOnnx(path: string, model: SavedModel): void {
   const { name, topology, height, width, classes, normalization } = model;
-  const plan = lower(topology, { height, width, channels: 1 });
+  const plan = readPlan(topology, { height, width, channels: 1 });
   if ('unsupported' in plan) {
     throw new MnistTrainError(
       'INVALID_MODEL',
       `The model's ${plan.unsupported}, which ONNX export does not cover. Use --format tfjs.`,
     );
   }
-  const translation = new Translation(model, plan.input);
+  const translation = new Translation(model);
   const { graph } = translation;
   translation.apply('Sub', [graph.scalar(normalization.mean)]);
   translation.apply('Div', [graph.scalar(normalization.std)]);
+  translation.finish(IMAGE, plan.input);
   for (const layer of plan.layers) translation.add(layer);
-  translation.reshape(vector(classes.length), 'vector');
-  graph.node('Identity', [translation.value], {}, OUTPUT);
+  const logits = translation.read(plan.layers.at(-1)?.id ?? IMAGE, vector(classes.length), 'vector');
+  graph.node('Identity', [logits], {}, OUTPUT);
 
   const encoded = graph.encode({
     name,
@@ -49,40 +52,48 @@ export function writeOnnx(path: string, model: SavedModel): void {
   writeAtomically(path, encoded);
 }
 
+type Form = 'image' | 'vector';
+
 class Translation {
   readonly graph = new OnnxGraph();
-  /** The last layer's output. */
-  value = INPUT;
-  #form: 'image' | 'vector' = 'image';
+  /** By the plan's id. */
+  readonly #tensors = new Map<number, { name: string; shape: Shape; form: Form }>();
+  /** What the next operator is applied to. */
+  #value = INPUT;
 
-  constructor(
-    private readonly model: SavedModel,
-    private shape: Shape,
-  ) {}
+  constructor(private readonly model: SavedModel) {}
 
   apply(operator: string, operands: string[] = [], attributes?: Attributes): void {
-    this.value = this.graph.node(operator, [this.value, ...operands], attributes);
+    this.#value = this.graph.node(operator, [this.#value, ...operands], attributes);
+  }
+
+  /** Notes that the last operator has given the plan's tensor `id`. */
+  finish(id: number, shape: Shape, form: Form = 'image'): void {
+    this.#tensors.set(id, { name: this.#value, shape, form });
   }
 
   /** In the plan, flattening and reshaping are no layers: they only show as a change of shape between two. */
-  reshape(to: Shape, form: 'image' | 'vector'): void {
-    const { height, width, channels } = this.shape;
-    if (form === this.#form && height === to.height && width === to.width && channels === to.channels) return;
-    if (this.#form === 'image') this.apply('Transpose', [], TO_CHANNELS_LAST);
+  read(id: number, to: Shape, form: Form): string {
+    const tensor = this.#tensors.get(id);
+    if (!tensor) throw new Error(`the plan reads tensor ${id} before it is made`);
+    this.#value = tensor.name;
+    if (form === tensor.form && sameShape(tensor.shape, to)) return this.#value;
+    if (tensor.form === 'image') this.apply('Transpose', [], TO_CHANNELS_LAST);
     const sides = form === 'image' ? [to.height, to.width, to.channels] : [to.channels];
     this.apply('Reshape', [this.graph.constant(BigInt64Array.from([-1, ...sides], BigInt))]);
     if (form === 'image') this.apply('Transpose', [], TO_CHANNELS_FIRST);
-    [this.shape, this.#form] = [to, form];
+    return this.#value;
   }
 
   add(layer: Layer): void {
-    const isVector = !('window' in layer) && sizeOf(layer.input) === layer.input.channels;
-    this.reshape(layer.input, isVector ? 'vector' : 'image');
-    this.#translate(layer);
-    this.shape = layer.output;
+    const form = !('window' in layer) && sizeOf(layer.input) === layer.input.channels ? 'vector' : 'image';
+    const [first, ...others] = layer.inputs.map((id) => this.read(id, layer.input, form));
+    this.#value = first;
+    this.#translate(layer, others);
+    this.finish(layer.id, layer.output, form);
   }
 
-  #translate(layer: Layer): void {
+  #translate(layer: Layer, otherInputs: string[]): void {
     const weights = (...specs: (TensorSpec | undefined)[]) =>
       specs
         .filter((spec) => spec !== undefined)
@@ -110,6 +121,9 @@ class Translation {
       case 'activation':
         this.#activate(layer.activation);
         break;
+      case 'add':
+        this.apply('Add', otherInputs);
+        break;
       default:
         layer.type satisfies 'dropout';
     }
@@ -120,7 +134,7 @@ class Translation {
       this.apply({ relu: 'Relu', tanh: 'Tanh', sigmoid: 'Sigmoid' }[activation]);
       return;
     }
-    const input = this.value;
+    const input = this.#value;
     this.apply('Div', [this.graph.scalar(Math.SQRT2)]);
     this.apply('Erf');
     this.apply('Add', [this.graph.scalar(1)]);

@@ -2,7 +2,7 @@
 import type { Topology } from './model.js';
 import { ACTIVATIONS } from './plan.js';
 
-/** Thrown while lowering. Its message completes "..., which wasm does not cover". */
+/** Thrown while reading the plan. Its message completes "..., which wasm does not cover". */
 export class Uncovered extends Error {}
 
 /** Whether a setting's value is covered. A null value means that the setting is off, and always is. */

@@ -2,7 +2,7 @@ import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
 import type { Model } from './model.js';
 import type { Plan } from './plan.js';
-import { lower } from './read-plan.js';
+import { readPlan } from './read-plan.js';
 import type { ModelSource, Task } from './source.js';
 import { flatWeights, type TrainedModel } from './trained-model.js';
 
@@ -19,7 +19,7 @@ export async function loadModel(source: ModelSource, task: Task, seed: number): 
   }
   const input = { height: task.height, width: task.width, channels: 1 };
   const topology = builtInTopology(source, input, task.classes.length);
-  const plan = lower(topology, input) as Plan;
+  const plan = readPlan(topology, input) as Plan;
   return {
     name: source,
     topology,
@@ -33,7 +33,7 @@ export async function loadModel(source: ModelSource, task: Task, seed: number): 
 /** A trained model, ready for a backend again. Only one that the layer plan does not cover loads tfjs. */
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
   const { name, topology, height, width, layerModule } = trained;
-  const plan = lower(topology, { height, width, channels: 1 });
+  const plan = readPlan(topology, { height, width, channels: 1 });
   const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
   const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
   return { name, topology, tensors, weights: flatWeights(tensors, trained.tensors), learningRate, plan, layerModule };

@@ -1,4 +1,4 @@
-// The layer plan: a sequential model reduced to shapes and weight offsets, which `cuda` and `wasm` both execute.
+// The layer plan: a model as a graph of shapes and weight offsets. program.ts lowers it for `cuda` and `wasm`.
 
 /** One sample's activations, channels last. A vector is 1 x 1 x length, so flatten and reshape move nothing. */
 export interface Shape {
@@ -29,8 +29,14 @@ export interface Window {
   padLeft: number;
 }
 
+/** The id of the model's input. */
+export const IMAGE = 0;
+
 interface Shaped {
   name: string;
+  /** The id of the tensor that it gives, and those of the tensors that it reads, each as the shape `input`. */
+  id: number;
+  inputs: number[];
   input: Shape;
   output: Shape;
 }
@@ -82,17 +88,27 @@ export interface ActivationLayer extends Shaped {
   activation: Activation;
 }
 
-export type Layer = ConvLayer | DenseLayer | PoolLayer | BatchNormLayer | DropoutLayer | ActivationLayer;
+export interface AddLayer extends Shaped {
+  type: 'add';
+  inputs: [number, number];
+}
+
+export type Layer = ConvLayer | DenseLayer | PoolLayer | BatchNormLayer | DropoutLayer | ActivationLayer | AddLayer;
 
 export interface Plan {
   input: Shape;
-  /** The last one gives the logits. */
+  /** Each comes after those that it reads, and the last gives the logits. */
   layers: Layer[];
   tensors: TensorSpec[];
 }
 
 export function sizeOf({ height, width, channels }: Shape): number {
   return height * width * channels;
+}
+
+/** False where a reshape lies between two layers. */
+export function sameShape(a: Shape, b: Shape): boolean {
+  return a.height === b.height && a.width === b.width && a.channels === b.channels;
 }
 
 export function vector(length: number): Shape {

@@ -1,10 +1,10 @@
-// Lowers a tfjs topology to the layer plan.
+// Reads the layer plan from a tfjs topology.
 
 import { product } from '../core/arithmetic.js';
 import { Purpose } from '../core/random.js';
 import { checkCovered, Uncovered } from './coverage.js';
 import type { Model, Topology } from './model.js';
-import { ACTIVATIONS, type Layer, type Shape, sizeOf, type TensorSpec, vector, type Window } from './plan.js';
+import { ACTIVATIONS, IMAGE, type Layer, type Shape, sizeOf, type TensorSpec, vector, type Window } from './plan.js';
 import { placeTensors } from './tensors.js';
 import { finalChain, fittingInput, withoutFinalSoftmax } from './topology.js';
 
@@ -31,22 +31,22 @@ interface LayerConfig {
 }
 
 /** `topology` is a valid model for images of the shape `input`, with every setting spelled as tfjs saves it. */
-export function lower(topology: Topology, input: Shape): Model['plan'] {
+export function readPlan(topology: Topology, input: Shape): Model['plan'] {
   const { layers, whole } = finalChain(withoutFinalSoftmax(topology));
-  const lowering = new Lowering(fittingInput(topology, input.height, input.width) ?? sidesOf(input));
+  const reader = new PlanReader(fittingInput(topology, input.height, input.width) ?? sidesOf(input));
   try {
     if (!whole) {
       checkCovered(layers[0]);
       throw new Uncovered(`layer ${layers[0].config.name} is used more than once`);
     }
-    for (const layer of layers) lowering.add(layer);
+    for (const layer of layers) reader.add(layer);
     if (topology.frozen_weights) throw new Uncovered(`${topology.frozen_weights[0]} is frozen apart from its layer`);
   } catch (error) {
     if (error instanceof Uncovered) return { unsupported: error.message };
     throw error;
   }
-  const tensors = placeTensors(lowering.tensors);
-  return { input, layers: lowering.layers.map(asConvolution), tensors };
+  const tensors = placeTensors(reader.tensors);
+  return { input, layers: reader.layers.map(asConvolution), tensors };
 }
 
 /** A dense layer on more than a vector treats each pixel alone: it is a 1 x 1 convolution, with the same weights. */
@@ -56,7 +56,7 @@ function asConvolution(layer: Layer): Layer {
   return { ...layer, type: 'conv', ...geometry, kernel: { ...layer.kernel, shape: [1, 1, ...layer.kernel.shape] } };
 }
 
-class Lowering {
+class PlanReader {
   readonly layers: Layer[] = [];
   readonly tensors: TensorSpec[] = [];
 
@@ -66,18 +66,31 @@ class Lowering {
   add(source: Topology): void {
     checkCovered(source);
     const config = source.config as unknown as LayerConfig;
-    const layer = this.#lower(source.class_name, config);
+    const layer = this.#read(source.class_name, config);
     if (layer) this.layers.push(layer);
     const activation = source.class_name === 'ReLU' ? 'relu' : ACTIVATIONS.find((known) => known === config.activation);
     const shape = shapeOf(this.sides);
-    if (activation)
-      this.layers.push({ type: 'activation', name: config.name, input: shape, output: shape, activation });
+    if (!activation) return;
+    this.layers.push({
+      type: 'activation',
+      name: config.name,
+      ...this.#links,
+      input: shape,
+      output: shape,
+      activation,
+    });
   }
 
-  #lower(className: string, config: LayerConfig): Layer | undefined {
+  /** Of the next layer, which reads the one before it. */
+  get #links(): { id: number; inputs: number[] } {
+    const last = this.layers.at(-1)?.id ?? IMAGE;
+    return { id: last + 1, inputs: [last] };
+  }
+
+  #read(className: string, config: LayerConfig): Layer | undefined {
     const { name } = config;
     const input = shapeOf(this.sides);
-    const same = { name, input, output: input };
+    const same = { name, ...this.#links, input, output: input };
     const declare = (suffix: string, shape: number[], role?: TensorSpec['role']) =>
       this.#declare(config, suffix, shape, role);
     const declareBias = (size: number) => (config.use_bias === false ? undefined : declare('bias', [size]));

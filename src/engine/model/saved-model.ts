@@ -1,5 +1,6 @@
-import type { Job } from '../backends/backend.js';
+import type { Dataset } from '../data/dataset.js';
 import { type Framing, framingOf } from '../data/pictures/framing.js';
+import type { Model } from './model.js';
 import { type TrainedModel, trainedModel } from './trained-model.js';
 
 export interface SavedModel extends TrainedModel {
@@ -10,6 +11,11 @@ export interface SavedModel extends TrainedModel {
 /** All but the weights. */
 export type ModelDescription = Omit<SavedModel, 'tensors'>;
 
-export function savedModel({ model, dataset }: Job, weights: Float32Array): SavedModel {
-  return { ...trainedModel(model, dataset, weights), framing: framingOf(dataset) };
+/** Gives the model as it is saved, with any weights. */
+export function modelSaver(model: Model, dataset: Dataset): (weights: Float32Array) => SavedModel {
+  let framed: Pick<SavedModel, 'framing'> | undefined;
+  return (weights) => {
+    framed ??= { framing: framingOf(dataset) };
+    return { ...trainedModel(model, dataset, weights), ...framed };
+  };
 }

@@ -1,23 +1,11 @@
 import type { Placement } from '../backends/backend.js';
+import type { Add } from '../backends/collective.js';
 import { shareOf } from '../core/arithmetic.js';
 import type { Barrier } from './barrier.js';
 
-/** `sum[i] += addend[i]` */
-export type Add = (sum: Float32Array, addend: Float32Array) => void;
-
-/**
- * Sums partial gradients over all ranks, pairwise by slot whichever rank filled them: ((0 + 1) + (2 + 3)) + ...
- * So a rank that holds a whole branch of that tree may sum it alone, and publish only the branch's first slot.
- */
-export interface GradientExchange {
-  publish(slot: number, gradient: Float32Array): void;
-  /** Every rank calls this once a step. It waits for the others, then leaves the sum of slots `0..slots-1` in `total`. */
-  reduce(slots: number, total: Float32Array, add?: Add): void;
-}
-
 export interface ExchangeMemory {
   slots: Float32Array[];
-  /** For each slot, the round in which it was last published. */
+  /** For each slot, the round in which it was last filled. */
   rounds: Int32Array;
   sums: Float32Array;
 }
@@ -26,8 +14,8 @@ const addInJavaScript: Add = (sum, addend) => {
   for (let i = 0; i < sum.length; i++) sum[i] += addend[i];
 };
 
-/** Each rank sums one stretch of every slot, and then all read each other's sums. */
-export class SharedMemoryExchange implements GradientExchange {
+/** The collective's sum. Each rank sums one stretch of every slot, and then all read each other's sums. */
+export class SharedMemoryExchange {
   #round = 1;
 
   static allocate({ slots, length }: Placement['exchange']): ExchangeMemory {
@@ -43,13 +31,12 @@ export class SharedMemoryExchange implements GradientExchange {
     private readonly memory: ExchangeMemory,
   ) {}
 
-  publish(slot: number, gradient: Float32Array): void {
-    this.memory.slots[slot].set(gradient);
-    this.memory.rounds[slot] = this.#round;
-  }
-
-  reduce(count: number, total: Float32Array, add = addInJavaScript): void {
+  sum(mine: ReadonlyMap<number, Float32Array>, count: number, total: Float32Array, add = addInJavaScript): void {
     const { slots, rounds, sums } = this.memory;
+    for (const [slot, gradient] of mine) {
+      slots[slot].set(gradient);
+      rounds[slot] = this.#round;
+    }
     const { first, size } = shareOf(total.length, this.rank, this.ranks);
     const stretchOf = (slot: number) => slots[slot].subarray(first, first + size);
     this.barrier.arrive();

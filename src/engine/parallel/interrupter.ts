@@ -1,5 +1,5 @@
 import type { MnistTrainError } from '../core/errors.js';
-import type { RunOutcome } from '../events/contract.js';
+import type { RunStatus } from '../core/values.js';
 
 /** Why a run is ending early. A requested stop is kept apart from an error, and the first of each is kept. */
 export class Interrupter {
@@ -48,7 +48,7 @@ export class Interrupter {
     return this.#abort.signal;
   }
 
-  get status(): RunOutcome['status'] {
+  get status(): RunStatus {
     if (this.error) return 'failed';
     if (this.#interrupted) return 'interrupted';
     return this.stopReason === undefined ? 'completed' : 'stopped';

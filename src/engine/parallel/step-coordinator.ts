@@ -1,7 +1,5 @@
+import { DECISIONS, type Decision } from '../backends/collective.js';
 import type { Barrier } from './barrier.js';
-
-const DECISIONS = ['go', 'epochEnd', 'stop', 'disagreement'] as const;
-export type Decision = (typeof DECISIONS)[number];
 
 const RANKS_WITH_BATCH = 0;
 const DECISION = 1;

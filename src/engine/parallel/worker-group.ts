@@ -1,38 +1,34 @@
 import { Piscina } from 'piscina';
-import type { Job, Placement } from '../backends/backend.js';
+import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
+import type { Collective } from '../backends/collective.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import { packageFile } from '../core/package.js';
-import { Barrier } from './barrier.js';
-import { SharedMemoryExchange } from './gradient-exchange.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
-import { StepCoordinator } from './step-coordinator.js';
+import { type CollectiveMemory, collectiveMemory, threadCollective } from './thread-collective.js';
 import type { Reply, Task } from './worker.js';
 
 type Argument<Method extends keyof Rank> = Parameters<Rank[Method]>[0];
-type Result<Method extends keyof Rank> = ReturnType<Rank[Method]>;
+type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>>;
 
 /** How long a rank may take to free its device before its thread is ended anyway. */
 const DISPOSE_MILLISECONDS = 1000;
 
 /** The workers of one run. A rank is pinned by giving it a pool of one thread, whose tasks run in the order sent. */
 export class WorkerGroup {
+  readonly interrupter = new Interrupter();
   readonly #pools: Piscina<Task, Reply>[];
-  readonly #barrier: Barrier;
+  readonly #memory: CollectiveMemory;
+  /** Only to abort it. */
+  readonly #collective: Collective;
   /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
   readonly #waiting = new Set<(error: Error) => void>();
   #failure?: MnistTrainError;
 
-  static async start(job: Job, placement: Placement, interrupter = new Interrupter()): Promise<WorkerGroup> {
-    const group = new WorkerGroup(placement.workers, interrupter);
-    const shared = {
-      barrier: group.#barrier.memory,
-      coordinator: StepCoordinator.allocate(),
-      exchange: SharedMemoryExchange.allocate(placement.exchange),
-      halt: interrupter.haltFlag,
-    };
+  static async start(job: InferenceJob, placement: Placement): Promise<WorkerGroup> {
+    const group = new WorkerGroup(placement);
     const startRank = (rank: number) =>
-      group.#run(rank, { method: 'start', argument: { rank, job, placement, shared } });
+      group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
     try {
       if (placement.startInTurn) for (const rank of group.#pools.keys()) await startRank(rank);
       else await Promise.all(group.#pools.map((_, rank) => startRank(rank)));
@@ -43,12 +39,10 @@ export class WorkerGroup {
     }
   }
 
-  private constructor(
-    workers: number,
-    private readonly interrupter: Interrupter,
-  ) {
-    this.#barrier = new Barrier(workers);
-    this.#pools = Array.from({ length: workers }, (_, rank) => {
+  private constructor(readonly placement: Placement) {
+    this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
+    this.#collective = threadCollective(this.#memory, 0);
+    this.#pools = Array.from({ length: placement.workers }, (_, rank) => {
       const filename = packageFile('dist/engine/parallel/worker.js').href;
       // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
       const pool = new Piscina<Task, Reply>({
@@ -95,7 +89,7 @@ export class WorkerGroup {
 
   async close(): Promise<void> {
     this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
-    this.#barrier.abort();
+    this.#collective.abort();
     await Promise.allSettled(
       this.#pools.map(async (pool) => {
         const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
@@ -112,7 +106,10 @@ export class WorkerGroup {
       this.#pools[rank]
         .run(task)
         .then(
-          (reply) => ('value' in reply ? resolve(reply.value as Value) : reject(this.#failure)),
+          (reply) => {
+            if ('value' in reply) resolve(reply.value as Value);
+            else reject('refusal' in reply ? unavailable(reply.refusal) : this.#failure);
+          },
           (error: unknown) => this.#fail(rank, error),
         )
         .finally(() => this.#waiting.delete(reject));
@@ -125,7 +122,7 @@ export class WorkerGroup {
         cause,
       });
       this.interrupter.fail(this.#failure);
-      this.#barrier.abort();
+      this.#collective.abort();
     }
     for (const reject of this.#waiting) reject(this.#failure);
   }

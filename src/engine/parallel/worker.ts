@@ -1,25 +1,33 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
+import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
 import { BarrierAborted } from './barrier.js';
-import { Rank, type RankSetup } from './rank.js';
+import { Rank } from './rank.js';
+import { type CollectiveMemory, threadCollective } from './thread-collective.js';
 
-export type Task = { method: 'start'; argument: RankSetup } | { method: keyof Rank; argument: unknown };
+export type Task =
+  | { method: 'start'; argument: { job: InferenceJob; placement: Placement; memory: CollectiveMemory; rank: number } }
+  | { method: keyof Rank; argument: unknown };
 
-/** A rank that was only released from an aborted barrier says so, and is not blamed for the failure. */
-export type Reply = { value: unknown } | { released: true };
+/**
+ * An error loses its code between threads, so a backend's refusal is a reply. So is that of a rank that was only
+ * released from an aborted barrier, and is not to be blamed for the failure.
+ */
+export type Reply = { value: unknown } | { refusal: string } | { released: true };
 
 let rank: Rank | undefined;
 
 export default async function perform({ method, argument }: Task): Promise<Reply> {
-  if (method === 'start') {
-    rank = await Rank.start(argument);
-    return { value: undefined };
-  }
-  // Piscina replaces a dead thread with one that has never been started.
-  if (!rank) throw new Error('its thread died, and its replica with it');
   try {
-    return { value: rank[method](argument as never) };
+    if (method === 'start') {
+      rank = await Rank.start(argument.job, argument.placement, threadCollective(argument.memory, argument.rank));
+      return { value: undefined };
+    }
+    // Piscina replaces a dead thread with one that has never been started.
+    if (!rank) throw new Error('its thread died, and its replica with it');
+    return { value: await rank[method](argument as never) };
   } catch (error) {
     if (error instanceof BarrierAborted) return { released: true };
+    if (isUnavailable(error)) return { refusal: error.message };
     throw error;
   }
 }

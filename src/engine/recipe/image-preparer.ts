@@ -1,6 +1,6 @@
 import { cos, sin } from '../core/portable-math.js';
 import { uniform } from '../core/random.js';
-import type { Normalization } from '../core/values.js';
+import type { ImageForm, ImageSize } from '../data/dataset.js';
 
 /** The largest change either way. */
 export const AUGMENTATION = { radians: (10 * Math.PI) / 180, scale: 0.1, pixels: 2 } as const;
@@ -15,12 +15,10 @@ export class ImagePreparer {
   /** Each byte's value as an input. */
   readonly #levels: Float32Array;
   readonly #bordered: Uint8Array;
+  readonly #size: ImageSize;
 
-  constructor(
-    private readonly height: number,
-    private readonly width: number,
-    { mean, std }: Normalization,
-  ) {
+  constructor({ height, width, normalization: { mean, std } }: ImageForm) {
+    this.#size = { height, width };
     this.#gain = 1 / (255 * std);
     this.#offset = -mean / std;
     this.#levels = new Float32Array(256).map((_, byte) => byte * this.#gain + this.#offset);
@@ -29,14 +27,14 @@ export class ImagePreparer {
 
   /** Writes image `row` of `pixels` to slot `slot` of `inputs`. */
   normalize(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number): void {
-    const area = this.height * this.width;
+    const area = this.#size.height * this.#size.width;
     const levels = this.#levels;
     for (let from = row * area, to = slot * area, end = to + area; to < end; ) inputs[to++] = levels[pixels[from++]];
   }
 
   /** As `normalize`, after a rotation, scaling and shift about the centre, drawn from the sample's `key`. */
   augment(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number, key: number): void {
-    const { height, width } = this;
+    const { height, width } = this.#size;
     const gain = this.#gain;
     const offset = this.#offset;
     const source = this.#bordered;

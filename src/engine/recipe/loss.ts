@@ -1,5 +1,27 @@
-import type { Tally } from '../backends/backend.js';
-import type { Predictions } from '../core/values.js';
+import type { Predictions, Scores } from '../core/values.js';
+
+/** Sums over some samples, of which there may be none. */
+export interface Tally {
+  samples: number;
+  lossSum: number;
+  correct: number;
+}
+
+export const EMPTY_TALLY: Readonly<Tally> = { samples: 0, lossSum: 0, correct: 0 };
+
+export function sumTallies(tallies: readonly Tally[]): Tally {
+  const sum = { ...EMPTY_TALLY };
+  for (const { samples, lossSum, correct } of tallies) {
+    sum.samples += samples;
+    sum.lossSum += lossSum;
+    sum.correct += correct;
+  }
+  return sum;
+}
+
+export function scoresOf({ samples, lossSum, correct }: Tally): Scores {
+  return { loss: lossSum / samples, accuracy: correct / samples };
+}
 
 /** The softmax of `logits` [images, classes], and with `labels`, the unsmoothed loss and the count of right answers. */
 export function scoreLogits(
@@ -28,6 +50,26 @@ export function scoreLogits(
     correct += Number(best === labels[image]);
   }
   return { samples, lossSum, correct, predictions: { classes, probabilities } };
+}
+
+/** Cross-entropy with label smoothing, and `weight` times its gradient. */
+export function smoothedLoss(
+  logits: Float32Array,
+  labels: Uint8Array,
+  smoothing: number,
+  weight: number,
+): Tally & { slope: Float32Array } {
+  const classes = logits.length / labels.length;
+  const { lossSum: unsmoothed, correct, predictions } = scoreLogits(logits, classes, labels);
+  let lossSum = unsmoothed;
+  const slope = predictions.probabilities.map((probability, i) => {
+    const hit = Number(i % classes === labels[Math.floor(i / classes)]);
+    const target = smoothing / classes + (1 - smoothing) * hit;
+    // The loss is linear in its target: log-sum-exp minus the target's dot product with the logits.
+    lossSum += (hit - target) * logits[i];
+    return (probability - target) * weight;
+  });
+  return { samples: labels.length, lossSum, correct, slope };
 }
 
 /** Of the image whose logits start at `row`. The first of equals wins. */

@@ -3,6 +3,7 @@ import type { DataSource } from '../data/dataset.js';
 import { DATA_SETTINGS, type DataOptions } from '../data/settings.js';
 import type { Plugin } from '../events/contract.js';
 import type { ModelSource } from '../model/load-model.js';
+import { OPTIMIZERS } from './optimizers.js';
 
 export type BackendName = 'cuda' | 'tensorflow' | 'wasm';
 
@@ -117,16 +118,13 @@ const QUICK = { epochs: 1, batchSize: 32 };
 const QUICK_LIMITS = { limitTrain: 1000, limitValid: 256 };
 const MNIST_LIMITS = { limitTrain: 10_000, limitValid: 2000 };
 
-// SGD adds its decay to the gradient, where AdamW's 0.01 would be far too strong.
-const WEIGHT_DECAY = { adamw: 0.01, sgd: 0.0005 };
-
 export function resolveOptions(input: TrainOptions): ResolvedOptions {
   const checked = checkSettings({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, input);
   const { fullDataset, plugins: _plugins, signal: _signal, ...given } = checked;
   const limits = given.quick ? QUICK_LIMITS : input.data === undefined && MNIST_LIMITS;
   return {
     ...DEFAULTS,
-    weightDecay: WEIGHT_DECAY[given.optimizer ?? DEFAULTS.optimizer],
+    weightDecay: OPTIMIZERS[given.optimizer ?? DEFAULTS.optimizer].weightDecay,
     ...(given.quick && QUICK),
     ...(!fullDataset && limits),
     ...given,

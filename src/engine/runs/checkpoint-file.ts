@@ -1,7 +1,7 @@
 // One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
 // out its vectors in another way and still read this.
 import { subtle } from 'node:crypto';
-import type { Tensor } from '../core/values.js';
+import type { Position } from '../events/position.js';
 import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
 import { type TensorSpec, valuesOf } from '../model/plan.js';
 import type { ModelDescription } from '../model/saved-model.js';
@@ -10,14 +10,24 @@ import type { Snapshot } from './snapshot.js';
 export const CHECKPOINT_FORMAT = 1;
 export const CHECKPOINT_FOLDER = 'checkpoints';
 
-/** What the names of each vector's tensors start with. */
-export const PREFIXES = { weights: 'weights/', firstMoment: 'first_moment/', secondMoment: 'second_moment/' } as const;
+/** What the names of a vector's tensors start with, as in first_moment/. */
+export function prefixOf(vector: string): string {
+  return `${vector.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}/`;
+}
+
+/** The optimizer's vectors cover only the trained tensors. */
+export function tensorsIn(vector: string, specs: readonly TensorSpec[]): readonly TensorSpec[] {
+  return vector === 'weights' ? specs : specs.filter(({ role }) => role === 'trained');
+}
+
 /** The tensor of bytes that holds a `CheckpointState` as JSON. */
 export const STATE_TENSOR = 'state.json';
 /** Stands in for the checksum while the file is hashed. */
 export const BLANK_CHECKSUM = '0'.repeat(64);
 
-export interface CheckpointState extends Omit<Snapshot, 'state'> {
+export interface CheckpointState extends Omit<Snapshot, 'state' | 'position'> {
+  cursor: Omit<Position, 'epochsBegun'>;
+  epochsBegun: number;
   runId: string;
   model: ModelDescription;
 }
@@ -36,19 +46,18 @@ export function serialOf(name: string): number | undefined {
   return digits === undefined ? undefined : Number(digits);
 }
 
-export async function encodeCheckpoint({ state, ...rest }: Snapshot, owner: CheckpointOwner): Promise<Buffer> {
-  const trained = owner.tensors.filter(({ role }) => role === 'trained');
-  const named = (vector: keyof typeof PREFIXES, specs: readonly TensorSpec[]): [string, Tensor][] =>
-    specs.map((spec) => [PREFIXES[vector] + spec.name, { shape: spec.shape, values: valuesOf(spec, state[vector]) }]);
-  const json = Buffer.from(
-    JSON.stringify({ runId: owner.runId, model: owner.model, ...rest } satisfies CheckpointState),
-  );
-  const tensors = Object.fromEntries<StoredTensor>([
-    ...named('weights', owner.tensors),
-    ...named('firstMoment', trained),
-    ...named('secondMoment', trained),
-    [STATE_TENSOR, { shape: [json.length], values: json }],
-  ]);
+export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwner): Promise<Buffer> {
+  const { state, position, ...rest } = snapshot;
+  const { epochsBegun, ...cursor } = position;
+  const tensors: Record<string, StoredTensor> = {};
+  for (const [vector, values] of Object.entries(state)) {
+    for (const spec of tensorsIn(vector, owner.tensors)) {
+      tensors[prefixOf(vector) + spec.name] = { shape: spec.shape, values: valuesOf(spec, values) };
+    }
+  }
+  const stored: CheckpointState = { runId: owner.runId, model: owner.model, cursor, epochsBegun, ...rest };
+  const json = Buffer.from(JSON.stringify(stored));
+  tensors[STATE_TENSOR] = { shape: [json.length], values: json };
   const metadata = { sha256: BLANK_CHECKSUM, checkpoint_format: String(CHECKPOINT_FORMAT) };
   const file = encodeSafetensors({ metadata, tensors });
   file.write(await sha256(file), file.indexOf(BLANK_CHECKSUM));

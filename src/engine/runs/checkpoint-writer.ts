@@ -37,6 +37,7 @@ function worthKeeping<Scored extends { valid?: Scores }>(oldestFirst: readonly S
  * If the disk falls behind, the same rule thins out the snapshots that wait for it, so memory is bounded.
  */
 export class CheckpointWriter {
+  readonly keepsUnfinished = true;
   #waiting: Snapshot[] = [];
   #writing?: Promise<void>;
   #owner?: CheckpointOwner;
@@ -71,7 +72,7 @@ export class CheckpointWriter {
 
   async #write(snapshot: Snapshot): Promise<void> {
     const { runDir, shelf } = this;
-    const path = join(runDir, CHECKPOINT_FOLDER, checkpointName(++shelf.lastSerial, snapshot.cursor.step));
+    const path = join(runDir, CHECKPOINT_FOLDER, checkpointName(++shelf.lastSerial, snapshot.position.step));
     this.#owner ??= this.describeOwner();
     // After a power cut, the log must still reach as far as the checkpoint says.
     const [file] = await Promise.all([

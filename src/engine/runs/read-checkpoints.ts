@@ -14,10 +14,11 @@ import {
   CHECKPOINT_FOLDER,
   CHECKPOINT_FORMAT,
   type CheckpointState,
-  PREFIXES,
+  prefixOf,
   STATE_TENSOR,
   serialOf,
   sha256,
+  tensorsIn,
 } from './checkpoint-file.js';
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
@@ -26,8 +27,8 @@ import type { Snapshot } from './snapshot.js';
 export interface Checkpoint extends KeptCheckpoint {
   model: SavedModel;
   step: number;
-  /** With its vectors laid out by `specs`. */
-  snapshot(specs: readonly TensorSpec[]): Snapshot;
+  /** With these vectors, laid out by `specs`. */
+  snapshot(vectors: readonly string[], specs: readonly TensorSpec[]): Snapshot;
 }
 
 export interface Checkpoints {
@@ -83,7 +84,7 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
 
   const tensors = decodeTensors(file);
   const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
-  const { runId, model, ...standing } = state;
+  const { runId, model, cursor, epochsBegun, ...standing } = state;
   if (runId !== expectedRunId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> =>
     Object.fromEntries(
@@ -96,14 +97,11 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
   return {
     path,
     valid: state.valid,
-    step: state.cursor.step,
-    model: { ...model, tensors: group(PREFIXES.weights) },
-    snapshot(specs) {
-      const trained = specs.filter(({ role }) => role === 'trained');
-      const weights = flatWeights(specs, group(PREFIXES.weights));
-      const firstMoment = flatWeights(trained, group(PREFIXES.firstMoment));
-      const secondMoment = flatWeights(trained, group(PREFIXES.secondMoment));
-      return { ...standing, state: { weights, firstMoment, secondMoment } };
+    step: cursor.step,
+    model: { ...model, tensors: group(prefixOf('weights')) },
+    snapshot(vectors, specs) {
+      const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
+      return { ...standing, position: { ...cursor, epochsBegun }, state: Object.fromEntries(vectors.map(flat)) };
     },
   };
 }

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { PreparedRun } from '../api/prepare-run.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
-import type { Plugin, RunOutcome } from '../events/contract.js';
+import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { writeAtomically } from '../files/write-atomically.js';
 import { isBuiltIn } from '../model/built-in.js';
-import { type SavedModel, savedModel } from '../model/saved-model.js';
+import type { Model } from '../model/model.js';
+import type { SavedModel } from '../model/saved-model.js';
 import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
 import { METRICS_FILE, metricsLog } from './metrics-log.js';
 import { writeModel } from './model-files.js';
@@ -29,6 +29,12 @@ const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 /** The part of run.json that outlives a process. */
 type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
 
+export interface FolderOwner {
+  run: RunInfo;
+  model: Model;
+  saved(weights: Float32Array): SavedModel;
+}
+
 /** The folder that a run writes, and holds a lock on until `release`. */
 export class RunFolder {
   readonly metricsLog: Plugin;
@@ -36,14 +42,14 @@ export class RunFolder {
   #modelSaved = false;
 
   /** Undefined for a run without a `dir`. Of two runs that race for one folder, only one gets it. */
-  static create(prepared: PreparedRun, flags?: StoredFlags): RunFolder | undefined {
-    const { job, run } = prepared;
+  static create(owner: FolderOwner, flags?: StoredFlags): RunFolder | undefined {
+    const { run } = owner;
     const { dir } = run;
     if (dir === undefined) return undefined;
     const { model } = run.options;
     const modelSource = isBuiltIn(model) ? model : pathOf(model);
     const history = { id: randomUUID(), modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
-    const folder = new RunFolder(dir, prepared, history, { kept: [], lastSerial: 0 });
+    const folder = new RunFolder(dir, owner, history, { kept: [], lastSerial: 0 });
     try {
       if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
       mkdirSync(dir, { recursive: true });
@@ -55,25 +61,25 @@ export class RunFolder {
       const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give --out a new or empty folder.`;
       throw new MnistTrainError('INVALID_OPTION', message, { cause });
     }
-    if (!isBuiltIn(model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), savedModel(job, job.model.weights));
+    if (!isBuiltIn(model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), owner.saved(owner.model.weights));
     folder.#lock = new RunLock(dir);
     return folder;
   }
 
   /** For a resumed run, whose caller holds the lock. */
-  static reopen({ dir, record }: StoredRun, prepared: PreparedRun, shelf: Shelf, flags = record.flags): RunFolder {
-    const { resumedAt: afterStep, backend, workers } = prepared.run;
-    const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(prepared.run), workers };
+  static reopen({ dir, record }: StoredRun, owner: FolderOwner, shelf: Shelf, flags = record.flags): RunFolder {
+    const { resumedAt: afterStep, backend, workers } = owner.run;
+    const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(owner.run), workers };
     const { id, startedAt, options } = record;
     const history = { id, modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
-    const folder = new RunFolder(dir, prepared, history, shelf);
+    const folder = new RunFolder(dir, owner, history, shelf);
     writeAtomically(join(dir, RECORD_FILE), folder.#record({ status: 'running' }));
     return folder;
   }
 
   private constructor(
     private readonly dir: string,
-    private readonly prepared: PreparedRun,
+    private readonly owner: FolderOwner,
     private readonly history: History,
     private readonly shelf: Shelf,
   ) {
@@ -81,10 +87,10 @@ export class RunFolder {
   }
 
   checkpointWriter(onError: (error: MnistTrainError) => void): CheckpointWriter {
-    const { job } = this.prepared;
     const describeOwner = () => {
-      const { tensors: _weights, ...model } = savedModel(job, job.model.weights);
-      return { runId: this.history.id, model, tensors: job.model.tensors };
+      const { weights, tensors } = this.owner.model;
+      const { tensors: _weights, ...model } = this.owner.saved(weights);
+      return { runId: this.history.id, model, tensors };
     };
     return new CheckpointWriter(this.dir, this.shelf, describeOwner, onError);
   }
@@ -97,7 +103,7 @@ export class RunFolder {
   recordOutcome(outcome: RunOutcome, warnings: string[]): void {
     const { error } = outcome;
     const ending = {
-      ...reportOf(this.prepared.run, outcome),
+      ...reportOf(this.owner.run, outcome),
       warnings,
       error: error && { code: error.code, message: error.message },
       modelSaved: this.#modelSaved,
@@ -115,7 +121,7 @@ export class RunFolder {
   }
 
   #record(outcome: object): string {
-    const { options, resumedAt: _resumedAt, ...run } = this.prepared.run;
+    const { options, resumedAt: _resumedAt, ...run } = this.owner.run;
     const { modelSource, ...history } = this.history;
     const stored: Record<string, unknown> = { ...options, model: modelSource, out: undefined };
     for (const key of DATA_PATH_OPTIONS) stored[key] &&= pathOf(stored[key]);

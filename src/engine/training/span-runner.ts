@@ -1,22 +1,22 @@
 import { MnistTrainError } from '../core/errors.js';
-import type { Dataset } from '../data/dataset.js';
-import type { RunInfo } from '../events/contract.js';
 import type { EvalBatch, EventProcessor } from '../events/event-processor.js';
 import type { PluginHost } from '../events/plugin-host.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import type { SpanReport } from '../parallel/rank.js';
-import type { WorkerGroup } from '../parallel/worker-group.js';
-import { scoreLogits } from '../recipe/loss.js';
+import type { Span } from '../parallel/rank.js';
+import type { SpanReport } from '../parallel/step.js';
+import { sumTallies } from '../recipe/loss.js';
 import { SpanPacer } from './span-pacer.js';
+import type { Course, Workers } from './workers.js';
 
 export interface RunParts {
-  run: RunInfo;
-  dataset: Dataset;
-  workers: WorkerGroup;
+  course: Course;
+  workers: Workers;
   interrupter: Interrupter;
   host: PluginHost;
   events: EventProcessor;
 }
+
+type SpanStart = Omit<Span, 'learningRates'>;
 
 /** Takes the workers through a split. The next span runs while plugins hear of this one, and no further ahead. */
 export class SpanRunner {
@@ -26,90 +26,79 @@ export class SpanRunner {
   trainedSamples = 0;
   readonly #trainPacer: SpanPacer;
   readonly #evalPacer: SpanPacer;
+  #lastSpan?: Promise<{ span: Span; reports: SpanReport[] }>;
 
   constructor(private readonly parts: RunParts) {
-    const [{ kind }] = parts.run.devices;
-    this.#trainPacer = new SpanPacer(kind);
-    this.#evalPacer = new SpanPacer(kind);
+    this.#trainPacer = new SpanPacer(parts.workers.pace);
+    this.#evalPacer = new SpanPacer(parts.workers.pace);
+  }
+
+  /** The step after which the workers answer a call that is made now. Plugins may not have heard of it yet. */
+  async stepReached(): Promise<number> {
+    const last = await this.#lastSpan;
+    return last ? last.span.afterStep + last.reports[0].records.length : this.parts.events.position.step;
   }
 
   /** Trains to the epoch's end or a halt. Whenever `wantsIdle`, it lets the workers run dry and calls `whileIdle`. */
   async train(wantsIdle: () => boolean, whileIdle: () => Promise<void>): Promise<void> {
-    const { run, workers, interrupter, host, events } = this.parts;
-    let [step, items, exhausted] = [events.at.step, events.tally.samples, false];
-    const hasMore = () =>
-      !exhausted && !interrupter.halted && items < run.data.samples.train && step < run.plannedSteps;
-    const dispatch = (): Promise<SpanReport[]> => {
-      const steps = Math.min(this.#trainPacer.length, host.stepsUntilPause(step), run.plannedSteps - step);
-      return this.#track(
-        workers.all('trainSpan', { epoch: events.at.epoch, afterStep: step, afterItems: items, steps }),
-      );
-    };
-
-    const [secondsBefore, started] = [this.trainSeconds, performance.now()];
-    let ahead: Promise<SpanReport[]> | undefined;
-    while (ahead || hasMore()) {
-      const reports = await (ahead ?? dispatch());
-      this.trainSeconds = secondsBefore + (performance.now() - started) / 1000;
+    const { workers, interrupter, host, events } = this.parts;
+    const { epoch, step, tally } = events.position;
+    const origin = workers.now() - this.trainSeconds;
+    let running = this.#dispatch({ epoch, afterStep: step, afterItems: tally.samples });
+    while (running) {
+      const { span, reports } = await running;
       const { records, ending } = reports[0];
-      const samples = reports.flatMap((report) => report.records).reduce((sum, record) => sum + record.samples, 0);
-      this.#trainPacer.observe(
-        records.length,
-        records.reduce((sum, record) => sum + record.seconds, 0),
-      );
+      const { samples } = sumTallies(reports.flatMap((report) => report.records));
+      const next = { epoch, afterStep: span.afterStep + records.length, afterItems: span.afterItems + samples };
+      const dispatchNext = () => (ending === 'go' ? this.#dispatch(next) : undefined);
+      this.trainSeconds = workers.now() - origin;
       this.trainedSamples += samples;
-      [step, items, exhausted] = [step + records.length, items + samples, ending !== 'go'];
-      if (ending === 'disagreement') interrupter.fail(disagreement(step + 1));
+      this.#trainPacer.observe(records);
+      if (ending === 'disagreement') interrupter.fail(disagreement(next.afterStep + 1));
 
-      const pausing = records.length > 0 ? host.pausesAt(step) : [];
-      ahead = hasMore() && pausing.length === 0 && !wantsIdle() ? dispatch() : undefined;
-      await events.steps(reports);
-      if (ahead) continue;
+      const pausesNow = () => (records.length > 0 ? host.pausesAt(next.afterStep) : []);
+      // Whether a span may run ahead is settled before plugins hear of this one.
+      const pausesAhead = workers.pace === 'lockstep' ? undefined : pausesNow();
+      running = pausesAhead?.length === 0 && !wantsIdle() ? dispatchNext() : undefined;
+      await events.steps(reports, span.learningRates);
+      if (running) continue;
       this.idle = true;
+      const pausing = pausesAhead ?? pausesNow();
       if (pausing.length > 0 && !interrupter.error) await events.pause(pausing);
       await whileIdle();
+      running = dispatchNext();
     }
   }
 
   /** Scores the rest of a split. A stop does not cut it short. */
   async evaluate(split: 'valid' | 'test'): Promise<void> {
-    const { run, interrupter, events } = this.parts;
-    let next = events.tally.samples;
+    const { course, workers, interrupter, events } = this.parts;
+    const { epoch } = events.at;
+    let end = events.position.tally.samples;
     const dispatch = (): Promise<EvalBatch[]> | undefined => {
-      if (interrupter.aborted || next >= run.data.samples[split]) return undefined;
-      const first = next;
-      next += this.#evalPacer.length * run.options.validBatchSize;
-      return this.#track(this.score(split, first, next));
+      if (interrupter.aborted || end >= workers.sizeOf(split, epoch)) return undefined;
+      const first = end;
+      end += this.#evalPacer.length * course.validBatchSize;
+      return this.#track(workers.score(split, { epoch, first, end }));
     };
     for (let ahead = dispatch(); ahead; ) {
       const batches = await ahead;
-      this.#evalPacer.observe(
-        batches.length,
-        batches.reduce((sum, batch) => sum + batch.seconds, 0),
-      );
+      this.#evalPacer.observe(batches);
       ahead = dispatch();
       await events.evalBatches(batches);
     }
-    this.idle = true;
   }
 
-  /** The samples `first` to before `end`, in batches, without telling any plugin. */
-  async score(split: 'valid' | 'test', first: number, end: number): Promise<EvalBatch[]> {
-    const { run, dataset, workers } = this.parts;
-    const [area, classes, batchSize] = [
-      dataset.height * dataset.width,
-      dataset.classes.length,
-      run.options.validBatchSize,
-    ];
-    const labels = dataset.splits[split].labels.subarray(first, end);
-    const started = performance.now();
-    const logits = await workers.logits(dataset.splits[split].pixels.subarray(first * area, end * area));
-    const secondsEach = (performance.now() - started) / 1000 / labels.length;
-    return Array.from({ length: Math.ceil(labels.length / batchSize) }, (_, index) => {
-      const [from, to] = [index * batchSize, (index + 1) * batchSize];
-      const batch = scoreLogits(logits.subarray(from * classes, to * classes), classes, labels.subarray(from, to));
-      return { ...batch, seconds: secondsEach * batch.samples };
-    });
+  /** Undefined if no step is to follow. */
+  #dispatch(start: SpanStart): Promise<{ span: Span; reports: SpanReport[] }> | undefined {
+    const { course, workers, interrupter, host } = this.parts;
+    const { epoch, afterStep, afterItems } = start;
+    const length = Math.min(this.#trainPacer.length, host.stepsUntilPause(afterStep), course.plannedSteps - afterStep);
+    if (interrupter.halted || afterItems >= workers.sizeOf('train', epoch) || length <= 0) return undefined;
+    const learningRates = Array.from({ length }, (_, index) => course.learningRateAt(afterStep + index + 1));
+    const span = { ...start, learningRates };
+    this.#lastSpan = this.#track(workers.train(span).then((reports) => ({ span, reports })));
+    return this.#lastSpan;
   }
 
   /** A span may fail while plugins are busy with the one before. Its rejection then waits to be awaited. */

@@ -1,32 +1,40 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Job } from '../backends/backend.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
-import type { Scores } from '../core/values.js';
-import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
+import type { Scores, Split } from '../core/values.js';
+import type { Context, Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { EventProcessor } from '../events/event-processor.js';
 import { MetricBook } from '../events/metric-book.js';
 import { PluginHost } from '../events/plugin-host.js';
-import { EMPTY_TALLY, scoresOf, sumTallies } from '../events/split-progress.js';
+import { isMidEpoch, type Position } from '../events/position.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import type { WorkerGroup } from '../parallel/worker-group.js';
+import { scoresOf, sumTallies } from '../recipe/loss.js';
 import { deviceNames } from '../runs/result.js';
-import type { Cursor, Snapshot, SnapshotSink } from '../runs/snapshot.js';
+import type { Snapshot } from '../runs/snapshot.js';
 import { createContext } from './context.js';
 import { type RunParts, SpanRunner } from './span-runner.js';
+import type { Course, Workers } from './workers.js';
+
+export interface SnapshotSink {
+  /** It takes a snapshot whenever a plugin asks. With this, it also takes a last one of a run that is cut short. */
+  keepsUnfinished: boolean;
+  save(snapshot: Snapshot): void;
+  /** Resolves once all that it was given is stored. It is awaited before `onRunEnd`. */
+  drain?(): Promise<void>;
+}
 
 export interface TrainerSetup {
   run: RunInfo;
-  job: Job;
-  workers: WorkerGroup;
+  course: Course;
+  workers: Workers;
   interrupter: Interrupter;
   plugins: readonly Plugin[];
   warn(message: string): void;
   /** Gets the final weights before `onRunEnd`, whenever they are sound. */
-  keepWeights(weights: Float32Array): void | Promise<void>;
-  saveSnapshot?: SnapshotSink;
-  /** Resolves once all that `saveSnapshot` was given is stored. It is awaited before `onRunEnd`. */
-  snapshotsStored?(): Promise<void>;
+  keepWeights?(weights: Float32Array): void;
+  snapshots?: SnapshotSink;
   resumeFrom?: Snapshot;
+  /** Replaces calls of every plugin's context. */
+  context?: Partial<Context>;
 }
 
 /** Leads one run through its epochs, on workers that have started. */
@@ -34,40 +42,35 @@ export class Trainer {
   readonly #parts: RunParts;
   readonly #metrics: MetricBook;
   readonly #spans: SpanRunner;
-  #cursor: Cursor;
   /** Of the weights as they are now. */
   #valid?: Scores;
   #test?: Scores;
   #snapshotWanted = false;
   /** Set by the last snapshot of a run that is cut short: what follows it is not part of a resumed run. */
   #sealed = false;
-  #lastSnapshot?: { cursor: Cursor; handedOver: Promise<void> };
-  #epochsBegun: number;
+  #lastSnapshot?: { position: Position; handedOver: Promise<void> };
 
   constructor(private readonly setup: TrainerSetup) {
-    const { run, job, workers, interrupter, plugins, resumeFrom } = setup;
-    this.#cursor = resumeFrom?.cursor ?? { step: 0, epoch: 1, phase: 'train', tally: EMPTY_TALLY };
-    this.#epochsBegun = resumeFrom?.epochsBegun ?? 0;
+    const { course, workers, interrupter, plugins, resumeFrom } = setup;
     this.#valid = resumeFrom?.valid;
     this.#metrics = new MetricBook(resumeFrom?.metrics);
-    const contextFor = (plugin: Plugin) =>
-      createContext(plugin, {
+    const contextFor = (plugin: Plugin): Context => ({
+      ...createContext(plugin, {
         ...setup,
+        spans: () => this.#spans,
         log: (key, value) => host.post(this.#metrics.record(key, value, events.at), plugin),
         requestSnapshot: () => {
-          this.#snapshotWanted = setup.saveSnapshot !== undefined;
+          this.#snapshotWanted = setup.snapshots !== undefined;
         },
-        idle: () => this.#spans.idle,
         weightsReplaced: () => {
           this.#valid = undefined;
         },
-      });
-    const host = new PluginHost(plugins, contextFor, interrupter);
-    const events = new EventProcessor(host, this.#metrics, interrupter, {
-      step: this.#cursor.step,
-      epoch: Math.max(1, this.#epochsBegun),
+      }),
+      ...setup.context,
     });
-    this.#parts = { run, dataset: job.dataset, workers, interrupter, host, events };
+    const host = new PluginHost(plugins, contextFor, interrupter);
+    const events = new EventProcessor(host, this.#metrics, interrupter, resumeFrom?.position);
+    this.#parts = { course, workers, interrupter, host, events };
     this.#spans = new SpanRunner(this.#parts);
     this.#spans.trainSeconds = resumeFrom?.trainSeconds ?? 0;
     this.#spans.trainedSamples = resumeFrom?.trainedSamples ?? 0;
@@ -75,25 +78,24 @@ export class Trainer {
 
   /** It never rejects: a failure is in the outcome. */
   async run(): Promise<RunOutcome> {
-    const { run, workers, interrupter, host, events } = this.#parts;
-    const { resumeFrom } = this.setup;
+    const { course, workers, interrupter, host, events } = this.#parts;
+    const { run, resumeFrom, snapshots } = this.setup;
     const started = performance.now();
     await this.#guarded(async () => {
-      if (resumeFrom) await workers.all('writeState', { ...resumeFrom.state, step: resumeFrom.cursor.step });
+      if (resumeFrom) await workers.writeState(resumeFrom.state);
       await host.start(run, resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
       // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.
-      if (this.#midEpoch && !interrupter.aborted) await this.#runEpoch();
-      while (this.#cursor.epoch <= run.options.epochs && !interrupter.halted) await this.#runEpoch();
+      if (isMidEpoch(events.position) && !interrupter.aborted) await this.#runEpoch();
+      while (events.position.epoch <= course.epochs && !interrupter.halted) await this.#runEpoch();
       // No snapshot can follow `onTrainEnd`, so this one is what a run that is cut in its test split goes on from.
-      if (run.data.samples.test > 0 && this.#lastSnapshot?.cursor !== this.#cursor) this.#snapshotWanted = true;
+      if (this.#sizeOf('test') > 0 && this.#lastSnapshot?.position !== events.position) this.#snapshotWanted = true;
       await this.#snapshotIfDue();
       await this.#scoreFinalWeights();
     });
-    this.#spans.idle = true;
     await this.#guarded(() => this.#keepWeights());
     await this.#lastSnapshot?.handedOver;
-    await this.#guarded(async () => this.setup.snapshotsStored?.());
+    await this.#guarded(async () => snapshots?.drain?.());
     // Taken once, so that every plugin, the result and run.json report the same times.
     const times = { pluginSeconds: host.pluginSeconds, runSeconds: (performance.now() - started) / 1000 };
     await host.end(() => this.#outcome(times));
@@ -102,62 +104,62 @@ export class Trainer {
   }
 
   async #runEpoch(): Promise<void> {
-    const { run, interrupter, events } = this.#parts;
-    const { epoch, phase } = this.#cursor;
-    if (!this.#midEpoch && this.#stopAtStepLimit()) return;
-    this.#epochsBegun = epoch;
-    await events.startEpoch(epoch);
-
+    const { interrupter, events } = this.#parts;
+    const { phase } = events.position;
+    if (!isMidEpoch(events.position) && this.#stopAtStepLimit()) return;
+    await events.startEpoch();
     if (phase === 'train') {
-      const train = await this.#runSplit('train', async () => {
-        this.#valid = undefined;
-        await this.#spans.train(
-          () => this.#snapshotWanted,
-          () => this.#snapshotIfDue(events.tally),
-        );
-        if (events.tally.samples < run.data.samples.train) this.#stopAtStepLimit();
-      });
-      this.#cursor = { ...events.at, phase: 'valid', tally: EMPTY_TALLY, train };
+      await this.#runSplit('train', () => this.#train());
       await this.#snapshotIfDue();
     }
     if (interrupter.aborted) return;
-    if (phase !== 'closing' && run.data.samples.valid > 0) {
-      const valid = await this.#runSplit('valid', () => this.#spans.evaluate('valid'));
-      if (events.tally.samples === run.data.samples.valid) this.#valid = valid;
-      this.#cursor = { ...this.#cursor, phase: 'closing', tally: EMPTY_TALLY, valid };
+    if (phase !== 'closing' && this.#sizeOf('valid') > 0) {
+      this.#valid = await this.#runSplit('valid', () => this.#spans.evaluate('valid'));
     }
     if (interrupter.halted) return;
-    await events.endEpoch(this.#cursor.train, this.#cursor.valid);
-    this.#cursor = { step: events.at.step, epoch: epoch + 1, phase: 'train', tally: EMPTY_TALLY };
+    await events.endEpoch();
     await this.#snapshotIfDue();
   }
 
-  async #runSplit(split: 'train' | 'valid', work: () => Promise<void>): Promise<Scores | undefined> {
-    const { run, events } = this.#parts;
-    await events.startSplit(split, run.data.samples[split], this.#cursor.tally);
+  /** Its scores, if it ran to its end. */
+  async #runSplit(split: Split, work: () => Promise<void>): Promise<Scores | undefined> {
+    const { interrupter, events } = this.#parts;
+    await events.startSplit(split, this.#sizeOf(split));
     await this.#guarded(work);
     this.#spans.idle = true;
     // A resumed run ends this split again, so a run that is cut short saves itself before it does.
-    if (this.#parts.interrupter.halted) await this.#snapshotIfDue(events.tally);
-    return events.endSplit();
+    if (interrupter.halted && split !== 'test') await this.#snapshotIfDue();
+    const isWhole = events.position.tally.samples === this.#sizeOf(split);
+    const scores = await events.endSplit();
+    return isWhole ? scores : undefined;
   }
 
-  get #midEpoch(): boolean {
-    return this.#cursor.phase !== 'train' || this.#cursor.tally.samples > 0;
+  async #train(): Promise<void> {
+    this.#valid = undefined;
+    await this.#spans.train(
+      () => this.#snapshotWanted,
+      () => this.#snapshotIfDue(),
+    );
+    if (this.#parts.events.position.tally.samples < this.#sizeOf('train')) this.#stopAtStepLimit();
+  }
+
+  #sizeOf(split: Split): number {
+    return this.#parts.workers.sizeOf(split, this.#parts.events.at.epoch);
   }
 
   #stopAtStepLimit(): boolean {
-    const { run, interrupter, events } = this.#parts;
-    const reached = run.options.maxSteps !== undefined && events.at.step >= run.options.maxSteps;
-    if (reached) interrupter.stop(`reached the step limit of ${run.options.maxSteps}`);
+    const { course, interrupter, events } = this.#parts;
+    const reached = events.position.step >= (course.maxSteps ?? Infinity);
+    if (reached) interrupter.stop(`reached the step limit of ${course.maxSteps}`);
     return reached;
   }
 
   /** Only while the workers are idle and every step that ran has been delivered. */
-  async #snapshotIfDue(tally = this.#cursor.tally): Promise<void> {
+  async #snapshotIfDue(): Promise<void> {
     const { workers, interrupter, host, events } = this.#parts;
-    const { saveSnapshot } = this.setup;
-    if (!saveSnapshot || this.#sealed || !(this.#snapshotWanted || interrupter.halted)) return;
+    const { snapshots } = this.setup;
+    const isDue = this.#snapshotWanted || (interrupter.halted && snapshots?.keepsUnfinished);
+    if (!snapshots || this.#sealed || !isDue) return;
     this.#snapshotWanted = false;
     this.#sealed = interrupter.halted;
     // A logger that could not write has missed steps, and a checkpoint from here on would keep that gap for good.
@@ -166,38 +168,35 @@ export class Trainer {
     const plugins = await host.saveStates();
     if (!plugins) return;
     const { trainSeconds, trainedSamples } = this.#spans;
-    const cursor = { ...this.#cursor, step: events.at.step, tally };
-    const standing = { cursor, epochsBegun: this.#epochsBegun, valid: this.#valid, metrics: this.#metrics.save() };
-    const { step, ...state } = await workers.first('readState');
+    const { position } = events;
+    const standing = { position, valid: this.#valid, metrics: this.#metrics.save(), trainSeconds, trainedSamples };
+    const [step, state] = await Promise.all([this.#spans.stepReached(), workers.readState()]);
     const handedOver = this.#guarded(async () => {
       // The workers have their next span by then, so they wait for none of this.
       await setImmediate();
-      if (step !== cursor.step || !Object.values(state).every(allFinite)) return;
-      await saveSnapshot({ ...standing, state, plugins, trainSeconds, trainedSamples });
+      if (step === position.step && Object.values(state).every(allFinite))
+        snapshots.save({ ...standing, state, plugins });
     });
-    this.#lastSnapshot = { cursor: this.#cursor, handedOver };
+    this.#lastSnapshot = { position, handedOver };
   }
 
   async #scoreFinalWeights(): Promise<void> {
-    const { run, interrupter, host, events } = this.#parts;
-    const { valid, test } = run.data.samples;
+    const { workers, interrupter, host, events } = this.#parts;
     if (interrupter.aborted) return;
-    await host.deliver([{ hook: 'onTrainEnd', event: { ...events.at } }]);
-    if (valid > 0 && !this.#valid && !interrupter.aborted) {
-      this.#valid = scoresOf(sumTallies(await this.#spans.score('valid', 0, valid)));
+    await host.deliver([{ hook: 'onTrainEnd', event: events.at }]);
+    const range = { epoch: events.at.epoch, first: 0, end: this.#sizeOf('valid') };
+    if (range.end > 0 && !this.#valid && !interrupter.aborted) {
+      this.#valid = scoresOf(sumTallies(await workers.score('valid', range)));
     }
-    if (test === 0 || interrupter.aborted) return;
-    await events.startSplit('test', test);
-    await this.#guarded(() => this.#spans.evaluate('test'));
-    const scores = await events.endSplit();
-    if (events.tally.samples === test) this.#test = scores;
+    if (this.#sizeOf('test') === 0 || interrupter.aborted) return;
+    this.#test = await this.#runSplit('test', () => this.#spans.evaluate('test'));
   }
 
   async #keepWeights(): Promise<void> {
     const { workers, events } = this.#parts;
     if (!this.#sound) return;
-    const { weights } = await workers.first('readState');
-    if (allFinite(weights)) await this.setup.keepWeights(weights);
+    const { weights } = await workers.readState();
+    if (allFinite(weights)) this.setup.keepWeights?.(weights);
     else events.diverge(`The weights after step ${events.at.step} are not finite`);
   }
 
@@ -221,7 +220,7 @@ export class Trainer {
       status: interrupter.status,
       stopReason: interrupter.stopReason,
       error: interrupter.error,
-      epochs: this.#epochsBegun,
+      epochs: events.position.epochsBegun,
       steps: events.at.step,
       valid: this.#valid,
       test: this.#test,

@@ -7,7 +7,8 @@ import { openNvml } from './nvml.js';
 import { type GpuProbe, type GpuReading, isBlank } from './probe.js';
 
 /** The end of a run waits this long for a last sample; or, if it has none yet, until this long after its start. */
-const [LAST_SAMPLE_MILLISECONDS, FIRST_SAMPLE_MILLISECONDS] = [200, 1000];
+const LAST_SAMPLE_MILLISECONDS = 200;
+const FIRST_SAMPLE_MILLISECONDS = 1000;
 
 /** Samples the GPUs of one run, in the background and one sample at a time. */
 export class GpuWatch {
@@ -52,8 +53,8 @@ export class GpuWatch {
   async #open(): Promise<void> {
     let nvmlProblem: string;
     try {
-      this.#probe = await openNvml(this.#gpus, this.tools.nvmlLibrary);
-      return this.#closed ? this.#probe.close() : await this.#read(this.#probe);
+      this.#probe = openNvml(this.#gpus, this.tools.nvmlLibrary);
+      return await this.#read(this.#probe);
     } catch (error) {
       nvmlProblem = messageOf(error);
     }

@@ -4,30 +4,35 @@ import { ROOT, readJson } from '../../support/files.js';
 import { expectClose, traceOfAltered } from '../../support/training.js';
 
 function runOracle(model: string, options: object) {
-  const oracle = readJson(ROOT, `test/fixtures/oracle/${model}.json`);
+  const oracle = readJson(ROOT, `test/fixtures/oracle/${model}${options.precision === 'bf16' ? '-bf16' : ''}.json`);
   const { batchSize, peakLearningRate: learningRate, losses, weightSeed } = oracle;
   const recipe = { model, batchSize, learningRate, epochs: 1, augment: false, shuffle: false, numWorkers: 1 };
   const start: Record<string, Float32Array> = {};
   const run = traceOfAltered(
     { ...recipe, limitTrain: batchSize * losses.length, limitValid: 0, ...options },
-    ({ job }) => {
-      job.model.topology = JSON.parse(JSON.stringify(job.model.topology).replaceAll('"rate":0.25', '"rate":0'));
-      for (const layer of job.model.plan.layers) if (layer.type === 'dropout') layer.rate = 0;
-      const trained = job.model.tensors.filter(({ role }) => role === 'trained');
-      expect(trained.map(({ shape }) => shape)).toEqual(oracle.shapes);
-      let state = weightSeed;
-      for (const { name, shape, size, offset } of trained) {
-        const scale = shape.length > 1 ? Math.sqrt(6 / (size / shape.at(-1) + size / shape.at(-2))) : 0.05;
-        start[name] = new Float32Array(size).map(() => {
-          state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-          return Number(name.endsWith('/gamma')) + (state / 2 ** 31 - 1) * scale;
-        });
-        job.model.weights.set(start[name], offset);
-      }
+    {
+      job(job) {
+        job.model.topology = JSON.parse(JSON.stringify(job.model.topology).replaceAll('"rate":0.25', '"rate":0'));
+        for (const layer of job.model.plan.layers) if (layer.type === 'dropout') layer.rate = 0;
+        const trained = job.model.tensors.filter(({ role }) => role === 'trained');
+        expect(trained.map(({ shape }) => shape)).toEqual(oracle.shapes);
+        let state = weightSeed;
+        for (const { name, shape, size, offset } of trained) {
+          const scale = shape.length > 1 ? Math.sqrt(6 / (size / shape.at(-1) + size / shape.at(-2))) : 0.05;
+          start[name] = new Float32Array(size).map(() => {
+            state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+            return Number(name.endsWith('/gamma')) + (state / 2 ** 31 - 1) * scale;
+          });
+          job.model.weights.set(start[name], offset);
+        }
+      },
     },
   );
   return { oracle, start, run };
 }
+
+/** In bf16, two sound runs round some operands apart. One may differ by this many times what PyTorch's two do. */
+const DRIFTS = 4;
 
 export async function expectOracleLosses(model: 'lenet' | 'deep', options: object) {
   const rates: number[] = [];
@@ -35,6 +40,10 @@ export async function expectOracleLosses(model: 'lenet' | 'deep', options: objec
   const { oracle, run } = runOracle(model, { ...options, plugins });
   const { losses } = await run;
   expectClose(rates, oracle.learningRates, 1e-12);
+  if (oracle.drift) {
+    expectClose(losses.slice(0, 1), oracle.losses.slice(0, 1), 1e-4 + DRIFTS * oracle.drift.losses[0]);
+    return expectClose(losses, oracle.losses, DRIFTS * Math.max(...oracle.drift.losses));
+  }
   expectClose(losses.slice(0, 5), oracle.losses.slice(0, 5), 1e-4);
   // PyTorch's own float32 run of `deep` drifts by 3e-4 after the sixth step.
   expectClose(losses, oracle.losses, model === 'deep' ? 5e-3 : 1e-4);
@@ -50,5 +59,5 @@ export async function expectOracleGradients(model: 'lenet' | 'deep', options: ob
     const squares = before.reduce((sum, value, i) => sum + (value - tensors[name].values[i]) ** 2, 0);
     return Math.sqrt(squares) / oracle.firstGradientNorms[index];
   });
-  expectClose(ratios, Array(ratios.length).fill(1), 1e-3);
+  expectClose(ratios, Array(ratios.length).fill(1), 1e-3 + DRIFTS * (oracle.drift?.norms ?? 0));
 }

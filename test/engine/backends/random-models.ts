@@ -1,6 +1,6 @@
 // A seeded property test: on any model that the layer plan covers, a backend takes the step that tfjs takes.
 import { expect, onTestFinished, test } from 'vitest';
-import { planRun } from '#src/engine/api/prepare-run.js';
+import { jobOf, prepareRun } from '#src/engine/api/prepare-run.js';
 import { execute } from '#src/engine/api/train.js';
 import { NO_SAMPLES } from '#src/engine/data/dataset.js';
 import { loadModel } from '#src/engine/model/load-model.js';
@@ -21,8 +21,8 @@ export function randomModelSuite(place: object, { first = 1, count = 40 } = {}) 
     onTestFinished(() => void model.dispose());
     const step = { ...ONE_PLAIN_STEP, batchSize: train.labels.length, augment: false, shuffle: false, numWorkers: 1 };
     const options = resolveOptions({ ...step, seed, ...place });
-    const prepared = await planRun(options, dataset, await loadModel(model, dataset, seed));
-    expect(prepared.job.model.plan).not.toHaveProperty('unsupported');
+    const job = jobOf(options, dataset, await loadModel(model, dataset, seed));
+    expect(job.model.plan).not.toHaveProperty('unsupported');
 
     const seen = {};
     const witness = {
@@ -30,9 +30,9 @@ export function randomModelSuite(place: object, { first = 1, count = 40 } = {}) 
       onRunStart: async (_, context) => void Object.assign(seen, await context.predict(train.pixels)),
       onStep: ({ loss }) => void Object.assign(seen, { loss }),
     };
-    const { tensors } = (await execute(prepared, { plugins: [witness] })).model;
+    const { tensors } = (await execute(await prepareRun(options, job), { plugins: [witness] })).model;
 
-    const expected = referenceStep(model, train, prepared.job.recipe);
+    const expected = referenceStep(model, train, { ...job.recipe, normalization: dataset.normalization });
     expectClose(seen.probabilities, expected.probabilities, 1e-5);
     expectClose([seen.loss], [expected.loss], 1e-5);
     for (const weight of model.weights) {

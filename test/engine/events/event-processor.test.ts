@@ -10,9 +10,11 @@ async function startProcessor(overrides = {}) {
   const host = new PluginHost([plugin], () => ({}), interrupter);
   await host.start({});
   const events = new EventProcessor(host, new MetricBook(), interrupter);
-  await events.startEpoch(1);
+  await events.startEpoch();
   return { plugin, interrupter, events };
 }
+
+const RATES = [0.1, 0.1, 0.1];
 
 /** A rank's report of steps with these share sizes, in which every sample has the loss `loss`. */
 function report(sizes: number[], loss = 1) {
@@ -20,7 +22,6 @@ function report(sizes: number[], loss = 1) {
     samples,
     lossSum: samples * loss,
     correct: 0,
-    learningRate: 0.1,
     seconds: 1,
   }));
   return { records, ending: 'go' };
@@ -30,7 +31,7 @@ describe('the event processor', () => {
   test("makes one step of the ranks' shares, weighted by their samples, and sums their progress", async () => {
     const { plugin, events } = await startProcessor();
     await events.startSplit('train', 9);
-    await events.steps([report([3, 1], 1), report([1, 0], 5), report([4, 0], 2)]);
+    await events.steps([report([3, 1], 1), report([1, 0], 5), report([4, 0], 2)], RATES);
     expect(plugin.events.onStep).toMatchObject([
       { step: 1, batchSize: 8, loss: 2, progress: { items: 8, total: 9 } },
       { step: 2, batchSize: 1, loss: 1, progress: { items: 9, total: 9 } },
@@ -40,11 +41,12 @@ describe('the event processor', () => {
 
   test('restarts its counts at each epoch, but not the steps', async () => {
     const { plugin, events } = await startProcessor();
-    for (const epoch of [1, 2]) {
-      await events.startEpoch(epoch);
+    for (const _epoch of [1, 2]) {
+      await events.startEpoch();
       await events.startSplit('train', 4);
-      await events.steps([report([2]), report([2])]);
+      await events.steps([report([2]), report([2])], RATES);
       await events.endSplit();
+      await events.endEpoch();
     }
     expect(plugin.events.onSplitStart.map(({ progress }) => progress.items)).toEqual([0, 0]);
     expect(plugin.events.onStep[1]).toMatchObject({ step: 2, epoch: 2, progress: { items: 4 } });
@@ -53,8 +55,9 @@ describe('the event processor', () => {
   test('invents no step, score or end for an empty epoch', async () => {
     const { plugin, events } = await startProcessor();
     await events.startSplit('train', undefined);
-    await events.steps([report([]), report([])]);
-    await events.endEpoch(await events.endSplit(), undefined);
+    await events.steps([report([]), report([])], RATES);
+    await events.endSplit();
+    await events.endEpoch();
     expect(plugin.heard).toEqual(['run', 'epoch 1', 'train', 'flush', 'end train', 'flush']);
     expect(plugin.events.onSplitEnd).toEqual([{ step: 0, epoch: 1, split: 'train', progress: { items: 0, total: 0 } }]);
   });
@@ -65,9 +68,10 @@ describe('the event processor', () => {
   ])('resolves an unknown total only if nothing stopped (stopped: %s)', async (stopped, progress) => {
     const { plugin, interrupter, events } = await startProcessor();
     await events.startSplit('train', undefined);
-    await events.steps([report([3]), report([2])]);
+    await events.steps([report([3]), report([2])], RATES);
     if (stopped) interrupter.stop('enough');
-    await events.endEpoch(await events.endSplit(), undefined);
+    await events.endSplit();
+    await events.endEpoch();
     expect(plugin.events.onStep[0].progress).toEqual({ items: 5 });
     expect(plugin.events.onSplitEnd[0].progress).toEqual(progress);
     expect(plugin.heard.includes('end epoch 1')).toBe(!stopped);
@@ -81,8 +85,9 @@ describe('the event processor', () => {
     await host.start({});
     const events = new EventProcessor(host, new MetricBook(), interrupter);
     await events.startSplit('train', 2);
-    await events.steps([report([2])]);
-    await events.endEpoch(await events.endSplit(), undefined);
+    await events.steps([report([2])], RATES);
+    await events.endSplit();
+    await events.endEpoch();
     expect(witness.heard).toEqual(['run', 'train', 'step 1', 'flush', 'end train', 'flush']);
     expect(interrupter.error.message).toBe('Plugin "sink" failed in flush: disk gone');
   });
@@ -92,8 +97,8 @@ describe('the event processor', () => {
     const broken = report([1, 1, 1]);
     broken.records[1].lossSum = Number.NaN;
     await events.startSplit('train', 8);
-    await events.steps([report([1, 1, 1]), broken]);
-    await events.steps([report([1]), report([1])]);
+    await events.steps([report([1, 1, 1]), broken], RATES);
+    await events.steps([report([1]), report([1])], RATES);
     expect(plugin.events.onStep).toHaveLength(1);
     expect(interrupter.error).toMatchObject({ code: 'DIVERGED', message: expect.stringContaining('step 2 is NaN') });
   });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { Barrier } from '#src/engine/parallel/barrier.js';
 import { SharedMemoryExchange } from '#src/engine/parallel/gradient-exchange.js';
 
-test('the exchange adds slots pairwise, and skips those that were not published in this step', () => {
+test('the exchange adds slots pairwise, and skips those that were not filled in this step', () => {
   const exchange = new SharedMemoryExchange(
     0,
     1,
@@ -10,9 +10,9 @@ test('the exchange adds slots pairwise, and skips those that were not published 
     SharedMemoryExchange.allocate({ slots: 4, length: 1 }),
   );
   const reduce = (slots: Record<number, number>) => {
-    for (const [slot, value] of Object.entries(slots)) exchange.publish(Number(slot), Float32Array.of(value));
+    const mine = new Map(Object.entries(slots).map(([slot, value]) => [Number(slot), Float32Array.of(value)]));
     const total = new Float32Array(1);
-    exchange.reduce(4, total);
+    exchange.sum(mine, 4, total);
     return total[0];
   };
   // Added one after another, each 1 would be rounded away.

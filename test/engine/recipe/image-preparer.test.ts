@@ -6,7 +6,7 @@ const SIDE = 41;
 const CENTRE = 20;
 
 test('augmentation moves a spot as its rotation, scale and shift say', () => {
-  const preparer = new ImagePreparer(SIDE, SIDE, { mean: 0, std: 1 });
+  const preparer = new ImagePreparer({ height: SIDE, width: SIDE, normalization: { mean: 0, std: 1 } });
   const pixels = new Uint8Array(SIDE * SIDE);
   for (let y = -1; y <= 1; y++) pixels.fill(255, (CENTRE + y) * SIDE + CENTRE + 9, (CENTRE + y) * SIDE + CENTRE + 12);
   const inputs = new Float32Array(SIDE * SIDE);

@@ -14,7 +14,7 @@ function writerIn(dir: string) {
   const owner = { runId: 'run', model: {}, tensors: [] };
   const writer = new CheckpointWriter(dir, { kept: [], lastSerial: 0 }, () => owner, expect.unreachable);
   const save = (step: number, accuracy?: number) =>
-    writer.save({ cursor: { step }, state: {}, valid: accuracy && { accuracy, loss: 1 } });
+    writer.save({ position: { step }, state: {}, valid: accuracy && { accuracy, loss: 1 } });
   return { save, drain: () => writer.drain() };
 }
 

@@ -10,9 +10,11 @@ const TWO_WORKERS = { ...TINY, numWorkers: 2, batchSize: 32, limitTrain: 32 * 50
 
 function runWithFault(options, fault?) {
   const begun = new Int32Array(new SharedArrayBuffer(4 * options.numWorkers));
-  const run = traceOfAltered(options, ({ placement }) => {
-    placement.replicaModule = new URL('./faulty-replica.js', import.meta.url).href;
-    placement.settings = { ...placement.settings, fault, begun };
+  const run = traceOfAltered(options, {
+    placement(placement) {
+      placement.replicaModule = new URL('./faulty-replica.js', import.meta.url).href;
+      placement.settings = { ...placement.settings, fault, begun };
+    },
   });
   return { run, begun };
 }

@@ -1,21 +1,21 @@
 // The wasm replica, with a fault at `settings.fault`'s rank and step. It counts the steps begun in `settings.begun`.
 import { createReplica as createWasmReplica } from '../../../dist/engine/backends/cpu/replica.js';
 
-export function createReplica(setup) {
-  const { fault = {}, begun } = setup.settings;
-  const faulty = setup.rank === fault.rank;
+export function createReplica(job, seat) {
+  const { fault = {}, begun } = seat.settings;
+  const faulty = seat.rank === fault.rank;
   if (faulty && fault.step === 0) throw new Error('no device');
-  const replica = createWasmReplica(setup);
-  const trainStep = replica.trainStep.bind(replica);
-  replica.trainStep = (batch) => {
-    Atomics.add(begun, setup.rank, 1);
-    if (faulty && batch.step === fault.step) {
+  const replica = createWasmReplica(job, seat);
+  const gradients = replica.gradients.bind(replica);
+  replica.gradients = (batch) => {
+    const step = Atomics.add(begun, seat.rank, 1) + 1;
+    if (faulty && step === fault.step) {
       // Long enough for the peers to fall asleep at the barrier.
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
       if (fault.kind === 'die') process.exit(9);
       throw new Error('device lost');
     }
-    return trainStep(batch);
+    return gradients(batch);
   };
   return replica;
 }

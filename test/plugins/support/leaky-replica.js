@@ -1,17 +1,17 @@
 // The wasm replica, with a bug: each step takes a MiB of WebAssembly memory and never gives it back.
+import { createReplica as createSound } from '../../../dist/engine/backends/cpu/replica.js';
 import { source } from '../../../scripts/source.js';
 
 const { Heap } = await source('engine/backends/cpu/heap.ts');
-const { createReplica: createSound } = await source('engine/backends/cpu/replica.ts');
 
-export function createReplica(setup) {
-  const replica = createSound(setup);
-  const leak = new Heap(setup.settings.module);
-  const [trainStep, memory] = [replica.trainStep.bind(replica), replica.memory.bind(replica)];
+export function createReplica(job, seat) {
+  const replica = createSound(job, seat);
+  const leak = new Heap(seat.settings.module);
+  const [gradients, memory] = [replica.gradients.bind(replica), replica.memory.bind(replica)];
   return Object.assign(replica, {
-    trainStep(batch) {
+    gradients(batch) {
       leak.allocate(2 ** 18);
-      return trainStep(batch);
+      return gradients(batch);
     },
     memory: () => ({
       reservedBytes: memory().reservedBytes + leak.reservedBytes,

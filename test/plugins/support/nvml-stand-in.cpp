@@ -1,5 +1,5 @@
 // Stands in for libnvidia-ml. It includes NVIDIA's header, so the compiler checks each signature and layout.
-// A GPU's UUID says how it behaves: GPU-full, GPU-old (no power, energy or version 2 memory) or GPU-slow.
+// A GPU's UUID says how it behaves: GPU-full, GPU-old (no power, energy or version 2 memory) or GPU-slow (it hangs).
 #include <nvml.h>
 
 #include <atomic>
@@ -34,7 +34,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t* dev
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t* utilization) {
-  if (device->slow) std::this_thread::sleep_for(std::chrono::seconds(3));
+  if (device->slow) std::this_thread::sleep_for(std::chrono::hours(1));
   *utilization = {device->utilization, 12};
   return NVML_SUCCESS;
 }

@@ -1,31 +1,28 @@
 import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { packageFile } from '../../core/package.js';
-import { cpuDevice, type Job, type Placement, type PlacementRequest, requirePlan, unavailable } from '../backend.js';
+import type { Model } from '../../model/model.js';
+import { cpuDevice, type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
 import { gradientLayout } from './gradient-layout.js';
+import { RULES } from './kernels.generated.js';
 
 export interface WasmSettings {
   /** Compiled once, and shared by the workers. */
   module: WebAssembly.Module;
 }
 
-export async function place(
-  { model, dataset, recipe }: Job,
-  request: PlacementRequest,
-): Promise<Placement<WasmSettings>> {
+export async function place(model: Model, request: PlacementRequest): Promise<Placement<WasmSettings>> {
+  const { gpus, precision, batchSize, optimizer } = request;
   const { tensors } = requirePlan(model, 'wasm');
-  if (request.gpus) throw unavailable('it runs on the CPU. Leave out --gpus.');
-  if (recipe.precision !== 'float32') throw unavailable(`it has no ${recipe.precision}. Leave out --precision.`);
-  const batchSize = Math.min(recipe.batchSize, dataset.splits.train.labels.length);
+  if (gpus) throw unavailable('it runs on the CPU. Leave out --gpus.');
+  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out --precision.`);
+  if (optimizer) requireRule(optimizer, RULES[optimizer]);
   const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
   return {
     devices: [cpuDevice()],
     workers,
-    exchange: {
-      slots: workers === 1 ? 0 : chunkCount(batchSize, tensors, workers),
-      length: gradientLayout(tensors).length,
-    },
+    exchange: { slots: chunkCount(batchSize, tensors, workers), length: gradientLayout(tensors).length },
     replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
     settings: {
       module: await WebAssembly.compile(await readFile(packageFile('dist/engine/backends/cpu/kernels.wasm'))),

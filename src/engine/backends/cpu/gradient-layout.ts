@@ -1,24 +1,38 @@
 // Gradients are summed in the layout that the kernels like, and put into the weights' layout once a step.
+
+import { roundUp } from '../../core/arithmetic.js';
 import type { TensorSpec } from '../../model/plan.js';
-import { FLOAT, type Heap } from './heap.js';
+import type { Heap } from './heap.js';
+import { FLOAT, VECTOR } from './kernels.generated.js';
+
+const VECTOR_FLOATS = VECTOR / FLOAT;
 
 export interface GradientLayout {
   /** In floats, by tensor name. A statistic's place holds the batch's value. Frozen tensors have none. */
-  offsets: Map<string, number>;
+  places: Map<string, { tensor: TensorSpec; offset: number }>;
   length: number;
 }
 
 export function gradientLayout(tensors: readonly TensorSpec[]): GradientLayout {
-  const offsets = new Map<string, number>();
+  const places: GradientLayout['places'] = new Map();
   let length = 0;
   for (const tensor of tensors.filter(({ role }) => role !== 'frozen')) {
-    offsets.set(tensor.name, length);
-    length += isKernel(tensor) ? flippedSize(tensor) : wholeVectors(tensor.size);
+    places.set(tensor.name, { tensor, offset: length });
+    length += isKernel(tensor) ? flippedSize(tensor) : roundUp(tensor.size, VECTOR_FLOATS);
   }
-  return { offsets, length };
+  return { places, length };
 }
 
-export function isKernel(tensor: TensorSpec): boolean {
+/** Copies a sum in the gradient layout to `gradient`, which is laid out as the weights. */
+export function unpackGradient(heap: Heap, { places }: GradientLayout, sums: number, gradient: number): void {
+  for (const { tensor, offset } of places.values()) {
+    const [from, to] = [sums + offset * FLOAT, gradient + tensor.offset * FLOAT];
+    if (isKernel(tensor)) flip(heap, tensor, to, from, 'back');
+    else heap.copy(from, to, tensor.size);
+  }
+}
+
+function isKernel(tensor: TensorSpec): boolean {
   return tensor.shape.length > 1;
 }
 
@@ -33,8 +47,26 @@ export function flip(heap: Heap, kernel: TensorSpec, plain: number, flipped: num
   for (let line = 0; line < lines; line++) {
     const plainLine = plain + line * run * channels * FLOAT;
     const flippedLine = flipped + line * stride * FLOAT;
-    if (way === 'there') heap.kernels.transpose(plainLine, channels, flippedLine, lines * stride, run, channels);
-    else heap.kernels.transpose(flippedLine, lines * stride, plainLine, channels, channels, run);
+    const flippedStride = lines * stride;
+    heap.kernels.transpose(
+      way === 'there'
+        ? {
+            from: plainLine,
+            fromStride: channels,
+            to: flippedLine,
+            toStride: flippedStride,
+            rows: run,
+            columns: channels,
+          }
+        : {
+            from: flippedLine,
+            fromStride: flippedStride,
+            to: plainLine,
+            toStride: channels,
+            rows: channels,
+            columns: run,
+          },
+    );
   }
 }
 
@@ -42,9 +74,5 @@ function sidesOf({ shape, size }: TensorSpec): { lines: number; run: number; str
   const lines = shape.length === 4 ? shape[0] : 1;
   const channels = shape[shape.length - 1];
   const run = size / lines / channels;
-  return { lines, run, stride: wholeVectors(run), channels };
-}
-
-function wholeVectors(count: number): number {
-  return Math.ceil(count / 4) * 4;
+  return { lines, run, stride: roundUp(run, VECTOR_FLOATS), channels };
 }

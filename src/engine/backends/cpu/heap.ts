@@ -1,37 +1,9 @@
 import type { Shape, Window } from '../../model/plan.js';
-
-export const FLOAT = 4;
+import { bindKernels, FLOAT, GEOMETRY_FIELDS, type Kernels } from './kernels.generated.js';
 
 const PAGE_BYTES = 1 << 16;
 const CACHE_LINE_BYTES = 64;
 const MAX_BYTES = 2 ** 31;
-
-type KernelName =
-  | 'activate'
-  | 'activateBackward'
-  | 'adamW'
-  | 'add'
-  | 'addRows'
-  | 'averagePool'
-  | 'averagePoolBackward'
-  | 'batchNormBackward'
-  | 'batchNormalize'
-  | 'convolveSparse'
-  | 'convolveImage'
-  | 'copyRows'
-  | 'crossEntropy'
-  | 'dropOut'
-  | 'heapBase'
-  | 'inputGradient'
-  | 'kernelGradient'
-  | 'maxPool'
-  | 'maxPoolBackward'
-  | 'measureBatch'
-  | 'sgd'
-  | 'transpose';
-
-/** The functions of kernels/, which documents their arguments. */
-export type Kernels = Record<KernelName, (...numbers: number[]) => number>;
 
 /** One instance of the kernels, and its memory. Nothing is freed but the whole. */
 export class Heap {
@@ -40,7 +12,7 @@ export class Heap {
   #top: number;
 
   constructor(module: WebAssembly.Module) {
-    this.kernels = new WebAssembly.Instance(module, { env: { memory: this.#memory } }).exports as Kernels;
+    this.kernels = bindKernels(new WebAssembly.Instance(module, { env: { memory: this.#memory } }).exports);
     this.#top = this.kernels.heapBase();
   }
 
@@ -63,9 +35,22 @@ export class Heap {
 
   /** The address of a `Geometry`, of kernels/geometry.ts. */
   geometry(input: Shape, output: Shape, window: Window): number {
-    const sides = [input, output].flatMap(({ height, width, channels }) => [height, width, channels]);
-    const { height, width, strideY, strideX, padTop, padLeft } = window;
-    return this.table([...sides, height, width, strideY, strideX, padTop, padLeft]);
+    const geometry = {
+      inHeight: input.height,
+      inWidth: input.width,
+      inChannels: input.channels,
+      outHeight: output.height,
+      outWidth: output.width,
+      outChannels: output.channels,
+      windowHeight: window.height,
+      windowWidth: window.width,
+      ...window,
+    };
+    return this.table(GEOMETRY_FIELDS.map((field) => geometry[field]));
+  }
+
+  copy(from: number, to: number, count: number): void {
+    this.kernels.copyRows({ from, fromStride: 0, to, toStride: 0, rows: 1, width: count });
   }
 
   floats(address: number, count: number): Float32Array {

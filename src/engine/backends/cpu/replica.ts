@@ -1,163 +1,158 @@
 import { shareOf } from '../../core/arithmetic.js';
 import { draw, Purpose, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
-import { type Plan, sizeOf, usesBatchStatistics, weightCount } from '../../model/plan.js';
-import { ImagePreparer } from '../../recipe/image-preparer.js';
-import { likeliestClass } from '../../recipe/loss.js';
+import { usesBatchStatistics, weightCount } from '../../model/plan.js';
+import { EMPTY_TALLY, likeliestClass, type Tally } from '../../recipe/loss.js';
+import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import {
   type Batch,
+  type InferenceJob,
+  type Job,
+  type Predictor,
   type Replica,
-  type ReplicaSetup,
-  type ReplicaState,
   requirePlan,
+  type Seat,
   shareLimit,
-  type Tally,
 } from '../backend.js';
+import type { Collective } from '../collective.js';
 import type { WasmSettings } from './backend.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
-import { gradientLayout } from './gradient-layout.js';
+import { type GradientLayout, gradientLayout, unpackGradient } from './gradient-layout.js';
 import { GradientSum } from './gradient-sum.js';
-import { FLOAT, Heap } from './heap.js';
-import { classCount, Network } from './network.js';
-import { Optimizer } from './optimizer.js';
+import { Heap } from './heap.js';
+import type { Kernels } from './kernels.generated.js';
+import { FLOAT } from './kernels.generated.js';
+import { Network } from './network.js';
+import { CpuPredictor } from './predictor.js';
 
 /** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
 const LOSS_GRID = 2 ** 32;
 
-export function createReplica(setup: ReplicaSetup<WasmSettings>): Replica {
-  return new WasmReplica(setup);
+export function createPredictor(job: InferenceJob, { settings }: Seat<WasmSettings>): Predictor {
+  return new CpuPredictor(job, settings.module);
 }
 
-class WasmReplica implements Replica {
-  readonly #plan: Plan;
-  readonly #heap: Heap;
-  readonly #network: Network;
-  readonly #optimizer: Optimizer;
-  readonly #preparer: ImagePreparer;
-  readonly #gradientSum: GradientSum;
-  /** In an instance of its own, since dropping an instance is the only way to give its memory back. */
-  #evaluator?: Network;
+export function createReplica(job: Job, seat: Seat<WasmSettings>): Replica {
+  return new CpuReplica(job, seat);
+}
 
-  constructor(private readonly setup: ReplicaSetup<WasmSettings>) {
-    const { model, dataset, recipe, workers, settings } = setup;
-    const layout = gradientLayout(model.tensors);
-    const capacity = usesBatchStatistics(model.tensors) ? shareLimit(setup, workers) : PASS_SAMPLES;
-    this.#plan = requirePlan(model, 'wasm');
-    this.#heap = new Heap(settings.module);
-    this.#network = new Network(this.#heap, this.#plan, capacity, layout);
-    this.#optimizer = new Optimizer(this.#heap, this.#network.weights, model.tensors, layout, recipe);
-    this.#preparer = new ImagePreparer(dataset.height, dataset.width, recipe.normalization);
-    this.#gradientSum = new GradientSum(this.#heap, this.#network.sums, layout.length, setup);
-    this.writeState({ weights: model.weights });
+class CpuReplica extends CpuPredictor implements Replica {
+  readonly #heap: Heap;
+  readonly #layout: GradientLayout;
+  readonly #network: Network;
+  readonly #sum: GradientSum;
+  /** The addresses of `weights`, `gradient` and the optimizer's vectors. */
+  readonly #vectors: Record<string, number>;
+  readonly #trainedCount: number;
+
+  constructor(
+    protected override readonly job: Job,
+    { workers, settings }: Seat<WasmSettings>,
+  ) {
+    super(job, settings.module);
+    const { tensors, weights } = job.model;
+    const heap = new Heap(settings.module);
+    const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
+    this.#heap = heap;
+    this.#layout = gradientLayout(tensors);
+    this.#network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, this.#layout);
+    this.#sum = new GradientSum(heap, this.#network.sums, this.#layout.length);
+    this.#trainedCount = weightCount(tensors, 'trained');
+    this.#vectors = { weights: this.#network.weights, gradient: heap.allocate(weights.length) };
+    for (const name of OPTIMIZERS[job.recipe.optimizer].vectors)
+      this.#vectors[name] = heap.allocate(this.#trainedCount);
+    this.write('weights', weights);
     this.#warmUp();
   }
 
-  trainStep(batch: Batch): Tally {
-    const chunks = chunkCount(batch.size, this.#plan.tensors, this.setup.workers);
+  gradients(batch: Batch): Tally {
+    const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
     const { capacity } = this.#network;
-    const tally = { samples: 0, lossSum: 0, correct: 0 };
-    const total = this.#gradientSum.over(chunks, (chunk) => {
+    const tally = { ...EMPTY_TALLY };
+    this.#sum.over(chunks, batch, (chunk) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
       for (let done = 0; done < size; done += capacity) this.#pass(batch, rows.subarray(done, done + capacity), tally);
     });
-    this.#optimizer.update(total, batch);
-    this.#network.weightsChanged();
     return tally;
   }
 
-  logits(pixels: Uint8Array): Float32Array {
-    this.#evaluator ??= new Network(new Heap(this.setup.settings.module), this.#plan, PASS_SAMPLES);
-    const network = this.#evaluator;
-    const { heap } = network;
-    const area = sizeOf(this.#plan.input);
-    const classes = classCount(this.#plan);
-    const { weights } = this.#views();
-    heap.floats(network.weights, weights.length).set(weights);
-    const inputs = heap.floats(network.inputs, PASS_SAMPLES * area);
-    const images = pixels.length / area;
-    const logits = new Float32Array(images * classes);
-    for (let first = 0; first < images; first += PASS_SAMPLES) {
-      const count = Math.min(PASS_SAMPLES, images - first);
-      for (let slot = 0; slot < count; slot++) this.#preparer.normalize(pixels, first + slot, inputs, slot);
-      network.forward({ count });
-      logits.set(heap.floats(network.logits.values, count * classes), first * classes);
-    }
-    return logits;
+  reduce(collective: Collective): void {
+    this.#sum.reduce(collective);
   }
 
-  readState(): ReplicaState {
-    const { weights, firstMoment, secondMoment } = this.#views();
-    return { weights: weights.slice(), firstMoment: firstMoment.slice(), secondMoment: secondMoment.slice() };
-  }
-
-  writeState({ weights, firstMoment, secondMoment }: Partial<ReplicaState>): void {
-    const views = this.#views();
-    if (weights) views.weights.set(weights);
-    if (firstMoment) views.firstMoment.set(firstMoment);
-    if (secondMoment) views.secondMoment.set(secondMoment);
+  update(scalars: Scalars): void {
+    const { model, recipe } = this.job;
+    moveStatistics(model.tensors, this.weights(), this.#view('gradient'));
+    // `place` has made sure that this kernel takes just these.
+    const rule = this.#heap.kernels[recipe.optimizer as keyof Kernels] as (args: Scalars) => void;
+    rule({ ...this.#vectors, ...scalars, count: this.#trainedCount });
     this.#network.weightsChanged();
   }
 
-  memory(): MemoryUse {
-    const evaluation = this.#evaluator?.heap;
-    return {
-      reservedBytes: this.#heap.reservedBytes + (evaluation?.reservedBytes ?? 0),
-      inUseBytes: this.#heap.inUseBytes + (evaluation?.inUseBytes ?? 0),
-    };
+  read(vector: string): Float32Array {
+    return this.#view(vector).slice();
   }
 
-  releaseMemory(): void {
-    this.#evaluator = undefined;
+  write(vector: string, values: Float32Array): void {
+    this.#view(vector).set(values);
+    this.#network.weightsChanged();
   }
 
-  dispose(): void {
-    this.releaseMemory();
+  override memory(): MemoryUse {
+    const { reservedBytes, inUseBytes } = super.memory();
+    return { reservedBytes: reservedBytes + this.#heap.reservedBytes, inUseBytes: inUseBytes + this.#heap.inUseBytes };
+  }
+
+  protected override weights(): Float32Array {
+    return this.#view('weights');
+  }
+
+  #view(vector: string): Float32Array {
+    if (vector === 'gradient') unpackGradient(this.#heap, this.#layout, this.#sum.total, this.#vectors.gradient);
+    const isWhole = vector === 'weights' || vector === 'gradient';
+    return this.#heap.floats(this.#vectors[vector], isWhole ? this.job.model.weights.length : this.#trainedCount);
   }
 
   /** V8 optimizes a kernel only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
-    const size = Math.min(PASS_SAMPLES, this.#network.capacity, this.setup.dataset.splits.train.labels.length);
-    if (size > 0) this.#pass({ epoch: 0, size }, new Int32Array(size), { samples: 0, lossSum: 0, correct: 0 });
+    const size = Math.min(PASS_SAMPLES, this.#network.capacity, this.job.dataset.splits.train.labels.length);
+    this.#pass({ epoch: 0, size }, new Int32Array(size), { ...EMPTY_TALLY });
   }
 
   /** Takes the training samples `rows` forward and backward, and adds them to `tally`. */
   #pass({ epoch, size: batchSize }: Pick<Batch, 'epoch' | 'size'>, rows: Int32Array, tally: Tally): void {
-    const { dataset, recipe } = this.setup;
+    const { dataset, recipe } = this.job;
     const { pixels, labels } = dataset.splits.train;
     const heap = this.#heap;
-    const network = this.#network;
-    const classes = classCount(this.#plan);
+    const { input, logits } = this.#network.program;
+    const classes = dataset.classes.length;
     const count = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
-    const inputs = heap.floats(network.inputs, count * sizeOf(this.#plan.input));
+    const inputs = heap.floats(input, count * dataset.height * dataset.width);
     for (let slot = 0; slot < count; slot++) {
-      if (recipe.augment) this.#preparer.augment(pixels, rows[slot], inputs, slot, keyOf(Purpose.augment, slot));
-      else this.#preparer.normalize(pixels, rows[slot], inputs, slot);
+      if (recipe.augment) this.preparer.augment(pixels, rows[slot], inputs, slot, keyOf(Purpose.augment, slot));
+      else this.preparer.normalize(pixels, rows[slot], inputs, slot);
     }
 
     const pass = { count, training: { keyOf, share: count / batchSize } };
-    network.forward(pass);
-    const logits = heap.floats(network.logits.values, count * classes);
+    this.#network.run('forward', pass);
+    const scores = heap.floats(logits.values, count * classes);
     for (let slot = 0; slot < count; slot++) {
       const label = labels[rows[slot]];
       const row = slot * classes;
-      const from = network.logits.values + row * FLOAT;
-      const to = network.logits.gradient + row * FLOAT;
-      const loss = heap.kernels.crossEntropy(from, classes, label, recipe.labelSmoothing, 1 / batchSize, to);
+      const loss = heap.kernels.crossEntropy({
+        logits: logits.values + row * FLOAT,
+        classes,
+        label,
+        smoothing: recipe.labelSmoothing,
+        weight: 1 / batchSize,
+        gradient: (logits.gradient as number) + row * FLOAT,
+      });
       tally.lossSum += Math.round(loss * LOSS_GRID) / LOSS_GRID;
-      tally.correct += Number(likeliestClass(logits, row, classes) === label);
+      tally.correct += Number(likeliestClass(scores, row, classes) === label);
     }
     tally.samples += count;
-    network.backward(pass);
-  }
-
-  #views(): ReplicaState {
-    const { firstMoment, secondMoment, trainedCount } = this.#optimizer;
-    return {
-      weights: this.#heap.floats(this.#network.weights, weightCount(this.#plan.tensors)),
-      firstMoment: this.#heap.floats(firstMoment, trainedCount),
-      secondMoment: this.#heap.floats(secondMoment, trainedCount),
-    };
+    this.#network.run('backward', pass);
   }
 }

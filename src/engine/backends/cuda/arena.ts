@@ -1,8 +1,8 @@
 import { roundUp } from '../../core/arithmetic.js';
 import type { MemoryUse } from '../../core/values.js';
-import { DriverError } from '../nvidia/driver.js';
-import { FLOAT_BYTES } from './arguments.js';
+import { explainFault } from '../nvidia/faults.js';
 import { attemptAll, type Stream } from './stream.js';
+import { FLOAT_BYTES } from './structs.js';
 
 /** The driver starts every allocation at a multiple of this. */
 const ALIGNMENT = 256;
@@ -22,9 +22,7 @@ export class Arena {
       this.use.reservedBytes += roundUp(count, ALIGNMENT);
       return address;
     } catch (cause) {
-      if (!(cause instanceof DriverError && cause.result === 'CUDA_ERROR_OUT_OF_MEMORY')) throw cause;
-      const remedy = 'Use a smaller --batch-size, or a GPU that other programs are not using.';
-      throw new Error(`the GPU is out of memory (${cause.message}). ${remedy}`, { cause });
+      throw new Error(explainFault(cause), { cause });
     }
   }
 

@@ -1,43 +1,42 @@
 import { packageFile } from '../../core/package.js';
+import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
-import { type Job, type Placement, type PlacementRequest, requirePlan, shareLimit, unavailable } from '../backend.js';
-import { driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
+import type { ResolvedOptions } from '../../recipe/options.js';
+import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
+import { driverRelease, driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
 import { driverPath } from '../nvidia/driver.js';
 import type { Kernels } from './choose-kernels.js';
 
 export { warmUp } from './warm-up.js';
 
-export interface CudaSettings extends Kernels {
+export interface CudaSettings extends Kernels, Pick<ResolvedOptions, 'precision'> {
   /** The driver's library. */
   driver: string;
   /** Ranks are dealt to these in turn. */
   gpus: number[];
 }
 
-export async function place(
-  { model, dataset, recipe }: Job,
-  request: PlacementRequest,
-): Promise<Placement<CudaSettings>> {
+export async function place(model: Model, request: PlacementRequest): Promise<Placement<CudaSettings>> {
+  const { precision, batchSize, optimizer } = request;
   const path = driverPath();
   const driver = openDriver(path);
   const gpus = chooseGpus(listGpus(driver), request);
   const plan = requirePlan(model, 'cuda');
   const workers = request.numWorkers ?? gpus.length;
-  const share = shareLimit({ dataset, recipe }, workers);
+  const version = driverVersion(driver);
   // Loaded only now, so that a machine without a GPU is refused at once.
-  const { chooseKernels } = await import('./choose-kernels.js');
-  const kernels = chooseKernels(plan, {
-    precision: recipe.precision,
-    share,
-    gpus,
-    driverVersion: driverVersion(driver),
-  });
+  const { chooseKernels, ruleNames } = await import('./choose-kernels.js');
+  if (optimizer) requireRule(optimizer, ruleNames(optimizer));
+  const share = Math.ceil(batchSize / workers);
+  const { warnings, ...kernels } = chooseKernels(plan, { precision, share, gpus, driverVersion: version });
   return {
     devices: gpus.map(({ name, uuid }) => ({ kind: 'gpu', name, uuid })),
     workers,
-    exchange: { slots: workers === 1 ? 0 : workers, length: weightCount(plan.tensors) },
+    exchange: { slots: workers, length: weightCount(plan.tensors) },
     replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
-    settings: { driver: path, gpus: gpus.map(({ index }) => index), ...kernels },
+    settings: { driver: path, gpus: gpus.map(({ index }) => index), precision, ...kernels },
+    identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...Object.values(kernels.ptx)],
+    warnings,
   };
 }
 

@@ -1,10 +1,13 @@
 // Chooses between the fused and the layer-by-layer path, once for all ranks, and finds its PTX.
+
+import { messageOf } from '../../core/errors.js';
 import type { Plan } from '../../model/plan.js';
-import type { Recipe } from '../../recipe/recipe.js';
+import type { ResolvedOptions } from '../../recipe/options.js';
 import { unavailable } from '../backend.js';
 import { capabilityText, type Gpu } from '../nvidia/devices.js';
 import { type FusedLayout, fusedLayout } from './fused/layout.js';
 import { fusedSource } from './fused/source.js';
+import { RULES } from './kernels.generated.js';
 import { largestShare } from './layered/path.js';
 import { fusedPtx, GENERAL_PROGRAMS, OLDEST_CAPABILITY, type ProgramName, shippedPtx } from './programs.js';
 
@@ -15,14 +18,19 @@ export interface Kernels {
 }
 
 interface Needs {
-  precision: Recipe['precision'];
+  precision: ResolvedOptions['precision'];
   /** The most samples that a rank takes in a step. */
   share: number;
   gpus: readonly Gpu[];
   driverVersion: string;
 }
 
-export function chooseKernels(plan: Plan, { precision, share, gpus, driverVersion }: Needs): Kernels {
+export function ruleNames(optimizer: string): string[] {
+  return Object.keys({ ...RULES[optimizer]?.scalars, ...RULES[optimizer]?.state });
+}
+
+export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: string[] } {
+  const { precision, share, gpus, driverVersion } = needs;
   const oldest = gpus.reduce((a, b) => (b.capability < a.capability ? b : a));
   const requireCapability = (needed: number, cause: string, remedy: string): void => {
     if (oldest.capability >= needed) return;
@@ -35,13 +43,18 @@ export function chooseKernels(plan: Plan, { precision, share, gpus, driverVersio
 
   const update = shippedPtx('update');
   const layout = bf16 ? undefined : fusedLayout(plan);
-  if (layout && gpus.every(({ sharedBytes }) => layout.sharedBytes <= sharedBytes)) {
-    const fused = fusedPtx(fusedSource(layout), oldest.capability, driverVersion);
+  const warnings: string[] = [];
+  try {
+    const fits = layout && gpus.every(({ sharedBytes }) => layout.sharedBytes <= sharedBytes);
+    const fused = fits && fusedPtx(fusedSource(layout), oldest.capability, driverVersion);
     if (fused) return { ptx: { update, fused }, fused: layout };
+  } catch (error) {
+    const remedy = 'MNIST_TRAIN_NVRTC=none skips the attempt.';
+    warnings.push(`NVRTC cannot compile the model, so it runs on slower kernels. ${remedy}\n${messageOf(error)}`);
   }
   if (share > largestShare(plan)) {
     const limit = `A worker can take ${largestShare(plan)} samples of this model`;
     throw unavailable(`the batch is too large. ${limit}; use a smaller --batch-size.`);
   }
-  return { ptx: { update, layers: shippedPtx('layers'), bf16: bf16 ? shippedPtx('bf16') : undefined } };
+  return { ptx: { update, layers: shippedPtx('layers'), ...(bf16 && { bf16: shippedPtx('bf16') }) }, warnings };
 }

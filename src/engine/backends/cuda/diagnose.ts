@@ -18,17 +18,31 @@ export interface CudaDiagnosis {
 
 export function diagnoseCuda(): CudaDiagnosis {
   const diagnosis: CudaDiagnosis = { gpus: [] };
+  let capability = Infinity;
   try {
     const driver = openDriver(driverPath());
     diagnosis.driver = driverVersion(driver);
-    diagnosis.gpus = listGpus(driver).map(({ name, uuid, memoryBytes, capability }) => {
+    const gpus = listGpus(driver);
+    capability = Math.min(...gpus.map((gpu) => gpu.capability));
+    diagnosis.gpus = gpus.map(({ name, uuid, memoryBytes, capability }) => {
       return { name, uuid, memoryBytes, computeCapability: capabilityText(capability) };
     });
   } catch (error) {
     diagnosis.problem = messageOf(error);
   }
   const nvrtc = Nvrtc.find();
-  if (nvrtc) diagnosis.nvrtc = nvrtc.version;
-  else diagnosis.nvrtcProblem = `not found. Without it, your own models run on slower kernels. ${HOW_TO_GET_NVRTC}`;
-  return diagnosis;
+  const problem = nvrtc ? nvrtcProblem(nvrtc, diagnosis.driver ?? nvrtc.version, capability) : 'not found';
+  if (problem)
+    diagnosis.nvrtcProblem = `${problem}. Without it, your own models run on slower kernels. ${HOW_TO_GET_NVRTC}`;
+  return { ...diagnosis, nvrtc: nvrtc?.version };
+}
+
+function nvrtcProblem(nvrtc: Nvrtc, driverVersion: string, capability: number): string | undefined {
+  try {
+    nvrtc.compile('__global__ void nothing() {}', {}, []);
+  } catch (error) {
+    return `${nvrtc.version} cannot compile (${messageOf(error).replace(/\s+/g, ' ').trim()})`;
+  }
+  const misfit = nvrtc.misfit(driverVersion, capability);
+  return misfit && `${misfit}, so it is not used`;
 }

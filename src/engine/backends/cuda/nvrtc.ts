@@ -1,17 +1,19 @@
 // NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
-import { join } from 'node:path';
-import koffi from 'koffi';
+import { readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { messageOf } from '../../core/errors.js';
+import { ffi, type Library } from '../nvidia/ffi.js';
 
-type Library = ReturnType<typeof koffi.load>;
+/** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
+export const USUAL_CAPABILITY = 75;
 
 const WINDOWS = process.platform === 'win32';
 /** Oldest first: a driver cannot load the PTX of a newer CUDA than its own. */
 const FILES = WINDOWS ? ['nvrtc64_120_0.dll', 'nvrtc64_130_0.dll'] : ['libnvrtc.so.12', 'libnvrtc.so.13'];
 
 export const HOW_TO_GET_NVRTC =
-  'Install the CUDA toolkit or the conda-forge package cuda-nvrtc, and if it is not on the library path, ' +
-  `set MNIST_TRAIN_NVRTC to its ${FILES[0]}.`;
+  "Install the CUDA toolkit or the conda-forge package cuda-nvrtc, no newer than the driver's CUDA. " +
+  `If it is not on the library path, set MNIST_TRAIN_NVRTC to its ${FILES[0]}.`;
 
 export class Nvrtc {
   /** As in 12.0. */
@@ -21,7 +23,7 @@ export class Nvrtc {
   static find(): Nvrtc | undefined {
     for (const path of candidates()) {
       try {
-        return new Nvrtc(koffi.load(path));
+        return new Nvrtc(ffi().load(path), builtInsBeside(path));
       } catch {
         // Not here, so try the next place.
       }
@@ -29,10 +31,23 @@ export class Nvrtc {
     return undefined;
   }
 
-  private constructor(private readonly library: Library) {
+  private constructor(
+    private readonly library: Library,
+    /** Only held, since koffi unloads a library that nothing refers to. */
+    readonly builtIns: Library[],
+  ) {
     const [major, minor] = [new Int32Array(1), new Int32Array(1)];
     this.#call('nvrtcVersion(int *, int *)', major, minor);
     this.version = `${major[0]}.${minor[0]}`;
+  }
+
+  /** Why what it writes would not load on this driver and GPU, if it would not. */
+  misfit(driverVersion: string, capability: number): string | undefined {
+    if (this.version.localeCompare(driverVersion, 'en', { numeric: true }) > 0) {
+      return `${this.version} is newer than the driver's CUDA ${driverVersion}`;
+    }
+    const dropsOldGpus = Number.parseInt(this.version, 10) >= 13;
+    return dropsOldGpus && capability < USUAL_CAPABILITY ? `${this.version} is too new for the GPU` : undefined;
   }
 
   /** `headers` maps each name that may be included to its text. */
@@ -66,6 +81,14 @@ export class Nvrtc {
     const reason = this.library.func('str nvrtcGetErrorString(int)')(result);
     throw new Error(`${declaration.split('(')[0]} failed with ${reason}`);
   }
+}
+
+/** NVRTC opens these by their bare names, which fails off the library path unless they are loaded already. */
+function builtInsBeside(path: string): Library[] {
+  const folder = dirname(path);
+  const names =
+    folder === '.' ? [] : readdirSync(folder).filter((name) => /^(lib)?nvrtc-builtins.*(\d|dll)$/.test(name));
+  return names.map((name) => ffi().load(join(folder, name)));
 }
 
 function candidates(): string[] {

@@ -3,10 +3,11 @@
 import { Purpose } from '../../core/random.js';
 import type { TensorSpec } from '../../model/plan.js';
 import { AUGMENTATION } from '../../recipe/image-preparer.js';
-import type { Job } from '../backend.js';
+import type { InferenceJob, Job } from '../backend.js';
 import type { Arena } from './arena.js';
-import { float, NULL, type Value } from './arguments.js';
-import type { Launch } from './stream.js';
+import type { Feed } from './kernels.generated.js';
+import type { Launch } from './launch.js';
+import { type Fields, NULL } from './structs.js';
 
 /** What a pass is built on. */
 export interface Site {
@@ -14,7 +15,7 @@ export interface Site {
   /** The most samples in one pass. */
   capacity: number;
   weights: bigint;
-  feed: Value;
+  feed: Fields<typeof Feed>;
 }
 
 /**
@@ -41,13 +42,29 @@ export interface Path {
   inferenceCapacity: number;
 }
 
-/** The `Feed` of samples.cuh. Without `training`, images are taken in turn and left as they are. */
-export function feedOf({ dataset, recipe }: Job, pixels: bigint, training?: { labels: bigint; order: bigint }): Value {
-  const { mean, std } = recipe.normalization;
-  return [
-    ...[pixels, training?.labels ?? NULL, training?.order ?? NULL],
-    ...[dataset.height, dataset.width, float(1 / (255 * std)), float(-mean / std)],
-    ...[recipe.seed, training && recipe.augment ? Purpose.augment : 0],
-    ...[AUGMENTATION.radians / Math.PI, AUGMENTATION.scale, AUGMENTATION.pixels, recipe.labelSmoothing].map(float),
-  ];
+/** Images are taken in turn, and left as they are. */
+export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['feed'] {
+  const { height, width, normalization } = dataset;
+  return {
+    ...{ pixels, labels: NULL, order: NULL, height, width },
+    gain: 1 / (255 * normalization.std),
+    offset: -normalization.mean / normalization.std,
+    ...{ seed: 0, augmentPurpose: 0, labelSmoothing: 0 },
+    halfTurns: AUGMENTATION.radians / Math.PI,
+    scale: AUGMENTATION.scale,
+    shift: AUGMENTATION.pixels,
+  };
+}
+
+export function trainingFeed(job: Job, arena: Arena): Site['feed'] {
+  const { pixels, labels } = job.dataset.splits.train;
+  const { seed, augment, labelSmoothing } = job.recipe;
+  return {
+    ...inferenceFeed(job, arena.copyOf(pixels)),
+    labels: arena.copyOf(labels),
+    order: arena.floats(labels.length),
+    seed,
+    augmentPurpose: augment ? Purpose.augment : 0,
+    labelSmoothing,
+  };
 }

@@ -1,13 +1,10 @@
 // The programs that the backend loads, and where their PTX comes from: the package, the user's cache, or NVRTC.
 
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { messageOf } from '../../core/errors.js';
+import { readdirSync, readFileSync } from 'node:fs';
 import { packageFile } from '../../core/package.js';
-import { unavailable } from '../backend.js';
-import { Nvrtc } from './nvrtc.js';
+import { readCached, writeCached } from '../../files/user-cache.js';
+import { Nvrtc, USUAL_CAPABILITY } from './nvrtc.js';
 
 export type ProgramName = 'update' | 'fused' | 'layers' | 'bf16';
 
@@ -18,8 +15,6 @@ export interface Program {
 }
 
 export const OLDEST_CAPABILITY = 60;
-/** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
-const USUAL_CAPABILITY = 75;
 
 const KERNELS = packageFile('dist/engine/backends/cuda/kernels/');
 const SHIPPED = packageFile('dist/engine/backends/cuda/ptx/');
@@ -31,7 +26,7 @@ const convolutions = (core: string): string[] => [32, 64].map((width) => `CONV_K
 
 /** These take their shapes at run time, and so serve every model. */
 export const GENERAL_PROGRAMS = {
-  update: { source: including('update').join('\n'), capability: OLDEST_CAPABILITY },
+  update: { source: including('optimizers').join('\n'), capability: OLDEST_CAPABILITY },
   layers: {
     source: [
       ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise'),
@@ -51,19 +46,14 @@ export function fusedPtx(source: string, capability: number, driverVersion: stri
   const lenet = shippedPtx('lenet');
   if (lenet.includes(quote(source))) return lenet;
   const program = { source, capability: Math.min(capability, USUAL_CAPABILITY) };
-  const path = join(cacheFolder(), `${fingerprint(program)}-cuda-${driverVersion}.ptx`);
-  const cached = readCached(path);
-  if (cached) return cached;
+  const name = `ptx/${fingerprint(program)}-cuda-${driverVersion}.ptx`;
+  const cached = readCached(name);
+  if (cached?.endsWith(END)) return cached;
   const nvrtc = Nvrtc.find();
-  if (!nvrtc || !canTarget(nvrtc.version, driverVersion, capability)) return undefined;
-  try {
-    const ptx = compile(program, nvrtc);
-    writeCached(path, ptx);
-    return ptx;
-  } catch (cause) {
-    const remedy = 'Set MNIST_TRAIN_NVRTC=none to use the kernels that need no compiling.';
-    throw unavailable(`NVRTC cannot compile the model. ${remedy}\n${messageOf(cause)}`, cause);
-  }
+  if (!nvrtc || nvrtc.misfit(driverVersion, capability)) return undefined;
+  const ptx = compile(program, nvrtc);
+  writeCached(name, ptx);
+  return ptx;
 }
 
 /** The PTX starts with comments that say what it was made from. */
@@ -92,32 +82,4 @@ function headers(): Record<string, string> {
 
 function quote(source: string): string {
   return `${source.replace(/^/gm, '//| ')}\n`;
-}
-
-function canTarget(nvrtcVersion: string, driverVersion: string, capability: number): boolean {
-  if (Number.parseInt(nvrtcVersion, 10) >= 13 && capability < USUAL_CAPABILITY) return false;
-  return nvrtcVersion.localeCompare(driverVersion, 'en', { numeric: true }) <= 0;
-}
-
-function cacheFolder(): string {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'mnist-train', 'ptx');
-}
-
-function readCached(path: string): string | undefined {
-  try {
-    const ptx = readFileSync(path, 'utf8');
-    return ptx.endsWith(END) ? ptx : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function writeCached(path: string, ptx: string): void {
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.${process.pid}`, ptx);
-    renameSync(`${path}.${process.pid}`, path);
-  } catch {
-    // Without a cache, the next run only compiles again.
-  }
 }

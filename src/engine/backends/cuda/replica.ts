@@ -1,140 +1,169 @@
 import { shareOf } from '../../core/arithmetic.js';
-import type { MemoryUse } from '../../core/values.js';
+import { weightCount } from '../../model/plan.js';
+import type { Tally } from '../../recipe/loss.js';
+import type { Scalars } from '../../recipe/optimizers.js';
 import {
   type Batch,
+  type InferenceJob,
+  isUnavailable,
+  type Job,
+  type Predictor,
   type Replica,
-  type ReplicaSetup,
-  type ReplicaState,
-  requirePlan,
+  type Seat,
+  type Step,
   shareLimit,
-  type Tally,
+  unavailable,
 } from '../backend.js';
-import { Driver } from '../nvidia/driver.js';
+import type { Collective } from '../collective.js';
+import { Driver, DriverError } from '../nvidia/driver.js';
+import { explainFault } from '../nvidia/faults.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
-import { Evaluator } from './evaluator.js';
-import { fusedPath } from './fused/path.js';
-import { layeredPath } from './layered/path.js';
-import { Optimizer } from './optimizer.js';
-import { feedOf } from './pass.js';
+import * as device from './kernels.generated.js';
+import { type Launch, launchOf } from './launch.js';
+import { trainingFeed } from './pass.js';
+import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
-import { trainingSteps } from './step-records.js';
-import { attemptAll, type Launch, Stream } from './stream.js';
+import { attemptAll, Stream } from './stream.js';
+import { advance, Struct } from './structs.js';
+import { sumsOf } from './sums.js';
 
-/** A loss and a count of right answers. */
-const TALLY_FLOATS = 2;
+const TALLY = new Struct(device.Tally);
 
-export function createReplica(setup: ReplicaSetup<CudaSettings>): Replica {
-  const { driver, gpus, ptx } = setup.settings;
-  const stream = new Stream(Driver.load(driver), gpus[setup.rank % gpus.length], ptx);
-  const arena = new Arena(stream);
+export function createPredictor(job: InferenceJob, seat: Seat<CudaSettings>): Predictor {
+  return onGpu(seat, (stream, arena) => {
+    const predictor = new CudaPredictor(job, seat.settings, stream, arena);
+    // This loads the kernels, while a failure can still pass the work on to another backend.
+    predictor.logits(new Uint8Array(job.dataset.height * job.dataset.width));
+    return predictor;
+  });
+}
+
+export function createReplica(job: Job, seat: Seat<CudaSettings>): Replica {
+  return onGpu(seat, (stream, arena) => new CudaReplica(job, seat, stream, arena));
+}
+
+function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stream, arena: Arena) => Made): Made {
+  const undo: (() => void)[] = [];
   try {
-    return new CudaReplica(setup, stream, arena);
+    const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings.ptx);
+    const arena = new Arena(stream);
+    undo.push(
+      () => arena.free(),
+      () => stream.close(),
+    );
+    return make(stream, arena);
   } catch (error) {
     try {
-      attemptAll([() => arena.free(), () => stream.close()]);
+      attemptAll(undo);
     } catch {
       // A failed context fails every later call, and the first fault is the one to report.
     }
-    throw error;
+    const { cause = error } = error as Error;
+    throw isUnavailable(error) || !(cause instanceof DriverError) ? error : unavailable(explainFault(cause), cause);
   }
 }
 
-class CudaReplica implements Replica {
-  readonly #optimizer: Optimizer;
-  readonly #evaluator: Evaluator;
-  readonly #graphs: StepGraphs;
+class CudaReplica extends CudaPredictor implements Replica {
+  /** The addresses and lengths of `weights`, `gradient` and the optimizer's vectors. */
+  readonly #vectors: Record<string, { address: bigint; length: number }>;
+  readonly #record: Struct<{ step: typeof device.Step; scalars: Record<string, 'float'> }>;
+  /** Of a step as far as its gradient, and of whole steps, in which one kernel sums and updates. */
+  readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
   readonly #apply: Launch;
   readonly #order: bigint;
   readonly #stepTallies: bigint;
-  readonly #gradient: Float32Array;
   #uploadedOrder?: Int32Array;
 
-  constructor(
-    private readonly setup: ReplicaSetup<CudaSettings>,
-    private readonly stream: Stream,
-    private readonly arena: Arena,
-  ) {
-    const { model, dataset, recipe, workers, settings } = setup;
-    const { pixels, labels } = dataset.splits.train;
-    const path = settings.fused ? fusedPath(settings.fused) : layeredPath(requirePlan(model, 'cuda'), recipe.precision);
-    const capacity = Math.max(1, shareLimit(setup, workers));
-    const stepsPerEpoch = Math.ceil(labels.length / recipe.batchSize);
+  constructor(job: Job, { workers, settings }: Seat<CudaSettings>, stream: Stream, arena: Arena) {
+    super(job, settings, stream, arena);
+    const { model, dataset, recipe } = job;
+    const { weights } = this;
+    const rule = device.RULES[recipe.optimizer];
+    const { length } = model.weights;
+    const trained = weightCount(model.tensors, 'trained');
+    const gradient = arena.zeros(length);
+    const state = arena.zeros(Object.keys(rule.state).length * trained);
+    this.#vectors = { weights: { address: weights, length }, gradient: { address: gradient, length } };
+    for (const [index, name] of Object.keys(rule.state).entries()) {
+      this.#vectors[name] = { address: advance(state, index * trained), length: trained };
+    }
 
-    this.#optimizer = new Optimizer(stream, arena, setup, workers);
-    const { weights } = this.#optimizer;
-    this.#evaluator = new Evaluator(stream, setup, path, weights);
-    this.#gradient = new Float32Array(workers > 1 ? model.weights.length : 0);
-    this.#order = arena.floats(labels.length);
-    this.#stepTallies = arena.floats(stepsPerEpoch * TALLY_FLOATS);
-
-    const feed = feedOf(setup, arena.copyOf(pixels), { labels: arena.copyOf(labels), order: this.#order });
-    const sampleTallies = arena.floats(capacity * TALLY_FLOATS);
-    const { launches, parts } = path.training({ arena, capacity, weights, feed }, sampleTallies);
-    const { sum, apply, both } = this.#optimizer.launches(parts, sampleTallies, this.#stepTallies);
-    this.#apply = apply;
-    this.#graphs = new StepGraphs(
-      stream,
-      arena,
-      [...launches, workers > 1 ? sum : both],
-      workers > 1 ? 1 : stepsPerEpoch,
-    );
-    this.#graphs.recordAll();
+    const capacity = shareLimit(job, workers);
+    const feed = trainingFeed(job, arena);
+    const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / recipe.batchSize);
+    const sampleTallies = arena.bytes(capacity * TALLY.bytes);
+    const stepTallies = arena.bytes(stepsPerEpoch * TALLY.bytes);
+    const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleTallies);
+    const blocks = parts.flatMap(sumsOf);
+    const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
+    const ending = (phases: number): Launch =>
+      launchOf(
+        'sumAndUpdate',
+        { sums, vectors: { weights, gradient, state, trained }, phases, sampleTallies, stepTallies },
+        { program: 'update', variant: `_${recipe.optimizer}`, blocks: [blocks.length + 1] },
+      );
+    this.#record = new Struct({ step: device.Step, scalars: rule.scalars });
+    const graphsOf = (phases: number, longestSpan: number) =>
+      new StepGraphs(stream, arena, [...launches, ending(phases)], this.#record.bytes, longestSpan);
+    this.#graphs = { gradients: graphsOf(device.Phase.sum, 1), steps: graphsOf(device.Phase.both, stepsPerEpoch) };
+    this.#apply = ending(device.Phase.apply);
+    this.#order = feed.order;
+    this.#stepTallies = stepTallies;
+    this.#graphs[workers === 1 ? 'steps' : 'gradients'].recordAll();
     stream.synchronize();
   }
 
-  trainStep(batch: Batch): Tally {
-    const { stream } = this;
-    const { rank, workers, exchange } = this.setup;
-    const [tally] = this.trainSpan([batch]);
-    if (workers === 1) return tally;
-    exchange.publish(rank, stream.download(this.#optimizer.gradient, this.#gradient));
-    exchange.reduce(workers, this.#gradient);
-    stream.upload(this.#optimizer.gradient, this.#gradient);
-    stream.run([this.#apply], this.#graphs.table);
-    stream.synchronize();
-    return tally;
+  gradients(batch: Batch): Tally {
+    return this.#run(this.#graphs.gradients, [{ batch, scalars: {} }])[0];
   }
 
-  trainSpan(batches: Batch[]): Tally[] {
-    const { rank, workers } = this.setup;
-    const { order } = batches[0];
+  reduce(collective: Collective): void {
+    const gradient = this.read('gradient');
+    collective.sum(new Map([[collective.rank, gradient]]), collective.workers, gradient);
+    this.stream.upload(this.#vectors.gradient.address, gradient);
+  }
+
+  update(scalars: Scalars): void {
+    const { table } = this.#graphs.gradients;
+    const step = { first: 0, count: 0, epoch: 0, slot: 0, sampleWeight: 0 };
+    this.stream.upload(table, this.#record.pack([{ step, scalars }]));
+    this.stream.run([this.#apply], table);
+    this.stream.synchronize();
+  }
+
+  fusedSteps(steps: readonly Step[]): Tally[] {
+    return this.#run(this.#graphs.steps, steps);
+  }
+
+  read(vector: string): Float32Array {
+    const { address, length } = this.#vectors[vector];
+    return this.stream.download(address, new Float32Array(length));
+  }
+
+  write(vector: string, values: Float32Array): void {
+    this.stream.upload(this.#vectors[vector].address, values);
+    this.stream.synchronize();
+  }
+
+  override releaseMemory(): void {
+    attemptAll([() => super.releaseMemory(), ...Object.values(this.#graphs).map((graphs) => () => graphs.release())]);
+  }
+
+  #run(graphs: StepGraphs, steps: readonly Step[]): Tally[] {
+    const { order } = steps[0].batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    this.#graphs.run(batches.length, (first, end) => trainingSteps(batches.slice(first, end), first, this.setup));
-    const tallies = this.stream.download(this.#stepTallies, new Float32Array(batches.length * TALLY_FLOATS));
-    return batches.map(({ size }, slot) => ({
-      samples: shareOf(size, rank, workers).size,
-      lossSum: tallies[slot * TALLY_FLOATS],
-      correct: tallies[slot * TALLY_FLOATS + 1],
-    }));
-  }
-
-  logits(pixels: Uint8Array): Float32Array {
-    return this.#evaluator.logits(pixels);
-  }
-
-  readState(): ReplicaState {
-    return this.#optimizer.read();
-  }
-
-  writeState(state: Partial<ReplicaState>): void {
-    this.#optimizer.write(state);
-  }
-
-  memory(): MemoryUse {
-    const [training, inference] = [this.arena.use, this.#evaluator.arena.use];
-    return {
-      reservedBytes: training.reservedBytes + inference.reservedBytes,
-      inUseBytes: training.inUseBytes + inference.inUseBytes,
-    };
-  }
-
-  releaseMemory(): void {
-    attemptAll([() => this.#evaluator.release(), () => this.#graphs.release()]);
-  }
-
-  dispose(): void {
-    attemptAll([() => this.releaseMemory(), () => this.arena.free(), () => this.stream.close()]);
+    const records = steps.map(({ batch: { epoch, first, size, rank, workers }, scalars }, slot) => {
+      const share = shareOf(size, rank, workers);
+      return { step: { first: first + share.first, count: share.size, epoch, slot, sampleWeight: 1 / size }, scalars };
+    });
+    graphs.run(steps.length, (first, end) => this.#record.pack(records.slice(first, end)));
+    const tallies = this.stream.download(this.#stepTallies, new Uint8Array(steps.length * TALLY.bytes));
+    const view = new DataView(tallies.buffer);
+    return records.map(({ step: { count, slot } }) => {
+      const { loss, correct } = TALLY.floatsAt(view, slot);
+      return { samples: count, lossSum: loss, correct };
+    });
   }
 }

@@ -1,7 +1,6 @@
 import type { Arena } from './arena.js';
-import { advance } from './arguments.js';
-import { STEP_WORDS } from './step-records.js';
-import { attemptAll, type Launch, type Stream } from './stream.js';
+import type { Launch } from './launch.js';
+import { attemptAll, type Stream } from './stream.js';
 
 /** Enough kernels in a graph to hide the gap between two graphs, and few enough to record in milliseconds. */
 const MAX_KERNELS = 256;
@@ -17,10 +16,11 @@ export class StepGraphs {
     private readonly stream: Stream,
     arena: Arena,
     private readonly launches: readonly Launch[],
+    private readonly recordBytes: number,
     longestSpan: number,
   ) {
     this.#longest = powerOfTwoIn(Math.min(longestSpan, MAX_KERNELS / launches.length));
-    this.table = arena.floats(this.#longest * STEP_WORDS);
+    this.table = arena.bytes(this.#longest * recordBytes);
     stream.load(launches);
   }
 
@@ -30,7 +30,7 @@ export class StepGraphs {
   }
 
   /** Returns without waiting. Records are asked for a graph at a time, so they are made while the GPU is busy. */
-  run(steps: number, recordsOf: (first: number, end: number) => Int32Array): void {
+  run(steps: number, recordsOf: (first: number, end: number) => ArrayBufferView): void {
     for (let done = 0; done < steps; ) {
       const length = powerOfTwoIn(Math.min(steps - done, this.#longest));
       this.stream.upload(this.table, recordsOf(done, done + length));
@@ -50,7 +50,7 @@ export class StepGraphs {
     const graph =
       this.#graphs.get(length) ??
       this.stream.record(() => {
-        for (let i = 0; i < length; i++) this.stream.run(this.launches, advance(this.table, i * STEP_WORDS));
+        for (let i = 0; i < length; i++) this.stream.run(this.launches, this.table + BigInt(i * this.recordBytes));
       });
     this.#graphs.set(length, graph);
     return graph;

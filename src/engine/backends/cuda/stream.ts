@@ -1,27 +1,20 @@
 // One worker's line to its GPU. Everything goes through one stream, so it happens in the order asked.
-import koffi from 'koffi';
+
 import type { Driver } from '../nvidia/driver.js';
-import { pack, type Value } from './arguments.js';
+import { ffi } from '../nvidia/ffi.js';
+import type { Launch } from './launch.js';
 import type { ProgramName } from './programs.js';
+import { Struct } from './structs.js';
 
 const NON_BLOCKING = 1;
 /** While this thread records a graph, other workers may go on allocating on the same GPU. */
 const CAPTURE_THREAD_LOCAL = 1;
 /** Values of CUfunction_attribute. */
-const [MAX_DYNAMIC_SHARED_BYTES, PREFERRED_SHARED_CARVEOUT] = [8, 9];
-
-/** A kernel call, without the address of the step's record, which is every kernel's first argument. */
-export interface Launch {
-  program: ProgramName;
-  kernel: string;
-  blocks: [x: number, y?: number, z?: number];
-  threads: number;
-  /** Dynamic shared memory. It is the same in every launch of a kernel. */
-  sharedBytes?: number;
-  args: Value[];
-}
+const MAX_DYNAMIC_SHARED_BYTES = 8;
+const PREFERRED_SHARED_CARVEOUT = 9;
 
 export class Stream {
+  readonly #addressOf = ffi().address;
   readonly #device: number;
   readonly #handle: bigint;
   readonly #modules = new Map<ProgramName, bigint>();
@@ -37,8 +30,14 @@ export class Stream {
   ) {
     driver.call('cuInit', 0);
     this.#device = driver.integer('cuDeviceGet', gpu);
-    driver.call('cuCtxSetCurrent', driver.handle('cuDevicePrimaryCtxRetain', this.#device));
-    this.#handle = driver.handle('cuStreamCreate', NON_BLOCKING);
+    const context = driver.handle('cuDevicePrimaryCtxRetain', this.#device);
+    try {
+      driver.call('cuCtxSetCurrent', context);
+      this.#handle = driver.handle('cuStreamCreate', NON_BLOCKING);
+    } catch (error) {
+      driver.call('cuDevicePrimaryCtxRelease_v2', this.#device);
+      throw error;
+    }
   }
 
   /** `values` must stay as they are until the next `download` or `synchronize`. */
@@ -72,12 +71,13 @@ export class Stream {
 
   run(launches: readonly Launch[], step: bigint): void {
     for (const launch of launches) {
-      const { blocks, threads, sharedBytes = 0, args } = launch;
+      const { blocks, threads, sharedBytes = 0, parameters, args } = launch;
       const [x, y = 1, z = 1] = blocks;
-      const { bytes, offsets } = pack([step, ...args]);
+      const struct = new Struct({ step: 'pointer', ...parameters });
+      const bytes = struct.pack([{ step, ...args }]);
       this.#lent.push(bytes);
-      const start = koffi.address(bytes);
-      const addresses = new BigUint64Array([...offsets.map((offset) => start + BigInt(offset)), 0n]);
+      const start = this.#addressOf(bytes);
+      const addresses = new BigUint64Array([...struct.fields.map(({ offset }) => start + BigInt(offset)), 0n]);
       const shape = [x, y, z, threads, 1, 1, sharedBytes];
       this.driver.call('cuLaunchKernel', this.#kernel(launch), ...shape, this.#handle, addresses, null);
     }

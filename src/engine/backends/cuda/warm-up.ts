@@ -1,5 +1,5 @@
-import koffi from 'koffi';
 import { Driver, driverPath } from '../nvidia/driver.js';
+import { ffi } from '../nvidia/ffi.js';
 
 /** koffi gives a background call 128 KB of stack, and nothing promises that the driver needs so little. */
 const STACK_BYTES = 4 * 2 ** 20;
@@ -13,6 +13,7 @@ export function warmUp(): void {
 }
 
 async function initialize(): Promise<void> {
+  const koffi = ffi();
   const config = koffi.config();
   // This throws once koffi has made a call, and the warm-up is then left out.
   if (config.async_stack_size !== STACK_BYTES) koffi.config({ ...config, async_stack_size: STACK_BYTES });

@@ -1,13 +1,14 @@
 // Finds the driver and its GPUs, or says what is missing.
-import { messageOf } from '../../core/errors.js';
-import { unavailable } from '../backend.js';
+import { readFileSync } from 'node:fs';
+import { isUnavailable, unavailable } from '../backend.js';
 import { Driver, DriverError } from './driver.js';
+import { explainFault, Result } from './faults.js';
 
 /** Values of CUdevice_attribute. */
 const Attribute = { capabilityMajor: 75, capabilityMinor: 76, sharedBytesOptIn: 97 } as const;
 
 /** The shipped PTX is CUDA 12.0's. */
-const OLDEST_DRIVER = 12_000;
+const OLDEST_CUDA = 12;
 
 export interface Gpu {
   /** Among the GPUs that CUDA_VISIBLE_DEVICES leaves. */
@@ -25,14 +26,28 @@ export function openDriver(path: string): Driver {
   try {
     return Driver.load(path);
   } catch (cause) {
+    if (isUnavailable(cause)) throw cause;
     throw unavailable(`no NVIDIA driver. Install one that provides ${path}, or use --backend wasm.`, cause);
   }
 }
 
 /** The newest CUDA that the driver supports, as in 12.4. */
 export function driverVersion(driver: Driver): string {
-  const version = driver.integer('cuDriverGetVersion');
-  return `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
+  try {
+    const version = driver.integer('cuDriverGetVersion');
+    return `${Math.floor(version / 1000)}.${(version % 1000) / 10}`;
+  } catch (cause) {
+    throw unavailable(explainFault(cause), cause);
+  }
+}
+
+/** As in 550.54.15, of which many support one CUDA. Only Linux tells. */
+export function driverRelease(): string {
+  try {
+    return readFileSync('/sys/module/nvidia/version', 'utf8').trim();
+  } catch {
+    return '';
+  }
 }
 
 /** At least one. */
@@ -43,13 +58,13 @@ export function listGpus(driver: Driver): Gpu[] {
     driver.call('cuInit', 0);
     gpus = Array.from({ length: driver.integer('cuDeviceGetCount') }, (_, index) => describe(driver, index));
   } catch (cause) {
-    if (cause instanceof DriverError && cause.result === 'CUDA_ERROR_NO_DEVICE') throw unavailable(noGpu, cause);
-    const remedy = 'Check that nvidia-smi works, and restart the machine if the driver was just updated.';
-    throw unavailable(`the NVIDIA driver does not start. ${messageOf(cause)}. ${remedy}`, cause);
+    if (cause instanceof DriverError && cause.result === Result.noDevice) throw unavailable(noGpu, cause);
+    throw unavailable(explainFault(cause), cause);
   }
   if (gpus.length === 0) throw unavailable(noGpu);
-  if (driver.integer('cuDriverGetVersion') < OLDEST_DRIVER) {
-    const found = `It supports CUDA ${driverVersion(driver)}`;
+  const version = driverVersion(driver);
+  if (Number.parseInt(version, 10) < OLDEST_CUDA) {
+    const found = `It supports CUDA ${version}`;
     throw unavailable(`the NVIDIA driver is too old. ${found}; install release 525 or later, for CUDA 12.`);
   }
   return gpus;

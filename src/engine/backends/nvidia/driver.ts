@@ -1,5 +1,5 @@
 // The CUDA driver API, through koffi. Handles and device addresses are 64-bit integers.
-import koffi from 'koffi';
+import { ffi, type Library } from './ffi.js';
 
 /** Each function's parameters, as cuda.h declares them. All return a CUresult. */
 const PARAMETERS = {
@@ -40,15 +40,16 @@ export type DriverFunction = keyof typeof PARAMETERS;
 export const DRIVER_FUNCTIONS = Object.keys(PARAMETERS) as DriverFunction[];
 
 type Argument = number | bigint | string | ArrayBufferView | null;
-type Library = ReturnType<typeof koffi.load>;
 
 export class DriverError extends Error {
   constructor(
     call: DriverFunction,
+    /** The CUresult. */
+    readonly result: number,
     /** As cuda.h spells it: CUDA_ERROR_OUT_OF_MEMORY. */
-    readonly result: string,
+    name: string | null,
   ) {
-    super(`${call} failed with ${result}`);
+    super(`${call} failed with ${name ?? `error ${result}`}`);
   }
 }
 
@@ -60,7 +61,7 @@ export class Driver {
 
   /** Throws if the library cannot be loaded. */
   static load(path: string): Driver {
-    const driver = loaded.get(path) ?? new Driver(koffi.load(path));
+    const driver = loaded.get(path) ?? new Driver(ffi().load(path));
     loaded.set(path, driver);
     return driver;
   }
@@ -103,7 +104,7 @@ export class Driver {
     if (result === 0) return;
     const text: [string | null] = [null];
     this.library.func('int cuGetErrorName(int error, _Out_ const char **name)')(result, text);
-    throw new DriverError(name, text[0] ?? `error ${result}`);
+    throw new DriverError(name, result, text[0]);
   }
 }
 

@@ -1,15 +1,16 @@
 import { packageFile } from '../../core/package.js';
+import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
-import { type Job, type Placement, type PlacementRequest, unavailable } from '../backend.js';
+import { type Placement, type PlacementRequest, unavailable } from '../backend.js';
 import { addonPath } from './installation.js';
 
 /** `auto` asks on every start without CUDA, so the cheap refusals come first, and nothing here loads tfjs. */
-export async function place({ model, recipe }: Job, request: PlacementRequest): Promise<Placement> {
-  const { gpus, gpuOnly, numWorkers: workers = 1 } = request;
+export async function place(model: Model, request: PlacementRequest): Promise<Placement> {
+  const { gpus, gpuOnly, precision, numWorkers: workers = 1 } = request;
   if (gpus && gpus.length > 1) {
     throw unavailable('its binding drives one GPU a process. Give --gpus one index, or use --backend cuda.');
   }
-  if (recipe.precision !== 'float32') throw unavailable(`it has no ${recipe.precision}. Leave out --precision.`);
+  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out --precision.`);
   const addon = addonPath();
   const { findDriver, openBinding, requireGpu } = await import('./device.js');
   const needsGpu = gpuOnly || gpus !== undefined;
@@ -20,7 +21,7 @@ export async function place({ model, recipe }: Job, request: PlacementRequest): 
   return {
     devices: [binding.device],
     workers,
-    exchange: { slots: workers === 1 ? 0 : workers, length: weightCount(model.tensors) },
+    exchange: { slots: workers, length: weightCount(model.tensors) },
     replicaModule: packageFile('dist/engine/backends/tensorflow/replica.js').href,
     settings: undefined,
     // A custom layer may use attribute names that the addon has not seen: see `internAttributeNames`.

@@ -8,7 +8,7 @@ import { unlessStalled } from '../../events/unless-stalled.js';
 import { BUILT_IN_MODELS } from '../built-in.js';
 import type { Model, Topology } from '../model.js';
 import { type TensorSpec, weightCount } from '../plan.js';
-import { lower } from '../read-plan.js';
+import { readPlan } from '../read-plan.js';
 import type { ModelBuilder, ModelSource, Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors, type TrainedModel } from '../trained-model.js';
@@ -96,7 +96,7 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
   checkTrainable(model);
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
-  const plan = lower(topology, { height: task.height, width: task.width, channels: 1 });
+  const plan = readPlan(topology, { height: task.height, width: task.width, channels: 1 });
   const tensors =
     'tensors' in plan ? plan.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
 

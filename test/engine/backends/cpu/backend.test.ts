@@ -1,9 +1,19 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { OPTIMIZERS } from '#src/engine/recipe/optimizers.js';
 import { TINY, traceOf } from '../../../support/training.js';
+import { expectGradientThroughBranches } from '../skip-connection.js';
 import { backendSuite } from '../suite.js';
 
 describe('wasm', () => {
   backendSuite({ backend: 'wasm' });
+
+  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend: 'wasm' }));
+
+  test('an optimizer whose entry is not what the kernel takes is refused, and never run as another', async () => {
+    vi.spyOn(OPTIMIZERS.sgd, 'scalars').mockReturnValue({ momentum: 0.9, dampening: 0.1, decay: 0, rate: 0.1 });
+    onTestFinished(() => void vi.restoreAllMocks());
+    await expect(traceOf({ ...TINY, optimizer: 'sgd' })).rejects.toThrow('it has no kernel for sgd');
+  });
 
   test.each([
     [1000, 96],

@@ -75,6 +75,14 @@ export function emulate(machine: Machine = {}) {
   reset();
 }
 
+/** Runs `work` twice, so that the counts are of a run that needs no first-use check. */
+export async function afterFirstUse(machine: Machine, work) {
+  emulate(machine);
+  await work();
+  emulate(machine);
+  return work();
+}
+
 /** How often a driver function or a kernel has run; or `kernels on GPU 0`, `bytes held` or `handles held`. */
 export function countOf(what: string): number {
   return driver().count(what);

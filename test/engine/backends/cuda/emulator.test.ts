@@ -32,7 +32,10 @@ const kernelOf = (body: string) => `
 function run(body: string, { fresh = false, ...launch } = {}) {
   const stream = new Stream(Driver.load(driverPath()), 0, { layers: kernelOf(body) });
   const out = new Arena(stream)[fresh ? 'floats' : 'zeros'](64);
-  stream.run([{ program: 'layers', kernel: 'probe', blocks: [1], threads: 64, args: [], ...launch }], out);
+  stream.run(
+    [{ program: 'layers', kernel: 'probe', blocks: [1], threads: 64, parameters: {}, args: {}, ...launch }],
+    out,
+  );
   return stream.download(out, new Int32Array(64));
 }
 
@@ -121,7 +124,10 @@ describeOnEmulatedGpu('the PTX interpreter', () => {
     expect(lastFault()).toBe('in probe at line 19, it reads memory that nothing wrote');
   });
 
-  test.each([{ threads: 96 }, { blocks: [0] }, { sharedBytes: 2 ** 20 }, { args: [1] }])('%j is refused', (launch) => {
-    expect(() => run('', launch)).toThrow('CUDA_ERROR_INVALID_VALUE');
-  });
+  test.each([{ threads: 96 }, { blocks: [0] }, { sharedBytes: 2 ** 20 }, { parameters: { extra: 'int' } }])(
+    '%j is refused',
+    (launch) => {
+      expect(() => run('', launch)).toThrow('CUDA_ERROR_INVALID_VALUE');
+    },
+  );
 });

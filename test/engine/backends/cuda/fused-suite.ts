@@ -28,9 +28,9 @@ export function fusedSuite(randomModels: number) {
         const gpus = [{ ...H100, sharedBytes: 2 ** 20 }];
         emulate({ gpus });
         const ascending = await expectLikeWasm(job);
-        expect(countOf('trainSample')).toBe(2);
         emulate({ gpus, reversed: true });
         expectSameBits(await twoSteps(job), ascending);
+        expect(countOf('trainSample')).toBe(2);
       },
     );
   });

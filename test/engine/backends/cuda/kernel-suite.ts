@@ -1,8 +1,11 @@
-// Checks of the kernels that hold on the emulation and on a real GPU alike.
+// Checks of the kernels that hold on the interpreter and on a real GPU alike.
 import { expect, test } from 'vitest';
+import { expectGradientThroughBranches } from '../skip-connection.js';
 import { expectLikeWasm, noise, sequential, twoSteps, WIDE_JOB } from './models.js';
 
 export function float32Suite() {
+  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend: 'cuda' }));
+
   test('wide, strided layers match wasm', () => expectLikeWasm(WIDE_JOB));
 
   test('batch statistics of unequal and empty shares match wasm', () =>

@@ -20,9 +20,9 @@ describeOnEmulatedGpu('cuda, emulated', () => {
   // Batch normalization subtracts whatever the bias before it adds.
   test("Burn's convnet matches wasm", () => expectLikeWasm(example('burn-convnet'), { cancelled: /^conv2d.*bias$/ }));
 
-  test.each(['float32', 'bf16'])('--epochs 3 --quick reaches an accuracy of 0.9 in %s', async (precision) => {
+  test.each(['float32', 'bf16'])('--epochs 3 --quick passes 93% in %s', async (precision) => {
     const { validAccuracy } = await traceOf({ backend: 'cuda', epochs: 3, quick: true, precision });
     console.log(`${precision}: ${validAccuracy}`);
-    expect(validAccuracy).toBeGreaterThanOrEqual(0.9);
+    expect(validAccuracy).toBeGreaterThan(0.93);
   });
 });

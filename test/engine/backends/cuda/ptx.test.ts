@@ -57,7 +57,7 @@ describeWithNvrtc('compiling on first use', () => {
     expect(compiled('11.8')).toBeUndefined();
   });
 
-  test("a failure has a remedy and the compiler's log", () => {
-    expect(() => fusedPtx('nonsense', 90, '99.0')).toThrow(/MNIST_TRAIN_NVRTC=none.*program\.cu.*error/s);
+  test("a failure has the compiler's log", () => {
+    expect(() => fusedPtx('nonsense', 90, '99.0')).toThrow(/program\.cu.*error/s);
   });
 });

@@ -1,7 +1,6 @@
 // Math here is AssemblyScript's own, compiled into the module, so it rounds the same on every machine.
 import { FLOAT, VECTOR } from './geometry';
 
-/** In the order of the plan's `ACTIVATIONS`. */
 enum Activation {
   Relu,
   Gelu,

@@ -1,7 +1,7 @@
 export const FLOAT: usize = 4;
 export const VECTOR: usize = 16;
 
-/** A sliding window. `Heap.geometry` writes these fields, in this order. */
+/** A sliding window. */
 @unmanaged
 export class Geometry {
   inHeight: i32;

@@ -2,6 +2,9 @@
 import { FLOAT, Geometry, VECTOR } from './geometry';
 import { multiplyAdd } from './terms';
 
+const TILE_PIXELS = 4;
+const TILE_CHANNELS = 8;
+
 /**
  * One sample of one channel, at a stride of 1, in tiles of 4 pixels by 8 channels. `outChannels` is a multiple of 8,
  * and `taps` has the offset from the window's origin of each of the kernel's rows. A tile that overruns its line
@@ -12,7 +15,7 @@ export function convolveImage(g: Geometry, input: usize, kernel: usize, bias: us
   const tapsEnd = taps + g.windowHeight * g.windowWidth * FLOAT;
   let backgroundSums: usize = 0;
   for (let y = 0; y < g.outHeight; y++) {
-    for (let x = 0; x < g.outWidth; x += 4) {
+    for (let x = 0; x < g.outWidth; x += TILE_PIXELS) {
       const window = input + (y * g.inWidth + x) * FLOAT;
       const sums = output + (y * g.outWidth + x) * outBytes;
       const background = isFlat(g, window, load<u32>(input));
@@ -21,7 +24,7 @@ export function convolveImage(g: Geometry, input: usize, kernel: usize, bias: us
         continue;
       }
       if (background) backgroundSums = sums;
-      for (let at: usize = 0; at < outBytes; at += 2 * VECTOR) {
+      for (let at: usize = 0; at < outBytes; at += TILE_CHANNELS * FLOAT) {
         convolveTile(window, taps, tapsEnd, kernel + at, bias + at, sums + at, outBytes);
       }
     }

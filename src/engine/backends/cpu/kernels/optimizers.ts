@@ -1,16 +1,19 @@
-// Both work in whole vectors, so they put back what follows the last trained weight.
+// The rules of recipe/optimizers.ts, under its names. They work in whole vectors, so they put back what follows the
+// last trained weight.
 import { FLOAT, VECTOR } from './geometry';
 import { multiplyAdd } from './terms';
 
 /** weights = weights * shrink - stepSize * first / (sqrt(second * secondGain) + epsilon) */
-export function adamW(
+export function adamw(
   weights: usize,
   gradient: usize,
   firstMoment: usize,
   secondMoment: usize,
   count: i32,
-  beta1: f64,
-  beta2: f64,
+  beta1: f32,
+  rest1: f32,
+  beta2: f32,
+  rest2: f32,
   epsilon: f32,
   shrink: f32,
   stepSize: f32,
@@ -21,8 +24,8 @@ export function adamW(
   let at: usize = 0;
   do {
     const slope = v128.load(gradient + at);
-    const first = blend(v128.load(firstMoment + at), slope, beta1);
-    const second = blend(v128.load(secondMoment + at), f32x4.mul(slope, slope), beta2);
+    const first = blend(v128.load(firstMoment + at), slope, beta1, rest1);
+    const second = blend(v128.load(secondMoment + at), f32x4.mul(slope, slope), beta2, rest2);
     v128.store(firstMoment + at, first);
     v128.store(secondMoment + at, second);
     const deviation = f32x4.add(f32x4.sqrt(scale(second, secondGain)), f32x4.splat(epsilon));
@@ -36,7 +39,7 @@ export function adamW(
 export function sgd(
   weights: usize,
   gradient: usize,
-  velocities: usize,
+  firstMoment: usize,
   count: i32,
   momentum: f32,
   decay: f32,
@@ -48,8 +51,8 @@ export function sgd(
   do {
     const weight = v128.load(weights + at);
     const slope = multiplyAdd(v128.load(gradient + at), weight, f32x4.splat(decay));
-    const velocity = flushTiny(multiplyAdd(slope, v128.load(velocities + at), f32x4.splat(momentum)));
-    v128.store(velocities + at, velocity);
+    const velocity = flushTiny(multiplyAdd(slope, v128.load(firstMoment + at), f32x4.splat(momentum)));
+    v128.store(firstMoment + at, velocity);
     v128.store(weights + at, f32x4.sub(weight, scale(velocity, rate)));
     at += VECTOR;
   } while (at < bytes);
@@ -60,8 +63,8 @@ function scale(values: v128, factor: f32): v128 {
   return f32x4.mul(values, f32x4.splat(factor));
 }
 
-function blend(average: v128, value: v128, beta: f64): v128 {
-  return flushTiny(f32x4.add(scale(average, f32(beta)), scale(value, f32(1 - beta))));
+function blend(average: v128, value: v128, beta: f32, rest: f32): v128 {
+  return flushTiny(f32x4.add(scale(average, beta), scale(value, rest)));
 }
 
 /** A dead unit's moments would decay into denormal numbers, which are many times slower, and stay there. */

@@ -13,35 +13,42 @@ export function batchNorm(layer: BatchNormLayer, site: Site): Operation {
     return address;
   };
   const [gain, offset] = [weightsOr(layer.gain, 1), weightsOr(layer.offset, 0)];
-  const moving = [site.weightsOf(layer.mean), site.weightsOf(layer.variance)];
-  const measured = [heap.allocate(channels), heap.allocate(channels)];
-  const reported = [site.sumsOf(layer.mean), site.sumsOf(layer.variance)];
+  const moving = { mean: site.weightsOf(layer.mean), variance: site.weightsOf(layer.variance) };
+  const measured = { mean: heap.allocate(channels), variance: heap.allocate(channels) };
   const scratch = heap.allocate(4 * channels);
-  const [gainSums, offsetSums] = [heap.allocate(channels), heap.allocate(channels)];
+  const sums = { gainGradient: heap.allocate(channels), offsetGradient: heap.allocate(channels) };
   const measures = (pass: Pass): boolean => pass.training !== undefined && layer.mean.role === 'statistic';
-  const addSums = (tensor: TensorSpec | undefined, sums: number): void => {
-    if (site.sumsOf(tensor)) kernels.add(site.sumsOf(tensor), sums, channels);
+  const batchOf = (pass: Pass) => ({
+    input: input.values,
+    rows: pass.count * height * width,
+    channels,
+    ...(measures(pass) ? measured : moving),
+    gain,
+    epsilon: layer.epsilon,
+    scratch,
+  });
+  const addSums = (tensor: TensorSpec | undefined, addend: number): void => {
+    if (site.sumsOf(tensor)) kernels.add({ sums: site.sumsOf(tensor), addend, count: channels });
+  };
+  const report = (statistic: 'mean' | 'variance', share = 1): void => {
+    const weighted = heap.floats(measured[statistic], channels).map((value) => value * share);
+    heap.floats(site.sumsOf(layer[statistic]), channels).set(weighted);
   };
 
   return {
     forward(pass) {
-      const rows = pass.count * height * width;
-      const [mean, variance] = measures(pass) ? measured : moving;
       if (measures(pass)) {
-        kernels.measureBatch(input.values, rows, channels, mean, variance, scratch);
-        const share = pass.training?.share ?? 1;
-        measured.forEach((address, i) => {
-          heap.floats(reported[i], channels).set(heap.floats(address, channels).map((value) => value * share));
-        });
+        kernels.measureBatch(batchOf(pass));
+        report('mean', pass.training?.share);
+        report('variance', pass.training?.share);
       }
-      kernels.batchNormalize(input.values, output.values, rows, channels, mean, variance, gain, offset, layer.epsilon);
+      kernels.batchNormalize({ ...batchOf(pass), output: output.values, offset });
     },
     backward(pass) {
-      const batch = [input.values, output.gradient, input.gradient, pass.count * height * width, channels];
-      const statistics = [...(measures(pass) ? measured : moving), gain, layer.epsilon, Number(measures(pass))];
-      kernels.batchNormBackward(...batch, ...statistics, gainSums, offsetSums, scratch);
-      addSums(layer.gain, gainSums);
-      addSums(layer.offset, offsetSums);
+      const gradients = { gradient: output.gradient, result: input.gradient, ...sums };
+      kernels.batchNormBackward({ ...batchOf(pass), ...gradients, ownStatistics: Number(measures(pass)) });
+      addSums(layer.gain, sums.gainGradient);
+      addSums(layer.offset, sums.offsetGradient);
     },
   };
 }

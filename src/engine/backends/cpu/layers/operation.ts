@@ -1,11 +1,9 @@
 import type { TensorSpec } from '../../../model/plan.js';
+import type { Port as PlanPort } from '../../../model/program.js';
 import type { Heap } from '../heap.js';
 
-/** The addresses of [samples, ...] activations and of their gradient, which is 0 where nothing needs it. */
-export interface Port {
-  values: number;
-  gradient: number;
-}
+/** The addresses of a tensor and of its gradient, which is 0 where nothing needs it. */
+export type Port = Required<PlanPort<number>>;
 
 /** What a layer is built on. */
 export interface Site {
@@ -15,6 +13,8 @@ export interface Site {
   input: Port;
   output: Port;
   weightsOf(tensor: TensorSpec): number;
+  /** For what a layer derives from its weights. */
+  whenWeightsChange(derive: () => void): void;
   /** Where a tensor's gradient, or a statistic's batch value, goes; 0 if it has none. */
   sumsOf(tensor: TensorSpec | undefined): number;
 }
@@ -35,5 +35,4 @@ export interface Operation {
   forward(pass: Pass): void;
   /** Adds to the weights' gradients, and writes the input's. Called only where the output has a gradient. */
   backward(pass: Pass): void;
-  weightsChanged?(): void;
 }

@@ -1,24 +1,37 @@
-import { ACTIVATIONS, type ActivationLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
-import { FLOAT } from '../heap.js';
-import type { Operation, Pass, Site } from './operation.js';
+import { type ActivationLayer, type AddLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
+import { Activation, FLOAT } from '../kernels.generated.js';
+import type { Operation, Pass, Port, Site } from './operation.js';
 
 export function activation(layer: ActivationLayer, { heap: { kernels }, input, output }: Site): Operation {
-  const kind = ACTIVATIONS.indexOf(layer.activation);
+  const values = { kind: Activation[layer.activation], input: input.values, output: output.values };
   const size = sizeOf(layer.input);
   return {
-    forward: ({ count }) => kernels.activate(kind, input.values, output.values, count * size),
+    forward: ({ count }) => kernels.activate({ ...values, count: count * size }),
     backward: ({ count }) =>
-      kernels.activateBackward(kind, input.values, output.values, output.gradient, input.gradient, count * size),
+      kernels.activateBackward({ ...values, gradient: output.gradient, result: input.gradient, count: count * size }),
+  };
+}
+
+export function addition(layer: AddLayer, addend: Port, { heap, input, output }: Site): Operation {
+  const size = sizeOf(layer.input);
+  return {
+    forward({ count }) {
+      heap.copy(input.values, output.values, count * size);
+      heap.kernels.add({ sums: output.values, addend: addend.values, count: count * size });
+    },
+    backward({ count }) {
+      for (const { gradient } of [input, addend]) if (gradient) heap.copy(output.gradient, gradient, count * size);
+    },
   };
 }
 
 export function dropout(layer: DropoutLayer, { heap: { kernels }, input, output }: Site): Operation {
   const size = sizeOf(layer.input);
   const mask = (from: number, to: number, { count, training }: Pass): void => {
-    if (!training) kernels.copyRows(from, 0, to, 0, 1, count * size);
     for (let sample = 0; training && sample < count; sample++) {
       const at = sample * size * FLOAT;
-      kernels.dropOut(from + at, to + at, size, training.keyOf(layer.purpose, sample), layer.rate);
+      const key = training.keyOf(layer.purpose, sample);
+      kernels.dropOut({ input: from + at, output: to + at, count: size, key, rate: layer.rate });
     }
   };
   return {
@@ -29,7 +42,7 @@ export function dropout(layer: DropoutLayer, { heap: { kernels }, input, output 
 
 export function pooling(layer: PoolLayer, { heap, capacity, input, output }: Site): Operation {
   const { kernels } = heap;
-  const geometry = heap.geometry(layer.input, layer.output, layer.window);
+  const g = heap.geometry(layer.input, layer.output, layer.window);
   const [inBytes, outBytes] = [sizeOf(layer.input) * FLOAT, sizeOf(layer.output) * FLOAT];
   const winners = layer.type === 'maxPool' ? heap.allocate(capacity * sizeOf(layer.output)) : 0;
   return {
@@ -37,16 +50,16 @@ export function pooling(layer: PoolLayer, { heap, capacity, input, output }: Sit
       for (let sample = 0; sample < count; sample++) {
         const from = input.values + sample * inBytes;
         const to = output.values + sample * outBytes;
-        if (winners) kernels.maxPool(geometry, from, to, winners + sample * outBytes);
-        else kernels.averagePool(geometry, from, to);
+        if (winners) kernels.maxPool({ g, input: from, output: to, winners: winners + sample * outBytes });
+        else kernels.averagePool({ g, input: from, output: to });
       }
     },
     backward({ count }) {
       for (let sample = 0; sample < count; sample++) {
         const from = output.gradient + sample * outBytes;
         const to = input.gradient + sample * inBytes;
-        if (winners) kernels.maxPoolBackward(geometry, from, winners + sample * outBytes, to);
-        else kernels.averagePoolBackward(geometry, from, to);
+        if (winners) kernels.maxPoolBackward({ g, gradient: from, winners: winners + sample * outBytes, sums: to });
+        else kernels.averagePoolBackward({ g, gradient: from, sums: to });
       }
     },
   };

@@ -2,16 +2,16 @@
 // Places and sizes are in floats.
 
 import { roundUp } from '../../../core/arithmetic.js';
-import { ACTIVATIONS, type ConvLayer, type Plan, type Shape, sizeOf, weightCount } from '../../../model/plan.js';
-import { FLOAT_BYTES } from '../arguments.js';
+import { type ConvLayer, type Plan, type Shape, sizeOf, weightCount } from '../../../model/plan.js';
+import { Activation, FUSED_THREADS } from '../kernels.generated.js';
+import { FLOAT_BYTES } from '../structs.js';
 import { type Stage, stagesOf } from './stages.js';
 
-/** As in fused-stage.cuh. */
-export const THREADS = 512;
 /** What a stage may take for partial sums. With this much, lenet fits the 64 KB of a T4. */
 const SCRATCH_BUDGET = 8192;
 /** Every block reads all weights and writes all convolutions' gradients. Past these sizes, batching them wins. */
-const [MAX_WEIGHTS, MAX_RECORD] = [2 ** 19, 2 ** 16];
+const MAX_WEIGHTS = 2 ** 19;
+const MAX_RECORD = 2 ** 16;
 
 /** How a tensor's values lie: element (y, x, c) is at `values + origin + y * rowStride + ...`. */
 interface Placed extends Shape {
@@ -74,7 +74,7 @@ export function fusedLayout(plan: Plan): FusedLayout | undefined {
       bias: layer.bias?.offset ?? -1,
       record: record.take(layer.type === 'conv' ? layer.kernel.size : sizeOf(layer.input)),
       biasRecord: record.take(output.channels),
-      activation: activation ? ACTIVATIONS.indexOf(activation) : -1,
+      activation: Activation[activation ?? 'identity'],
       dropoutPurpose: dropout?.purpose ?? 0,
       ...work,
     };
@@ -154,5 +154,5 @@ function denseWork({ layer, output: { channels } }: Stage) {
 }
 
 function splitsFor(tasks: number, resultSize: number, most: number): number {
-  return Math.max(1, Math.floor(Math.min(THREADS / tasks, SCRATCH_BUDGET / resultSize, most, 32)));
+  return Math.max(1, Math.floor(Math.min(FUSED_THREADS / tasks, SCRATCH_BUDGET / resultSize, most, 32)));
 }

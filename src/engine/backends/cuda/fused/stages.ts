@@ -1,17 +1,19 @@
 // Groups a plan's layers into the stages that the fused kernels have templates for.
-import type {
-  Activation,
-  ConvLayer,
-  DenseLayer,
-  DropoutLayer,
-  Layer,
-  Plan,
-  PoolLayer,
-  Shape,
+import { fusedGroups, type Group } from '../../../model/fusion.js';
+import {
+  type Activation,
+  type ConvLayer,
+  type DenseLayer,
+  type DropoutLayer,
+  type Layer,
+  type Plan,
+  type PoolLayer,
+  type Shape,
+  sameShape,
 } from '../../../model/plan.js';
 
 /** A thread keeps a window's weights, a pooling window and a row of the input's gradient in its registers. */
-const [MAX_TAPS, MAX_WINDOW_WIDTH, MAX_POOL_SIDE, MAX_ROW] = [49, 7, 4, 32];
+const MAX = { taps: 49, windowWidth: 7, poolSide: 4, row: 32 };
 
 /** A layer with weights, and what follows it, in this order. */
 export interface Stage {
@@ -23,49 +25,53 @@ export interface Stage {
 }
 
 /** Undefined if the plan needs the layer-by-layer path. */
-export function stagesOf({ input, layers, tensors }: Plan): Stage[] | undefined {
-  if (tensors.some(({ role }) => role !== 'trained')) return undefined;
-  const stages: Stage[] = [];
-  for (const layer of layers) {
-    const last = stages.at(-1);
-    if (layer.type === 'dense' || (layer.type === 'conv' && canStart(layer, last?.output ?? input, !last))) {
-      stages.push({ layer, output: layer.output });
-    } else if (!last || !absorb(last, layer)) return undefined;
-  }
-  return stages.at(-1)?.layer.type === 'dense' ? stages : undefined;
+export function stagesOf(plan: Plan): Stage[] | undefined {
+  if (plan.tensors.some(({ role }) => role !== 'trained')) return undefined;
+  // With no layer that joins two tensors, the stages are a chain.
+  const stages = fusedGroups(plan, { fuses }).map(stageOf);
+  const fits = (stage: Stage | undefined, index: number): stage is Stage =>
+    stage?.layer.type === 'conv'
+      ? canStart(stage.layer, stages[index - 1]?.output ?? plan.input, index === 0)
+      : stage !== undefined;
+  return stages.every(fits) && stages.at(-1)?.layer.type === 'dense' ? stages : undefined;
+}
+
+function stageOf(group: Group): Stage | undefined {
+  const [layer, ...rest] = group;
+  if (layer.type !== 'conv' && layer.type !== 'dense') return undefined;
+  const pool = rest.find((next): next is PoolLayer => next.type === 'maxPool');
+  const activation = rest.find((next) => next.type === 'activation')?.activation;
+  return {
+    layer,
+    activation,
+    pool,
+    dropout: rest.find((next) => next.type === 'dropout'),
+    output: (pool ?? layer).output,
+  };
 }
 
 function canStart({ window, input }: ConvLayer, given: Shape, isFirst: boolean): boolean {
-  const small = window.height * window.width <= MAX_TAPS && window.width <= MAX_WINDOW_WIDTH;
+  const small = window.height * window.width <= MAX.taps && window.width <= MAX.windowWidth;
   const unstrided = window.strideY === 1 && window.strideX === 1;
-  return small && unstrided && sameShape(input, given) && (isFirst || input.width <= MAX_ROW);
+  return small && unstrided && sameShape(input, given) && (isFirst || input.width <= MAX.row);
 }
 
-function absorb(stage: Stage, layer: Layer): boolean {
-  if (stage.dropout) return false;
-  if (layer.type === 'dropout') stage.dropout = layer;
+function fuses(group: Group, next: Layer): boolean {
+  const stage = stageOf(group);
+  if (!stage || stage.dropout) return false;
   // The other activations keep the order of their inputs, so it is all one whether they precede pooling.
-  else if (layer.type === 'activation' && !stage.activation && !(stage.pool && layer.activation === 'gelu')) {
-    stage.activation = layer.activation;
-  } else if (layer.type === 'maxPool' && stage.layer.type === 'conv' && !stage.pool && tiles(layer, stage.output)) {
-    stage.pool = layer;
-    stage.output = layer.output;
-  } else return false;
-  return true;
+  if (next.type === 'activation') return !stage.activation && !(stage.pool && next.activation === 'gelu');
+  if (next.type === 'maxPool') return stage.layer.type === 'conv' && !stage.pool && tiles(next, stage.output);
+  return next.type === 'dropout';
 }
 
 /** Whether the windows lie side by side, all inside the input. */
 function tiles({ window, input, output }: PoolLayer, given: Shape): boolean {
   const along = (size: number, stride: number, count: number, side: number): boolean =>
-    size === stride && size <= MAX_POOL_SIDE && count * size <= side;
+    size === stride && size <= MAX.poolSide && count * size <= side;
   return (
     sameShape(input, given) &&
     along(window.height, window.strideY, output.height, input.height) &&
     along(window.width, window.strideX, output.width, input.width)
   );
-}
-
-/** False where a reshape lies between two layers. */
-function sameShape(a: Shape, b: Shape): boolean {
-  return a.height === b.height && a.width === b.width && a.channels === b.channels;
 }

@@ -10,15 +10,13 @@ constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
 // All that changes between steps. Kernels read it from memory, so that one graph serves every step.
+// In training, the optimizer's scalars follow it there.
 struct Step {
   int first;  // this rank's share is `count` samples, from `first` on in the epoch's order
   int count;
   unsigned epoch;
   int slot;            // where the step's tally goes
   float sampleWeight;  // 1 / the size of the global batch
-  float learningRate;
-  float firstCorrection;  // what AdamW divides its moments by
-  float secondCorrection;
 };
 
 // Of one sample, or summed over a share.

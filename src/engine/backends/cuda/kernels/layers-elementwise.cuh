@@ -37,6 +37,12 @@ activationBackward(const Step* step, int size, int activation, const float* in, 
   if (i < step->count * size) inGradient[i] = activate(activation, in[i]).slope * outGradient[i];
 }
 
+// Without a `second` it copies. The sum may be written over the first.
+KERNEL(ELEMENT_THREADS) addTensors(const Step* step, int size, const float* first, const float* second, float* sum) {
+  const int i = elementIndex();
+  if (i < step->count * size) sum[i] = second ? first[i] + second[i] : first[i];
+}
+
 // The same mask serves both directions.
 KERNEL(ELEMENT_THREADS)
 dropOut(const Step* step, Feed feed, Divisor size, unsigned purpose, float rate, const float* from, float* to) {

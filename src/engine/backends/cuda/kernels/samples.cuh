@@ -68,7 +68,6 @@ INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, 
   }
 }
 
-// In the order of the plan's ACTIVATIONS.
 enum Activation { IDENTITY = -1, RELU, GELU, TANH, SIGMOID };
 
 struct Activated {

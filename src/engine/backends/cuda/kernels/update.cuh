@@ -20,18 +20,15 @@ struct Sum {
   float momentum;
 };
 
-struct Optimizer {
+struct Vectors {
   float* weights;
-  float* firstMoment;
-  float* secondMoment;
-  float* gradient;  // laid out as the weights; only for several ranks
-  int isAdam;
-  float firstBeta, firstRest, secondBeta, secondRest;  // rest = 1 - beta, rounded once
-  float epsilon, weightDecay;
+  float* gradient;  // laid out as the weights
+  float* state;     // the optimizer's vectors, one after another, in the order of its state's fields
+  int trained;      // the length of each of those
 };
 
 // Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once.
-enum Phase { SUM = 1, APPLY = 2 };
+enum Phase { SUM = 1, APPLY = 2, BOTH = 3 };
 
 INLINE void sumStretch(const Sum& sum, int count, float* slice) {
   const int column = threadIdx.x % WARP * 4;
@@ -70,9 +67,9 @@ INLINE void sumTallies(const Step& step, const Tally* samples, Tally* steps) {
 }
 
 // There is a block for each Sum, and one more for the step's tally.
-KERNEL(UPDATE_THREADS, 2)
-sumAndUpdate(const Step* record, const Sum* sums, Optimizer optimizer, int phases, const Tally* sampleTallies,
-             Tally* stepTallies) {
+template <class Rule, class State>
+INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, int phases, const Tally* sampleTallies,
+                         Tally* stepTallies) {
   alignas(16) __shared__ float slices[SLICES][PATCH_ROWS * PATCH_COLUMNS];
   const Step step = *record;
   if (blockIdx.x == gridDim.x - 1) {
@@ -86,8 +83,14 @@ sumAndUpdate(const Step* record, const Sum* sums, Optimizer optimizer, int phase
 
   // These loads are under way while the gradient is summed.
   const bool trains = hasWeight && !sum.isStatistic;
-  const float weight = hasWeight ? optimizer.weights[at] : 0;
-  float first = trains ? optimizer.firstMoment[at] : 0, second = trains ? optimizer.secondMoment[at] : 0;
+  const float weight = hasWeight ? vectors.weights[at] : 0;
+  const Rule rule = *reinterpret_cast<const Rule*>(record + 1);
+  constexpr int VECTORS = sizeof(State) / sizeof(float);
+  union {
+    State named;
+    float values[VECTORS];
+  } state;
+  UNROLL for (int v = 0; v < VECTORS; v++) state.values[v] = trains ? vectors.state[v * vectors.trained + at] : 0;
 
   if (phases & SUM) {
     const int count = sum.count == ONE_A_SAMPLE ? step.count : sum.count;
@@ -100,20 +103,23 @@ sumAndUpdate(const Step* record, const Sum* sums, Optimizer optimizer, int phase
   if (phases & SUM) {
     UNROLL for (int slice = 0; slice < SLICES; slice++) gradient += slices[slice][threadIdx.x];
   } else {
-    gradient = optimizer.gradient[at];
+    gradient = vectors.gradient[at];
   }
 
   if (!(phases & APPLY)) {
-    optimizer.gradient[at] = gradient;
+    vectors.gradient[at] = gradient;
   } else if (sum.isStatistic) {
-    optimizer.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
-  } else if (optimizer.isAdam) {
-    optimizer.firstMoment[at] = first = optimizer.firstBeta * first + optimizer.firstRest * gradient;
-    optimizer.secondMoment[at] = second = optimizer.secondBeta * second + optimizer.secondRest * (gradient * gradient);
-    const float direction = first / step.firstCorrection / (sqrtf(second / step.secondCorrection) + optimizer.epsilon);
-    optimizer.weights[at] = weight * (1 - step.learningRate * optimizer.weightDecay) - step.learningRate * direction;
+    vectors.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
   } else {
-    optimizer.firstMoment[at] = first = optimizer.firstBeta * first + (gradient + optimizer.weightDecay * weight);
-    optimizer.weights[at] = weight - step.learningRate * first;
+    vectors.weights[at] = rule.apply(weight, gradient, state.named);
+    UNROLL for (int v = 0; v < VECTORS; v++) vectors.state[v * vectors.trained + at] = state.values[v];
   }
 }
+
+// Defines sumAndUpdate_adamw, or the same for another optimizer.
+#define UPDATE_KERNEL(name, Rule, State)                                                                     \
+  KERNEL(UPDATE_THREADS, 2)                                                                                  \
+  sumAndUpdate##_##name(const Step* record, const Sum* sums, Vectors vectors, int phases,                    \
+                        const Tally* sampleTallies, Tally* stepTallies) {                                    \
+    sumAndUpdate<Rule, State>(record, sums, vectors, phases, sampleTallies, stepTallies);                    \
+  }

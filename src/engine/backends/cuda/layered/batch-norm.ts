@@ -1,20 +1,19 @@
 import { roundUp } from '../../../core/arithmetic.js';
 import {
-  ACTIVATIONS,
-  type Activation,
+  type ActivationLayer,
   type BatchNormLayer,
   isTrained,
   type Shape,
   type TensorSpec,
 } from '../../../model/plan.js';
-import { advance, float, NULL, type Value } from '../arguments.js';
-import type { Launch } from '../stream.js';
+import { Activation, WARP } from '../kernels.generated.js';
+import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
+import { advance, NULL } from '../structs.js';
 import { addressOf, type LayerSite, type Operation } from './operation.js';
 
-/** As in layers-batch-norm.cuh. */
-const [THREADS, BLOCK_CHANNELS] = [512, 32];
 /** About two blocks for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
-const [TARGET_BLOCKS, MIN_ROWS] = [256, 64];
+const TARGET_BLOCKS = 256;
+const MIN_ROWS = 64;
 
 /** The grid of the kernels that work on whole channels, and room for its partial sums. */
 class Columns {
@@ -27,14 +26,14 @@ class Columns {
     { height, width, channels }: Shape,
     private readonly site: LayerSite,
   ) {
-    const groups = Math.ceil(channels / BLOCK_CHANNELS);
+    const groups = Math.ceil(channels / WARP);
     this.pixels = height * width;
     this.pairStride = roundUp(channels, 4);
     this.#blocks = [Math.ceil(Math.min(TARGET_BLOCKS / groups, (site.capacity * this.pixels) / MIN_ROWS)), groups];
   }
 
-  launch(kernel: string, args: Value[]): Launch {
-    return { program: 'layers', kernel, blocks: this.#blocks, threads: THREADS, args };
+  launch<Kernel extends KernelName>(kernel: Kernel, args: Arguments<Kernel>): Launch {
+    return launchOf(kernel, args, { program: 'layers', blocks: this.#blocks });
   }
 
   /** Room for a pair of vectors from each part of the rows, which are the gradients of these tensors if they train. */
@@ -48,38 +47,50 @@ class Columns {
   }
 }
 
-export function biasGradient(bias: TensorSpec, shape: Shape, outputGradient: bigint, site: LayerSite): Launch {
+export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, site: LayerSite): Launch {
   const columns = new Columns(shape, site);
-  return columns.launch('sumChannels', [columns.pixels, shape.channels, outputGradient, columns.sumsFor(bias)]);
+  return columns.launch('sumChannels', {
+    pixels: columns.pixels,
+    channels: shape.channels,
+    values,
+    parts: columns.sumsFor(bias),
+  });
 }
 
-/** It also applies the `activation` that follows, so that what lies between them is never stored. */
-export function batchNorm(layer: BatchNormLayer, activation: Activation | undefined, site: LayerSite): Operation {
+/** It also applies the activation that follows, `next`, so that what lies between them is never stored. */
+export function batchNorm(layer: BatchNormLayer, next: ActivationLayer | undefined, site: LayerSite): Operation {
   const { arena, input, output } = site;
   const { channels } = layer.input;
   const columns = new Columns(layer.input, site);
   const statistics = [layer.mean, layer.variance];
   const measures = site.training && layer.mean.role === 'statistic';
-  const normalization = [
-    ...[addressOf(layer.gain, site), addressOf(layer.offset, site)],
-    ...statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, site))),
-    ...[columns.pixels, channels, float(layer.epsilon), activation ? ACTIVATIONS.indexOf(activation) : -1],
-  ];
-  const [moments, report] = measures ? [columns.sumsFor(), arena.zeros(2 * columns.pairStride)] : [NULL, NULL];
-  const forward = [columns.launch('normalizeForward', [normalization, moments, report, input, output])];
+  const [mean, variance] = statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, site)));
+  const { pixels } = columns;
+  const normalization = {
+    gain: addressOf(layer.gain, site),
+    offset: addressOf(layer.offset, site),
+    ...{ mean, variance, pixels, channels },
+    epsilon: layer.epsilon,
+    activation: Activation[next?.activation ?? 'identity'],
+  };
+  const common = { layer: normalization, in: input };
+  const moments = measures ? columns.sumsFor() : NULL;
+  const report = measures ? arena.zeros(2 * columns.pairStride) : NULL;
+  const forward = [columns.launch('normalizeForward', { ...common, parts: moments, report, out: output })];
   if (measures) {
-    forward.unshift(columns.launch('measureBatch', [columns.pixels, channels, input, moments]));
+    forward.unshift(columns.launch('measureBatch', { pixels, channels, in: input, parts: moments }));
     const terms = (i: number): bigint => advance(report, i * columns.pairStride);
     site.parts.push(...statistics.map((tensor, i) => ({ tensor, terms: terms(i), stride: 0, count: 1 })));
   }
 
   return {
     forward,
-    backward(from, to) {
+    backward(outGradient, inGradient) {
       const sums = columns.sumsFor(layer.offset, layer.gain);
-      const summing = columns.launch('normalizeSums', [normalization, input, from, sums]);
-      if (!to) return [summing];
-      return [summing, columns.launch('normalizeBackward', [normalization, measures ? sums : NULL, input, from, to])];
+      const summing = columns.launch('normalizeSums', { ...common, outGradient, parts: sums });
+      const parts = measures ? sums : NULL;
+      if (!inGradient) return [summing];
+      return [summing, columns.launch('normalizeBackward', { ...common, parts, outGradient, inGradient })];
     },
   };
 }

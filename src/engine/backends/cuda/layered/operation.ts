@@ -1,15 +1,12 @@
 // What the layers of the layer-by-layer path have in common.
 import type { Shape, TensorSpec, Window } from '../../../model/plan.js';
-import type { Recipe } from '../../../recipe/recipe.js';
-import { advance, NULL, type Value } from '../arguments.js';
+import type { ResolvedOptions } from '../../../recipe/options.js';
+import { type Divisor, ELEMENT_THREADS, type Geometry } from '../kernels.generated.js';
+import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
 import type { GradientParts, Site } from '../pass.js';
-import type { Launch } from '../stream.js';
+import { advance, type Fields, NULL } from '../structs.js';
 
-/** As in layers-elementwise.cuh. */
-export const ELEMENT_THREADS = 256;
-
-export interface LayerSite extends Site {
-  precision: Recipe['precision'];
+export interface LayerSite extends Site, Pick<ResolvedOptions, 'precision'> {
   training: boolean;
   input: bigint;
   output: bigint;
@@ -19,8 +16,8 @@ export interface LayerSite extends Site {
 
 export interface Operation {
   forward: Launch[];
-  /** `inputGradient` is absent where no earlier layer trains. */
-  backward(outputGradient: bigint, inputGradient: bigint | undefined): Launch[];
+  /** From the output's gradient to the input's. `to` is null where no earlier layer trains. */
+  backward(from: bigint, to: bigint): Launch[];
 }
 
 export function addressOf(tensor: TensorSpec | undefined, { weights }: Site): bigint {
@@ -28,20 +25,31 @@ export function addressOf(tensor: TensorSpec | undefined, { weights }: Site): bi
 }
 
 /** A thread for each of `count` elements. */
-export function elementwise(kernel: string, count: number, args: Value[]): Launch {
-  return { program: 'layers', kernel, blocks: [Math.ceil(count / ELEMENT_THREADS)], threads: ELEMENT_THREADS, args };
+export function elementwise<Kernel extends KernelName>(kernel: Kernel, count: number, args: Arguments<Kernel>): Launch {
+  return launchOf(kernel, args, { program: 'layers', blocks: [Math.ceil(count / ELEMENT_THREADS)] });
 }
 
-/** The `Divisor` of geometry.cuh, by Granlund and Montgomery's method. */
-export function divisor(value: number): Value {
+/** By Granlund and Montgomery's method. */
+export function divisor(value: number): Fields<typeof Divisor> {
   const shift = 32 - Math.clz32(value - 1);
   const magic = ((2n ** BigInt(shift) - BigInt(value)) << 32n) / BigInt(value) + 1n;
-  return [value, Number(magic), shift];
+  return { value, magic: Number(magic), shift };
 }
 
-/** The `Geometry` of geometry.cuh. */
-export function geometry(input: Shape, output: Shape, window: Window): Value {
-  const shapes = [input, output].map(({ height, width, channels }) => [height, width, channels].map(divisor));
-  const { height, width, strideY, strideX, padTop, padLeft } = window;
-  return [...shapes, ...[width, strideY, strideX].map(divisor), height, padTop, padLeft];
+export function geometry(input: Shape, output: Shape, window: Window): Fields<typeof Geometry> {
+  const divisors = ({ height, width, channels }: Shape) => ({
+    height: divisor(height),
+    width: divisor(width),
+    channels: divisor(channels),
+  });
+  return {
+    in: divisors(input),
+    out: divisors(output),
+    windowWidth: divisor(window.width),
+    strideY: divisor(window.strideY),
+    strideX: divisor(window.strideX),
+    windowHeight: window.height,
+    padTop: window.padTop,
+    padLeft: window.padLeft,
+  };
 }

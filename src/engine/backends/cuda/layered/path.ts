@@ -1,14 +1,16 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
-import { type Activation, hasTrainedWeights, type Layer, type Plan, sizeOf } from '../../../model/plan.js';
-import type { Recipe } from '../../../recipe/recipe.js';
+import type { Group } from '../../../model/fusion.js';
+import { type Plan, sizeOf } from '../../../model/plan.js';
+import { lower, type Port, type Target } from '../../../model/program.js';
+import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
+import type { Launch } from '../launch.js';
 import type { GradientParts, Path, Site } from '../pass.js';
-import type { Launch } from '../stream.js';
+import { NULL } from '../structs.js';
 import { batchNorm } from './batch-norm.js';
 import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
-import { ELEMENT_THREADS, elementwise, type LayerSite, type Operation } from './operation.js';
-import { activation, dropout, pooling } from './weightless.js';
+import { elementwise, type LayerSite, type Operation } from './operation.js';
+import { activation, addition, dropout, pooling } from './weightless.js';
 
-const WARP = 32;
 /** What inference may take for activations, in floats. */
 const INFERENCE_BUDGET = 2 ** 25;
 /** Kernels index with 32-bit integers, and compute indices somewhat past a tensor's end. */
@@ -20,44 +22,39 @@ export function largestShare(plan: Plan): number {
   return Math.floor(MAX_ELEMENTS / Math.max(...sizesOf(plan), ...parts));
 }
 
-export function layeredPath(plan: Plan, precision: Recipe['precision']): Path {
+export function layeredPath(plan: Plan, precision: LayerSite['precision']): Path {
   const sizes = sizesOf(plan);
   const floatsEach = sizes.reduce((sum, size) => sum + size);
 
-  const forward = (site: Site, training: boolean) => {
+  const programFor = (site: Site, training: boolean) => {
     const { arena, capacity, feed } = site;
     const parts: GradientParts[] = [];
-    let values = arena.floats(capacity * sizeOf(plan.input));
-    const launches = [elementwise('prepareImages', capacity * ELEMENT_THREADS, [feed, values])];
-    const operations = foldActivations(plan.layers.filter((layer) => training || layer.type !== 'dropout')).map(
-      ({ layer, folded }) => {
-        const output = arena.floats(capacity * sizeOf(layer.output));
-        const operation = operationFor(layer, folded, { ...site, precision, training, input: values, output, parts });
-        launches.push(...operation.forward);
-        values = output;
-        return { ...operation, trains: hasTrainedWeights(layer) };
+    const target: Target<bigint, Launch[]> = {
+      fuses: ([first, ...taken], next) =>
+        first.type === 'batchNorm' && taken.length === 0 && next.type === 'activation',
+      allocate: (floats) => arena.floats(capacity * floats),
+      build({ layers, inputs: [input, addend], output }) {
+        const here = { ...site, precision, training, parts, input: input.values, output: output.values };
+        const { forward, backward } = operationFor(layers, addend, here);
+        return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
       },
-    );
-    return { launches, logits: values, operations, parts };
+    };
+    const { input, logits, forward, backward } = lower(plan, target, training);
+    const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: input });
+    return { forward: [preparing, ...forward.flat()], backward: backward.flat(), logits, parts };
   };
 
   return {
     inferenceCapacity: Math.max(1, Math.min(4096, Math.floor(INFERENCE_BUDGET / floatsEach))),
-    inference: (site) => forward(site, false),
+    inference(site) {
+      const { forward, logits } = programFor(site, false);
+      return { launches: forward, logits: logits.values };
+    },
     training(site, tallies) {
-      const { launches, logits, operations, parts } = forward(site, true);
-      // Each layer reads its output's gradient from one of these, and writes its input's to the other.
-      let [from, to] = [0, 1].map(() => site.arena.floats(site.capacity * Math.max(...sizes)));
-      const classes = sizes[sizes.length - 1];
-      const backward: Launch[] = [
-        elementwise('scoreLogits', site.capacity * WARP, [site.feed, classes, logits, from, tallies]),
-      ];
-      const first = operations.findIndex((operation) => operation.trains);
-      for (let index = operations.length - 1; first >= 0 && index >= first; index--) {
-        backward.push(...operations[index].backward(from, index > first ? to : undefined));
-        [from, to] = [to, from];
-      }
-      return { launches: [...launches, ...backward], parts };
+      const { forward, backward, logits, parts } = programFor(site, true);
+      const { values, gradient = NULL } = logits;
+      const args = { feed: site.feed, classes: sizes[sizes.length - 1], logits: values, gradient, tallies };
+      return { launches: [...forward, elementwise('scoreLogits', site.capacity * WARP, args), ...backward], parts };
     },
   };
 }
@@ -67,7 +64,7 @@ function sizesOf({ input, layers }: Plan): number[] {
   return [input, ...layers.map(({ output }) => output)].map(sizeOf);
 }
 
-function operationFor(layer: Layer, folded: Activation | undefined, site: LayerSite): Operation {
+function operationFor([layer, next]: Group, addend: Port<bigint>, site: LayerSite): Operation {
   switch (layer.type) {
     case 'conv':
     case 'dense':
@@ -76,19 +73,12 @@ function operationFor(layer: Layer, folded: Activation | undefined, site: LayerS
     case 'averagePool':
       return pooling(layer, site);
     case 'batchNorm':
-      return batchNorm(layer, folded, site);
+      return batchNorm(layer, next?.type === 'activation' ? next : undefined, site);
     case 'dropout':
       return dropout(layer, site);
     case 'activation':
       return activation(layer, site);
+    case 'add':
+      return addition(layer, addend, site);
   }
-}
-
-/** A batch normalization takes in the activation after it. */
-function foldActivations(layers: readonly Layer[]): { layer: Layer; folded?: Activation }[] {
-  return layers.flatMap((layer, index) => {
-    const next = layers[index + 1];
-    if (layer.type === 'activation' && layers[index - 1]?.type === 'batchNorm') return [];
-    return { layer, folded: layer.type === 'batchNorm' && next?.type === 'activation' ? next.activation : undefined };
-  });
 }

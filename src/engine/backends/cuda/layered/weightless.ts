@@ -1,29 +1,47 @@
-import { ACTIVATIONS, type ActivationLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
-import { float, NULL } from '../arguments.js';
+import { type ActivationLayer, type AddLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
+import type { Port } from '../../../model/program.js';
+import { Activation } from '../kernels.generated.js';
+import { NULL } from '../structs.js';
 import { divisor, elementwise, geometry, type LayerSite, type Operation } from './operation.js';
 
 export function activation(layer: ActivationLayer, { capacity, input, output }: LayerSite): Operation {
   const size = sizeOf(layer.input);
-  const common = [size, ACTIVATIONS.indexOf(layer.activation), input];
+  const common = { size, activation: Activation[layer.activation], in: input };
   return {
-    forward: [elementwise('activationForward', capacity * size, [...common, output])],
-    backward: (from, to) => (to ? [elementwise('activationBackward', capacity * size, [...common, from, to])] : []),
+    forward: [elementwise('activationForward', capacity * size, { ...common, out: output })],
+    backward: (outGradient, inGradient) => [
+      elementwise('activationBackward', capacity * size, { ...common, outGradient, inGradient }),
+    ],
   };
 }
 
-export function dropout(layer: DropoutLayer, { capacity, feed, input, output }: LayerSite): Operation {
+export function addition(layer: AddLayer, addend: Port<bigint>, { capacity, input, output }: LayerSite): Operation {
   const size = sizeOf(layer.input);
-  const mask = (from: bigint, to: bigint) =>
-    elementwise('dropOut', capacity * size, [feed, divisor(size), layer.purpose, float(layer.rate), from, to]);
-  return { forward: [mask(input, output)], backward: (from, to) => (to ? [mask(from, to)] : []) };
+  const add = (first: bigint, second: bigint, sum: bigint) =>
+    elementwise('addTensors', capacity * size, { size, first, second, sum });
+  return {
+    forward: [add(input, addend.values, output)],
+    backward: (from, to) => [to, addend.gradient].flatMap((gradient) => (gradient ? add(from, NULL, gradient) : [])),
+  };
+}
+
+export function dropout({ input: shape, purpose, rate }: DropoutLayer, site: LayerSite): Operation {
+  const { capacity, feed, input, output } = site;
+  const size = sizeOf(shape);
+  const mask = (from: bigint, to: bigint) => [
+    elementwise('dropOut', capacity * size, { feed, size: divisor(size), purpose, rate, from, to }),
+  ];
+  return { forward: mask(input, output), backward: mask };
 }
 
 export function pooling(layer: PoolLayer, { arena, capacity, input, output }: LayerSite): Operation {
-  const shapes = geometry(layer.input, layer.output, layer.window);
-  const [inputs, outputs] = [capacity * sizeOf(layer.input), capacity * sizeOf(layer.output)];
+  const g = geometry(layer.input, layer.output, layer.window);
+  const outputs = capacity * sizeOf(layer.output);
   const winners = layer.type === 'maxPool' ? arena.floats(outputs) : NULL;
   return {
-    forward: [elementwise('poolForward', outputs, [shapes, input, output, winners])],
-    backward: (from, to) => (to ? [elementwise('poolBackward', inputs, [shapes, from, winners, to])] : []),
+    forward: [elementwise('poolForward', outputs, { g, in: input, out: output, winners })],
+    backward: (outGradient, inGradient) => [
+      elementwise('poolBackward', capacity * sizeOf(layer.input), { g, outGradient, winners, inGradient }),
+    ],
   };
 }

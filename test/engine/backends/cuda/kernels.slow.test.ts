@@ -1,6 +1,16 @@
 import { describe, expect, test } from 'vitest';
 import { randomModelSuite } from '../random-models.js';
-import { countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, P100, T4, withoutNvrtc } from './emulation.js';
+import {
+  afterFirstUse,
+  countOf,
+  describeOnEmulatedGpu,
+  emulate,
+  GEFORCE,
+  H100,
+  P100,
+  T4,
+  withoutNvrtc,
+} from './emulation.js';
 import { fusedSuite } from './fused-suite.js';
 import { bf16Suite, float32Suite } from './kernel-suite.js';
 import { expectLikeWasm, expectSameBits, twoSteps, WIDE_JOB } from './models.js';
@@ -15,16 +25,14 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
     test('lenet runs fused, with the same bits, where a block has 227, 99 or 64 KB', async () => {
       const results = [];
       for (const gpu of [H100, GEFORCE, T4]) {
-        emulate({ gpus: [gpu] });
-        results.push(await twoSteps({}));
+        results.push(await afterFirstUse({ gpus: [gpu] }, () => twoSteps({})));
         expect(countOf('trainSample')).toBe(2);
       }
       for (const result of results.slice(1)) expectSameBits(result, results[0]);
     });
 
     test('lenet runs layer by layer where a block has 48 KB', async () => {
-      emulate({ gpus: [P100] });
-      await expectLikeWasm({});
+      await afterFirstUse({ gpus: [P100] }, () => expectLikeWasm({}));
       expect([countOf('trainSample'), countOf('scoreLogits')]).toEqual([0, 2]);
     });
 

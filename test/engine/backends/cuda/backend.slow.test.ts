@@ -1,26 +1,40 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { prepareRun } from '#src/engine/api/prepare-run.js';
+import { loadJob } from '#src/engine/api/prepare-run.js';
 import { diagnoseCuda } from '#src/engine/backends/cuda/diagnose.js';
 import { createReplica } from '#src/engine/backends/cuda/replica.js';
 import { DRIVER_FUNCTIONS } from '#src/engine/backends/nvidia/driver.js';
+import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 import { runCommand } from '../../../support/command.js';
 import { ROOT } from '../../../support/files.js';
-import { expectClose, TINY, traceOf } from '../../../support/training.js';
-import { countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, T4 } from './emulation.js';
+import { expectClose, placementOf, TINY, traceOf } from '../../../support/training.js';
+import { afterFirstUse, countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, T4 } from './emulation.js';
 
 const SMALL = { ...TINY, backend: 'cuda', learningRate: 0.002, batchSize: 4, limitTrain: 8, limitValid: 2 };
 const held = () => [countOf('bytes held'), countOf('handles held')];
 
-/** A lone replica on this thread, and its first epoch's batches. */
-async function replicaFor(options: object) {
-  const { job, placement } = await prepareRun(resolveOptions({ ...SMALL, ...options }));
-  const replica = createReplica({ ...job, rank: 0, workers: 1, settings: placement.settings });
+/** A lone replica on this thread, and its first epoch's steps. */
+async function replicaFor(given: object) {
+  const options = resolveOptions({ ...SMALL, ...given });
+  const job = await loadJob(options);
+  const seat = { rank: 0, workers: 1 };
+  const replica = createReplica(job, { ...seat, settings: (await placementOf(job, options)).settings });
   const order = Int32Array.from(job.dataset.splits.train.labels.keys());
-  const batches = [...order].map((first) => ({ step: first + 1, epoch: 1, order, first, size: 1, learningRate: 0.01 }));
-  return { replica, batches, pixels: job.dataset.splits.train.pixels };
+  const steps = [...order].map((first) => ({
+    batch: { ...seat, epoch: 1, order, first, size: 1 },
+    scalars: OPTIMIZERS.adamw.scalars({ step: first + 1, learningRate: 0.01, weightDecay: 0.01 }),
+  }));
+  return { replica, steps, pixels: job.dataset.splits.train.pixels };
+}
+
+const stateOf = (replica) => Object.fromEntries(stateVectors('adamw').map((name) => [name, replica.read(name)]));
+
+function plainStep(replica, { batch, scalars }) {
+  const tally = replica.gradients(batch);
+  replica.update(scalars);
+  return tally;
 }
 
 test('--backend cuda without a driver exits 2, says what is missing, and writes nothing', async () => {
@@ -78,10 +92,11 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
 
   test('--gpus gives each chosen GPU a worker, and the losses of one', async () => {
     const one = await traceOf(SMALL);
-    emulate({ gpus: [H100, GEFORCE, T4] });
     const devices = [];
-    const plugins = [{ name: 'devices', onRunStart: (run) => void devices.push(...run.devices) }];
-    const two = await traceOf({ ...SMALL, numWorkers: undefined, gpus: [2, 0], plugins });
+    const plugins = [{ name: 'devices', onRunStart: (run) => void devices.splice(0, 2, ...run.devices) }];
+    const two = await afterFirstUse({ gpus: [H100, GEFORCE, T4] }, () =>
+      traceOf({ ...SMALL, numWorkers: undefined, gpus: [2, 0], plugins }),
+    );
     expect(two.workers).toBe(2);
     expect(devices).toMatchObject([
       { name: 'Emulated GPU 2', uuid: expect.stringMatching(/^GPU-2021/) },
@@ -92,21 +107,22 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
   });
 
   test('more workers than GPUs are dealt to them in turn', async () => {
-    emulate({ gpus: [H100, H100] });
-    await traceOf({ ...SMALL, limitValid: 0, numWorkers: 3, gpus: [1, 0] });
+    await afterFirstUse({ gpus: [H100, H100] }, () =>
+      traceOf({ ...SMALL, limitValid: 0, numWorkers: 3, gpus: [1, 0] }),
+    );
     expect(countOf('kernels on GPU 1')).toBe(2 * countOf('kernels on GPU 0'));
   });
 
-  test('a span of any length is a few graphs and one read, and gives the bits of single steps', async () => {
+  test('a span of any length is a few graphs and one read, and gives the bits of gradients and updates in turn', async () => {
     const single = await replicaFor({ batchSize: 1, limitTrain: 13 });
-    const tallies = single.batches.map((batch) => single.replica.trainStep(batch));
-    const state = single.replica.readState();
+    const tallies = single.steps.map((step) => plainStep(single.replica, step));
+    const state = stateOf(single.replica);
     single.replica.dispose();
-    const { replica, batches } = await replicaFor({ batchSize: 1, limitTrain: 13 });
+    const { replica, steps } = await replicaFor({ batchSize: 1, limitTrain: 13 });
     emulate();
-    expect(replica.trainSpan(batches)).toEqual(tallies);
+    expect(replica.fusedSteps(steps)).toEqual(tallies);
     expect(['cuGraphLaunch', 'cuLaunchKernel', 'cuMemcpyDtoHAsync_v2'].map(countOf)).toEqual([3, 0, 1]);
-    expect(replica.readState()).toEqual(state);
+    expect(stateOf(replica)).toEqual(state);
     replica.dispose();
   });
 
@@ -126,13 +142,13 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
 
   test('state that is read and written again carries a run on, bit for bit', async () => {
     const first = await replicaFor({ batchSize: 1, limitTrain: 4 });
-    first.replica.trainSpan(first.batches.slice(0, 2));
-    const state = first.replica.readState();
-    const tallies = first.replica.trainSpan(first.batches.slice(2));
+    first.replica.fusedSteps(first.steps.slice(0, 2));
+    const state = stateOf(first.replica);
+    const tallies = first.replica.fusedSteps(first.steps.slice(2));
     first.replica.dispose();
-    const { replica, batches } = await replicaFor({ batchSize: 1, limitTrain: 4 });
-    replica.writeState(state);
-    expect(replica.trainSpan(batches.slice(2))).toEqual(tallies);
+    const { replica, steps } = await replicaFor({ batchSize: 1, limitTrain: 4 });
+    for (const [name, values] of Object.entries(state)) replica.write(name, values);
+    expect(replica.fusedSteps(steps.slice(2))).toEqual(tallies);
     replica.dispose();
   });
 
@@ -140,11 +156,12 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     const before = held();
     await traceOf({ ...SMALL, numWorkers: 2 });
     emulate({ gpus: [{ ...T4, memoryBytes: before[0] + 2 ** 20 }] });
-    await expect(traceOf(SMALL)).rejects.toThrow(/rank 0.*out of memory.*smaller --batch-size/);
+    await expect(traceOf(SMALL)).rejects.toThrow(/cannot run: the GPU is out of memory.*smaller --batch-size/);
     expect(held()).toEqual(before);
   });
 
   test('a fault on one of two workers ends the run, and does not leave the other waiting', async () => {
+    await traceOf({ ...SMALL, numWorkers: 2 });
     emulate({ failure: 'cuGraphLaunch:3' });
     const message = expect.stringMatching(/rank \d failed: cuGraphLaunch failed with CUDA_ERROR_UNKNOWN/);
     await expect(traceOf({ ...SMALL, numWorkers: 2 })).rejects.toMatchObject({ code: 'WORKER_FAILED', message });
@@ -153,8 +170,8 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
   test.each(DRIVER_FUNCTIONS)('a failure of %s is reported by name', async (name) => {
     emulate({ failure: `${name}:1` });
     const life = async () => {
-      const { replica, batches } = await replicaFor({ limitTrain: 1 });
-      replica.trainStep(batches[0]);
+      const { replica, steps } = await replicaFor({ limitTrain: 1 });
+      plainStep(replica, steps[0]);
       replica.dispose();
     };
     await expect(life()).rejects.toThrow(`${name} failed with CUDA_ERROR_UNKNOWN`);

@@ -1,0 +1,27 @@
+import { KERNELS } from './kernels.generated.js';
+import type { ProgramName } from './programs.js';
+import type { Fields, Layout } from './structs.js';
+
+export type KernelName = keyof typeof KERNELS;
+/** Without the address of the step's record, which is every kernel's first argument. */
+export type Arguments<Kernel extends KernelName> = Fields<(typeof KERNELS)[Kernel]['parameters']>;
+
+export interface Launch {
+  program: ProgramName;
+  kernel: string;
+  blocks: [x: number, y?: number, z?: number];
+  threads: number;
+  /** Dynamic shared memory. It is the same in every launch of a kernel. */
+  sharedBytes?: number;
+  parameters: Layout;
+  args: object;
+}
+
+/** `variant` ends the name of a kernel that a macro defines several of. */
+export function launchOf<Kernel extends KernelName>(
+  kernel: Kernel,
+  args: Arguments<Kernel>,
+  { variant = '', ...grid }: Pick<Launch, 'program' | 'blocks' | 'sharedBytes'> & { variant?: string },
+): Launch {
+  return { ...KERNELS[kernel], ...grid, kernel: kernel + variant, args };
+}

@@ -1,0 +1,169 @@
+// Compares a replica with the CPU's kernels on a few samples. It runs on the very replica that will train, so it tries
+// the same launches and costs no second context, and it puts back all that it changes.
+import { messageOf } from '../core/errors.js';
+import { draw } from '../core/random.js';
+import { sliceSamples } from '../data/dataset.js';
+import { valuesOf, weightCount } from '../model/plan.js';
+import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
+import type { ResolvedOptions } from '../recipe/options.js';
+import {
+  type Batch,
+  type InferenceJob,
+  type Job,
+  type Placement,
+  type Predictor,
+  type Replica,
+  type ReplicaModule,
+  shareLimit,
+  unavailable,
+} from './backend.js';
+
+export interface FirstUseCheck {
+  /** Of the CPU backend, with one worker. */
+  reference: Placement;
+  precision: ResolvedOptions['precision'];
+}
+
+interface Comparison {
+  what: string;
+  actual: ArrayLike<number>;
+  expected: ArrayLike<number>;
+  /** The largest error, as a share of the expected length or of `floor`, whichever is more. */
+  tolerance: number;
+  floor?: number;
+}
+
+const SAMPLES = 4;
+/** Rounding can flip a ReLU or a max-pool, which moves a gradient far. A fault, unlike that, recurs on other samples. */
+const TRIES = 3;
+const TOLERANCES = { float32: { outputs: 1e-4, gradient: 2e-3 }, bf16: { outputs: 0.03, gradient: 0.3 } };
+const UPDATE_TOLERANCE = 1e-3;
+/** Large enough for the rule's every term to show above the weights' rounding. */
+const TRIAL_STEP = { step: 2, learningRate: 0.1, weightDecay: 0.1 };
+
+/** Throws `BACKEND_UNAVAILABLE` with the figures. False if the CPU's results are not finite, and so prove nothing. */
+export async function checkFirstUse(
+  job: Job | InferenceJob,
+  candidate: Predictor,
+  workers: number,
+  { reference, precision }: FirstUseCheck,
+): Promise<boolean> {
+  const cpu: ReplicaModule = await import(reference.replicaModule);
+  const seat = { rank: 0, workers: 1, settings: reference.settings };
+  const small = 'recipe' in job ? fewSamples(job, workers) : undefined;
+  const trusted = await (small ? cpu.createReplica(small, seat) : cpu.createPredictor(job, seat));
+  const { outputs, gradient } = TOLERANCES[precision];
+  const compare = (attempt: number): Comparison[] => [
+    { ...logitsOf(job, candidate, trusted, attempt), tolerance: outputs },
+    ...(small ? stepOf(small, candidate as Replica, trusted as Replica, attempt, { outputs, gradient }) : []),
+  ];
+
+  let mismatch: Comparison | undefined;
+  try {
+    for (let attempt = 0; attempt < TRIES && (attempt === 0 || mismatch); attempt++) {
+      const comparisons = compare(attempt);
+      mismatch = comparisons.find((comparison) => !(errorOf(comparison) <= comparison.tolerance));
+      if (mismatch && !Number.isFinite(lengthOf(mismatch.expected))) return false;
+    }
+    candidate.releaseMemory();
+  } catch (cause) {
+    throw refusal(messageOf(cause), cause);
+  }
+  if (mismatch) throw refusal(describe(mismatch));
+  return true;
+}
+
+function fewSamples(job: Job, workers: number): Job {
+  const { model, dataset, recipe } = job;
+  const batchSize = Math.min(SAMPLES, shareLimit(job, workers));
+  const splits = { ...dataset.splits, train: sliceSamples(dataset.splits.train, 0, TRIES * batchSize) };
+  return { model, dataset: { ...dataset, splits }, recipe: { ...recipe, batchSize } };
+}
+
+function logitsOf({ dataset }: InferenceJob, candidate: Predictor, trusted: Predictor, attempt: number) {
+  const noise = new Uint8Array(dataset.height * dataset.width).map((_, i) => draw(attempt, i));
+  return { what: 'the logits', actual: candidate.logits(noise), expected: trusted.logits(noise), floor: 0.01 };
+}
+
+function stepOf(
+  job: Job,
+  candidate: Replica,
+  trusted: Replica,
+  attempt: number,
+  tolerances: typeof TOLERANCES.float32,
+): Comparison[] {
+  const { model, dataset, recipe } = job;
+  const { labels } = dataset.splits.train;
+  const size = recipe.batchSize;
+  const order = Int32Array.from({ length: size }, (_, i) => (attempt * size + i) % labels.length);
+  const batch = { epoch: 1 + attempt, order, first: 0, size, rank: 0, workers: 1 };
+  const [loss, trustedLoss] = [candidate, trusted].map((replica) => [replica.gradients(batch).lossSum / size]);
+  const [gradient, trustedGradient] = [candidate, trusted].map((replica) => replica.read('gradient'));
+  // A bias before batch normalization has a gradient of 0, and so only rounding errors to compare.
+  const floor = 0.01 * Math.max(0.1, lengthOf(trustedGradient.subarray(0, weightCount(model.tensors, 'trained'))));
+  return [
+    { what: 'the loss', actual: loss, expected: trustedLoss, tolerance: tolerances.outputs, floor: 1 },
+    ...model.tensors.map((tensor) => ({
+      what: `the ${tensor.role === 'statistic' ? "batch's value" : 'gradient'} of ${tensor.name}`,
+      actual: valuesOf(tensor, gradient),
+      expected: valuesOf(tensor, trustedGradient),
+      tolerance: tolerances.gradient,
+      floor,
+    })),
+    ...updateOf(job, candidate, batch, gradient),
+  ];
+}
+
+/** The plain rule is given the candidate's own gradient, so a flipped ReLU is not counted twice. */
+function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, gradient: Float32Array): Comparison[] {
+  const { vectors, apply, scalars: scalarsAt } = OPTIMIZERS[recipe.optimizer];
+  const scalars = scalarsAt(TRIAL_STEP);
+  const zeros = new Float32Array(weightCount(model.tensors, 'trained'));
+  const stateOf = (values: Float32Array): Record<string, Float32Array> => ({
+    weights: model.weights.slice(),
+    ...Object.fromEntries(vectors.map((name) => [name, values.slice()])),
+  });
+  const write = (state: Record<string, Float32Array>): void => {
+    for (const [name, values] of Object.entries(state)) candidate.write(name, values);
+  };
+  const before = stateOf(zeros.map((_, i) => 1e-5 * (1 + (i % 7))));
+  const after = structuredClone(before);
+  apply({ ...after, gradient }, scalars);
+  moveStatistics(model.tensors, after.weights, gradient);
+
+  const ways = [() => candidate.update(scalars), candidate.fusedSteps?.bind(candidate, [{ batch, scalars }])];
+  const comparisons = ways.flatMap((update) => {
+    if (!update) return [];
+    write(before);
+    update();
+    return Object.keys(before).map((name) => {
+      const changeTo = (values: Float32Array) => values.map((value, i) => value - before[name][i]);
+      const [actual, expected] = [candidate.read(name), after[name]].map(changeTo);
+      return { what: `the update of ${name}`, actual, expected, tolerance: UPDATE_TOLERANCE };
+    });
+  });
+  write(stateOf(zeros));
+  return comparisons;
+}
+
+function lengthOf(values: ArrayLike<number>, less?: ArrayLike<number>): number {
+  let squares = 0;
+  for (let i = 0; i < values.length; i++) squares += (values[i] - (less ? less[i] : 0)) ** 2;
+  return Math.sqrt(squares);
+}
+
+function errorOf({ actual, expected, floor = Number.MIN_VALUE }: Comparison): number {
+  return lengthOf(actual, expected) / Math.max(lengthOf(expected), floor);
+}
+
+function describe(comparison: Comparison): string {
+  const { what, actual, expected, tolerance } = comparison;
+  const [here, there] = [actual, expected].map((values) => lengthOf(values).toPrecision(6));
+  const error = `off by ${(100 * errorOf(comparison)).toPrecision(3)}% where ${100 * tolerance}% is allowed`;
+  return `${what}: size ${here} here and ${there} on the CPU, ${error}`;
+}
+
+function refusal(finding: string, cause?: unknown): Error {
+  const remedy = 'Update the NVIDIA driver, or use --backend wasm; and please report this, with the output of doctor.';
+  return unavailable(`the GPU fails its first-use check (${finding}). ${remedy}`, cause);
+}

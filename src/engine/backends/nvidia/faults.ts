@@ -1,0 +1,65 @@
+// Turns a failure of the driver into its cause and its remedy.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { messageOf } from '../../core/errors.js';
+import { DriverError, driverPath } from './driver.js';
+
+/** Values of CUresult. */
+export const Result = {
+  outOfMemory: 2,
+  stubLibrary: 34,
+  deviceUnavailable: 46,
+  noDevice: 100,
+  invalidPtx: 218,
+  noJitCompiler: 221,
+  unsupportedPtxVersion: 222,
+  jitDisabled: 223,
+} as const;
+
+export function explainFault(error: unknown): string {
+  const { cause, remedy } = diagnosisOf(error instanceof DriverError ? error.result : undefined);
+  return `${cause} (${messageOf(error)}). ${remedy}`;
+}
+
+function diagnosisOf(result: number | undefined): { cause: string; remedy: string } {
+  switch (result) {
+    case Result.outOfMemory:
+      return {
+        cause: 'the GPU is out of memory',
+        remedy: 'Use a smaller --batch-size, or a GPU that other programs are not using.',
+      };
+    case Result.stubLibrary:
+      return {
+        cause: `${stubPath()} is the CUDA toolkit's stub, not a driver`,
+        remedy: 'Take its folder off LD_LIBRARY_PATH, and do not name it in MNIST_TRAIN_CUDA_DRIVER.',
+      };
+    case Result.deviceUnavailable:
+      return {
+        cause: 'the GPU is busy or closed to new programs',
+        remedy:
+          'Check its compute mode in nvidia-smi, wait for the program that has it, or choose another with --gpus.',
+      };
+    case Result.noJitCompiler:
+    case Result.jitDisabled:
+      return {
+        cause: "the driver's PTX compiler is missing or turned off",
+        remedy: "Install the driver's libnvidia-ptxjitcompiler, also in a container, and unset CUDA_DISABLE_PTX_JIT.",
+      };
+    case Result.invalidPtx:
+    case Result.unsupportedPtxVersion:
+      return {
+        cause: 'the driver cannot load the kernels',
+        remedy: 'Update it. For a model of your own, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
+      };
+    default:
+      return {
+        cause: 'the NVIDIA driver does not start',
+        remedy: 'Check that nvidia-smi works, and restart the machine if the driver was just updated.',
+      };
+  }
+}
+
+function stubPath(): string {
+  const folders = process.env.LD_LIBRARY_PATH?.split(delimiter).filter(Boolean) ?? [];
+  return folders.map((folder) => join(folder, driverPath())).find(existsSync) ?? driverPath();
+}

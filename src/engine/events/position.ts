@@ -1,0 +1,32 @@
+// Where a run stands. The event processor holds the one current position, and moves it as it delivers events.
+import type { Scores, Split } from '../core/values.js';
+import { EMPTY_TALLY, type Tally } from '../recipe/loss.js';
+import type { At } from './contract.js';
+
+export interface Position extends Readonly<At> {
+  /** An epoch goes through its phases in order; `closing` has only `onEpochEnd` left. */
+  readonly phase: 'train' | 'valid' | 'closing';
+  /** The sums so far of the split under way, over all ranks. */
+  readonly tally: Tally;
+  /** Scores of this epoch's finished splits. */
+  readonly train?: Scores;
+  readonly valid?: Scores;
+  /** One less than `epoch` from the end of an epoch until the next begins. */
+  readonly epochsBegun: number;
+}
+
+export const START: Position = { step: 0, epoch: 1, phase: 'train', tally: EMPTY_TALLY, epochsBegun: 0 };
+
+export function isMidEpoch({ phase, tally }: Position): boolean {
+  return phase !== 'train' || tally.samples > 0;
+}
+
+export function afterSplit(position: Position, split: Split, scores: Scores | undefined): Position {
+  const emptied = { ...position, tally: EMPTY_TALLY };
+  if (split === 'train') return { ...emptied, phase: 'valid', train: scores };
+  return split === 'valid' ? { ...emptied, phase: 'closing', valid: scores } : emptied;
+}
+
+export function afterEpoch({ step, epoch, epochsBegun }: Position): Position {
+  return { ...START, step, epoch: epoch + 1, epochsBegun };
+}

@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+import type { InferenceJob, Job, PlacementRequest } from '../backends/backend.js';
+import { BACKENDS, type Choice, chooseBackend } from '../backends/choose-backend.js';
+import { packageVersion } from '../core/package.js';
+import { readCached, writeCached } from '../files/user-cache.js';
+import type { BackendName } from '../recipe/options.js';
+import { WorkerGroup } from './worker-group.js';
+
+/** A backend counts as chosen only once its workers are ready, so whatever fails sooner lets `auto` pass on. */
+export function startWorkers(
+  job: Job | InferenceJob,
+  wanted: BackendName | 'auto',
+  request: PlacementRequest,
+): Promise<Choice<WorkerGroup>> {
+  return chooseBackend(wanted, async (backend, gpuOnly) => {
+    const workers = await WorkerGroup.start(job, await backend.place(job.model, { ...request, gpuOnly }));
+    try {
+      if (workers.placement.identity) await checkUnlessPassed(workers, job, request);
+      return workers;
+    } catch (error) {
+      await workers.close();
+      throw error;
+    }
+  });
+}
+
+async function checkUnlessPassed(workers: WorkerGroup, job: Job | InferenceJob, request: PlacementRequest) {
+  // The optimizer and augmentation decide which of the kernels' code runs.
+  const recipe = 'recipe' in job && [job.recipe.optimizer, job.recipe.augment];
+  const meeting = JSON.stringify([workers.placement.identity, packageVersion(), job.model.plan, recipe]);
+  const name = `checked/${createHash('sha256').update(meeting).digest('hex').slice(0, 32)}`;
+  if (readCached(name) !== undefined) return;
+  const cpu = await BACKENDS.wasm();
+  const reference = await cpu.place(job.model, { numWorkers: 1, precision: 'float32', batchSize: 1 });
+  const proven = await workers.all('checkFirstUse', { reference, precision: request.precision });
+  if (proven.every(Boolean)) writeCached(name, '');
+}

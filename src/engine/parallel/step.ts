@@ -1,0 +1,37 @@
+// The training step, and a span of them. Nothing else knows the order.
+import type { Replica, Step } from '../backends/backend.js';
+import type { Collective, Decision } from '../backends/collective.js';
+import type { Tally } from '../recipe/loss.js';
+
+export interface StepRecord extends Tally {
+  seconds: number;
+}
+
+export interface SpanReport {
+  records: StepRecord[];
+  /** The collective's last decision: `go` if the span ran to its full length. */
+  ending: Decision;
+}
+
+function takeStep(replica: Replica, collective: Collective, { batch, scalars }: Step): Tally {
+  const tally = replica.gradients(batch);
+  if (collective.workers > 1) replica.reduce(collective);
+  replica.update(scalars);
+  return tally;
+}
+
+/** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
+export function takeSpan(replica: Replica, collective: Collective, steps: Step[], length: number): SpanReport {
+  const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
+  const records: StepRecord[] = [];
+  while (records.length < length) {
+    const started = performance.now();
+    const granted = steps.slice(records.length, fused ? undefined : records.length + 1);
+    const decision = collective.decide(granted.length > 0);
+    if (decision !== 'go') return { records, ending: decision };
+    const tallies = fused?.(granted) ?? [takeStep(replica, collective, granted[0])];
+    const seconds = (performance.now() - started) / 1000 / granted.length;
+    for (const tally of tallies) records.push({ ...tally, seconds });
+  }
+  return { records, ending: 'go' };
+}

@@ -1,0 +1,91 @@
+// The optimizers. Each is one entry here, and one rule of the same name in each kernel language.
+import { integerPower } from '../core/portable-math.js';
+import type { TensorSpec } from '../model/plan.js';
+
+/** The numbers that a rule takes in one step, by name. */
+export type Scalars = Record<string, number>;
+
+interface Optimizer<Vector extends string = string, Numbers extends Scalars = Scalars> {
+  /** Its state. Each has a value for every trained weight, starts at zero, and is stored in checkpoints by its name. */
+  vectors: readonly Vector[];
+  /** The default peak rate, where the model's does not suit it. */
+  learningRate?: number;
+  weightDecay: number;
+  /** `step` counts from 1. */
+  scalars(now: { step: number; learningRate: number; weightDecay: number }): Numbers;
+  /** The rule in plain JavaScript: what `tensorflow` runs, and what a GPU's kernel is checked against. */
+  apply(vectors: Record<Vector | 'weights' | 'gradient', Float32Array>, scalars: Numbers): void;
+}
+
+export const ADAM = { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 } as const;
+
+const adamw = defineOptimizer({
+  vectors: ['firstMoment', 'secondMoment'],
+  weightDecay: 0.01,
+  scalars: ({ step, learningRate, weightDecay }) => ({
+    ...ADAM,
+    rest1: 1 - ADAM.beta1,
+    rest2: 1 - ADAM.beta2,
+    shrink: 1 - learningRate * weightDecay,
+    stepSize: learningRate / (1 - integerPower(ADAM.beta1, step)),
+    secondGain: 1 / (1 - integerPower(ADAM.beta2, step)),
+  }),
+  apply({ weights, gradient, firstMoment, secondMoment }, scalars) {
+    const { beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain } = scalars;
+    for (let i = 0; i < firstMoment.length; i++) {
+      const first = flushTiny(beta1 * firstMoment[i] + rest1 * gradient[i]);
+      const second = flushTiny(beta2 * secondMoment[i] + rest2 * gradient[i] * gradient[i]);
+      firstMoment[i] = first;
+      secondMoment[i] = second;
+      weights[i] = weights[i] * shrink - (stepSize * first) / (Math.sqrt(second * secondGain) + epsilon);
+    }
+  },
+});
+
+const sgd = defineOptimizer({
+  vectors: ['firstMoment'],
+  learningRate: 0.1,
+  // It adds its decay to the gradient, where AdamW's would be far too strong.
+  weightDecay: 0.0005,
+  scalars: ({ learningRate, weightDecay }) => ({ momentum: 0.9, decay: weightDecay, rate: learningRate }),
+  apply({ weights, gradient, firstMoment: velocity }, { momentum, decay, rate }) {
+    for (let i = 0; i < velocity.length; i++) {
+      velocity[i] = flushTiny(momentum * velocity[i] + gradient[i] + decay * weights[i]);
+      weights[i] -= rate * velocity[i];
+    }
+  },
+});
+
+export const OPTIMIZERS = { adamw, sgd };
+
+export type OptimizerName = keyof typeof OPTIMIZERS;
+
+/** All that a replica needs to go on from a step. */
+export function stateVectors(name: OptimizerName): string[] {
+  return ['weights', ...OPTIMIZERS[name].vectors];
+}
+
+/** A kernel must take exactly these by name, or it is not this optimizer's. */
+export function namesTakenBy(name: OptimizerName): string[] {
+  const { vectors, scalars } = OPTIMIZERS[name];
+  return [...vectors, ...Object.keys(scalars({ step: 1, learningRate: 0, weightDecay: 0 }))];
+}
+
+/** Beside the rule, each moving statistic moves towards the batch's value, which has its place in the gradient. */
+export function moveStatistics(tensors: readonly TensorSpec[], weights: Float32Array, gradient: Float32Array): void {
+  for (const { role, offset, size, momentum = 0 } of tensors) {
+    if (role !== 'statistic') continue;
+    for (let i = offset; i < offset + size; i++) weights[i] = momentum * weights[i] + (1 - momentum) * gradient[i];
+  }
+}
+
+function defineOptimizer<const Vector extends string, Numbers extends Scalars>(
+  optimizer: Optimizer<Vector, Numbers>,
+): Optimizer {
+  return optimizer;
+}
+
+/** A dead unit's moments would decay into denormal numbers, which are slow. */
+function flushTiny(value: number): number {
+  return Math.abs(value) < 1e-30 ? 0 : value;
+}

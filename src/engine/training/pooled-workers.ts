@@ -1,0 +1,59 @@
+import type { Job } from '../backends/backend.js';
+import type { MemoryUse } from '../core/values.js';
+import { sliceSamples } from '../data/dataset.js';
+import { flatWeights, namedTensors } from '../model/trained-model.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
+import { scoreLogits } from '../recipe/loss.js';
+import { stateVectors } from '../recipe/optimizers.js';
+import type { Workers } from './workers.js';
+
+export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
+  const { devices } = group.placement;
+  const { height, width, splits } = dataset;
+  const classes = dataset.classes.length;
+  return {
+    pace: devices[0].kind,
+    get sound() {
+      return group.sound;
+    },
+    now: () => performance.now() / 1000,
+    sizeOf: (split) => splits[split].labels.length,
+    samples: (split) => ({ ...splits[split], height, width }),
+    train: (span) => group.all('trainSpan', span),
+
+    async score(split, { first, end }) {
+      const { pixels, labels } = sliceSamples(splits[split], first, end - first);
+      const started = performance.now();
+      const logits = await group.logits(pixels);
+      const secondsEach = (performance.now() - started) / 1000 / labels.length;
+      return Array.from({ length: Math.ceil(labels.length / validBatchSize) }, (_, index) => {
+        const [from, to] = [index * validBatchSize, (index + 1) * validBatchSize];
+        const batch = scoreLogits(logits.subarray(from * classes, to * classes), classes, labels.subarray(from, to));
+        return { ...batch, seconds: secondsEach * batch.samples };
+      });
+    },
+
+    predict: async (pixels) => scoreLogits(await group.logits(pixels), classes).predictions,
+    tensors: async () => namedTensors(model.tensors, (await group.first('read', ['weights'])).weights),
+    readState: () => group.first('read', stateVectors(recipe.optimizer)),
+    writeState: async (state) => void (await group.all('write', state)),
+    restoreWeights: async ({ tensors }) =>
+      void (await group.all('write', { weights: flatWeights(model.tensors, tensors) })),
+    releaseMemory: async () => void (await group.all('releaseMemory')),
+
+    async memory() {
+      const uses = await group.all('memory');
+      return uses.every((use) => use !== undefined) ? fullestDevice(uses, devices.length) : undefined;
+    },
+  };
+}
+
+/** Ranks are dealt to the devices in turn. */
+function fullestDevice(byRank: MemoryUse[], devices: number): MemoryUse {
+  const byDevice = Array.from({ length: devices }, () => ({ reservedBytes: 0, inUseBytes: 0 }));
+  byRank.forEach(({ reservedBytes, inUseBytes }, rank) => {
+    byDevice[rank % devices].reservedBytes += reservedBytes;
+    byDevice[rank % devices].inUseBytes += inUseBytes;
+  });
+  return byDevice.reduce((fullest, use) => (use.reservedBytes > fullest.reservedBytes ? use : fullest));
+}

@@ -1,0 +1,71 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Predictions, Scores } from '../engine/core/values.js';
+import type { Weights } from '../engine/events/contract.js';
+import type { Tally } from '../engine/recipe/loss.js';
+import type { Workers } from '../engine/training/workers.js';
+import { BATCH_SIZE, type CheckedScript } from './script.js';
+
+const STEP_SECONDS = 0.001;
+
+/** What the workers were asked to do. */
+export interface Requests {
+  /** How often `releaseMemory` was called. */
+  cleanups: number;
+  /** What `restoreWeights` was given. */
+  restored: Weights[];
+}
+
+/** Workers that answer from the script. Timers get a turn during each batch, as they do while real ones compute. */
+export function scriptedWorkers(script: CheckedScript, requests: Requests): Workers {
+  const {
+    run,
+    epochs,
+    memory,
+    weights = (step) => ({ weight: { shape: [1], values: Float32Array.of(step) } }),
+  } = script;
+  const { height, width, samples } = run.data;
+  let step = script.resumeFrom?.step ?? 0;
+
+  /** All of class 0. */
+  const predictionsFor = (images: number): Predictions => {
+    const classes = run.classes.length;
+    const probabilities = Float32Array.from({ length: images * classes }, (_, i) => Number(i % classes === 0));
+    return { classes: new Uint8Array(images), probabilities };
+  };
+
+  return {
+    pace: 'lockstep',
+    sound: true,
+    now: () => step * STEP_SECONDS,
+    sizeOf(split, epoch) {
+      const { steps, valid } = epochs[epoch - 1];
+      return BATCH_SIZE * { train: steps.length, valid: valid ? 1 : 0, test: 0 }[split];
+    },
+    async train({ epoch, afterItems }) {
+      await nextTurn();
+      const scripted = epochs[epoch - 1].steps[afterItems / BATCH_SIZE];
+      step++;
+      const record = batchOf(typeof scripted === 'number' ? { loss: scripted, accuracy: 0 } : scripted);
+      return [{ records: [record], ending: 'go' }];
+    },
+    async score(_, { epoch }) {
+      await nextTurn();
+      return [{ ...batchOf(epochs[epoch - 1].valid as Scores), predictions: predictionsFor(BATCH_SIZE) }];
+    },
+    samples(split) {
+      const labels = new Uint8Array(samples[split]);
+      return { pixels: new Uint8Array(labels.length * height * width), labels, height, width };
+    },
+    tensors: async () => weights(step),
+    predict: async (pixels) => predictionsFor(pixels.length / (height * width)),
+    memory: async () => memory?.({ step, cleanups: requests.cleanups }),
+    restoreWeights: async (saved) => void requests.restored.push(saved),
+    releaseMemory: async () => void requests.cleanups++,
+    readState: async () => ({ weights: new Float32Array() }),
+    writeState: async () => {},
+  };
+}
+
+function batchOf({ loss, accuracy }: Scores): Tally & { seconds: number } {
+  return { samples: BATCH_SIZE, lossSum: loss * BATCH_SIZE, correct: accuracy * BATCH_SIZE, seconds: STEP_SECONDS };
+}

@@ -1,0 +1,26 @@
+// All that a GPU must pass, whether it is real or interpreted.
+import { describe, test } from 'vitest';
+import { expectOracleGradients, expectOracleLosses } from '../oracle.js';
+import { randomModelSuite } from '../random-models.js';
+import { backendSuite } from '../suite.js';
+import { bf16Suite, float32Suite } from './kernel-suite.js';
+import { expectLikeWasm, randomFusedJob } from './models.js';
+
+export function gpuSuite({ hasTensorCores }) {
+  backendSuite({ backend: 'cuda' });
+  randomModelSuite({ backend: 'cuda' });
+  float32Suite();
+  describe.skipIf(!hasTensorCores)('with tensor cores', () => {
+    bf16Suite();
+    bf16OracleSuite();
+  });
+  test.each([1, 2, 3, 4, 5, 6, 7, 8])('fusable model %i matches wasm', (seed) => expectLikeWasm(randomFusedJob(seed)));
+}
+
+export function bf16OracleSuite() {
+  const place = { backend: 'cuda', precision: 'bf16' };
+  for (const model of ['lenet', 'deep'] as const) {
+    test(`${model} in bf16 has PyTorch's losses`, () => expectOracleLosses(model, place));
+    test(`${model} in bf16 has PyTorch's first gradients`, () => expectOracleGradients(model, place));
+  }
+}
