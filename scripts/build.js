@@ -4,8 +4,6 @@ import { createHash } from 'node:crypto';
 import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'rolldown';
-import { writeKernelInterfaces } from './kernel-interfaces.js';
 
 const KERNELS = 'src/engine/backends/cpu/kernels';
 // The two warnings are about vectors passed to JavaScript and about 64-bit memory. The kernels use neither.
@@ -20,11 +18,31 @@ const ENTRIES = [
   ...['cpu', 'cuda', 'tensorflow'].map((backend) => `engine/backends/${backend}/replica`),
 ];
 
-function bundle() {
-  return build({
+/**
+ * Every run loads these, which as packages of many files take a quarter of a quick run. They stay in `dependencies`, so
+ * that audits see them and their licences are installed.
+ */
+const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein)(\/|$)/;
+
+function isExternal(specifier, importer) {
+  const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);
+  return isPackage && importer !== undefined && !importer.includes('node_modules') && !BUNDLED.test(specifier);
+}
+
+/** yargs measures its help with a package whose Unicode tables take 40 ms to load. Our help is ASCII. */
+const plainStringWidth = {
+  name: 'plain-string-width',
+  resolveId: (specifier) => (specifier === 'string-width' ? '\0string-width' : null),
+  load: (id) => (id === '\0string-width' ? 'export default (text) => text.length;' : null),
+};
+
+async function bundle() {
+  const { build } = await import('rolldown');
+  await build({
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, `src/${entry}.ts`])),
     platform: 'node',
-    external: (specifier, importer) => importer !== undefined && /^[@a-z]/.test(specifier) && !isAbsolute(specifier),
+    external: isExternal,
+    plugins: [plainStringWidth],
     output: { dir: 'dist', chunkFileNames: 'chunks/[name]-[hash].js' },
   });
 }
@@ -53,8 +71,12 @@ function compileKernels() {
 }
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+if (!existsSync('node_modules/rolldown')) {
+  console.error('The build tools are not installed. Run npm ci first.');
+  process.exit(1);
+}
 rmSync('dist', { recursive: true, force: true });
-writeKernelInterfaces();
+(await import('./kernel-interfaces.js')).writeKernelInterfaces();
 runTool('typescript', 'tsc', []);
 await bundle();
 cpSync('src', 'dist', { recursive: true, filter: (path) => statSync(path).isDirectory() || !path.endsWith('.ts') });

@@ -36,12 +36,17 @@ function packed() {
   return join(folder, run(folder, 'npm', 'pack', '--silent').trim().split('\n').at(-1));
 }
 
+test('npm pack in a fresh clone says what to run first', () => {
+  expect(() => run(clone(), 'npm', 'pack')).toThrow('Run npm ci first.');
+});
+
 test.each([
   ['npm pack', packed],
   ['a git URL', () => `git+${pathToFileURL(clone())}`],
 ])('installed from %s, the command trains and a TypeScript program imports the library', (_, source) => {
   const app = temporaryFolder();
-  writeFileSync(join(app, 'package.json'), '{ "type": "module", "private": true }');
+  const allowScripts = { '@tensorflow/tfjs-node-gpu': false };
+  writeFileSync(join(app, 'package.json'), JSON.stringify({ type: 'module', private: true, allowScripts }));
   writeFileSync(join(app, 'program.ts'), PROGRAM);
   run(app, 'npm', 'install', source(), 'typescript', '@types/node@20');
 

@@ -1,28 +1,27 @@
-import { isUsageError, MnistTrainError } from '../engine/core/errors.js';
+import yargs, { type Argv } from 'yargs';
+import { isUsageError, MnistTrainError, refuseOption } from '../engine/core/errors.js';
 import { packageVersion } from '../engine/core/package.js';
 import { didYouMean } from '../engine/core/suggest.js';
 import { allFlags, type Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
-import { parseFlags } from './flags.js';
-import { helpText } from './help.js';
+import { declareFlags, flagOf, PARSING, plainFlags, valuesOf } from './flags.js';
 import { Terminal } from './terminal.js';
+import { Wording } from './wording.js';
+
+const DEFAULT = 'train';
+const MAX_HELP_WIDTH = 120;
 
 /** Runs one command line, and returns its exit code. */
 export async function runCommandLine(args: string[]): Promise<number> {
   const terminal = new Terminal();
   try {
+    if (args[0] === 'completion' || args[0] === '--get-yargs-completions') return await complete(args);
     const line = args[0] === 'help' ? [...args.slice(1), '--help'] : args;
-    const named = line.length > 0 && !line[0].startsWith('-');
-    const [name, rest] = named ? [line[0], line.slice(1)] : ['train', line];
+    const [name, ...rest] = line.length > 0 && !line[0].startsWith('-') ? line : [DEFAULT, ...line];
     const command = await loadCommand(name);
-    if (rest.includes('--help') || rest.includes('-h')) terminal.print(helpText(name, command));
+    if (rest.includes('--help') || rest.includes('-h')) terminal.print(await helpText(name, command, terminal));
     else if (rest.includes('--version')) terminal.print(packageVersion());
-    else {
-      const { values, operands } = parseFlags(rest, allFlags(command));
-      checkOperands(name, command, operands);
-      if (values.json) terminal.reserveStdoutForJson();
-      return await command.run({ values, operands, terminal });
-    }
+    else return await run(name, command, rest, terminal);
     return 0;
   } catch (error) {
     const expected = error instanceof MnistTrainError;
@@ -31,19 +30,70 @@ export async function runCommandLine(args: string[]): Promise<number> {
   }
 }
 
+function parser(): Argv {
+  return yargs().scriptName('mnist-train').parserConfiguration(PARSING).detectLocale(false).exitProcess(false);
+}
+
 async function loadCommand(name: string): Promise<Command> {
   if (Object.hasOwn(COMMANDS, name)) return (await COMMANDS[name].load()).command;
   const names = Object.keys(COMMANDS);
-  const hint = didYouMean(name, names) || ` Commands: ${names.join(', ')}.`;
-  throw new MnistTrainError('INVALID_OPTION', `Unknown command ${name}.${hint}`);
+  refuseOption(`Unknown command ${name}.${didYouMean(name, names) || ` Commands: ${names.join(', ')}.`}`);
+}
+
+function run(name: string, command: Command, args: string[], terminal: Terminal): Promise<number> {
+  const table = allFlags(command);
+  // A wrong choice is left to its setting, whose message is the library's too.
+  const flags = declareFlags(
+    parser()
+      .help(false)
+      .version(false)
+      .fail(() => {}),
+    command.flags,
+  );
+  const parsed = flags.parseSync(plainFlags(args, table));
+  const values = valuesOf(parsed, table);
+  const operands = [parsed._, parsed['--'] ?? []].flat().map(String);
+  checkOperands(name, command, operands);
+  terminal.wording = new Wording(table);
+  if (values.json) terminal.reserveStdoutForJson();
+  return command.run({ values, operands, terminal });
 }
 
 function checkOperands(name: string, command: Command, operands: string[]): void {
-  const { usage, min, max } = command.operands ?? { usage: '', min: 0, max: 0 };
+  const { min = 0, max = 0 } = command.operands ?? {};
   if (operands.length >= min && operands.length <= max) return;
-  const problem = operands.length < min ? 'An argument is missing' : `Unexpected argument ${operands[max]}`;
-  if (name === 'train' && Object.hasOwn(COMMANDS, operands[0])) {
-    throw new MnistTrainError('INVALID_OPTION', `The command comes first: mnist-train ${operands[0]} [flags]`);
+  if (name === DEFAULT && Object.hasOwn(COMMANDS, operands[0])) {
+    refuseOption(`The command comes first: mnist-train ${operands[0]} [flags]`);
   }
-  throw new MnistTrainError('INVALID_OPTION', `${problem}. Usage: mnist-train ${`${name} ${usage}`.trim()} [flags]`);
+  const problem = operands.length < min ? 'An argument is missing' : `Unexpected argument ${operands[max]}`;
+  refuseOption(`${problem}. ${usage(name, command)}`);
+}
+
+function usage(name: string, { operands }: Command): string {
+  return ['Usage: mnist-train', name, operands?.usage, '[flags]'].filter(Boolean).join(' ');
+}
+
+function helpText(name: string, command: Command, terminal: Terminal): Promise<string> {
+  const width = terminal.live ? Math.min(terminal.columns, MAX_HELP_WIDTH) : null;
+  const help = declareFlags(parser(), command.flags).wrap(width);
+  for (const [key, { form, choices }] of Object.entries(allFlags(command))) {
+    if (form !== 'switch' && !choices) help.option(flagOf(key).slice(2), { type: form === 'number' ? form : 'string' });
+  }
+  for (const example of command.examples ?? []) help.example(example, '');
+  if (name !== DEFAULT) return help.usage(`${usage(name, command)}\n\n${COMMANDS[name].summary}`).getHelp();
+  for (const [other, { summary }] of Object.entries(COMMANDS)) help.command(other, summary);
+  help.command('completion', 'Print a script that makes bash, zsh or fish complete these');
+  return help.usage(`${usage('[command]', command)}\n\nEach command has its own --help.`).getHelp();
+}
+
+/** Prints the shell's script, or answers it. yargs cannot wait for a command's flags here, so all are loaded. */
+async function complete(args: string[]): Promise<number> {
+  const completer = parser().completion('completion', false);
+  for (const [name, { summary }] of Object.entries(COMMANDS)) {
+    const { flags } = await loadCommand(name);
+    completer.command(name, summary, (inner) => declareFlags(inner, flags));
+    if (name === DEFAULT && !args.some((arg) => Object.hasOwn(COMMANDS, arg))) declareFlags(completer, flags);
+  }
+  await completer.parseAsync(args);
+  return 0;
 }

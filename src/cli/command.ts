@@ -1,5 +1,7 @@
-import type { SettingTable } from '../engine/core/settings.js';
+import { type SettingTable, setting } from '../engine/core/settings.js';
 import type { Terminal } from './terminal.js';
+
+export const JSON_FLAG = setting.toggle({ help: 'Print the result as one JSON object, and all else to stderr' });
 
 export interface Invocation {
   /** The flags that were given, checked, under their camelCase names. */

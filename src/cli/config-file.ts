@@ -1,5 +1,5 @@
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
-import { checkSettings, type SettingTable } from '../engine/core/settings.js';
+import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
 
 /** A JSON object of flags, named in camelCase or as on the command line. */
@@ -12,7 +12,7 @@ export function readConfig(path: string, table: SettingTable): Record<string, un
     const camelCase = (key: string) =>
       key.replace(/^--/, '').replace(/[-_]([a-z])/g, (_, letter) => letter.toUpperCase());
     const entries = Object.entries(config).map(([key, value]) => [camelCase(key), value]);
-    return checkSettings(table, Object.fromEntries(entries));
+    return checkGiven(table, Object.fromEntries(entries));
   } catch (cause) {
     throw new MnistTrainError('INVALID_OPTION', `Cannot use --config ${path}. ${messageOf(cause)}`, { cause });
   }

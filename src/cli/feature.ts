@@ -1,6 +1,6 @@
-import type { SettingTable, ValuesOf } from '../engine/core/settings.js';
+import type { TrainOptions } from '../engine/api/train.js';
+import type { Given, SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
-import type { TrainOptions } from '../engine/recipe/options.js';
 import type { Terminal } from './terminal.js';
 
 export interface Surroundings {
@@ -27,10 +27,10 @@ export interface Attachment {
 /** A group of the train command's flags, and the plugins that they turn into. */
 export interface Feature<Table extends SettingTable = SettingTable> {
   heading: string;
-  /** run.json keeps their values for `resume`. One that is `allowed` to be 'the path ...' or 'a path ...' is made absolute. */
+  /** run.json keeps their values for `resume`. */
   settings: Table;
   /** Loads whatever is heavy with `import()`, and only if its flags ask for it. */
-  attach(values: ValuesOf<Table>, surroundings: Surroundings): Attachment | Promise<Attachment>;
+  attach(values: Partial<Given<Table>>, surroundings: Surroundings): Attachment | Promise<Attachment>;
 }
 
 export function defineFeature<Table extends SettingTable>(feature: Feature<Table>): Feature<Table> {

@@ -1,7 +1,18 @@
-import { parseArgs } from 'node:util';
+// Tells yargs of a table of settings, and turns what it has parsed into checked values.
+import type { Argv, Options } from 'yargs';
 import { refuseOption } from '../engine/core/errors.js';
-import { checkSettings, type Setting, type SettingTable } from '../engine/core/settings.js';
+import { checkGiven, isObject, type Setting, type SettingTable } from '../engine/core/settings.js';
 import { didYouMean } from '../engine/core/suggest.js';
+
+/** Every value stays text until its setting reads it. */
+export const PARSING = {
+  'camel-case-expansion': false,
+  'dot-notation': false,
+  'nargs-eats-options': true,
+  'parse-numbers': false,
+  'parse-positional-numbers': false,
+  'populate--': true,
+};
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
@@ -19,50 +30,69 @@ export function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 
-/** Of a repeated flag the last wins, unless it takes `texts`. */
-export function parseFlags(
-  args: string[],
-  table: SettingTable,
-): { values: Record<string, unknown>; operands: string[] } {
-  const keys = new Map(Object.keys(table).map((key) => [flagOf(key), key]));
-  const takesValue = [...keys].filter(([, key]) => table[key].form !== 'switch');
-  const options = Object.fromEntries(takesValue.map(([flag]) => [flag.slice(2), { type: 'string' as const }]));
-  const { tokens, positionals } = parseArgs({ args, options, strict: false, tokens: true });
-
-  const values: Record<string, unknown> = {};
-  for (const token of tokens) {
-    if (token.kind !== 'option') continue;
-    const { rawName: flag, value: text } = token;
-    const key = keys.get(flag) ?? keys.get(flag.replace(/^--no-/, '--'));
-    const negated = !keys.has(flag);
-    if (key === undefined || (negated && table[key].form !== 'switch')) {
-      const typed = flag.startsWith('--') ? flag : args[token.index];
-      const negations = [...keys]
-        .filter(([, known]) => table[known].form === 'switch')
-        .map(([on]) => `--no-${on.slice(2)}`);
-      const hint = didYouMean(FLAGS_BY_OTHER_NAME.get(typed) ?? typed, [...keys.keys(), ...negations]);
-      refuseOption(`Unknown flag ${typed}.${hint || ' See --help.'}`);
+/** `flags` are by their heading in the help. yargs only shows the defaults: a config file or a stored run comes first. */
+export function declareFlags(parser: Argv, flags: Record<string, SettingTable>): Argv {
+  for (const [heading, table] of Object.entries(flags)) {
+    for (const [key, entry] of Object.entries(table)) {
+      const kind: Options = entry.form === 'switch' ? { type: 'boolean' } : { nargs: 1, choices: entry.choices };
+      const defaultDescription = entry.otherwise ?? defaultText(key, entry.default);
+      parser.option(flagOf(key).slice(2), { ...kind, describe: entry.help, group: heading, defaultDescription });
     }
-    const setting = table[key];
-    if (setting.form === 'switch') {
-      if (text !== undefined && !['true', 'false'].includes(text))
-        refuseOption(`${flag} takes no value, or true or false.`);
-      const next = args[token.index + 1];
-      if (text === undefined && ['true', 'false'].includes(next)) refuseOption(`Write ${flag}=${next}, with no space.`);
-      values[key] = (text !== 'false') !== negated;
-    } else if (text === undefined || (text.startsWith('--') && !token.inlineValue)) {
-      refuseOption(`${flag} needs a value: ${setting.allowed}.`);
-    } else values[key] = readValue(text, setting, values[key]);
-    checkSettings(table, { [key]: values[key] }, flagOf);
   }
-  return { values, operands: positionals };
+  return parser;
+}
+
+function defaultText(key: string, value: unknown): string | undefined {
+  if (typeof value === 'boolean') return value ? `on; --no-${flagOf(key).slice(2)}` : undefined;
+  if (isObject(value)) return 'steps' in value ? `${value.steps}` : `${value.seconds}s`;
+  return value?.toString();
+}
+
+/** Refuses what yargs would read as something else than was meant, and spells each switch as it knows it. */
+export function plainFlags(args: string[], table: SettingTable): string[] {
+  const settings = new Map(Object.entries(table).map(([key, entry]) => [flagOf(key), entry]));
+  const switches = [...settings.keys()].filter((flag) => settings.get(flag)?.form === 'switch');
+  const negations = switches.map((flag) => flag.replace('--', '--no-'));
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  return args.map((arg, index) => {
+    const isValue = settings.has(args[index - 1]) && !switches.includes(args[index - 1]);
+    if (index >= end || isValue || !/^-./.test(arg)) return arg;
+    const [flag, text] = arg.startsWith('--') ? arg.split(/=(.*)/s) : [arg];
+    const next = args[index + 1];
+    if (!switches.includes(flag) && !negations.includes(flag)) {
+      const entry = settings.get(flag) ?? refuseUnknown(flag, [...settings.keys(), ...negations]);
+      if (text === undefined && (next ?? '--').startsWith('--'))
+        refuseOption(`${flag} needs a value: ${entry.allowed}.`);
+      return arg;
+    }
+    if (text === undefined && ['true', 'false'].includes(next)) refuseOption(`Write ${flag}=${next}, with no space.`);
+    if (!['true', 'false', undefined].includes(text)) refuseOption(`${flag} takes no value, or true or false.`);
+    const isNegation = negations.includes(flag);
+    return `${isNegation ? flag.replace('no-', '') : flag}=${(text !== 'false') !== isNegation}`;
+  });
+}
+
+function refuseUnknown(flag: string, known: string[]): never {
+  refuseOption(`Unknown flag ${flag}.${didYouMean(FLAGS_BY_OTHER_NAME.get(flag) ?? flag, known) || ' See --help.'}`);
+}
+
+/** Under their camelCase names. Of a repeated flag the last wins, unless it takes `texts`. */
+export function valuesOf(parsed: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
+  const values: Record<string, unknown> = {};
+  for (const [key, entry] of Object.entries(table)) {
+    const given = [parsed[flagOf(key).slice(2)] ?? []].flat();
+    for (const text of given) {
+      values[key] = entry.form === 'texts' ? given : readValue(text, entry);
+      checkGiven(table, { [key]: values[key] }, flagOf);
+    }
+  }
+  return values;
 }
 
 /** Text that is no number stays text, so that the check quotes it back. */
-function readValue(text: string, { form }: Setting, earlier: unknown): unknown {
-  if (form === 'texts') return [...((earlier as string[] | undefined) ?? []), text];
-  if (form === 'text') return text;
-  const parts = form === 'numbers' ? text.split(',') : [text];
+function readValue(text: unknown, { form }: Setting): unknown {
+  if (form !== 'number' && form !== 'numbers') return text;
+  const parts = form === 'numbers' ? String(text).split(',') : [String(text)];
   if (!parts.every((part) => DECIMAL.test(part.trim()))) return text;
   return form === 'numbers' ? parts.map(Number) : Number(text);
 }

@@ -11,7 +11,8 @@ const MAX_BAR_WIDTH = 24;
 export function progress(terminal: Terminal): Plugin {
   const recent = { samples: 0, lossSum: 0, correct: 0 };
   const epoch = { samples: 0, seconds: 0 };
-  let [startedAt, drawnAt] = [0, -Infinity];
+  let startedAt = 0;
+  let drawnAt = -Infinity;
 
   const isTimeToDraw = (): boolean => {
     if (!terminal.live || performance.now() - drawnAt < REDRAW_MILLISECONDS) return false;
@@ -78,14 +79,16 @@ function scores(split: string, { loss, accuracy }: Scores): string {
 function introduction(run: RunInfo, terminal: Terminal): string[] {
   const { model, data, options, classes } = run;
   const place = `${terminal.style('bold', run.backend)} on ${printable(deviceNames(run))}, ${counted(run.workers, 'worker')}`;
-  const passedOver = run.passedOver.map(({ backend, reason }) => `${backend}: ${firstSentence(reason)}`).join('; ');
+  const passedOver = run.passedOver
+    .map(({ backend, reason }) => `${backend}: ${firstSentence(terminal.wording.of(reason))}`)
+    .join('; ');
   const splits = Object.entries(data.samples).filter(([, size]) => size > 0);
   const sizes = splits.map(([split, size]) => `${count(size)} ${split}`).join(', ');
   const resumed = run.resumedAt === undefined ? '' : `, resumed after step ${count(run.resumedAt)}`;
   return [
     `Backend  ${place}${passedOver && terminal.style('dim', ` (passed over ${passedOver})`)}`,
     printable(`Data     ${data.name}: ${sizes}; ${data.height}×${data.width} pixels; ${classes.length} classes`),
-    ...data.notes.map((note) => printable(`         ${note}`)),
+    ...data.notes.map((note) => printable(`         ${terminal.wording.of(note)}`)),
     printable(
       `Model    ${model.name}: ${counted(model.parameters, 'weight')}; ` +
         `${counted(run.plannedSteps, 'step')} of ${counted(options.batchSize, 'sample')}${resumed}`,

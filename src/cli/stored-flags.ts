@@ -14,7 +14,6 @@ export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);
 }
 
-/** A flag holds a path if its setting says that it must be "the path ..." or "a path ...". */
 export function mapPaths(
   flags: StoredFlags,
   mapPath: (path: string) => string,
@@ -26,7 +25,7 @@ export function mapPaths(
       const byPlugin = Object.entries(typeof value === 'string' ? JSON.parse(value) : value);
       return Object.fromEntries(byPlugin.map(([source, options]) => [mapPlugin(source), options]));
     }
-    return typeof value === 'string' && /^(the|a) path /.test(FEATURE_SETTINGS[key].allowed) ? mapPath(value) : value;
+    return typeof value === 'string' && FEATURE_SETTINGS[key].form === 'path' ? mapPath(value) : value;
   };
   return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
 }

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { Wording } from './wording.js';
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -6,6 +7,7 @@ const ERASE_LINE = '\r\x1b[2K';
 
 /** All the command's output. A closed pipe silences it, and the run goes on. */
 export class Terminal {
+  wording = new Wording();
   #stream: NodeJS.WriteStream = process.stdout;
   readonly #writeStdout = process.stdout.write.bind(process.stdout);
   #statusShown = false;
@@ -42,7 +44,7 @@ export class Terminal {
   }
 
   printJson(value: unknown): void {
-    this.#writeStdout(`${JSON.stringify(value)}\n`);
+    this.#writeStdout(`${JSON.stringify(value, this.wording.replacer)}\n`);
   }
 
   warn(message: string): void {
@@ -67,7 +69,7 @@ export class Terminal {
 
   #complain(colour: Style, label: string, message: string): void {
     this.clearStatus();
-    process.stderr.write(`${this.style(colour, label, process.stderr)} ${printable(message)}\n`);
+    process.stderr.write(`${this.style(colour, label, process.stderr)} ${printable(this.wording.of(message))}\n`);
   }
 }
 

@@ -1,14 +1,15 @@
 // Serving Rerun's viewer from a command: for a live run, and for finished ones.
 import { once } from 'node:events';
-import { SERVER_OPTIONS } from '../plugins/rerun/options.js';
+import { SERVER_SETTINGS } from '../plugins/rerun/options.js';
 import type { ViewerServer } from '../plugins/rerun/server/server.js';
+import { flagsOf, optionsOf } from './plugin-flags.js';
 import type { Terminal } from './terminal.js';
 
-export const ADDRESS_SETTINGS = { rerunBind: SERVER_OPTIONS.bind, rerunPort: SERVER_OPTIONS.port };
+export const ADDRESS_SETTINGS = flagsOf(SERVER_SETTINGS);
 
-export async function startViewer(values: { rerunBind?: string; rerunPort?: number }): Promise<ViewerServer> {
+export async function startViewer(values: Record<string, unknown>): Promise<ViewerServer> {
   const { ViewerServer } = await import('../plugins/rerun/server/server.js');
-  return ViewerServer.start({ bind: values.rerunBind, port: values.rerunPort });
+  return ViewerServer.start(optionsOf(SERVER_SETTINGS, values));
 }
 
 /** Prints the server's addresses, and opens its page where there is a display. */

@@ -1,19 +1,19 @@
-import { checkSettings, toggle } from '../engine/core/settings.js';
-import { cadenceSetting } from '../engine/events/cadence.js';
-import type { Cadence, Plugin } from '../engine/events/contract.js';
+import type { Plugin } from '../index.js';
+import { checkSettings, type Given, setting } from '../index.js';
 
-export interface CheckpointOptions {
-  /** Also save within an epoch. */
-  every?: Cadence;
-  /** Save at each epoch's end. On by default. */
-  atEpochEnd?: boolean;
-}
+export const CHECKPOINT_SETTINGS = {
+  every: setting.cadence({ help: 'Also save within an epoch' }),
+  atEpochEnd: setting.toggle({ help: "Save a checkpoint at each epoch's end", default: true, flag: 'checkpoints' }),
+};
+export const CHECKPOINT_FLAGS = {
+  checkpointEvery: setting.integer({ help: 'Also save one every N steps; 0 for none', min: 0 }),
+};
 
-const SETTINGS = { every: cadenceSetting('When to save'), atEpochEnd: toggle("Save at each epoch's end") };
+export interface CheckpointOptions extends Given<typeof CHECKPOINT_SETTINGS> {}
 
 /** Asks for regular checkpoints. Without it, a run that has a folder saves one only when it is cut short. */
 export function checkpoints(options: CheckpointOptions = {}): Plugin {
-  const { every, atEpochEnd = true } = checkSettings(SETTINGS, options, (key) => `checkpoints' ${key}`);
+  const { every, atEpochEnd } = checkSettings('checkpoints', CHECKPOINT_SETTINGS, options);
   return {
     name: 'checkpoints',
     pauseEvery: every,

@@ -1,49 +1,49 @@
-import { checkSettings, choice, custom, integer, real, toggle } from '../engine/core/settings.js';
-import type { Context, Metric, Plugin, Weights } from '../engine/events/contract.js';
-import { defaultGoal, metricName } from '../engine/events/metric-book.js';
-
-export interface EarlyStoppingOptions {
-  /** Epochs in a row without improvement that end the run. 3 by default; Infinity never ends it. */
-  patience?: number;
-  /** A change of this much or less is no improvement. 0 by default. */
-  minDelta?: number;
-  /** Whose mean over an epoch is watched: a validation metric such as `loss` (the default), or `train/loss`. */
-  metric?: string;
-  /** By default the metric's own. */
-  goal?: 'min' | 'max';
-  /** End with the weights of the best epoch, not the last. */
-  restoreBest?: boolean;
-}
+import type { Context, Metric, Plugin, Weights } from '../index.js';
+import { checkSettings, defaultGoal, type Given, metricName, setting } from '../index.js';
 
 /** Each tensor's bytes are in base64. */
 type PackedWeights = Record<string, { shape: number[]; bytes: string }>;
 type Standing = { best?: { epoch: number; step: number; value: number; weights?: PackedWeights }; judged: number };
 
-const PATIENCE = integer('Stop after N epochs without improvement', 1);
+export const PATIENCE = setting.integer({ help: 'Stop after N epochs without improvement', min: 1 });
+
 export const EARLY_STOPPING_SETTINGS = {
-  patience: PATIENCE,
-  minDelta: real('A change of this much or less is no improvement (0)', 'of 0 or more', (delta) => delta >= 0),
-  metric: custom<string>(
-    'The metric to watch: loss (default) or accuracy of validation, or SPLIT/NAME',
-    "a metric's name, as in loss, accuracy or train/loss",
-    (name) => typeof name === 'string' && name.trim() !== '',
+  patience: setting.custom(
+    { help: `${PATIENCE.help}; Infinity never stops`, allowed: PATIENCE.allowed, default: 3 },
+    (epochs): epochs is number => epochs === Infinity || PATIENCE.accepts(epochs),
   ),
-  restoreBest: toggle("End with the best epoch's weights, not the last"),
+  minDelta: setting.real({
+    help: 'A change of this much or less is no improvement',
+    min: 0,
+    default: 0,
+    flag: 'minDelta',
+  }),
+  restoreBest: setting.toggle({ help: "End with the best epoch's weights, not the last", flag: 'restoreBest' }),
+  metric: setting.custom(
+    {
+      help: 'The metric whose mean over an epoch is watched: one of validation, or SPLIT/NAME',
+      allowed: "a metric's name, as in loss, accuracy or train/loss",
+      default: 'loss',
+      flag: 'monitor',
+    },
+    (name): name is string => typeof name === 'string' && name.trim() !== '',
+  ),
+  goal: setting.choice({ help: 'Whether less or more is better', of: ['min', 'max'], otherwise: "the metric's own" }),
 };
-const SETTINGS = {
-  ...EARLY_STOPPING_SETTINGS,
-  patience: custom<number>(PATIENCE.help, PATIENCE.allowed, (n) => n === Infinity || PATIENCE.accepts(n)),
-  goal: choice('Whether less or more is better', ['min', 'max']),
-};
+
+export interface EarlyStoppingOptions extends Given<typeof EARLY_STOPPING_SETTINGS> {}
 
 const CHOOSES_BY_TEST =
   "Early stopping is choosing by the data's test split, so the score that it reports is a little too good. " +
-  'Give --valid-split 0.1 to choose by held-out training samples, and score the test split once.';
+  'Give `validSplit: 0.1` to choose by held-out training samples, and score the test split once.';
 
 /** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
-  const checked = checkSettings(SETTINGS, options, (key) => `earlyStopping's ${key}`);
-  const { patience = 3, minDelta = 0, metric = 'loss', goal, restoreBest = false } = checked;
+  const { patience, minDelta, metric, goal, restoreBest } = checkSettings(
+    'earlyStopping',
+    EARLY_STOPPING_SETTINGS,
+    options,
+  );
   const { split, name } = watchedMetric(metric);
   let standing: Standing = { judged: 0 };
   let latest: Pick<Metric, 'epoch' | 'running' | 'goal'> | undefined;
@@ -72,7 +72,10 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
   return {
     name: 'earlyStopping',
     onRunStart(run, context) {
-      if (!run.resumedAt) [standing, latest] = [{ judged: 0 }, undefined];
+      if (!run.resumedAt) {
+        standing = { judged: 0 };
+        latest = undefined;
+      }
       ended = 0;
       if (split === 'valid' && run.data.samples.valid === 0) {
         throw new Error('it watches validation, and the run has no validation samples.');

@@ -1,6 +1,7 @@
-import { CadenceClock, cadenceSetting } from '../engine/events/cadence.js';
-import type { Cadence, Plugin } from '../engine/events/contract.js';
-import { checkOptions } from './plugin-options.js';
+import type { Plugin } from '../index.js';
+import { CadenceClock, checkSettings, type Given, setting } from '../index.js';
+
+const SETTINGS = { every: setting.cadence({ help: 'When to take the loss', default: { steps: 1 } }) };
 
 export interface LossTrace extends Plugin {
   readonly length: number;
@@ -10,9 +11,8 @@ export interface LossTrace extends Plugin {
 }
 
 /** Collects the training loss on a cadence, by default of every step, and on each epoch's first step. */
-export function lossTrace(options: { every?: Cadence } = {}): LossTrace {
-  checkOptions('lossTrace', { every: cadenceSetting('When to take the loss') }, options);
-  const { every = { steps: 1 } } = options;
+export function lossTrace(options: Given<typeof SETTINGS> = {}): LossTrace {
+  const { every } = checkSettings('lossTrace', SETTINGS, options);
   let clock = new CadenceClock(every);
   let losses: number[] = [];
   return {

@@ -1,14 +1,23 @@
-import { checkSettings, real } from '../engine/core/settings.js';
-import type { At, Context, Plugin } from '../engine/events/contract.js';
+import type { At, Context, Plugin } from '../index.js';
+import { checkSettings, setting } from '../index.js';
 
-export const MAX_SECONDS = real('Stop after N seconds; resume gives as long again', 'above 0', (limit) => limit > 0);
+export const MAX_SECONDS_SETTINGS = {
+  seconds: setting.real({
+    help: 'Stop after N seconds; resume gives as long again',
+    above: 0,
+    required: true,
+    flag: 'maxSeconds',
+  }),
+};
+
+export const timeLimitReason = (seconds: number | undefined): string => `reached the limit of ${seconds} s`;
 
 /** Stops training once the run has gone on for `seconds`. A resumed run has as long again. */
 export function maxSeconds(seconds: number): Plugin {
-  checkSettings({ maxSeconds: MAX_SECONDS }, { maxSeconds: seconds ?? null });
+  checkSettings('maxSeconds', MAX_SECONDS_SETTINGS, { seconds });
   let deadline = Infinity;
   const stopIfLate = ({ step }: At, { run, stop }: Context): void => {
-    if (performance.now() >= deadline && step < run.plannedSteps) stop(`reached the limit of ${seconds} s`);
+    if (performance.now() >= deadline && step < run.plannedSteps) stop(timeLimitReason(seconds));
   };
   return {
     name: 'maxSeconds',

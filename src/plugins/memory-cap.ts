@@ -1,34 +1,28 @@
-import { real, toggle } from '../engine/core/settings.js';
-import { cadenceSetting } from '../engine/events/cadence.js';
-import type { Cadence, Context, Plugin } from '../engine/events/contract.js';
-import { mayCleanUp } from './memory-cleanup.js';
-import { checkOptions } from './plugin-options.js';
-
-export interface MemoryCapOptions {
-  /** The cap in MiB, for each device. */
-  maxMb: number;
-  /** By default every second. */
-  every?: Cadence;
-  allowCudaCleanup?: boolean;
-}
+import type { Context, Plugin } from '../index.js';
+import { checkSettings, type Given, setting } from '../index.js';
+import { MEMORY_CLEANUP_SETTINGS, mayCleanUp } from './memory-cleanup.js';
 
 interface Mebibytes {
   reserved: number;
   inUse: number;
 }
 
-const SETTINGS = {
-  maxMb: real('The cap in MiB', 'above 0', (cap) => cap > 0),
-  every: cadenceSetting('When to measure'),
-  allowCudaCleanup: toggle('Clean up on a CUDA device too'),
+export const MEMORY_CAP_SETTINGS = {
+  maxMb: setting.real({
+    help: "Fail if a device's memory stays over N MiB",
+    above: 0,
+    required: true,
+    flag: 'maxDeviceMemoryMb',
+  }),
+  every: setting.cadence({ help: 'When to measure', default: { seconds: 1 } }),
+  allowCudaCleanup: MEMORY_CLEANUP_SETTINGS.allowCudaCleanup,
 };
 
 const SYSTEM = { split: 'system', goal: 'min' } as const;
 
 /** Reports device memory, and fails the run if it stays over the cap after a cleanup. */
-export function memoryCap(options: MemoryCapOptions): Plugin {
-  checkOptions('memoryCap', SETTINGS, options, ['maxMb']);
-  const { maxMb, every = { seconds: 1 }, allowCudaCleanup } = options;
+export function memoryCap(options: Given<typeof MEMORY_CAP_SETTINGS>): Plugin {
+  const { maxMb, every, allowCudaCleanup } = checkSettings('memoryCap', MEMORY_CAP_SETTINGS, options);
   const isOver = (use?: Mebibytes): use is Mebibytes => use !== undefined && Math.max(use.reserved, use.inUse) > maxMb;
 
   const enforce = async (context: Context): Promise<void> => {
@@ -43,7 +37,7 @@ export function memoryCap(options: MemoryCapOptions): Plugin {
     const figures = `${use.reserved.toFixed(2)} MiB reserved and ${use.inUse.toFixed(2)} MiB in use`;
     throw new Error(
       `device memory is over the cap of ${maxMb} MiB${mayClean ? ' even after a cleanup' : ''}: ${figures}. ` +
-        `Raise --max-device-memory-mb${mayClean ? '' : ', add --allow-cuda-cleanup'} or lower --batch-size.`,
+        `Raise \`maxMb\`${mayClean ? '' : ', add `allowCudaCleanup`'} or lower \`batchSize\`.`,
     );
   };
 

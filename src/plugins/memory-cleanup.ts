@@ -1,24 +1,23 @@
-import { integer, toggle } from '../engine/core/settings.js';
-import { cadenceSetting } from '../engine/events/cadence.js';
-import type { Cadence, Context, Plugin, RunInfo } from '../engine/events/contract.js';
-import { checkOptions } from './plugin-options.js';
+import type { Context, Plugin, RunInfo } from '../index.js';
+import { checkSettings, type Given, setting } from '../index.js';
 
-export interface MemoryCleanupOptions {
-  every?: Cadence;
-  /** 1 if neither this nor `every` is given. */
-  everyEpochs?: number;
-  allowCudaCleanup?: boolean;
-}
-
-const SETTINGS = {
-  every: cadenceSetting('When to clean up within an epoch'),
-  everyEpochs: integer('Clean up after every N epochs', 1),
-  allowCudaCleanup: toggle('Clean up on a CUDA device too'),
+export const MEMORY_CLEANUP_SETTINGS = {
+  every: setting.cadence({ help: 'When to clean up within an epoch' }),
+  everyEpochs: setting.integer({
+    help: 'Clean up after every N epochs',
+    min: 1,
+    otherwise: '1, unless `every` is given',
+  }),
+  allowCudaCleanup: setting.toggle({ help: 'Let cleanups run on a CUDA device', flag: 'allowCudaCleanup' }),
+};
+export const MEMORY_CLEANUP_FLAGS = {
+  cleanupEverySteps: setting.integer({ help: 'Free spare device memory every N steps', min: 0 }),
+  cleanupEveryEpochs: setting.integer({ help: 'Free spare device memory every N epochs', min: 0 }),
 };
 
 /** Frees the device memory that can be made again. It logs `memory_cleanup` when due, and at each epoch's end. */
-export function memoryCleanup(options: MemoryCleanupOptions = {}): Plugin {
-  checkOptions('memoryCleanup', SETTINGS, options);
+export function memoryCleanup(options: Given<typeof MEMORY_CLEANUP_SETTINGS> = {}): Plugin {
+  checkSettings('memoryCleanup', MEMORY_CLEANUP_SETTINGS, options);
   const { every, everyEpochs = every ? undefined : 1, allowCudaCleanup } = options;
 
   const visit = async (due: boolean, context: Context): Promise<void> => {
@@ -32,7 +31,7 @@ export function memoryCleanup(options: MemoryCleanupOptions = {}): Plugin {
     pauseEvery: every,
     onRunStart(run, context) {
       if (mayCleanUp(run, allowCudaCleanup)) return;
-      context.warn('Memory cleanup is disabled on a CUDA device. Allow it with --allow-cuda-cleanup.');
+      context.warn('Memory cleanup is disabled on a CUDA device. Allow it with `allowCudaCleanup`.');
     },
     onPause: (_at, context) => visit(true, context),
     onEpochEnd: ({ epoch }, context) => visit(everyEpochs !== undefined && epoch % everyEpochs === 0, context),

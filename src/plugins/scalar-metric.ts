@@ -1,33 +1,23 @@
-import { choice, custom, text } from '../engine/core/settings.js';
-import { CadenceClock, cadenceSetting } from '../engine/events/cadence.js';
-import type { Cadence, Context, Metric, Plugin, StepEvent } from '../engine/events/contract.js';
-import { METRIC_SPLITS, metricName } from '../engine/events/metric-book.js';
-import { checkOptions } from './plugin-options.js';
+import type { Context, Metric, Plugin, StepEvent } from '../index.js';
+import { CadenceClock, checkSettings, type Given, metricName, setting } from '../index.js';
+import { SPLITS } from './metric-splits.js';
 
 type Reading = Metric['value'] | undefined;
 
-export interface ScalarMetricOptions {
-  name: string;
-  /** By default every step. */
-  every?: Cadence;
-  /** Returning undefined keeps the last value. */
-  value(step: StepEvent, context: Context): Reading | Promise<Reading>;
-  split?: Metric['split'];
-  goal?: Metric['goal'];
-}
-
 const SETTINGS = {
-  name: text("The metric's name", 'some text'),
-  every: cadenceSetting('When to call value'),
-  value: custom('Measures the metric', 'a function', (value) => typeof value === 'function'),
-  split: choice('The split that it is logged under', METRIC_SPLITS),
-  goal: choice('Whether less or more is better', ['min', 'max']),
+  name: setting.text({ help: "The metric's name", required: true }),
+  every: setting.cadence({ help: 'When to call value', default: { steps: 1 } }),
+  value: setting.custom(
+    { help: 'Measures the metric. Returning undefined keeps the last value', allowed: 'a function', required: true },
+    (value): value is (step: StepEvent, context: Context) => Reading | Promise<Reading> => typeof value === 'function',
+  ),
+  split: setting.choice({ help: 'The split that it is logged under', of: SPLITS }),
+  goal: setting.choice({ help: 'Whether less or more is better', of: ['min', 'max'] }),
 };
 
 /** A metric with a value at every step, which is measured only on its cadence and on each epoch's first step. */
-export function scalarMetric(options: ScalarMetricOptions): Plugin {
-  checkOptions('scalarMetric', SETTINGS, options, ['name', 'value']);
-  const { name, every = { steps: 1 }, value, split, goal } = options;
+export function scalarMetric(options: Given<typeof SETTINGS>): Plugin {
+  const { name, every, value, split, goal } = checkSettings('scalarMetric', SETTINGS, options);
   let clock = new CadenceClock(every);
   let held: Reading;
 

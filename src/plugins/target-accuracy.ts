@@ -1,15 +1,20 @@
-import { checkSettings, real } from '../engine/core/settings.js';
-import type { Plugin } from '../engine/events/contract.js';
+import type { Plugin } from '../index.js';
+import { checkSettings, setting } from '../index.js';
 
-export const TARGET_ACCURACY = real(
-  'Stop once validation accuracy reaches this share, as in 0.99',
-  'above 0 and at most 1 (0.99 for 99%)',
-  (share) => share > 0 && share <= 1,
-);
+export const TARGET_ACCURACY_SETTINGS = {
+  target: setting.real({
+    help: 'Stop once validation accuracy reaches this share, as in 0.99',
+    above: 0,
+    max: 1,
+    allowed: 'a number above 0 and at most 1 (0.99 for 99%)',
+    required: true,
+    flag: 'targetAccuracy',
+  }),
+};
 
 /** Stops after the first epoch whose validation accuracy is at least `target`, from 0 to 1. */
 export function targetAccuracy(target: number): Plugin {
-  checkSettings({ targetAccuracy: TARGET_ACCURACY }, { targetAccuracy: target ?? null });
+  checkSettings('targetAccuracy', TARGET_ACCURACY_SETTINGS, { target });
   const reason = `reached the target accuracy of ${target}`;
   let latest = 0;
   return {

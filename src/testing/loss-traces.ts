@@ -1,18 +1,17 @@
 import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import type { TrainOptions } from '../engine/api/train.js';
 import { train } from '../engine/api/train.js';
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
-import { real, toggle } from '../engine/core/settings.js';
+import { checkSettings, type Given, setting } from '../engine/core/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
 import { writeAtomically } from '../engine/files/write-atomically.js';
-import type { TrainOptions } from '../engine/recipe/options.js';
 import { lossTrace } from '../plugins/loss-trace.js';
-import { checkOptions } from '../plugins/plugin-options.js';
 
 const COMPARE_SETTINGS = {
-  tolerance: real('The largest difference allowed', 'of 0 or more', (tolerance) => tolerance >= 0),
-  update: toggle('Store the trace instead of comparing it'),
+  tolerance: setting.real({ help: 'The largest difference allowed', min: 0, default: 0 }),
+  update: setting.toggle({ help: 'Store the trace instead of comparing it' }),
 };
 
 /** Trains, and returns each step's loss. By default on `wasm` with one worker, which gives the same bits anywhere. */
@@ -27,14 +26,13 @@ export async function captureLossTrace(options: TrainOptions = {}): Promise<numb
 export function compareLossTrace(
   trace: readonly number[],
   file: string | URL,
-  options: { tolerance?: number; update?: boolean } = {},
+  options: Given<typeof COMPARE_SETTINGS> = {},
 ): void {
-  checkOptions('compareLossTrace', COMPARE_SETTINGS, options);
+  const { tolerance, update } = checkSettings('compareLossTrace', COMPARE_SETTINGS, options);
   if (!isTrace(trace)) {
     const message = 'compareLossTrace takes a trace of at least one finite loss, as from `await captureLossTrace()`.';
     throw new MnistTrainError('INVALID_OPTION', message);
   }
-  const { tolerance = 0, update = false } = options;
   const path = file instanceof URL ? fileURLToPath(file) : file;
   const stored = update && !existsSync(path) ? [] : readTrace(path);
   const difference = firstDifference(trace, stored, tolerance);

@@ -1,8 +1,7 @@
-import { custom, integer } from '../engine/core/settings.js';
+import { checkSettings, isObject, setting } from '../engine/core/settings.js';
 import type { MemoryUse, Scores, Tensor } from '../engine/core/values.js';
 import type { Context, JsonValue, RunInfo } from '../engine/events/contract.js';
 import { resolveOptions } from '../engine/recipe/options.js';
-import { checkOptions } from '../plugins/plugin-options.js';
 
 /** A run to play to a plugin. */
 export interface Script {
@@ -43,7 +42,6 @@ export const SIDE = 28;
 
 const DEFAULT_EPOCHS = [{ steps: [2, 1, 0.5], valid: { loss: 0.5, accuracy: 0.75 } }];
 
-const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 const isFunction = (value: unknown) => typeof value === 'function';
 const isScores = (value: unknown) =>
   isObject(value) && [value.loss, value.accuracy].every((it) => typeof it === 'number');
@@ -53,22 +51,26 @@ const isStep = (step: unknown) => typeof step === 'number' || isScores(step);
 const isEpoch = (epoch: unknown) =>
   isObject(epoch) && isListOf(epoch.steps, isStep) && (epoch.valid === undefined || isScores(epoch.valid));
 
+/** `Script` has their types and their help. */
+const part = (allowed: string, fits: (value: unknown) => boolean) =>
+  setting.custom({ help: '', allowed }, (value): value is unknown => fits(value));
+
 const SCRIPT_SETTINGS = {
-  epochs: custom('The epochs', 'a list, as in [{ steps: [2.3, 1.9], valid: { loss: 2, accuracy: 0.5 } }]', (epochs) =>
+  epochs: part('a list, as in [{ steps: [2.3, 1.9], valid: { loss: 2, accuracy: 0.5 } }]', (epochs) =>
     isListOf(epochs, isEpoch),
   ),
-  run: custom('Parts of the run', 'an object', isObject),
-  memory: custom('Memory figures', 'a function', isFunction),
-  weights: custom('The weights', 'a function', isFunction),
-  context: custom('Parts of the context', 'an object', isObject),
-  checkpointAt: integer('The step to checkpoint after', 1),
-  resumeFrom: custom('A checkpoint', 'one of the checkpoints of an earlier playRun', isObject),
+  run: part('an object', isObject),
+  memory: part('a function', isFunction),
+  weights: part('a function', isFunction),
+  context: part('an object', isObject),
+  checkpointAt: setting.integer({ help: '', min: 1 }),
+  resumeFrom: part('one of the checkpoints of an earlier playRun', isObject),
 };
 
 export type CheckedScript = Script & { epochs: NonNullable<Script['epochs']>; run: RunInfo };
 
 export function checkScript(script: Script): CheckedScript {
-  checkOptions('playRun', SCRIPT_SETTINGS, script);
+  checkSettings('playRun', SCRIPT_SETTINGS, script);
   const { epochs = DEFAULT_EPOCHS } = script;
   const stepsPerEpoch = epochs[0].steps.length;
   const options = resolveOptions({ epochs: epochs.length, batchSize: BATCH_SIZE, backend: 'wasm' });

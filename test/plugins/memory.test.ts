@@ -38,7 +38,7 @@ describe('memoryCap', () => {
 
   test('on a CUDA device it cleans up only when that is allowed', async () => {
     const script = { run: onGpus('GPU-a'), memory: shrinking };
-    await expect(playRun(memoryCap({ maxMb: 100 }), script)).rejects.toThrow(/120\.00 MiB.*--allow-cuda-cleanup/);
+    await expect(playRun(memoryCap({ maxMb: 100 }), script)).rejects.toThrow(/120\.00 MiB.*`allowCudaCleanup`/);
     expect((await playRun(memoryCap({ maxMb: 100, allowCudaCleanup: true }), script)).cleanups).toBe(1);
   });
 
@@ -98,7 +98,7 @@ describe('memoryCleanup', () => {
   test('on a CUDA device it is disabled unless allowed', async () => {
     const refused = await playRun(memoryCleanup(), { run: onGpus('GPU-a') });
     expect([reports(refused), refused.cleanups]).toEqual([['3 disabled'], 0]);
-    expect(refused.warnings).toEqual([expect.stringContaining('--allow-cuda-cleanup')]);
+    expect(refused.warnings).toEqual([expect.stringContaining('`allowCudaCleanup`')]);
     const allowed = await playRun(memoryCleanup({ allowCudaCleanup: true }), { run: onGpus('GPU-a') });
     expect([reports(allowed), allowed.cleanups]).toEqual([['3 cleaned'], 1]);
   });
@@ -141,7 +141,7 @@ describeOnEmulatedGpu('Device memory on an emulated GPU', () => {
       held = countOf('bytes held');
     };
     const run = traceOf({ ...options, plugins: [memoryCap({ maxMb: 0.5 }), logger, { name: 'gauge', onRunEnd }] });
-    await expect(run).rejects.toThrow(/over the cap of 0.5 MiB: .* --allow-cuda-cleanup/);
+    await expect(run).rejects.toThrow(/over the cap of 0.5 MiB: .* `allowCudaCleanup`/);
     expect(logger.values('device_memory_in_use_mib', 'system').at(-1)).toBeCloseTo(held / 2 ** 20, 3);
   });
 });

@@ -26,7 +26,8 @@ export async function traceOf(options) {
 
 /** As `traceOf`, but `job` may first change the job, or `placement` where it runs. */
 export async function traceOfAltered(given, { job: alterJob, placement: alterPlacement }) {
-  const [trace, options] = [lossTrace(), resolveOptions(given)];
+  const { plugins = [], ...rest } = given;
+  const [trace, options] = [lossTrace(), resolveOptions(rest)];
   const job = await loadJob(options);
   alterJob?.(job);
   const prepareAltered = async () => {
@@ -36,7 +37,7 @@ export async function traceOfAltered(given, { job: alterJob, placement: alterPla
     return describeRun(options, job, { backend: options.backend, passedOver: [], started });
   };
   const prepared = await (alterPlacement ? prepareAltered() : prepareRun(options, job));
-  const result = await execute(prepared, { plugins: [trace, ...(given.plugins ?? [])] });
+  const result = await execute(prepared, { plugins: [trace, ...plugins] });
   return { ...result, losses: trace.take() };
 }
 

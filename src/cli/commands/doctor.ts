@@ -1,9 +1,9 @@
-import { toggle } from '../../engine/core/settings.js';
+import { setting } from '../../engine/core/settings.js';
 import { examine } from '../checkup.js';
 import type { Command } from '../command.js';
 
 export const command: Command = {
-  flags: { Flags: { json: toggle('Print the findings as one JSON object') } },
+  flags: { Flags: { json: setting.toggle({ help: 'Print the findings as one JSON object' }) } },
   async run({ values, terminal }) {
     const { system, backends } = await examine();
     if (values.json) terminal.printJson({ system, backends });
@@ -12,7 +12,7 @@ export const command: Command = {
         terminal.print(terminal.style('bold', heading));
         for (const [name, { ok, detail }] of Object.entries(findings)) {
           const verdict = ok ? terminal.style('green', 'ok') : terminal.style('yellow', 'no');
-          terminal.print(`  ${verdict}  ${name.padEnd(11)} ${terminal.style('reset', detail)}`);
+          terminal.print(`  ${verdict}  ${name.padEnd(11)} ${terminal.style('reset', terminal.wording.of(detail))}`);
         }
       }
     }

@@ -1,7 +1,7 @@
 import { EVALUATE_SETTINGS, type Evaluation, evaluateModel } from '../../engine/inference/evaluate.js';
 import type { Command } from '../command.js';
+import { JSON_FLAG } from '../command.js';
 import { count, counted, percent } from '../format.js';
-import { JSON_FLAG } from '../json-flag.js';
 import { printable, type Terminal } from '../terminal.js';
 
 /** With more classes than this, no terminal is wide enough for the matrix. */

@@ -1,7 +1,7 @@
 import { EXPORT_SETTINGS, writeExport } from '../../engine/export/export-model.js';
 import type { Command } from '../command.js';
+import { JSON_FLAG } from '../command.js';
 import { shortPath } from '../format.js';
-import { JSON_FLAG } from '../json-flag.js';
 import { printable } from '../terminal.js';
 
 const HOW_TO_USE = {

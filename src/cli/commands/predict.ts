@@ -1,15 +1,15 @@
 import { statSync } from 'node:fs';
 import { MnistTrainError } from '../../engine/core/errors.js';
-import { text, toggle } from '../../engine/core/settings.js';
+import { setting } from '../../engine/core/settings.js';
 import { readAt } from '../../engine/data/inputs/input.js';
 import { textOf } from '../../engine/data/inputs/lines.js';
 import { writeAtomically } from '../../engine/files/write-atomically.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
-import { checkNotRunFile } from '../../engine/runs/run-record.js';
+import { checkNotRunFile } from '../../engine/runs/run-files.js';
 import { csvCell } from '../../plugins/loggers/csv-cell.js';
 import type { Command } from '../command.js';
+import { JSON_FLAG } from '../command.js';
 import { counted, percent } from '../format.js';
-import { JSON_FLAG } from '../json-flag.js';
 import { printable } from '../terminal.js';
 
 /** From black to white. */
@@ -19,8 +19,8 @@ export const command: Command = {
   operands: { usage: 'RUN FILE...', min: 2, max: Infinity },
   flags: {
     Flags: {
-      show: toggle('Draw what the model saw'),
-      output: text("Write the answers to this file, as Kaggle's ImageId,Label", 'the path of a CSV file'),
+      show: setting.toggle({ help: 'Draw what the model saw' }),
+      output: setting.path({ help: "Write the answers to this file, as Kaggle's ImageId,Label", of: 'a CSV file' }),
       ...PREDICT_SETTINGS,
       json: JSON_FLAG,
     },

@@ -1,14 +1,14 @@
 import { isAbsolute } from 'node:path';
 import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
+import type { TrainOptions } from '../../engine/api/train.js';
 import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
-import { checkSettings } from '../../engine/core/settings.js';
-import type { TrainOptions } from '../../engine/recipe/options.js';
+import { checkGiven } from '../../engine/core/settings.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
 import type { Command } from '../command.js';
+import { JSON_FLAG } from '../command.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
-import { JSON_FLAG } from '../json-flag.js';
 import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
@@ -30,7 +30,11 @@ export const command: Command = {
     const changes = pick(values, RESUME_SETTINGS);
     const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
     return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
-      resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, flags }),
+      resumeRun(
+        stored.dir,
+        { ...changes, plugins, signal },
+        { onWarning, command: { flags, replacer: terminal.wording.replacer } },
+      ),
     );
   },
 };
@@ -38,7 +42,7 @@ export const command: Command = {
 function storedFlags(stored: StoredRun): StoredFlags {
   const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
   try {
-    return mapPaths(checkSettings(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
+    return mapPaths(checkGiven(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
   } catch (cause) {
     const message = `Cannot use the flags in the run.json of ${stored.dir}. ${messageOf(cause)}`;
     throw new MnistTrainError('INVALID_RUN', message, { cause });

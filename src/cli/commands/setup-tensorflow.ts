@@ -2,7 +2,7 @@ import { buildBinding } from '../../engine/backends/tensorflow/build-binding.js'
 import { openBinding } from '../../engine/backends/tensorflow/device.js';
 import { addonPath, packageFolder } from '../../engine/backends/tensorflow/installation.js';
 import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
-import { text } from '../../engine/core/settings.js';
+import { setting } from '../../engine/core/settings.js';
 import type { Command } from '../command.js';
 import { commandLine } from '../format.js';
 import { watchSignals } from '../signals.js';
@@ -10,10 +10,10 @@ import { watchSignals } from '../signals.js';
 export const command: Command = {
   flags: {
     Flags: {
-      prefix: text(
-        'Build against the libtensorflow in this folder, and download nothing',
-        'the folder that holds its include/ and lib/',
-      ),
+      prefix: setting.path({
+        help: 'Build against the libtensorflow in this folder, and download nothing',
+        of: 'the folder that holds its include/ and lib/',
+      }),
     },
   },
   examples: ['mnist-train setup-tensorflow', 'mnist-train setup-tensorflow --prefix /usr/local'],

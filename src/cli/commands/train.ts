@@ -1,13 +1,12 @@
 import { join } from 'node:path';
 import { startRun } from '../../engine/api/train.js';
-import { text } from '../../engine/core/settings.js';
+import { setting } from '../../engine/core/settings.js';
 import { DATA_SETTINGS } from '../../engine/data/settings.js';
 import { ENGINE_SETTINGS, PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-name.js';
-import { allFlags, type Command } from '../command.js';
+import { allFlags, type Command, JSON_FLAG } from '../command.js';
 import { readConfig } from '../config-file.js';
 import { FEATURE_FLAGS } from '../features/index.js';
-import { JSON_FLAG } from '../json-flag.js';
 import { flagsToStore } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 
@@ -18,7 +17,7 @@ const flags = {
   'Model, device and output': {
     ...PLACE_SETTINGS,
     json: JSON_FLAG,
-    config: text('A JSON file of these flags; a flag beats the file', 'the path of a JSON file'),
+    config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
   },
   ...FEATURE_FLAGS,
 };
@@ -30,8 +29,9 @@ export const command: Command = {
     const values = withConfig(typed);
     if (values.json) terminal.reserveStdoutForJson();
     const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
+    const command = { flags: flagsToStore(values), replacer: terminal.wording.replacer };
     return supervise(values, { options, terminal }, ({ plugins, signal, onWarning }) =>
-      startRun({ ...options, plugins, signal }, onWarning, flagsToStore(values)),
+      startRun({ ...options, plugins, signal }, { onWarning, command }),
     );
   },
 };

@@ -7,7 +7,7 @@ export const command: Command = {
   flags: { Server: ADDRESS_SETTINGS },
   examples: ['mnist-train view runs/first', 'mnist-train view runs/first runs/second', 'mnist-train view saved.rrd'],
   async run({ values, operands, terminal }) {
-    const { readRuns } = await import('../../plugins/rerun/finished-runs.js');
+    const { readRuns } = await import('../finished-runs.js');
     const messages = await readRuns(operands, (message) => terminal.warn(message));
     const server = await startViewer(values);
     const { signal } = watchSignals();

@@ -1,30 +1,28 @@
 import { refuseOption } from '../../engine/core/errors.js';
-import { integer, toggle } from '../../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../engine/events/contract.js';
-import { checkpoints } from '../../plugins/checkpoints.js';
-import { EARLY_STOPPING_SETTINGS, earlyStopping, watchedMetric } from '../../plugins/early-stopping.js';
-import { MAX_SECONDS, maxSeconds } from '../../plugins/max-seconds.js';
-import { TARGET_ACCURACY, targetAccuracy } from '../../plugins/target-accuracy.js';
+import { CHECKPOINT_FLAGS, CHECKPOINT_SETTINGS, checkpoints } from '../../plugins/checkpoints.js';
+import { EARLY_STOPPING_SETTINGS, earlyStopping, PATIENCE, watchedMetric } from '../../plugins/early-stopping.js';
+import { MAX_SECONDS_SETTINGS, maxSeconds, timeLimitReason } from '../../plugins/max-seconds.js';
+import { TARGET_ACCURACY_SETTINGS, targetAccuracy } from '../../plugins/target-accuracy.js';
 import { defineFeature, type Feature, type Suggestion } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
+import { flagsOf } from '../plugin-flags.js';
 
 const saving = defineFeature({
   heading: 'Checkpoints',
-  settings: {
-    checkpoints: toggle("Save a checkpoint at each epoch's end (on; --no-checkpoints)"),
-    checkpointEvery: integer('Also save one every N steps; 0 for none', 0),
-  },
-  attach({ checkpoints: atEpochEnd = true, checkpointEvery: steps }) {
+  settings: { ...flagsOf(CHECKPOINT_SETTINGS), ...CHECKPOINT_FLAGS },
+  attach({ checkpoints: atEpochEnd = CHECKPOINT_SETTINGS.atEpochEnd.default, checkpointEvery: steps }) {
     const every = steps ? { steps } : undefined;
     return { plugins: atEpochEnd || every ? [checkpoints({ every, atEpochEnd })] : [], suggest: nextSteps };
   },
 });
 
-const { metric: monitor, ...earlySettings } = EARLY_STOPPING_SETTINGS;
-
 const stopping = defineFeature({
   heading: 'Stopping',
-  settings: { ...earlySettings, monitor, targetAccuracy: TARGET_ACCURACY, maxSeconds: MAX_SECONDS },
+  settings: {
+    patience: PATIENCE,
+    ...flagsOf({ ...EARLY_STOPPING_SETTINGS, ...TARGET_ACCURACY_SETTINGS, ...MAX_SECONDS_SETTINGS }),
+  },
   attach(values, { options }) {
     const { patience, minDelta, monitor: metric, restoreBest } = values;
     const needValidation = (flag: string): void => {
@@ -32,7 +30,8 @@ const stopping = defineFeature({
     };
     const plugins: Plugin[] = [];
     if (patience !== undefined || restoreBest) {
-      if (watchedMetric(metric ?? 'loss').split === 'valid') needValidation(patience ? '--patience' : '--restore-best');
+      if (watchedMetric(metric ?? EARLY_STOPPING_SETTINGS.metric.default).split === 'valid')
+        needValidation(patience ? '--patience' : '--restore-best');
       plugins.push(earlyStopping({ patience: patience ?? Infinity, minDelta, metric, restoreBest }));
     } else if (minDelta !== undefined || metric !== undefined) {
       refuseOption(
@@ -46,7 +45,7 @@ const stopping = defineFeature({
     if (values.maxSeconds !== undefined) plugins.push(maxSeconds(values.maxSeconds));
 
     const outOfTime = ({ status, stopReason }: RunOutcome) =>
-      status === 'stopped' && stopReason === `reached the limit of ${values.maxSeconds} s`;
+      status === 'stopped' && stopReason === timeLimitReason(values.maxSeconds);
     return { plugins, report: restoredEpoch, suggest: (outcome, run) => (outOfTime(outcome) ? [resuming(run)] : []) };
   },
 });

@@ -1,30 +1,19 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MnistTrainError } from '../../engine/core/errors.js';
-import { text, toggle } from '../../engine/core/settings.js';
 import type { Plugin } from '../../engine/events/contract.js';
-import { RECORD_FILE } from '../../engine/runs/run-folder.js';
+import { isRunFolder } from '../../engine/runs/run-files.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
-import { RECORDING_NAME, RERUN_OPTIONS } from '../../plugins/rerun/options.js';
+import { RECORDING_NAME, RERUN_FLAGS, RERUN_SETTINGS } from '../../plugins/rerun/options.js';
 import { rerun } from '../../plugins/rerun/rerun.js';
 import { defineFeature, type Feature } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
+import { flagsOf } from '../plugin-flags.js';
 import { readSinkSpec } from '../sink-spec-file.js';
 import { ADDRESS_SETTINGS, presentViewer, serveUntil, startViewer } from '../viewer.js';
 
 const rerunFeature = defineFeature({
   heading: 'Rerun',
-  settings: {
-    viewer: toggle('Show the run live in a browser, and keep serving it until Ctrl-C'),
-    rerun: toggle('Log to Rerun (default); --no-rerun turns the recording and the viewer off'),
-    recordTo: RERUN_OPTIONS.file,
-    previewSamples: RERUN_OPTIONS.previewSamples,
-    rerunSpec: text(
-      'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
-      'the path of a JSON file',
-    ),
-    ...ADDRESS_SETTINGS,
-  },
+  settings: { ...RERUN_FLAGS, ...flagsOf(RERUN_SETTINGS), ...ADDRESS_SETTINGS },
 
   async attach(values, { options, terminal }) {
     const { viewer, recordTo, previewSamples, rerunBind, rerunPort } = values;
@@ -36,7 +25,7 @@ const rerunFeature = defineFeature({
       terminal.warn('No server starts without --viewer, so --rerun-bind and --rerun-port have no effect.');
     }
     // A run folder that exists is being resumed, and the file is then its own.
-    if (recordTo && holdsData(recordTo) && !existsSync(join(options.out, RECORD_FILE))) {
+    if (recordTo && holdsData(recordTo) && !isRunFolder(options.out)) {
       throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(recordTo)}`);
     }
     const spec = values.rerunSpec === undefined ? undefined : readSinkSpec('--rerun-spec', values.rerunSpec);

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { checkSettings, type SettingTable } from '../core/settings.js';
+import { checkGiven, type SettingTable } from '../core/settings.js';
 import { loadDataset } from '../data/load-dataset.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
@@ -9,16 +9,24 @@ import { loadModel, restoreModel, type Task } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
 import { stateVectors } from '../recipe/optimizers.js';
-import { LIBRARY_SETTINGS, PLACE_SETTINGS, type TrainOptions } from '../recipe/options.js';
+import { PLACE_SETTINGS } from '../recipe/options.js';
 import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
 import type { RunReport, TrainResult } from '../runs/result.js';
-import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RunFolder } from '../runs/run-folder.js';
+import { RUN_FILES } from '../runs/run-files.js';
+import { RunFolder } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
-import { checkSameData, readRun, relocateModel, type StoredRun, storedOptions } from '../runs/run-record.js';
+import {
+  checkSameData,
+  DATA_PATH_OPTIONS,
+  readRun,
+  relocateModel,
+  type StoredRun,
+  storedOptions,
+} from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { jobOf, prepareRun } from './prepare-run.js';
-import { type Controls, execute } from './train.js';
+import { type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
@@ -35,9 +43,9 @@ export const RESUME_SETTINGS: SettingTable = {
 export async function resumeRun(
   path: string,
   options: ResumeOptions,
-  command: Pick<Controls, 'onWarning' | 'flags'> = {},
+  controls: Pick<Controls, 'onWarning' | 'command'> = {},
 ): Promise<TrainResult> {
-  const checked = checkSettings({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
+  const checked = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const { plugins = [], signal, ...changes } = checked as ResumeOptions;
   for (const plugin of plugins) checkPlugin(plugin);
   const seen = readRun(path);
@@ -47,7 +55,7 @@ export async function resumeRun(
     // Its last process may have ended between the first look and the lock.
     const stored = readRun(path);
     if (stored.record.outcome.status === 'completed') return await storedResult(stored);
-    return await continueRun(stored, changes, { ...command, plugins, signal });
+    return await continueRun(stored, changes, { ...controls, plugins, signal });
   } finally {
     lock.release();
   }
@@ -82,7 +90,7 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
     resumeFrom,
     openFolder(owner, warn) {
       for (const warning of warnings) warn(warning);
-      return RunFolder.reopen(stored, owner, tidyCheckpoints(dir, checkpoints), controls.flags);
+      return RunFolder.reopen(stored, owner, tidyCheckpoints(dir, checkpoints));
     },
   });
 }
@@ -91,7 +99,7 @@ async function initialModel(stored: StoredRun, seed: number, task: Task): Promis
   const { model } = stored.record.options;
   if (isBuiltIn(model)) return loadModel(model, task, seed);
   const remedy = 'The run has no usable checkpoint either, so train a new one.';
-  return restoreModel(relocateModel(stored, await readModel(join(stored.dir, INITIAL_MODEL_FOLDER), remedy)));
+  return restoreModel(relocateModel(stored, await readModel(join(stored.dir, RUN_FILES.initialModel), remedy)));
 }
 
 /** What will make the resumed run differ from an uninterrupted one. */
@@ -111,7 +119,7 @@ function differences({ record }: StoredRun, from: Snapshot, run: RunInfo, model:
 
 async function storedResult({ dir, record }: StoredRun): Promise<TrainResult> {
   const { modelSaved: _modelSaved, warnings = [], ...report } = record.outcome;
-  const model = await readModel(join(dir, MODEL_FOLDER), 'Restore it from a copy, or train a new run.');
+  const model = await readModel(join(dir, RUN_FILES.model), 'Restore it from a copy, or train a new run.');
   return {
     ...({ pluginSeconds: [], ...report } as unknown as RunReport),
     status: 'completed',

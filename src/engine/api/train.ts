@@ -1,27 +1,37 @@
+import { checkGiven, type Given, setting } from '../core/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { Plugin, RunOutcome } from '../events/contract.js';
 import { modelSaver, type SavedModel } from '../model/saved-model.js';
-import { resolveOptions, type TrainOptions } from '../recipe/options.js';
+import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
 import { learningRateAt } from '../recipe/recipe.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
-import { type FolderOwner, RunFolder } from '../runs/run-folder.js';
-import type { StoredFlags } from '../runs/run-record.js';
+import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-folder.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
 import { loadJob, type PreparedRun, prepareRun } from './prepare-run.js';
 
+export const LIBRARY_SETTINGS = {
+  plugins: setting.custom(
+    { help: 'In the order they are called', allowed: 'an array of plugins' },
+    (list): list is readonly Plugin[] => Array.isArray(list),
+  ),
+  signal: setting.custom(
+    { help: 'Aborting it ends the run cleanly, as `interrupted`', allowed: 'an AbortSignal' },
+    (signal) => signal instanceof AbortSignal,
+  ),
+};
+
+export interface TrainOptions extends EngineOptions, Given<typeof LIBRARY_SETTINGS> {}
+
 /** How a prepared run is watched and steered. */
-export interface Controls {
-  plugins?: readonly Plugin[];
-  signal?: AbortSignal;
+export interface Controls extends Given<typeof LIBRARY_SETTINGS> {
   /** Hears each warning once, when it is first raised. */
   onWarning?(message: string): void;
   resumeFrom?: Snapshot;
   /** Gives the run folder, once the workers have started. By default it is made new, if the run has a `dir`. */
   openFolder?(owner: FolderOwner, warn: (message: string) => void): RunFolder;
-  /** The command's own flags, which run.json keeps for its `resume`. */
-  flags?: StoredFlags;
+  command?: CommandRecord;
 }
 
 /** Trains a model. It prints nothing, and writes nothing unless it is given `out`. */
@@ -31,13 +41,12 @@ export function train(options: TrainOptions = {}): Promise<TrainResult> {
 
 export async function startRun(
   options: TrainOptions,
-  onWarning?: Controls['onWarning'],
-  flags?: StoredFlags,
+  controls?: Pick<Controls, 'onWarning' | 'command'>,
 ): Promise<TrainResult> {
-  const resolved = resolveOptions(options);
-  const { plugins = [], signal } = options;
+  const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
+  const resolved = resolveOptions(given);
   for (const plugin of plugins) checkPlugin(plugin);
-  return execute(await prepareRun(resolved, await loadJob(resolved)), { plugins, signal, onWarning, flags });
+  return execute(await prepareRun(resolved, await loadJob(resolved)), { ...controls, plugins, signal });
 }
 
 export async function execute(prepared: PreparedRun, controls: Controls): Promise<TrainResult> {
@@ -58,8 +67,8 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
   let model: SavedModel | undefined;
   let outcome: RunOutcome;
   try {
-    const owner = { run, model: job.model, saved: modelSaver(job.model, job.dataset) };
-    folder = controls.openFolder?.(owner, warn) ?? RunFolder.create(owner, controls.flags);
+    const owner = { run, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
+    folder = controls.openFolder?.(owner, warn) ?? RunFolder.create(owner);
     for (const warning of placement.warnings ?? []) warn(warning);
     const { epochs, maxSteps, validBatchSize } = run.options;
     const { plannedSteps } = run;

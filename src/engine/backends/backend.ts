@@ -119,13 +119,13 @@ export function isUnavailable(error: unknown): error is MnistTrainError {
 /** The model's layer plan, for a backend that needs one. */
 export function requirePlan({ plan }: Model, backend: BackendName): Plan {
   if (!('unsupported' in plan)) return plan;
-  throw unavailable(`${plan.unsupported}, which ${backend} does not cover. Use --backend tensorflow.`);
+  throw unavailable(`${plan.unsupported}, which ${backend} does not cover. Use \`backend: 'tensorflow'\`.`);
 }
 
 /** `taken` are the vectors and scalars of the backend's kernel of that name, if it has one. */
 export function requireRule(optimizer: OptimizerName, taken: readonly string[] = []): void {
   if (String(taken.toSorted()) === String(namesTakenBy(optimizer).sort())) return;
-  throw unavailable(`it has no kernel for ${optimizer}. Use another --optimizer, or --backend tensorflow.`);
+  throw unavailable(`it has no kernel for ${optimizer}. Use another \`optimizer\`, or \`backend: 'tensorflow'\`.`);
 }
 
 /** The most samples that one of `workers` ranks takes in a step. */

@@ -3,7 +3,10 @@ const USAGE_CODES = ['INVALID_OPTION', 'INVALID_DATA', 'INVALID_MODEL', 'INVALID
 
 export type ErrorCode = (typeof USAGE_CODES)[number] | 'PLUGIN_FAILED' | 'WORKER_FAILED' | 'DIVERGED' | 'IO_FAILED';
 
-/** Every error that the library raises on purpose. Its message names the cause and the remedy. */
+/**
+ * Every error that the library raises on purpose. Its message names the cause and the remedy. Here and in warnings, an
+ * option stands in backticks, as `validSplit` or `backend: 'wasm'`, and the command shows its flag instead.
+ */
 export class MnistTrainError extends Error {
   override readonly name = 'MnistTrainError';
 

@@ -1,86 +1,155 @@
-// One description of a setting serves the library's options, the command's flags, its help and its config file.
+// One entry says all about a setting: its type, default, limits, help and flag. The library's options and their
+// types, the command's flags, its help and its config file all come from tables of these.
 import { inspect } from 'node:util';
-import { MnistTrainError } from './errors.js';
+import * as z from 'zod/mini';
+import { MnistTrainError, messageOf, refuseOption } from './errors.js';
 import { didYouMean } from './suggest.js';
+import type { Cadence } from './values.js';
 
-export interface Setting<Value = unknown> {
-  /** How a flag spells it: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. */
-  form: 'switch' | 'number' | 'numbers' | 'text' | 'texts';
+interface Entry<Value> {
   help: string;
+  default?: Value;
+  /** For the help: what holds without it, where that is no fixed value. */
+  otherwise?: string;
+  required?: true;
+  /** Of a plugin's option: its flag, in camelCase. The engine's options are their own flags. */
+  flag?: string;
+}
+
+export interface Setting<Value = unknown> extends Entry<Value> {
+  /** How a flag spells it: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. */
+  form: 'switch' | 'number' | 'numbers' | 'text' | 'texts' | 'path' | 'cadence';
   /** Completes "must be ...". */
   allowed: string;
+  /** A choice's values. */
+  choices?: readonly string[];
   accepts(value: unknown): value is Value;
 }
 
 export type SettingTable = Record<string, Setting>;
-export type ValuesOf<Table extends SettingTable> = {
-  [Key in keyof Table]?: Table[Key] extends Setting<infer Value> ? Value : never;
+
+type ValueOf<Of> = Of extends Pick<Setting<infer Value>, 'accepts'> ? Value : never;
+type Values<Table, Certain> = {
+  [Key in keyof Table as Table[Key] extends Certain ? Key : never]: ValueOf<Table[Key]>;
+} & {
+  [Key in keyof Table as Table[Key] extends Certain ? never : Key]?: ValueOf<Table[Key]>;
+};
+/** What a caller may pass. */
+export type Given<Table> = Values<Table, { required: true }>;
+/** The same, with the defaults. */
+export type Checked<Table> = Values<Table, { required: true } | { default: unknown }>;
+
+/** A setting whose type remembers which of these its entry has. */
+type Made<Value, Of> = Setting<Value> & Pick<Of, keyof Of & ('default' | 'required' | 'flag')>;
+type Described = Pick<Setting, 'allowed'>;
+
+function make<Value, Of>(form: Setting['form'], allowed: string, schema: z.ZodMiniType, entry: Of): Made<Value, Of> {
+  return { form, allowed, ...entry, accepts: (value: unknown) => schema.safeParse(value).success } as Made<Value, Of>;
+}
+
+const filled = () => z.string().check(z.minLength(1));
+const cadenceSchema = z.union([
+  z.strictObject({ steps: z.int().check(z.gte(1)) }),
+  z.strictObject({ seconds: z.number().check(z.gt(0)) }),
+]);
+
+/** The kinds of setting. */
+export const setting = {
+  toggle: <const Of extends Entry<boolean>>(entry: Of) =>
+    make<boolean, Of>('switch', 'true or false', z.boolean(), entry),
+
+  integer<const Of extends Entry<number> & { min: number; max?: number }>(entry: Of) {
+    const { min, max = 2 ** 31 - 1 } = entry;
+    return make<number, Of>(
+      'number',
+      `a whole number from ${min} to ${max}`,
+      z.int().check(z.gte(min), z.lte(max)),
+      entry,
+    );
+  },
+
+  /** A finite number. */
+  real<const Of extends Entry<number> & ({ min: number } | { above: number }) & { max?: number; below?: number }>(
+    entry: Of,
+  ) {
+    const { min, above, max, below }: Partial<Record<'min' | 'above' | 'max' | 'below', number>> = entry;
+    const low = min === undefined ? `above ${above}` : `of ${min} or more`;
+    const high = below === undefined ? (max === undefined ? '' : ` and at most ${max}`) : ` and below ${below}`;
+    const bounds = [z.gte(min ?? -Infinity), z.gt(above ?? -Infinity), z.lte(max ?? Infinity), z.lt(below ?? Infinity)];
+    return make<number, Of>('number', `a number ${low}${high}`, z.number().check(...bounds), entry);
+  },
+
+  numbers: <const Of extends Entry<readonly number[]> & Described>(entry: Of, fit: (values: number[]) => boolean) =>
+    make<readonly number[], Of>('numbers', entry.allowed, z.array(z.number()).check(z.refine(fit)), entry),
+
+  choice: <const Of extends Entry<string> & { of: readonly string[] }>(entry: Of) =>
+    make<Of['of'][number], Of>('text', `one of ${entry.of.join(', ')}`, z.enum(entry.of), {
+      ...entry,
+      choices: entry.of,
+    }),
+
+  text: <const Of extends Entry<string> & Partial<Described>>(entry: Of) =>
+    make<string, Of>('text', 'some text', filled(), entry),
+
+  /** `of` completes "the path of ...". The command stores such a flag's absolute path. */
+  path: <const Of extends Entry<string> & { of: string; matching?: RegExp }>(entry: Of) =>
+    make<string, Of>('path', `the path of ${entry.of}`, filled().check(z.regex(entry.matching ?? /^/)), entry),
+
+  /** With `orFalse`, false stands for never. */
+  cadence<const Of extends Entry<Cadence> & { orFalse?: true }>(entry: Of) {
+    const forms = '{ steps: N } with a whole N of 1 or more, or { seconds: N } with N above 0';
+    const schema = entry.orFalse ? z.union([z.literal(false), cadenceSchema]) : cadenceSchema;
+    type Value = Of extends { orFalse: true } ? Cadence | false : Cadence;
+    return make<Value, Of>('cadence', entry.orFalse ? `false, ${forms}` : forms, schema, entry);
+  },
+
+  /** Of any other type, which `is` names. A flag gives it as text. */
+  custom: <Value, const Of extends Entry<NoInfer<Value>> & Described & { form?: Setting['form'] }>(
+    entry: Of,
+    is: (value: unknown) => value is Value,
+  ) => make<Value, Of>('text', entry.allowed, z.custom(is), entry),
 };
 
-export function toggle(help: string): Setting<boolean> {
-  return setting('switch', help, 'true or false', (value) => typeof value === 'boolean');
-}
-
-export function integer(help: string, min: number, max = 2 ** 31 - 1): Setting<number> {
-  const accepts = (value: unknown) => isNumber(value) && Number.isSafeInteger(value) && value >= min && value <= max;
-  return setting('number', help, `a whole number from ${min} to ${max}`, accepts);
-}
-
-/** A finite number. `range` says in words what `accepts` checks, as in 'above 0'. */
-export function real(help: string, range: string, accepts: (value: number) => boolean): Setting<number> {
-  return setting('number', help, `a number ${range}`, (value) => isNumber(value) && accepts(value));
-}
-
-export function numbers(help: string, allowed: string, accepts: (values: number[]) => boolean): Setting<number[]> {
-  return setting('numbers', help, allowed, (value) => Array.isArray(value) && value.every(isNumber) && accepts(value));
-}
-
-export function choice<const Choice extends string>(help: string, choices: readonly Choice[]): Setting<Choice> {
-  return setting('text', help, `one of ${choices.join(', ')}`, (value) => choices.some((known) => known === value));
-}
-
-export function text(help: string, allowed: string): Setting<string> {
-  return setting('text', help, allowed, (value) => typeof value === 'string' && value !== '');
-}
-
-/** A setting of any other type. A flag gives it as text. */
-export function custom<Value>(help: string, allowed: string, accepts: (value: unknown) => boolean): Setting<Value> {
-  return setting('text', help, allowed, accepts);
-}
-
-function setting<Value>(
-  form: Setting['form'],
-  help: string,
-  allowed: string,
-  accepts: (value: unknown) => boolean,
-): Setting<Value> {
-  return { form, help, allowed, accepts: (value): value is Value => accepts(value) };
-}
-
-function isNumber(value: unknown): value is number {
-  return Number.isFinite(value);
-}
-
 /** Returns the values that `input` gives, all checked. `spell` turns a key into the name that the user typed. */
-export function checkSettings<Table extends SettingTable>(
+export function checkGiven<Table extends SettingTable>(
   table: Table,
   input: unknown,
   spell: (key: string) => string = (key) => key,
-): ValuesOf<Table> {
-  if (typeof input !== 'object' || input === null || Array.isArray(input)) {
-    throw new MnistTrainError('INVALID_OPTION', `Options must be an object, not ${show(input)}.`);
-  }
+): Partial<Given<Table>> {
+  if (!isObject(input) || Array.isArray(input)) refuseOption(`Options must be an object, not ${show(input)}.`);
   const given = Object.entries(input).filter(([, value]) => value !== undefined);
   for (const [key, value] of given) {
     if (!Object.hasOwn(table, key)) {
-      const hint = didYouMean(spell(key), Object.keys(table).map(spell));
-      throw new MnistTrainError('INVALID_OPTION', `Unknown option ${spell(key)}.${hint}`);
+      refuseOption(`Unknown option ${spell(key)}.${didYouMean(spell(key), Object.keys(table).map(spell))}`);
     }
-    if (!table[key].accepts(value)) {
-      throw new MnistTrainError('INVALID_OPTION', `${spell(key)} must be ${table[key].allowed}, not ${show(value)}.`);
-    }
+    if (!table[key].accepts(value)) refuseOption(`${spell(key)} must be ${table[key].allowed}, not ${show(value)}.`);
   }
-  return Object.fromEntries(given) as ValuesOf<Table>;
+  return Object.fromEntries(given) as Partial<Given<Table>>;
+}
+
+export function withDefaults<Table extends SettingTable>(table: Table, given: object): Checked<Table> {
+  const defaults = Object.entries(table).filter(([, entry]) => entry.default !== undefined);
+  return { ...Object.fromEntries(defaults.map(([key, entry]) => [key, entry.default])), ...given } as Checked<Table>;
+}
+
+/** Checks the options of the factory `name`, so that a mistake is refused before any run starts, and adds the defaults. */
+export function checkSettings<Table extends SettingTable>(
+  name: string,
+  table: Table,
+  options: unknown,
+): Checked<Table> {
+  try {
+    const given = checkGiven(table, options);
+    const missing = Object.keys(table).find((key) => table[key].required && !(key in given));
+    if (missing) throw new Error(`${missing} is missing. It must be ${table[missing].allowed}.`);
+    return withDefaults(table, given);
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_OPTION', `${name}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
 }
 
 function show(value: unknown): string {

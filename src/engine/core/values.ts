@@ -2,6 +2,9 @@
 
 export type Split = 'train' | 'valid' | 'test';
 
+/** On multiples of N steps; or N seconds after it last fired. */
+export type Cadence = { steps: number } | { seconds: number };
+
 export type RunStatus = 'completed' | 'stopped' | 'interrupted' | 'failed';
 
 export interface Scores {

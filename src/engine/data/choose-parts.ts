@@ -47,9 +47,9 @@ function chooseDataset(path: string, found: FoundPart[], subset?: string): Found
     const exact = all.filter((id) => `/${id}/`.includes(`/${subset.toLowerCase()}/`));
     ids = exact.length > 0 ? exact : all.filter(matches);
     if (ids.length === 0)
-      refuse(path, `It holds no dataset called ${quote(subset)}. Give --subset one of ${listOf(all, 20)}.`);
+      refuse(path, `It holds no dataset called ${quote(subset)}. Give \`subset\` one of ${listOf(all, 20)}.`);
   }
-  if (ids.length > 1) refuse(path, `It holds several datasets. Choose one with --subset: ${listOf(ids, 20)}.`);
+  if (ids.length > 1) refuse(path, `It holds several datasets. Choose one with \`subset\`: ${listOf(ids, 20)}.`);
   return found.filter((part) => idOf(part) === ids[0]);
 }
 

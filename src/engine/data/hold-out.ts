@@ -7,7 +7,7 @@ export function holdOut(samples: Samples, share: number, seed: number): { train:
   const count = samples.labels.length;
   const heldCount = Math.max(1, Math.round(count * share));
   if (heldCount >= count) {
-    const message = `Holding out ${share} of ${count} samples leaves none to train on. Lower --valid-split, or add data.`;
+    const message = `Holding out ${share} of ${count} samples leaves none to train on. Lower \`validSplit\`, or add data.`;
     throw new MnistTrainError('INVALID_OPTION', message);
   }
   const lots = permutation(streamKey(seed, Purpose.holdOut, 0), count);

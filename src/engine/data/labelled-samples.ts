@@ -19,10 +19,7 @@ export interface Target extends ImageSize {
 
 export function requireLabels({ where, images, labels }: SplitContents): LabelledSamples {
   if (labels) return { where, images, labels };
-  refuse(
-    where,
-    "It has images but no labels. Give the data that has both, or name a CSV's labels with --label-column.",
-  );
+  refuse(where, "It has images but no labels. Give the data that has both, or name a CSV's labels with `labelColumn`.");
 }
 
 /** The samples to score: the test split, or else the validation split, or else all there are. */

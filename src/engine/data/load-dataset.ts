@@ -1,24 +1,20 @@
 import { MnistTrainError } from '../core/errors.js';
-import type { ResolvedOptions } from '../recipe/options.js';
 import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
 import { normalizationOf } from './normalization.js';
 import type { DataShape, StoredDataset } from './own-data.js';
-import type { ReadingChoices } from './settings.js';
+import type { DataOptions, ReadingChoices } from './settings.js';
 
 const DEFAULT_VALID_SHARE = 0.1;
 
 const ownData = () => import('./own-data.js');
 
 /** The data exactly as a run with these options sees it: split, limited and with its normalization. */
-export async function loadDataset(options: ResolvedOptions): Promise<Dataset> {
+export async function loadDataset(options: DataOptions): Promise<Dataset> {
   const { data, validData, validSplit, limitTrain, limitValid, normalize } = options;
   if (validData !== undefined && validSplit !== undefined) {
-    throw new MnistTrainError(
-      'INVALID_OPTION',
-      '--valid-data and --valid-split both say what to validate on. Give one.',
-    );
+    throw new MnistTrainError('INVALID_OPTION', '`validData` and `validSplit` both say what to validate on. Give one.');
   }
   const stored = data === undefined ? await loadMnist() : await (await ownData()).readOwnData(data, options);
   const { origin: _origin, ...dataset } = await withValidation(stored, options);
@@ -44,7 +40,7 @@ export async function loadForModel(
 }
 
 /** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
-async function withValidation(dataset: StoredDataset, options: ResolvedOptions): Promise<StoredDataset> {
+async function withValidation(dataset: StoredDataset, options: DataOptions): Promise<StoredDataset> {
   const { validData, validSplit, limitValid, seed } = options;
   const { train, valid, test } = dataset.splits;
   const held = [valid, test].filter(({ labels }) => labels.length > 0);

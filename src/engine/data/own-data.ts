@@ -36,10 +36,10 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
   // A lone split is the data, whatever it is called.
   const [only, ...more] = Object.values(found);
   const readers = more.length === 0 ? { train: only } : found;
-  if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give --data one of its files.');
+  if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give `data` one of its files.');
 
   const train = requireLabels(await readers.train(request));
-  if (request.size) checkSize(train, request.size, '--image-size');
+  if (request.size) checkSize(train, request.size, '`imageSize`');
   const { indices, names } = train.labels;
   if (indices.every((index) => index === indices[0])) {
     refuse(

@@ -31,7 +31,7 @@ export function sizeOfRows(where: string, area: number, wanted?: ImageSize): Ima
       where,
       `Its rows have ${area} pixels, which is not ${sizeText(wanted)}. Check for a missing or extra column.`,
     );
-  const remedy = 'Check for a missing or extra column, or give --image-size HEIGHT,WIDTH.';
+  const remedy = 'Check for a missing or extra column, or give `imageSize: [HEIGHT, WIDTH]`.';
   refuse(where, `Its rows have ${area} pixels, which makes no square image. ${remedy}`);
 }
 

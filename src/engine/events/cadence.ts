@@ -1,17 +1,5 @@
-import { custom, type Setting } from '../core/settings.js';
-import type { Cadence, StepEvent } from './contract.js';
-
-export function isCadence(value: unknown): value is Cadence {
-  if (typeof value !== 'object' || value === null || Object.keys(value).length !== 1) return false;
-  if ('steps' in value) return Number.isSafeInteger(value.steps) && Number(value.steps) >= 1;
-  return 'seconds' in value && Number.isFinite(value.seconds) && Number(value.seconds) > 0;
-}
-
-export const CADENCE_FORMS = '{ steps: N } with a whole N of 1 or more, or { seconds: N } with N above 0';
-
-export function cadenceSetting(help: string): Setting<Cadence> {
-  return custom(help, CADENCE_FORMS, isCadence);
-}
+import type { Cadence } from '../core/values.js';
+import type { StepEvent } from './contract.js';
 
 /** Follows one cadence. Its seconds count from when it was made. */
 export class CadenceClock {

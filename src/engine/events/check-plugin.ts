@@ -1,6 +1,6 @@
 import { refuseOption } from '../core/errors.js';
+import { setting } from '../core/settings.js';
 import { didYouMean } from '../core/suggest.js';
-import { CADENCE_FORMS, isCadence } from './cadence.js';
 import type { HookEvents, Plugin } from './contract.js';
 
 export const HOOKS = [
@@ -16,6 +16,8 @@ export const HOOKS = [
   'onMetric',
   'onRunEnd',
 ] as const satisfies (keyof HookEvents)[];
+
+const PAUSE_EVERY = setting.cadence({ help: 'When to call onPause' });
 
 /** Names from Keras and tfjs callbacks, for which the closest spelling is the wrong hook. */
 const HOOKS_BY_OTHER_NAME = new Map<string, keyof HookEvents>([
@@ -53,8 +55,8 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
       refuseOption(`${subject}: ${member} must be a function.`);
     }
   }
-  if (plugin.pauseEvery !== undefined && !isCadence(plugin.pauseEvery)) {
-    refuseOption(`${subject}: pauseEvery must be ${CADENCE_FORMS}.`);
+  if (plugin.pauseEvery !== undefined && !PAUSE_EVERY.accepts(plugin.pauseEvery)) {
+    refuseOption(`${subject}: pauseEvery must be ${PAUSE_EVERY.allowed}.`);
   }
 }
 

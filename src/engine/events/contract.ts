@@ -1,6 +1,7 @@
 // The plugin contract. Everything here is public: fields may be added, never changed or removed.
 import type { MnistTrainError } from '../core/errors.js';
 import type {
+  Cadence,
   Device,
   MemoryUse,
   Normalization,
@@ -13,9 +14,6 @@ import type {
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [key: string]: JsonValue | undefined };
-
-/** On multiples of N steps; or N seconds after it last fired. */
-export type Cadence = { steps: number } | { seconds: number };
 
 export type Hook<Event> = (event: Event, context: Context) => void | Promise<void>;
 

@@ -98,7 +98,7 @@ export class EventProcessor {
   /** Fails the run. No later step or batch is delivered. */
   diverge(what: string): void {
     this.#diverged = true;
-    const remedy = 'Training has diverged: lower --learning-rate, or check --normalize and the model.';
+    const remedy = 'Training has diverged: lower `learningRate`, or check `normalize` and the model.';
     this.interrupter.fail(new MnistTrainError('DIVERGED', `${what}. ${remedy}`));
   }
 

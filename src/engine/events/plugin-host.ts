@@ -1,9 +1,9 @@
 import { MnistTrainError, messageOf } from '../core/errors.js';
+import { unlessStalled } from '../core/unless-stalled.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
 import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcome } from './contract.js';
 import { MetricQueue } from './metric-queue.js';
-import { unlessStalled } from './unless-stalled.js';
 
 /** A hook to call, on every plugin or `only` on some. */
 export type Delivery = { only?: readonly Plugin[] } & (

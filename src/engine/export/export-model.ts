@@ -1,10 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { refuseOption } from '../core/errors.js';
-import { checkSettings, choice, text } from '../core/settings.js';
+import { checkGiven, type Given, setting } from '../core/settings.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../inference/open-model.js';
 import type { SavedModel } from '../model/saved-model.js';
-import { checkNotRunFile } from '../runs/run-record.js';
+import { checkNotRunFile } from '../runs/run-files.js';
 import { writeOnnx } from './onnx.js';
 import { writeSafetensors } from './safetensors.js';
 import { writeTfjs } from './tfjs.js';
@@ -24,18 +24,17 @@ const FORMATS = {
 
 export type ExportFormat = keyof typeof FORMATS;
 
-export interface ExportOptions extends OpenOptions {
-  /** By default, what the extension of `output` says. */
-  format?: ExportFormat;
-  /** A file, or a folder to write into. By default the run's export/. */
-  output?: string;
-}
+export interface ExportOptions extends OpenOptions, Given<typeof EXPORT_SETTINGS> {}
 
 const FORMAT_NAMES = Object.keys(FORMATS) as ExportFormat[];
 
 export const EXPORT_SETTINGS = {
-  format: choice('tfjs, onnx or safetensors', FORMAT_NAMES),
-  output: text("The file to write, or a folder to write into (the run's export/)", 'the path of a file or folder'),
+  format: setting.choice({ help: 'What to write', of: FORMAT_NAMES, otherwise: "what the output's extension says" }),
+  output: setting.path({
+    help: 'The file to write, or a folder to write into',
+    of: 'a file or folder',
+    otherwise: "the run's export/",
+  }),
   checkpoint: CHECKPOINT,
 };
 
@@ -43,20 +42,20 @@ export async function writeExport(
   source: ModelOrRun,
   options: ExportOptions,
 ): Promise<{ format: ExportFormat; path: string }> {
-  const { output } = checkSettings({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
+  const { output } = checkGiven({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
   const named = FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
   const format = options.format ?? named;
-  if (!format) refuseOption(`Say which --format to write: ${FORMAT_NAMES.join(', ')}.`);
+  if (!format) refuseOption(`Say which \`format\` to write: ${FORMAT_NAMES.join(', ')}.`);
   if (named && named !== format)
-    refuseOption(`${output} is named as ${named}, and --format says ${format}. Change one.`);
+    refuseOption(`${output} is named as ${named}, and \`format\` says ${format}. Change one.`);
   const { model, run } = await openModel(source, options);
   const exporter: Exporter = FORMATS[format];
-  if (output === undefined && !run) refuseOption('Say where to write the model, with the output option.');
+  if (output === undefined && !run) refuseOption('Say where to write the model, with `output`.');
   const path = output === undefined ? join(run?.dir ?? '', 'export', exporter.name) : destination(output, exporter);
   checkNotRunFile(path);
   const extension = extname(exporter.name);
   if (!exporter.isFolder && existsSync(path) && extname(path).toLowerCase() !== extension) {
-    refuseOption(`${output} exists, and is no earlier ${extension} export. Give --output a new file.`);
+    refuseOption(`${output} exists, and is no earlier ${extension} export. Give \`output\` a new file.`);
   }
   exporter.write(path, model);
   return { format, path };
@@ -68,6 +67,6 @@ function destination(output: string, { name, isFolder }: Exporter): string {
   // People name a tfjs model by the file that loadLayersModel takes.
   if (isFolder && basename(path) === 'model.json' && !existing?.isDirectory()) return dirname(path);
   if (isFolder && existing?.isFile())
-    refuseOption(`${output} is a file, and this format is a folder. Give --output a folder.`);
+    refuseOption(`${output} is a file, and this format is a folder. Give \`output\` a folder.`);
   return !isFolder && (existing?.isDirectory() || /[\\/]$/.test(output)) ? join(path, name) : path;
 }

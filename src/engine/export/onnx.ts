@@ -29,7 +29,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
   if ('unsupported' in plan) {
     throw new MnistTrainError(
       'INVALID_MODEL',
-      `The model's ${plan.unsupported}, which ONNX export does not cover. Use --format tfjs.`,
+      `The model's ${plan.unsupported}, which ONNX export does not cover. Use \`format: 'tfjs'\`.`,
     );
   }
   const translation = new Translation(model);

@@ -1,22 +1,17 @@
 import { refuseOption } from '../core/errors.js';
-import { checkSettings, choice, toggle } from '../core/settings.js';
+import { checkGiven, type Given, setting } from '../core/settings.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { scoreLogits } from '../recipe/loss.js';
-import { PLACE_SETTINGS, resolveOptions, type TrainOptions } from '../recipe/options.js';
+import { PLACE_SETTINGS, resolveOptions } from '../recipe/options.js';
 import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 
-export interface EvaluateOptions
-  extends OpenOptions,
-    Pick<TrainOptions, 'data' | 'labelColumn' | 'subset' | 'fullDataset' | 'backend'> {
-  /** Of the run's own data. By default `test` if the run has one, else `valid`. */
-  split?: Split;
-}
+export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETTINGS> {}
 
 export interface Evaluation extends Scores {
   data: string;
@@ -31,9 +26,13 @@ export interface Evaluation extends Scores {
 }
 
 export const EVALUATE_SETTINGS = {
-  split: choice("Which of the run's splits: test if it has one, else valid; or train", ['train', 'valid', 'test']),
-  fullDataset: toggle("Use the whole split, whatever the run's limits"),
-  data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it' },
+  split: setting.choice({
+    help: "Of the run's own data",
+    of: ['train', 'valid', 'test'],
+    otherwise: 'test if it has one, else valid',
+  }),
+  fullDataset: setting.toggle({ help: "Use the whole split, whatever the run's limits" }),
+  data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it', otherwise: undefined },
   labelColumn: READING_SETTINGS.labelColumn,
   subset: READING_SETTINGS.subset,
   checkpoint: CHECKPOINT,
@@ -41,11 +40,11 @@ export const EVALUATE_SETTINGS = {
 };
 
 export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions): Promise<Evaluation> {
-  checkSettings({ ...EVALUATE_SETTINGS, ...OPEN_SETTINGS }, options);
+  checkGiven({ ...EVALUATE_SETTINGS, ...OPEN_SETTINGS }, options);
   const { model, run } = await openModel(source, options);
   const { dataset, split } = await samplesToScore(model, run, options);
   const { pixels, labels } = dataset.splits[split ?? 'valid'];
-  if (labels.length === 0) refuseOption(`The run has no ${split} samples. Choose another --split, or give --data.`);
+  if (labels.length === 0) refuseOption(`The run has no ${split} samples. Choose another \`split\`, or give \`data\`.`);
 
   const { classes } = model;
   const logits = await logitsOf(model, pixels, options.backend);
@@ -67,11 +66,11 @@ async function samplesToScore(
 ): Promise<{ dataset: Dataset; split: Split | null }> {
   if (data !== undefined) {
     if (split)
-      refuseOption("--split chooses among the run's own samples. Leave it out, or give --data that split's files.");
+      refuseOption("`split` chooses among the run's own samples. Leave it out, or give `data` that split's files.");
     const dataset = await loadForModel(data, model, { labelColumn, subset });
     if (dataset.hash === run?.record.data.hash) {
       onWarning?.(
-        'The model was trained on these samples, so the score is too good. Score other data, or leave out --data.',
+        'The model was trained on these samples, so the score is too good. Score other data, or leave out `data`.',
       );
     }
     return { dataset, split: null };
@@ -86,7 +85,7 @@ async function samplesToScore(
   else if (
     String([model.height, model.width, model.classes]) !== String([dataset.height, dataset.width, dataset.classes])
   ) {
-    refuseOption('The model is not one for MNIST. Pass the data to score it on as the data option.');
+    refuseOption('The model is not one for MNIST. Pass the data to score it on as `data`.');
   }
   return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };
 }

@@ -1,30 +1,31 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MnistTrainError } from '../core/errors.js';
-import { choice, custom } from '../core/settings.js';
+import { type Given, setting } from '../core/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { bestOf } from '../runs/checkpoint-writer.js';
 import { readCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
-import { MODEL_FOLDER } from '../runs/run-folder.js';
+import { RUN_FILES } from '../runs/run-files.js';
 import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
 import { modelDescription } from '../runs/schemas.js';
 
 /** A run folder, or the `model` of a training's result. */
 export type ModelOrRun = string | SavedModel;
 
-export interface OpenOptions {
-  /** Use one of the run's checkpoints in place of its final model. */
-  checkpoint?: 'best' | 'last';
-  /** Hears of a damaged checkpoint, or that the run has no final model. */
-  onWarning?(message: string): void;
-}
-
-export const CHECKPOINT = choice("best or last: use that checkpoint, not the run's final model", ['best', 'last']);
+export const CHECKPOINT = setting.choice({
+  help: "Use this checkpoint, not the run's final model",
+  of: ['best', 'last'],
+});
 export const OPEN_SETTINGS = {
   checkpoint: CHECKPOINT,
-  onWarning: custom<OpenOptions['onWarning']>('Hears warnings', 'a function', (value) => typeof value === 'function'),
+  onWarning: setting.custom(
+    { help: 'Hears of a damaged checkpoint, or that the run has no final model', allowed: 'a function' },
+    (hear): hear is (message: string) => void => typeof hear === 'function',
+  ),
 };
+
+export interface OpenOptions extends Given<typeof OPEN_SETTINGS> {}
 
 export async function openModel(
   source: ModelOrRun,
@@ -37,7 +38,7 @@ export async function openModel(
         "Give the path of a run folder, or the model of a training's result.",
       );
     }
-    if (checkpoint) throw new MnistTrainError('INVALID_OPTION', 'checkpoint needs a run folder, not a model.');
+    if (checkpoint) throw new MnistTrainError('INVALID_OPTION', '`checkpoint` needs a run folder, not a model.');
     return { model: source };
   }
   const run = readRun(source);
@@ -45,7 +46,8 @@ export async function openModel(
 }
 
 async function modelOf({ dir, record }: StoredRun, { checkpoint, onWarning }: OpenOptions): Promise<SavedModel> {
-  const finalModel = () => readModel(join(dir, MODEL_FOLDER), 'Restore it from a copy, or use --checkpoint last.');
+  const finalModel = () =>
+    readModel(join(dir, RUN_FILES.model), "Restore it from a copy, or use `checkpoint: 'last'`.");
   if (!checkpoint && record.outcome.modelSaved) return finalModel();
 
   const { sound, damaged } = await readCheckpoints(dir, record.id);
@@ -55,9 +57,9 @@ async function modelOf({ dir, record }: StoredRun, { checkpoint, onWarning }: Op
     if (!checkpoint) onWarning?.(`The run has no final model, so its checkpoint after step ${chosen.step} is used.`);
     return chosen.model;
   }
-  if (!checkpoint && existsSync(join(dir, MODEL_FOLDER))) return finalModel();
+  if (!checkpoint && existsSync(join(dir, RUN_FILES.model))) return finalModel();
   const lack = checkpoint
-    ? `no ${checkpoint === 'best' ? 'validated ' : ''}checkpoint. Leave out --checkpoint to use its final model.`
+    ? `no ${checkpoint === 'best' ? 'validated ' : ''}checkpoint. Leave out \`checkpoint\` to use its final model.`
     : 'neither a model nor a checkpoint. Let it train further, or resume it.';
   throw new MnistTrainError('INVALID_RUN', `The run in ${dir} has ${lack}`);
 }

@@ -1,12 +1,12 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../core/errors.js';
-import { checkSettings, toggle } from '../core/settings.js';
+import { checkGiven, type Given, setting } from '../core/settings.js';
 import { READING_SETTINGS } from '../data/settings.js';
 import { readUnlabelledRows } from '../data/unlabelled.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { scoreLogits } from '../recipe/loss.js';
-import { PLACE_SETTINGS, type TrainOptions } from '../recipe/options.js';
+import { PLACE_SETTINGS } from '../recipe/options.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 
@@ -16,10 +16,7 @@ import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel
  */
 export type PredictInput = string | Uint8Array | { pixels: Uint8Array };
 
-export interface PredictOptions extends OpenOptions, Pick<TrainOptions, 'labelColumn' | 'subset' | 'backend'> {
-  /** False resizes each picture whole, and neither crops nor inverts it. */
-  crop?: boolean;
-}
+export interface PredictOptions extends OpenOptions, Given<typeof PREDICT_SETTINGS> {}
 
 interface Origin {
   /** Absent for an input in memory. */
@@ -45,7 +42,10 @@ export type Prediction = Answer | (Origin & { error: string });
 type Prepared = Origin & ({ pixels: Uint8Array; error?: undefined } | { error: string });
 
 export const PREDICT_SETTINGS = {
-  crop: toggle('Frame each picture as the training images were (on; --no-crop resizes it whole)'),
+  crop: setting.toggle({
+    help: 'Frame each picture as the training images were, rather than resize it whole',
+    default: true,
+  }),
   labelColumn: { ...READING_SETTINGS.labelColumn, help: "A CSV's label column, to be left out, where that is unclear" },
   subset: READING_SETTINGS.subset,
   checkpoint: CHECKPOINT,
@@ -59,7 +59,7 @@ export async function predictWith(
   inputs: PredictInput | readonly PredictInput[],
   options: PredictOptions,
 ): Promise<Prediction[]> {
-  checkSettings({ ...PREDICT_SETTINGS, ...OPEN_SETTINGS }, options);
+  checkGiven({ ...PREDICT_SETTINGS, ...OPEN_SETTINGS }, options);
   const { model } = await openModel(source, options);
   const { height, width, classes } = model;
   const byInput: Prepared[][] = [];

@@ -8,7 +8,6 @@ import type { ModelDescription } from '../model/saved-model.js';
 import type { Snapshot } from './snapshot.js';
 
 export const CHECKPOINT_FORMAT = 1;
-export const CHECKPOINT_FOLDER = 'checkpoints';
 
 /** What the names of a vector's tensors start with, as in first_moment/. */
 export function prefixOf(vector: string): string {

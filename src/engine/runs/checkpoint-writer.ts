@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Scores } from '../core/values.js';
 import { syncIfPossible, writeDurably } from '../files/write-atomically.js';
-import { CHECKPOINT_FOLDER, type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
-import { METRICS_FILE } from './metrics-log.js';
+import { type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
+import { RUN_FILES } from './run-files.js';
 import type { Snapshot } from './snapshot.js';
 
 const KEEP_LAST = 2;
@@ -72,12 +72,12 @@ export class CheckpointWriter {
 
   async #write(snapshot: Snapshot): Promise<void> {
     const { runDir, shelf } = this;
-    const path = join(runDir, CHECKPOINT_FOLDER, checkpointName(++shelf.lastSerial, snapshot.position.step));
+    const path = join(runDir, RUN_FILES.checkpoints, checkpointName(++shelf.lastSerial, snapshot.position.step));
     this.#owner ??= this.describeOwner();
     // After a power cut, the log must still reach as far as the checkpoint says.
     const [file] = await Promise.all([
       encodeCheckpoint(snapshot, this.#owner),
-      syncIfPossible(join(runDir, METRICS_FILE)),
+      syncIfPossible(join(runDir, RUN_FILES.metrics)),
     ]);
     await writeDurably(path, file);
 

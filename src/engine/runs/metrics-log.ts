@@ -2,10 +2,8 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { Metric, Plugin } from '../events/contract.js';
 import { LogFile } from '../files/log-file.js';
 
-export const METRICS_FILE = 'metrics.jsonl';
-
-export function metricLine({ name, split, value, step, epoch, running, time }: Metric, family?: string): string {
-  return `${JSON.stringify({ name, split, value, step, epoch, running, time, family })}\n`;
+function metricLine({ name, split, value, step, epoch, running, time }: Metric): string {
+  return `${JSON.stringify({ name, split, value, step, epoch, running, time })}\n`;
 }
 
 /** The run folder's metrics.jsonl: one line for every metric. */

@@ -11,7 +11,6 @@ import type { SavedModel } from '../model/saved-model.js';
 import { flatWeights } from '../model/trained-model.js';
 import {
   BLANK_CHECKSUM,
-  CHECKPOINT_FOLDER,
   CHECKPOINT_FORMAT,
   type CheckpointState,
   prefixOf,
@@ -21,6 +20,7 @@ import {
   tensorsIn,
 } from './checkpoint-file.js';
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
+import { RUN_FILES } from './run-files.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -43,7 +43,7 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
   const found: Checkpoints = { sound: [], damaged: [], lastSerial: 0 };
   const files = filesIn(runDir).flatMap((name) => {
     const serial = serialOf(name);
-    return serial === undefined ? [] : [{ serial, path: join(runDir, CHECKPOINT_FOLDER, name) }];
+    return serial === undefined ? [] : [{ serial, path: join(runDir, RUN_FILES.checkpoints, name) }];
   });
   for (const { serial, path } of files.sort((a, b) => a.serial - b.serial)) {
     found.lastSerial = serial;
@@ -61,7 +61,7 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
 
 /** Readies the folder for more checkpoints: unfinished writes go, and damaged files are set aside under a new name. */
 export function tidyCheckpoints(runDir: string, { sound, damaged, lastSerial }: Checkpoints): Shelf {
-  const folder = join(runDir, CHECKPOINT_FOLDER);
+  const folder = join(runDir, RUN_FILES.checkpoints);
   writing(folder, () => {
     for (const name of filesIn(runDir)) if (name.endsWith(PARTIAL)) rmSync(join(folder, name));
     for (const { path } of damaged) renameSync(path, `${path}.damaged`);
@@ -70,7 +70,7 @@ export function tidyCheckpoints(runDir: string, { sound, damaged, lastSerial }: 
 }
 
 function filesIn(runDir: string): string[] {
-  const folder = join(runDir, CHECKPOINT_FOLDER);
+  const folder = join(runDir, RUN_FILES.checkpoints);
   return existsSync(folder) ? readdirSync(folder) : [];
 }
 

@@ -9,19 +9,12 @@ import { isBuiltIn } from '../model/built-in.js';
 import type { Model } from '../model/model.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
-import { METRICS_FILE, metricsLog } from './metrics-log.js';
+import { metricsLog } from './metrics-log.js';
 import { writeModel } from './model-files.js';
 import { deviceNames, reportOf } from './result.js';
+import { RUN_FILES, RUN_FORMAT } from './run-files.js';
 import { RunLock } from './run-lock.js';
-import type { RunRecord, StoredFlags, StoredRun } from './run-record.js';
-
-export const RUN_FORMAT = 1;
-export const RECORD_FILE = 'run.json';
-export const MODEL_FOLDER = 'model';
-/** A user's model before its first step, since its source may be gone by the time the run has to start again. */
-export const INITIAL_MODEL_FOLDER = 'initial-model';
-/** Options that hold a path, or samples in memory. */
-export const DATA_PATH_OPTIONS = ['data', 'validData'];
+import { DATA_PATH_OPTIONS, type RunRecord, type StoredFlags, type StoredRun } from './run-record.js';
 
 /** What a file manager leaves in a folder that is otherwise empty. */
 const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
@@ -29,7 +22,16 @@ const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 /** The part of run.json that outlives a process. */
 type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
 
+/** What the command adds to run.json. */
+export interface CommandRecord {
+  /** Its own flags, for its `resume`. */
+  flags: StoredFlags;
+  /** For JSON.stringify: it words messages as the command prints them. */
+  replacer(key: string, value: unknown): unknown;
+}
+
 export interface FolderOwner {
+  command?: CommandRecord;
   run: RunInfo;
   model: Model;
   saved(weights: Float32Array): SavedModel;
@@ -42,38 +44,40 @@ export class RunFolder {
   #modelSaved = false;
 
   /** Undefined for a run without a `dir`. Of two runs that race for one folder, only one gets it. */
-  static create(owner: FolderOwner, flags?: StoredFlags): RunFolder | undefined {
+  static create(owner: FolderOwner): RunFolder | undefined {
     const { run } = owner;
     const { dir } = run;
     if (dir === undefined) return undefined;
     const { model } = run.options;
     const modelSource = isBuiltIn(model) ? model : pathOf(model);
+    const flags = owner.command?.flags;
     const history = { id: randomUUID(), modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
     const folder = new RunFolder(dir, owner, history, { kept: [], lastSerial: 0 });
     try {
       if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
       mkdirSync(dir, { recursive: true });
       const present = readdirSync(dir).filter((name) => !LITTER.includes(name));
-      if (present.includes(RECORD_FILE)) throw new Error('it holds an earlier run, which resume can continue');
+      if (present.includes(RUN_FILES.record)) throw new Error('it holds an earlier run, which resume can continue');
       if (present.length > 0) throw new Error('it is not empty');
-      writeFileSync(join(dir, RECORD_FILE), folder.#record({ status: 'running' }), { flag: 'wx' });
+      writeFileSync(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }), { flag: 'wx' });
     } catch (cause) {
-      const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give --out a new or empty folder.`;
+      const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give \`out\` a new or empty folder.`;
       throw new MnistTrainError('INVALID_OPTION', message, { cause });
     }
-    if (!isBuiltIn(model)) writeModel(join(dir, INITIAL_MODEL_FOLDER), owner.saved(owner.model.weights));
+    if (!isBuiltIn(model)) writeModel(join(dir, RUN_FILES.initialModel), owner.saved(owner.model.weights));
     folder.#lock = new RunLock(dir);
     return folder;
   }
 
   /** For a resumed run, whose caller holds the lock. */
-  static reopen({ dir, record }: StoredRun, owner: FolderOwner, shelf: Shelf, flags = record.flags): RunFolder {
+  static reopen({ dir, record }: StoredRun, owner: FolderOwner, shelf: Shelf): RunFolder {
+    const flags = owner.command?.flags ?? record.flags;
     const { resumedAt: afterStep, backend, workers } = owner.run;
     const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(owner.run), workers };
     const { id, startedAt, options } = record;
     const history = { id, modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
     const folder = new RunFolder(dir, owner, history, shelf);
-    writeAtomically(join(dir, RECORD_FILE), folder.#record({ status: 'running' }));
+    writeAtomically(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }));
     return folder;
   }
 
@@ -83,7 +87,7 @@ export class RunFolder {
     private readonly history: History,
     private readonly shelf: Shelf,
   ) {
-    this.metricsLog = metricsLog(join(dir, METRICS_FILE));
+    this.metricsLog = metricsLog(join(dir, RUN_FILES.metrics));
   }
 
   checkpointWriter(onError: (error: MnistTrainError) => void): CheckpointWriter {
@@ -96,7 +100,7 @@ export class RunFolder {
   }
 
   saveModel(model: SavedModel): void {
-    writeModel(join(this.dir, MODEL_FOLDER), model);
+    writeModel(join(this.dir, RUN_FILES.model), model);
     this.#modelSaved = true;
   }
 
@@ -109,7 +113,7 @@ export class RunFolder {
       modelSaved: this.#modelSaved,
     };
     try {
-      writeAtomically(join(this.dir, RECORD_FILE), this.#record(ending));
+      writeAtomically(join(this.dir, RUN_FILES.record), this.#record(ending));
     } catch (writeError) {
       // The run's own failure, often the same full disk, is the one to report.
       throw error ?? writeError;
@@ -127,7 +131,7 @@ export class RunFolder {
     for (const key of DATA_PATH_OPTIONS) stored[key] &&= pathOf(stored[key]);
     const versions = { mnistTrain: packageVersion(), node: process.versions.node };
     const record = { format: RUN_FORMAT, ...history, versions, ...run, options: stored, outcome };
-    return `${JSON.stringify(record, null, 2)}\n`;
+    return `${JSON.stringify(record, this.owner.command?.replacer, 2)}\n`;
   }
 }
 

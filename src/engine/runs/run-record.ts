@@ -6,11 +6,12 @@ import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/saved-model.js';
-import { type ResolvedOptions, resolveOptions, type TrainOptions } from '../recipe/options.js';
-import { CHECKPOINT_FOLDER } from './checkpoint-file.js';
-import { METRICS_FILE } from './metrics-log.js';
-import { DATA_PATH_OPTIONS, INITIAL_MODEL_FOLDER, MODEL_FOLDER, RECORD_FILE, RUN_FORMAT } from './run-folder.js';
+import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
+import { isRunFolder, RUN_FILES, RUN_FORMAT } from './run-files.js';
 import { NewerFormat, parse, runRecord } from './schemas.js';
+
+/** Options that hold a path, or samples in memory. */
+export const DATA_PATH_OPTIONS = ['data', 'validData'];
 
 /** The values of the command's own flags, with every path made absolute. */
 export type StoredFlags = Record<string, unknown>;
@@ -26,8 +27,8 @@ export interface StoredRun {
 export function readRun(path: string): StoredRun {
   if (typeof path !== 'string' || path === '')
     throw new MnistTrainError('INVALID_OPTION', 'Give the path of a run folder.');
-  const dir = resolve(basename(path) === RECORD_FILE ? dirname(path) : path);
-  const file = join(dir, RECORD_FILE);
+  const dir = resolve(basename(path) === RUN_FILES.record ? dirname(path) : path);
+  const file = join(dir, RUN_FILES.record);
   if (!existsSync(file)) throw noRun(dir);
   try {
     const json = parseJson(readFileSync(file));
@@ -41,19 +42,19 @@ export function readRun(path: string): StoredRun {
 }
 
 /** The run's options, with `changes` on top. Data that the run was given in memory must be among them. */
-export function storedOptions(run: StoredRun, changes: TrainOptions = {}): ResolvedOptions {
+export function storedOptions(run: StoredRun, changes: EngineOptions = {}): ResolvedOptions {
   const stored = { ...run.record.options };
   for (const key of DATA_PATH_OPTIONS) {
     const source = stored[key];
     if (Object.hasOwn(changes, key)) delete stored[key];
     else if (typeof source === 'string') stored[key] = findData(run, key, source);
     else if (source === null) {
-      const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same again as the ${key} option.`;
+      const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same again as \`${key}\`.`;
       throw new MnistTrainError('INVALID_RUN', message);
     }
   }
   // The limits are stored as they were resolved, so no default may add one.
-  const options = { ...stored, model: stored.model ?? run.record.model.name, fullDataset: true } as TrainOptions;
+  const options = { ...stored, model: stored.model ?? run.record.model.name, fullDataset: true } as EngineOptions;
   try {
     resolveOptions(options);
   } catch (cause) {
@@ -65,7 +66,7 @@ export function storedOptions(run: StoredRun, changes: TrainOptions = {}): Resol
 function findData(run: StoredRun, key: string, source: string): string {
   const path = relocate(run, source);
   if (existsSync(path)) return path;
-  const remedy = `Put it back. To resume, you can also give its new path with ${key === 'data' ? '--data' : '--valid-data'}.`;
+  const remedy = `Put it back. To resume, you can also give its new path with \`${key}\`.`;
   throw new MnistTrainError('INVALID_DATA', `The data of the run in ${run.dir} is no longer at ${path}. ${remedy}`);
 }
 
@@ -86,30 +87,21 @@ export function checkSameData({ dir, record }: StoredRun, dataset: Dataset): voi
   if (dataset.hash === record.data.hash && sameClasses) return;
   const message =
     `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
-    `${sameClasses ? 'samples' : 'classes'}. Give --data the original data, or train a new run on this data.`;
+    `${sameClasses ? 'samples' : 'classes'}. Give \`data\` the original data, or train a new run on this data.`;
   throw new MnistTrainError('INVALID_RUN', message);
-}
-
-/** Refuses an output that would overwrite what some run is made of. */
-export function checkNotRunFile(path: string): void {
-  const parts = [RECORD_FILE, METRICS_FILE, MODEL_FOLDER, INITIAL_MODEL_FOLDER, CHECKPOINT_FOLDER];
-  for (const part of [resolve(path), dirname(resolve(path))]) {
-    if (!parts.includes(basename(part)) || !existsSync(join(dirname(part), RECORD_FILE))) continue;
-    throw new MnistTrainError('INVALID_OPTION', `${path} is part of a run folder. Give --output another path.`);
-  }
 }
 
 function unusable(dir: string, cause: unknown): MnistTrainError {
   const reason = messageOf(cause).replace(/\.$/, '');
-  const message = `Cannot use ${join(dir, RECORD_FILE)}: ${reason}. Mend it, or restore it from a copy.`;
+  const message = `Cannot use ${join(dir, RUN_FILES.record)}: ${reason}. Mend it, or restore it from a copy.`;
   return new MnistTrainError('INVALID_RUN', message, { cause });
 }
 
 function noRun(dir: string): MnistTrainError {
   const isFolder = existsSync(dir) && statSync(dir).isDirectory();
   const nearby = [dirname(dir), ...(isFolder ? readdirSync(dir).sort() : []).map((name) => join(dir, name))];
-  const meant = existsSync(dir) && nearby.findLast((other) => existsSync(join(other, RECORD_FILE)));
-  const reason = isFolder ? `it has no ${RECORD_FILE}` : existsSync(dir) ? 'it is a file' : 'it does not exist';
+  const meant = existsSync(dir) && nearby.findLast(isRunFolder);
+  const reason = isFolder ? `it has no ${RUN_FILES.record}` : existsSync(dir) ? 'it is a file' : 'it does not exist';
   const remedy = meant ? `Did you mean ${meant}?` : 'Give the folder that training printed, such as runs/NAME.';
   return new MnistTrainError('INVALID_RUN', `${dir} is not a run folder: ${reason}. ${remedy}`);
 }

@@ -1,33 +1,32 @@
-import { text } from '../../engine/core/settings.js';
-import { cadenceSetting } from '../../engine/events/cadence.js';
-import type { Cadence, Context, Plugin, RunInfo } from '../../engine/events/contract.js';
-import { checkOptions } from '../plugin-options.js';
+import type { Context, Plugin, RunInfo } from '../../index.js';
+import { checkSettings, type Given, setting } from '../../index.js';
 import type { GpuWatch } from './gpu-watch.js';
-
-export interface GpuSamplerOptions {
-  /** By default every second. */
-  every?: Cadence;
-  /** For a driver that is not on the system's search paths. */
-  nvmlLibrary?: string;
-  nvidiaSmi?: string;
-}
 
 export const ENERGY_METRIC = 'gpu_energy_joules';
 
 const SETTINGS = {
-  every: cadenceSetting('When to sample'),
-  nvmlLibrary: text("NVML's library", 'the path of a library'),
-  nvidiaSmi: text('The nvidia-smi program', 'the path of a program'),
+  every: setting.cadence({ help: 'When to sample', default: { seconds: 1 } }),
+  nvmlLibrary: setting.path({
+    help: "For a driver that is not on the system's search paths",
+    of: 'a library',
+    default: process.platform === 'win32' ? 'nvml.dll' : 'libnvidia-ml.so.1',
+  }),
+  nvidiaSmi: setting.path({ help: 'Asked where NVML fails', of: 'a program', default: 'nvidia-smi' }),
+};
+export const GPU_SAMPLER_FLAGS = {
+  telemetryInterval: setting.real({
+    help: 'Seconds between GPU samples; 0 for none',
+    min: 0,
+    default: SETTINGS.every.default.seconds,
+  }),
 };
 
-const NVML_LIBRARY = process.platform === 'win32' ? 'nvml.dll' : 'libnvidia-ml.so.1';
 /** Node runs a longer timer at once. */
 const MAX_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
 /** Logs the utilization, power and used memory of each GPU in use, and at the end the run's energy. */
-export function gpuSampler(options: GpuSamplerOptions = {}): Plugin {
-  checkOptions('gpuSampler', SETTINGS, options);
-  const { every = { seconds: 1 }, nvmlLibrary = NVML_LIBRARY, nvidiaSmi = 'nvidia-smi' } = options;
+export function gpuSampler(options: Given<typeof SETTINGS> = {}): Plugin {
+  const { every, nvmlLibrary, nvidiaSmi } = checkSettings('gpuSampler', SETTINGS, options);
   let watch: GpuWatch | undefined;
   let timer: NodeJS.Timeout | undefined;
   let joulesBeforeResume = 0;

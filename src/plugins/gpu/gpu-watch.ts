@@ -1,5 +1,5 @@
-import { messageOf } from '../../engine/core/errors.js';
-import type { Context, RunInfo } from '../../engine/events/contract.js';
+import type { Context, RunInfo } from '../../index.js';
+import { messageOf } from '../../index.js';
 import { waitAtMost } from '../wait-at-most.js';
 import { EnergyMeter } from './energy-meter.js';
 import { openNvidiaSmi } from './nvidia-smi.js';
@@ -99,9 +99,7 @@ export class GpuWatch {
   #warn(problem: string): void {
     if (this.#warned || this.#closed) return;
     this.#warned = true;
-    this.context.warn(
-      `Cannot sample the GPU (${problem}). Training goes on; --telemetry-interval 0 turns sampling off.`,
-    );
+    this.context.warn(`Cannot sample the GPU (${problem}). Training goes on.`);
   }
 }
 

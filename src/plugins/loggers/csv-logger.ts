@@ -1,20 +1,23 @@
-import { text } from '../../engine/core/settings.js';
-import type { Plugin } from '../../engine/events/contract.js';
-import { checkOptions } from '../plugin-options.js';
+import type { Plugin } from '../../index.js';
+import { checkSettings, type Given, setting } from '../../index.js';
 import { csvCell } from './csv-cell.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
+import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
 export const CSV_FILE = 'metrics.csv';
 
-const SETTINGS = { path: text('The file', 'the path of a file'), spec: SPEC_SETTING };
+export const CSV_SETTINGS = {
+  path: setting.path({ help: 'Write the CSV to this file instead', of: 'a file', flag: 'csvFile' }),
+  spec: SPEC_SETTING,
+};
+export const CSV_FLAGS = { csv: setting.toggle({ help: `Write ${CSV_FILE} in the run folder` }) };
 
 const HEADER = 'name,split,value,step,epoch,running,time,family\n';
 
 /** Writes one row for each metric, by default to metrics.csv in the run folder. */
-export function csvLogger(options: { path?: string; spec?: SinkSpec } = {}): Plugin {
-  checkOptions('csvLogger', SETTINGS, options);
+export function csvLogger(options: Given<typeof CSV_SETTINGS> = {}): Plugin {
+  checkSettings('csvLogger', CSV_SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'csvLogger');
   const family = csvCell(filter.family ?? '');
   const log = new RunLog(options.path, CSV_FILE);

@@ -1,4 +1,4 @@
-import type { JsonValue, Plugin } from '../../engine/events/contract.js';
+import type { JsonValue, Plugin } from '../../index.js';
 import type { MetricFilter } from './sink-spec.js';
 
 interface SinkState {

@@ -1,16 +1,22 @@
-import { text } from '../../engine/core/settings.js';
-import type { Plugin } from '../../engine/events/contract.js';
-import { metricLine } from '../../engine/runs/metrics-log.js';
-import { checkOptions } from '../plugin-options.js';
+import type { Plugin } from '../../index.js';
+import { checkSettings, type Given, setting } from '../../index.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
+import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
-const SETTINGS = { path: text('The file', 'the path of a file'), spec: SPEC_SETTING };
+export const JSON_LINES_SETTINGS = {
+  path: setting.path({
+    help: 'Write metrics as JSON Lines to this file too',
+    of: 'a file',
+    required: true,
+    flag: 'jsonlFile',
+  }),
+  spec: SPEC_SETTING,
+};
 
 /** Writes one JSON object for each metric, with the fields of a run folder's metrics.jsonl. */
-export function jsonLinesLogger(options: { path: string; spec?: SinkSpec }): Plugin {
-  checkOptions('jsonLinesLogger', SETTINGS, options, ['path']);
+export function jsonLinesLogger(options: Given<typeof JSON_LINES_SETTINGS>): Plugin {
+  checkSettings('jsonLinesLogger', JSON_LINES_SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'jsonLinesLogger');
   const { family } = filter;
   const log = new RunLog(options.path);
@@ -18,6 +24,7 @@ export function jsonLinesLogger(options: { path: string; spec?: SinkSpec }): Plu
     name: 'jsonLinesLogger',
     ...log.hooks,
     onRunStart: (_run, context) => log.open(context),
-    onMetric: (metric) => log.append(metricLine(metric, family)),
+    onMetric: ({ name, split, value, step, epoch, running, time }) =>
+      log.append(`${JSON.stringify({ name, split, value, step, epoch, running, time, family })}\n`),
   });
 }

@@ -1,6 +1,5 @@
-import type { JsonValue, Metric, Plugin } from '../../engine/events/contract.js';
-import { metricName } from '../../engine/events/metric-book.js';
-import { checkOptions } from '../plugin-options.js';
+import type { JsonValue, Metric, Plugin } from '../../index.js';
+import { checkSettings, metricName } from '../../index.js';
 import { filtered } from './filtered.js';
 import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
 
@@ -13,7 +12,7 @@ export interface MemoryLogger extends Plugin {
 
 /** Keeps metrics in an array. */
 export function memoryLogger(options: { spec?: SinkSpec } = {}): MemoryLogger {
-  checkOptions('memoryLogger', { spec: SPEC_SETTING }, options);
+  checkSettings('memoryLogger', { spec: SPEC_SETTING }, options);
   const filter = new MetricFilter(options.spec, 'memoryLogger');
   const { family } = filter;
   const metrics: MemoryLogger['metrics'] = [];

@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import { closeSync, existsSync, openSync, readSync, renameSync, statSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
-import { MnistTrainError, writing } from '../../engine/core/errors.js';
-import type { Context, JsonValue, Plugin, RunInfo } from '../../engine/events/contract.js';
-import { LogFile } from '../../engine/files/log-file.js';
+import type { Context, JsonValue, Plugin, RunInfo } from '../../index.js';
+import { LogFile, MnistTrainError, writing } from '../../index.js';
 
 /** Where a resumed run cuts its log, and how it knows the log from another file that has taken its name. */
 type Mark = { length: number; fingerprint: string };

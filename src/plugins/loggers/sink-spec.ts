@@ -1,8 +1,6 @@
-import { choice, custom, integer, text } from '../../engine/core/settings.js';
-import { didYouMean } from '../../engine/core/suggest.js';
-import type { Context, JsonValue, Metric, RunOutcome } from '../../engine/events/contract.js';
-import { METRIC_SPLITS, metricName } from '../../engine/events/metric-book.js';
-import { checkOptions } from '../plugin-options.js';
+import type { Context, JsonValue, Metric, RunOutcome } from '../../index.js';
+import { checkSettings, didYouMean, metricName, setting } from '../../index.js';
+import { SPLITS } from '../metric-splits.js';
 
 /** Chooses the metrics that a logger receives. It is spelt as in a `--metrics-spec` file. */
 export interface SinkSpec {
@@ -19,30 +17,36 @@ export interface SinkSpec {
   }[];
 }
 
-export const SPEC_SETTING = custom<SinkSpec>(
-  'Chooses the metrics',
-  'a sink spec, as in { entries: [{ name: "loss" }] }',
-  (spec) => typeof spec === 'object' && spec !== null,
+export const SPEC_SETTING = setting.custom(
+  { help: 'Chooses the metrics', allowed: 'a sink spec, as in { entries: [{ name: "loss" }] }' },
+  (spec): spec is SinkSpec => typeof spec === 'object' && spec !== null,
 );
+export const SPEC_FLAGS = {
+  metricsSpec: setting.path({ help: 'A JSON file that chooses the metrics for the loggers above', of: 'a JSON file' }),
+};
 
 const SPEC_FIELDS = {
-  family: text('A label', 'some text'),
-  entries: custom('The metrics', 'a list of at least one entry', (list) => Array.isArray(list) && list.length > 0),
+  family: setting.text({ help: 'A label' }),
+  entries: setting.custom(
+    { help: 'The metrics', allowed: 'a list of at least one entry', required: true },
+    (list): list is unknown[] => Array.isArray(list) && list.length > 0,
+  ),
 };
 
 const ENTRY_FIELDS = {
-  name: custom('The metric', 'the name of a metric', (name) => typeof name === 'string' && name.trim() !== ''),
-  split: choice('Its split', METRIC_SPLITS),
-  value_kind: choice('Its kind', ['numeric', 'text']),
-  every_steps: integer('Its cadence', 1),
+  name: setting.custom(
+    { help: 'The metric', allowed: 'the name of a metric', required: true },
+    (name): name is string => typeof name === 'string' && name.trim() !== '',
+  ),
+  split: setting.choice({ help: 'Its split', of: SPLITS }),
+  value_kind: setting.choice({ help: 'Its kind', of: ['numeric', 'text'] }),
+  every_steps: setting.integer({ help: 'Its cadence', min: 1 }),
 };
 
 /** `subject` opens the error's message. */
 export function checkSinkSpec(spec: unknown, subject: string): asserts spec is SinkSpec {
-  checkOptions(subject, SPEC_FIELDS, spec, ['entries']);
-  (spec as SinkSpec).entries.forEach((entry, index) => {
-    checkOptions(`${subject}, entry ${index + 1}`, ENTRY_FIELDS, entry, ['name']);
-  });
+  const { entries } = checkSettings(subject, SPEC_FIELDS, spec);
+  for (const [index, entry] of entries.entries()) checkSettings(`${subject}, entry ${index + 1}`, ENTRY_FIELDS, entry);
 }
 
 interface Gate {

@@ -1,19 +1,14 @@
 // TensorBoard's event file: TFRecords, each holding one `tensorflow.Event` protocol buffer.
-import { varint } from '../varint.js';
+import { protoMessage } from '../protobuf.js';
 
-/** Field numbers of event.proto, summary.proto and tensor.proto. */
-const EVENT = { wallTime: 1, step: 2, fileVersion: 3, summary: 5 };
-const SUMMARY = { value: 1 };
-const VALUE = { tag: 1, simpleValue: 2, tensor: 8, metadata: 9 };
-const METADATA = { pluginData: 1 };
-const PLUGIN_DATA = { pluginName: 1 };
-const TENSOR = { dtype: 1, stringValue: 8 };
+// From event.proto, summary.proto and tensor.proto.
+const Event = protoMessage({ wallTime: 1, step: 2, fileVersion: 3, summary: 5 });
+const Summary = protoMessage({ value: 1 });
+const Value = protoMessage({ tag: 1, simpleValue: 2, tensor: 8, metadata: 9 });
+const Metadata = protoMessage({ pluginData: 1 });
+const PluginData = protoMessage({ pluginName: 1 });
+const Tensor = protoMessage({ dtype: 1, stringValue: 8 });
 const STRING_DTYPE = 7;
-
-const WIRE = { varint: 0, fixed64: 1, delimited: 2, fixed32: 5 };
-
-/** A record is the data's length (8 bytes), that length's checksum (4), the data, and its checksum (4). */
-const [LENGTH_BYTES, HEADER_BYTES, CHECKSUM_BYTES] = [8, 12, 4];
 
 const CRC32C_POLYNOMIAL = 0x82f63b78;
 const CRC_MASK_DELTA = 0xa282ead8;
@@ -23,59 +18,39 @@ const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
   return crc;
 });
 
+type Moment = { step: number; time: number };
+
 /** The first record of a file. `time` is in milliseconds since 1970, here and below. */
 export function versionRecord(time: number): Uint8Array {
-  return eventRecord(time, 0, delimited(EVENT.fileVersion, Buffer.from('brain.Event:2')));
+  return record(Event({ wallTime: { double: time / 1000 }, fileVersion: 'brain.Event:2' }));
 }
 
-/** Makes the records of one tag. All but the number is encoded once, since a GPU logs many thousands a second. */
-export function scalarRecords(tag: string): (value: number, step: number, time: number) => Uint8Array {
-  const float = Buffer.alloc(Float32Array.BYTES_PER_ELEMENT);
-  const summary = summaryOf(tag, Buffer.of(key(VALUE.simpleValue, WIRE.fixed32)), float);
-  return (value, step, time) => {
-    summary.writeFloatLE(value, summary.length - float.length);
-    return eventRecord(time, step, summary);
-  };
+export function scalarRecord(tag: string, value: number, at: Moment): Uint8Array {
+  return summaryRecord(Value({ tag, simpleValue: { float: value } }), at);
 }
 
-export function textRecord(tag: string, markdown: string, step: number, time: number): Uint8Array {
-  const dtype = Buffer.of(key(TENSOR.dtype, WIRE.varint), STRING_DTYPE);
-  const tensor = delimited(VALUE.tensor, dtype, delimited(TENSOR.stringValue, Buffer.from(markdown)));
-  const plugin = delimited(METADATA.pluginData, delimited(PLUGIN_DATA.pluginName, Buffer.from('text')));
-  return eventRecord(time, step, summaryOf(tag, tensor, delimited(VALUE.metadata, plugin)));
+export function textRecord(tag: string, markdown: string, at: Moment): Uint8Array {
+  const tensor = Tensor({ dtype: STRING_DTYPE, stringValue: markdown });
+  return summaryRecord(
+    Value({ tag, tensor, metadata: Metadata({ pluginData: PluginData({ pluginName: 'text' }) }) }),
+    at,
+  );
 }
 
-function summaryOf(tag: string, ...content: Uint8Array[]): Buffer {
-  return delimited(EVENT.summary, delimited(SUMMARY.value, delimited(VALUE.tag, Buffer.from(tag)), ...content));
+function summaryRecord(value: Uint8Array, { step, time }: Moment): Uint8Array {
+  return record(Event({ wallTime: { double: time / 1000 }, step, summary: Summary({ value }) }));
 }
 
-function eventRecord(time: number, step: number, content: Uint8Array): Buffer {
-  const stepField = [key(EVENT.step, WIRE.varint), ...varint(step)];
-  const length = 1 + Float64Array.BYTES_PER_ELEMENT + stepField.length + content.length;
-  const record = Buffer.allocUnsafe(HEADER_BYTES + length + CHECKSUM_BYTES);
-  let at = record.writeUInt32LE(0, record.writeUInt32LE(length));
-  at = record.writeUInt32LE(maskedCrc(record, 0, LENGTH_BYTES), at);
-  record[at++] = key(EVENT.wallTime, WIRE.fixed64);
-  at = record.writeDoubleLE(time / 1000, at);
-  for (const byte of stepField) record[at++] = byte;
-  record.set(content, at);
-  record.writeUInt32LE(maskedCrc(record, HEADER_BYTES, HEADER_BYTES + length), HEADER_BYTES + length);
-  return record;
+/** The data's length in 8 bytes, and then the data, each followed by its checksum. */
+function record(data: Uint8Array): Uint8Array {
+  const length = Buffer.alloc(8);
+  length.writeUInt32LE(data.length);
+  return Buffer.concat([length, maskedCrc(length), data, maskedCrc(data)]);
 }
 
-function delimited(field: number, ...parts: Uint8Array[]): Buffer {
-  const content = Buffer.concat(parts);
-  return Buffer.concat([Buffer.of(key(field, WIRE.delimited), ...varint(content.length)), content]);
-}
-
-/** One byte, as every field number here is below 16. */
-function key(field: number, wireType: number): number {
-  return (field << 3) | wireType;
-}
-
-function maskedCrc(bytes: Uint8Array, from: number, to: number): number {
-  let crc = ~0;
-  for (let i = from; i < to; i++) crc = CRC_TABLE[(crc ^ bytes[i]) & 0xff] ^ (crc >>> 8);
-  crc = ~crc;
-  return (((crc >>> 15) | (crc << 17)) + CRC_MASK_DELTA) >>> 0;
+function maskedCrc(bytes: Uint8Array): Uint8Array {
+  const crc = ~bytes.reduce((sum, byte) => CRC_TABLE[(sum ^ byte) & 0xff] ^ (sum >>> 8), ~0);
+  const masked = Buffer.alloc(4);
+  masked.writeUInt32LE((((crc >>> 15) | (crc << 17)) + CRC_MASK_DELTA) >>> 0);
+  return masked;
 }

@@ -1,45 +1,47 @@
 import { join } from 'node:path';
-import { text } from '../../engine/core/settings.js';
-import type { Metric, Plugin } from '../../engine/events/contract.js';
-import { checkOptions } from '../plugin-options.js';
+import type { Metric, Plugin } from '../../index.js';
+import { checkSettings, type Given, setting } from '../../index.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
-import { scalarRecords, textRecord, versionRecord } from './tensorboard-events.js';
+import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
 export const TENSORBOARD_FOLDER = 'tensorboard';
 /** The name is fixed, so that a resumed run finds the file, and two runs never mix their curves in one folder. */
 export const EVENT_FILE = 'events.out.tfevents.mnist-train';
 
-const SETTINGS = { dir: text('The folder', 'the path of a folder'), spec: SPEC_SETTING };
+export const TENSORBOARD_SETTINGS = {
+  dir: setting.path({ help: 'Write the events to this folder instead', of: 'a folder', flag: 'tensorboardDir' }),
+  spec: SPEC_SETTING,
+};
+export const TENSORBOARD_FLAGS = {
+  tensorboard: setting.toggle({ help: `Write TensorBoard events to ${TENSORBOARD_FOLDER}/ in the run folder` }),
+};
 
 /** Writes an event file, by default to tensorboard/ in the run folder. Tags are `[family/]split/name`. */
-export function tensorBoardLogger(options: { dir?: string; spec?: SinkSpec } = {}): Plugin {
-  checkOptions('tensorBoardLogger', SETTINGS, options);
+export function tensorBoardLogger(options: Given<typeof TENSORBOARD_SETTINGS> = {}): Plugin {
+  checkSettings('tensorBoardLogger', TENSORBOARD_SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'tensorBoardLogger');
   const prefix = filter.family === undefined ? '' : `${filter.family}/`;
   const log = new RunLog(options.dir && join(options.dir, EVENT_FILE), join(TENSORBOARD_FOLDER, EVENT_FILE));
-  const encoders = new Map<string, ReturnType<typeof scalarRecords>>();
+  let events: typeof import('./tensorboard-events.js');
   /** All batches of a scored split fall on one step, so their mean gets a curve of its own. */
   const scored = new Map<string, Metric>();
 
-  const writeScalar = (tag: string, value: number, { step, time }: Metric): void => {
-    const encode = encoders.get(tag) ?? scalarRecords(prefix + tag);
-    encoders.set(tag, encode);
-    log.append(encode(value, step, time));
-  };
+  const writeScalar = (tag: string, value: number, at: Metric) =>
+    log.append(events.scalarRecord(prefix + tag, value, at));
 
   return filtered(filter, {
     name: 'tensorBoardLogger',
     ...log.hooks,
-    onRunStart(_run, context) {
+    async onRunStart(_run, context) {
+      events = await import('./tensorboard-events.js');
       scored.clear();
-      log.open(context, versionRecord(Date.now()));
+      log.open(context, events.versionRecord(Date.now()));
     },
     onMetric(metric) {
-      const { name, split, value, step, time } = metric;
+      const { name, split, value } = metric;
       const tag = `${split}/${name}`;
-      if (typeof value === 'string') return log.append(textRecord(prefix + tag, literal(value), step, time));
+      if (typeof value === 'string') return log.append(events.textRecord(prefix + tag, literal(value), metric));
       writeScalar(tag, value, metric);
       if (split === 'valid' || split === 'test') scored.set(tag, metric);
     },

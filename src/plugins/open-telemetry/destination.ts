@@ -1,5 +1,5 @@
 // Where metrics go, from the plugin's options and the standard OTEL_* variables. An option beats a variable.
-import { refuseOption } from '../../engine/core/errors.js';
+import { MnistTrainError } from '../../index.js';
 
 export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
@@ -33,7 +33,11 @@ export function chooseDestination(
   const url = parseEndpoint(endpoint);
   const named = options.protocol ?? otlpVariable('PROTOCOL') ?? (url.port === GRPC_PORT ? 'grpc' : 'http/protobuf');
   const protocol = PROTOCOLS.find((known) => known === named);
-  if (!protocol) refuseOption(`OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`);
+  if (!protocol)
+    throw new MnistTrainError(
+      'INVALID_OPTION',
+      `OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`,
+    );
   // The variable for metrics alone is a whole address. Every other endpoint is a base.
   const whole = options.endpoint === undefined && variable('EXPORTER_OTLP_METRICS_ENDPOINT') !== undefined;
   if (protocol !== 'grpc' && !whole && !url.pathname.endsWith(METRICS_PATH)) {
@@ -46,7 +50,8 @@ function parseEndpoint(endpoint: string): URL {
   const address = endpoint.includes('://') ? endpoint : `http://${endpoint}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
-  refuseOption(
+  throw new MnistTrainError(
+    'INVALID_OPTION',
     `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`,
   );
 }

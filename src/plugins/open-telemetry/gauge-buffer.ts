@@ -1,4 +1,4 @@
-import type { Metric } from '../../engine/events/contract.js';
+import type { Metric } from '../../index.js';
 
 export interface GaugePoint {
   value: Metric['value'];

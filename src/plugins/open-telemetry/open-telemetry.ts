@@ -1,31 +1,40 @@
-import { choice, text } from '../../engine/core/settings.js';
-import type { Plugin } from '../../engine/events/contract.js';
+import type { Plugin } from '../../index.js';
+import { checkSettings, type Given, setting } from '../../index.js';
 import { filtered } from '../loggers/filtered.js';
-import { MetricFilter, type SinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
-import { checkOptions } from '../plugin-options.js';
-import { chooseDestination, PROTOCOLS, type Protocol } from './destination.js';
+import { MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
+import { chooseDestination, PROTOCOLS } from './destination.js';
 import type { Pipeline } from './pipeline.js';
 
-export interface OpenTelemetryOptions {
-  /** An OTLP collector. Without one, here or in the OTEL_* variables, metrics go to the console. */
-  endpoint?: string;
-  /** By default `grpc` for port 4317, else `http/protobuf`. */
-  protocol?: Protocol;
-  /** The resource's `device.id`: by default the first GPU's UUID, else the host's name. */
-  deviceId?: string;
-  spec?: SinkSpec;
-}
-
-const SETTINGS = {
-  endpoint: text('The collector', 'an address, as in http://localhost:4318'),
-  protocol: choice('The transport', PROTOCOLS),
-  deviceId: text("The resource's device.id", 'some text'),
+export const OPEN_TELEMETRY_SETTINGS = {
+  endpoint: setting.text({
+    help: 'An OTLP collector to export to',
+    allowed: 'an address, as in http://localhost:4318',
+    otherwise: 'that of the OTEL_* variables',
+    flag: 'endpoint',
+  }),
+  protocol: setting.choice({
+    help: 'The transport',
+    of: PROTOCOLS,
+    otherwise: 'grpc for port 4317, else http/protobuf',
+    flag: 'otelProtocol',
+  }),
+  deviceId: setting.text({
+    help: 'The device.id of exported metrics',
+    otherwise: "the GPU's UUID, or the host name",
+    flag: 'deviceId',
+  }),
   spec: SPEC_SETTING,
+};
+export const OPEN_TELEMETRY_FLAGS = {
+  otel: setting.toggle({
+    help: 'Export metrics through OpenTelemetry; to the console if there is no endpoint',
+    otherwise: 'on with --endpoint',
+  }),
 };
 
 /** Exports each metric as an OpenTelemetry gauge. A collector that cannot be reached only causes a warning. */
-export function openTelemetry(options: OpenTelemetryOptions = {}): Plugin {
-  checkOptions('openTelemetry', SETTINGS, options);
+export function openTelemetry(options: Given<typeof OPEN_TELEMETRY_SETTINGS> = {}): Plugin {
+  checkSettings('openTelemetry', OPEN_TELEMETRY_SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'openTelemetry');
   const destination = chooseDestination(options, process.env);
   let pipeline: Pipeline | undefined;

@@ -1,4 +1,5 @@
 // The OpenTelemetry SDK, set up for one run. It registers nothing globally.
+import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { type HrTime, ValueType } from '@opentelemetry/api';
 import {
@@ -18,8 +19,7 @@ import {
   PeriodicExportingMetricReader,
   type PushMetricExporter,
 } from '@opentelemetry/sdk-metrics';
-import { packageVersion } from '../../engine/core/package.js';
-import type { Context, Metric, RunInfo } from '../../engine/events/contract.js';
+import type { Context, Metric, RunInfo } from '../../index.js';
 import { waitAtMost } from '../wait-at-most.js';
 import type { Destination } from './destination.js';
 import { GaugeBuffer, type GaugeSeries } from './gauge-buffer.js';
@@ -29,6 +29,7 @@ const REQUEST_MILLISECONDS = 1750;
 const CLOSE_MILLISECONDS = 2500;
 const POINTS_IN_AN_EXPORT = 1024;
 const EXPORT_SUCCEEDED = 0;
+const VERSION: string = createRequire(import.meta.url)('mnist-train/package.json').version;
 
 const EXPORTERS = {
   'http/protobuf': () => import('@opentelemetry/exporter-metrics-otlp-proto'),
@@ -49,7 +50,9 @@ export async function openPipeline(
   const exporter = await createExporter(destination);
   const buffer = new GaugeBuffer(destination.protocol === 'console' ? 1 : POINTS_IN_AN_EXPORT);
   const resource = describeRun(run, deviceId);
-  let [requests, closing, warned] = [0, false, false];
+  let requests = 0;
+  let closing = false;
+  let warned = false;
 
   const complain = (error?: Error & { code?: unknown }): void => {
     if (warned) return;
@@ -57,15 +60,14 @@ export async function openPipeline(
     // The origin leaves out any password or key in the address.
     const place = 'url' in destination ? `${destination.url.origin} over ${destination.protocol}` : 'the console';
     const reason = error?.message || error?.code || 'no answer';
-    warn(`Cannot export metrics to ${place} (${reason}). Training goes on; check --endpoint and the collector.`);
+    warn(`Cannot export metrics to ${place} (${reason}). Training goes on; check \`endpoint\` and the collector.`);
   };
 
   // A gauge instrument keeps only its last value, where a producer hands over every value with its own time.
   const producer: MetricProducer = {
     async collect() {
       const metrics = requests > 0 && !closing ? [] : gaugesOf(buffer.take(), family);
-      const scopeMetrics =
-        metrics.length === 0 ? [] : [{ scope: { name: 'mnist-train', version: packageVersion() }, metrics }];
+      const scopeMetrics = metrics.length === 0 ? [] : [{ scope: { name: 'mnist-train', version: VERSION }, metrics }];
       return { resourceMetrics: { resource, scopeMetrics }, errors: [] };
     },
   };
@@ -110,7 +112,7 @@ async function createExporter(destination: Destination): Promise<PushMetricExpor
 function describeRun(run: RunInfo, deviceId: string | undefined): Resource {
   const defaults = {
     'service.name': 'mnist-train',
-    'service.version': packageVersion(),
+    'service.version': VERSION,
     'service.instance.id': run.name,
     'device.id': run.devices[0]?.uuid ?? hostname(),
   };

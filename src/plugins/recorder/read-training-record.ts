@@ -1,6 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
-import { encodingOf } from '../../engine/files/text.js';
+import { linesOf, MnistTrainError, messageOf } from '../../index.js';
 import type { TrainingRecord } from './records.js';
 
 const NUMBERS_OF = {
@@ -12,9 +11,10 @@ const NUMBERS_OF = {
 
 /** Reads what `recorder` wrote, one record at a time. A last line that a killed run left half written is skipped. */
 export async function* readTrainingRecord(path: string): AsyncGenerator<TrainingRecord> {
-  let [number, records] = [0, 0];
+  let number = 0;
+  let records = 0;
   try {
-    for await (const { text, ended } of linesOf(path)) {
+    for await (const { text, ended } of endedLines(path)) {
       number++;
       if (text.trim() === '') continue;
       if (!ended && records > 0 && !isJson(text)) return;
@@ -24,7 +24,7 @@ export async function* readTrainingRecord(path: string): AsyncGenerator<Training
     }
     if (records === 0) throw new Error('it is empty');
   } catch (cause) {
-    const message = `Cannot read ${path}: ${messageOf(cause)}. Give a file that --record-training wrote.`;
+    const message = `Cannot read ${path}: ${messageOf(cause)}. Give a file that the recorder wrote.`;
     throw new MnistTrainError('INVALID_DATA', message, { cause });
   }
 }
@@ -56,18 +56,13 @@ function isJson(text: string): boolean {
   }
 }
 
-/** Of UTF-8 or UTF-16, with any kind of line ending. */
-async function* linesOf(path: string): AsyncGenerator<{ text: string; ended: boolean }> {
-  let decoder: TextDecoder | undefined;
-  let [partial, endedInReturn] = ['', false];
-  for await (const bytes of createReadStream(path) as AsyncIterable<Buffer>) {
-    decoder ??= new TextDecoder(encodingOf(bytes));
-    const chunk = decoder.decode(bytes, { stream: true });
-    const pieces = (endedInReturn ? chunk.replace(/^\n/, '') : chunk).split(/\r\n?|\n/);
-    endedInReturn = chunk.endsWith('\r');
-    pieces[0] = partial + pieces[0];
-    partial = pieces.pop() ?? '';
-    for (const text of pieces) yield { text, ended: true };
+async function* endedLines(path: string): AsyncGenerator<{ text: string; ended: boolean }> {
+  let previous: string | undefined;
+  for await (const lines of linesOf(createReadStream(path))) {
+    for (const line of lines) {
+      if (previous !== undefined) yield { text: previous, ended: true };
+      previous = line;
+    }
   }
-  yield { text: partial, ended: false };
+  yield { text: previous ?? '', ended: false };
 }

@@ -1,34 +1,39 @@
-import { custom, text } from '../../engine/core/settings.js';
-import { CADENCE_FORMS, CadenceClock, isCadence } from '../../engine/events/cadence.js';
-import type { Cadence, Plugin, RunInfo } from '../../engine/events/contract.js';
+import type { Plugin, RunInfo } from '../../index.js';
+import { CadenceClock, checkSettings, type Given, setting } from '../../index.js';
 import { RunLog } from '../loggers/run-log.js';
-import { checkOptions } from '../plugin-options.js';
 import type { TrainingRecord } from './records.js';
 
-/** `false` turns a kind of record off. */
-export interface RecorderOptions {
-  path: string;
-  /** By default 2,000 steps. */
-  trainInfoEvery?: Cadence | false;
-  /** By default 250 steps. */
-  batchEvery?: Cadence | false;
-  /** By default 120 seconds. */
-  snapshotEvery?: Cadence | false;
-}
-
-const CADENCE = custom('When to record', `false, ${CADENCE_FORMS}`, (value) => value === false || isCadence(value));
-const SETTINGS = {
-  path: text('The file', 'the path of a file'),
-  trainInfoEvery: CADENCE,
-  batchEvery: CADENCE,
-  snapshotEvery: CADENCE,
+export const RECORDER_SETTINGS = {
+  path: setting.path({
+    help: 'Record parameters, batches and weights to this JSON Lines file',
+    of: 'a file',
+    required: true,
+    flag: 'recordTraining',
+  }),
+  trainInfoEvery: setting.cadence({
+    help: 'When to record the learning rate',
+    orFalse: true,
+    default: { steps: 2000 },
+    flag: 'recordInfoEvery',
+  }),
+  batchEvery: setting.cadence({
+    help: 'When to record a batch',
+    orFalse: true,
+    default: { steps: 250 },
+    flag: 'recordBatchEvery',
+  }),
+  snapshotEvery: setting.cadence({
+    help: 'When to record the weights',
+    orFalse: true,
+    default: { seconds: 120 },
+    flag: 'recordSnapshotEvery',
+  }),
 };
 
 /** Records a training as JSON Lines: its parameters, then samples of its schedule, batches and weights. */
-export function recorder(options: RecorderOptions): Plugin {
-  checkOptions('recorder', SETTINGS, options, ['path']);
-  const { trainInfoEvery = { steps: 2000 }, batchEvery = { steps: 250 }, snapshotEvery = { seconds: 120 } } = options;
-  const log = new RunLog(options.path);
+export function recorder(options: Given<typeof RECORDER_SETTINGS>): Plugin {
+  const { path, trainInfoEvery, batchEvery, snapshotEvery } = checkSettings('recorder', RECORDER_SETTINGS, options);
+  const log = new RunLog(path);
   let trainInfoClock: CadenceClock | undefined;
   let batchClock: CadenceClock | undefined;
 

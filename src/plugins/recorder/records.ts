@@ -1,5 +1,4 @@
-import type { Tensor } from '../../engine/core/values.js';
-import type { RunInfo } from '../../engine/events/contract.js';
+import type { RunInfo, Tensor } from '../../index.js';
 
 /** One line of a training record. */
 export type TrainingRecord =

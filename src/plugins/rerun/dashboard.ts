@@ -1,10 +1,11 @@
 // The layout in which a run opens.
-import type { RunInfo } from '../../engine/events/contract.js';
-import { ENGINE_METRICS } from '../../engine/events/event-processor.js';
+import type { RunInfo } from '../../index.js';
 import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
 import type { Container, Layout, View } from './encoder/blueprint.js';
 import { OVERVIEW } from './summaries.js';
 import { PICTURES, type Pictures } from './validation-logger.js';
+
+const ON_THE_DASHBOARD = ['loss', 'accuracy', 'learning_rate', 'throughput'];
 
 /** Further metrics are recorded all the same, and can be plotted from the viewer's streams panel. */
 const MAX_PLUGIN_PLOTS = 12;
@@ -84,7 +85,7 @@ function pluginPlots(plotted: string[]): Layout[] {
   const byName = new Map<string, string[]>();
   for (const entity of plotted) {
     const [, root, split, name] = entity.split('/');
-    const builtIn = split === 'system' ? name === ENERGY_METRIC : ENGINE_METRICS.includes(name);
+    const builtIn = split === 'system' ? name === ENERGY_METRIC : ON_THE_DASHBOARD.includes(name);
     if (root !== 'metrics' || builtIn) continue;
     byName.set(name, [...(byName.get(name) ?? []), entity]);
   }

@@ -1,5 +1,4 @@
-import type { Split } from '../../engine/core/values.js';
-import type { Metric } from '../../engine/events/contract.js';
+import type { Metric, Split } from '../../index.js';
 import { entityPath, type StoreEncoder } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';

@@ -1,23 +1,8 @@
-import { custom, integer, text } from '../../engine/core/settings.js';
-import { type SinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
+import { type Given, setting } from '../../index.js';
+import { SPEC_SETTING } from '../loggers/sink-spec.js';
 
-export interface RerunOptions {
-  /** Where to record. By default `run.rrd` in the run folder, if there is one. An earlier file is never replaced. */
-  file?: string;
-  /** Validation images in the gallery. By default 8, or 4 under `quick`. */
-  previewSamples?: number;
-  /** Chooses the metrics. The pictures and the summaries are logged whatever it says. */
-  spec?: SinkSpec;
-  /** Also streams the run, to the viewers of a server from `serveRerun`. */
-  server?: RerunServer;
-}
-
-export interface RerunServerOptions {
-  /** By default 127.0.0.1. */
-  bind?: string;
-  /** By default 9876, or a free port if that is taken. 0 asks for a free one. */
-  port?: number;
-}
+export interface RerunOptions extends Given<typeof RERUN_SETTINGS> {}
+export interface RerunServerOptions extends Given<typeof SERVER_SETTINGS> {}
 
 export interface RerunServer {
   /** The bundled viewer. */
@@ -30,23 +15,51 @@ export interface RerunServer {
 }
 
 export const RECORDING_NAME = 'run.rrd';
+export const USUAL_PORT = 9876;
 
-export const RERUN_OPTIONS = {
-  file: custom<string>(
-    `Record to this .rrd file (default: ${RECORDING_NAME} in the run folder)`,
-    'the path of an .rrd file',
-    (path) => typeof path === 'string' && /\.rrd$/i.test(path),
-  ),
-  previewSamples: integer('Validation images in the gallery (default 8; 4 under --quick)', 0, 100),
-  spec: SPEC_SETTING,
-  server: custom<RerunServer>(
-    'The server to stream to',
-    'the awaited result of serveRerun()',
-    (server) => typeof server === 'object' && server !== null && 'stream' in server,
+export const RERUN_SETTINGS = {
+  file: setting.path({
+    help: 'Record to this .rrd file. An earlier file is never replaced',
+    of: 'an .rrd file',
+    matching: /\.rrd$/i,
+    otherwise: `${RECORDING_NAME} in the run folder`,
+    flag: 'recordTo',
+  }),
+  previewSamples: setting.integer({
+    help: 'Validation images in the gallery',
+    min: 0,
+    max: 100,
+    otherwise: '8, or 4 in a quick run',
+    flag: 'previewSamples',
+  }),
+  spec: { ...SPEC_SETTING, help: 'Chooses the metrics. The pictures and the summaries are logged whatever it says' },
+  server: setting.custom(
+    { help: 'Also streams the run to the viewers of this server', allowed: 'the awaited result of serveRerun()' },
+    (server): server is RerunServer => typeof server === 'object' && server !== null && 'stream' in server,
   ),
 };
 
-export const SERVER_OPTIONS = {
-  bind: text("The viewer's address (default 127.0.0.1)", 'an address of this machine'),
-  port: integer("The viewer's port (default 9876, or a free one if that is taken)", 0, 65535),
+export const SERVER_SETTINGS = {
+  bind: setting.text({
+    help: "The viewer's address",
+    allowed: 'an address of this machine',
+    default: '127.0.0.1',
+    flag: 'rerunBind',
+  }),
+  port: setting.integer({
+    help: "The viewer's port; 0 for a free one",
+    min: 0,
+    max: 65535,
+    otherwise: `${USUAL_PORT}, or a free one if that is taken`,
+    flag: 'rerunPort',
+  }),
+};
+
+export const RERUN_FLAGS = {
+  viewer: setting.toggle({ help: 'Show the run live in a browser, and keep serving it until Ctrl-C' }),
+  rerun: setting.toggle({ help: 'Log to Rerun. Without it there is no recording and no viewer', default: true }),
+  rerunSpec: setting.path({
+    help: 'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
+    of: 'a JSON file',
+  }),
 };

@@ -1,5 +1,5 @@
 // Pictures for the dashboard's 2D views. The viewer draws their captions, so those stay sharp at any size.
-import type { Context } from '../../engine/events/contract.js';
+import type { Context } from '../../index.js';
 import type { View } from './encoder/blueprint.js';
 import { type Cells, DATA } from './encoder/components.js';
 

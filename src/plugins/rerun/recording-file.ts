@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { MnistTrainError, messageOf, writing } from '../../engine/core/errors.js';
-import type { Context } from '../../engine/events/contract.js';
+import type { Context } from '../../index.js';
+import { MnistTrainError, messageOf, writing } from '../../index.js';
 import { holdsData } from '../loggers/run-log.js';
 import { KIND, type Message } from './encoder/messages.js';
 import { HEADER, type KeptPart, RrdWriter } from './encoder/rrd-writer.js';

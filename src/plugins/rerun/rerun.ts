@@ -1,14 +1,15 @@
 // The light front of the Rerun plugin. The encoder and the server load when they are first used.
-import type { JsonValue, Plugin } from '../../engine/events/contract.js';
+
+import type { JsonValue, Plugin } from '../../index.js';
+import { checkSettings } from '../../index.js';
 import { filtered } from '../loggers/filtered.js';
 import { MetricFilter } from '../loggers/sink-spec.js';
-import { checkOptions } from '../plugin-options.js';
 import {
-  RERUN_OPTIONS,
+  RERUN_SETTINGS,
   type RerunOptions,
   type RerunServer,
   type RerunServerOptions,
-  SERVER_OPTIONS,
+  SERVER_SETTINGS,
 } from './options.js';
 import type { RunLogger, SavedRun } from './run-logger.js';
 
@@ -19,7 +20,7 @@ export interface RerunPlugin extends Plugin {
 
 /** Logs a run to Rerun: to an .rrd file, to a live server, or to both. */
 export function rerun(options: RerunOptions = {}): RerunPlugin {
-  checkOptions('rerun', RERUN_OPTIONS, options);
+  checkSettings('rerun', RERUN_SETTINGS, options);
   let logger: RunLogger | undefined;
   let saved: SavedRun | undefined;
   const plugin = filtered(new MetricFilter(options.spec, 'rerun'), {
@@ -50,7 +51,7 @@ export function rerun(options: RerunOptions = {}): RerunPlugin {
 
 /** Starts a server for the bundled viewer and Rerun's live stream. Give it to `rerun`, and close it when done. */
 export async function serveRerun(options: RerunServerOptions = {}): Promise<RerunServer> {
-  checkOptions('serveRerun', SERVER_OPTIONS, options);
+  checkSettings('serveRerun', SERVER_SETTINGS, options);
   const { ViewerServer } = await import('./server/server.js');
   return ViewerServer.start(options);
 }

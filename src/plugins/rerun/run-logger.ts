@@ -1,13 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import type {
-  Context,
-  EvalBatchEvent,
-  HookEvents,
-  Metric,
-  RunOutcome,
-  StepEvent,
-} from '../../engine/events/contract.js';
+import type { Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../index.js';
 import { dashboard } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
 import { StoreEncoder } from './encoder/chunk.js';

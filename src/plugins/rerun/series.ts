@@ -1,6 +1,7 @@
-import type { Metric } from '../../engine/events/contract.js';
-import type { StoreEncoder, Timeline, Times } from './encoder/chunk.js';
+import type { Metric } from '../../index.js';
+import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
+import type { Timeline } from './encoder/outline.js';
 
 /** A batch is encoded in well under a span, so a GPU does not wait for it. */
 const MAX_ROWS = 2048;

@@ -1,7 +1,6 @@
 // What is logged when a split ends, and when the run ends.
 
-import type { HookEvents, RunInfo, RunOutcome } from '../../engine/events/contract.js';
-import { deviceNames } from '../../engine/runs/result.js';
+import type { HookEvents, RunInfo, RunOutcome } from '../../index.js';
 import { count, percent } from '../number-text.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
@@ -53,7 +52,7 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
 
 function describeRun({ name, model, data, backend, devices }: RunInfo): string {
   const what = `${model.name} (${count(model.parameters)} weights) on ${data.name} (${count(data.samples.train)} images)`;
-  const where = `${backend}: ${deviceNames({ devices })}`;
+  const where = `${backend}: ${devices.map(({ name }) => name).join(', ')}`;
   return [`**${plainMarkdown(name)}**`, plainMarkdown(what), plainMarkdown(where)].join('\\\n');
 }
 

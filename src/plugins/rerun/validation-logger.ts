@@ -1,5 +1,5 @@
 // What the model makes of the validation images: the gallery, the confusion matrix and the worst mistakes.
-import type { Context, EvalBatchEvent } from '../../engine/events/contract.js';
+import type { Context, EvalBatchEvent } from '../../index.js';
 import { percent } from '../number-text.js';
 import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';

@@ -49,7 +49,7 @@ describe('a bad row is refused by its line number', () => {
 
 test.each([
   ['a header alone', tableOf(samples).slice(0, 1), /header but no rows/],
-  ['a missing pixel column', tableOf(samples).map((cells) => cells.slice(0, -1)), /783 pixels.*--image-size/],
+  ['a missing pixel column', tableOf(samples).map((cells) => cells.slice(0, -1)), /783 pixels.*`imageSize/],
   ['a header that names 785 pixels', [pixelNames(785), ...rowsOf(samples)], /785 pixels/],
   [
     'a header without the label',
@@ -76,7 +76,7 @@ test('a gzipped file that is cut is refused', async () => {
 describe('the label column', () => {
   test('is asked for when both ends could be labels', async () => {
     const rows = rowsOf(samples).map((cells, row) => cells.with(784, row % 3));
-    await expectRefusal(read(rows), /ambiguous.*--label-column first or last/);
+    await expectRefusal(read(rows), /ambiguous.*`labelColumn: 'first'` or last/);
     expect((await read(rows, { labelColumn: 'first' })).classes.length).toBeGreaterThan(3);
     for (const labelColumn of ['last', '785'])
       expect((await read(rows, { labelColumn })).classes).toEqual(['0', '1', '2']);
@@ -120,13 +120,13 @@ describe('the label column', () => {
 
 test('rows that are not square need their size, unless the header gives it', async () => {
   const wide = noise(30, 3, 7);
-  await expectRefusal(read(tableOf(wide)), /21 pixels.*--image-size/);
+  await expectRefusal(read(tableOf(wide)), /21 pixels.*`imageSize/);
   const header = ['label', ...[1, 2, 3].flatMap((y) => [1, 2, 3, 4, 5, 6, 7].map((x) => `${y}x${x}`))];
   for (const dataset of [await read(rowsOf(wide), { imageSize: [3, 7] }), await read([header, ...rowsOf(wide)])]) {
     expect(dataset).toMatchObject({ height: 3, width: 7 });
     expectSamples(dataset.splits.train, wide);
   }
-  await expectRefusal(read(tableOf(samples), { imageSize: [20, 20] }), /28×28 pixels, but --image-size has 20×20/);
+  await expectRefusal(read(tableOf(samples), { imageSize: [20, 20] }), /28×28 pixels, but `imageSize` has 20×20/);
 });
 
 test('an image of only 0 and 1 takes the scale of the others', async () => {

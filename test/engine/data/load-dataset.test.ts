@@ -101,7 +101,7 @@ describe('a folder with several datasets', () => {
     });
 
   test('asks which, and reads the one chosen', async () => {
-    await expectRefusal(load(emnist()), /several datasets.*--subset: emnist-balanced\/idx, emnist-letters\/idx/);
+    await expectRefusal(load(emnist()), /several datasets.*`subset`: emnist-balanced\/idx, emnist-letters\/idx/);
     await expectRefusal(load(emnist(), { subset: 'digits' }), /no dataset called "digits"/);
     expect((await load(emnist(), { subset: 'letters' })).classes).toEqual(['A', 'B', 'Z']);
     expect((await load(emnist(), { subset: 'balanced' })).classes).toEqual(['9', 'A', 'a', 't']);
@@ -109,7 +109,7 @@ describe('a folder with several datasets', () => {
 
   test("tells torchvision's MNIST from its FashionMNIST", async () => {
     const folder = folderOf({ ...idxFiles(samples, 'MNIST/raw/train'), ...idxFiles(held, 'FashionMNIST/raw/train') });
-    await expectRefusal(load(folder), /--subset: fashion-mnist\/raw\/idx, mnist\/raw\/idx/);
+    await expectRefusal(load(folder), /`subset`: fashion-mnist\/raw\/idx, mnist\/raw\/idx/);
     expectSamples((await loadWhole(folder, { subset: 'MNIST' })).splits.train, samples);
     expectSamples((await loadWhole(folder, { subset: 'fashion' })).splits.train, held);
   });

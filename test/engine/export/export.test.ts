@@ -74,13 +74,13 @@ test('a layer that ONNX export does not cover is named, and nothing is written',
   const model = structuredClone(run.result.model);
   model.topology.config.layers.splice(1, 0, { class_name: 'LeakyReLU', config: { name: 'leaky', alpha: 0.1 } });
   const output = join(temporaryFolder(), 'model.onnx');
-  const message = expect.stringMatching(/layer leaky is of type LeakyReLU.*--format tfjs/);
+  const message = expect.stringMatching(/layer leaky is of type LeakyReLU.*`format: 'tfjs'`/);
   await expect(exportModel(model, { output })).rejects.toMatchObject({ code: 'INVALID_MODEL', message });
   expect(existsSync(output)).toBe(false);
 });
 
 test("an export needs a format, and never replaces a run's own files", async () => {
-  await expect(exportModel(run.dir, {})).rejects.toThrow(/which --format/);
+  await expect(exportModel(run.dir, {})).rejects.toThrow(/which `format`/);
   await expect(exportModel(run.dir, { format: 'tfjs', output: join(run.dir, 'model') })).rejects.toThrow(
     /part of a run/,
   );

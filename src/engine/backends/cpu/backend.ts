@@ -15,8 +15,8 @@ export interface WasmSettings {
 export async function place(model: Model, request: PlacementRequest): Promise<Placement<WasmSettings>> {
   const { gpus, precision, batchSize, optimizer } = request;
   const { tensors } = requirePlan(model, 'wasm');
-  if (gpus) throw unavailable('it runs on the CPU. Leave out --gpus.');
-  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out --precision.`);
+  if (gpus) throw unavailable('it runs on the CPU. Leave out `gpus`.');
+  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
   if (optimizer) requireRule(optimizer, RULES[optimizer]);
   const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
   return {

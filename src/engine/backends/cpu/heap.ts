@@ -20,7 +20,7 @@ export class Heap {
   allocate(count: number): number {
     const address = Math.ceil(this.#top / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
     this.#top = address + count * FLOAT + CACHE_LINE_BYTES;
-    if (this.#top > MAX_BYTES) throw new Error('the model needs more than 2 GiB on wasm. Lower --batch-size.');
+    if (this.#top > MAX_BYTES) throw new Error('the model needs more than 2 GiB on wasm. Lower `batchSize`.');
     const missing = this.#top - this.reservedBytes;
     if (missing > 0) this.#memory.grow(Math.ceil(missing / PAGE_BYTES));
     return address;

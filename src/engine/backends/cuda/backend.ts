@@ -44,11 +44,11 @@ function chooseGpus(present: Gpu[], { gpus: wanted = [0], numWorkers = wanted.le
   const missing = wanted.find((index) => index >= present.length);
   if (missing !== undefined) {
     const choices = present.map(({ index, name }) => `${index} (${name})`).join(', ');
-    throw unavailable(`there is no GPU ${missing}. Give --gpus any of ${choices}.`);
+    throw unavailable(`there is no GPU ${missing}. Give \`gpus\` any of ${choices}.`);
   }
   if (numWorkers < wanted.length) {
     throw unavailable(
-      `there are more GPUs than workers. Leave out --num-workers, or make it at least ${wanted.length}.`,
+      `there are more GPUs than workers. Leave out \`numWorkers\`, or make it at least ${wanted.length}.`,
     );
   }
   return wanted.map((index) => present[index]);

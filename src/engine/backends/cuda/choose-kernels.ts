@@ -37,9 +37,9 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
     const found = `${oldest.name} has compute capability ${capabilityText(oldest.capability)}`;
     throw unavailable(`${cause}. ${found}, and ${capabilityText(needed)} is needed. ${remedy}`);
   };
-  requireCapability(OLDEST_CAPABILITY, 'the GPU is too old', 'Use --backend wasm.');
+  requireCapability(OLDEST_CAPABILITY, 'the GPU is too old', "Use `backend: 'wasm'`.");
   const bf16 = precision === 'bf16';
-  if (bf16) requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU has no bf16', 'Leave out --precision.');
+  if (bf16) requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU has no bf16', 'Leave out `precision`.');
 
   const update = shippedPtx('update');
   const layout = bf16 ? undefined : fusedLayout(plan);
@@ -54,7 +54,7 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
   }
   if (share > largestShare(plan)) {
     const limit = `A worker can take ${largestShare(plan)} samples of this model`;
-    throw unavailable(`the batch is too large. ${limit}; use a smaller --batch-size.`);
+    throw unavailable(`the batch is too large. ${limit}; use a smaller \`batchSize\`.`);
   }
   return { ptx: { update, layers: shippedPtx('layers'), ...(bf16 && { bf16: shippedPtx('bf16') }) }, warnings };
 }

@@ -26,7 +26,7 @@ function diagnosisOf(result: number | undefined): { cause: string; remedy: strin
     case Result.outOfMemory:
       return {
         cause: 'the GPU is out of memory',
-        remedy: 'Use a smaller --batch-size, or a GPU that other programs are not using.',
+        remedy: 'Use a smaller `batchSize`, or a GPU that other programs are not using.',
       };
     case Result.stubLibrary:
       return {
@@ -37,7 +37,7 @@ function diagnosisOf(result: number | undefined): { cause: string; remedy: strin
       return {
         cause: 'the GPU is busy or closed to new programs',
         remedy:
-          'Check its compute mode in nvidia-smi, wait for the program that has it, or choose another with --gpus.',
+          'Check its compute mode in nvidia-smi, wait for the program that has it, or choose another with `gpus`.',
       };
     case Result.noJitCompiler:
     case Result.jitDisabled:

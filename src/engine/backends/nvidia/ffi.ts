@@ -9,7 +9,7 @@ export function ffi(): typeof koffi {
   try {
     return createRequire(import.meta.url)('koffi');
   } catch (cause) {
-    const remedy = 'Run npm install --include=optional, or use --backend wasm.';
+    const remedy = "Run npm install --include=optional, or use `backend: 'wasm'`.";
     throw unavailable(`the binary of koffi, which calls the NVIDIA driver, is missing. ${remedy}`, cause);
   }
 }

@@ -8,14 +8,14 @@ import { addonPath } from './installation.js';
 export async function place(model: Model, request: PlacementRequest): Promise<Placement> {
   const { gpus, gpuOnly, precision, numWorkers: workers = 1 } = request;
   if (gpus && gpus.length > 1) {
-    throw unavailable('its binding drives one GPU a process. Give --gpus one index, or use --backend cuda.');
+    throw unavailable("its binding drives one GPU a process. Give `gpus` one index, or use `backend: 'cuda'`.");
   }
-  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out --precision.`);
+  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
   const addon = addonPath();
   const { findDriver, openBinding, requireGpu } = await import('./device.js');
   const needsGpu = gpuOnly || gpus !== undefined;
   if (needsGpu && !findDriver())
-    throw unavailable('no NVIDIA driver. Install one, or train on the CPU, without --gpus.');
+    throw unavailable('no NVIDIA driver. Install one, or train on the CPU, without `gpus`.');
   const binding = openBinding(addon, gpus?.[0]);
   if (needsGpu) requireGpu(binding, gpus?.[0]);
   return {

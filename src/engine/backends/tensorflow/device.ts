@@ -47,7 +47,7 @@ export function requireGpu({ device, gpuIndex, version }: Binding, gpu?: number)
     throw unavailable(`its binding has no GPU. The GPU must exist, and ${needs}. TF_CPP_MIN_LOG_LEVEL=0 shows why.`);
   }
   if (gpu === undefined || gpu === gpuIndex) return;
-  const remedy = `Start the process with CUDA_VISIBLE_DEVICES=${gpu}, and leave out --gpus.`;
+  const remedy = `Start the process with CUDA_VISIBLE_DEVICES=${gpu}, and leave out \`gpus\`.`;
   throw unavailable(`its binding is on another GPU, and cannot move. ${remedy}`);
 }
 

@@ -44,6 +44,10 @@ export function isGzip(head: Buffer): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
+export function isZip(head: Buffer): boolean {
+  return ['PK\x03\x04', 'PK\x05\x06'].includes(head.toString('latin1', 0, 4));
+}
+
 export function gunzipped(packed: Input, statedSize?: number): Input {
   const chunks = () => unpack(packed.where, packed.chunks(), createGunzip({ chunkSize: CHUNK_BYTES }));
   return {
@@ -63,7 +67,7 @@ export function gunzipped(packed: Input, statedSize?: number): Input {
   };
 }
 
-export function unpack(where: string, packed: AsyncIterable<Buffer>, inflater: Transform): AsyncIterable<Buffer> {
+function unpack(where: string, packed: AsyncIterable<Buffer>, inflater: Transform): AsyncIterable<Buffer> {
   // A failure on either side reaches whoever iterates the inflater.
   const unpacked = pipeline(Readable.from(packed, { objectMode: false }), inflater, () => {});
   return explained(where, unpacked);
@@ -100,7 +104,7 @@ export function readAt(path: string, position: number, length: number): Buffer {
   }
 }
 
-export async function* explained(where: string, chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+async function* explained(where: string, chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
   try {
     yield* chunks;
   } catch (cause) {

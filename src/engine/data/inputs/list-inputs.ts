@@ -2,8 +2,8 @@ import { realpathSync, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { refuse } from '../refuse.js';
-import { fileInput, gunzipped, type Input, isGzip, readAt, refuseUnreadable } from './input.js';
-import { isZip, zipMembers } from './zip.js';
+import { fileInput, gunzipped, type Input, isGzip, isZip, readAt, refuseUnreadable } from './input.js';
+import { zipMembers } from './zip.js';
 
 /** What operating systems and tools leave among a user's files. */
 const LITTER = /^(\..*|__MACOSX|__pycache__|@eaDir|node_modules|Thumbs\.db|desktop\.ini)$/i;
@@ -24,7 +24,7 @@ export async function listInputs(path: string): Promise<Listing> {
   if (!isZip(readAt(path, 0, 4))) return { inputs: [file], isLoneFile: true };
 
   const inputs: Input[] = [];
-  for (const member of zipMembers(file, stats.size)) {
+  for (const member of await zipMembers(file, stats.size)) {
     const names = member.member?.split('/') ?? [];
     if (names.some((name) => LITTER.test(name))) continue;
     // An .npz file holds named arrays. Any other archive stands for a folder.
@@ -37,10 +37,11 @@ export async function listInputs(path: string): Promise<Listing> {
 /** The files beside `path` whose names pass `accepts`. */
 export async function listSiblings(path: string, accepts: (name: string) => boolean): Promise<Input[]> {
   const folder = dirname(path);
-  return (await namesIn(folder)).filter(accepts).flatMap((name) => {
+  const found = (await namesIn(folder)).filter(accepts).map((name) => {
     const stats = statOf(join(folder, name));
     return stats.isFile() ? inputsOfFile(join(folder, name), [name], stats.size) : [];
   });
+  return (await Promise.all(found)).flat();
 }
 
 export function isFolder(path: string): boolean {
@@ -56,15 +57,15 @@ async function walk(folder: string, names: string[], above: Set<string>): Promis
     const path = join(folder, name);
     const stats = statOf(path);
     if (stats.isDirectory()) found.push(await walk(path, [...names, name], new Set(above).add(real)));
-    else if (stats.isFile()) found.push(inputsOfFile(path, [...names, name], stats.size));
+    else if (stats.isFile()) found.push(await inputsOfFile(path, [...names, name], stats.size));
   }
   return found.flat();
 }
 
 /** Of the archives in a folder only the arrays count: a download usually lies beside what it unpacked to. */
-function inputsOfFile(path: string, names: string[], size: number): Input[] {
+async function inputsOfFile(path: string, names: string[], size: number): Promise<Input[]> {
   const file = fileInput(path, names, size);
-  return isZip(readAt(path, 0, 4)) ? zipMembers(file, size).filter(isArray) : [file];
+  return isZip(readAt(path, 0, 4)) ? (await zipMembers(file, size)).filter(isArray) : [file];
 }
 
 function isArray({ member = '' }: Input): boolean {

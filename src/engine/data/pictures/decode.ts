@@ -1,5 +1,5 @@
-import sharp from 'sharp';
-import { messageOf } from '../../core/errors.js';
+// The one picture decoder: for training images and for pictures to classify.
+import sharp, { type Sharp } from 'sharp';
 import { greyOf } from '../pixel-collector.js';
 import { extentOf, median, type Plane } from './framing.js';
 
@@ -9,25 +9,31 @@ type Size = Omit<Plane, 'values'>;
 const WORKING_SIDE = 640;
 const MID_GREY = 128;
 
+function open(bytes: Uint8Array): Sharp {
+  // Cameras write JPEGs with harmless flaws, which sharp would refuse by default.
+  return sharp(bytes, { ignoreIcc: true, failOn: 'error' });
+}
+
+/** As it is shown, after the turn that a camera recorded. */
+export async function sizeOfPicture(bytes: Uint8Array): Promise<Size> {
+  return (await open(bytes).metadata()).autoOrient;
+}
+
 /** The picture as a viewer shows it, in grey: stretched to `size`, or else at most `WORKING_SIDE` long. */
 export async function decodePicture(bytes: Uint8Array, size?: Size): Promise<Plane<Uint8Array>> {
   const resize = size
     ? ({ ...size, fit: 'fill' } as const)
     : ({ width: WORKING_SIDE, height: WORKING_SIDE, fit: 'inside', withoutEnlargement: true } as const);
-  try {
-    // Cameras write JPEGs with harmless flaws, which sharp would refuse by default.
-    const image = sharp(bytes, { ignoreIcc: true, failOn: 'error' }).autoOrient().resize(resize);
-    const { data, info } = await image.toColourspace('srgb').ensureAlpha().raw().toBuffer({ resolveWithObject: true });
-    return flatten(data, info, size === undefined);
-  } catch (cause) {
-    const reason = bytes.length === 0 ? 'the file is empty' : messageOf(cause).split('\n')[0].trim();
-    throw new Error(`It cannot be read as a picture (${reason}). Save it again as PNG or JPEG.`, { cause });
-  }
+  const image = open(bytes).autoOrient().resize(resize).toColourspace('srgb').ensureAlpha();
+  const { data, info } = await image.raw().toBuffer({ resolveWithObject: true });
+  return flatten(data, info, size === undefined);
 }
 
+/** What is transparent becomes the background that shows the drawing: white behind dark ink, else black. */
 function flatten(rgba: Uint8Array, { height, width }: Size, findCard: boolean): Plane<Uint8Array> {
   const [values, alpha] = [new Uint8Array(height * width), new Uint8Array(height * width)];
-  let [shade, cover] = [0, 0];
+  let shade = 0;
+  let cover = 0;
   for (let i = 0; i < values.length; i++) {
     values[i] = Math.round(greyOf(rgba[4 * i], rgba[4 * i + 1], rgba[4 * i + 2]));
     alpha[i] = rgba[4 * i + 3];

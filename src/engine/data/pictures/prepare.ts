@@ -1,3 +1,4 @@
+import { messageOf } from '../../core/errors.js';
 import { decodePicture } from './decode.js';
 import {
   BLACK,
@@ -23,7 +24,7 @@ export async function preparePicture(
   framing?: Framing,
 ): Promise<Uint8Array> {
   const size = { height, width };
-  const picture = await decodePicture(bytes, framing ? undefined : size);
+  const picture = await decoded(bytes, framing ? undefined : size);
   if (isPlain(picture)) throw blank();
   if (!framing) return picture.values;
   if (picture.height === height && picture.width === width) {
@@ -60,4 +61,11 @@ function frame(subject: Image, size: Size, { box, centre }: Framing): Uint8Array
 
 function blank(): Error {
   return new Error('The picture is blank. Check that it is the right file, and that the drawing stands out.');
+}
+
+function decoded(...picture: Parameters<typeof decodePicture>): ReturnType<typeof decodePicture> {
+  return decodePicture(...picture).catch((cause: unknown) => {
+    const reason = picture[0].length === 0 ? 'the file is empty' : messageOf(cause).split('\n')[0].trim();
+    throw new Error(`It cannot be read as a picture (${reason}). Save it again as PNG or JPEG.`, { cause });
+  });
 }

@@ -4,7 +4,7 @@ import { basename, extname, join, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { didYouMean } from '../../core/suggest.js';
-import { unlessStalled } from '../../events/unless-stalled.js';
+import { unlessStalled } from '../../core/unless-stalled.js';
 import { BUILT_IN_MODELS } from '../built-in.js';
 import type { Model, Topology } from '../model.js';
 import { type TensorSpec, weightCount } from '../plan.js';

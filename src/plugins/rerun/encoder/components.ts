@@ -1,7 +1,24 @@
 // The components of Rerun's archetypes that recordings and blueprints use, with their Arrow types.
-import * as arrow from './arrow-types.js';
+import * as arrow from '@uwdata/flechette';
+import { type Filled, fieldOf, filled } from './arrow.js';
 
-const { bool, fixedList, float32, float64, int64, list, orNull, struct, uint8, uint32, uint64, utf8 } = arrow;
+/** An Arrow type, and what it takes. */
+type Type<Value> = arrow.DataType & { takes?: Value };
+
+const [bool, utf8] = [arrow.bool() as Type<boolean>, arrow.utf8() as Type<string>];
+const [uint8, uint32, uint64, int64]: Type<number>[] = [arrow.uint8(), arrow.uint32(), arrow.uint64(), arrow.int64()];
+const [float32, float64]: Type<number>[] = [arrow.float32(), arrow.float64()];
+
+const list = <Item>(item: Type<Item>, nullable = false): Type<ArrayLike<Item>> =>
+  arrow.list(fieldOf('item', item, nullable));
+const fixedList = <Item>(item: Type<Item>, size: number): Type<ArrayLike<Item>> =>
+  arrow.fixedSizeList(fieldOf('item', item, false), size);
+
+function struct<Row>(members: { [Name in keyof Row]: Type<Row[Name]> }, nullable: string[] = []): Type<Row> {
+  return arrow.struct(
+    Object.entries<arrow.DataType>(members).map(([name, type]) => fieldOf(name, type, nullable.includes(name))),
+  );
+}
 
 export interface Component<Instance = never> {
   /** As in `Scalars:scalars`. */
@@ -15,9 +32,8 @@ export interface Component<Instance = never> {
   each(instances: ArrayLike<Instance>): Cells;
 }
 
-export interface Cells {
+export interface Cells extends Filled {
   component: Component;
-  column: arrow.Column;
 }
 
 type Archetype<Members> = { [Name in keyof Members]: Component<Members[Name]> };
@@ -25,41 +41,51 @@ type Archetype<Members> = { [Name in keyof Members]: Component<Members[Name]> };
 /** `members` gives each component's type name, below `rerun.`, and the Arrow type of one instance. */
 function archetype<Members>(
   path: string,
-  members: { [Name in keyof Members]: [string, arrow.Type<Members[Name]>] },
+  members: { [Name in keyof Members]: [string, Type<Members[Name]>] },
 ): Archetype<Members> {
-  const entries = Object.entries<[string, arrow.Type]>(members).map(([member, [typeName, instance]]) => {
+  const entries = Object.entries<[string, arrow.DataType]>(members).map(([member, [typeName, instance]]) => {
     const name = `${path.slice(path.lastIndexOf('.') + 1)}:${member}`;
     const descriptor = {
       'rerun:archetype': `rerun.${path}`,
       'rerun:component': name,
       'rerun:component_type': `rerun.${typeName}`,
     };
-    const type = list(instance, true);
+    const field = fieldOf(name, list(instance, true), true, { 'rerun:kind': 'data', ...descriptor });
     const component: Component = {
       name,
       descriptor,
-      field: { name, type, nullable: true, metadata: { 'rerun:kind': 'data', ...descriptor } },
-      of: (...instances) => ({ component, column: type.build([instances]) }),
-      each: (instances) => ({ component, column: arrow.singletons(instance.build(instances)) }),
+      field,
+      of: (...instances) => ({ component, ...filled(field, [instances]) }),
+      each: (instances) => ({
+        component,
+        ...filled(
+          field,
+          Array.from(instances, (one) => [one]),
+        ),
+      }),
     };
     return [member, component];
   });
   return Object.fromEntries(entries);
 }
 
-const floats = list(float32);
-const tensorBuffer = arrow.union(
-  {
-    _null_markers: arrow.nothing,
-    ...{ U8: list(uint8), U16: list(arrow.uint16), U32: list(uint32), U64: list(uint64) },
-    ...{ I8: list(arrow.int8), I16: list(arrow.int16), I32: list(arrow.int32), I64: list(int64) },
-    ...{ F16: list(arrow.float16), F32: floats, F64: list(float64) },
-  },
-  floats,
-);
+const TENSOR_BUFFERS = Object.entries<arrow.DataType>({
+  ...{ U8: uint8, U16: arrow.uint16(), U32: uint32, U64: uint64 },
+  ...{ I8: arrow.int8(), I16: arrow.int16(), I32: arrow.int32(), I64: int64 },
+  ...{ F16: arrow.float16(), F32: float32, F64: float64 },
+}).map(([name, item]) => fieldOf(name, list(item), false));
+const variants = [fieldOf('_null_markers', arrow.nullType(), true), ...TENSOR_BUFFERS];
+const floatVariant = () => variants.findIndex(({ name }) => name === 'F32');
+const tensorBuffer: Type<ArrayLike<number>> = arrow.union(arrow.UnionMode.Dense, variants, undefined, floatVariant);
 const tensorData = struct({ shape: list(uint64), names: list(utf8), buffer: tensorBuffer }, ['names', 'buffer']);
 const imageFormat = struct(
-  { width: uint32, height: uint32, pixel_format: orNull(uint8, 0), color_model: uint8, channel_datatype: uint8 },
+  {
+    width: uint32,
+    height: uint32,
+    pixel_format: uint8 as Type<number | null>,
+    color_model: uint8,
+    channel_datatype: uint8,
+  },
   ['pixel_format', 'color_model', 'channel_datatype'],
 );
 const [point, interval] = [fixedList(float32, 2), fixedList(float64, 2)];

@@ -1,14 +1,20 @@
 // A finished file ends with a manifest for each store: a table that says where each chunk is and what it holds.
 import { createHash } from 'node:crypto';
-import { arrowStream, schemaMessage } from './arrow-ipc.js';
-import { bool, type Column, type Field, int64, orNull, type Type, uint64, utf8 } from './arrow-types.js';
-import { type ChunkOutline, ID_TYPE, ROW_ID, TIMELINES, type Timeline, type TimeRange } from './chunk.js';
-import type { Component } from './components.js';
-import { byteCount, bytesField, numberField, storeField, UNCOMPRESSED } from './messages.js';
+import { bool, type DataType, type Field, uint64, utf8 } from '@uwdata/flechette';
+import { protoMessage } from '../../protobuf.js';
+import { arrowStream, type Filled, fieldOf, filled, schemaStream, withMetadata } from './arrow.js';
+import { ID_TYPE, ROW_ID, TIMELINES } from './chunk.js';
+import { storeId, UNCOMPRESSED } from './messages.js';
+import type { ChunkOutline, Timeline } from './outline.js';
 
 const ENCODER_VERSION = 1;
-/** Every kind of timeline has this layout. */
-const TIME = orNull(int64, 0);
+/** In an IPC stream, each message follows a mark and its length, of 4 bytes each. */
+const MESSAGE_PREFIX = { bytes: 8, lengthAt: 4 };
+
+const Footer = protoMessage({ manifests: 1 });
+const Manifest = protoMessage({ storeId: 1, schema: 2, schemaSha256: 3, data: 4 });
+const Schema = protoMessage({ arrowSchema: 1 });
+const DataframePart = protoMessage({ encoderVersion: 1, payload: 2, compression: 3, size: 4 });
 
 /** A chunk, and where its frame's body is in the file. */
 export interface PlacedChunk extends ChunkOutline {
@@ -16,27 +22,21 @@ export interface PlacedChunk extends ChunkOutline {
   bytes: number;
 }
 
-export function encodeFooter(chunks: readonly PlacedChunk[]): Buffer {
+export function encodeFooter(chunks: readonly PlacedChunk[]): Uint8Array {
   const stores = distinct(chunks.map(({ store }) => store.id));
-  const manifests = stores.map((id) => manifest(chunks.filter(({ store }) => store.id === id)));
-  return Buffer.concat(manifests.flatMap((pieces) => bytesField(1, pieces)));
+  return Footer({ manifests: stores.map((id) => manifest(chunks.filter(({ store }) => store.id === id))) });
 }
 
-function manifest(chunks: readonly PlacedChunk[]): Uint8Array[] {
-  const schema = Buffer.concat(schemaMessage(storeFields(chunks)));
-  const table = chunkTable(chunks);
-  const data = [
-    ...numberField(1, ENCODER_VERSION),
-    ...bytesField(2, table),
-    ...numberField(3, UNCOMPRESSED),
-    ...numberField(4, byteCount(table)),
-  ];
-  return [
-    ...storeField(1, chunks[0].store),
-    ...bytesField(2, bytesField(1, [schema])),
-    ...bytesField(3, [createHash('sha256').update(schema).digest()]),
-    ...bytesField(4, data),
-  ];
+function manifest(chunks: readonly PlacedChunk[]): Uint8Array {
+  const stream = Buffer.from(schemaStream(storeFields(chunks)));
+  const arrowSchema = stream.subarray(0, MESSAGE_PREFIX.bytes + stream.readInt32LE(MESSAGE_PREFIX.lengthAt));
+  const payload = arrowStream(chunkTable(chunks));
+  return Manifest({
+    storeId: storeId(chunks[0].store),
+    schema: Schema({ arrowSchema }),
+    schemaSha256: createHash('sha256').update(arrowSchema).digest(),
+    data: DataframePart({ encoderVersion: ENCODER_VERSION, payload, compression: UNCOMPRESSED, size: payload.length }),
+  });
 }
 
 /** Every column that occurs in the store. */
@@ -44,94 +44,69 @@ function storeFields(chunks: readonly PlacedChunk[]): Field[] {
   const fields = new Map<string, Field>();
   for (const { entity, components, ranges } of chunks) {
     for (const { field } of components) {
-      const [name, isStatic] = [`${entity}:${field.name}`, ranges.length === 0];
+      const name = `${entity}:${field.name}`;
+      const isStatic = ranges.length === 0;
       if (fields.has(name) && !isStatic) continue;
-      const metadata = { ...field.metadata, 'rerun:entity_path': entity };
-      fields.set(name, { ...field, name, metadata: isStatic ? { ...metadata, 'rerun:is_static': 'true' } : metadata });
+      fields.set(
+        name,
+        withMetadata(field, { 'rerun:entity_path': entity, ...(isStatic && { 'rerun:is_static': 'true' }) }, name),
+      );
     }
   }
   return [ROW_ID, ...timelinesOf(chunks).map((timeline) => TIMELINES[timeline].field), ...fields.values()];
 }
 
-function chunkTable(chunks: readonly PlacedChunk[]): Uint8Array[] {
-  const [fields, columns]: [Field[], Column[]] = [[], []];
-  const add = (field: Field, column: Column): void => {
-    fields.push(field);
-    columns.push(column);
-  };
-  const addPlain = <Value>(name: string, type: Type<Value>, values: ArrayLike<Value>) =>
-    add({ name, type, nullable: false }, type.build(values));
-  const pluck = <Key extends keyof PlacedChunk>(key: Key) => chunks.map((chunk) => chunk[key]);
-  const statics = chunks.map(({ ranges }) => ranges.length === 0);
-
-  addPlain('chunk_entity_path', utf8, pluck('entity'));
-  addPlain('chunk_id', ID_TYPE, Buffer.from(pluck('id').join(''), 'hex'));
-  addPlain('chunk_is_static', bool, statics);
-  addPlain('chunk_num_rows', uint64, pluck('rows'));
-  addPlain('chunk_byte_offset', uint64, pluck('offset'));
-  addPlain('chunk_byte_size', uint64, pluck('bytes'));
-  addPlain('chunk_byte_size_uncompressed', uint64, pluck('payloadBytes'));
-
-  const groups = groupByChunks(chunks);
-  for (const { components, holders } of groups) {
-    const held = new Set(holders);
-    const flags = bool.build(statics.map((isStatic, index) => isStatic && held.has(index)));
-    for (const { name, descriptor } of components) {
-      const metadata = { 'rerun:index': 'rerun:static', ...descriptor };
-      add({ name: `${name}:has_static_data`, type: bool, nullable: false, metadata }, flags);
-    }
-  }
-
-  for (const timeline of timelinesOf(chunks)) {
-    const { type } = TIMELINES[timeline].field;
-    const ranges = chunks.map((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
-    const addBounds = (prefix: string, { start, end }: Extents, metadata: Field['metadata']) => {
-      add({ name: `${prefix}:start`, type, nullable: true, metadata }, start);
-      add({ name: `${prefix}:end`, type, nullable: true, metadata }, end);
-    };
-    addBounds(timeline, extentsOf(chunks, ranges, [...chunks.keys()]), { 'rerun:index': timeline });
-    for (const { components, holders } of groups.filter((group) => group.holders.some((index) => ranges[index]))) {
-      const extents = extentsOf(chunks, ranges, holders);
-      for (const { name, descriptor } of components) {
-        const metadata = { 'rerun:index': timeline, ...descriptor };
-        addBounds(`${timeline}:${name}`, extents, metadata);
-        add({ name: `${timeline}:${name}:num_rows`, type: uint64, nullable: true, metadata }, extents.rows);
-      }
-    }
-  }
-  return arrowStream(fields, columns);
-}
-
-/** Components that occur in the same chunks, given by their indices, have equal columns. */
-function groupByChunks(chunks: readonly PlacedChunk[]): { components: Component[]; holders: number[] }[] {
-  const holdersOf = new Map<Component, number[]>();
-  chunks.forEach(({ components }, index) => {
-    for (const component of components) {
-      if (!holdersOf.get(component)?.push(index)) holdersOf.set(component, [index]);
-    }
+function chunkTable(chunks: readonly PlacedChunk[]): Filled[] {
+  const plain = (
+    name: string,
+    type: DataType,
+    of: (chunk: PlacedChunk) => unknown,
+    metadata?: Record<string, string>,
+  ) => filled(fieldOf(name, type, false, metadata), chunks.map(of));
+  const statics = distinct(chunks.flatMap(({ components }) => components)).map((component) => {
+    const holdsIt = ({ ranges, components }: PlacedChunk) => ranges.length === 0 && components.includes(component);
+    return plain(`${component.name}:has_static_data`, bool(), holdsIt, {
+      'rerun:index': 'rerun:static',
+      ...component.descriptor,
+    });
   });
-  const groups = new Map<string, { components: Component[]; holders: number[] }>();
-  for (const [component, holders] of holdersOf) {
-    const key = holders.join();
-    groups.set(key, { components: [...(groups.get(key)?.components ?? []), component], holders });
-  }
-  return [...groups.values()];
+  return [
+    plain('chunk_entity_path', utf8(), ({ entity }) => entity),
+    plain('chunk_id', ID_TYPE, ({ id }) => Buffer.from(id, 'hex')),
+    plain('chunk_is_static', bool(), ({ ranges }) => ranges.length === 0),
+    plain('chunk_num_rows', uint64(), ({ rows }) => rows),
+    plain('chunk_byte_offset', uint64(), ({ offset }) => offset),
+    plain('chunk_byte_size', uint64(), ({ bytes }) => bytes),
+    plain('chunk_byte_size_uncompressed', uint64(), ({ payloadBytes }) => payloadBytes),
+    ...statics,
+    ...timelinesOf(chunks).flatMap((timeline) => timelineColumns(chunks, timeline)),
+  ];
 }
 
-type Extents = Record<'start' | 'end' | 'rows', Column>;
-
-/** For all but the `holders` that have a range, the bounds are null and the rows 0. */
-function extentsOf(chunks: readonly PlacedChunk[], ranges: (TimeRange | undefined)[], holders: number[]): Extents {
-  const [start, end] = [0, 1].map(() => new Array<number | null>(chunks.length).fill(null));
-  const rows = new Array<number>(chunks.length).fill(0);
-  for (const index of holders) {
-    const range = ranges[index];
-    if (!range) continue;
-    start[index] = range.start;
-    end[index] = range.end;
-    rows[index] = chunks[index].rows;
-  }
-  return { start: TIME.build(start), end: TIME.build(end), rows: uint64.build(rows) };
+/** Where each chunk lies on a timeline, as a whole and for each component. Where it does not, the bounds are null. */
+function timelineColumns(chunks: readonly PlacedChunk[], timeline: Timeline): Filled[] {
+  const all = chunks.map((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
+  const bounds = (prefix: string, ranges: typeof all, metadata: Record<string, string>) =>
+    (['start', 'end'] as const).map((bound) => {
+      const field = fieldOf(`${prefix}:${bound}`, TIMELINES[timeline].field.type, true, metadata);
+      return filled(
+        field,
+        ranges.map((range) => range?.[bound] ?? null),
+      );
+    });
+  const byComponent = distinct(chunks.flatMap((chunk, index) => (all[index] ? chunk.components : []))).flatMap(
+    (component) => {
+      const prefix = `${timeline}:${component.name}`;
+      const metadata = { 'rerun:index': timeline, ...component.descriptor };
+      const ranges = all.map((range, index) => (chunks[index].components.includes(component) ? range : undefined));
+      const rows = ranges.map((range, index) => (range ? chunks[index].rows : 0));
+      return [
+        ...bounds(prefix, ranges, metadata),
+        filled(fieldOf(`${prefix}:num_rows`, uint64(), true, metadata), rows),
+      ];
+    },
+  );
+  return [...bounds(timeline, all, { 'rerun:index': timeline }), ...byComponent];
 }
 
 function timelinesOf(chunks: readonly PlacedChunk[]): Timeline[] {

@@ -1,14 +1,16 @@
-import { tableFromIPC } from 'apache-arrow';
-import { type ChunkOutline, survey, TIMELINES, type Timeline } from './chunk.js';
+import { tableFromIPC } from '@uwdata/flechette';
+import { survey, TIMELINES } from './chunk.js';
 import { componentNamed } from './components.js';
+import type { ChunkOutline, Timeline } from './outline.js';
 import { nestedBytes, readStore } from './rrd-reader.js';
 
 /** Of a chunk's message that this package wrote. It throws if the message is damaged. */
 export function readOutline(body: Uint8Array): ChunkOutline {
   const payload = nestedBytes(body, 5);
-  const table = tableFromIPC(new Uint8Array(payload)); // A copy, because Arrow needs it aligned.
-  const { metadata, names } = table.schema;
-  const [entity, id] = [metadata.get('rerun:entity_path'), metadata.get('rerun:id')];
+  const table = tableFromIPC(new Uint8Array(payload), { useBigInt: true }); // A copy, because Arrow needs it aligned.
+  const { metadata, fields } = table.schema;
+  const names = fields.map(({ name }) => name);
+  const [entity, id] = [metadata?.get('rerun:entity_path'), metadata?.get('rerun:id')];
   if (entity === undefined || id === undefined) throw new Error('a chunk has no entity or no id');
   const timelines = names.filter((name): name is Timeline => Object.hasOwn(TIMELINES, name));
   return {
@@ -17,9 +19,9 @@ export function readOutline(body: Uint8Array): ChunkOutline {
     entity,
     rows: table.numRows,
     payloadBytes: payload.length,
-    components: names.flatMap((name) => componentNamed(String(name)) ?? []),
+    components: names.flatMap((name) => componentNamed(name) ?? []),
     ranges: timelines.map((timeline) => {
-      const { start, end } = survey(Array.from(table.getChild(timeline)?.toArray() as BigInt64Array, Number));
+      const { start, end } = survey(Array.from(table.getChild(timeline), Number));
       return { timeline, start, end };
     }),
   };

@@ -1,7 +1,8 @@
 // Reads .rrd files back, to view or continue them. A new run never loads this.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BinaryReader } from '@bufbuild/protobuf/wire';
-import { KIND, type Message, STORE_KIND, type Store } from './messages.js';
+import { KIND, type Message, STORE_KIND } from './messages.js';
+import type { Store } from './outline.js';
 import { FRAME_HEADER_BYTES, HEADER, MAGIC } from './rrd-writer.js';
 
 export interface Frame extends Message {

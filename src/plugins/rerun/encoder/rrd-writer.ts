@@ -1,5 +1,5 @@
 // An .rrd file is a header, frames, and once it is finished a footer. Without the footer it still opens.
-import { LogFile } from '../../../engine/files/log-file.js';
+import { LogFile } from '../../../index.js';
 import { encodeFooter, type PlacedChunk } from './footer.js';
 import { FORMAT_VERSION, KIND, type Message } from './messages.js';
 import { xxhash32 } from './xxhash32.js';

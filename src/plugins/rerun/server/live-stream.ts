@@ -1,5 +1,6 @@
 // What the viewers are sent: a bounded history, through which each of them moves at its own pace.
-import { byteCount, bytesField, type Message } from '../encoder/messages.js';
+import { protoMessage } from '../../protobuf.js';
+import type { Message } from '../encoder/messages.js';
 
 const REPLAY_BYTES = 64 * 2 ** 20;
 
@@ -99,18 +100,12 @@ export class LiveStream {
 
 /** A `ReadMessagesResponse` that holds a `LogMsg`. */
 function grpcMessage({ kind, body }: Message): Uint8Array {
-  return grpcFrame(0, bytesField(1, bytesField(kind, [body])));
+  return grpcFrame(0, protoMessage({ logMsg: 1 })({ logMsg: protoMessage({ body: kind })({ body }) }));
 }
 
-export function grpcFrame(flags: number, content: Uint8Array[]): Uint8Array {
+export function grpcFrame(flags: number, content: Uint8Array): Uint8Array {
   const prefix = Buffer.of(flags, 0, 0, 0, 0);
-  prefix.writeUInt32BE(byteCount(content), 1);
-  // Not from Node's pool, where a small message that is kept would pin a whole slab.
-  const frame = Buffer.allocUnsafeSlow(prefix.length + byteCount(content));
-  let at = 0;
-  for (const piece of [prefix, ...content]) {
-    frame.set(piece, at);
-    at += piece.length;
-  }
-  return frame;
+  prefix.writeUInt32BE(content.length, 1);
+  // Outside Node's pool, of which a frame that is kept would hold on to a whole block.
+  return new Uint8Array(Buffer.concat([prefix, content]));
 }

@@ -9,7 +9,7 @@ import { grpcFrame, type LiveStream } from './live-stream.js';
 
 const PAGE = 'dist/plugins/rerun/server/viewer.html';
 const READ_MESSAGES = '/rerun.sdk_comms.v1alpha1.MessageProxyService/ReadMessages';
-const GRPC_WEB_TRAILER = grpcFrame(0x80, [Buffer.from('grpc-status: 0\r\n')]);
+const GRPC_WEB_TRAILER = grpcFrame(0x80, Buffer.from('grpc-status: 0\r\n'));
 
 const CONTENT_SECURITY_POLICY = [
   "default-src 'self'",

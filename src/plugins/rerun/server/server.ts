@@ -4,13 +4,12 @@ import * as http from 'node:http';
 import * as http2 from 'node:http2';
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MnistTrainError, messageOf } from '../../../engine/core/errors.js';
-import type { RerunServer, RerunServerOptions } from '../options.js';
+import { MnistTrainError, messageOf } from '../../../index.js';
+import { type RerunServer, type RerunServerOptions, SERVER_SETTINGS, USUAL_PORT } from '../options.js';
 import { isLoopback } from './access.js';
 import { LiveStream } from './live-stream.js';
 import { type Handler, routes } from './routes.js';
 
-const DEFAULT_PORT = 9876;
 const HTTP2_PREFACE = 'PRI';
 const FAREWELL_MILLISECONDS = 1000;
 
@@ -21,7 +20,7 @@ export class ViewerServer implements RerunServer {
   /** Whether other machines can reach it. */
   readonly exposed: boolean;
 
-  static async start({ bind = '127.0.0.1', port }: RerunServerOptions): Promise<ViewerServer> {
+  static async start({ bind = SERVER_SETTINGS.bind.default, port }: RerunServerOptions): Promise<ViewerServer> {
     const [stream, open] = [new LiveStream(), new Set<Socket | http.ServerResponse>()];
     const track = (item: Socket | http.ServerResponse) => open.add(item.once('close', () => open.delete(item)));
     const answer = routes(stream, bind);
@@ -84,13 +83,13 @@ function protocolSwitch(handler: Handler): (socket: Socket) => void {
 
 async function listen(listener: Server, bind: string, port: number | undefined): Promise<void> {
   try {
-    await once(listener.listen(port ?? DEFAULT_PORT, bind), 'listening');
+    await once(listener.listen(port ?? USUAL_PORT, bind), 'listening');
   } catch (cause) {
     const taken = (cause as NodeJS.ErrnoException).code === 'EADDRINUSE';
     if (taken && port === undefined) return listen(listener, bind, 0);
     const message = taken
-      ? `Port ${port} is in use. Choose another --rerun-port, or leave it out to get a free one.`
-      : `Cannot serve the viewer on ${bind} (${messageOf(cause)}). Check --rerun-bind and --rerun-port.`;
+      ? `Port ${port} is in use. Choose another \`port\`, or leave it out to get a free one.`
+      : `Cannot serve the viewer on ${bind} (${messageOf(cause)}). Check \`bind\` and \`port\`.`;
     throw new MnistTrainError('INVALID_OPTION', message, { cause });
   }
 }

@@ -81,7 +81,7 @@ function chosenLabel(where: string, choice: string, names: string[] | undefined,
   if (/^[1-9]\d*$/.test(choice) && Number(choice) <= last + 1) return Number(choice) - 1;
   refuse(
     where,
-    `It has no column ${quote(choice)}. Give --label-column a name, a number from 1 to ${last + 1}, first or last.`,
+    `It has no column ${quote(choice)}. Give \`labelColumn\` a name, a number from 1 to ${last + 1}, first or last.`,
   );
 }
 
@@ -104,7 +104,7 @@ function namedLabel(
     return likely[0];
   }
   const choices = listOf(likely.map((column) => quote(names[column])));
-  refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with --label-column.`);
+  refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with \`labelColumn\`.`);
 }
 
 /** Orders pixels by the numbers in their names, as a tool may have sorted pixel10 before pixel2. 3x7 is row 3. */

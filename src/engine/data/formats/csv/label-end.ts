@@ -35,7 +35,7 @@ export function checkNamedEnd(where: string, sample: string[][], columns: number
   if (sample.length < MIN_EVIDENCE || named.column !== label || other.isPixel) return;
   if (!named.isPixel || named.usualShare < BACKGROUND_SHARE || other.usualShare >= BACKGROUND_SHARE) return;
   const doubt = `the header says column ${label + 1}, but that looks like a pixel, and column ${other.column + 1} like labels`;
-  refuse(where, `The label column is ambiguous: ${doubt}. Mend the header, or give --label-column.`);
+  refuse(where, `The label column is ambiguous: ${doubt}. Mend the header, or give \`labelColumn\`.`);
 }
 
 /** The one of `columns`' two ends that holds the labels. */
@@ -47,7 +47,7 @@ export function labelEnd(where: string, sample: string[][], columns: number[]): 
     first.distinct === 1 && last.distinct === 1 ? 'Neither varies, so there is only one class' : 'Either could be';
   refuse(
     where,
-    `The label column is ambiguous: it is the first or the last. ${doubt}. Give --label-column first or last.`,
+    `The label column is ambiguous: it is the first or the last. ${doubt}. Give \`labelColumn: 'first'\` or last.`,
   );
 }
 

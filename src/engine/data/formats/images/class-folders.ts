@@ -8,7 +8,7 @@ import { SPLITS, splitInName } from '../../part-names.js';
 import { allocateImages, sizeText } from '../../pixel-collector.js';
 import { listOf, refuse } from '../../refuse.js';
 import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
-import { decodeImage, sizeOfImage } from './decode.js';
+import { decodeImage, sizeOfImage } from './read-image.js';
 
 const DECODED_AT_ONCE = 16;
 
@@ -45,7 +45,7 @@ function filesOfSplit(path: string, files: ImageFile[], split: Split): ImageFile
   const inSplit = files.filter(({ folders }) => folders.length > 1 && splitInName(folders[0]) === split);
   const tops = [...new Set(inSplit.map(({ folders }) => folders[0]))];
   if (tops.length > 1)
-    refuse(path, `Any of ${listOf(tops)} could be the ${split} split. Give --data and --valid-data one each.`);
+    refuse(path, `Any of ${listOf(tops)} could be the ${split} split. Give \`data\` and \`validData\` one each.`);
   return unlessSplits(unwrap(inSplit));
 }
 
@@ -108,7 +108,7 @@ async function usualSize(files: ImageFile[], note: (text: string) => void): Prom
   const scale = Math.min(1, MAX_SIDE / Math.max(usual.height, usual.width));
   const [height, width] = [usual.height, usual.width].map((side) => Math.max(1, Math.round(side * scale)));
   if (votes.size > 1 || scale < 1)
-    note(`Images are resized to ${sizeText({ height, width })}; --image-size sets another size`);
+    note(`Images are resized to ${sizeText({ height, width })}; \`imageSize\` sets another size`);
   return { height, width };
 }
 

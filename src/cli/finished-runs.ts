@@ -4,18 +4,18 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
-import type { Metric } from '../../engine/events/contract.js';
-import { METRIC_SPLITS } from '../../engine/events/metric-book.js';
-import { METRICS_FILE } from '../../engine/runs/metrics-log.js';
-import { group, plot } from './dashboard.js';
-import { sendBlueprint } from './encoder/blueprint.js';
-import { entityPath, StoreEncoder } from './encoder/chunk.js';
-import { DATA } from './encoder/components.js';
-import type { Message } from './encoder/messages.js';
-import { readFrames } from './encoder/rrd-reader.js';
-import { RECORDING_NAME } from './options.js';
-import { nthColour, Series, styleLine, styleMarkedLine } from './series.js';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import type { Metric } from '../engine/events/contract.js';
+import { METRIC_SPLITS } from '../engine/events/metric-book.js';
+import { RUN_FILES } from '../engine/runs/run-files.js';
+import { group, plot } from '../plugins/rerun/dashboard.js';
+import { sendBlueprint } from '../plugins/rerun/encoder/blueprint.js';
+import { entityPath, StoreEncoder } from '../plugins/rerun/encoder/chunk.js';
+import { DATA } from '../plugins/rerun/encoder/components.js';
+import type { Message } from '../plugins/rerun/encoder/messages.js';
+import { readFrames } from '../plugins/rerun/encoder/rrd-reader.js';
+import { RECORDING_NAME } from '../plugins/rerun/options.js';
+import { nthColour, Series, styleLine, styleMarkedLine } from '../plugins/rerun/series.js';
 
 const PANELS = [
   { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
@@ -35,7 +35,8 @@ export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> 
     const [path] = paths;
     const recording = statSync(path).isDirectory() ? join(path, RECORDING_NAME) : path;
     if (existsSync(recording)) return readRecording(recording);
-    if (existsSync(join(path, METRICS_FILE))) warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
+    if (existsSync(join(path, RUN_FILES.metrics)))
+      warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
   }
   return overlay(paths.map(runFolderOf), warn);
 }
@@ -54,9 +55,10 @@ function readRecording(path: string): Message[] {
 function runFolderOf(path: string): string {
   const isFolder = statSync(path).isDirectory();
   const folder = basename(path) === RECORDING_NAME && !isFolder ? dirname(path) : path;
-  if (existsSync(join(folder, METRICS_FILE))) return resolve(folder);
-  if (!isFolder) refuse(`Runs are compared by their ${METRICS_FILE}, so give the run's folder instead of ${path}.`);
-  return refuse(`${path} is not a run folder: it has no ${METRICS_FILE}. Give a folder that a training wrote.`);
+  if (existsSync(join(folder, RUN_FILES.metrics))) return resolve(folder);
+  if (!isFolder)
+    refuse(`Runs are compared by their ${RUN_FILES.metrics}, so give the run's folder instead of ${path}.`);
+  return refuse(`${path} is not a run folder: it has no ${RUN_FILES.metrics}. Give a folder that a training wrote.`);
 }
 
 async function overlay(given: string[], warn: Warn): Promise<Message[]> {
@@ -101,14 +103,14 @@ async function logCurves(
     }
     series.add(step, epoch, (time - (origin ?? time)) * 1e6, 0, value, value);
   };
-  for await (const metric of numericMetrics(join(folder, METRICS_FILE), warn)) {
+  for await (const metric of numericMetrics(join(folder, RUN_FILES.metrics), warn)) {
     const { split, name, step, value, time } = metric;
     origin ??= time;
     if (split === 'valid' || split === 'test') scores.set(`${split}/${name}/${step}`, metric);
     else add(metric, value);
   }
   for (const metric of scores.values()) add(metric, metric.running ?? Number(metric.value));
-  if (curves.size === 0) refuse(`${join(folder, METRICS_FILE)} holds no metrics. Give a run that has trained.`);
+  if (curves.size === 0) refuse(`${join(folder, RUN_FILES.metrics)} holds no metrics. Give a run that has trained.`);
   for (const series of curves.values()) series.flush();
 }
 

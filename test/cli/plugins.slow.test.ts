@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { parseCadence } from '#src/cli/features/telemetry/cadence-flag.js';
-import { device } from '#src/cli/features/telemetry/device.js';
-import { slowPlugins } from '#src/cli/features/telemetry/own-plugins.js';
+import { device } from '#src/cli/features/device.js';
+import { slowPlugins } from '#src/cli/features/own-plugins.js';
+import { flagsOf, optionsOf } from '#src/cli/plugin-flags.js';
+import { setting } from '#src/index.js';
 import { startCollector, withoutCollectorVariables } from '../plugins/support/outside.js';
 import { runCommand, TINY_FLAGS } from '../support/command.js';
 import { loggedLosses, readJson, readJsonLines, temporaryFolder } from '../support/files.js';
@@ -115,6 +116,9 @@ test('--telemetry-interval 0 turns the sampler off', () => {
 });
 
 test('a cadence flag is steps, seconds or off', () => {
+  const table = { every: setting.cadence({ help: 'When', flag: 'logEvery', orFalse: true }) };
+  const parseCadence = (logEvery) =>
+    flagsOf(table).logEvery.accepts(logEvery) ? optionsOf(table, { logEvery }).every : undefined;
   expect(['250', 250, '0.5s', { seconds: 2 }].map(parseCadence)).toEqual([
     { steps: 250 },
     { steps: 250 },

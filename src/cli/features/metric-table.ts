@@ -1,6 +1,6 @@
-import type { MetricSummary } from '../../../engine/events/contract.js';
-import { count, counted, percent } from '../../format.js';
-import type { Terminal } from '../../terminal.js';
+import type { MetricSummary } from '../../engine/events/contract.js';
+import { count, counted, percent } from '../format.js';
+import type { Terminal } from '../terminal.js';
 
 const MAX_EPOCH_COLUMNS = 6;
 const MAX_ROWS = 20;

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createJiti } from 'jiti';
-import { MnistTrainError, messageOf } from '../../../engine/core/errors.js';
-import { checkPlugin } from '../../../engine/events/check-plugin.js';
-import type { Plugin } from '../../../engine/events/contract.js';
-import { unlessStalled } from '../../../engine/events/unless-stalled.js';
-import * as library from '../../../index.js';
-import * as builtInPlugins from '../../../plugins/index.js';
+import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { unlessStalled } from '../../engine/core/unless-stalled.js';
+import { checkPlugin } from '../../engine/events/check-plugin.js';
+import type { Plugin } from '../../engine/events/contract.js';
+import * as library from '../../index.js';
+import * as builtInPlugins from '../../plugins/index.js';
 
 type Maker = ((options: unknown) => unknown) & (new (options: unknown) => unknown);
 

@@ -60,7 +60,7 @@ describe('early stopping', () => {
 
   test('warns when it would choose by the test split, or when nothing logs its metric', async () => {
     const warningsOf = async (options) => (await train({ ...TINY, plugins: [earlyStopping(options)] })).warnings;
-    expect(await warningsOf({})).toEqual([expect.stringMatching(/test split.*--valid-split/)]);
+    expect(await warningsOf({})).toEqual([expect.stringMatching(/test split.*`validSplit/)]);
     expect(await warningsOf({ metric: 'train/loss' })).toEqual([]);
     expect(await warningsOf({ metric: 'train/lose' })).toEqual([expect.stringContaining('"lose", which nothing logs')]);
   });

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { custom, type Setting } from '../../../engine/core/settings.js';
-import type { Plugin, RunOutcome } from '../../../engine/events/contract.js';
-import { defineFeature } from '../../feature.js';
-import { duration } from '../../format.js';
-import type { Terminal } from '../../terminal.js';
+import { setting } from '../../engine/core/settings.js';
+import type { Plugin, RunOutcome } from '../../engine/events/contract.js';
+import { defineFeature } from '../feature.js';
+import { duration } from '../format.js';
+import type { Terminal } from '../terminal.js';
 
 type OptionsByPlugin = Record<string, unknown>;
 
@@ -12,19 +12,21 @@ const SLOW_SHARE = 0.1;
 /** In a very short run, merely opening a file can pass that share. */
 const NOTICEABLE_SECONDS = 0.1;
 
-const plugin: Setting<string | string[]> = {
-  ...custom(
-    'A .ts or .js file, or a package, that exports a plugin or a factory; repeatable',
-    'a file or package, or a list of them',
-    (value) => [value].flat().every((source) => typeof source === 'string' && source !== ''),
-  ),
-  form: 'texts',
-};
+const plugin = setting.custom(
+  {
+    help: 'A .ts or .js file, or a package, that exports a plugin or a factory; repeatable',
+    allowed: 'a file or package, or a list of them',
+    form: 'texts',
+  },
+  (value): value is string | string[] => [value].flat().every((source) => typeof source === 'string' && source !== ''),
+);
 
-const pluginOptions = custom<OptionsByPlugin | string>(
-  "JSON: each factory's options, under the name given to --plugin",
-  'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
-  (value) => asObject(value) !== undefined,
+const pluginOptions = setting.custom(
+  {
+    help: "JSON: each factory's options, under the name given to --plugin",
+    allowed: 'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
+  },
+  (value): value is OptionsByPlugin | string => asObject(value) !== undefined,
 );
 
 export const ownPlugins = defineFeature({

@@ -147,7 +147,7 @@ describe('the layer plan', () => {
   ])('refuses a layer that %s, by name', async (reason, layers) => {
     await expect(traceOf({ ...TINY, model: around(layers) })).rejects.toMatchObject({
       code: 'BACKEND_UNAVAILABLE',
-      message: `The wasm backend cannot run: layer odd ${reason}, which wasm does not cover. Use --backend tensorflow.`,
+      message: `The wasm backend cannot run: layer odd ${reason}, which wasm does not cover. Use \`backend: 'tensorflow'\`.`,
     });
   });
 

@@ -1,18 +1,16 @@
 import { existsSync, statSync } from 'node:fs';
-import { dirname, join, relative, resolve, sep } from 'node:path';
-import { MnistTrainError } from '../../../engine/core/errors.js';
-import { CHECKPOINT_FOLDER } from '../../../engine/runs/checkpoint-file.js';
-import { METRICS_FILE } from '../../../engine/runs/metrics-log.js';
-import { MODEL_FOLDER, RECORD_FILE } from '../../../engine/runs/run-folder.js';
-import { holdsData, takenMessage } from '../../../plugins/loggers/run-log.js';
-import { RECORDING_NAME } from '../../../plugins/rerun/options.js';
+import { dirname, relative, resolve, sep } from 'node:path';
+import { MnistTrainError } from '../../engine/core/errors.js';
+import { isRunFolder, RUN_FILES } from '../../engine/runs/run-files.js';
+import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
+import { RECORDING_NAME } from '../../plugins/rerun/options.js';
 
-const RUN_FOLDER_NAMES = [RECORD_FILE, METRICS_FILE, RECORDING_NAME, MODEL_FOLDER, CHECKPOINT_FOLDER];
+const RUN_FOLDER_NAMES = [...Object.values(RUN_FILES), RECORDING_NAME];
 
 /** Refuses, before a run folder is made, a log that could not be written or would spoil another file. */
 export function checkLogPaths(out: string, pathByFlag: Record<string, string | undefined>): void {
   // Such a run is either being resumed, and its logs are its own, or about to be refused.
-  const runExists = existsSync(join(out, RECORD_FILE));
+  const runExists = isRunFolder(out);
   const flagByPath = new Map<string, string>();
   for (const [flag, given] of Object.entries(pathByFlag)) {
     if (given === undefined) continue;

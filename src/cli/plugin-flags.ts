@@ -1,0 +1,37 @@
+// The options of a plugin that name a flag, as the command's flags, and back.
+import { type Given, isObject, type Setting, type SettingTable } from '../engine/core/settings.js';
+
+/** `option` is its name in the library's messages. */
+export type Flag = Setting & { option?: string };
+
+type FlagsOf<Table> = {
+  [Key in keyof Table as Table[Key] extends { flag: infer Name extends string } ? Name : never]: Table[Key];
+};
+
+export function flagsOf<Table extends SettingTable>(table: Table): FlagsOf<Table> {
+  const flags = Object.entries(table).flatMap(([option, entry]) =>
+    entry.flag ? [[entry.flag, { ...(entry.form === 'cadence' ? cadenceFlag(entry) : entry), option }]] : [],
+  );
+  return Object.fromEntries(flags);
+}
+
+export function optionsOf<Table extends SettingTable>(table: Table, values: Record<string, unknown>): Given<Table> {
+  const options = Object.entries(table).map(([option, { flag = '', form }]) => [
+    option,
+    form === 'cadence' ? parseCadence(values[flag]) : values[flag],
+  ]);
+  return Object.fromEntries(options);
+}
+
+function cadenceFlag(cadence: Setting): Setting {
+  const accepts = (value: unknown): value is unknown => cadence.accepts(parseCadence(value));
+  const help = `${cadence.help}: steps, seconds as in 30s, or off`;
+  return { ...cadence, help, allowed: 'a number of steps (250), of seconds (30s), or off', accepts };
+}
+
+/** `250` is steps, `30s` seconds, and `0` or `off` never. A config file may also give the library's forms. */
+function parseCadence(value: unknown): unknown {
+  const [, digits, unit] = (!isObject(value) && /^(\d*\.?\d+)(s?)$/.exec(String(value))) || [];
+  if (value === 'off' || Number(digits) === 0) return false;
+  return digits === undefined ? value : { [unit ? 'seconds' : 'steps']: Number(digits) };
+}

@@ -1,0 +1,27 @@
+// The one list of what a run folder holds.
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { refuseOption } from '../core/errors.js';
+
+export const RUN_FORMAT = 1;
+
+export const RUN_FILES = {
+  record: 'run.json',
+  metrics: 'metrics.jsonl',
+  model: 'model',
+  /** A user's model before its first step, since its source may be gone by the time the run has to start again. */
+  initialModel: 'initial-model',
+  checkpoints: 'checkpoints',
+};
+
+export function isRunFolder(dir: string): boolean {
+  return existsSync(join(dir, RUN_FILES.record));
+}
+
+/** Refuses an output that would overwrite what some run is made of. */
+export function checkNotRunFile(path: string): void {
+  for (const part of [resolve(path), dirname(resolve(path))]) {
+    if (!Object.values(RUN_FILES).includes(basename(part)) || !isRunFolder(dirname(part))) continue;
+    refuseOption(`${path} is part of a run folder. Give \`output\` another path.`);
+  }
+}
