@@ -1,10 +1,10 @@
 // Remakes the PTX that ships in the package. Run `npm run build` before it, and again after.
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { SHIPPING_NVRTC, shippedPrograms } from './shipped-programs.js';
 import { source } from './source.js';
 
 const { Nvrtc } = await source('engine/backends/cuda/nvrtc.ts');
 const { compile } = await source('engine/backends/cuda/programs.ts');
-const { SHIPPING_NVRTC, shippedPrograms } = await source('engine/backends/cuda/shipped-programs.ts');
 
 const nvrtc = Nvrtc.find();
 if (nvrtc?.version !== SHIPPING_NVRTC) {

@@ -22,7 +22,7 @@ const ENTRIES = [
  * Every run loads these, which as packages of many files take a quarter of a quick run. They stay in `dependencies`, so
  * that audits see them and their licences are installed.
  */
-const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein)(\/|$)/;
+const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein|js-xxhash)(\/|$)/;
 
 function isExternal(specifier, importer) {
   const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);

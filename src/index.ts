@@ -2,8 +2,7 @@
 
 export { evaluate, exportModel, predict, resume } from './engine/api/library.js';
 export type { ResumeOptions } from './engine/api/resume.js';
-export type { TrainOptions } from './engine/api/train.js';
-export { train } from './engine/api/train.js';
+export { type TrainOptions, train } from './engine/api/train.js';
 // What the built-in plugins are made of, and so any plugin may be.
 export { type ErrorCode, MnistTrainError, messageOf, writing } from './engine/core/errors.js';
 export { checkSettings, type Given, setting } from './engine/core/settings.js';

@@ -2,10 +2,12 @@
 
 import { train } from '../engine/api/train.js';
 import { BACKENDS } from '../engine/backends/choose-backend.js';
-import { type CudaDiagnosis, diagnoseCuda } from '../engine/backends/cuda/diagnose.js';
+import { HOW_TO_GET_NVRTC, Nvrtc } from '../engine/backends/cuda/nvrtc.js';
+import { capabilityText, driverVersion, listGpus, openDriver } from '../engine/backends/nvidia/devices.js';
+import { driverPath } from '../engine/backends/nvidia/driver.js';
 import { openBinding } from '../engine/backends/tensorflow/device.js';
 import { addonPath } from '../engine/backends/tensorflow/installation.js';
-import { messageOf } from '../engine/core/errors.js';
+import { ifPossible, messageOf } from '../engine/core/errors.js';
 import { loadDataset } from '../engine/data/load-dataset.js';
 import { type BackendName, resolveOptions } from '../engine/recipe/options.js';
 import { count } from './format.js';
@@ -23,7 +25,9 @@ const OLDEST_NODE = { major: 20, minor: 19 };
 export async function examine(): Promise<{ system: Findings; backends: Findings }> {
   // The binding goes first: once the driver has started, it can no longer choose the GPU that a run would give it.
   const binding = await attempt(describeBinding);
-  const system = { node: checkNode(), ...checkCuda(diagnoseCuda()), binding, data: await attempt(describeData) };
+  const driver = await attempt(() => `NVIDIA, for CUDA ${driverVersion(openDriver(driverPath()))}`);
+  const gpus = driver.ok ? await attempt(describeGpus) : { ok: false, detail: 'none, without a driver.' };
+  const system = { node: checkNode(), driver, gpus, nvrtc: checkNvrtc(), binding, data: await attempt(describeData) };
   const backends: Findings = {};
   for (const backend of Object.keys(BACKENDS) as BackendName[]) backends[backend] = await attempt(() => trial(backend));
   return { system, backends };
@@ -44,15 +48,30 @@ function checkNode(): Finding {
   return { ok, detail: `${process.versions.node} on ${process.platform} ${process.arch}${remedy}` };
 }
 
-function checkCuda({ driver, gpus, nvrtc, problem, nvrtcProblem }: CudaDiagnosis): Findings {
-  const cards = gpus.map(({ name, memoryBytes, computeCapability }, index) => {
-    return `${index}: ${name}, ${Math.round(memoryBytes / 2 ** 30)} GiB, compute capability ${computeCapability}`;
+function describeGpus(): string {
+  const cards = listGpus(openDriver(driverPath())).map(({ index, name, memoryBytes, capability }) => {
+    return `${index}: ${name}, ${Math.round(memoryBytes / 2 ** 30)} GiB, compute capability ${capabilityText(capability)}`;
   });
-  return {
-    driver: { ok: driver !== undefined, detail: driver ? `NVIDIA, for CUDA ${driver}` : (problem ?? '') },
-    gpus: { ok: cards.length > 0, detail: cards.join('; ') || (driver && problem) || 'none, without a driver.' },
-    nvrtc: { ok: nvrtcProblem === undefined, detail: nvrtcProblem ?? nvrtc ?? '' },
-  };
+  return cards.join('; ');
+}
+
+function checkNvrtc(): Finding {
+  const nvrtc = Nvrtc.find();
+  const problem = nvrtc ? problemOf(nvrtc) : 'not found';
+  if (nvrtc && !problem) return { ok: true, detail: nvrtc.version };
+  return { ok: false, detail: `${problem}. Without it, your own models run on slower kernels. ${HOW_TO_GET_NVRTC}` };
+}
+
+function problemOf(nvrtc: Nvrtc): string | undefined {
+  try {
+    nvrtc.compile('__global__ void nothing() {}', {}, []);
+  } catch (error) {
+    return `${nvrtc.version} cannot compile (${messageOf(error).replace(/\s+/g, ' ').trim()})`;
+  }
+  const version = ifPossible(() => driverVersion(openDriver(driverPath()))) ?? nvrtc.version;
+  const gpus = ifPossible(() => listGpus(openDriver(driverPath()))) ?? [];
+  const misfit = nvrtc.misfit(version, Math.min(...gpus.map(({ capability }) => capability)));
+  return misfit && `${misfit}, so it is not used`;
 }
 
 function describeBinding(): string {

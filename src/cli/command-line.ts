@@ -43,14 +43,9 @@ async function loadCommand(name: string): Promise<Command> {
 function run(name: string, command: Command, args: string[], terminal: Terminal): Promise<number> {
   const table = allFlags(command);
   // A wrong choice is left to its setting, whose message is the library's too.
-  const flags = declareFlags(
-    parser()
-      .help(false)
-      .version(false)
-      .fail(() => {}),
-    command.flags,
-  );
-  const parsed = flags.parseSync(plainFlags(args, table));
+  const quiet = parser().help(false).version(false);
+  quiet.fail(() => {});
+  const parsed = declareFlags(quiet, command.flags).parseSync(plainFlags(args, table));
   const values = valuesOf(parsed, table);
   const operands = [parsed._, parsed['--'] ?? []].flat().map(String);
   checkOperands(name, command, operands);

@@ -1,4 +1,4 @@
-import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
 
@@ -14,6 +14,6 @@ export function readConfig(path: string, table: SettingTable): Record<string, un
     const entries = Object.entries(config).map(([key, value]) => [camelCase(key), value]);
     return checkGiven(table, Object.fromEntries(entries));
   } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `Cannot use --config ${path}. ${messageOf(cause)}`, { cause });
+    refuseOption(`Cannot use --config ${path}. ${messageOf(cause)}`, cause);
   }
 }

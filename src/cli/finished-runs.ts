@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { createReadStream, existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { ifPossible, MnistTrainError, messageOf } from '../engine/core/errors.js';
 import type { Metric } from '../engine/events/contract.js';
 import { METRIC_SPLITS } from '../engine/events/metric-book.js';
 import { RUN_FILES } from '../engine/runs/run-files.js';
@@ -42,14 +42,13 @@ export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> 
 }
 
 function readRecording(path: string): Message[] {
-  let frames: Message[];
   try {
-    frames = [...readFrames(path)];
+    const frames = [...readFrames(path)];
+    if (frames.length > 0) return frames;
   } catch (cause) {
     refuse(`Cannot read ${path} (${messageOf(cause)}).`);
   }
-  if (frames.length === 0) refuse(`${path} is not a Rerun recording, or is empty. Give a run folder or an .rrd file.`);
-  return frames;
+  refuse(`${path} is not a Rerun recording, or is empty. Give a run folder or an .rrd file.`);
 }
 
 function runFolderOf(path: string): string {
@@ -101,7 +100,7 @@ async function logCurves(
       series = new Series(encoder, { value: entity });
       curves.set(key, series);
     }
-    series.add(step, epoch, (time - (origin ?? time)) * 1e6, 0, value, value);
+    series.add({ step, epoch, value }, (time - (origin ?? time)) * 1e6);
   };
   for await (const metric of numericMetrics(join(folder, RUN_FILES.metrics), warn)) {
     const { split, name, step, value, time } = metric;
@@ -133,14 +132,10 @@ async function* numericMetrics(path: string, warn: Warn): AsyncGenerator<Metric 
 }
 
 function parseMetric(line: string): Metric | undefined {
-  try {
-    // Trimming also drops a byte order mark.
-    const metric: Metric = JSON.parse(line.trim());
-    const placed = [metric.step, metric.epoch, metric.time].every(Number.isFinite);
-    return placed && typeof metric.name === 'string' && METRIC_SPLITS.includes(metric.split) ? metric : undefined;
-  } catch {
-    return undefined;
-  }
+  // Trimming also drops a byte order mark.
+  const metric: Metric | undefined = ifPossible(() => JSON.parse(line.trim()));
+  const placed = metric && [metric.step, metric.epoch, metric.time].every(Number.isFinite);
+  return placed && typeof metric.name === 'string' && METRIC_SPLITS.includes(metric.split) ? metric : undefined;
 }
 
 function refuse(message: string): never {

@@ -13,19 +13,19 @@ export interface SignalWatch {
 
 export function watchSignals(onFirst?: () => void): SignalWatch {
   const controller = new AbortController();
-  let [exitCode, firstAt] = [0, 0];
+  let first: { exitCode: number; at: number } | undefined;
   for (const name of SIGNALS) {
     process.on(name, () => {
-      if (exitCode === 0) {
-        [exitCode, firstAt] = [128 + constants.signals[name], performance.now()];
+      if (!first) {
+        first = { exitCode: 128 + constants.signals[name], at: performance.now() };
         onFirst?.();
         controller.abort();
-      } else if (performance.now() - firstAt > ECHO_MILLISECONDS) {
+      } else if (performance.now() - first.at > ECHO_MILLISECONDS) {
         // process.exit() would wait for a worker that is inside native code. The signal's default action does not.
         process.removeAllListeners(name);
         process.kill(process.pid, name);
       }
     });
   }
-  return { signal: controller.signal, exitCode: () => exitCode };
+  return { signal: controller.signal, exitCode: () => first?.exitCode ?? 0 };
 }

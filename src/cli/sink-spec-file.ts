@@ -1,4 +1,4 @@
-import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { messageOf, refuseOption } from '../engine/core/errors.js';
 import { readJsonFile } from '../engine/files/text.js';
 import { checkSinkSpec, type SinkSpec } from '../plugins/loggers/sink-spec.js';
 
@@ -8,7 +8,7 @@ export function readSinkSpec(flag: string, path: string): SinkSpec {
   try {
     spec = readJsonFile(path);
   } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `${subject}. ${messageOf(cause)}`, { cause });
+    refuseOption(`${subject}. ${messageOf(cause)}`, cause);
   }
   checkSinkSpec(spec, subject);
   return spec;

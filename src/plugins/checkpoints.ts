@@ -1,5 +1,4 @@
-import type { Plugin } from '../index.js';
-import { checkSettings, type Given, setting } from '../index.js';
+import { checkSettings, type Given, type Plugin, setting } from '../index.js';
 
 export const CHECKPOINT_SETTINGS = {
   every: setting.cadence({ help: 'Also save within an epoch' }),

@@ -1,5 +1,5 @@
-import type { Context, Metric, Plugin, Weights } from '../index.js';
-import { checkSettings, defaultGoal, type Given, metricName, setting } from '../index.js';
+import type { Context, Given, Metric, Plugin, Weights } from '../index.js';
+import { checkSettings, defaultGoal, metricName, setting } from '../index.js';
 
 /** Each tensor's bytes are in base64. */
 type PackedWeights = Record<string, { shape: number[]; bytes: string }>;
@@ -39,11 +39,8 @@ const CHOOSES_BY_TEST =
 
 /** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
-  const { patience, minDelta, metric, goal, restoreBest } = checkSettings(
-    'earlyStopping',
-    EARLY_STOPPING_SETTINGS,
-    options,
-  );
+  const settings = checkSettings('earlyStopping', EARLY_STOPPING_SETTINGS, options);
+  const { patience, minDelta, metric, goal, restoreBest } = settings;
   const { split, name } = watchedMetric(metric);
   let standing: Standing = { judged: 0 };
   let latest: Pick<Metric, 'epoch' | 'running' | 'goal'> | undefined;

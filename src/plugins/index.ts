@@ -14,6 +14,7 @@ export { openTelemetry } from './open-telemetry/open-telemetry.js';
 export { readTrainingRecord } from './recorder/read-training-record.js';
 export { recorder } from './recorder/recorder.js';
 export type { TrainingRecord } from './recorder/records.js';
-export * from './rerun/index.js';
+export type { RerunOptions, RerunServer, RerunServerOptions } from './rerun/options.js';
+export { type RerunPlugin, rerun, serveRerun } from './rerun/rerun.js';
 export { scalarMetric } from './scalar-metric.js';
 export { targetAccuracy } from './target-accuracy.js';

@@ -1,5 +1,4 @@
-import type { Plugin } from '../index.js';
-import { CadenceClock, checkSettings, type Given, setting } from '../index.js';
+import { CadenceClock, checkSettings, type Given, type Plugin, setting } from '../index.js';
 
 const SETTINGS = { every: setting.cadence({ help: 'When to take the loss', default: { steps: 1 } }) };
 

@@ -1,5 +1,4 @@
-import type { At, Context, Plugin } from '../index.js';
-import { checkSettings, setting } from '../index.js';
+import { type At, type Context, checkSettings, type Plugin, setting } from '../index.js';
 
 export const MAX_SECONDS_SETTINGS = {
   seconds: setting.real({

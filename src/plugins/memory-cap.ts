@@ -1,5 +1,4 @@
-import type { Context, Plugin } from '../index.js';
-import { checkSettings, type Given, setting } from '../index.js';
+import { type Context, checkSettings, type Given, type Plugin, setting } from '../index.js';
 import { MEMORY_CLEANUP_SETTINGS, mayCleanUp } from './memory-cleanup.js';
 
 interface Mebibytes {

@@ -1,5 +1,4 @@
-import type { Context, Plugin, RunInfo } from '../index.js';
-import { checkSettings, type Given, setting } from '../index.js';
+import { type Context, checkSettings, type Given, type Plugin, type RunInfo, setting } from '../index.js';
 
 export const MEMORY_CLEANUP_SETTINGS = {
   every: setting.cadence({ help: 'When to clean up within an epoch' }),

@@ -1,5 +1,5 @@
-import type { Context, Metric, Plugin, StepEvent } from '../index.js';
-import { CadenceClock, checkSettings, type Given, metricName, setting } from '../index.js';
+import type { Context, Given, Metric, Plugin, StepEvent } from '../index.js';
+import { CadenceClock, checkSettings, metricName, setting } from '../index.js';
 import { SPLITS } from './metric-splits.js';
 
 type Reading = Metric['value'] | undefined;

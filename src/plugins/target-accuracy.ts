@@ -1,5 +1,4 @@
-import type { Plugin } from '../index.js';
-import { checkSettings, setting } from '../index.js';
+import { checkSettings, type Plugin, setting } from '../index.js';
 
 export const TARGET_ACCURACY_SETTINGS = {
   target: setting.real({

@@ -1,12 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
 /** Whether `work` finished in time. The wait leaves no timer behind that would keep the process alive. */
-export async function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, milliseconds, false);
-  });
-  try {
-    return await Promise.race([work.then(() => true), late]);
-  } finally {
-    clearTimeout(timer);
-  }
+export function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
+  const timer = new AbortController();
+  return Promise.race([work.then(() => true), sleep(milliseconds, false, timer)]).finally(() => timer.abort());
 }

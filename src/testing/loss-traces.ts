@@ -1,9 +1,8 @@
 import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import type { TrainOptions } from '../engine/api/train.js';
-import { train } from '../engine/api/train.js';
-import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { type TrainOptions, train } from '../engine/api/train.js';
+import { MnistTrainError, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkSettings, type Given, setting } from '../engine/core/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
 import { writeAtomically } from '../engine/files/write-atomically.js';
@@ -31,7 +30,7 @@ export function compareLossTrace(
   const { tolerance, update } = checkSettings('compareLossTrace', COMPARE_SETTINGS, options);
   if (!isTrace(trace)) {
     const message = 'compareLossTrace takes a trace of at least one finite loss, as from `await captureLossTrace()`.';
-    throw new MnistTrainError('INVALID_OPTION', message);
+    refuseOption(message);
   }
   const path = file instanceof URL ? fileURLToPath(file) : file;
   const stored = update && !existsSync(path) ? [] : readTrace(path);

@@ -1,6 +1,5 @@
 import { EVALUATE_SETTINGS, type Evaluation, evaluateModel } from '../../engine/inference/evaluate.js';
-import type { Command } from '../command.js';
-import { JSON_FLAG } from '../command.js';
+import { type Command, JSON_FLAG } from '../command.js';
 import { count, counted, percent } from '../format.js';
 import { printable, type Terminal } from '../terminal.js';
 

@@ -1,6 +1,5 @@
 import { EXPORT_SETTINGS, writeExport } from '../../engine/export/export-model.js';
-import type { Command } from '../command.js';
-import { JSON_FLAG } from '../command.js';
+import { type Command, JSON_FLAG } from '../command.js';
 import { shortPath } from '../format.js';
 import { printable } from '../terminal.js';
 

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { MnistTrainError } from '../../engine/core/errors.js';
+import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
 import { readAt } from '../../engine/data/inputs/input.js';
 import { textOf } from '../../engine/data/inputs/lines.js';
@@ -7,8 +7,7 @@ import { writeAtomically } from '../../engine/files/write-atomically.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { checkNotRunFile } from '../../engine/runs/run-files.js';
 import { csvCell } from '../../plugins/loggers/csv-cell.js';
-import type { Command } from '../command.js';
-import { JSON_FLAG } from '../command.js';
+import { type Command, JSON_FLAG } from '../command.js';
 import { counted, percent } from '../format.js';
 import { printable } from '../terminal.js';
 
@@ -58,9 +57,8 @@ function checkOutput(output: string, files: string[]): void {
   const target = statOf(output);
   if (!target) return;
   const isInput = files.map(statOf).some((input) => input?.ino === target.ino && input.dev === target.dev);
-  const refuse = (problem: string): never => {
-    throw new MnistTrainError('INVALID_OPTION', `--output ${output} ${problem}. Name a file such as submission.csv.`);
-  };
+  const refuse = (problem: string) =>
+    refuseOption(`--output ${output} ${problem}. Name a file such as submission.csv.`);
   if (isInput) refuse('is one of the inputs');
   if (target.isDirectory()) refuse('is a folder');
   if (target.isFile() && target.size > 0 && !isSubmission(output)) refuse('holds something else, which would be lost');
@@ -92,10 +90,9 @@ function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
 /** Two characters a pixel, since a character is twice as high as it is wide. */
 function drawing({ pixels, height, width }: Answer['seen']): string {
   const shadeOf = (value: number) => SHADES[Math.round((value / 255) * (SHADES.length - 1))].repeat(2);
-  const rows = Array.from(
-    { length: height },
-    (_, y) => `|${Array.from(pixels.subarray(y * width, (y + 1) * width), shadeOf).join('')}|`,
-  );
+  const rowAt = (_: unknown, y: number) =>
+    `|${Array.from(pixels.subarray(y * width, (y + 1) * width), shadeOf).join('')}|`;
+  const rows = Array.from({ length: height }, rowAt);
   const edge = `+${'--'.repeat(width)}+`;
   return [edge, ...rows, edge].join('\n');
 }

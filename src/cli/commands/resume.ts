@@ -5,8 +5,7 @@ import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
 import { checkGiven } from '../../engine/core/settings.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
-import type { Command } from '../command.js';
-import { JSON_FLAG } from '../command.js';
+import { type Command, JSON_FLAG } from '../command.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
 import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
@@ -29,12 +28,9 @@ export const command: Command = {
     const flags = { ...storedFlags(stored), ...flagsToStore(values) };
     const changes = pick(values, RESUME_SETTINGS);
     const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
+    const command = { flags, replacer: terminal.wording.replacer };
     return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
-      resumeRun(
-        stored.dir,
-        { ...changes, plugins, signal },
-        { onWarning, command: { flags, replacer: terminal.wording.replacer } },
-      ),
+      resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command }),
     );
   },
 };

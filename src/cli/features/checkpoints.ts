@@ -4,11 +4,11 @@ import { CHECKPOINT_FLAGS, CHECKPOINT_SETTINGS, checkpoints } from '../../plugin
 import { EARLY_STOPPING_SETTINGS, earlyStopping, PATIENCE, watchedMetric } from '../../plugins/early-stopping.js';
 import { MAX_SECONDS_SETTINGS, maxSeconds, timeLimitReason } from '../../plugins/max-seconds.js';
 import { TARGET_ACCURACY_SETTINGS, targetAccuracy } from '../../plugins/target-accuracy.js';
-import { defineFeature, type Feature, type Suggestion } from '../feature.js';
+import { defineFeature, type Suggestion } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
 import { flagsOf } from '../plugin-flags.js';
 
-const saving = defineFeature({
+export const saving = defineFeature({
   heading: 'Checkpoints',
   settings: { ...flagsOf(CHECKPOINT_SETTINGS), ...CHECKPOINT_FLAGS },
   attach({ checkpoints: atEpochEnd = CHECKPOINT_SETTINGS.atEpochEnd.default, checkpointEvery: steps }) {
@@ -17,7 +17,7 @@ const saving = defineFeature({
   },
 });
 
-const stopping = defineFeature({
+export const stopping = defineFeature({
   heading: 'Stopping',
   settings: {
     patience: PATIENCE,
@@ -49,8 +49,6 @@ const stopping = defineFeature({
     return { plugins, report: restoredEpoch, suggest: (outcome, run) => (outOfTime(outcome) ? [resuming(run)] : []) };
   },
 });
-
-export const features: Feature[] = [saving, stopping];
 
 function nextSteps({ status, error, steps }: RunOutcome, run: RunInfo): Suggestion[] {
   if (status === 'interrupted' || status === 'failed')

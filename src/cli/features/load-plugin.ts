@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createJiti } from 'jiti';
-import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { messageOf, refuseOption } from '../../engine/core/errors.js';
 import { unlessStalled } from '../../engine/core/unless-stalled.js';
 import { checkPlugin } from '../../engine/events/check-plugin.js';
 import type { Plugin } from '../../engine/events/contract.js';
@@ -24,7 +24,7 @@ export async function loadPlugin(source: string, options: unknown): Promise<Plug
     checkPlugin(plugin);
     return plugin;
   } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `Cannot use --plugin ${source}. ${messageOf(cause)}`, { cause });
+    refuseOption(`Cannot use --plugin ${source}. ${messageOf(cause)}`, cause);
   }
 }
 

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, relative, resolve, sep } from 'node:path';
-import { MnistTrainError } from '../../engine/core/errors.js';
+import { refuseOption } from '../../engine/core/errors.js';
 import { isRunFolder, RUN_FILES } from '../../engine/runs/run-files.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
 import { RECORDING_NAME } from '../../plugins/rerun/options.js';
@@ -15,9 +15,7 @@ export function checkLogPaths(out: string, pathByFlag: Record<string, string | u
   for (const [flag, given] of Object.entries(pathByFlag)) {
     if (given === undefined) continue;
     const path = resolve(given);
-    const refuse = (problem: string): never => {
-      throw new MnistTrainError('INVALID_OPTION', `Cannot use ${flag}: ${problem}`);
-    };
+    const refuse = (problem: string) => refuseOption(`Cannot use ${flag}: ${problem}`);
     if (flagByPath.has(path)) refuse(`${flagByPath.get(path)} writes ${given} too. Give each its own file.`);
     if (RUN_FOLDER_NAMES.includes(relative(out, path).split(sep)[0])) {
       refuse(`${given} is part of the run folder. Choose another name.`);

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
-import { setting } from '../../engine/core/settings.js';
+import { ifPossible } from '../../engine/core/errors.js';
+import { isObject, setting } from '../../engine/core/settings.js';
 import type { Plugin, RunOutcome } from '../../engine/events/contract.js';
 import { defineFeature } from '../feature.js';
 import { duration } from '../format.js';
@@ -64,10 +65,6 @@ export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal:
 
 /** A config file gives an object, and a flag its JSON. */
 function asObject(value: unknown): OptionsByPlugin | undefined {
-  try {
-    const parsed = typeof value === 'string' ? JSON.parse(value) : value;
-    return typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed) ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
+  const parsed: unknown = typeof value === 'string' ? ifPossible(() => JSON.parse(value)) : value;
+  return isObject(parsed) && !Array.isArray(parsed) ? parsed : undefined;
 }

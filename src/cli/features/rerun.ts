@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import { MnistTrainError } from '../../engine/core/errors.js';
+import { refuseOption } from '../../engine/core/errors.js';
 import type { Plugin } from '../../engine/events/contract.js';
 import { isRunFolder } from '../../engine/runs/run-files.js';
 import { holdsData, takenMessage } from '../../plugins/loggers/run-log.js';
 import { RECORDING_NAME, RERUN_FLAGS, RERUN_SETTINGS } from '../../plugins/rerun/options.js';
 import { rerun } from '../../plugins/rerun/rerun.js';
-import { defineFeature, type Feature } from '../feature.js';
+import { defineFeature } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
 import { flagsOf } from '../plugin-flags.js';
 import { readSinkSpec } from '../sink-spec-file.js';
 import { ADDRESS_SETTINGS, presentViewer, serveUntil, startViewer } from '../viewer.js';
 
-const rerunFeature = defineFeature({
+export const rerunFeature = defineFeature({
   heading: 'Rerun',
   settings: { ...RERUN_FLAGS, ...flagsOf(RERUN_SETTINGS), ...ADDRESS_SETTINGS },
 
@@ -26,7 +26,7 @@ const rerunFeature = defineFeature({
     }
     // A run folder that exists is being resumed, and the file is then its own.
     if (recordTo && holdsData(recordTo) && !isRunFolder(options.out)) {
-      throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(recordTo)}`);
+      refuseOption(`Cannot use --record-to: ${takenMessage(recordTo)}`);
     }
     const spec = values.rerunSpec === undefined ? undefined : readSinkSpec('--rerun-spec', values.rerunSpec);
     const server = viewer ? await startViewer(values) : undefined;
@@ -46,5 +46,3 @@ const rerunFeature = defineFeature({
     };
   },
 });
-
-export const features: Feature[] = [rerunFeature];

@@ -16,14 +16,8 @@ import type { RunReport, TrainResult } from '../runs/result.js';
 import { RUN_FILES } from '../runs/run-files.js';
 import { RunFolder } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
-import {
-  checkSameData,
-  DATA_PATH_OPTIONS,
-  readRun,
-  relocateModel,
-  type StoredRun,
-  storedOptions,
-} from '../runs/run-record.js';
+import type { StoredRun } from '../runs/run-record.js';
+import { checkSameData, DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { jobOf, prepareRun } from './prepare-run.js';
 import { type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';

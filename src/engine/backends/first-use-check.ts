@@ -6,17 +6,8 @@ import { sliceSamples } from '../data/dataset.js';
 import { valuesOf, weightCount } from '../model/plan.js';
 import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
-import {
-  type Batch,
-  type InferenceJob,
-  type Job,
-  type Placement,
-  type Predictor,
-  type Replica,
-  type ReplicaModule,
-  shareLimit,
-  unavailable,
-} from './backend.js';
+import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';
+import { shareLimit, unavailable } from './backend.js';
 
 export interface FirstUseCheck {
   /** Of the CPU backend, with one worker. */

@@ -32,12 +32,25 @@ export function writing<Result>(path: string, write: () => Result): Result {
   try {
     return write();
   } catch (cause) {
-    if (cause instanceof MnistTrainError) throw cause;
-    const remedy = 'Check that the disk has room and that the folder is writable.';
-    throw new MnistTrainError('IO_FAILED', `Cannot write ${path} (${messageOf(cause)}). ${remedy}`, { cause });
+    throw writeFailure(path, cause);
   }
 }
 
-export function refuseOption(message: string): never {
-  throw new MnistTrainError('INVALID_OPTION', message);
+export function writeFailure(path: string, cause: unknown): MnistTrainError {
+  if (cause instanceof MnistTrainError) return cause;
+  const remedy = 'Check that the disk has room and that the folder is writable.';
+  return new MnistTrainError('IO_FAILED', `Cannot write ${path} (${messageOf(cause)}). ${remedy}`, { cause });
+}
+
+/** For work whose failure is an answer, or does not matter. */
+export function ifPossible<Result>(work: () => Result): Result | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+export function refuseOption(message: string, cause?: unknown): never {
+  throw new MnistTrainError('INVALID_OPTION', message, cause === undefined ? undefined : { cause });
 }

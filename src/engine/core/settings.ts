@@ -2,7 +2,7 @@
 // types, the command's flags, its help and its config file all come from tables of these.
 import { inspect } from 'node:util';
 import * as z from 'zod/mini';
-import { MnistTrainError, messageOf, refuseOption } from './errors.js';
+import { messageOf, refuseOption } from './errors.js';
 import { didYouMean } from './suggest.js';
 import type { Cadence } from './values.js';
 
@@ -60,12 +60,8 @@ export const setting = {
 
   integer<const Of extends Entry<number> & { min: number; max?: number }>(entry: Of) {
     const { min, max = 2 ** 31 - 1 } = entry;
-    return make<number, Of>(
-      'number',
-      `a whole number from ${min} to ${max}`,
-      z.int().check(z.gte(min), z.lte(max)),
-      entry,
-    );
+    const schema = z.int().check(z.gte(min), z.lte(max));
+    return make<number, Of>('number', `a whole number from ${min} to ${max}`, schema, entry);
   },
 
   /** A finite number. */
@@ -144,7 +140,7 @@ export function checkSettings<Table extends SettingTable>(
     if (missing) throw new Error(`${missing} is missing. It must be ${table[missing].allowed}.`);
     return withDefaults(table, given);
   } catch (cause) {
-    throw new MnistTrainError('INVALID_OPTION', `${name}: ${messageOf(cause)}`, { cause });
+    refuseOption(`${name}: ${messageOf(cause)}`, cause);
   }
 }
 

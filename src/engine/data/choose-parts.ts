@@ -86,10 +86,8 @@ async function onlyOne(parts: FoundPart[], role: Part['holds']): Promise<FoundPa
     const other = candidates[checksums.findIndex((checksum) => checksum !== checksums[0])];
     if (other) {
       const remedy = 'Remove one, or name them by split, as in x_train, y_train, x_test and y_test.';
-      refuse(
-        candidates[0].input.where,
-        `It differs from ${other.input.where}, and either could be the ${role}. ${remedy}`,
-      );
+      const problem = `It differs from ${other.input.where}, and either could be the ${role}. ${remedy}`;
+      refuse(candidates[0].input.where, problem);
     }
   }
   return candidates[0];

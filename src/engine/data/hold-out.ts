@@ -1,4 +1,4 @@
-import { MnistTrainError } from '../core/errors.js';
+import { refuseOption } from '../core/errors.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
 import { type Samples, sliceSamples } from './dataset.js';
 
@@ -8,7 +8,7 @@ export function holdOut(samples: Samples, share: number, seed: number): { train:
   const heldCount = Math.max(1, Math.round(count * share));
   if (heldCount >= count) {
     const message = `Holding out ${share} of ${count} samples leaves none to train on. Lower \`validSplit\`, or add data.`;
-    throw new MnistTrainError('INVALID_OPTION', message);
+    refuseOption(message);
   }
   const lots = permutation(streamKey(seed, Purpose.holdOut, 0), count);
   for (const column of [samples.pixels, samples.labels]) {

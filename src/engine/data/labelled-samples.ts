@@ -59,10 +59,8 @@ export function conform(samples: LabelledSamples, target: Target): Samples {
     const strangers = listOf(titles.filter((_, index) => places[index] < 0).map(quote));
     const known = listOf(target.namings[0].map(quote), 12);
     const remedy = 'Rename those labels, or remove their samples.';
-    refuse(
-      samples.where,
-      `It has labels that ${target.description} lacks: ${strangers}. The classes are ${known}. ${remedy}`,
-    );
+    const problem = `It has labels that ${target.description} lacks: ${strangers}. The classes are ${known}. ${remedy}`;
+    refuse(samples.where, problem);
   }
   return { pixels: samples.images.pixels, labels: renumber(indices, places) };
 }

@@ -1,4 +1,4 @@
-import { MnistTrainError } from '../core/errors.js';
+import { refuseOption } from '../core/errors.js';
 import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
@@ -14,7 +14,7 @@ const ownData = () => import('./own-data.js');
 export async function loadDataset(options: DataOptions): Promise<Dataset> {
   const { data, validData, validSplit, limitTrain, limitValid, normalize } = options;
   if (validData !== undefined && validSplit !== undefined) {
-    throw new MnistTrainError('INVALID_OPTION', '`validData` and `validSplit` both say what to validate on. Give one.');
+    refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
   const stored = data === undefined ? await loadMnist() : await (await ownData()).readOwnData(data, options);
   const { origin: _origin, ...dataset } = await withValidation(stored, options);

@@ -5,15 +5,8 @@ import { type DataSource, type Dataset, NO_SAMPLES } from './dataset.js';
 import { findSplits } from './find-splits.js';
 import type { ReadRequest } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
-import {
-  checkSize,
-  conform,
-  type LabelledSamples,
-  readHeldSamples,
-  requireLabels,
-  type Target,
-  unlabelledNote,
-} from './labelled-samples.js';
+import type { LabelledSamples, Target } from './labelled-samples.js';
+import { checkSize, conform, readHeldSamples, requireLabels, unlabelledNote } from './labelled-samples.js';
 import { type KnownSet, readManifest } from './manifest.js';
 import { quote, refuse } from './refuse.js';
 import type { ReadingChoices } from './settings.js';
@@ -42,10 +35,8 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
   if (request.size) checkSize(train, request.size, '`imageSize`');
   const { indices, names } = train.labels;
   if (indices.every((index) => index === indices[0])) {
-    refuse(
-      train.where,
-      `It has only one class, ${quote(names[indices[0]])}. Training needs at least two; check the labels.`,
-    );
+    const problem = `It has only one class, ${quote(names[indices[0]])}. Training needs at least two; check the labels.`;
+    refuse(train.where, problem);
   }
   const { checksums, known } = identify(train, notes);
   const { titles: classes = names } = train.labels;

@@ -39,10 +39,8 @@ export function checkLimits(where: string, count: number, size: ImageSize): void
   const { height, width } = size;
   if (count * height * width === 0) refuse(where, 'It holds no images. Check that it is the right file.');
   if (Math.max(height, width) > MAX_SIDE) {
-    refuse(
-      where,
-      `Its images are ${sizeText(size)} pixels, and the limit is ${MAX_SIDE}×${MAX_SIDE}. Scale them down.`,
-    );
+    const problem = `Its images are ${sizeText(size)} pixels, and the limit is ${MAX_SIDE}×${MAX_SIDE}. Scale them down.`;
+    refuse(where, problem);
   }
   if (count * height * width > MAX_PIXEL_BYTES) {
     const claim = `It claims ${count} images of ${sizeText(size)} pixels`;

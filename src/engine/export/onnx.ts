@@ -2,18 +2,8 @@
 import { MnistTrainError } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
 import { writeAtomically } from '../files/write-atomically.js';
-import {
-  type Activation,
-  type ConvLayer,
-  IMAGE,
-  type Layer,
-  type PoolLayer,
-  type Shape,
-  sameShape,
-  sizeOf,
-  type TensorSpec,
-  vector,
-} from '../model/plan.js';
+import type { Activation, ConvLayer, Layer, PoolLayer, Shape, TensorSpec } from '../model/plan.js';
+import { IMAGE, sameShape, sizeOf, vector } from '../model/plan.js';
 import { readPlan } from '../model/read-plan.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type Attributes, OnnxGraph } from './onnx-graph.js';
@@ -27,10 +17,8 @@ export function writeOnnx(path: string, model: SavedModel): void {
   const { name, topology, height, width, classes, normalization } = model;
   const plan = readPlan(topology, { height, width, channels: 1 });
   if ('unsupported' in plan) {
-    throw new MnistTrainError(
-      'INVALID_MODEL',
-      `The model's ${plan.unsupported}, which ONNX export does not cover. Use \`format: 'tfjs'\`.`,
-    );
+    const message = `The model's ${plan.unsupported}, which ONNX export does not cover. Use \`format: 'tfjs'\`.`;
+    throw new MnistTrainError('INVALID_MODEL', message);
   }
   const translation = new Translation(model);
   const { graph } = translation;
@@ -148,11 +136,9 @@ class Translation {
     const { values } = this.model.tensors[kernel.name];
     const taps = height * width;
     const reordered = values.map((_, index) => {
-      const [tap, input, output] = [
-        index % taps,
-        Math.floor(index / taps) % inputs,
-        Math.floor(index / (taps * inputs)),
-      ];
+      const tap = index % taps;
+      const input = Math.floor(index / taps) % inputs;
+      const output = Math.floor(index / (taps * inputs));
       return values[(tap * inputs + input) * outputs + output];
     });
     return this.graph.constant(reordered, [outputs, inputs, height, width]);

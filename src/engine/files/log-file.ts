@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, fsyncSync, ftruncateSync, mkdirSync, openSync, writeSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { writing } from '../core/errors.js';
+import { ifPossible, writing } from '../core/errors.js';
 
 const BUFFER_BYTES = 1 << 16;
 const MAX_DELAY_MILLISECONDS = 500;
@@ -48,7 +48,8 @@ export class LogFile {
       this.#buffer.set(data, this.#buffered);
       this.#buffered += data.length;
     }
-    this.#timer ??= setTimeout(() => this.#flushLate(), MAX_DELAY_MILLISECONDS).unref();
+    // A timer has nobody to tell of a failure. The next flush from a hook meets it again.
+    this.#timer ??= setTimeout(() => ifPossible(() => this.flush()), MAX_DELAY_MILLISECONDS).unref();
   }
 
   flush(): void {
@@ -86,14 +87,6 @@ export class LogFile {
       const count = writing(this.path, () => writeSync(this.#descriptor, bytes, done));
       done += count;
       this.#written += count;
-    }
-  }
-
-  #flushLate(): void {
-    try {
-      this.flush();
-    } catch {
-      // A timer has nobody to tell. The next flush from a hook meets the same error.
     }
   }
 }

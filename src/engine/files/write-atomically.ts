@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { writing } from '../core/errors.js';
+import { writeFailure, writing } from '../core/errors.js';
 
 /** Ends the name of a file that is still being written. */
 export const PARTIAL = '.partial';
@@ -25,19 +25,11 @@ export async function writeDurably(path: string, data: Uint8Array): Promise<void
   const temporary = path + PARTIAL;
   try {
     await mkdir(dirname(path), { recursive: true });
-    const file = await open(temporary, 'w');
-    try {
-      await file.writeFile(data);
-      await file.sync();
-    } finally {
-      await file.close();
-    }
+    await writeFile(temporary, data, { flush: true });
     await rename(temporary, path);
   } catch (cause) {
     await rm(temporary, { force: true }).catch(() => undefined);
-    writing(path, () => {
-      throw cause;
-    });
+    throw writeFailure(path, cause);
   }
   await syncIfPossible(dirname(path));
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { MnistTrainError } from '../core/errors.js';
+import { MnistTrainError, refuseOption } from '../core/errors.js';
 import { type Given, setting } from '../core/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { bestOf } from '../runs/checkpoint-writer.js';
@@ -33,12 +33,9 @@ export async function openModel(
 ): Promise<{ model: SavedModel; run?: StoredRun }> {
   if (typeof source !== 'string') {
     if (!modelDescription.safeParse(source).success || !source.tensors) {
-      throw new MnistTrainError(
-        'INVALID_OPTION',
-        "Give the path of a run folder, or the model of a training's result.",
-      );
+      refuseOption("Give the path of a run folder, or the model of a training's result.");
     }
-    if (checkpoint) throw new MnistTrainError('INVALID_OPTION', '`checkpoint` needs a run folder, not a model.');
+    if (checkpoint) refuseOption('`checkpoint` needs a run folder, not a model.');
     return { model: source };
   }
   const run = readRun(source);

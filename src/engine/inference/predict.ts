@@ -1,6 +1,6 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { MnistTrainError, messageOf } from '../core/errors.js';
+import { messageOf, refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { READING_SETTINGS } from '../data/settings.js';
 import { readUnlabelledRows } from '../data/unlabelled.js';
@@ -91,7 +91,7 @@ async function prepare(input: PredictInput, model: SavedModel, options: PredictO
   if (typeof input !== 'string' && !(input instanceof Uint8Array)) {
     if (input?.pixels instanceof Uint8Array && input.pixels.length % area === 0) return rowsOf(input.pixels, {});
     const forms = `a path, a picture file's bytes, or { pixels } with ${model.height} x ${model.width} bytes an image`;
-    throw new MnistTrainError('INVALID_OPTION', `Each input to predict must be ${forms}.`);
+    refuseOption(`Each input to predict must be ${forms}.`);
   }
 
   const origin = typeof input === 'string' ? { file: input } : {};

@@ -1,7 +1,7 @@
 import type { Dataset } from '../data/dataset.js';
 import { type Framing, framingOf } from '../data/pictures/framing.js';
 import type { Model } from './model.js';
-import { type TrainedModel, trainedModel } from './trained-model.js';
+import { namedTensors, type TrainedModel } from './trained-model.js';
 
 export interface SavedModel extends TrainedModel {
   /** How its training images were framed, if all alike. `predict` frames a picture in the same way. */
@@ -13,9 +13,12 @@ export type ModelDescription = Omit<SavedModel, 'tensors'>;
 
 /** Gives the model as it is saved, with any weights. */
 export function modelSaver(model: Model, dataset: Dataset): (weights: Float32Array) => SavedModel {
-  let framed: Pick<SavedModel, 'framing'> | undefined;
+  const { name, topology, layerModule } = model;
+  const { height, width, classes, normalization } = dataset;
+  let rest: Pick<SavedModel, 'framing' | 'layerModule'> | undefined;
   return (weights) => {
-    framed ??= { framing: framingOf(dataset) };
-    return { ...trainedModel(model, dataset, weights), ...framed };
+    rest ??= { ...(layerModule !== undefined && { layerModule }), framing: framingOf(dataset) };
+    const tensors = namedTensors(model.tensors, weights);
+    return { name, topology, tensors, height, width, classes, normalization, ...rest };
   };
 }

@@ -1,6 +1,5 @@
 import type { Normalization, Tensor } from '../core/values.js';
-import type { Dataset } from '../data/dataset.js';
-import type { Model, Topology } from './model.js';
+import type { Topology } from './model.js';
 import { type TensorSpec, valuesOf, weightCount } from './plan.js';
 
 /** All that is needed to use a trained model. Its input is `(pixel / 255 - mean) / std`, as [height, width, 1]. */
@@ -15,16 +14,6 @@ export interface TrainedModel {
   normalization: Normalization;
   /** The module that defines the model's custom layers, if it has any. Using the model runs that module. */
   layerModule?: string;
-}
-
-export function trainedModel(
-  { name, topology, tensors, layerModule }: Model,
-  dataset: Dataset,
-  weights: Float32Array,
-): TrainedModel {
-  const { height, width, classes, normalization } = dataset;
-  const model = { name, topology, tensors: namedTensors(tensors, weights), height, width, classes, normalization };
-  return layerModule === undefined ? model : { ...model, layerModule };
 }
 
 export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {

@@ -3,8 +3,8 @@ import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
 import { shareOf } from '../core/arithmetic.js';
 import type { MemoryUse } from '../core/values.js';
-import { sampleOrder } from '../data/sample-order.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
+import { sampleOrder } from '../recipe/recipe.js';
 import { type SpanReport, takeSpan } from './step.js';
 
 /** A step for each learning rate, after step `afterStep` of the run and `afterItems` samples of the epoch. */

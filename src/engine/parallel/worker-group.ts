@@ -74,10 +74,8 @@ export class WorkerGroup {
   /** [images, classes]. Each image is scored by exactly one rank. */
   async logits(pixels: Uint8Array): Promise<Float32Array> {
     // Sending a view copies the whole buffer behind it, unless that is shared.
-    const shares = await this.all(
-      'logits',
-      pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels),
-    );
+    const sent = pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels);
+    const shares = await this.all('logits', sent);
     const logits = new Float32Array(shares.reduce((length, share) => length + share.length, 0));
     let offset = 0;
     for (const share of shares) {

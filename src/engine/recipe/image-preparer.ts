@@ -1,5 +1,5 @@
 import { cos, sin } from '../core/portable-math.js';
-import { uniform } from '../core/random.js';
+import { draw, uniform } from '../core/random.js';
 import type { ImageForm, ImageSize } from '../data/dataset.js';
 
 /** The largest change either way. */
@@ -23,6 +23,14 @@ export class ImagePreparer {
     this.#offset = -mean / std;
     this.#levels = new Float32Array(256).map((_, byte) => byte * this.#gain + this.#offset);
     this.#bordered = new Uint8Array((height + 2 * BORDER) * (width + 2 * BORDER));
+  }
+
+  /** Writes the images `rows` of `pixels` to `inputs`, in turn. With a random `stream` they are augmented. */
+  prepare(pixels: Uint8Array, rows: Int32Array, inputs: Float32Array, stream?: number): void {
+    for (let slot = 0; slot < rows.length; slot++) {
+      if (stream === undefined) this.normalize(pixels, rows[slot], inputs, slot);
+      else this.augment(pixels, rows[slot], inputs, slot, draw(stream, rows[slot]));
+    }
   }
 
   /** Writes image `row` of `pixels` to slot `slot` of `inputs`. */

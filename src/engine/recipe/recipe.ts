@@ -1,5 +1,6 @@
-// The training recipe as plain data, and its schedule.
+// The training recipe as plain data, and what follows from it for each epoch and step.
 import { cos } from '../core/portable-math.js';
+import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { ResolvedOptions } from './options.js';
 
 export interface Recipe
@@ -9,6 +10,16 @@ export interface Recipe
   > {
   peakLearningRate: number;
   plannedSteps: number;
+}
+
+/** The rows of the training split, in the order in which `epoch` visits them. */
+export function sampleOrder({ seed, shuffle }: Recipe, epoch: number, count: number): Int32Array {
+  if (shuffle) return permutation(streamKey(seed, Purpose.order, epoch), count);
+  return new Int32Array(count).map((_, row) => row);
+}
+
+export function augmentationStream({ seed, augment }: Recipe, epoch: number): number | undefined {
+  return augment ? streamKey(seed, Purpose.augment, epoch) : undefined;
 }
 
 /** Linear and cosine warm up over the first fifth of the run. `step` counts from 1. */

@@ -86,14 +86,10 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
   const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
   const { runId, model, cursor, epochsBegun, ...standing } = state;
   if (runId !== expectedRunId) throw new Error('it belongs to another run');
-  const group = (prefix: string): Record<string, Tensor> =>
-    Object.fromEntries(
-      Object.entries(tensors).flatMap(([name, { shape, values }]) =>
-        name.startsWith(prefix) && values instanceof Float32Array
-          ? [[name.slice(prefix.length), { shape, values }]]
-          : [],
-      ),
-    );
+  const group = (prefix: string): Record<string, Tensor> => {
+    const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
+    return Object.fromEntries(members.map(([name, tensor]) => [name.slice(prefix.length), tensor as Tensor]));
+  };
   return {
     path,
     valid: state.valid,

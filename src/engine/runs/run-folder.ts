@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { MnistTrainError, messageOf } from '../core/errors.js';
+import { type MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { writeAtomically } from '../files/write-atomically.js';
@@ -62,7 +62,7 @@ export class RunFolder {
       writeFileSync(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }), { flag: 'wx' });
     } catch (cause) {
       const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give \`out\` a new or empty folder.`;
-      throw new MnistTrainError('INVALID_OPTION', message, { cause });
+      refuseOption(message, cause);
     }
     if (!isBuiltIn(model)) writeModel(join(dir, RUN_FILES.initialModel), owner.saved(owner.model.weights));
     folder.#lock = new RunLock(dir);

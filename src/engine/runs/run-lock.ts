@@ -1,10 +1,11 @@
 // Marks a run folder as in use. Each claimant writes a lock of its own and then looks for others, so two can never
 // both go on, and a lock that a killed process left behind needs no risky takeover.
+
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { MnistTrainError, writing } from '../core/errors.js';
+import { ifPossible, MnistTrainError, writing } from '../core/errors.js';
 
 const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
 const HEARTBEAT_SECONDS = 5;
@@ -50,23 +51,23 @@ export class RunLock {
 
   release(): void {
     clearInterval(this.#heartbeat);
-    attempt(() => rmSync(this.#path));
+    ifPossible(() => rmSync(this.#path));
   }
 }
 
 function thisProcess(dir: string): Holder {
-  const boot = attempt(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim());
+  const boot = ifPossible(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim());
   return {
     pid: process.pid,
     host: hostname(),
-    realm: [boot, attempt(() => readlinkSync('/proc/self/ns/pid'))].join(' '),
+    realm: [boot, ifPossible(() => readlinkSync('/proc/self/ns/pid'))].join(' '),
     startTicks: startTicksOf(process.pid),
     inode: String(statSync(dir, { bigint: true }).ino),
   };
 }
 
 function liveHolder(path: string, me: Holder): Holder | undefined {
-  return attempt(() => {
+  return ifPossible(() => {
     const holder: Holder = JSON.parse(readFileSync(path, 'utf8'));
     const alive = isNeighbour(holder, me)
       ? holder.inode === me.inode && isRunning(holder)
@@ -90,7 +91,7 @@ function isRunning({ pid, startTicks }: Holder): boolean {
 
 /** Undefined for a process that has ended, whether or not its parent has noticed. See proc_pid_stat(5). */
 function startTicksOf(pid: number): string | undefined {
-  const stat = attempt(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  const stat = ifPossible(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
   const fieldsFromThird = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
   const [state, startTime] = [3, 22].map((field) => fieldsFromThird?.[field - 3]);
   return state === 'Z' ? undefined : startTime;
@@ -100,12 +101,4 @@ function stillAlive(dir: string, holder: Holder, me: Holder): MnistTrainError {
   const orDead = isNeighbour(holder, me) ? '' : ` If it has just died, try again in ${SILENCE_SECONDS} seconds.`;
   const message = `The run in ${dir} is still running, as process ${holder.pid} on ${holder.host}.`;
   return new MnistTrainError('INVALID_RUN', `${message} Stop it first, or let it finish.${orDead}`);
-}
-
-function attempt<Value>(work: () => Value): Value | undefined {
-  try {
-    return work();
-  } catch {
-    return undefined;
-  }
 }

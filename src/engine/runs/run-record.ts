@@ -1,8 +1,9 @@
 // Reads run.json.
+
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type * as z from 'zod/mini';
-import { MnistTrainError, messageOf } from '../core/errors.js';
+import { MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/saved-model.js';
@@ -25,8 +26,7 @@ export interface StoredRun {
 
 /** `path` is the run folder, or its run.json. */
 export function readRun(path: string): StoredRun {
-  if (typeof path !== 'string' || path === '')
-    throw new MnistTrainError('INVALID_OPTION', 'Give the path of a run folder.');
+  if (typeof path !== 'string' || path === '') refuseOption('Give the path of a run folder.');
   const dir = resolve(basename(path) === RUN_FILES.record ? dirname(path) : path);
   const file = join(dir, RUN_FILES.record);
   if (!existsSync(file)) throw noRun(dir);

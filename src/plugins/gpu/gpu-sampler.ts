@@ -1,5 +1,4 @@
-import type { Context, Plugin, RunInfo } from '../../index.js';
-import { checkSettings, type Given, setting } from '../../index.js';
+import { type Context, checkSettings, type Given, type Plugin, type RunInfo, setting } from '../../index.js';
 import type { GpuWatch } from './gpu-watch.js';
 
 export const ENERGY_METRIC = 'gpu_energy_joules';

@@ -1,5 +1,4 @@
-import type { Context, RunInfo } from '../../index.js';
-import { messageOf } from '../../index.js';
+import { type Context, messageOf, type RunInfo } from '../../index.js';
 import { waitAtMost } from '../wait-at-most.js';
 import { EnergyMeter } from './energy-meter.js';
 import { openNvidiaSmi } from './nvidia-smi.js';

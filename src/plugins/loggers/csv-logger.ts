@@ -1,5 +1,4 @@
-import type { Plugin } from '../../index.js';
-import { checkSettings, type Given, setting } from '../../index.js';
+import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
 import { csvCell } from './csv-cell.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';

@@ -1,5 +1,4 @@
-import type { JsonValue, Metric, Plugin } from '../../index.js';
-import { checkSettings, metricName } from '../../index.js';
+import { checkSettings, type JsonValue, type Metric, metricName, type Plugin } from '../../index.js';
 import { filtered } from './filtered.js';
 import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
 

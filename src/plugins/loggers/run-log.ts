@@ -36,10 +36,8 @@ export class RunLog {
   /** `header` is written if the file starts empty. */
   open(context: Context, header?: string | Uint8Array): void {
     const path = this.#locate(context.run);
-    this.#file = new LogFile(
-      path,
-      writing(path, () => this.#bytesToKeep(path, context)),
-    );
+    const kept = writing(path, () => this.#bytesToKeep(path, context));
+    this.#file = new LogFile(path, kept);
     this.#mark = undefined;
     if (header !== undefined && this.#file.length === 0) this.#file.append(header);
   }

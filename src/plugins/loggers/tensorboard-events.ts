@@ -1,4 +1,5 @@
 // TensorBoard's event file: TFRecords, each holding one `tensorflow.Event` protocol buffer.
+import crc32c from 'crc-32/crc32c.js';
 import { protoMessage } from '../protobuf.js';
 
 // From event.proto, summary.proto and tensor.proto.
@@ -10,13 +11,7 @@ const PluginData = protoMessage({ pluginName: 1 });
 const Tensor = protoMessage({ dtype: 1, stringValue: 8 });
 const STRING_DTYPE = 7;
 
-const CRC32C_POLYNOMIAL = 0x82f63b78;
 const CRC_MASK_DELTA = 0xa282ead8;
-const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte;
-  for (let bit = 0; bit < 8; bit++) crc = (crc >>> 1) ^ (crc & 1 ? CRC32C_POLYNOMIAL : 0);
-  return crc;
-});
 
 type Moment = { step: number; time: number };
 
@@ -31,10 +26,8 @@ export function scalarRecord(tag: string, value: number, at: Moment): Uint8Array
 
 export function textRecord(tag: string, markdown: string, at: Moment): Uint8Array {
   const tensor = Tensor({ dtype: STRING_DTYPE, stringValue: markdown });
-  return summaryRecord(
-    Value({ tag, tensor, metadata: Metadata({ pluginData: PluginData({ pluginName: 'text' }) }) }),
-    at,
-  );
+  const metadata = Metadata({ pluginData: PluginData({ pluginName: 'text' }) });
+  return summaryRecord(Value({ tag, tensor, metadata }), at);
 }
 
 function summaryRecord(value: Uint8Array, { step, time }: Moment): Uint8Array {
@@ -49,7 +42,7 @@ function record(data: Uint8Array): Uint8Array {
 }
 
 function maskedCrc(bytes: Uint8Array): Uint8Array {
-  const crc = ~bytes.reduce((sum, byte) => CRC_TABLE[(sum ^ byte) & 0xff] ^ (sum >>> 8), ~0);
+  const crc = crc32c.buf(bytes);
   const masked = Buffer.alloc(4);
   masked.writeUInt32LE((((crc >>> 15) | (crc << 17)) + CRC_MASK_DELTA) >>> 0);
   return masked;

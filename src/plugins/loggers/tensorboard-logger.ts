@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import type { Metric, Plugin } from '../../index.js';
-import { checkSettings, type Given, setting } from '../../index.js';
+import { checkSettings, type Given, type Metric, type Plugin, setting } from '../../index.js';
 import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
 import { MetricFilter, SPEC_SETTING } from './sink-spec.js';

@@ -50,8 +50,6 @@ function parseEndpoint(endpoint: string): URL {
   const address = endpoint.includes('://') ? endpoint : `http://${endpoint}`;
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
-  throw new MnistTrainError(
-    'INVALID_OPTION',
-    `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`,
-  );
+  const message = `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`;
+  throw new MnistTrainError('INVALID_OPTION', message);
 }

@@ -1,5 +1,4 @@
-import type { Plugin } from '../../index.js';
-import { checkSettings, type Given, setting } from '../../index.js';
+import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
 import { filtered } from '../loggers/filtered.js';
 import { MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
 import { chooseDestination, PROTOCOLS } from './destination.js';

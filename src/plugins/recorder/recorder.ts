@@ -1,5 +1,4 @@
-import type { Plugin, RunInfo } from '../../index.js';
-import { CadenceClock, checkSettings, type Given, setting } from '../../index.js';
+import { CadenceClock, checkSettings, type Given, type Plugin, type RunInfo, setting } from '../../index.js';
 import { RunLog } from '../loggers/run-log.js';
 import type { TrainingRecord } from './records.js';
 
@@ -44,14 +43,12 @@ export function recorder(options: Given<typeof RECORDER_SETTINGS>): Plugin {
     pauseEvery: snapshotEvery || undefined,
     onRunStart(run, context) {
       log.open(context, line(params(run)));
-      [trainInfoClock, batchClock] = [trainInfoEvery, batchEvery].map((it) => (it ? new CadenceClock(it) : undefined));
+      if (trainInfoEvery) trainInfoClock = new CadenceClock(trainInfoEvery);
+      if (batchEvery) batchClock = new CadenceClock(batchEvery);
     },
     onStep({ step, learningRate, batchSize, loss, seconds }, { run }) {
-      if (trainInfoClock?.fires(step)) {
-        log.append(
-          line({ type: 'TrainInfo', step, learning_rate: learningRate, weight_decay: run.options.weightDecay }),
-        );
-      }
+      const rates = { learning_rate: learningRate, weight_decay: run.options.weightDecay };
+      if (trainInfoClock?.fires(step)) log.append(line({ type: 'TrainInfo', step, ...rates }));
       if (batchClock?.fires(step)) {
         log.append(line({ type: 'Batch', step, size: batchSize, loss, time_us: Math.round(seconds * 1e6) }));
       }

@@ -35,14 +35,11 @@ export function dashboard(run: RunInfo, plotted: string[], pictures: Pictures | 
       plot('Images per second', ['/metrics/train/throughput/value']),
     ]),
   ]);
+  const lossTitle = run.options.labelSmoothing > 0 ? 'Loss (training loss includes label smoothing)' : 'Loss';
   const further = [...devicePlots(plotted), ...pluginPlots(plotted)];
   return group('column', 1, [
     group('row', 1.25, [
-      plot(
-        run.options.labelSmoothing > 0 ? 'Loss (training loss includes label smoothing)' : 'Loss',
-        curve('loss'),
-        'top right',
-      ),
+      plot(lossTitle, curve('loss'), 'top right'),
       plot('Accuracy', curve('accuracy'), 'bottom right'),
       side,
     ]),

@@ -1,11 +1,10 @@
 import type { Metric, Split } from '../../index.js';
+import { SPLITS } from '../metric-splits.js';
 import { entityPath, type StoreEncoder } from './encoder/chunk.js';
-import { DATA } from './encoder/components.js';
 import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';
 
 const GPU_METRIC = /^gpu_(?:(\d+)_)?(utilization_pct|power_watts|memory_used_mib)$/;
 const MEMORY_METRIC = /^device_memory_(reserved|in_use)_mib$/;
-const MAX_TEXT_ROWS = 1024;
 
 /** What carries over to a resumed run. */
 export type Counters = {
@@ -18,15 +17,12 @@ export type Counters = {
   plotted: string[];
 };
 
-type Tracks<Track> = Record<Metric['split'], Map<string, Track>>;
-type TextRows = { step: number[]; epoch: number[]; elapsed: number[]; sample?: number[]; text: string[] };
-
-const tracks = <Track>(): Tracks<Track> => ({ train: new Map(), valid: new Map(), test: new Map(), system: new Map() });
+const bySplit = () => Object.fromEntries(SPLITS.map((split) => [split, new Map<string, Series>()]));
 
 /** Gives each metric its entities, and gathers its rows until they are flushed. */
 export class MetricLogger {
-  readonly #numbers = tracks<Series>();
-  readonly #texts = tracks<TextRows>();
+  readonly #numbers = bySplit();
+  readonly #texts = bySplit();
   /** Their styles wait for the next flush, which keeps all encoding out of a run's first span. */
   readonly #newLines: [entity: string, name: string, colour: number, width: number][] = [];
 
@@ -44,22 +40,27 @@ export class MetricLogger {
   add(metric: Metric): void {
     const { name, split, value } = metric;
     const elapsed = Math.max(0, metric.time - this.origin) * 1e6;
-    if (typeof value === 'string') {
-      this.#addText(metric, value, elapsed);
-      return;
-    }
-    const series = this.#numbers[split].get(name) ?? this.#startSeries(name, split);
-    const count = split === 'system' ? this.#gpuSampleOf(name) : this.counters.samples[split];
-    series.add(metric.step, metric.epoch, elapsed, count, value, metric.running ?? value);
+    const count = split === 'system' ? this.#gpuSampleOf(metric) : this.counters.samples[split];
+    const isText = typeof value === 'string';
+    const byName = (isText ? this.#texts : this.#numbers)[split];
+    const series = byName.get(name) ?? (isText ? this.#startText(metric) : this.#startSeries(metric));
+    byName.set(name, series);
+    series.add(metric, elapsed, count);
   }
 
   flush(): void {
     for (const line of this.#newLines.splice(0)) styleLine(this.encoder, ...line);
-    for (const byName of Object.values(this.#numbers)) for (const series of byName.values()) series.flush();
-    this.#flushTexts();
+    for (const byName of [this.#numbers, this.#texts].flatMap(Object.values)) {
+      for (const series of byName.values()) series.flush();
+    }
   }
 
-  #startSeries(name: string, split: Metric['split']): Series {
+  #startText({ name, split }: Metric): Series {
+    const value = entityPath('metrics', split, name, 'text');
+    return new Series(this.encoder, { value }, split === 'system' ? undefined : 'sample');
+  }
+
+  #startSeries({ name, split }: Metric): Series {
     const { plotted } = this.counters;
     const device = split === 'system' ? deviceLine(name) : undefined;
     const value = device?.entity ?? entityPath('metrics', split, name, 'value');
@@ -69,43 +70,19 @@ export class MetricLogger {
     else this.#newLines.push([value, split, SPLIT_COLOURS[split], 1]);
     if (running) this.#newLines.push([running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1]);
     const counter = split !== 'system' ? 'sample' : GPU_METRIC.test(name) ? 'gpu_sample' : undefined;
-    const series = new Series(this.encoder, { value, running }, counter);
-    this.#numbers[split].set(name, series);
-    return series;
+    return new Series(this.encoder, { value, running }, counter);
   }
 
   /** A sample's fields come one by one, and any may be missing. The first that comes again begins the next sample. */
-  #gpuSampleOf(name: string): number {
+  #gpuSampleOf({ name, value }: Metric): number {
     const { counters } = this;
-    if (!GPU_METRIC.test(name)) return 0;
-    if (counters.gpuFields.includes(name)) [counters.gpuSample, counters.gpuFields] = [counters.gpuSample + 1, []];
+    if (typeof value === 'string' || !GPU_METRIC.test(name)) return 0;
+    if (counters.gpuFields.includes(name)) {
+      counters.gpuSample++;
+      counters.gpuFields = [];
+    }
     counters.gpuFields.push(name);
     return counters.gpuSample;
-  }
-
-  #addText({ name, split, step, epoch }: Metric, text: string, elapsed: number): void {
-    const rows = this.#texts[split].get(name) ?? {
-      step: [],
-      epoch: [],
-      elapsed: [],
-      text: [],
-      ...(split !== 'system' && { sample: [] }),
-    };
-    this.#texts[split].set(name, rows);
-    rows.step.push(step);
-    rows.epoch.push(epoch);
-    rows.elapsed.push(elapsed);
-    if (split !== 'system') rows.sample?.push(this.counters.samples[split]);
-    if (rows.text.push(text) >= MAX_TEXT_ROWS) this.#flushTexts();
-  }
-
-  #flushTexts(): void {
-    for (const [split, byName] of Object.entries(this.#texts)) {
-      for (const [name, { text, ...times }] of byName) {
-        this.encoder.log(entityPath('metrics', split, name, 'text'), times, DATA.TextLog.text.each(text));
-      }
-      byName.clear();
-    }
   }
 }
 

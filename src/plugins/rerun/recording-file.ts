@@ -1,7 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Context } from '../../index.js';
-import { MnistTrainError, messageOf, writing } from '../../index.js';
+import { type Context, MnistTrainError, messageOf, writing } from '../../index.js';
 import { holdsData } from '../loggers/run-log.js';
 import { KIND, type Message } from './encoder/messages.js';
 import { HEADER, type KeptPart, RrdWriter } from './encoder/rrd-writer.js';
@@ -34,7 +33,8 @@ export class RecordingFile {
         context.warn(`Part of ${path} is missing, so the recording lacks steps from before the run was resumed.`);
       }
       file.#writer = new RrdWriter(path, kept);
-      [file.path, file.continued] = [path, Boolean(kept?.length)];
+      file.path = path;
+      file.continued = Boolean(kept?.length);
     } catch (error) {
       file.#giveUp(error);
     }
@@ -75,7 +75,8 @@ export class RecordingFile {
     } catch {
       // Closing flushes, and meets the same failure.
     }
-    [this.#writer, this.path] = [undefined, undefined];
+    this.#writer = undefined;
+    this.path = undefined;
   }
 }
 

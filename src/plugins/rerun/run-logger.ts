@@ -68,14 +68,9 @@ export class RunLogger {
     this.#metrics = new MetricLogger(this.#encoder, this.#origin, saved?.counters);
     this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
     if (!recording?.continued) {
-      const { RecordingInfo } = DATA;
+      const { name: title, start_time: start } = DATA.RecordingInfo;
       this.#encoder.announce();
-      this.#encoder.log(
-        '/__properties',
-        {},
-        RecordingInfo.name.of(name),
-        RecordingInfo.start_time.of(this.#origin * 1e6),
-      );
+      this.#encoder.log('/__properties', {}, title.of(name), start.of(this.#origin * 1e6));
       logRunStart(this.#encoder, context.run);
       this.#validation.logGalleryImages();
       recording?.flush();

@@ -5,7 +5,6 @@ import type { Timeline } from './encoder/outline.js';
 
 /** A batch is encoded in well under a span, so a GPU does not wait for it. */
 const MAX_ROWS = 2048;
-const FIRST_ROWS = 512;
 
 export const SPLIT_COLOURS: Record<Metric['split'], number> = {
   train: 0x4c9affff,
@@ -36,11 +35,11 @@ export function styleMarkedLine(encoder: StoreEncoder, entity: string, name: str
   encoder.log(entity, {}, names.of(name), colors.of(colour), sizes.of(5));
 }
 
-/** Gathers the rows of one metric into columns, because a chunk's overhead is that of some thirty rows. */
+type Row = Pick<Metric, 'step' | 'epoch' | 'value' | 'running'>;
+
+/** Gathers the rows of one metric, all numbers or all text, because a chunk's overhead is that of some thirty rows. */
 export class Series {
-  /** Step, epoch, elapsed nanoseconds, the counter, the value and its running mean. */
-  #columns = Array.from({ length: 6 }, () => new Float64Array(FIRST_ROWS));
-  #rows = 0;
+  readonly #rows: (Row & { elapsed: number; count: number })[] = [];
 
   constructor(
     private readonly encoder: StoreEncoder,
@@ -48,33 +47,21 @@ export class Series {
     private readonly counter?: Timeline,
   ) {}
 
-  add(step: number, epoch: number, elapsed: number, count: number, value: number, running: number): void {
-    if (this.#rows === MAX_ROWS) this.flush();
-    else if (this.#rows === this.#columns[0].length) this.#grow();
-    const columns = this.#columns;
-    const row = this.#rows++;
-    columns[0][row] = step;
-    columns[1][row] = epoch;
-    columns[2][row] = elapsed;
-    columns[3][row] = count;
-    columns[4][row] = value;
-    columns[5][row] = running;
+  /** `elapsed` is in nanoseconds, and `count` is the row's place on the `counter`. */
+  add({ step, epoch, value, running = Number(value) }: Row, elapsed: number, count = 0): void {
+    if (this.#rows.push({ step, epoch, elapsed, count, value, running }) === MAX_ROWS) this.flush();
   }
 
   flush(): void {
-    if (this.#rows === 0) return;
-    const [step, epoch, elapsed, count, value, running] = this.#columns.map((all) => all.subarray(0, this.#rows));
-    const times: Times = { step, epoch, elapsed, ...(this.counter && { [this.counter]: count }) };
-    this.#rows = 0;
-    this.encoder.log(this.entities.value, times, DATA.Scalars.scalars.each(value));
-    if (this.entities.running) this.encoder.log(this.entities.running, times, DATA.Scalars.scalars.each(running));
-  }
-
-  #grow(): void {
-    this.#columns = this.#columns.map((column) => {
-      const longer = new Float64Array(2 * column.length);
-      longer.set(column);
-      return longer;
-    });
+    const rows = this.#rows.splice(0);
+    if (rows.length === 0) return;
+    const column = (name: keyof (typeof rows)[0]) => rows.map((row) => Number(row[name]));
+    const times: Times = { step: column('step'), epoch: column('epoch'), elapsed: column('elapsed') };
+    if (this.counter) times[this.counter] = column('count');
+    const texts = rows.map(({ value }) => value).filter((value) => typeof value === 'string');
+    const cells = texts.length > 0 ? DATA.TextLog.text.each(texts) : DATA.Scalars.scalars.each(column('value'));
+    this.encoder.log(this.entities.value, times, cells);
+    if (this.entities.running)
+      this.encoder.log(this.entities.running, times, DATA.Scalars.scalars.each(column('running')));
   }
 }

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
+import { xxHash32 as xxhash32 } from 'js-xxhash';
 import { expect, test } from 'vitest';
 import { entityPath, StoreEncoder } from '#src/plugins/rerun/encoder/chunk.js';
 import { DATA } from '#src/plugins/rerun/encoder/components.js';
 import { readOutline } from '#src/plugins/rerun/encoder/read-outline.js';
 import { RrdWriter } from '#src/plugins/rerun/encoder/rrd-writer.js';
-import { xxhash32 } from '#src/plugins/rerun/encoder/xxhash32.js';
 import { temporaryFolder } from '../../support/files.js';
 import { decode } from './recording.js';
 

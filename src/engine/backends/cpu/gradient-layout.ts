@@ -45,28 +45,11 @@ export function flippedSize(kernel: TensorSpec): number {
 export function flip(heap: Heap, kernel: TensorSpec, plain: number, flipped: number, way: 'there' | 'back'): void {
   const { lines, run, stride, channels } = sidesOf(kernel);
   for (let line = 0; line < lines; line++) {
-    const plainLine = plain + line * run * channels * FLOAT;
-    const flippedLine = flipped + line * stride * FLOAT;
-    const flippedStride = lines * stride;
-    heap.kernels.transpose(
-      way === 'there'
-        ? {
-            from: plainLine,
-            fromStride: channels,
-            to: flippedLine,
-            toStride: flippedStride,
-            rows: run,
-            columns: channels,
-          }
-        : {
-            from: flippedLine,
-            fromStride: flippedStride,
-            to: plainLine,
-            toStride: channels,
-            rows: channels,
-            columns: run,
-          },
-    );
+    const plainLine = { at: plain + line * run * channels * FLOAT, stride: channels, rows: run };
+    const flippedLine = { at: flipped + line * stride * FLOAT, stride: lines * stride, rows: channels };
+    const [from, to] = way === 'there' ? [plainLine, flippedLine] : [flippedLine, plainLine];
+    const matrix = { from: from.at, fromStride: from.stride, rows: from.rows, columns: to.rows };
+    heap.kernels.transpose({ ...matrix, to: to.at, toStride: to.stride });
   }
 }
 

@@ -1,27 +1,19 @@
 import { shareOf } from '../../core/arithmetic.js';
-import { draw, Purpose, streamKey } from '../../core/random.js';
+import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../model/plan.js';
 import { EMPTY_TALLY, likeliestClass, type Tally } from '../../recipe/loss.js';
 import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
-import {
-  type Batch,
-  type InferenceJob,
-  type Job,
-  type Predictor,
-  type Replica,
-  requirePlan,
-  type Seat,
-  shareLimit,
-} from '../backend.js';
+import { augmentationStream } from '../../recipe/recipe.js';
+import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
+import { requirePlan, shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
 import type { WasmSettings } from './backend.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
 import { type GradientLayout, gradientLayout, unpackGradient } from './gradient-layout.js';
 import { GradientSum } from './gradient-sum.js';
 import { Heap } from './heap.js';
-import type { Kernels } from './kernels.generated.js';
-import { FLOAT } from './kernels.generated.js';
+import { FLOAT, type Kernels } from './kernels.generated.js';
 import { Network } from './network.js';
 import { CpuPredictor } from './predictor.js';
 
@@ -130,10 +122,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const count = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
     const inputs = heap.floats(input, count * dataset.height * dataset.width);
-    for (let slot = 0; slot < count; slot++) {
-      if (recipe.augment) this.preparer.augment(pixels, rows[slot], inputs, slot, keyOf(Purpose.augment, slot));
-      else this.preparer.normalize(pixels, rows[slot], inputs, slot);
-    }
+    this.preparer.prepare(pixels, rows, inputs, augmentationStream(recipe, epoch));
 
     const pass = { count, training: { keyOf, share: count / batchSize } };
     this.#network.run('forward', pass);

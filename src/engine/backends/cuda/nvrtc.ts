@@ -1,7 +1,8 @@
 // NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
+
 import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../../core/errors.js';
+import { ifPossible, messageOf } from '../../core/errors.js';
 import { ffi, type Library } from '../nvidia/ffi.js';
 
 /** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
@@ -22,11 +23,8 @@ export class Nvrtc {
   /** The library that MNIST_TRAIN_NVRTC names, or else the first in the usual places. */
   static find(): Nvrtc | undefined {
     for (const path of candidates()) {
-      try {
-        return new Nvrtc(ffi().load(path), builtInsBeside(path));
-      } catch {
-        // Not here, so try the next place.
-      }
+      const found = ifPossible(() => new Nvrtc(ffi().load(path), builtInsBeside(path)));
+      if (found) return found;
     }
     return undefined;
   }

@@ -73,11 +73,8 @@ export function fingerprint({ source, capability }: Program): string {
 
 function headers(): Record<string, string> {
   const read = (name: string): string => readFileSync(new URL(name, KERNELS), 'utf8').replaceAll('\r\n', '\n');
-  return Object.fromEntries(
-    readdirSync(KERNELS)
-      .sort()
-      .map((name) => [name, read(name)]),
-  );
+  const names = readdirSync(KERNELS).sort();
+  return Object.fromEntries(names.map((name) => [name, read(name)]));
 }
 
 function quote(source: string): string {

@@ -1,19 +1,10 @@
 import { shareOf } from '../../core/arithmetic.js';
+import { ifPossible } from '../../core/errors.js';
 import { weightCount } from '../../model/plan.js';
 import type { Tally } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import {
-  type Batch,
-  type InferenceJob,
-  isUnavailable,
-  type Job,
-  type Predictor,
-  type Replica,
-  type Seat,
-  type Step,
-  shareLimit,
-  unavailable,
-} from '../backend.js';
+import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Step } from '../backend.js';
+import { isUnavailable, shareLimit, unavailable } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
 import { explainFault } from '../nvidia/faults.js';
@@ -47,18 +38,13 @@ function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stre
   const undo: (() => void)[] = [];
   try {
     const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings.ptx);
+    undo.unshift(() => stream.close());
     const arena = new Arena(stream);
-    undo.push(
-      () => arena.free(),
-      () => stream.close(),
-    );
+    undo.unshift(() => arena.free());
     return make(stream, arena);
   } catch (error) {
-    try {
-      attemptAll(undo);
-    } catch {
-      // A failed context fails every later call, and the first fault is the one to report.
-    }
+    // A failed context fails every later call, and the first fault is the one to report.
+    for (const action of undo) ifPossible(action);
     const { cause = error } = error as Error;
     throw isUnavailable(error) || !(cause instanceof DriverError) ? error : unavailable(explainFault(cause), cause);
   }

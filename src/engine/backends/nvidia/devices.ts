@@ -1,5 +1,7 @@
 // Finds the driver and its GPUs, or says what is missing.
+
 import { readFileSync } from 'node:fs';
+import { ifPossible } from '../../core/errors.js';
 import { isUnavailable, unavailable } from '../backend.js';
 import { Driver, DriverError } from './driver.js';
 import { explainFault, Result } from './faults.js';
@@ -43,11 +45,7 @@ export function driverVersion(driver: Driver): string {
 
 /** As in 550.54.15, of which many support one CUDA. Only Linux tells. */
 export function driverRelease(): string {
-  try {
-    return readFileSync('/sys/module/nvidia/version', 'utf8').trim();
-  } catch {
-    return '';
-  }
+  return ifPossible(() => readFileSync('/sys/module/nvidia/version', 'utf8').trim()) ?? '';
 }
 
 /** At least one. */

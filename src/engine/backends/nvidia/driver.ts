@@ -2,7 +2,7 @@
 import { ffi, type Library } from './ffi.js';
 
 /** Each function's parameters, as cuda.h declares them. All return a CUresult. */
-const PARAMETERS = {
+export const PARAMETERS = {
   cuInit: ['uint'],
   cuDriverGetVersion: ['int *'],
   cuDeviceGetCount: ['int *'],
@@ -37,7 +37,6 @@ const PARAMETERS = {
 } satisfies Record<string, string[]>;
 
 export type DriverFunction = keyof typeof PARAMETERS;
-export const DRIVER_FUNCTIONS = Object.keys(PARAMETERS) as DriverFunction[];
 
 type Argument = number | bigint | string | ArrayBufferView | null;
 

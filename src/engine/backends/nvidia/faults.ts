@@ -16,47 +16,42 @@ export const Result = {
   jitDisabled: 223,
 } as const;
 
-export function explainFault(error: unknown): string {
-  const { cause, remedy } = diagnosisOf(error instanceof DriverError ? error.result : undefined);
-  return `${cause} (${messageOf(error)}). ${remedy}`;
-}
+const NO_COMPILER = {
+  cause: "the driver's PTX compiler is missing or turned off",
+  remedy: "Install the driver's libnvidia-ptxjitcompiler, also in a container, and unset CUDA_DISABLE_PTX_JIT.",
+};
 
-function diagnosisOf(result: number | undefined): { cause: string; remedy: string } {
-  switch (result) {
-    case Result.outOfMemory:
-      return {
-        cause: 'the GPU is out of memory',
-        remedy: 'Use a smaller `batchSize`, or a GPU that other programs are not using.',
-      };
-    case Result.stubLibrary:
-      return {
-        cause: `${stubPath()} is the CUDA toolkit's stub, not a driver`,
-        remedy: 'Take its folder off LD_LIBRARY_PATH, and do not name it in MNIST_TRAIN_CUDA_DRIVER.',
-      };
-    case Result.deviceUnavailable:
-      return {
-        cause: 'the GPU is busy or closed to new programs',
-        remedy:
-          'Check its compute mode in nvidia-smi, wait for the program that has it, or choose another with `gpus`.',
-      };
-    case Result.noJitCompiler:
-    case Result.jitDisabled:
-      return {
-        cause: "the driver's PTX compiler is missing or turned off",
-        remedy: "Install the driver's libnvidia-ptxjitcompiler, also in a container, and unset CUDA_DISABLE_PTX_JIT.",
-      };
-    case Result.invalidPtx:
-    case Result.unsupportedPtxVersion:
-      return {
-        cause: 'the driver cannot load the kernels',
-        remedy: 'Update it. For a model of your own, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
-      };
-    default:
-      return {
-        cause: 'the NVIDIA driver does not start',
-        remedy: 'Check that nvidia-smi works, and restart the machine if the driver was just updated.',
-      };
+const UNLOADABLE = {
+  cause: 'the driver cannot load the kernels',
+  remedy: 'Update it. For a model of your own, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
+};
+
+const DIAGNOSES: Record<number, { cause: string; remedy: string } | undefined> = {
+  [Result.outOfMemory]: {
+    cause: 'the GPU is out of memory',
+    remedy: 'Use a smaller `batchSize`, or a GPU that other programs are not using.',
+  },
+  [Result.deviceUnavailable]: {
+    cause: 'the GPU is busy or closed to new programs',
+    remedy: 'Check its compute mode in nvidia-smi, wait for the program that has it, or choose another with `gpus`.',
+  },
+  [Result.noJitCompiler]: NO_COMPILER,
+  [Result.jitDisabled]: NO_COMPILER,
+  [Result.invalidPtx]: UNLOADABLE,
+  [Result.unsupportedPtxVersion]: UNLOADABLE,
+};
+
+export function explainFault(error: unknown): string {
+  const result = error instanceof DriverError ? error.result : 0;
+  if (result === Result.stubLibrary) {
+    const remedy = 'Take its folder off LD_LIBRARY_PATH, and do not name it in MNIST_TRAIN_CUDA_DRIVER.';
+    return `${stubPath()} is the CUDA toolkit's stub, not a driver (${messageOf(error)}). ${remedy}`;
   }
+  const { cause, remedy } = DIAGNOSES[result] ?? {
+    cause: 'the NVIDIA driver does not start',
+    remedy: 'Check that nvidia-smi works, and restart the machine if the driver was just updated.',
+  };
+  return `${cause} (${messageOf(error)}). ${remedy}`;
 }
 
 function stubPath(): string {

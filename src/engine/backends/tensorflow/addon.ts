@@ -1,8 +1,9 @@
 // Loads the compiled addon on the main thread, without tfjs. TensorFlow's settings belong to the whole process and are
 // read once, so they are made here, before any worker. This also keeps the library loaded between runs.
+
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { messageOf } from '../../core/errors.js';
+import { ifPossible, messageOf } from '../../core/errors.js';
 import { unavailable } from '../backend.js';
 import { SETUP } from './installation.js';
 
@@ -64,9 +65,6 @@ export function loadAddon(path: string): Addon {
  */
 function internAttributeNames(addon: Addon): void {
   const attributes = ATTRIBUTE_NAMES.map((name) => ({ name, type: addon.TF_ATTR_BOOL, value: false }));
-  try {
-    addon.executeOp('NoOp', attributes, [], 0);
-  } catch {
-    // The names are added before TensorFlow looks at the operation, which it may then refuse.
-  }
+  // The names are added before TensorFlow looks at the operation, which it may then refuse.
+  ifPossible(() => addon.executeOp('NoOp', attributes, [], 0));
 }

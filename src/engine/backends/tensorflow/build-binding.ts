@@ -1,8 +1,9 @@
 // Builds the binding with its package's own scripts.
+
 import { spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { MnistTrainError, messageOf, writing } from '../../core/errors.js';
+import { MnistTrainError, messageOf, refuseOption, writing } from '../../core/errors.js';
 import { addonPath, SETUP } from './installation.js';
 
 /** What a build makes in the package's folder: libtensorflow, and the addon. */
@@ -48,7 +49,7 @@ function checkPrefix(prefix: string, folder: string): string {
   const refuse = (problem: string): never => {
     const example = "micromamba create -p DIR -c conda-forge 'libtensorflow=2.18.0=cpu*' makes one";
     const message = `${prefix} ${problem}. --prefix takes the folder that holds libtensorflow's include/ and lib/; ${example}.`;
-    throw new MnistTrainError('INVALID_OPTION', message);
+    refuseOption(message);
   };
   if (join(prefix, '/').startsWith(join(folder, '/'))) refuse('lies inside the package, which the build replaces');
   if (!existsSync(join(prefix, 'include/tensorflow/c/c_api.h'))) refuse('has no include/tensorflow/c/c_api.h');

@@ -1,5 +1,6 @@
 // Finds out which device the binding really has: it takes the last GPU it can see, or without a word, the CPU.
 
+import { ifPossible } from '../../core/errors.js';
 import type { Device } from '../../core/values.js';
 import { cpuDevice, unavailable } from '../backend.js';
 import { type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
@@ -10,7 +11,7 @@ export interface Binding {
   /** libtensorflow's. */
   version: string;
   device: Device;
-  /** As `--gpus` counts. */
+  /** As `gpus` counts. */
   gpuIndex?: number;
 }
 
@@ -33,11 +34,7 @@ export function openBinding(addonPath: string, gpu = 0): Binding {
 }
 
 export function findDriver(): Driver | undefined {
-  try {
-    return openDriver(driverPath());
-  } catch {
-    return undefined;
-  }
+  return ifPossible(() => openDriver(driverPath()));
 }
 
 /** Refuses a binding that is not on the GPU that was asked for; without `gpu`, any will do. */
@@ -52,12 +49,7 @@ export function requireGpu({ device, gpuIndex, version }: Binding, gpu?: number)
 }
 
 function hasStarted(driver: Driver): boolean {
-  try {
-    driver.integer('cuDeviceGetCount');
-    return true;
-  } catch {
-    return false;
-  }
+  return ifPossible(() => driver.integer('cuDeviceGetCount')) !== undefined;
 }
 
 function withOnlyGpu<Result>(gpu: number, work: () => Result): Result {
@@ -72,10 +64,6 @@ function withOnlyGpu<Result>(gpu: number, work: () => Result): Result {
 }
 
 function lastGpu(driver: Driver | undefined): Partial<Gpu> & { name: string } {
-  try {
-    return (driver && listGpus(driver).at(-1)) ?? { name: 'GPU' };
-  } catch {
-    // The binding also runs on drivers that are too old for our own kernels.
-    return { name: 'NVIDIA GPU' };
-  }
+  // The binding also runs on drivers that are too old for our own kernels.
+  return (driver && ifPossible(() => listGpus(driver).at(-1))) ?? { name: driver ? 'NVIDIA GPU' : 'GPU' };
 }

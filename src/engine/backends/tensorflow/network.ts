@@ -72,10 +72,8 @@ export class Network {
     let penalty = 0;
     const measured: Pass['measured'] = (statistic, value) => {
       const { spec } = this.#weights.get(statistic) as Weight;
-      sums.set(
-        download(value).map((moment) => moment * fraction),
-        spec.offset,
-      );
+      const weighted = download(value).map((moment) => moment * fraction);
+      sums.set(weighted, spec.offset);
     };
     // Its gradient is the loss's, which is worked out in double precision on the host.
     const surrogate = (): Scalar => {

@@ -25,10 +25,8 @@ export class Noise {
       return input.clone();
     }
     const [threshold, gain] = [Math.fround(rate), 1 / (1 - rate)];
-    return tf.mul(
-      input,
-      this.#draw(shape, (key, i) => (uniform(key, i) >= threshold ? gain : 0), sharedByBatch),
-    );
+    const mask = this.#draw(shape, (key, i) => (uniform(key, i) >= threshold ? gain : 0), sharedByBatch);
+    return tf.mul(input, mask);
   }
 
   /** Dropped values become SELU's floor, and the result keeps its mean and variance. */

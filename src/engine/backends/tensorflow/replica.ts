@@ -1,19 +1,12 @@
 import { shareOf } from '../../core/arithmetic.js';
-import { draw, Purpose, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
 import { ImagePreparer } from '../../recipe/image-preparer.js';
 import { EMPTY_TALLY, smoothedLoss, type Tally } from '../../recipe/loss.js';
 import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
-import {
-  type Batch,
-  type InferenceJob,
-  type Job,
-  type Predictor,
-  type Replica,
-  type Seat,
-  shareLimit,
-} from '../backend.js';
+import { augmentationStream } from '../../recipe/recipe.js';
+import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
+import { shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Network } from './network.js';
 import { Noise } from './noise.js';
@@ -106,7 +99,9 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
       return slope;
     };
     const noise = new Noise(recipe.seed, epoch, rows, order[start]);
-    const share = { inputs: this.#prepare(rows, epoch), noise, fraction: size / batchSize, slopeOf };
+    const inputs = new Float32Array(size * this.area);
+    this.preparer.prepare(dataset.splits.train.pixels, rows, inputs, augmentationStream(recipe, epoch));
+    const share = { inputs, noise, fraction: size / batchSize, slopeOf };
     const penalty = this.network.differentiate(share, this.vectors.gradient);
     return { ...tally, lossSum: tally.lossSum + size * penalty };
   }
@@ -131,17 +126,5 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
   write(vector: string, values: Float32Array): void {
     this.vectors[vector].set(values);
     if (vector === 'weights') this.network.setWeights(values, ['trained', 'statistic', 'frozen']);
-  }
-
-  #prepare(rows: Int32Array, epoch: number): Float32Array {
-    const { dataset, recipe } = this.job;
-    const { pixels } = dataset.splits.train;
-    const stream = streamKey(recipe.seed, Purpose.augment, epoch);
-    const inputs = new Float32Array(rows.length * this.area);
-    rows.forEach((row, slot) => {
-      if (recipe.augment) this.preparer.augment(pixels, row, inputs, slot, draw(stream, row));
-      else this.preparer.normalize(pixels, row, inputs, slot);
-    });
-    return inputs;
   }
 }

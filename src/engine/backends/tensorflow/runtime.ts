@@ -20,11 +20,8 @@ const { binding } = backend;
 
 /** Runs one operation on float32 tensors, with its default attributes. tfjs's gradient tape does not see it. */
 export function execute(name: string, inputs: Tensor[]): Tensor {
-  return backend.executeSingleOutput(
-    name,
-    [{ name: 'T', type: binding.TF_ATTR_TYPE, value: binding.TF_FLOAT }],
-    inputs,
-  );
+  const attributes = [{ name: 'T', type: binding.TF_ATTR_TYPE, value: binding.TF_FLOAT }];
+  return backend.executeSingleOutput(name, attributes, inputs);
 }
 
 /** A tensor may keep using the array that it was made from, so it gets a copy. */

@@ -51,11 +51,8 @@ async function readImages(stored: StoredArray, request: ReadRequest): Promise<Im
   const image = new Float64Array(height * width);
   const greyAt = (view: DataView, at: number): number => {
     if (channels === 1) return type.number(view, at);
-    const grey = greyOf(
-      type.number(view, at),
-      type.number(view, at + steps.channel),
-      type.number(view, at + 2 * steps.channel),
-    );
+    const channel = (index: number): number => type.number(view, at + index * steps.channel);
+    const grey = greyOf(channel(0), channel(1), channel(2));
     return type.kind === 'float' ? grey : Math.round(grey);
   };
   await forEachRow(array, (view, start, row) => {
@@ -94,11 +91,8 @@ async function readLabels(stored: StoredArray): Promise<Labels> {
   const isRowVector = stored.shape.length === 2 && stored.shape[0] === 1 && stored.shape[1] > MAX_CLASSES;
   const array = isRowVector ? { ...stored, shape: [stored.shape[1]] } : stored;
   const [count, columns = 1] = array.shape;
-  if (columns > MAX_CLASSES)
-    refuse(
-      where,
-      `Its ${columns} columns are more than the limit of ${MAX_CLASSES} classes. Check that these are the labels.`,
-    );
+  const tooMany = `Its ${columns} columns are more than the limit of ${MAX_CLASSES} classes.`;
+  if (columns > MAX_CLASSES) refuse(where, `${tooMany} Check that these are the labels.`);
   const type = array.type();
   if (count * columns === 0) refuse(where, 'It holds no labels. Check that it is the right file.');
   checkSampleCount(where, count);
@@ -134,14 +128,17 @@ async function forEachRow(array: StoredArray, visit: (view: DataView, start: num
   const block = Buffer.allocUnsafe(rowsInBlock * product(shape.slice(1)) * array.type().bytes);
   const view = new DataView(block.buffer, block.byteOffset, block.length);
   const [stride] = stridesOf(array);
-  let [toSkip, filled, row] = [offset, 0, 0];
+  let toSkip = offset;
+  let filled = 0;
+  let row = 0;
   for await (const chunk of input.chunks()) {
     let at = Math.min(toSkip, chunk.length);
     toSkip -= at;
     while (at < chunk.length) {
       if (row === shape[0]) refuse(input.where, `It is longer than its header describes. ${FETCH_AGAIN}`);
       const copied = chunk.copy(block, filled, at);
-      [at, filled] = [at + copied, (filled + copied) % block.length];
+      at += copied;
+      filled = (filled + copied) % block.length;
       if (filled === 0) for (let i = 0; i < rowsInBlock; i++) visit(view, i * stride, ++row);
     }
   }

@@ -18,9 +18,7 @@ export async function forEachLine(input: Input, visit: (line: string, number: nu
     for await (const lines of linesOf(input.chunks(), MAX_LINE_LENGTH)) for (const line of lines) visit(line, ++number);
   } catch (error) {
     if (!(error instanceof LineTooLong)) throw error;
-    refuse(
-      `${input.where}, row ${number + 1}`,
-      'It is far too long for an image. Put each image on a line of its own.',
-    );
+    const where = `${input.where}, row ${number + 1}`;
+    refuse(where, 'It is far too long for an image. Put each image on a line of its own.');
   }
 }

@@ -53,8 +53,10 @@ function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
     seen[start] = 1;
     for (const at of blob.pixels) {
       const [y, x] = [Math.floor(at / width), at % width];
-      [blob.top, blob.bottom] = [Math.min(blob.top, y), Math.max(blob.bottom, y)];
-      [blob.left, blob.right] = [Math.min(blob.left, x), Math.max(blob.right, x)];
+      blob.top = Math.min(blob.top, y);
+      blob.bottom = Math.max(blob.bottom, y);
+      blob.left = Math.min(blob.left, x);
+      blob.right = Math.max(blob.right, x);
       for (let nearY = Math.max(0, y - 1); nearY <= Math.min(height - 1, y + 1); nearY++) {
         for (let nearX = Math.max(0, x - 1); nearX <= Math.min(width - 1, x + 1); nearX++) {
           const near = nearY * width + nearX;
@@ -70,16 +72,11 @@ function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
 
 /** As the table around a sheet of paper does, which can be far larger than the drawing. */
 function linesASide({ pixels }: Blob, { height, width }: Plane): boolean {
-  const count = (isOnSide: (at: number) => boolean) => pixels.filter(isOnSide).length;
-  const across = Math.max(
-    count((at) => at < width),
-    count((at) => at >= (height - 1) * width),
-  );
-  const down = Math.max(
-    count((at) => at % width === 0),
-    count((at) => at % width === width - 1),
-  );
-  return Math.max(across / width, down / height) > 0.9;
+  const rows = pixels.map((at) => Math.floor(at / width));
+  const columns = pixels.map((at) => at % width);
+  const fullerEnd = (places: number[], last: number): number =>
+    Math.max(...[0, last].map((end) => places.filter((place) => place === end).length));
+  return Math.max(fullerEnd(rows, height - 1) / width, fullerEnd(columns, width - 1) / height) > 0.9;
 }
 
 function lengthOf({ top, bottom, left, right }: Blob): number {

@@ -39,11 +39,7 @@ const MOST = 0.8;
 /** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
 const SOLID_FILL = 0.62;
 
-export function framingOf({
-  splits,
-  height,
-  width,
-}: Pick<Dataset, 'splits' | 'height' | 'width'>): Framing | undefined {
+export function framingOf({ splits, height, width }: Dataset): Framing | undefined {
   const { pixels, labels } = splits.train;
   const count = Math.min(SAMPLES, labels.length);
   const extents = Array.from({ length: count }, (_, index) => {
@@ -77,23 +73,25 @@ export function offCentre(...where: Parameters<typeof shiftToCentre>): number {
 }
 
 export function extentOf({ values, height, width }: Plane, level: number): Extent | undefined {
-  let [top, bottom, left, right, area, mass, sumY, sumX] = [height, 0, width, 0, 0, 0, 0, 0];
+  const box = { top: height, bottom: 0, left: width, right: 0 };
+  const sums = { area: 0, mass: 0, y: 0, x: 0 };
   for (let y = 0; y < height; y++) {
     for (let x = 0; x < width; x++) {
       const value = values[y * width + x];
       if (value <= level) continue;
-      if (y < top) top = y;
-      if (x < left) left = x;
-      if (x > right) right = x;
-      bottom = y;
-      area++;
-      mass += value;
-      sumY += value * y;
-      sumX += value * x;
+      box.top = Math.min(box.top, y);
+      box.bottom = y;
+      box.left = Math.min(box.left, x);
+      box.right = Math.max(box.right, x);
+      sums.area++;
+      sums.mass += value;
+      sums.y += value * y;
+      sums.x += value * x;
     }
   }
-  if (area === 0) return undefined;
-  return { top, left, height: bottom - top + 1, width: right - left + 1, area, massY: sumY / mass, massX: sumX / mass };
+  if (sums.area === 0) return undefined;
+  const place = { top: box.top, left: box.left, height: box.bottom - box.top + 1, width: box.right - box.left + 1 };
+  return { ...place, area: sums.area, massY: sums.y / sums.mass, massX: sums.x / sums.mass };
 }
 
 export function longerSide({ height, width }: { height: number; width: number }): number {

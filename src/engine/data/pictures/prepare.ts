@@ -1,17 +1,7 @@
 import { messageOf } from '../../core/errors.js';
 import { decodePicture } from './decode.js';
-import {
-  BLACK,
-  borderOf,
-  type Extent,
-  extentOf,
-  type Framing,
-  longerSide,
-  median,
-  offCentre,
-  type Plane,
-  shiftToCentre,
-} from './framing.js';
+import type { Extent, Framing, Plane } from './framing.js';
+import { BLACK, borderOf, extentOf, longerSide, median, offCentre, shiftToCentre } from './framing.js';
 import { cornersOf, crop, type Image, invert, maximumOf, resize } from './planes.js';
 import { findObject, findStrokes, isPlain } from './subject.js';
 

@@ -2,18 +2,8 @@
 
 import { keepDrawing } from './blobs.js';
 import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane } from './framing.js';
-import {
-  cornersOf,
-  crop,
-  dilate,
-  erode,
-  type Image,
-  invert,
-  lowerQuartile,
-  mapPlane,
-  maximumOf,
-  type Rectangle,
-} from './planes.js';
+import type { Image, Rectangle } from './planes.js';
+import { cornersOf, crop, dilate, erode, invert, lowerQuartile, mapPlane, maximumOf } from './planes.js';
 
 /** Grey levels. Anything fainter is the grain of the paper. */
 const FAINTEST_INK = 20;
@@ -121,7 +111,8 @@ function widened({ top, left, height, width }: Rectangle, margin: number): Recta
 
 /** Twice the area over the outline, which pixel edges overstate by 4 / pi on average. */
 function strokeWidth({ values, width }: Image): number {
-  let [area, edges] = [0, 0];
+  let area = 0;
+  let edges = 0;
   for (let i = 0; i < values.length; i++) {
     if (values[i] === 0) continue;
     area++;

@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { product } from '../../core/arithmetic.js';
 import { messageOf } from '../../core/errors.js';
-import { textOf } from '../../data/inputs/lines.js';
+import { decodeText } from '../../files/text.js';
 import type { Topology } from '../model.js';
 import { checkConnected } from '../topology.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
@@ -38,7 +38,7 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<tfjs.Layers
 
 function parse(bytes: Buffer) {
   try {
-    return JSON.parse(textOf(bytes) ?? bytes.toString());
+    return JSON.parse(decodeText(bytes));
   } catch (cause) {
     throw new Error(`it is not valid JSON (${messageOf(cause)})`, { cause });
   }

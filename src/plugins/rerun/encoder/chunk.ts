@@ -62,12 +62,8 @@ export class StoreEncoder {
   log(entity: string, times: Times, ...cells: Cells[]): void {
     const rows = cells[0].column.length;
     const id = this.#newId().toString('hex');
-    const indices = [
-      filled(
-        ROW_ID,
-        Array.from({ length: rows }, () => this.#newId()),
-      ),
-    ];
+    const rowIds = Array.from({ length: rows }, () => this.#newId());
+    const indices = [filled(ROW_ID, rowIds)];
     const ranges = (Object.entries(times) as [Timeline, ArrayLike<number>][]).map(([timeline, values]) => {
       const { start, end, sorted } = survey(values);
       const { field, sortedField } = TIMELINES[timeline];
@@ -80,9 +76,8 @@ export class StoreEncoder {
       'rerun:id': `chunk_${id.slice(0, 16).toUpperCase()}${id.slice(16)}`,
       'sorbet:version': '0.1.3',
     });
-    this.send(
-      chunkMessage({ store: this.store, id, entity, rows, payloadBytes: payload.length, components, ranges }, payload),
-    );
+    const outline = { store: this.store, id, entity, rows, payloadBytes: payload.length, components, ranges };
+    this.send(chunkMessage(outline, payload));
   }
 
   /** The time in nanoseconds and a counter, big-endian. They only grow, even if the clock is set back. */

@@ -51,18 +51,13 @@ function archetype<Members>(
       'rerun:component_type': `rerun.${typeName}`,
     };
     const field = fieldOf(name, list(instance, true), true, { 'rerun:kind': 'data', ...descriptor });
+    const rows = (lists: unknown[][]): Cells => ({ component, ...filled(field, lists) });
     const component: Component = {
       name,
       descriptor,
       field,
-      of: (...instances) => ({ component, ...filled(field, [instances]) }),
-      each: (instances) => ({
-        component,
-        ...filled(
-          field,
-          Array.from(instances, (one) => [one]),
-        ),
-      }),
+      of: (...instances) => rows([instances]),
+      each: (instances) => rows(Array.from(instances, (one) => [one])),
     };
     return [member, component];
   });

@@ -47,28 +47,20 @@ function storeFields(chunks: readonly PlacedChunk[]): Field[] {
       const name = `${entity}:${field.name}`;
       const isStatic = ranges.length === 0;
       if (fields.has(name) && !isStatic) continue;
-      fields.set(
-        name,
-        withMetadata(field, { 'rerun:entity_path': entity, ...(isStatic && { 'rerun:is_static': 'true' }) }, name),
-      );
+      const metadata = { 'rerun:entity_path': entity, ...(isStatic && { 'rerun:is_static': 'true' }) };
+      fields.set(name, withMetadata(field, metadata, name));
     }
   }
   return [ROW_ID, ...timelinesOf(chunks).map((timeline) => TIMELINES[timeline].field), ...fields.values()];
 }
 
 function chunkTable(chunks: readonly PlacedChunk[]): Filled[] {
-  const plain = (
-    name: string,
-    type: DataType,
-    of: (chunk: PlacedChunk) => unknown,
-    metadata?: Record<string, string>,
-  ) => filled(fieldOf(name, type, false, metadata), chunks.map(of));
+  const plain = (name: string, type: DataType, of: (chunk: PlacedChunk) => unknown) =>
+    filled(fieldOf(name, type, false), chunks.map(of));
   const statics = distinct(chunks.flatMap(({ components }) => components)).map((component) => {
     const holdsIt = ({ ranges, components }: PlacedChunk) => ranges.length === 0 && components.includes(component);
-    return plain(`${component.name}:has_static_data`, bool(), holdsIt, {
-      'rerun:index': 'rerun:static',
-      ...component.descriptor,
-    });
+    const metadata = { 'rerun:index': 'rerun:static', ...component.descriptor };
+    return filled(fieldOf(`${component.name}:has_static_data`, bool(), false, metadata), chunks.map(holdsIt));
   });
   return [
     plain('chunk_entity_path', utf8(), ({ entity }) => entity),
@@ -88,24 +80,17 @@ function timelineColumns(chunks: readonly PlacedChunk[], timeline: Timeline): Fi
   const all = chunks.map((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
   const bounds = (prefix: string, ranges: typeof all, metadata: Record<string, string>) =>
     (['start', 'end'] as const).map((bound) => {
-      const field = fieldOf(`${prefix}:${bound}`, TIMELINES[timeline].field.type, true, metadata);
-      return filled(
-        field,
-        ranges.map((range) => range?.[bound] ?? null),
-      );
+      const times = ranges.map((range) => range?.[bound] ?? null);
+      return filled(fieldOf(`${prefix}:${bound}`, TIMELINES[timeline].field.type, true, metadata), times);
     });
-  const byComponent = distinct(chunks.flatMap((chunk, index) => (all[index] ? chunk.components : []))).flatMap(
-    (component) => {
-      const prefix = `${timeline}:${component.name}`;
-      const metadata = { 'rerun:index': timeline, ...component.descriptor };
-      const ranges = all.map((range, index) => (chunks[index].components.includes(component) ? range : undefined));
-      const rows = ranges.map((range, index) => (range ? chunks[index].rows : 0));
-      return [
-        ...bounds(prefix, ranges, metadata),
-        filled(fieldOf(`${prefix}:num_rows`, uint64(), true, metadata), rows),
-      ];
-    },
-  );
+  const components = distinct(chunks.flatMap((chunk, index) => (all[index] ? chunk.components : [])));
+  const byComponent = components.flatMap((component) => {
+    const prefix = `${timeline}:${component.name}`;
+    const metadata = { 'rerun:index': timeline, ...component.descriptor };
+    const ranges = all.map((range, index) => (chunks[index].components.includes(component) ? range : undefined));
+    const rows = ranges.map((range, index) => (range ? chunks[index].rows : 0));
+    return [...bounds(prefix, ranges, metadata), filled(fieldOf(`${prefix}:num_rows`, uint64(), true, metadata), rows)];
+  });
   return [...bounds(timeline, all, { 'rerun:index': timeline }), ...byComponent];
 }
 

@@ -1,8 +1,8 @@
 // An .rrd file is a header, frames, and once it is finished a footer. Without the footer it still opens.
+import { xxHash32 } from 'js-xxhash';
 import { LogFile } from '../../../index.js';
 import { encodeFooter, type PlacedChunk } from './footer.js';
 import { FORMAT_VERSION, KIND, type Message } from './messages.js';
-import { xxhash32 } from './xxhash32.js';
 
 export const MAGIC = 'RRF2';
 const [NO_COMPRESSION, PROTOBUF] = [0, 2];
@@ -55,7 +55,7 @@ export class RrdWriter {
     const trailer = Buffer.alloc(32);
     trailer.writeBigUInt64LE(BigInt(this.length - body.length), 0);
     trailer.writeBigUInt64LE(BigInt(body.length), 8);
-    trailer.writeUInt32LE(xxhash32(body, CHECKSUM_SEED), 16);
+    trailer.writeUInt32LE(xxHash32(body, CHECKSUM_SEED), 16);
     trailer.write(`${MAGIC}FOOT`, 20);
     trailer.writeUInt32LE(1, 28);
     this.#file.append(trailer);

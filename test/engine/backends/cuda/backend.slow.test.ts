@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { loadJob } from '#src/engine/api/prepare-run.js';
-import { diagnoseCuda } from '#src/engine/backends/cuda/diagnose.js';
 import { createReplica } from '#src/engine/backends/cuda/replica.js';
-import { DRIVER_FUNCTIONS } from '#src/engine/backends/nvidia/driver.js';
+import { driverVersion, listGpus, openDriver } from '#src/engine/backends/nvidia/devices.js';
+import { driverPath, PARAMETERS } from '#src/engine/backends/nvidia/driver.js';
 import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 import { runCommand } from '../../../support/command.js';
@@ -64,10 +64,10 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     [{ gpus: [] }, {}, /no NVIDIA GPU\. Check nvidia-smi/],
     [{ version: 11_080 }, {}, /driver is too old\. It supports CUDA 11\.8/],
     [{ gpus: [{ ...T4, capability: 52 }] }, {}, /GPU is too old\. Emulated GPU 0 has compute capability 5\.2/],
-    [{ gpus: [H100, T4] }, { gpus: [0, 1], precision: 'bf16' }, /no bf16\. Emulated GPU 1 .* 7\.5.*--precision/],
-    [{ gpus: [H100, T4] }, { gpus: [2] }, /no GPU 2\. Give --gpus any of 0 \(Emulated GPU 0\), 1 /],
+    [{ gpus: [H100, T4] }, { gpus: [0, 1], precision: 'bf16' }, /no bf16\. Emulated GPU 1 .* 7\.5.*`precision/],
+    [{ gpus: [H100, T4] }, { gpus: [2] }, /no GPU 2\. Give `gpus` any of 0 \(Emulated GPU 0\), 1 /],
     [{ gpus: [H100, T4] }, { gpus: [0, 1], numWorkers: 1 }, /more GPUs than workers/],
-    [{}, { model: 'deep', batchSize: 60_000, limitTrain: 60_000 }, /batch is too large.*--batch-size/],
+    [{}, { model: 'deep', batchSize: 60_000, limitTrain: 60_000 }, /batch is too large.*`batchSize`/],
   ])('on %j, it refuses %j with %s', async (machine, options, message) => {
     emulate(machine);
     await expect(traceOf({ ...SMALL, numWorkers: undefined, ...options })).rejects.toMatchObject({
@@ -81,13 +81,14 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^Backend +cuda on Emulated GPU 0, 1 worker\n/)]);
   });
 
-  test('the diagnosis has the driver and each GPU, or the problem', () => {
+  test('the driver tells its version and each GPU, or the problem', () => {
     emulate({ gpus: [GEFORCE], version: 12_040 });
     const uuid = 'GPU-00010203-0405-0607-0809-0a0b0c0d0e0f';
-    const gpu = { name: 'Emulated GPU 0', uuid, memoryBytes: GEFORCE.memoryBytes, computeCapability: '8.6' };
-    expect(diagnoseCuda()).toMatchObject({ driver: '12.4', gpus: [gpu] });
+    const gpu = { name: 'Emulated GPU 0', uuid, memoryBytes: GEFORCE.memoryBytes, capability: 86 };
+    const driver = openDriver(driverPath());
+    expect([driverVersion(driver), listGpus(driver)]).toMatchObject(['12.4', [gpu]]);
     emulate({ gpus: [] });
-    expect(diagnoseCuda()).toMatchObject({ gpus: [], problem: expect.stringContaining('no NVIDIA GPU') });
+    expect(() => listGpus(driver)).toThrow('no NVIDIA GPU');
   });
 
   test('--gpus gives each chosen GPU a worker, and the losses of one', async () => {
@@ -156,7 +157,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     const before = held();
     await traceOf({ ...SMALL, numWorkers: 2 });
     emulate({ gpus: [{ ...T4, memoryBytes: before[0] + 2 ** 20 }] });
-    await expect(traceOf(SMALL)).rejects.toThrow(/cannot run: the GPU is out of memory.*smaller --batch-size/);
+    await expect(traceOf(SMALL)).rejects.toThrow(/cannot run: the GPU is out of memory.*smaller `batchSize`/);
     expect(held()).toEqual(before);
   });
 
@@ -167,7 +168,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     await expect(traceOf({ ...SMALL, numWorkers: 2 })).rejects.toMatchObject({ code: 'WORKER_FAILED', message });
   });
 
-  test.each(DRIVER_FUNCTIONS)('a failure of %s is reported by name', async (name) => {
+  test.each(Object.keys(PARAMETERS))('a failure of %s is reported by name', async (name) => {
     emulate({ failure: `${name}:1` });
     const life = async () => {
       const { replica, steps } = await replicaFor({ limitTrain: 1 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Nvrtc } from '#src/engine/backends/cuda/nvrtc.js';
 import { compile, fingerprint, fusedPtx, shippedPtx } from '#src/engine/backends/cuda/programs.js';
-import { SHIPPING_NVRTC, shippedPrograms } from '#src/engine/backends/cuda/shipped-programs.js';
+import { SHIPPING_NVRTC, shippedPrograms } from '../../../../scripts/shipped-programs.js';
 import { temporaryFolder } from '../../../support/files.js';
 import { describeWithNvrtc } from './emulation.js';
 

@@ -1,11 +1,6 @@
 import { roundUp } from '../../../core/arithmetic.js';
-import {
-  type ActivationLayer,
-  type BatchNormLayer,
-  isTrained,
-  type Shape,
-  type TensorSpec,
-} from '../../../model/plan.js';
+import type { ActivationLayer, BatchNormLayer, Shape, TensorSpec } from '../../../model/plan.js';
+import { isTrained } from '../../../model/plan.js';
 import { Activation, WARP } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
 import { advance, NULL } from '../structs.js';

@@ -1,8 +1,7 @@
 // Convolutions and dense layers, as the matrix products of layers-conv.cuh.
 
 import { roundUp } from '../../../core/arithmetic.js';
-import type { ConvLayer, DenseLayer, Shape } from '../../../model/plan.js';
-import { isTrained, ONE_PIXEL } from '../../../model/plan.js';
+import { type ConvLayer, type DenseLayer, isTrained, ONE_PIXEL, type Shape } from '../../../model/plan.js';
 import { TILE_M } from '../kernels.generated.js';
 import { type Launch, launchOf } from '../launch.js';
 import { NULL } from '../structs.js';
@@ -46,11 +45,8 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
     const stride = roundUp(layer.kernel.size, 4);
     const terms = arena.zeros(count * stride);
     site.parts.push({ tensor: layer.kernel, terms, stride, count });
-    return launchOf(
-      'kernelGradient',
-      { g, gradient: from, in: input, parts: terms },
-      gridOf(patchSize, channels, count),
-    );
+    const grid = gridOf(patchSize, channels, count);
+    return launchOf('kernelGradient', { g, gradient: from, in: input, parts: terms }, grid);
   };
 
   const inputGrid = gridOf(pixelsOf(layer.input), layer.input.channels);

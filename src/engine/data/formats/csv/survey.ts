@@ -47,10 +47,8 @@ export async function survey(input: Input, note: (text: string) => void): Promis
   if (skipped >= opening.length) refuse(input.where, 'It has a header but no rows. Check that it is the right file.');
 
   const firstLine = opening[skipped].number;
-  const rows = split(
-    drawn.filter(({ number }) => number >= firstLine),
-    delimiter,
-  );
+  const belowHeader = drawn.filter(({ number }) => number >= firstLine);
+  const rows = split(belowHeader, delimiter);
   const columns = header ? filledWidth(header) : width;
   const sample = rows.filter((cells) => filledWidth(cells) === columns);
   return { delimiter, width: columns, header: header?.slice(0, columns), firstLine, rows: count - skipped, sample };

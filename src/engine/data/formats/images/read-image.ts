@@ -25,10 +25,7 @@ async function withImage<Result>(input: Input, use: (bytes: Uint8Array) => Promi
   try {
     return await use(bytes);
   } catch (cause) {
-    refuse(
-      input.where,
-      `The image is cut short or damaged (${messageOf(cause).split('\n')[0]}). Replace or remove it.`,
-      cause,
-    );
+    const problem = `The image is cut short or damaged (${messageOf(cause).split('\n')[0]}). Replace or remove it.`;
+    refuse(input.where, problem, cause);
   }
 }
