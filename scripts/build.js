@@ -22,7 +22,11 @@ const ENTRIES = [
  * Every run loads these, which as packages of many files take a quarter of a quick run. They stay in `dependencies`, so
  * that audits see them and their licences are installed.
  */
-const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein|js-xxhash)(\/|$)/;
+const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein|xxhash-wasm)(\/|$)/;
+
+/** Small modules that the main thread and every worker load. Left alone, each would be a chunk of its own. */
+const COMMON =
+  /src.engine.(core.(?!settings|suggest)|recipe.(?!options)|model.(plan|program|fusion)\.|backends.(backend|collective|cpu.(chunks|gradient-layout|kernels))\.|parallel.(barrier|step|gradient|thread))/;
 
 function isExternal(specifier, importer) {
   const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);
@@ -43,7 +47,13 @@ async function bundle() {
     platform: 'node',
     external: isExternal,
     plugins: [plainStringWidth],
-    output: { dir: 'dist', chunkFileNames: 'chunks/[name]-[hash].js' },
+    preserveEntrySignatures: 'allow-extension',
+    output: {
+      dir: 'dist',
+      chunkFileNames: 'chunks/[name]-[hash].js',
+      comments: { jsdoc: false, annotation: false },
+      codeSplitting: { groups: [{ name: 'common', test: COMMON }] },
+    },
   });
 }
 

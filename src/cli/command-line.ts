@@ -45,7 +45,10 @@ function run(name: string, command: Command, args: string[], terminal: Terminal)
   // A wrong choice is left to its setting, whose message is the library's too.
   const quiet = parser().help(false).version(false);
   quiet.fail(() => {});
-  const parsed = declareFlags(quiet, command.flags).parseSync(plainFlags(args, table));
+  const plain = plainFlags(args, table);
+  // Declaring all of train's flags takes longer than parsing does.
+  const used = Object.entries(table).filter(([key]) => plain.some((arg) => arg.split('=')[0] === flagOf(key)));
+  const parsed = declareFlags(quiet, { used: Object.fromEntries(used) }).parseSync(plain);
   const values = valuesOf(parsed, table);
   const operands = [parsed._, parsed['--'] ?? []].flat().map(String);
   checkOperands(name, command, operands);

@@ -12,6 +12,8 @@ type OptionsByPlugin = Record<string, unknown>;
 const SLOW_SHARE = 0.1;
 /** In a very short run, merely opening a file can pass that share. */
 const NOTICEABLE_SECONDS = 0.1;
+/** The dashboard's layout and pictures take this long on a slow machine, however short the run. */
+const RERUN_SECONDS = 0.5;
 
 const plugin = setting.custom(
   {
@@ -57,6 +59,7 @@ export const ownPlugins = defineFeature({
 export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal: Pick<Terminal, 'style'>): string[] {
   return pluginSeconds
     .filter(({ seconds }) => seconds > Math.max(SLOW_SHARE * runSeconds, NOTICEABLE_SECONDS))
+    .filter(({ name, seconds }) => name !== 'rerun' || seconds > RERUN_SECONDS)
     .map(({ name, seconds }) => {
       const share = Math.round((100 * seconds) / runSeconds);
       return terminal.style('yellow', `Plugin "${name}" took ${share}% of the run (${duration(seconds)})`);

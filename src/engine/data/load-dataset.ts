@@ -16,7 +16,9 @@ export async function loadDataset(options: DataOptions): Promise<Dataset> {
   if (validData !== undefined && validSplit !== undefined) {
     refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
-  const stored = data === undefined ? await loadMnist() : await (await ownData()).readOwnData(data, options);
+  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
+  const limits = validData === undefined && validSplit === undefined ? options : {};
+  const stored = data === undefined ? await loadMnist(limits) : await (await ownData()).readOwnData(data, options);
   const { origin: _origin, ...dataset } = await withValidation(stored, options);
   const { train, valid, test } = dataset.splits;
   const limited = sliceSamples(train, 0, limitTrain);

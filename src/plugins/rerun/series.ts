@@ -35,11 +35,15 @@ export function styleMarkedLine(encoder: StoreEncoder, entity: string, name: str
   encoder.log(entity, {}, names.of(name), colors.of(colour), sizes.of(5));
 }
 
+type Columns = Record<'step' | 'epoch' | 'elapsed' | 'count' | 'running', number[]> & { value: Metric['value'][] };
+
+const emptyColumns = (): Columns => ({ step: [], epoch: [], elapsed: [], count: [], value: [], running: [] });
+
 type Row = Pick<Metric, 'step' | 'epoch' | 'value' | 'running'>;
 
 /** Gathers the rows of one metric, all numbers or all text, because a chunk's overhead is that of some thirty rows. */
 export class Series {
-  readonly #rows: (Row & { elapsed: number; count: number })[] = [];
+  #columns = emptyColumns();
 
   constructor(
     private readonly encoder: StoreEncoder,
@@ -49,19 +53,22 @@ export class Series {
 
   /** `elapsed` is in nanoseconds, and `count` is the row's place on the `counter`. */
   add({ step, epoch, value, running = Number(value) }: Row, elapsed: number, count = 0): void {
-    if (this.#rows.push({ step, epoch, elapsed, count, value, running }) === MAX_ROWS) this.flush();
+    const columns = this.#columns;
+    columns.step.push(step);
+    columns.epoch.push(epoch);
+    columns.elapsed.push(elapsed);
+    columns.count.push(count);
+    columns.running.push(running);
+    if (columns.value.push(value) === MAX_ROWS) this.flush();
   }
 
   flush(): void {
-    const rows = this.#rows.splice(0);
-    if (rows.length === 0) return;
-    const column = (name: keyof (typeof rows)[0]) => rows.map((row) => Number(row[name]));
-    const times: Times = { step: column('step'), epoch: column('epoch'), elapsed: column('elapsed') };
-    if (this.counter) times[this.counter] = column('count');
-    const texts = rows.map(({ value }) => value).filter((value) => typeof value === 'string');
-    const cells = texts.length > 0 ? DATA.TextLog.text.each(texts) : DATA.Scalars.scalars.each(column('value'));
-    this.encoder.log(this.entities.value, times, cells);
-    if (this.entities.running)
-      this.encoder.log(this.entities.running, times, DATA.Scalars.scalars.each(column('running')));
+    const { value, running, count, ...moments } = this.#columns;
+    if (value.length === 0) return;
+    this.#columns = emptyColumns();
+    const times: Times = { ...moments, ...(this.counter && { [this.counter]: count }) };
+    const component = typeof value[0] === 'string' ? DATA.TextLog.text : DATA.Scalars.scalars;
+    this.encoder.log(this.entities.value, times, component.each(value as never[]));
+    if (this.entities.running) this.encoder.log(this.entities.running, times, DATA.Scalars.scalars.each(running));
   }
 }

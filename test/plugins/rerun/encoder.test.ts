@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { xxHash32 as xxhash32 } from 'js-xxhash';
 import { expect, test } from 'vitest';
+import xxhash from 'xxhash-wasm';
 import { entityPath, StoreEncoder } from '#src/plugins/rerun/encoder/chunk.js';
 import { DATA } from '#src/plugins/rerun/encoder/components.js';
 import { readOutline } from '#src/plugins/rerun/encoder/read-outline.js';
@@ -10,6 +10,7 @@ import { RrdWriter } from '#src/plugins/rerun/encoder/rrd-writer.js';
 import { temporaryFolder } from '../../support/files.js';
 import { decode } from './recording.js';
 
+const { h32Raw: xxhash32 } = await xxhash();
 const SEED = 7850921;
 
 function encoded(log) {

@@ -1,10 +1,25 @@
 // Arrow columns with their fields, and IPC streams of them.
-import { bool, Column, columnFromArray, type DataType, type Field, Table, Type, tableToIPC } from '@uwdata/flechette';
+import {
+  Batch,
+  bool,
+  Column,
+  columnFromArray,
+  type DataType,
+  type Field,
+  type ListType,
+  Table,
+  Type,
+  tableToIPC,
+} from '@uwdata/flechette';
 
 export interface Filled {
   field: Field;
   column: Column<unknown>;
 }
+
+type Buffers = Partial<ConstructorParameters<typeof Batch>[0]>;
+
+const NO_NULLS = new Uint8Array();
 
 export function fieldOf(name: string, type: DataType, nullable: boolean, metadata?: Record<string, string>): Field {
   return { name, type, nullable, metadata: metadata ? new Map(Object.entries(metadata)) : null } as Field;
@@ -14,9 +29,61 @@ export function withMetadata(field: Field, more: Record<string, string>, name = 
   return fieldOf(name, field.type, field.nullable, { ...Object.fromEntries(field.metadata ?? []), ...more });
 }
 
-export function filled(field: Field, values: ArrayLike<unknown>): Filled {
-  const { data } = columnFromArray(Array.from(values), buildable(field.type));
-  return { field, column: new Column([...data], field.type) };
+export function filled(field: Field, values: readonly unknown[]): Filled {
+  return { field, column: new Column([batchOf(field.type, values)], field.type) };
+}
+
+/** Of a list type, with one item in each row. */
+export function singles(field: Field, items: readonly unknown[]): Filled {
+  const offsets = new Int32Array(items.length + 1).map((_, row) => row);
+  const children = [batchOf((field.type as ListType).children[0].type, items)];
+  return { field, column: new Column([batch(field.type, items.length, { offsets, children })], field.type) };
+}
+
+/** Of `rows` values that are laid out already. */
+export function packed(field: Field, rows: number, values: Uint8Array): Filled {
+  return { field, column: new Column([batch(field.type, rows, { values })], field.type) };
+}
+
+/**
+ * Numbers and lists are laid out here. flechette's builders allocate kilobytes for each column and copy value by value,
+ * which for a recording's many short columns and its pictures was a tenth of a quick run.
+ */
+function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
+  const { length } = values;
+  if (type.typeId === Type.List && length === 1 && values[0]) {
+    const items = values[0] as unknown[];
+    const children = [batchOf(type.children[0].type, items)];
+    return batch(type, 1, { offsets: Int32Array.of(0, items.length), children });
+  }
+  if (type.typeId === Type.Int || type.typeId === Type.Float || type.typeId === Type.Duration) {
+    const numbers = values as number[];
+    const packed = type.values.name.startsWith('Big')
+      ? wideIntegers(numbers)
+      : new (type.values as Float64ArrayConstructor)(numbers);
+    return batch(type, length, { values: packed, ...(values.includes(null) && validityOf(values)) });
+  }
+  return columnFromArray(Array.from(values), buildable(type)).data[0];
+}
+
+/** In halves, since making a bigint of each would take longer than all else that a step's metrics cost. */
+function wideIntegers(numbers: number[]): Int32Array {
+  const halves = new Int32Array(2 * numbers.length);
+  for (let i = 0; i < numbers.length; i++) {
+    halves[2 * i] = numbers[i];
+    halves[2 * i + 1] = Math.floor(numbers[i] / 2 ** 32);
+  }
+  return halves;
+}
+
+function validityOf(values: readonly unknown[]): Buffers {
+  const validity = new Uint8Array(Math.ceil(values.length / 8));
+  for (let row = 0; row < values.length; row++) validity[row >> 3] |= Number(values[row] !== null) << (row & 7);
+  return { validity, nullCount: values.filter((value) => value === null).length };
+}
+
+function batch(type: DataType, length: number, buffers: Buffers): Batch<unknown> {
+  return new Batch({ type, length, nullCount: 0, validity: NO_NULLS, ...buffers });
 }
 
 /** flechette writes a Null inside another type, but builds none. Ours have no rows, so any type can stand in. */

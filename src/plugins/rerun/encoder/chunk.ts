@@ -1,7 +1,7 @@
 // A chunk is some rows of one entity: an Arrow batch of row ids, times and components.
 import { randomBytes } from 'node:crypto';
 import { type DataType, duration, fixedSizeBinary, int64, TimeUnit } from '@uwdata/flechette';
-import { arrowStream, fieldOf, filled, withMetadata } from './arrow.js';
+import { arrowStream, fieldOf, filled, packed, withMetadata } from './arrow.js';
 import type { Cells } from './components.js';
 import { chunkMessage, type Message, storeInfo } from './messages.js';
 import type { Store, Timeline } from './outline.js';
@@ -31,7 +31,7 @@ export const TIMELINES = {
 };
 
 /** Each row's place on each timeline. With no timeline, a chunk is static: it holds at all times. */
-export type Times = { [Name in Timeline]?: ArrayLike<number> };
+export type Times = { [Name in Timeline]?: number[] };
 
 /** Joins parts into an entity path. Whatever a part holds, it stays one part. */
 export function entityPath(...parts: string[]): string {
@@ -56,15 +56,14 @@ export class StoreEncoder {
 
   /** It must come before the store's chunks. */
   announce(): void {
-    this.send(storeInfo(this.store, this.#newId()));
+    this.send(storeInfo(this.store, this.#newIds(1)));
   }
 
   log(entity: string, times: Times, ...cells: Cells[]): void {
     const rows = cells[0].column.length;
-    const id = this.#newId().toString('hex');
-    const rowIds = Array.from({ length: rows }, () => this.#newId());
-    const indices = [filled(ROW_ID, rowIds)];
-    const ranges = (Object.entries(times) as [Timeline, ArrayLike<number>][]).map(([timeline, values]) => {
+    const id = this.#newIds(1).toString('hex');
+    const indices = [packed(ROW_ID, rows, this.#newIds(rows))];
+    const ranges = (Object.entries(times) as [Timeline, number[]][]).map(([timeline, values]) => {
       const { start, end, sorted } = survey(values);
       const { field, sortedField } = TIMELINES[timeline];
       indices.push(filled(sorted ? sortedField : field, values));
@@ -81,14 +80,16 @@ export class StoreEncoder {
   }
 
   /** The time in nanoseconds and a counter, big-endian. They only grow, even if the clock is set back. */
-  #newId(): Buffer {
+  #newIds(count: number): Buffer {
     this.#nanoseconds = Math.max(this.#nanoseconds, Date.now() * 1e6);
-    const id = Buffer.allocUnsafe(ID_BYTES);
-    id.writeUInt32BE(Math.floor(this.#nanoseconds / 2 ** 32), 0);
-    id.writeUInt32BE(this.#nanoseconds >>> 0, 4);
-    id.writeUInt32BE(this.#salt, 8);
-    id.writeUInt32BE(this.#count++ >>> 0, 12);
-    return id;
+    const ids = Buffer.allocUnsafe(count * ID_BYTES);
+    for (let at = 0; at < ids.length; at += ID_BYTES) {
+      ids.writeUInt32BE(Math.floor(this.#nanoseconds / 2 ** 32), at);
+      ids.writeUInt32BE(this.#nanoseconds >>> 0, at + 4);
+      ids.writeUInt32BE(this.#salt, at + 8);
+      ids.writeUInt32BE(this.#count++ >>> 0, at + 12);
+    }
+    return ids;
   }
 }
 

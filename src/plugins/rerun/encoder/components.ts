@@ -1,6 +1,6 @@
 // The components of Rerun's archetypes that recordings and blueprints use, with their Arrow types.
 import * as arrow from '@uwdata/flechette';
-import { type Filled, fieldOf, filled } from './arrow.js';
+import { type Filled, fieldOf, filled, singles } from './arrow.js';
 
 /** An Arrow type, and what it takes. */
 type Type<Value> = arrow.DataType & { takes?: Value };
@@ -29,7 +29,7 @@ export interface Component<Instance = never> {
   /** One row, which holds all the instances. */
   of(...instances: Instance[]): Cells;
   /** A row for each instance. */
-  each(instances: ArrayLike<Instance>): Cells;
+  each(instances: Instance[]): Cells;
 }
 
 export interface Cells extends Filled {
@@ -51,13 +51,12 @@ function archetype<Members>(
       'rerun:component_type': `rerun.${typeName}`,
     };
     const field = fieldOf(name, list(instance, true), true, { 'rerun:kind': 'data', ...descriptor });
-    const rows = (lists: unknown[][]): Cells => ({ component, ...filled(field, lists) });
     const component: Component = {
       name,
       descriptor,
       field,
-      of: (...instances) => rows([instances]),
-      each: (instances) => rows(Array.from(instances, (one) => [one])),
+      of: (...instances) => ({ component, ...filled(field, [instances]) }),
+      each: (instances) => ({ component, ...singles(field, instances) }),
     };
     return [member, component];
   });

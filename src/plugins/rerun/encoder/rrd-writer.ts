@@ -1,5 +1,5 @@
 // An .rrd file is a header, frames, and once it is finished a footer. Without the footer it still opens.
-import { xxHash32 } from 'js-xxhash';
+import xxhash from 'xxhash-wasm';
 import { LogFile } from '../../../index.js';
 import { encodeFooter, type PlacedChunk } from './footer.js';
 import { FORMAT_VERSION, KIND, type Message } from './messages.js';
@@ -14,6 +14,7 @@ export const HEADER = Buffer.concat([
 /** The kind and the body's length, 8 bytes each. */
 export const FRAME_HEADER_BYTES = 16;
 const CHECKSUM_SEED = 7850921;
+const { h32Raw } = await xxhash();
 
 /** The start of a file that is to be continued. */
 export interface KeptPart {
@@ -55,7 +56,7 @@ export class RrdWriter {
     const trailer = Buffer.alloc(32);
     trailer.writeBigUInt64LE(BigInt(this.length - body.length), 0);
     trailer.writeBigUInt64LE(BigInt(body.length), 8);
-    trailer.writeUInt32LE(xxHash32(body, CHECKSUM_SEED), 16);
+    trailer.writeUInt32LE(h32Raw(body, CHECKSUM_SEED), 16);
     trailer.write(`${MAGIC}FOOT`, 20);
     trailer.writeUInt32LE(1, 28);
     this.#file.append(trailer);
