@@ -48,8 +48,8 @@ export function flip(heap: Heap, kernel: TensorSpec, plain: number, flipped: num
     const plainLine = { at: plain + line * run * channels * FLOAT, stride: channels, rows: run };
     const flippedLine = { at: flipped + line * stride * FLOAT, stride: lines * stride, rows: channels };
     const [from, to] = way === 'there' ? [plainLine, flippedLine] : [flippedLine, plainLine];
-    const matrix = { from: from.at, fromStride: from.stride, rows: from.rows, columns: to.rows };
-    heap.kernels.transpose({ ...matrix, to: to.at, toStride: to.stride });
+    const { at, stride: fromStride, rows } = from;
+    heap.kernels.transpose({ from: at, fromStride, to: to.at, toStride: to.stride, rows, columns: to.rows });
   }
 }
 

@@ -2,13 +2,14 @@ import { type ActivationLayer, type AddLayer, type DropoutLayer, type PoolLayer,
 import { Activation, FLOAT } from '../kernels.generated.js';
 import type { Operation, Pass, Port, Site } from './operation.js';
 
-export function activation(layer: ActivationLayer, { heap: { kernels }, input, output }: Site): Operation {
-  const values = { kind: Activation[layer.activation], input: input.values, output: output.values };
+export function activation(layer: ActivationLayer, { heap: { kernels }, input: from, output: to }: Site): Operation {
+  const kind = Activation[layer.activation];
   const size = sizeOf(layer.input);
+  const { values: input, gradient: result } = from;
+  const { values: output, gradient } = to;
   return {
-    forward: ({ count }) => kernels.activate({ ...values, count: count * size }),
-    backward: ({ count }) =>
-      kernels.activateBackward({ ...values, gradient: output.gradient, result: input.gradient, count: count * size }),
+    forward: ({ count }) => kernels.activate({ kind, input, output, count: count * size }),
+    backward: ({ count }) => kernels.activateBackward({ kind, input, output, gradient, result, count: count * size }),
   };
 }
 
