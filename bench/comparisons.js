@@ -7,6 +7,12 @@ const comparison = (title, contenders, figure, unit, target, aim, atMost = false
   ...{ unit, target, aim, atMost },
 });
 
+const onCpu = (model, target, aim) => [
+  comparison(`${model} on native, against PyTorch`, [`${model}Native`, `${model}Torch`], timesAsFast, '×', target, aim),
+  comparison(`${model} on wasm, against PyTorch`, [`${model}Wasm`, `${model}Torch`], timesAsFast, '×'),
+  comparison(`${model} on wasm, against the other build`, [`${model}Wasm`, `${model}Other`], timesAsFast, '×', 1),
+];
+
 export const COMPARISONS = [
   comparison("lenet on cuda, against PyTorch's best", ['cuda', 'torchBest'], timesAsFast, '×', 5, 10),
   comparison('lenet on cuda, against PyTorch eager', ['cuda', 'torchEager'], timesAsFast, '×'),
@@ -23,7 +29,7 @@ export const COMPARISONS = [
   ),
   comparison('Accuracy after one epoch on cuda', ['cuda'], (ours) => ours.accuracy, '%', 99),
   comparison('Whole process, one epoch on cuda', ['cudaAugmented'], (ours) => ours.process, ' s', 1, 0.6, true),
-  comparison("deep in bf16, against PyTorch's best", ['deepBf16', 'deepTorch'], timesAsFast, '×', 1, 3),
+  comparison("deep in bf16, against PyTorch's best", ['deepBf16', 'deepTorchGpu'], timesAsFast, '×', 1, 3),
   comparison(
     'Accuracy that bf16 loses',
     ['deepBf16', 'deep'],
@@ -33,8 +39,11 @@ export const COMPARISONS = [
     undefined,
     true,
   ),
-  comparison('lenet on wasm, against PyTorch on the CPU', ['wasm', 'torchCpu'], timesAsFast, '×', 1.2, 2),
-  comparison('wasm, two workers against one', ['wasmTwo', 'wasmOne'], timesAsFast, '×', 1.8, 1.95),
+  ...onCpu('lenet', 3, 4),
+  ...onCpu('keras', 3, 5),
+  ...onCpu('deep', 1, 2),
+  comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
+  comparison('Two workers against two separate runs', ['twoWorkers', 'twoRuns'], timesAsFast, '×', 0.95),
   comparison("tensorflow, against tfjs-node's model.fit", ['tensorflow', 'tfjsFit'], timesAsFast, '×', 1, 1.3),
   comparison(
     'Whole quick process, against PyTorch',

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -10,6 +10,8 @@ const words = (text) => text.split(' ');
 
 const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
 const MAIN = here('../dist/cli/main.js');
+const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
+const KERAS = '../examples/models/keras-convnet.ts';
 const EPOCH = '--full-dataset --epochs 1';
 const PLAIN_EPOCH = `${EPOCH} --no-augment`;
 // The default length. PyTorch's warm-up is left out of its time, but Node's compiler works during our first epoch.
@@ -19,6 +21,25 @@ const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
 const trains = (backend) => ours(`--backend ${backend} --epochs 1 --limit-train 1 --limit-valid 0`);
 
+/** One model on the CPU, with all its cores: as lenetNative, lenetWasm, lenetOther and lenetTorch. */
+function onCpu(model, flags, torchFlags) {
+  const on = (backend) => ours(`--backend ${backend} ${flags}`).map((word) => (word === KERAS ? here(KERAS) : word));
+  return {
+    [`${model}Native`]: { title: `${model}: native`, command: on('native') },
+    [`${model}Wasm`]: { title: `${model}: wasm`, command: on('wasm') },
+    [`${model}Other`]: {
+      title: `${model}: the other build's wasm`,
+      needs: 'other',
+      command: on('wasm').with(1, OTHER),
+    },
+    [`${model}Torch`]: {
+      title: `${model}: PyTorch, CPU`,
+      needs: 'torch',
+      command: torch(`--device cpu ${torchFlags}`),
+    },
+  };
+}
+
 /** What a contender may need, the command that succeeds where it is there, and how to get it. */
 export const NEEDS = {
   torch: { check: [PYTHON, '-c', 'import torch'], hint: 'set MNIST_TRAIN_PYTHON to a Python that has PyTorch' },
@@ -27,6 +48,7 @@ export const NEEDS = {
     hint: 'it needs an NVIDIA GPU, and MNIST_TRAIN_PYTHON set to a Python that has PyTorch for CUDA',
   },
   gpu: { check: trains('cuda'), hint: 'it needs an NVIDIA GPU' },
+  other: { check: [process.execPath, OTHER, '--version'], hint: 'set MNIST_TRAIN_OTHER_BUILD to a built checkout' },
   binding: { check: trains('tensorflow'), hint: 'run mnist-train setup-tensorflow' },
 };
 
@@ -42,22 +64,35 @@ export const CONTENDERS = {
     needs: 'gpu',
     command: ours(`--backend cuda --model deep --precision bf16 ${PLAIN_EPOCH}`),
   },
-  deepTorch: {
+  deepTorchGpu: {
     title: 'deep: PyTorch at its best',
     needs: 'torchGpu',
     command: torch('--device cuda --best --model deep'),
   },
-  wasm: { title: 'wasm, all cores', command: ours(`--backend wasm ${PLAIN_RUN}`) },
-  torchCpu: { title: 'PyTorch, CPU', needs: 'torch', command: torch('--device cpu --epochs 3') },
-  wasmOne: { title: 'wasm, one worker', command: ours(`--backend wasm --num-workers 1 ${PLAIN_RUN}`) },
-  wasmTwo: { title: 'wasm, two workers', command: ours(`--backend wasm --num-workers 2 ${PLAIN_RUN}`) },
+  ...onCpu('lenet', PLAIN_RUN, '--epochs 3'),
+  ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '--model keras'),
+  ...onCpu(
+    'deep',
+    '--model deep --epochs 1 --no-augment --limit-train 5120',
+    '--model deep --samples 5120 --valid-samples 2000',
+  ),
+  oneWorker: { title: 'lenet: native, one worker', command: ours(`--backend native --num-workers 1 ${PLAIN_RUN}`) },
+  twoWorkers: { title: 'lenet: native, two workers', command: ours(`--backend native --num-workers 2 ${PLAIN_RUN}`) },
+  twoRuns: {
+    title: 'lenet: native, two one-worker runs at once',
+    command: [
+      process.execPath,
+      here('side-by-side.js'),
+      ...words(`--json --backend native --num-workers 1 ${PLAIN_RUN}`),
+    ],
+  },
   tensorflow: { title: 'tensorflow', needs: 'binding', command: ours(`--backend tensorflow ${PLAIN_EPOCH}`) },
   tfjsFit: {
     title: "tfjs-node's model.fit",
     needs: 'binding',
     command: [process.execPath, here('peers/tfjs-fit.js'), ...words('--samples 60000 --epochs 1')],
   },
-  quick: { title: 'quick: wasm', command: ours('--backend wasm --epochs 3 --quick') },
+  quick: { title: 'quick: native', command: ours('--backend native --epochs 3 --quick') },
   quickTorch: {
     title: 'quick: PyTorch, CPU',
     needs: 'torch',
@@ -85,7 +120,9 @@ export function execute([program, ...args], seconds = Infinity) {
 
 /** With `samples`, all train and validate on only so many. */
 export function measure({ title, command }, { seed, samples, secondsLeft }) {
-  const [train, valid] = command.includes(MAIN) ? ['--limit-train', '--limit-valid'] : ['--samples', '--valid-samples'];
+  const [train, valid] = command.includes('--json')
+    ? ['--limit-train', '--limit-valid']
+    : ['--samples', '--valid-samples'];
   const limits = samples ? [train, samples, valid, String(Math.min(samples, 10_000))] : [];
   const { ok, stdout, stderr, seconds } = execute([...command, '--seed', String(seed), ...limits], secondsLeft);
   if (!ok) throw new Error(`${title} failed:\n${stderr}`);

@@ -1,16 +1,8 @@
-// Builds dist/: the bundled modules and their types, the WebAssembly kernels, and the files that are read at run time.
+// Builds dist/: the bundled modules and their types, and the files that are read at run time.
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { dirname, isAbsolute, join } from 'node:path';
+import { chmodSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-
-const KERNELS = 'src/engine/backends/cpu/kernels';
-// The two warnings are about vectors passed to JavaScript and about 64-bit memory. The kernels use neither.
-const KERNEL_FLAGS =
-  '-O3 --noAssert --runtime stub --enable simd --importMemory --use abort= --disableWarning 112 --disableWarning 201'.split(
-    ' ',
-  );
 
 /** What is loaded by its path, which stays that of its source. All else goes into chunks, since few files load sooner. */
 const ENTRIES = [
@@ -26,7 +18,7 @@ const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-leve
 
 /** Small modules that the main thread and every worker load. Left alone, each would be a chunk of its own. */
 const COMMON =
-  /src.engine.(core.(?!settings|suggest)|recipe.(?!options)|model.(plan|program|fusion)\.|backends.(backend|collective|cpu.(chunks|gradient-layout|kernels))\.|parallel.(barrier|step|gradient|thread))/;
+  /src.engine.(core.(?!settings|suggest)|recipe.(?!options)|model.(plan|program|fusion)\.|backends.(backend|collective|cpu.(chunks|region|kernels))\.|parallel.(barrier|step|gradient|thread))/;
 
 function isExternal(specifier, importer) {
   const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);
@@ -67,19 +59,6 @@ function runTool(packageName, tool, args) {
   }
 }
 
-/** AssemblyScript takes seconds, so its output is cached under a hash of all its inputs. */
-function compileKernels() {
-  const hash = createHash('sha256').update(KERNEL_FLAGS.join(' '));
-  hash.update(readFileSync('node_modules/assemblyscript/package.json'));
-  for (const file of readdirSync(KERNELS).sort()) hash.update(readFileSync(join(KERNELS, file)));
-  const cached = `.cache/kernels-${hash.digest('hex').slice(0, 16)}.wasm`;
-  if (!existsSync(cached)) {
-    mkdirSync(dirname(cached), { recursive: true });
-    runTool('assemblyscript', 'asc', [join(KERNELS, 'index.ts'), '--outFile', cached, ...KERNEL_FLAGS]);
-  }
-  return cached;
-}
-
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 if (!existsSync('node_modules/rolldown')) {
   console.error('The build tools are not installed. Run npm ci first.');
@@ -89,6 +68,5 @@ rmSync('dist', { recursive: true, force: true });
 (await import('./kernel-interfaces.js')).writeKernelInterfaces();
 runTool('typescript', 'tsc', []);
 await bundle();
-cpSync('src', 'dist', { recursive: true, filter: (path) => statSync(path).isDirectory() || !path.endsWith('.ts') });
-cpSync(compileKernels(), 'dist/engine/backends/cpu/kernels.wasm');
+cpSync('src', 'dist', { recursive: true, filter: (path) => !/\.(ts|c|h|tbd)$/.test(path) });
 chmodSync('dist/cli/main.js', 0o755);

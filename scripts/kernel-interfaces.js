@@ -30,38 +30,70 @@ function enums(source) {
   });
 }
 
+const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Term: 8, Warp: 32 };
+
+/** As in `OPTIONAL const int winners[samples * g->outSize]`, whose length is an expression of JavaScript too. */
+function cpuParameter(declaration) {
+  const [, mark, type, name, length] = declaration.match(
+    /^(OPTIONAL |SCRATCH )?(?:const )?(\w+) \*?(\w+)(?:\[(.*)\])?$/s,
+  );
+  const bytes = length && `${ELEMENT_BYTES[type]} * (${length})`;
+  if (mark === 'SCRATCH ') return { abi: 'uintptr_t', pass: (_, index) => `lend(${index}, ${bytes})` };
+  if (length) {
+    const checked = (kernel) => `addressOf(${name}, ${bytes}, '${kernel}: ${name}')`;
+    const pass = mark ? (kernel) => `${name} ? ${checked(kernel)} : 0` : checked;
+    return { name, abi: 'uintptr_t', typed: `${name}${mark ? '?' : ''}: Region`, pass };
+  }
+  if (type === 'Geometry')
+    return { name, abi: 'uintptr_t', typed: `${name}: Geometry`, pass: () => `${name}.region.address` };
+  const pass = (kernel) => (type === 'int' ? `whole(${name}, '${kernel}: ${name}')` : name);
+  return { name, abi: type, typed: `${name}: number`, pass };
+}
+
+function cpuKernels(source) {
+  const asJavaScript = source.replaceAll('->', '.').replaceAll(' == ', ' === ');
+  return matches(asJavaScript, /^KERNEL\((\w+)\)\(([^{]*)\) \{((?:\s*REQUIRES.*)*)/gm).map(([name, list, start]) => ({
+    name,
+    parameters: listed(list).map(cpuParameter),
+    conditions: matches(start, /REQUIRES\((.*)\);/g).flat(),
+  }));
+}
+
+function cpuBinding({ name, parameters, conditions }) {
+  const given = parameters.filter((parameter) => parameter.name);
+  const args = parameters.map(({ pass }, index) => pass(name, index - given.length));
+  return [
+    `    ${name}({ ${given.map((it) => it.name).join(', ')} }: { ${given.map((it) => it.typed).join('; ')} }): void {`,
+    ...conditions.map((condition) => `      if (!(${condition})) refuseCall('${name}: ${condition}');`),
+    `      raw.${name}(${args.join(', ')});`,
+    '    },',
+  ];
+}
+
 function cpuInterface() {
   const source = sourcesOf('cpu');
-  const functionsIn = (text) =>
-    matches(text, /^export function (\w+)\(([^)]*)\)/gm).map(([name, parameters]) => ({
-      name,
-      parameters: listed(parameters).map((parameter) => parameter.split(':')[0]),
-    }));
-  const index = read('cpu/kernels/index.ts');
-  const rules = functionsIn(read('cpu/kernels/optimizers.ts'));
-  const exported = matches(index, /^export \{([^}]*)\}/gm).flatMap(([names]) => listed(names));
-  const kernels = [
-    ...functionsIn(source).filter(({ name }) => exported.includes(name)),
-    ...rules,
-    ...functionsIn(index),
-  ];
-  const binding = ({ name, parameters }) => {
-    const args = parameters.length > 0 ? `args: Record<${parameters.map((it) => `'${it}'`).join(' | ')}, number>` : '';
-    return `    ${name}: (${args}) => raw.${name}(${parameters.map((it) => `args.${it}`).join(', ')}),`;
-  };
-  const ownParameters = ({ parameters }) => parameters.filter((it) => !['weights', 'gradient', 'count'].includes(it));
-  const [[geometry]] = matches(source, /class Geometry \{([^}]*)\}/g);
+  const kernels = cpuKernels(source);
+  const rules = cpuKernels(read('cpu/kernels/optimizers.c')).map(({ name, parameters }) => {
+    const names = parameters.map((parameter) => parameter.name);
+    return [name, quoted(names.filter((it) => !['weights', 'gradient', 'count'].includes(it)))];
+  });
+  const constants = matches(source, /^enum \{ (.*) \};/gm).flatMap(([list]) => listed(list));
+  const bindings = kernels.flatMap(cpuBinding);
+  const [[geometry]] = matches(source, /\{([^}]*)\} Geometry;/g);
   return [
-    ...matches(source, /^(?:export )?const ([A-Z_]+)(?:: \w+)? = (\d+);/gm).map(
-      ([a, b]) => `export const ${a} = ${b};`,
-    ),
+    "import { addressOf, type Region, refuseCall, whole } from './region.js';",
+    ...constants.filter((it) => bindings.join().includes(it.split(' ')[0])).map((it) => `export const ${it};`),
     ...enums(source),
-    `export const GEOMETRY_FIELDS = ${quoted(matches(geometry, /(\w+): i32/g))} as const;`,
-    `export const RULES: Record<string, string[] | undefined> = ${literal(rules.map((it) => [it.name, quoted(ownParameters(it))]))};`,
+    `export const GEOMETRY_FIELDS = ${quoted(matches(geometry, /(\w+)[,;]/g))} as const;`,
+    'export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { region: Region };',
+    `export const RULES: Record<string, string[] | undefined> = ${literal(rules)};`,
+    'export const SIGNATURES = {',
+    ...kernels.map(({ name, parameters }) => `  ${name}: ${quoted(parameters.map(({ abi }) => abi))},`),
+    '};',
+    'export type RawKernels = Record<keyof typeof SIGNATURES, (...values: number[]) => void>;',
     'export type Kernels = ReturnType<typeof bindKernels>;',
-    'export function bindKernels(exports: WebAssembly.Exports) {',
-    '  const raw = exports as Record<string, (...values: number[]) => number>;',
-    ...['  return {', ...kernels.map(binding), '  };', '}'],
+    'export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number) => number) {',
+    ...['  return {', ...bindings, '  };', '}'],
   ];
 }
 

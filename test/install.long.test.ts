@@ -52,6 +52,12 @@ test.each([
 
   const report = run(app, 'npx', '--no-install', 'mnist-train', '--epochs', '3', '--quick', '--json');
   expect(JSON.parse(report)).toMatchObject({ status: 'completed', steps: 96 });
+  const withoutCompiler = { cwd: app, encoding: 'utf8', env: { PATH: '' } };
+  const command = ['node_modules/mnist-train/dist/cli/main.js', '--quick', '--backend', 'native', '--json'];
+  expect(JSON.parse(execFileSync(process.execPath, command, withoutCompiler))).toMatchObject({
+    backend: 'native',
+    steps: 32,
+  });
   run(app, 'npx', '--no-install', 'tsc', '--strict', '--module', 'nodenext', '--types', 'node', 'program.ts');
   expect(run(app, process.execPath, 'program.js')).toBe('completed 32 32 function object\n');
 });

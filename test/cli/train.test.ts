@@ -20,7 +20,7 @@ describe('mnist-train', () => {
     const { code, stdout, cwd } = await runCommand(['--epochs', '3', '--quick']);
     const [name] = readdirSync(join(cwd, 'runs'));
     expect(code).toBe(0);
-    expect(stdout.split('\n')[0]).toMatch(/^Backend +(wasm on .*passed over cuda: |cuda on )/);
+    expect(stdout.split('\n')[0]).toMatch(/^Backend +(native on .*passed over cuda: |cuda on )/);
     expect(stdout.match(/^Epoch \d\/3 /gm)).toHaveLength(3);
     expect(stdout).not.toMatch(/[^\P{Cc}\n]/u);
     expect(stdout).toContain(`The run is in ${join('runs', name)}`);
@@ -66,7 +66,7 @@ describe('mnist-train', () => {
     ['--epochs --quick', '--epochs needs a value'],
     ['--learning-rate 1e999', '--learning-rate must be a number above 0'],
     ['--normalize 0.5', '--normalize must be two numbers'],
-    ['--backend metal', '--backend must be one of auto, cuda, tensorflow, wasm'],
+    ['--backend metal', '--backend must be one of auto, cuda, tensorflow, native, wasm'],
     ['--quick=maybe', '--quick takes no value'],
     ['--no-epochs', 'Unknown flag --no-epochs'],
     ['--quick 3', 'Unexpected argument 3'],

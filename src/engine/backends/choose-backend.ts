@@ -5,13 +5,15 @@ import { type Backend, isUnavailable, unavailable } from './backend.js';
 export const BACKENDS: Record<BackendName, () => Promise<Backend>> = {
   cuda: () => import('./cuda/backend.js'),
   tensorflow: () => import('./tensorflow/backend.js'),
-  wasm: () => import('./cpu/backend.js'),
+  native: () => import('./cpu/native.js'),
+  wasm: () => import('./cpu/wasm.js'),
 };
 
 /** Fastest first. */
 const AUTO_ORDER: { backend: BackendName; gpuOnly?: boolean }[] = [
   { backend: 'cuda' },
   { backend: 'tensorflow', gpuOnly: true },
+  { backend: 'native' },
   { backend: 'wasm' },
   { backend: 'tensorflow' },
 ];

@@ -4,8 +4,14 @@
 export const DECISIONS = ['go', 'epochEnd', 'stop', 'disagreement'] as const;
 export type Decision = (typeof DECISIONS)[number];
 
-/** `sum[i] += addend[i]` */
-export type Add = (sum: Float32Array, addend: Float32Array) => void;
+/** A backend's own, faster than JavaScript's. The vectors have one length; `sum` may be `first`. */
+export interface Arithmetic {
+  add(first: Float32Array, second: Float32Array, sum: Float32Array): void;
+  copy(from: Float32Array, to: Float32Array): void;
+}
+
+/** Each vector that `Arithmetic` is given starts at a multiple of this, and may be rewritten as far as the next. */
+export const VECTOR_FLOATS = 16;
 
 /** `decide` and `sum` wait until every rank has called them. */
 export interface Collective {
@@ -16,7 +22,7 @@ export interface Collective {
    * Leaves in `total` the sum of slots `0..slots-1`, taken pairwise whichever rank fills them: ((0 + 1) + (2 + 3)) + ...
    * So a rank that holds a whole branch of that tree may sum it alone, and give only the branch's first slot in `mine`.
    */
-  sum(mine: ReadonlyMap<number, Float32Array>, slots: number, total: Float32Array, add?: Add): void;
+  sum(mine: ReadonlyMap<number, Float32Array>, slots: number, total: Float32Array, arithmetic?: Arithmetic): void;
   /** Makes the present and future calls of every rank throw, since one of them will never come. */
   abort(): void;
 }

@@ -156,6 +156,6 @@ function describe(comparison: Comparison): string {
 
 function refusal(finding: string, cause?: unknown): Error {
   const remedy =
-    "Update the NVIDIA driver, or use `backend: 'wasm'`; and please report this, with the output of doctor.";
+    "Update the NVIDIA driver, or use `backend: 'native'`; and please report this, with the output of doctor.";
   return unavailable(`the GPU fails its first-use check (${finding}). ${remedy}`, cause);
 }

@@ -1,4 +1,4 @@
-// The built-in models, as plain tfjs topologies, so that `cuda` and `wasm` start without loading tfjs.
+// The built-in models, as plain tfjs topologies, so that `cuda` and the CPU's kernels start without loading tfjs.
 import type { Topology } from './model.js';
 import type { Shape } from './plan.js';
 

@@ -18,7 +18,7 @@ export interface Model {
   weights: Float32Array;
   /** The default peak rate for AdamW. */
   learningRate: number;
-  /** What `cuda` and `wasm` execute, or the reason why they cannot, which names the layer. */
+  /** What `cuda` and the CPU's kernels execute, or the reason why they cannot, which names the layer. */
   plan: Plan | { unsupported: string };
   /** The absolute path of the module that defines the model's custom layers, if it has any. */
   layerModule?: string;

@@ -1,4 +1,4 @@
-// The layer plan: a model as a graph of shapes and weight offsets. program.ts lowers it for `cuda` and `wasm`.
+// The layer plan: a model as a graph of shapes and weight offsets. program.ts lowers it for `cuda` and the CPU's kernels.
 
 /** One sample's activations, channels last. A vector is 1 x 1 x length, so flatten and reshape move nothing. */
 export interface Shape {

@@ -8,9 +8,10 @@ const ROUND = 2;
 
 /**
  * How long a waiter spins before it sleeps. Waking an idle core is slow, above all in a virtual machine, but where
- * threads outnumber cores a spinning one keeps the core from the peer that it waits for.
+ * threads outnumber cores a spinning one keeps the core from the peer that it waits for. Even with a core
+ * each, a peer that is late has most often been displaced by the main thread, and can move to this core once it is free.
  */
-const SPIN_MILLISECONDS = { ownCore: 1, sharedCore: 0.02 };
+const SPIN_MILLISECONDS = { ownCore: 0.1, sharedCore: 0.02 };
 const SPINS_PER_CLOCK_READ = 1000;
 
 export class BarrierAborted extends Error {

@@ -1,6 +1,6 @@
 import type { Placement } from '../backends/backend.js';
-import type { Add } from '../backends/collective.js';
-import { shareOf } from '../core/arithmetic.js';
+import { type Arithmetic, VECTOR_FLOATS } from '../backends/collective.js';
+import { roundUp, shareOf } from '../core/arithmetic.js';
 import type { Barrier } from './barrier.js';
 
 export interface ExchangeMemory {
@@ -10,8 +10,11 @@ export interface ExchangeMemory {
   sums: Float32Array;
 }
 
-const addInJavaScript: Add = (sum, addend) => {
-  for (let i = 0; i < sum.length; i++) sum[i] += addend[i];
+const IN_JAVASCRIPT: Arithmetic = {
+  add(first, second, sum) {
+    for (let i = 0; i < sum.length; i++) sum[i] = first[i] + second[i];
+  },
+  copy: (from, to) => to.set(from),
 };
 
 /** The collective's sum. Each rank sums one stretch of every slot, and then all read each other's sums. */
@@ -19,7 +22,8 @@ export class SharedMemoryExchange {
   #round = 1;
 
   static allocate({ slots, length }: Placement['exchange']): ExchangeMemory {
-    const vector = () => new Float32Array(new SharedArrayBuffer(length * Float32Array.BYTES_PER_ELEMENT));
+    const bytes = roundUp(length, VECTOR_FLOATS) * Float32Array.BYTES_PER_ELEMENT;
+    const vector = () => new Float32Array(new SharedArrayBuffer(bytes), 0, length);
     const rounds = new Int32Array(new SharedArrayBuffer(slots * Int32Array.BYTES_PER_ELEMENT));
     return { slots: Array.from({ length: slots }, vector), rounds, sums: vector() };
   }
@@ -31,23 +35,31 @@ export class SharedMemoryExchange {
     private readonly memory: ExchangeMemory,
   ) {}
 
-  sum(mine: ReadonlyMap<number, Float32Array>, count: number, total: Float32Array, add = addInJavaScript): void {
+  sum(
+    mine: ReadonlyMap<number, Float32Array>,
+    count: number,
+    total: Float32Array,
+    { add, copy } = IN_JAVASCRIPT,
+  ): void {
     const { slots, rounds, sums } = this.memory;
     for (const [slot, gradient] of mine) {
-      slots[slot].set(gradient);
+      copy(gradient, slots[slot]);
       rounds[slot] = this.#round;
     }
-    const { first, size } = shareOf(total.length, this.rank, this.ranks);
-    const stretchOf = (slot: number) => slots[slot].subarray(first, first + size);
+    const { first, size } = shareOf(Math.ceil(total.length / VECTOR_FLOATS), this.rank, this.ranks);
+    const stretchOf = (vector: Float32Array) => vector.subarray(first * VECTOR_FLOATS, (first + size) * VECTOR_FLOATS);
     this.barrier.arrive();
+    let isSummed = false;
     for (let gap = 1; gap < count; gap *= 2) {
       for (let slot = gap; slot < count; slot += 2 * gap) {
-        if (rounds[slot] === this.#round) add(stretchOf(slot - gap), stretchOf(slot));
+        if (rounds[slot] !== this.#round) continue;
+        isSummed = 2 * gap >= count;
+        add(stretchOf(slots[slot - gap]), stretchOf(slots[slot]), stretchOf(isSummed ? sums : slots[slot - gap]));
       }
     }
-    sums.set(stretchOf(0), first);
+    if (!isSummed) copy(stretchOf(slots[0]), stretchOf(sums));
     this.barrier.arrive();
-    total.set(sums.subarray(0, total.length));
+    copy(sums, total);
     this.#round = (this.#round + 1) | 0;
   }
 }

@@ -3,7 +3,7 @@ import { DATA_SETTINGS } from '../data/settings.js';
 import type { ModelSource } from '../model/source.js';
 import { OPTIMIZERS, type OptimizerName } from './optimizers.js';
 
-const BACKEND_NAMES = ['cuda', 'tensorflow', 'wasm'] as const;
+const BACKEND_NAMES = ['cuda', 'tensorflow', 'native', 'wasm'] as const;
 export type BackendName = (typeof BACKEND_NAMES)[number];
 
 // At batch 128 the preset would have 8 steps, too few to learn anything.

@@ -81,6 +81,35 @@ export function randomArchitecture(dice: Dice, height: number, width: number, cl
   for (let left = dice.integer(0, 3); left > 0; left--) add(dice.pick(dense, ...anywhere)());
   add(tf.layers.dense({ units: classes, useBias: dice.chance(0.7), activation: dice.pick('linear', 'softmax') }));
 
+  return withRandomWeights(dice, model);
+}
+
+/** Convolutions of enough channels for Winograd's transform, and for several vectors on every target. */
+export function wideArchitecture(dice: Dice, height: number, width: number, classes: number) {
+  const filters = () => dice.pick(8, 9, 16, 23, 32, 40, 67);
+  const first = tf.layers.conv2d({
+    inputShape: [height, width, 1],
+    filters: filters(),
+    kernelSize: 3,
+    padding: 'same',
+    activation: 'tanh',
+  });
+  const model = tf.sequential({ layers: [first] });
+  for (let left = dice.integer(1, 2); left > 0; left--) {
+    const kernelSize = dice.pick(3, 5);
+    const padding = Math.min(...model.outputs[0].shape.slice(1, 3)) < kernelSize ? 'same' : dice.pick('valid', 'same');
+    model.add(tf.layers.conv2d({ filters: filters(), kernelSize, padding, trainable: dice.chance(0.85) }));
+    if (dice.chance(0.3)) model.add(tf.layers.batchNormalization());
+    model.add(tf.layers.activation({ activation: dice.pick('relu', 'gelu') }));
+    if (dice.chance(0.5)) model.add(tf.layers.maxPooling2d({ poolSize: 2, padding: 'same' }));
+  }
+  model.add(tf.layers.flatten());
+  model.add(tf.layers.dense({ units: dice.pick(7, 32, 110), activation: 'relu' }));
+  model.add(tf.layers.dense({ units: classes }));
+  return withRandomWeights(dice, model);
+}
+
+function withRandomWeights(dice: Dice, model) {
   // Biases, gains and statistics leave their defaults too, where a fault could hide behind a 0 or a 1.
   for (const weight of model.weights) {
     const { shape, size } = weight.read();

@@ -1,7 +1,12 @@
 import { describe } from 'vitest';
+import { wideArchitecture } from './random-architecture.js';
 import { randomModelSuite } from './random-models.js';
 import { describeWithBinding } from './tensorflow/binding.js';
 
-describe('wasm', () => randomModelSuite({ backend: 'wasm' }));
+describe('native', () => randomModelSuite({ backend: 'native' }));
+
+describe('wasm', () => randomModelSuite({ backend: 'wasm' }, { first: 41 }));
+
+describe('native, wide', () => randomModelSuite({ backend: 'native' }, { count: 10, architecture: wideArchitecture }));
 
 describeWithBinding('tensorflow', () => randomModelSuite({ backend: 'tensorflow' }, { count: 6 }));

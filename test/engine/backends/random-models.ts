@@ -11,17 +11,13 @@ import { Dice, randomArchitecture } from './random-architecture.js';
 import { referenceStep } from './random-reference.js';
 
 /** `place` holds the options that choose the backend. Each seed from `first` on gives one model, and its data. */
-export function randomModelSuite(place: object, { first = 1, count = 40 } = {}) {
+export function randomModelSuite(place: object, { first = 1, count = 40, architecture = randomArchitecture } = {}) {
   const seeds = Array.from({ length: count }, (_, i) => first + i);
   test.each(seeds)("random model %i has tfjs's predictions, loss, gradients and statistics", async (seed) => {
-    const dice = new Dice(seed);
-    const dataset = randomDataset(dice);
+    const { model, options, job } = await randomJob(seed, architecture, place);
+    const { dataset } = job;
     const { train } = dataset.splits;
-    const model = randomArchitecture(dice, dataset.height, dataset.width, dataset.classes.length);
     onTestFinished(() => void model.dispose());
-    const step = { ...ONE_PLAIN_STEP, batchSize: train.labels.length, augment: false, shuffle: false, numWorkers: 1 };
-    const options = resolveOptions({ ...step, seed, ...place });
-    const job = jobOf(options, dataset, await loadModel(model, dataset, seed));
     expect(job.model.plan).not.toHaveProperty('unsupported');
 
     const seen = {};
@@ -50,6 +46,24 @@ export function randomModelSuite(place: object, { first = 1, count = 40 } = {}) 
       else expect(after, `${name} is frozen`).toEqual(before);
     }
   });
+}
+
+/** The caller disposes of `model`. */
+export async function randomJob(seed: number, architecture = randomArchitecture, changes = {}) {
+  const dice = new Dice(seed);
+  const dataset = randomDataset(dice);
+  const model = architecture(dice, dataset.height, dataset.width, dataset.classes.length);
+  const batchSize = dataset.splits.train.labels.length;
+  const options = resolveOptions({
+    ...ONE_PLAIN_STEP,
+    batchSize,
+    augment: false,
+    shuffle: false,
+    numWorkers: 1,
+    seed,
+    ...changes,
+  });
+  return { model, options, job: jobOf(options, dataset, await loadModel(model, dataset, seed)) };
 }
 
 function randomDataset(dice: Dice) {

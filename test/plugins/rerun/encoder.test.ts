@@ -35,6 +35,13 @@ test('any times, numbers and text come back from apache-arrow as they went in', 
   );
 });
 
+test('a component may have no instances, as when a validation has no mistakes', () => {
+  const { centers, labels, colors } = DATA.Boxes2D;
+  for (const { column } of [centers.of(), labels.of(), colors.of()]) {
+    expect(column.data.map(({ length, children }) => [length, children[0].length])).toEqual([[1, 0]]);
+  }
+});
+
 test('row ids are unique and increasing, within a chunk and between chunks', () => {
   const messages = encoded((encoder) => {
     for (let i = 0; i < 50; i++) encoder.log('/a', { step: [1, 2, 3] }, DATA.Scalars.scalars.each([1, 2, 3]));

@@ -6,7 +6,7 @@ const { Heap } = await source('engine/backends/cpu/heap.ts');
 
 export function createReplica(job, seat) {
   const replica = createSound(job, seat);
-  const leak = new Heap(seat.settings.module);
+  const leak = new Heap(seat.settings.code);
   const [gradients, memory] = [replica.gradients.bind(replica), replica.memory.bind(replica)];
   return Object.assign(replica, {
     gradients(batch) {

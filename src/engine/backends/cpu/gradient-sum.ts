@@ -1,75 +1,92 @@
-import { shareOf } from '../../core/arithmetic.js';
+import { roundUp, shareOf } from '../../core/arithmetic.js';
 import type { Batch } from '../backend.js';
-import type { Collective } from '../collective.js';
+import { type Arithmetic, type Collective, VECTOR_FLOATS } from '../collective.js';
 import { MAX_CHUNKS } from './chunks.js';
 import type { Heap } from './heap.js';
+import type { Region } from './region.js';
+
+type AddChunk = (chunk: number, sums: Region) => void;
 
 /** Adds a step's chunks in the collective's pairwise order, giving it as few partial sums as that allows. */
 export class GradientSum {
-  /** The address of the last sum: over all chunks for a lone rank, or after `reduce`. */
-  total: number;
-  /** A partial sum for each level of the tree. */
-  readonly #levels: number[];
+  /** The last sum: over all chunks for a lone rank, or after `reduce`. */
+  readonly total: Region;
+  /** `total`, and a partial sum for each further level of the tree. */
+  readonly #levels: Region[];
   /** This rank's whole branches of the tree, by their first chunk. */
   readonly #branches = new Map<number, Float32Array>();
   #chunks = 0;
 
-  /** `chunkSums` is the address at which a chunk's gradient is made. */
   constructor(
     private readonly heap: Heap,
-    private readonly chunkSums: number,
     private readonly length: number,
   ) {
-    this.#levels = Array.from({ length: Math.log2(MAX_CHUNKS) }, () => heap.allocate(length));
-    this.total = chunkSums;
+    this.#levels = Array.from({ length: Math.log2(MAX_CHUNKS) + 1 }, () => heap.allocate(length));
+    [this.total] = this.#levels;
   }
 
-  /** Calls `addChunk` for each of this rank's chunks. */
-  over(chunks: number, { rank, workers }: Batch, addChunk: (chunk: number) => void): void {
+  /** Calls `addChunk` for each of this rank's chunks, with zeros to add to. */
+  over(chunks: number, { rank, workers }: Batch, addChunk: AddChunk): void {
     const mine = shareOf(chunks, rank, workers);
     this.#chunks = chunks;
     this.#branches.clear();
     for (let first = mine.first, end = first + mine.size; first < end; ) {
       let width = MAX_CHUNKS;
       while (first % width !== 0 || Math.min(first + width, chunks) > end) width /= 2;
-      this.total = this.#branch(first, width, end, 0, addChunk);
-      const sum = this.#floats(this.total);
+      this.#branch(first, width, end, 0, addChunk);
       // The next branch is made in the same place.
-      this.#branches.set(first, first + width < end ? sum.slice() : sum);
+      this.#branches.set(first, first + width < end ? this.#copyOfTotal() : this.total.floats());
       first += width;
     }
   }
 
   reduce(collective: Collective): void {
-    const [total, spare] = this.#levels;
-    // The kernels reach only this instance's memory, so both sides are copied into it.
-    collective.sum(this.#branches, this.#chunks, this.#floats(total), (sum, addend) => {
-      this.#floats(total).set(sum);
-      this.#floats(spare).set(addend);
-      this.heap.kernels.add({ sums: total, addend: spare, count: sum.length });
-      sum.set(this.heap.floats(total, sum.length));
-    });
-    this.total = total;
+    collective.sum(this.#branches, this.#chunks, this.total.floats(), this.#arithmetic());
   }
 
-  /** The address of the sum of `width` chunks from `first` on, as far as they lie before `end`. */
-  #branch(first: number, width: number, end: number, level: number, addChunk: (chunk: number) => void): number {
+  #copyOfTotal(): Float32Array {
+    const copy = new Float32Array(roundUp(this.length, VECTOR_FLOATS)).subarray(0, this.length);
+    copy.set(this.total.floats());
+    return copy;
+  }
+
+  #arithmetic(): Arithmetic {
+    const {
+      kernels,
+      instance: { borrow },
+    } = this.heap;
+    if (borrow) {
+      return {
+        add: (first, second, sum) =>
+          kernels.add({ count: sum.length, first: borrow(first), second: borrow(second), sum: borrow(sum) }),
+        copy: (from, to) => kernels.copy({ count: from.length, from: borrow(from), to: borrow(to) }),
+      };
+    }
+    // WebAssembly reaches only its own memory, so both sides are copied into that.
+    const [, left, right] = this.#levels;
+    return {
+      add(first, second, sum) {
+        left.floats().set(first);
+        right.floats().set(second);
+        kernels.add({ count: sum.length, first: left, second: right, sum: left });
+        sum.set(left.part(0, sum.length).floats());
+      },
+      copy: (from, to) => to.set(from),
+    };
+  }
+
+  /** Leaves at `level` the sum of `width` chunks from `first` on, as far as they lie before `end`. */
+  #branch(first: number, width: number, end: number, level: number, addChunk: AddChunk): void {
+    const sum = this.#levels[level];
     if (width === 1) {
-      this.#floats(this.chunkSums).fill(0);
-      addChunk(first);
-      return this.chunkSums;
+      sum.floats().fill(0);
+      addChunk(first, sum);
+      return;
     }
     const half = width / 2;
-    const left = this.#branch(first, half, end, level, addChunk);
-    if (first + half >= end) return left;
-    const sum = this.#levels[level];
-    if (left !== sum) this.#floats(sum).set(this.#floats(left));
-    const right = this.#branch(first + half, half, end, level + 1, addChunk);
-    this.heap.kernels.add({ sums: sum, addend: right, count: this.length });
-    return sum;
-  }
-
-  #floats(address: number): Float32Array {
-    return this.heap.floats(address, this.length);
+    this.#branch(first, half, end, level, addChunk);
+    if (first + half >= end) return;
+    this.#branch(first + half, half, end, level + 1, addChunk);
+    this.heap.kernels.add({ count: this.length, first: sum, second: this.#levels[level + 1], sum });
   }
 }

@@ -1,67 +1,55 @@
-import type { Shape, Window } from '../../model/plan.js';
-import { bindKernels, FLOAT, GEOMETRY_FIELDS, type Kernels } from './kernels.generated.js';
+import type { MemoryUse } from '../../core/values.js';
+import { type Shape, sizeOf, type Window } from '../../model/plan.js';
+import { bindKernels, GEOMETRY_FIELDS, type Geometry, type Kernels } from './kernels.generated.js';
+import { type CpuCode, type Instance, instantiate } from './loaders.js';
+import { FLOAT, type Region, refuseCall, whole } from './region.js';
 
-const PAGE_BYTES = 1 << 16;
-const CACHE_LINE_BYTES = 64;
-const MAX_BYTES = 2 ** 31;
-
-/** One instance of the kernels, and its memory. Nothing is freed but the whole. */
+/** One instance of the kernels, and its memory. */
 export class Heap {
   readonly kernels: Kernels;
-  readonly #memory = new WebAssembly.Memory({ initial: 1 });
-  #top: number;
+  readonly instance: Instance;
+  /** A kernel's nth scratch array. All kernels share these, which keeps them in the cache. */
+  readonly #scratch: Region[] = [];
+  #inUseBytes = 0;
 
-  constructor(module: WebAssembly.Module) {
-    this.kernels = bindKernels(new WebAssembly.Instance(module, { env: { memory: this.#memory } }).exports);
-    this.#top = this.kernels.heapBase();
+  constructor(code: CpuCode) {
+    this.instance = instantiate(code);
+    this.kernels = bindKernels(this.instance.raw, (index, bytes) => {
+      if (!(this.#scratch[index]?.bytes >= bytes)) this.#scratch[index] = this.allocate(Math.ceil(bytes / FLOAT));
+      return this.#scratch[index].address;
+    });
   }
 
-  /** The address of `count` zeros, with a cache line of slack behind them. It detaches all earlier views. */
-  allocate(count: number): number {
-    const address = Math.ceil(this.#top / CACHE_LINE_BYTES) * CACHE_LINE_BYTES;
-    this.#top = address + count * FLOAT + CACHE_LINE_BYTES;
-    if (this.#top > MAX_BYTES) throw new Error('the model needs more than 2 GiB on wasm. Lower `batchSize`.');
-    const missing = this.#top - this.reservedBytes;
-    if (missing > 0) this.#memory.grow(Math.ceil(missing / PAGE_BYTES));
-    return address;
+  get memory(): MemoryUse {
+    return { reservedBytes: this.instance.reservedBytes(), inUseBytes: this.#inUseBytes };
   }
 
-  /** The address of a copy of `values`, as 32-bit integers. */
-  table(values: readonly number[]): number {
-    const address = this.allocate(values.length);
-    new Int32Array(this.#memory.buffer, address).set(values);
-    return address;
+  allocate(floats: number): Region {
+    const region = this.instance.allocate(floats * FLOAT);
+    this.#inUseBytes += region.bytes;
+    return region;
   }
 
-  /** The address of a `Geometry`, of kernels/geometry.ts. */
-  geometry(input: Shape, output: Shape, window: Window): number {
-    const geometry = {
-      inHeight: input.height,
-      inWidth: input.width,
-      inChannels: input.channels,
-      outHeight: output.height,
-      outWidth: output.width,
-      outChannels: output.channels,
-      windowHeight: window.height,
-      windowWidth: window.width,
-      ...window,
+  geometry(input: Shape, output: Shape, window: Window): Geometry {
+    // Where the last window starts.
+    const top = (output.height - 1) * window.strideY - window.padTop;
+    const left = (output.width - 1) * window.strideX - window.padLeft;
+    const fits = top + window.height <= input.height && left + window.width <= input.width;
+    const fields = {
+      ...{ inHeight: input.height, inWidth: input.width, inChannels: input.channels, inSize: sizeOf(input) },
+      ...{ outHeight: output.height, outWidth: output.width, outChannels: output.channels, outSize: sizeOf(output) },
+      ...{ ...window, windowHeight: window.height, windowWidth: window.width },
+      outPixels: output.height * output.width,
+      run: window.width * input.channels,
+      taps: window.height * window.width * input.channels,
+      isInside: Number(fits && window.padTop === 0 && window.padLeft === 0),
     };
-    return this.table(GEOMETRY_FIELDS.map((field) => geometry[field]));
-  }
-
-  copy(from: number, to: number, count: number): void {
-    this.kernels.copyRows({ from, fromStride: 0, to, toStride: 0, rows: 1, width: count });
-  }
-
-  floats(address: number, count: number): Float32Array {
-    return new Float32Array(this.#memory.buffer, address, count);
-  }
-
-  get reservedBytes(): number {
-    return this.#memory.buffer.byteLength;
-  }
-
-  get inUseBytes(): number {
-    return this.#top;
+    const isEmpty = fields.inSize * fields.outSize * fields.taps * window.strideY * window.strideX === 0;
+    const allTouch =
+      window.padTop < window.height && window.padLeft < window.width && top < input.height && left < input.width;
+    if (isEmpty || !allTouch) refuseCall(`the geometry ${JSON.stringify(fields)}`);
+    const region = this.allocate(GEOMETRY_FIELDS.length);
+    region.view(Int32Array).set(GEOMETRY_FIELDS.map((field) => whole(fields[field], field)));
+    return { ...fields, region };
   }
 }

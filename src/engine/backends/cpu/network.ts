@@ -1,50 +1,42 @@
 import type { Group } from '../../model/fusion.js';
 import { type Layer, ONE_PIXEL, type Plan, sameShape, weightCount } from '../../model/plan.js';
 import { lower, type Program, type Target } from '../../model/program.js';
-import type { GradientLayout } from './gradient-layout.js';
 import type { Heap } from './heap.js';
-import { FLOAT } from './kernels.generated.js';
 import { batchNorm } from './layers/batch-norm.js';
 import { convolution } from './layers/convolution.js';
 import type { Operation, Pass, Port, Site } from './layers/operation.js';
 import { activation, addition, dropout, pooling } from './layers/weightless.js';
+import type { Region } from './region.js';
 
-/** A plan laid out in a heap, for passes of up to `capacity` samples. Without a `layout` it only runs forward. */
+/** A plan laid out in a heap, for passes of up to `capacity` samples. */
 export class Network {
-  readonly weights: number;
-  /** What the backward pass adds to, in the gradient layout. */
-  readonly sums: number;
-  readonly program: Program<number, (pass: Pass) => void>;
+  readonly weights: Region;
+  readonly program: Program<Region, (pass: Pass) => void>;
   readonly #derivations: (() => void)[] = [];
 
   constructor(
     readonly heap: Heap,
     plan: Plan,
     readonly capacity: number,
-    layout?: GradientLayout,
+    training: boolean,
   ) {
     this.weights = heap.allocate(weightCount(plan.tensors));
-    this.sums = heap.allocate(layout?.length ?? 0);
     const site: Omit<Site, 'input' | 'output'> = {
       heap,
       capacity,
-      weightsOf: (tensor) => this.weights + tensor.offset * FLOAT,
+      weightsOf: ({ offset, size }) => this.weights.part(offset, size),
       whenWeightsChange: (derive) => this.#derivations.push(derive),
-      sumsOf: (tensor) => {
-        const place = tensor && layout?.places.get(tensor.name);
-        return place ? this.sums + place.offset * FLOAT : 0;
-      },
     };
-    const target: Target<number, (pass: Pass) => void> = {
-      fuses: takesInPool,
+    const target: Target<Region, (pass: Pass) => void> = {
+      fuses,
       poolsFirst: true,
       allocate: (floats) => heap.allocate(capacity * floats),
-      build({ layers, inputs, output: result }) {
-        const [output, input, addend] = [result, ...inputs].map(({ values, gradient = 0 }) => ({ values, gradient }));
-        return operationFor(layers, addend, { ...site, input, output });
+      build({ layers, inputs: [input, addend], output }) {
+        const { forward, backward } = operationFor(layers, addend, { ...site, input, output });
+        return { forward, backward: (pass) => output.gradient && backward(pass, output.gradient, input.gradient) };
       },
     };
-    this.program = lower(plan, target, layout !== undefined);
+    this.program = lower(plan, target, training);
   }
 
   run(direction: 'forward' | 'backward', pass: Pass): void {
@@ -56,11 +48,13 @@ export class Network {
   }
 }
 
-/** A convolution takes in a max-pool whose windows do not overlap. */
-function takesInPool([first, ...taken]: Group, pool: Layer): boolean {
-  if (first.type !== 'conv' || taken.length > 0 || pool.type !== 'maxPool') return false;
-  const { height, width, strideY, strideX } = pool.window;
-  return strideY >= height && strideX >= width && sameShape(first.output, pool.input);
+/** A batch normalization takes in a ReLU, and a convolution a max-pool whose windows do not overlap. */
+function fuses([first, ...taken]: Group, next: Layer): boolean {
+  if (taken.length > 0) return false;
+  if (first.type === 'batchNorm') return next.type === 'activation' && next.activation === 'relu';
+  if (first.type !== 'conv' || next.type !== 'maxPool') return false;
+  const { height, width, strideY, strideX } = next.window;
+  return strideY >= height && strideX >= width && sameShape(first.output, next.input);
 }
 
 function operationFor([layer, next]: Group, addend: Port, site: Site): Operation {
@@ -73,7 +67,7 @@ function operationFor([layer, next]: Group, addend: Port, site: Site): Operation
     case 'averagePool':
       return pooling(layer, site);
     case 'batchNorm':
-      return batchNorm(layer, site);
+      return batchNorm(layer, next !== undefined, site);
     case 'dropout':
       return dropout(layer, site);
     case 'activation':

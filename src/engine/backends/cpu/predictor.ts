@@ -1,49 +1,43 @@
 import type { MemoryUse } from '../../core/values.js';
-import { ImagePreparer } from '../../recipe/image-preparer.js';
 import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
 import { PASS_SAMPLES } from './chunks.js';
+import { Feed } from './feed.js';
 import { Heap } from './heap.js';
+import type { CpuCode } from './loaders.js';
 import { Network } from './network.js';
 
 export class CpuPredictor implements Predictor {
-  protected readonly preparer: ImagePreparer;
-  /** In an instance of its own, since dropping an instance is the only way to give its memory back. */
-  #network?: Network;
+  /** In a heap of its own, since dropping a heap is the only way to give its memory back. */
+  #workspace?: { network: Network; feed: Feed };
 
   constructor(
     protected readonly job: InferenceJob,
-    private readonly module: WebAssembly.Module,
-  ) {
-    this.preparer = new ImagePreparer(job.dataset);
-  }
+    private readonly code: CpuCode,
+  ) {}
 
   logits(pixels: Uint8Array): Float32Array {
-    const { model, dataset } = this.job;
-    this.#network ??= new Network(new Heap(this.module), requirePlan(model, 'wasm'), PASS_SAMPLES);
-    const network = this.#network;
-    const { heap, program } = network;
-    const area = dataset.height * dataset.width;
+    const { dataset } = this.job;
+    const { network, feed } = this.#workspace ?? this.#makeWorkspace();
     const classes = dataset.classes.length;
-    heap.floats(network.weights, model.weights.length).set(this.weights());
-    const inputs = heap.floats(program.input, PASS_SAMPLES * area);
-    const images = pixels.length / area;
-    const logits = new Float32Array(images * classes);
-    for (let first = 0; first < images; first += PASS_SAMPLES) {
-      const count = Math.min(PASS_SAMPLES, images - first);
-      for (let slot = 0; slot < count; slot++) this.preparer.normalize(pixels, first + slot, inputs, slot);
-      network.run('forward', { count });
-      logits.set(heap.floats(program.logits.values, count * classes), first * classes);
+    const rows = new Int32Array(pixels.length / (dataset.height * dataset.width)).map((_, row) => row);
+    const logits = new Float32Array(rows.length * classes);
+    network.weights.floats().set(this.weights());
+    network.weightsChanged();
+    for (let first = 0; first < rows.length; first += PASS_SAMPLES) {
+      const samples = Math.min(PASS_SAMPLES, rows.length - first);
+      feed.load(pixels, rows.subarray(first, first + samples));
+      network.run('forward', { samples });
+      logits.set(network.program.logits.values.part(0, samples * classes).floats(), first * classes);
     }
     return logits;
   }
 
   memory(): MemoryUse {
-    const { reservedBytes = 0, inUseBytes = 0 } = this.#network?.heap ?? {};
-    return { reservedBytes, inUseBytes };
+    return this.#workspace?.network.heap.memory ?? { reservedBytes: 0, inUseBytes: 0 };
   }
 
   releaseMemory(): void {
-    this.#network = undefined;
+    this.#workspace = undefined;
   }
 
   dispose(): void {
@@ -52,5 +46,11 @@ export class CpuPredictor implements Predictor {
 
   protected weights(): Float32Array {
     return this.job.model.weights;
+  }
+
+  #makeWorkspace(): { network: Network; feed: Feed } {
+    const network = new Network(new Heap(this.code), requirePlan(this.job.model, 'wasm'), PASS_SAMPLES, false);
+    this.#workspace = { network, feed: new Feed(network, this.job.dataset) };
+    return this.#workspace;
   }
 }

@@ -8,63 +8,68 @@ import { augmentationStream } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
 import { requirePlan, shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
-import type { WasmSettings } from './backend.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
-import { type GradientLayout, gradientLayout, unpackGradient } from './gradient-layout.js';
+import { Feed } from './feed.js';
 import { GradientSum } from './gradient-sum.js';
 import { Heap } from './heap.js';
-import { FLOAT, type Kernels } from './kernels.generated.js';
+import type { Kernels } from './kernels.generated.js';
 import { Network } from './network.js';
+import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
+import type { Region } from './region.js';
 
 /** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
 const LOSS_GRID = 2 ** 32;
 
-export function createPredictor(job: InferenceJob, { settings }: Seat<WasmSettings>): Predictor {
-  return new CpuPredictor(job, settings.module);
+export function createPredictor(job: InferenceJob, { settings }: Seat<CpuSettings>): Predictor {
+  return new CpuPredictor(job, settings.code);
 }
 
-export function createReplica(job: Job, seat: Seat<WasmSettings>): Replica {
+export function createReplica(job: Job, seat: Seat<CpuSettings>): Replica {
   return new CpuReplica(job, seat);
 }
 
 class CpuReplica extends CpuPredictor implements Replica {
-  readonly #heap: Heap;
-  readonly #layout: GradientLayout;
   readonly #network: Network;
+  readonly #feed: Feed;
   readonly #sum: GradientSum;
-  /** The addresses of `weights`, `gradient` and the optimizer's vectors. */
-  readonly #vectors: Record<string, number>;
+  /** `weights`, `gradient` and the optimizer's vectors. */
+  readonly #vectors: Record<string, Region>;
   readonly #trainedCount: number;
+  /** Of one pass: integers, and doubles. */
+  readonly #labels: Region;
+  readonly #losses: Region;
 
   constructor(
     protected override readonly job: Job,
-    { workers, settings }: Seat<WasmSettings>,
+    { workers, settings: { code } }: Seat<CpuSettings>,
   ) {
-    super(job, settings.module);
+    super(job, code);
     const { tensors, weights } = job.model;
-    const heap = new Heap(settings.module);
+    const heap = new Heap(code);
     const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
-    this.#heap = heap;
-    this.#layout = gradientLayout(tensors);
-    this.#network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, this.#layout);
-    this.#sum = new GradientSum(heap, this.#network.sums, this.#layout.length);
+    this.#network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true);
+    this.#feed = new Feed(this.#network, job.dataset);
+    this.#sum = new GradientSum(heap, weights.length);
+    this.#labels = heap.allocate(capacity);
+    this.#losses = heap.allocate(2 * capacity);
     this.#trainedCount = weightCount(tensors, 'trained');
-    this.#vectors = { weights: this.#network.weights, gradient: heap.allocate(weights.length) };
+    this.#vectors = { weights: this.#network.weights, gradient: this.#sum.total };
     for (const name of OPTIMIZERS[job.recipe.optimizer].vectors)
       this.#vectors[name] = heap.allocate(this.#trainedCount);
     this.write('weights', weights);
-    this.#warmUp();
+    if (typeof code !== 'string') this.#warmUp();
   }
 
   gradients(batch: Batch): Tally {
     const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
     const { capacity } = this.#network;
     const tally = { ...EMPTY_TALLY };
-    this.#sum.over(chunks, batch, (chunk) => {
+    this.#sum.over(chunks, batch, (chunk, sums) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
-      for (let done = 0; done < size; done += capacity) this.#pass(batch, rows.subarray(done, done + capacity), tally);
+      for (let done = 0; done < size; done += capacity)
+        this.#pass(batch, rows.subarray(done, done + capacity), sums, tally);
     });
     return tally;
   }
@@ -75,73 +80,71 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   update(scalars: Scalars): void {
     const { model, recipe } = this.job;
-    moveStatistics(model.tensors, this.weights(), this.#view('gradient'));
+    moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
     // `place` has made sure that this kernel takes just these.
-    const rule = this.#heap.kernels[recipe.optimizer as keyof Kernels] as (args: Scalars) => void;
+    const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
     rule({ ...this.#vectors, ...scalars, count: this.#trainedCount });
     this.#network.weightsChanged();
   }
 
   read(vector: string): Float32Array {
-    return this.#view(vector).slice();
+    return this.#vectors[vector].floats().slice();
   }
 
   write(vector: string, values: Float32Array): void {
-    this.#view(vector).set(values);
+    this.#vectors[vector].floats().set(values);
     this.#network.weightsChanged();
   }
 
   override memory(): MemoryUse {
-    const { reservedBytes, inUseBytes } = super.memory();
-    return { reservedBytes: reservedBytes + this.#heap.reservedBytes, inUseBytes: inUseBytes + this.#heap.inUseBytes };
+    const [inference, training] = [super.memory(), this.#network.heap.memory];
+    return {
+      reservedBytes: inference.reservedBytes + training.reservedBytes,
+      inUseBytes: inference.inUseBytes + training.inUseBytes,
+    };
   }
 
   protected override weights(): Float32Array {
-    return this.#view('weights');
+    return this.#network.weights.floats();
   }
 
-  #view(vector: string): Float32Array {
-    if (vector === 'gradient') unpackGradient(this.#heap, this.#layout, this.#sum.total, this.#vectors.gradient);
-    const isWhole = vector === 'weights' || vector === 'gradient';
-    return this.#heap.floats(this.#vectors[vector], isWhole ? this.job.model.weights.length : this.#trainedCount);
-  }
-
-  /** V8 optimizes a kernel only once it has run for a while. A pass changes nothing that a step does not clear. */
+  /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
-    const size = Math.min(PASS_SAMPLES, this.#network.capacity, this.job.dataset.splits.train.labels.length);
-    this.#pass({ epoch: 0, size }, new Int32Array(size), { ...EMPTY_TALLY });
+    const size = Math.min(PASS_SAMPLES, this.#network.capacity);
+    this.#pass({ epoch: 0, size }, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY });
   }
 
-  /** Takes the training samples `rows` forward and backward, and adds them to `tally`. */
-  #pass({ epoch, size: batchSize }: Pick<Batch, 'epoch' | 'size'>, rows: Int32Array, tally: Tally): void {
+  /** Takes the training samples `rows` forward and backward, and adds them to `sums` and `tally`. */
+  #pass({ epoch, size }: Pick<Batch, 'epoch' | 'size'>, rows: Int32Array, sums: Region, tally: Tally): void {
     const { dataset, recipe } = this.job;
     const { pixels, labels } = dataset.splits.train;
-    const heap = this.#heap;
-    const { input, logits } = this.#network.program;
+    const { heap, program } = this.#network;
     const classes = dataset.classes.length;
-    const count = rows.length;
+    const samples = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
-    const inputs = heap.floats(input, count * dataset.height * dataset.width);
-    this.preparer.prepare(pixels, rows, inputs, augmentationStream(recipe, epoch));
-
-    const pass = { count, training: { keyOf, share: count / batchSize } };
+    const pass = { samples, training: { keyOf, share: samples / size, sums } };
+    this.#feed.load(pixels, rows, augmentationStream(recipe, epoch));
     this.#network.run('forward', pass);
-    const scores = heap.floats(logits.values, count * classes);
-    for (let slot = 0; slot < count; slot++) {
-      const label = labels[rows[slot]];
-      const row = slot * classes;
-      const loss = heap.kernels.crossEntropy({
-        logits: logits.values + row * FLOAT,
-        classes,
-        label,
-        smoothing: recipe.labelSmoothing,
-        weight: 1 / batchSize,
-        gradient: (logits.gradient as number) + row * FLOAT,
-      });
-      tally.lossSum += Math.round(loss * LOSS_GRID) / LOSS_GRID;
-      tally.correct += Number(likeliestClass(scores, row, classes) === label);
+
+    const answers = rows.map((row) => labels[row]);
+    this.#labels.view(Int32Array).set(answers);
+    heap.kernels.crossEntropy({
+      samples,
+      classes,
+      smoothing: recipe.labelSmoothing,
+      weight: 1 / size,
+      logits: program.logits.values,
+      labels: this.#labels,
+      losses: this.#losses,
+      gradient: program.logits.gradient as Region,
+    });
+    const logits = program.logits.values.floats();
+    const losses = this.#losses.view(Float64Array);
+    for (let slot = 0; slot < samples; slot++) {
+      tally.lossSum += Math.round(losses[slot] * LOSS_GRID) / LOSS_GRID;
+      tally.correct += Number(likeliestClass(logits, slot * classes, classes) === answers[slot]);
     }
-    tally.samples += count;
+    tally.samples += samples;
     this.#network.run('backward', pass);
   }
 }

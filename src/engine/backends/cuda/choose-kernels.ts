@@ -37,7 +37,7 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
     const found = `${oldest.name} has compute capability ${capabilityText(oldest.capability)}`;
     throw unavailable(`${cause}. ${found}, and ${capabilityText(needed)} is needed. ${remedy}`);
   };
-  requireCapability(OLDEST_CAPABILITY, 'the GPU is too old', "Use `backend: 'wasm'`.");
+  requireCapability(OLDEST_CAPABILITY, 'the GPU is too old', "Use `backend: 'native'`.");
   const bf16 = precision === 'bf16';
   if (bf16) requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU has no bf16', 'Leave out `precision`.');
 

@@ -3,7 +3,7 @@
 import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ifPossible, messageOf } from '../../core/errors.js';
-import { ffi, type Library } from '../nvidia/ffi.js';
+import { ffi, type Library } from '../ffi.js';
 
 /** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
 export const USUAL_CAPABILITY = 75;

@@ -2,7 +2,7 @@
 
 import { Purpose } from '../../core/random.js';
 import type { TensorSpec } from '../../model/plan.js';
-import { AUGMENTATION } from '../../recipe/image-preparer.js';
+import { AUGMENTATION, levelsOf } from '../../recipe/image-preparer.js';
 import type { InferenceJob, Job } from '../backend.js';
 import type { Arena } from './arena.js';
 import type { Feed } from './kernels.generated.js';
@@ -47,8 +47,7 @@ export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['
   const { height, width, normalization } = dataset;
   return {
     ...{ pixels, labels: NULL, order: NULL, height, width },
-    gain: 1 / (255 * normalization.std),
-    offset: -normalization.mean / normalization.std,
+    ...levelsOf(normalization),
     ...{ seed: 0, augmentPurpose: 0, labelSmoothing: 0 },
     halfTurns: AUGMENTATION.radians / Math.PI,
     scale: AUGMENTATION.scale,

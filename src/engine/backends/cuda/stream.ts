@@ -1,7 +1,7 @@
 // One worker's line to its GPU. Everything goes through one stream, so it happens in the order asked.
 
+import { ffi } from '../ffi.js';
 import type { Driver } from '../nvidia/driver.js';
-import { ffi } from '../nvidia/ffi.js';
 import type { Launch } from './launch.js';
 import type { ProgramName } from './programs.js';
 import { Struct } from './structs.js';

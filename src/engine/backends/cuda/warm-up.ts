@@ -1,5 +1,5 @@
+import { ffi } from '../ffi.js';
 import { Driver, driverPath } from '../nvidia/driver.js';
-import { ffi } from '../nvidia/ffi.js';
 
 /** koffi gives a background call 128 KB of stack, and nothing promises that the driver needs so little. */
 const STACK_BYTES = 4 * 2 ** 20;

@@ -29,7 +29,7 @@ export function openDriver(path: string): Driver {
     return Driver.load(path);
   } catch (cause) {
     if (isUnavailable(cause)) throw cause;
-    throw unavailable(`no NVIDIA driver. Install one that provides ${path}, or use \`backend: 'wasm'\`.`, cause);
+    throw unavailable(`no NVIDIA driver. Install one that provides ${path}, or use \`backend: 'native'\`.`, cause);
   }
 }
 
@@ -50,7 +50,7 @@ export function driverRelease(): string {
 
 /** At least one. */
 export function listGpus(driver: Driver): Gpu[] {
-  const noGpu = "no NVIDIA GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use `backend: 'wasm'`.";
+  const noGpu = "no NVIDIA GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use `backend: 'native'`.";
   let gpus: Gpu[];
   try {
     driver.call('cuInit', 0);

@@ -1,5 +1,5 @@
 // The CUDA driver API, through koffi. Handles and device addresses are 64-bit integers.
-import { ffi, type Library } from './ffi.js';
+import { ffi, type Library } from '../ffi.js';
 
 /** Each function's parameters, as cuda.h declares them. All return a CUresult. */
 export const PARAMETERS = {

@@ -51,8 +51,8 @@ export function packed(field: Field, rows: number, values: Uint8Array): Filled {
  */
 function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
   const { length } = values;
-  if (type.typeId === Type.List && length === 1 && values[0]) {
-    const items = values[0] as unknown[];
+  const items = values[0] as unknown[] | null;
+  if (type.typeId === Type.List && length === 1 && items?.length) {
     const children = [batchOf(type.children[0].type, items)];
     return batch(type, 1, { offsets: Int32Array.of(0, items.length), children });
   }

@@ -4,22 +4,24 @@ import { TINY, traceOf } from '../../../support/training.js';
 import { expectGradientThroughBranches } from '../skip-connection.js';
 import { backendSuite } from '../suite.js';
 
-describe('wasm', () => {
-  backendSuite({ backend: 'wasm' });
+const CPU_BACKENDS = ['native', 'wasm'];
 
-  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend: 'wasm' }));
+describe.each(CPU_BACKENDS)('%s', (backend) => {
+  backendSuite({ backend });
+
+  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend }));
 
   test('an optimizer whose entry is not what the kernel takes is refused, and never run as another', async () => {
     vi.spyOn(OPTIMIZERS.sgd, 'scalars').mockReturnValue({ momentum: 0.9, dampening: 0.1, decay: 0, rate: 0.1 });
     onTestFinished(() => void vi.restoreAllMocks());
-    await expect(traceOf({ ...TINY, optimizer: 'sgd' })).rejects.toThrow('it has no kernel for sgd');
+    await expect(traceOf({ ...TINY, backend, optimizer: 'sgd' })).rejects.toThrow('it has no kernel for sgd');
   });
 
   test.each([
     [1000, 96],
     [257, 128],
   ])('%i samples at batch %i give the same bits on 1, 2, 3 and 5 workers', async (limitTrain, batchSize) => {
-    const options = { ...TINY, epochs: 2, limitTrain, batchSize };
+    const options = { ...TINY, backend, epochs: 2, limitTrain, batchSize };
     const alone = await traceOf(options);
     expect(alone.losses).toHaveLength(2 * Math.ceil(limitTrain / batchSize));
     for (const numWorkers of [2, 3, 5]) {

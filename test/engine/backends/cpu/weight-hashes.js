@@ -1,4 +1,4 @@
-// Prints the SHA-256 of the final weights of a few short trainings, as JSON. A script, so that any Node can run it.
+// Prints the SHA-256 of the final weights of a few short trainings, on the backend given. A script, so that any Node can run it.
 import { createHash } from 'node:crypto';
 import { train } from 'mnist-train';
 
@@ -24,7 +24,14 @@ const JOBS = {
 const hashes = {};
 for (const [name, job] of Object.entries(JOBS)) {
   for (const numWorkers of [1, 3]) {
-    const { model } = await train({ ...job, backend: 'wasm', numWorkers, epochs: 2, augment: true, limitValid: 0 });
+    const { model } = await train({
+      ...job,
+      backend: process.argv[2],
+      numWorkers,
+      epochs: 2,
+      augment: true,
+      limitValid: 0,
+    });
     const hash = createHash('sha256');
     for (const { values } of Object.values(model.tensors)) hash.update(values);
     hashes[`${name}, on ${numWorkers}`] = hash.digest('hex');

@@ -6,15 +6,18 @@ import { expect, test } from 'vitest';
 import { ROOT, readJson } from '../../../support/files.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
 
+const BACKENDS = ['native', 'wasm'];
 const NODE_24 = process.env.MNIST_TRAIN_NODE24;
 
-async function expectPinnedHashes(node: string) {
-  const { stdout } = await promisify(execFile)(node, [join(import.meta.dirname, 'weight-hashes.js')]);
+async function expectPinnedHashes(node: string, backend: string) {
+  const { stdout } = await promisify(execFile)(node, [join(import.meta.dirname, 'weight-hashes.js'), backend]);
   expect(JSON.parse(stdout)).toEqual(readJson(ROOT, 'test/fixtures/weight-hashes.json'));
 }
 
-test(`wasm gives the pinned weights on Node ${process.versions.node}`, () => expectPinnedHashes(process.execPath));
+test.each(BACKENDS)(`%s gives the pinned weights on Node ${process.versions.node}`, (backend) =>
+  expectPinnedHashes(process.execPath, backend),
+);
 
 describeWithTool('On Node 24', { name: 'Node 24', found: succeeds(NODE_24, '-v'), howToGet: '. .ci/tools.sh' }, () => {
-  test('wasm gives the pinned weights', () => expectPinnedHashes(NODE_24));
+  test.each(BACKENDS)('%s gives the pinned weights', (backend) => expectPinnedHashes(NODE_24, backend));
 });

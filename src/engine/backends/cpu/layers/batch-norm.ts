@@ -1,54 +1,51 @@
 import type { BatchNormLayer, TensorSpec } from '../../../model/plan.js';
-import type { Operation, Pass, Site } from './operation.js';
+import type { Region } from '../region.js';
+import { type Operation, type Pass, type Site, sumsOf } from './operation.js';
 
 /** A model with batch statistics makes one pass a step, over the whole share of its worker. */
-export function batchNorm(layer: BatchNormLayer, site: Site): Operation {
-  const { heap, input, output } = site;
+export function batchNorm(layer: BatchNormLayer, withRelu: boolean, site: Site): Operation {
+  const { heap } = site;
   const { kernels } = heap;
   const { height, width, channels } = layer.input;
-  const weightsOr = (tensor: TensorSpec | undefined, value: number): number => {
+  const weightsOr = (tensor: TensorSpec | undefined, value: number): Region => {
     if (tensor) return site.weightsOf(tensor);
-    const address = heap.allocate(channels);
-    heap.floats(address, channels).fill(value);
-    return address;
+    const region = heap.allocate(channels);
+    region.floats().fill(value);
+    return region;
   };
-  const [gain, offset] = [weightsOr(layer.gain, 1), weightsOr(layer.offset, 0)];
+  const fixed = {
+    input: site.input.values,
+    channels,
+    rectifies: Number(withRelu),
+    epsilon: layer.epsilon,
+    gain: weightsOr(layer.gain, 1),
+    offset: weightsOr(layer.offset, 0),
+  };
   const moving = { mean: site.weightsOf(layer.mean), variance: site.weightsOf(layer.variance) };
   const measured = { mean: heap.allocate(channels), variance: heap.allocate(channels) };
-  const scratch = heap.allocate(4 * channels);
-  const sums = { gainGradient: heap.allocate(channels), offsetGradient: heap.allocate(channels) };
   const measures = (pass: Pass): boolean => pass.training !== undefined && layer.mean.role === 'statistic';
   const batchOf = (pass: Pass) => ({
-    input: input.values,
-    rows: pass.count * height * width,
-    channels,
+    ...fixed,
     ...(measures(pass) ? measured : moving),
-    gain,
-    epsilon: layer.epsilon,
-    scratch,
+    rows: pass.samples * height * width,
   });
-  const addSums = (tensor: TensorSpec | undefined, addend: number): void => {
-    if (site.sumsOf(tensor)) kernels.add({ sums: site.sumsOf(tensor), addend, count: channels });
-  };
-  const report = (statistic: 'mean' | 'variance', share = 1): void => {
-    const weighted = heap.floats(measured[statistic], channels).map((value) => value * share);
-    heap.floats(site.sumsOf(layer[statistic]), channels).set(weighted);
+  const report = (statistic: 'mean' | 'variance', pass: Pass): void => {
+    const weighted = measured[statistic].floats().map((value) => value * (pass.training?.share ?? 1));
+    sumsOf(layer[statistic], pass)?.floats().set(weighted);
   };
 
   return {
     forward(pass) {
       if (measures(pass)) {
         kernels.measureBatch(batchOf(pass));
-        report('mean', pass.training?.share);
-        report('variance', pass.training?.share);
+        report('mean', pass);
+        report('variance', pass);
       }
-      kernels.batchNormalize({ ...batchOf(pass), output: output.values, offset });
+      kernels.batchNormalize({ ...batchOf(pass), output: site.output.values });
     },
-    backward(pass) {
-      const gradients = { gradient: output.gradient, result: input.gradient, ...sums };
-      kernels.batchNormBackward({ ...batchOf(pass), ...gradients, ownStatistics: Number(measures(pass)) });
-      addSums(layer.gain, sums.gainGradient);
-      addSums(layer.offset, sums.offsetGradient);
+    backward(pass, gradient, result) {
+      const sums = { gainSums: sumsOf(layer.gain, pass), offsetSums: sumsOf(layer.offset, pass) };
+      kernels.batchNormBackward({ ...batchOf(pass), ...sums, gradient, result, isMeasured: Number(measures(pass)) });
     },
   };
 }

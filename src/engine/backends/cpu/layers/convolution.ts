@@ -1,124 +1,116 @@
-import { type ConvLayer, type PoolLayer, type Shape, sizeOf } from '../../../model/plan.js';
-import { flip, flippedSize } from '../gradient-layout.js';
-import { FLOAT, TILE_CHANNELS, TILE_PIXELS } from '../kernels.generated.js';
-import type { Operation, Site } from './operation.js';
+import { type ConvLayer, ONE_PIXEL, type PoolLayer, type Shape } from '../../../model/plan.js';
+import { type Geometry, PLANES } from '../kernels.generated.js';
+import type { Region } from '../region.js';
+import { type Operation, type Site, sumsOf } from './operation.js';
+import { padding } from './padding.js';
 
-/** The kernel's gradient takes as many samples at once as stay in a first-level cache. */
-const CACHE_FLOATS = 8192;
+/** With fewer channels or pixels, Winograd's transforms cost more than they save. */
+const WINOGRAD_LEAST = { channels: 8, side: 3 };
+/** A dense layer of fewer outputs gains too little from skipping an input. */
+const WIDE = 32;
 
-/** With a `pool`, the full-size output exists for one sample at a time, and only the winners' gradients are visited. */
+/** With a `pool`, only the winners' gradients are visited. */
 export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site: Site): Operation {
-  const { heap, capacity, input, output } = site;
+  const { heap } = site;
+  const { height, width, channels } = (pool ?? layer).output;
+  const bias = layer.bias ? site.weightsOf(layer.bias) : heap.allocate(channels);
+  const unbiased = !pool && suitsWinograd(layer) ? winograd(layer, bias, site) : direct(layer, pool, bias, site);
+  return {
+    forward: unbiased.forward,
+    backward(pass, gradient, result) {
+      const sums = sumsOf(layer.bias, pass);
+      if (sums) heap.kernels.addRows({ rows: pass.samples * height * width, width: channels, matrix: gradient, sums });
+      unbiased.backward(pass, gradient, result);
+    },
+  };
+}
+
+function suitsWinograd({ window, input, output }: ConvLayer): boolean {
+  const fits =
+    window.height === window.width && [3, 5].includes(window.width) && window.strideY === 1 && window.strideX === 1;
+  const isDeep = Math.min(input.channels, output.channels) >= WINOGRAD_LEAST.channels;
+  return fits && isDeep && Math.min(output.height, output.width) >= WINOGRAD_LEAST.side;
+}
+
+function winograd(layer: ConvLayer, bias: Region, site: Site): Operation {
+  const { heap } = site;
   const { kernels } = heap;
-  const { window, kernel } = layer;
+  const g = heap.geometry(layer.input, layer.output, layer.window);
+  const input = site.input.values;
+  const transformed = heap.allocate(PLANES * g.inChannels * g.outChannels);
+  const flipped = site.input.gradient && heap.allocate(PLANES * g.inChannels * g.outChannels);
+  site.whenWeightsChange(() =>
+    kernels.winogradKernel({ g, kernel: site.weightsOf(layer.kernel), transformed, flipped }),
+  );
+  return {
+    forward: ({ samples }) =>
+      kernels.convolveWinograd({ g, samples, input, transformed, bias, output: site.output.values }),
+    backward(pass, gradient, result) {
+      const sums = sumsOf(layer.kernel, pass);
+      kernels.winogradGradients({ g, samples: pass.samples, input, gradient, flipped, sums, result });
+    },
+  };
+}
+
+function direct(layer: ConvLayer, pooling: PoolLayer | undefined, bias: Region, site: Site): Operation {
+  const { heap, capacity } = site;
+  const { kernels } = heap;
   const padded = padding(layer, site);
-  const g = heap.geometry(padded.shape, layer.output, window);
-  const { width, channels } = padded.shape;
-  const origins = heap.table(offsets(layer.output, window.strideY * width * channels, window.strideX * channels));
-  const taps = heap.table(offsets({ height: window.height, width: window.width * channels }, width * channels, 1));
-  const tiled = channels * window.strideY * window.strideX === 1 && layer.output.channels % TILE_CHANNELS === 0;
-
-  const result = (pool ?? layer).output;
-  const [paddedSize, resultSize] = [sizeOf(padded.shape), sizeOf(result)];
-  const pixels = result.height * result.width;
-  const group = Math.max(1, Math.floor(CACHE_FLOATS / Math.max(paddedSize, 2 * resultSize)));
-  const terms = heap.allocate(2 * Math.max(paddedSize, group * pixels, 2 * sizeOf(layer.output)));
-  const starts = heap.allocate(padded.shape.height * width + 1);
-  // `convolveImage` may overrun the last pixel by a tile.
-  const unpooled = heap.allocate(sizeOf(layer.output) + TILE_PIXELS * result.channels);
-  const poolGeometry = pool ? heap.geometry(pool.input, pool.output, pool.window) : 0;
-  const winners = pool ? heap.allocate(capacity * resultSize) : 0;
-  const flipped = input.gradient && heap.allocate(flippedSize(kernel));
-  const weights = site.weightsOf(kernel);
-  const bias = layer.bias ? site.weightsOf(layer.bias) : heap.allocate(result.channels);
-  const [kernelSums, biasSums] = [site.sumsOf(kernel), site.sumsOf(layer.bias)];
-  if (flipped) site.whenWeightsChange(() => flip(heap, kernel, weights, flipped, 'there'));
-
+  const unpooled = pooling ? partRead(pooling) : layer.output;
+  const g = heap.geometry(padded.shape, unpooled, { ...layer.window, padTop: 0, padLeft: 0 });
+  const pool = heap.geometry(unpooled, pooling?.output ?? unpooled, pooling?.window ?? ONE_PIXEL);
+  const winners = pooling && heap.allocate(capacity * pool.outSize);
+  const { values: input, gradient: result } = padded.input;
+  const kernel = site.weightsOf(layer.kernel);
+  const flipped = result && heap.allocate(layer.kernel.size);
+  const output = site.output.values;
+  const convolve = g.inChannels * g.strideY * g.strideX === 1 ? kernels.convolveImage : kernels.convolveSparse;
+  const faster =
+    winners && suitsWinograd(layer)
+      ? pooledWinograd({ g, pool, input, kernel, bias, output, winners }, site)
+      : undefined;
+  const isWideDense = g.inSize === g.taps && g.outChannels >= WIDE;
+  if (flipped) site.whenWeightsChange(() => kernels.flipKernel({ g, kernel, flipped }));
   return {
-    forward({ count }) {
-      for (let sample = 0; sample < count; sample++) {
-        const from = padded.take(sample);
-        const at = sample * resultSize * FLOAT;
-        if (tiled) kernels.convolveImage({ g, input: from, kernel: weights, bias, output: unpooled, taps });
-        else kernels.convolveSparse({ g, input: from, kernel: weights, bias, output: unpooled, terms, starts });
-        if (!pool) heap.copy(unpooled, output.values + at, resultSize);
-        else kernels.maxPool({ g: poolGeometry, input: unpooled, output: output.values + at, winners: winners + at });
-      }
+    forward({ samples }) {
+      padded.pad(samples);
+      if (faster) faster(samples);
+      else convolve({ g, pool, samples, input, kernel, bias, output, winners });
     },
-    backward({ count }) {
-      const rows = count * pixels;
-      if (biasSums) kernels.addRows({ sums: biasSums, matrix: output.gradient, rows, width: result.channels });
-      for (let first = 0; kernelSums && first < count; first += group) {
-        const from = padded.values + first * paddedSize * FLOAT;
-        const at = first * resultSize * FLOAT;
-        const samples = Math.min(group, count - first);
-        const gradient = output.gradient + at;
-        const won = winners && winners + at;
-        const sums = kernelSums;
-        kernels.kernelGradient({ g, samples, input: from, gradient, pixels, winners: won, origins, sums, terms });
+    backward(pass, gradient) {
+      const { samples } = pass;
+      const sums = sumsOf(layer.kernel, pass);
+      if (winners) kernels.pooledGradients({ g, pool, samples, input, gradient, winners, flipped, sums, result });
+      else {
+        if (sums && isWideDense)
+          kernels.denseGradient({ samples, inputs: g.taps, outputs: g.outSize, input, gradient, sums });
+        else if (sums) kernels.kernelGradient({ g, samples, input, gradient, sums });
+        if (flipped && result) kernels.inputGradient({ g, samples, gradient, flipped, result });
       }
-      for (let sample = 0; input.gradient && sample < count; sample++) {
-        const at = sample * resultSize * FLOAT;
-        const gradient = output.gradient + at;
-        const won = winners && winners + at;
-        const sums = padded.gradientOf(sample);
-        kernels.inputGradient({ g, gradient, pixels, winners: won, origins, flipped, sums, terms, ends: starts });
-        padded.giveBack(sample);
-      }
+      padded.crop(samples);
     },
   };
 }
 
-/** The byte offsets of a grid's cells, row by row. Steps are in floats. */
-function offsets({ height, width }: Pick<Shape, 'height' | 'width'>, rowStep: number, columnStep: number): number[] {
-  const offsetOf = (cell: number) => (Math.floor(cell / width) * rowStep + (cell % width) * columnStep) * FLOAT;
-  return Array.from({ length: height * width }, (_, cell) => offsetOf(cell));
-}
+type PooledParts = Record<'g' | 'pool', Geometry> & Record<'input' | 'kernel' | 'bias' | 'output' | 'winners', Region>;
 
-interface Padded {
-  shape: Shape;
-  values: number;
-  /** Pads one sample of the input, and returns its address. */
-  take(sample: number): number;
-  /** Where one sample's padded gradient goes, until `giveBack` crops it into the input's. */
-  gradientOf(sample: number): number;
-  giveBack(sample: number): void;
-}
-
-/** The input inside a border of zeros, or the input itself where no window leaves it. */
-function padding({ input: inner, output, window }: ConvLayer, { heap, capacity, input }: Site): Padded {
-  const shape = {
-    height: Math.max(window.padTop + inner.height, (output.height - 1) * window.strideY + window.height),
-    width: Math.max(window.padLeft + inner.width, (output.width - 1) * window.strideX + window.width),
-    channels: inner.channels,
+/** Only forward: after a pool the gradient is so sparse that lists of terms are faster. */
+function pooledWinograd({ g, pool, input, kernel, bias, output, winners }: PooledParts, site: Site) {
+  const { heap, capacity } = site;
+  const transformed = heap.allocate(PLANES * g.inChannels * g.outChannels);
+  const unpooled = heap.allocate(capacity * g.outSize);
+  site.whenWeightsChange(() => heap.kernels.winogradKernel({ g, kernel, transformed }));
+  return (samples: number): void => {
+    heap.kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
+    heap.kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });
   };
-  const [innerBytes, outerBytes] = [sizeOf(inner) * FLOAT, sizeOf(shape) * FLOAT];
-  if (innerBytes === outerBytes) {
-    return {
-      shape,
-      values: input.values,
-      take: (sample) => input.values + sample * innerBytes,
-      gradientOf: (sample) => input.gradient + sample * innerBytes,
-      giveBack() {},
-    };
-  }
-  const values = heap.allocate(capacity * sizeOf(shape));
-  const gradient = heap.allocate(sizeOf(shape));
-  const [innerLine, outerLine] = [inner.width * inner.channels, shape.width * shape.channels];
-  const corner = (window.padTop * outerLine + window.padLeft * shape.channels) * FLOAT;
-  const copyLines = (from: number, fromStride: number, to: number, toStride: number) =>
-    heap.kernels.copyRows({ from, fromStride, to, toStride, rows: inner.height, width: innerLine });
+}
+
+/** A pool may leave its input's last rows and columns unread, and those need not be computed. */
+function partRead({ input, output, window }: PoolLayer): Shape {
   return {
-    shape,
-    values,
-    take(sample) {
-      const to = values + sample * outerBytes;
-      copyLines(input.values + sample * innerBytes, innerLine, to + corner, outerLine);
-      return to;
-    },
-    gradientOf: () => gradient,
-    giveBack(sample) {
-      copyLines(gradient + corner, outerLine, input.gradient + sample * innerBytes, innerLine);
-    },
+    height: Math.min(input.height, (output.height - 1) * window.strideY + window.height - window.padTop),
+    width: Math.min(input.width, (output.width - 1) * window.strideX + window.width - window.padLeft),
+    channels: input.channels,
   };
 }

@@ -1,9 +1,9 @@
 import type { TensorSpec } from '../../../model/plan.js';
 import type { Port as PlanPort } from '../../../model/program.js';
 import type { Heap } from '../heap.js';
+import type { Region } from '../region.js';
 
-/** The addresses of a tensor and of its gradient, which is 0 where nothing needs it. */
-export type Port = Required<PlanPort<number>>;
+export type Port = PlanPort<Region>;
 
 /** What a layer is built on. */
 export interface Site {
@@ -12,27 +12,32 @@ export interface Site {
   capacity: number;
   input: Port;
   output: Port;
-  weightsOf(tensor: TensorSpec): number;
+  weightsOf(tensor: TensorSpec): Region;
   /** For what a layer derives from its weights. */
   whenWeightsChange(derive: () => void): void;
-  /** Where a tensor's gradient, or a statistic's batch value, goes; 0 if it has none. */
-  sumsOf(tensor: TensorSpec | undefined): number;
 }
 
 /** The samples that go through the network together. */
 export interface Pass {
-  count: number;
+  samples: number;
   /** Absent in inference. */
   training?: {
     /** The random stream of the pass's sample `index` for `purpose`. */
     keyOf(purpose: number, index: number): number;
     /** This pass's part of the global batch, from 0 to 1. */
     share: number;
+    /** The gradient so far, laid out as the weights. A statistic's place takes the batch's value. */
+    sums: Region;
   };
 }
 
 export interface Operation {
   forward(pass: Pass): void;
-  /** Adds to the weights' gradients, and writes the input's. Called only where the output has a gradient. */
-  backward(pass: Pass): void;
+  /** From the output's `gradient`, it adds to the weights', and writes the input's to `result`, if that has one. */
+  backward(pass: Pass, gradient: Region, result: Region | undefined): void;
+}
+
+/** Undefined for a tensor that is absent or frozen. */
+export function sumsOf(tensor: TensorSpec | undefined, { training }: Pass): Region | undefined {
+  return tensor && tensor.role !== 'frozen' ? training?.sums.part(tensor.offset, tensor.size) : undefined;
 }

@@ -1,0 +1,18 @@
+# As tools.sh, and also what `npm run test:long` needs to run the native libraries of other systems.
+. .ci/tools.sh
+
+apt_package qemu-user mmdebstrap wine64 wine
+[ -e "$TOOLS/arm64/usr/bin/node" ] || mmdebstrap --quiet --variant=extract --arch=arm64 --include=nodejs,base-files trixie "$TOOLS/arm64"
+conda_env node-win64 --platform win-64 nodejs=20
+
+KOFFI="$(node -p "require('koffi').version")"
+for system in linux-arm64 win32-x64; do
+  folder="$TOOLS/koffi-$KOFFI/@koromix/koffi-$system"
+  [ -d "$folder" ] && continue
+  mkdir -p "$folder"
+  tar -xzf "$TOOLS/$(npm pack --silent --pack-destination "$TOOLS" "@koromix/koffi-$system@$KOFFI")" -C "$folder" --strip-components 1
+done
+
+export MNIST_TRAIN_ARM64_ROOT="$TOOLS/arm64"
+export MNIST_TRAIN_NODE_WINDOWS="$TOOLS/node-win64/node.exe"
+export MNIST_TRAIN_FOREIGN_KOFFI="$TOOLS/koffi-$KOFFI"

@@ -1,0 +1,23 @@
+// Remakes the binaries of the CPU's kernels, which ship in the package. Run `npm run build` after it.
+// With arguments it makes only those named, for trying a change, and leaves the manifest stale.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { BINARIES, buildBinary, CLANG_VERSION, CPU, clang, HOW_TO_GET_CLANG, manifestOf } from './cpu-binaries.js';
+
+const version = (await clang(['-dumpversion']).catch(() => 'none')).trim();
+if (version !== CLANG_VERSION) {
+  console.error(`This needs clang ${CLANG_VERSION}, and found ${version}. ${HOW_TO_GET_CLANG}`);
+  process.exit(1);
+}
+
+const folder = join(CPU, 'binaries');
+const named = process.argv.slice(2);
+mkdirSync(folder, { recursive: true });
+try {
+  await Promise.all((named.length > 0 ? named : Object.keys(BINARIES)).map((name) => buildBinary(name, folder)));
+} catch (error) {
+  console.error(error.stderr ?? error);
+  process.exit(1);
+}
+if (named.length === 0)
+  writeFileSync(join(folder, 'manifest.json'), `${JSON.stringify(manifestOf(folder), null, 2)}\n`);

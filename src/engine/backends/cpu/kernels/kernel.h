@@ -1,0 +1,100 @@
+// What every kernel is made of. One source gives the same bits on every target, by three rules: lanes hold separate
+// outputs and never parts of one sum, nothing is fused or reordered, and no library is called.
+//
+// scripts/kernel-interfaces.js reads each KERNEL's parameters. The host passes them by name, and refuses the call unless
+// every array is as long as it is declared here and every REQUIRES holds. Activations are channels last.
+#pragma once
+
+#if defined(__wasm__)
+#define KERNEL(name) __attribute__((export_name(#name))) void name
+#elif defined(_WIN32)
+#define KERNEL(name) __declspec(dllexport) void name
+#else
+#define KERNEL(name) __attribute__((visibility("default"))) void name
+#endif
+
+#define REQUIRES(condition)
+// An array that may be null.
+#define OPTIONAL
+// An array that the host lends for the call, with any contents. Workers share a library, so a kernel has no globals.
+#define SCRATCH
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+
+#ifndef LANES
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX2__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#endif
+
+// Every array is followed by this many floats, so a vector may start at its last value.
+enum { SLACK = 16 };
+
+typedef float Floats __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
+typedef int Ints __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
+typedef unsigned Bits __attribute__((ext_vector_type(LANES)));
+typedef double Doubles __attribute__((ext_vector_type(LANES), aligned(8), may_alias));
+// Of an index that may pass 2^31 where addresses can.
+typedef __PTRDIFF_TYPE__ Index;
+
+// A window that slides over an image. The host works out the fields from `inSize` on.
+typedef struct {
+  int inHeight, inWidth, inChannels;
+  int outHeight, outWidth, outChannels;
+  int windowHeight, windowWidth, strideY, strideX, padTop, padLeft;
+  int inSize, outSize, outPixels;
+  // The inputs under one row of the window, which are consecutive, and under all of it.
+  int run, taps;
+  // Whether no window reaches past the input.
+  int isInside;
+} Geometry;
+
+INLINE int least(int a, int b) { return a < b ? a : b; }
+INLINE int most(int a, int b) { return a > b ? a : b; }
+INLINE int divideUp(int count, int divisor) { return (count + divisor - 1) / divisor; }
+
+INLINE Floats load(const float *from) { return *(const Floats *)from; }
+INLINE void store(float *to, Floats values) { *(Floats *)to = values; }
+INLINE Ints bitsOf(Floats values) { return __builtin_bit_cast(Ints, values); }
+INLINE Floats floatsOf(Ints bits) { return __builtin_bit_cast(Floats, bits); }
+// `mask` is a comparison's result.
+INLINE Floats onlyWhere(Ints mask, Floats values) { return floatsOf(mask & bitsOf(values)); }
+
+INLINE Ints laneNumbers(void) {
+  Ints numbers;
+  UNROLLED for (int lane = 0; lane < LANES; lane++) numbers[lane] = lane;
+  return numbers;
+}
+
+// Changes no more than `count` floats.
+INLINE void storeFirst(float *to, Floats values, int count) {
+  if (__builtin_expect(count >= LANES, 1)) store(to, values);
+  else store(to, laneNumbers() < count ? values : load(to));
+}
+
+INLINE void fillFloats(float *to, float value, int count) {
+  for (int i = 0; i < count; i += LANES) storeFirst(to + i, (Floats)value, count - i);
+}
+
+INLINE void copyFloats(float *to, const float *from, int count) {
+  for (int i = 0; i < count; i += LANES) storeFirst(to + i, load(from + i), count - i);
+}
+
+// For each output pixel, how many floats into the input its window starts.
+INLINE void listOrigins(const Geometry *g, int *origins) {
+  for (int y = 0; y < g->outHeight; y++) {
+    for (int x = 0; x < g->outWidth; x++) *origins++ = (y * g->strideY * g->inWidth + x * g->strideX) * g->inChannels;
+  }
+}
+
+// One sample's maxima. `winners` gets the input pixel of each.
+void maxPoolImage(const Geometry *g, const float *input, float *output, int *winners);
+
+// `from` is [rows, columns]. The strides are between rows.
+void transpose(const float *from, int fromStride, float *to, int toStride, int rows, int columns);

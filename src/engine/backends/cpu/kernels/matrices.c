@@ -1,0 +1,62 @@
+// Sums and copies.
+#include "kernel.h"
+
+// `sum` may be one of the others.
+KERNEL(add)(int count, const float first[count], const float second[count], float sum[count]) {
+  for (int i = 0; i < count; i += LANES) storeFirst(sum + i, load(first + i) + load(second + i), count - i);
+}
+
+KERNEL(copy)(int count, const float from[count], float to[count]) { copyFloats(to, from, count); }
+
+KERNEL(addRows)(int rows, int width, const float matrix[rows * width], float sums[width]) {
+  // In bands, so that the next columns find their rows in the cache.
+  for (Index band = 0; band < rows; band += 64) {
+    for (int column = 0; column < width; column += LANES) {
+      Floats sum = load(sums + column);
+      for (Index row = band; row < least(band + 64, rows); row++) sum += load(matrix + row * width + column);
+      storeFirst(sums + column, sum, width - column);
+    }
+  }
+}
+
+// Copies each image of `height` lines into a larger one, from `corner` on; or with `crops` back out of it.
+KERNEL(reframe)(int samples, int crops, int height, int line, int outerLine, int outerSize, int corner,
+                float inner[samples * height * line], float outer[samples * outerSize]) {
+  REQUIRES(corner + (height - 1) * outerLine + line <= outerSize);
+  for (int sample = 0; sample < samples; sample++, outer += outerSize) {
+    for (int y = 0; y < height; y++, inner += line) {
+      float *framed = outer + corner + y * outerLine;
+      copyFloats(crops ? inner : framed, crops ? framed : inner, line);
+    }
+  }
+}
+
+typedef float Four __attribute__((ext_vector_type(4), aligned(4), may_alias));
+
+INLINE void transposeFour(const float *from, Index fromStride, float *to, Index toStride) {
+  Four a = *(const Four *)from, b = *(const Four *)(from + fromStride);
+  Four c = *(const Four *)(from + 2 * fromStride), d = *(const Four *)(from + 3 * fromStride);
+  Four abLow = __builtin_shufflevector(a, b, 0, 4, 1, 5), abHigh = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+  Four cdLow = __builtin_shufflevector(c, d, 0, 4, 1, 5), cdHigh = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+  *(Four *)to = __builtin_shufflevector(abLow, cdLow, 0, 1, 4, 5);
+  *(Four *)(to + toStride) = __builtin_shufflevector(abLow, cdLow, 2, 3, 6, 7);
+  *(Four *)(to + 2 * toStride) = __builtin_shufflevector(abHigh, cdHigh, 0, 1, 4, 5);
+  *(Four *)(to + 3 * toStride) = __builtin_shufflevector(abHigh, cdHigh, 2, 3, 6, 7);
+}
+
+void transpose(const float *from, int fromStride, float *to, int toStride, int rows, int columns) {
+  int wholeRows = rows & ~3, wholeColumns = columns & ~3;
+  // Bands of 16 rows fill whole cache lines of the result.
+  for (int band = 0; band < wholeRows; band += 16) {
+    for (int column = 0; column < wholeColumns; column += 4) {
+      for (int row = band; row < least(band + 16, wholeRows); row += 4) {
+        transposeFour(from + row * fromStride + column, fromStride, to + column * toStride + row, toStride);
+      }
+    }
+  }
+  for (int row = 0; row < rows; row++) {
+    ROLLED for (int column = row < wholeRows ? wholeColumns : 0; column < columns; column++) {
+      to[column * toStride + row] = from[row * fromStride + column];
+    }
+  }
+}

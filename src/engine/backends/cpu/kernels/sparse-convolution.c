@@ -1,0 +1,126 @@
+// Convolutions that skip zeros, on an input that is padded already. A dense layer is the case of one pixel.
+//
+//   kernel   [windowHeight, run, outChannels]
+//   flipped  [outChannels, windowHeight, run]
+//   pool     a max-pool that follows, whose `winners` name an output pixel for each result; or else 1 x 1, without any
+#include "terms.h"
+
+// What may stay in a first-level cache, in floats.
+enum { CACHE = 6144 };
+
+// `starts` gets each pixel's first term. A term's row is counted from the left edge of the image, not of a window.
+static void listInputs(const Geometry *g, const float *input, Term *terms, int *starts) {
+  Term *end = terms;
+  int channels = g->inChannels, rowBytes = g->outChannels * sizeof(float);
+  for (int y = 0; y < g->inHeight; y++) {
+    for (int x = 0, row = 0; x < g->inWidth; x++) {
+      *starts++ = end - terms;
+      for (int c = 0; c < channels; c++, row += rowBytes) end = appendTerm(end, input++, row);
+    }
+  }
+  *starts = end - terms;
+}
+
+// Adds the window's rows `top` to before `bottom`. One run of the input lies under each of them, for another output row.
+static void addWindowRows(const Geometry *g, const Lines *shape, int top, int bottom, const float *kernel,
+                          const Term *terms, const int *starts, float *output) {
+  int lastOrigin = (g->outHeight - 1) * g->strideY;
+  for (int y = top; y < lastOrigin + bottom; y += g->strideY) {
+    int ky = most(top, y - lastOrigin), lines = least(bottom, y + 1) - ky;
+    float *sums = output + (y - ky) / g->strideY * g->outWidth * g->outChannels;
+    for (int x = 0; x < g->outWidth; x++, sums += g->outChannels) {
+      const int *run = starts + y * g->inWidth + x * g->strideX;
+      const float *rows = kernel + (ky * g->run - x * g->strideX * g->inChannels) * g->outChannels;
+      addTerms(shape, lines, sums, rows, terms + run[0], terms + run[g->windowWidth]);
+    }
+  }
+}
+
+KERNEL(convolveSparse)(const Geometry *g, const Geometry *pool, int samples, const float input[samples * g->inSize],
+                       const float kernel[g->taps * g->outChannels], const float bias[g->outChannels],
+                       float output[samples * pool->outSize], OPTIONAL int winners[samples * pool->outSize],
+                       SCRATCH float unpooled[g->outSize], SCRATCH Term terms[g->inSize + 1],
+                       SCRATCH int starts[g->inHeight * g->inWidth + 1]) {
+  REQUIRES(g->isInside && pool->inChannels == pool->outChannels);
+  REQUIRES(pool->inSize == g->outSize && (winners || pool->outSize == g->outSize));
+  Lines shape = linesOf(g->outChannels, -g->outWidth * g->outChannels, g->run * g->outChannels);
+  int together = g->strideY > 1 ? 1 : most(1, least(shape.tileLines, CACHE / shape.rowStride));
+  for (Index sample = 0; sample < samples; sample++, input += g->inSize, output += pool->outSize) {
+    float *sums = winners ? unpooled : output;
+    listInputs(g, input, terms, starts);
+    for (int pixel = 0; pixel < g->outPixels; pixel++) copyFloats(sums + pixel * g->outChannels, bias, g->outChannels);
+    for (int ky = 0; ky < g->windowHeight; ky += together) {
+      addWindowRows(g, &shape, ky, least(ky + together, g->windowHeight), kernel, terms, starts, sums);
+    }
+    if (winners) maxPoolImage(pool, unpooled, output, winners + sample * pool->outSize);
+  }
+}
+
+// Adds to the kernel's gradient, `sums`, and writes the input's, `result`. It visits only the pool's winners.
+KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, const float input[samples * g->inSize],
+                        const float gradient[samples * pool->outSize], const int winners[samples * pool->outSize],
+                        OPTIONAL const float flipped[g->outChannels * g->taps],
+                        OPTIONAL float sums[g->taps * g->outChannels], OPTIONAL float result[samples * g->inSize],
+                        SCRATCH float flippedSums[g->outChannels * g->taps], SCRATCH int origins[g->outPixels],
+                        SCRATCH Term terms[samples * pool->outPixels + 1]) {
+  REQUIRES(g->isInside && pool->inSize == g->outSize && (flipped || !result));
+  REQUIRES(pool->inChannels == g->outChannels && pool->outChannels == g->outChannels);
+  Lines shape = linesOf(g->run, g->run, g->inWidth * g->inChannels);
+  int channels = g->outChannels, pixels = pool->outPixels, size = g->inSize;
+  int together = most(1, CACHE / (size + pool->outSize));
+  listOrigins(g, origins);
+  if (sums) transpose(sums, channels, flippedSums, g->taps, g->taps, channels);
+  for (Index first = 0; first < samples; first += together) {
+    int floats = least(together, samples - first) * size;
+    if (result) fillFloats(result + first * size, 0, floats);
+    for (int channel = 0; channel < channels; channel++) {
+      Term *end = terms;
+      Index at = first * pool->outSize + channel;
+      for (int image = 0; image < floats; image += size) {
+        for (int pixel = 0; pixel < pixels; pixel++, at += channels) {
+          end = appendTerm(end, gradient + at, (image + origins[winners[at]]) * sizeof(float));
+        }
+      }
+      if (sums) addTerms(&shape, g->windowHeight, flippedSums + channel * g->taps, input + first * size, terms, end);
+      if (result) spreadTerms(&shape, g->windowHeight, flipped + channel * g->taps, result + first * size, terms, end);
+    }
+  }
+  if (sums) transpose(flippedSums, g->taps, sums, channels, channels, g->taps);
+}
+
+// Adds to a dense layer's gradient. Each input gets a list of the samples in which it is not zero.
+KERNEL(denseGradient)(int samples, int inputs, int outputs, const float input[samples * inputs],
+                      const float gradient[samples * outputs], float sums[inputs * outputs],
+                      SCRATCH Term terms[samples + 1]) {
+  Lines shape = linesOf(outputs, 0, 0);
+  for (int i = 0; i < inputs; i++, sums += outputs) {
+    Term *end = terms;
+    for (int sample = 0; sample < samples; sample++) {
+      end = appendTerm(end, input + sample * inputs + i, sample * outputs * sizeof(float));
+    }
+    addTerms(&shape, 1, sums, gradient, terms, end);
+  }
+}
+
+KERNEL(flipKernel)(const Geometry *g, const float kernel[g->taps * g->outChannels],
+                   float flipped[g->outChannels * g->taps]) {
+  transpose(kernel, g->outChannels, flipped, g->taps, g->taps, g->outChannels);
+}
+
+// Each output pixel gets a list of the channels that have a gradient there.
+KERNEL(inputGradient)(const Geometry *g, int samples, const float gradient[samples * g->outSize],
+                      const float flipped[g->outChannels * g->taps], float result[samples * g->inSize],
+                      SCRATCH int origins[g->outPixels], SCRATCH Term terms[g->outChannels + 1]) {
+  REQUIRES(g->isInside);
+  int channels = g->outChannels, rowBytes = g->taps * sizeof(float);
+  Lines shape = linesOf(g->run, g->inWidth * g->inChannels, g->run);
+  listOrigins(g, origins);
+  for (int sample = 0; sample < samples; sample++, result += g->inSize) {
+    fillFloats(result, 0, g->inSize);
+    for (int pixel = 0; pixel < g->outPixels; pixel++) {
+      Term *end = terms;
+      for (int c = 0; c < channels; c++) end = appendTerm(end, gradient++, c * rowBytes);
+      addTerms(&shape, g->windowHeight, result + origins[pixel], flipped, terms, end);
+    }
+  }
+}

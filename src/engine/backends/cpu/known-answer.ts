@@ -1,0 +1,69 @@
+// Most of the native libraries cannot be run where they are built. So each takes one step of a tiny network that calls
+// nearly every kernel, in a few milliseconds, and must give the bits that WebAssembly gives.
+import { crc32 } from 'node:zlib';
+import { draw } from '../../core/random.js';
+import { NO_SAMPLES } from '../../data/dataset.js';
+import { initialWeights } from '../../model/initial-weights.js';
+import type { Topology } from '../../model/model.js';
+import type { Plan } from '../../model/plan.js';
+import { readPlan } from '../../model/read-plan.js';
+import { OPTIMIZERS } from '../../recipe/optimizers.js';
+import type { Job } from '../backend.js';
+import type { CpuCode } from './loaders.js';
+import { createReplica } from './replica.js';
+
+/** A test gives the new value whenever the kernels' results change. */
+export const KNOWN_ANSWER = 0x55cd647f;
+
+const SIDE = 10;
+const SAMPLES = 3;
+const SAME = { strides: 1, padding: 'same' };
+
+const LAYERS: [className: string, config: Topology['config']][] = [
+  ['Conv2D', { filters: 19, kernel_size: 3, ...SAME }],
+  ['BatchNormalization', { axis: -1, momentum: 0.9, epsilon: 1e-3 }],
+  ['ReLU', {}],
+  ['Conv2D', { filters: 35, kernel_size: 3, ...SAME, activation: 'gelu' }],
+  ['AveragePooling2D', { pool_size: 2, ...SAME, strides: 2 }],
+  ['MaxPooling2D', { pool_size: 3, ...SAME }],
+  ['Conv2D', { filters: 18, kernel_size: 2, strides: 1, padding: 'valid', activation: 'relu' }],
+  ['MaxPooling2D', { pool_size: 2, strides: 2, padding: 'valid' }],
+  ['Conv2D', { filters: 6, kernel_size: 2, ...SAME }],
+  ['Flatten', {}],
+  ['Dropout', { rate: 0.25 }],
+  ['Dense', { units: 70, activation: 'tanh' }],
+  ['Dense', { units: SAMPLES }],
+];
+
+/** A checksum of one step's loss, gradient and weights, and then of the logits. */
+export function answerOf(code: CpuCode): number {
+  const job = tinyJob();
+  const replica = createReplica(job, { rank: 0, workers: 1, settings: { code } });
+  const order = Int32Array.from(job.dataset.splits.train.labels);
+  const { lossSum } = replica.gradients({ epoch: 1, order, first: 0, size: SAMPLES, rank: 0, workers: 1 });
+  replica.update(OPTIMIZERS.adamw.scalars({ step: 1, learningRate: 0.01, weightDecay: 0.01 }));
+  const logits = replica.logits(job.dataset.splits.train.pixels);
+  const results = [Float64Array.of(lossSum), replica.read('gradient'), replica.read('weights'), logits];
+  return results.reduce((checksum, values) => crc32(new Uint8Array(values.buffer), checksum), 0);
+}
+
+function tinyJob(): Job {
+  const layers = LAYERS.map(([class_name, config], index) => ({ class_name, config: { name: `${index}`, ...config } }));
+  const topology = { class_name: 'Sequential', config: { layers } };
+  const plan = readPlan(topology, { height: SIDE, width: SIDE, channels: 1 }) as Plan;
+  const { tensors } = plan;
+  const labels = new Uint8Array(SAMPLES).map((_, sample) => sample);
+  const train = { pixels: new Uint8Array(SAMPLES * SIDE * SIDE).map((_, i) => draw(0, i)), labels };
+  return {
+    model: { name: '', topology, plan, tensors, weights: initialWeights(tensors, 0), learningRate: 0 },
+    dataset: {
+      ...{ name: '', hash: '', notes: [], height: SIDE, width: SIDE, classes: Array.from(labels, String) },
+      normalization: { mean: 0.5, std: 0.3 },
+      splits: { train, valid: NO_SAMPLES, test: NO_SAMPLES },
+    },
+    recipe: {
+      ...{ seed: 0, batchSize: SAMPLES, augment: true, shuffle: false, labelSmoothing: 0.1 },
+      ...{ optimizer: 'adamw', schedule: 'constant', weightDecay: 0, peakLearningRate: 0, plannedSteps: 1 },
+    },
+  };
+}

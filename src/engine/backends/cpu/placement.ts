@@ -1,0 +1,46 @@
+import { usableCores } from '../../core/cores.js';
+import { packageFile } from '../../core/package.js';
+import type { Device } from '../../core/values.js';
+import type { Model } from '../../model/model.js';
+import { weightCount } from '../../model/plan.js';
+import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
+import { chunkCount } from './chunks.js';
+import { RULES } from './kernels.generated.js';
+import type { CpuCode } from './loaders.js';
+
+export interface CpuSettings {
+  code: CpuCode;
+}
+
+export function binaryFile(name: string): URL {
+  return packageFile(`dist/engine/backends/cpu/binaries/${name}`);
+}
+
+/** `load` is called only for a job that the kernels cover. */
+export async function placeOnCpu(
+  backend: 'native' | 'wasm',
+  model: Model,
+  request: PlacementRequest,
+  load: () => Promise<{ code: CpuCode; device: Device }>,
+): Promise<Placement<CpuSettings>> {
+  const { gpus, precision, batchSize, optimizer } = request;
+  const { tensors } = requirePlan(model, backend);
+  if (gpus) throw unavailable('it runs on the CPU. Leave out `gpus`.');
+  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
+  if (optimizer) requireRule(optimizer, RULES[optimizer]);
+  const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
+  const { code, device } = await load();
+  return {
+    devices: [device],
+    workers,
+    exchange: { slots: chunkCount(batchSize, tensors, workers), length: weightCount(tensors) },
+    replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
+    settings: { code },
+  };
+}
+
+/** The fewest workers that finish the chunks in as few rounds as all the cores would. */
+function usefulWorkers(chunks: number): number {
+  const rounds = Math.max(1, Math.ceil(chunks / usableCores()));
+  return Math.max(1, Math.ceil(chunks / rounds));
+}
