@@ -77,6 +77,8 @@ export interface Batch {
   /** Whose share of it is meant, and among how many. */
   rank: number;
   workers: number;
+  /** The collective's, where there are several ranks, for a backend that can take over parts of another's share. */
+  claim?(slot: number): boolean;
 }
 
 export interface Step {

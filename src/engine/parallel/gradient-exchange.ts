@@ -5,8 +5,9 @@ import type { Barrier } from './barrier.js';
 
 export interface ExchangeMemory {
   slots: Float32Array[];
-  /** For each slot, the round in which it was last filled. */
+  /** For each slot, the round in which it was last filled, and last claimed. */
   rounds: Int32Array;
+  claims: Int32Array;
   sums: Float32Array;
 }
 
@@ -24,8 +25,8 @@ export class SharedMemoryExchange {
   static allocate({ slots, length }: Placement['exchange']): ExchangeMemory {
     const bytes = roundUp(length, VECTOR_FLOATS) * Float32Array.BYTES_PER_ELEMENT;
     const vector = () => new Float32Array(new SharedArrayBuffer(bytes), 0, length);
-    const rounds = new Int32Array(new SharedArrayBuffer(slots * Int32Array.BYTES_PER_ELEMENT));
-    return { slots: Array.from({ length: slots }, vector), rounds, sums: vector() };
+    const stamps = () => new Int32Array(new SharedArrayBuffer(slots * Int32Array.BYTES_PER_ELEMENT));
+    return { slots: Array.from({ length: slots }, vector), rounds: stamps(), claims: stamps(), sums: vector() };
   }
 
   constructor(
@@ -34,6 +35,10 @@ export class SharedMemoryExchange {
     private readonly barrier: Barrier,
     private readonly memory: ExchangeMemory,
   ) {}
+
+  claim(slot: number): boolean {
+    return Atomics.exchange(this.memory.claims, slot, this.#round) !== this.#round;
+  }
 
   sum(
     mine: ReadonlyMap<number, Float32Array>,

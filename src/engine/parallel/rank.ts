@@ -88,7 +88,15 @@ export class Rank {
     return learningRates.slice(0, Math.ceil((count - afterItems) / batchSize)).map((learningRate, index) => {
       const first = afterItems + index * batchSize;
       return {
-        batch: { epoch, order, first, size: Math.min(batchSize, count - first), rank, workers },
+        batch: {
+          epoch,
+          order,
+          first,
+          size: Math.min(batchSize, count - first),
+          rank,
+          workers,
+          claim: workers > 1 ? this.collective.claim : undefined,
+        },
         scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
       };
     });

@@ -33,6 +33,7 @@ export function threadCollective(memory: CollectiveMemory, rank: number): Collec
     rank,
     workers,
     decide: (hasBatch) => coordinator.decide(hasBatch),
+    claim: (slot) => exchange.claim(slot),
     sum: (...parts) => exchange.sum(...parts),
     abort: () => barrier.abort(),
   };

@@ -1,5 +1,5 @@
-/** Where workers fill every core, a span costs them about a millisecond. Plugins must still seem live. */
-const SPAN_SECONDS = 0.06;
+/** Where workers fill every core, a span costs them some milliseconds. Plugins must still seem live. */
+const SPAN_SECONDS = { cpu: 0.12, gpu: 0.06, lockstep: 0 };
 /**
  * A span is at most this many times the one before, since one step says little about the next. On a GPU a whole epoch
  * may fit in a span, and it would stand idle while plugins warmed up on a series of short ones.
@@ -21,7 +21,8 @@ export class SpanPacer {
 
   observe(timed: readonly { seconds: number }[]): void {
     if (timed.length === 0) return;
-    const fitting = Math.floor((SPAN_SECONDS * timed.length) / timed.reduce((sum, { seconds }) => sum + seconds, 0));
+    const secondsEach = timed.reduce((sum, { seconds }) => sum + seconds, 0) / timed.length;
+    const fitting = Math.floor(SPAN_SECONDS[this.pace] / secondsEach);
     this.#length = Math.max(1, Math.min(fitting, MAX_GROWTH[this.pace] * this.#length));
   }
 }

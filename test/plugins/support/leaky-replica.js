@@ -14,8 +14,8 @@ export function createReplica(job, seat) {
       return gradients(batch);
     },
     memory: () => ({
-      reservedBytes: memory().reservedBytes + leak.reservedBytes,
-      inUseBytes: memory().inUseBytes + leak.inUseBytes,
+      reservedBytes: memory().reservedBytes + leak.memory.reservedBytes,
+      inUseBytes: memory().inUseBytes + leak.memory.inUseBytes,
     }),
   });
 }
