@@ -88,13 +88,12 @@ export function randomArchitecture(dice: Dice, height: number, width: number, cl
 export function wideArchitecture(dice: Dice, height: number, width: number, classes: number) {
   const filters = () => dice.pick(8, 9, 16, 23, 32, 40, 67);
   const first = tf.layers.conv2d({
-    inputShape: [height, width, 1],
     filters: filters(),
     kernelSize: 3,
     padding: 'same',
     activation: 'tanh',
   });
-  const model = tf.sequential({ layers: [first] });
+  const model = tf.sequential({ layers: [tf.layers.inputLayer({ inputShape: [height, width, 1] }), first] });
   for (let left = dice.integer(1, 2); left > 0; left--) {
     const kernelSize = dice.pick(3, 5);
     const padding = Math.min(...model.outputs[0].shape.slice(1, 3)) < kernelSize ? 'same' : dice.pick('valid', 'same');

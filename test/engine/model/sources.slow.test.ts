@@ -219,7 +219,7 @@ test('a built-in model trains without loading tfjs, also where auto passes over 
   const node = ['--require', writeFile('list-loaded.cjs', listLoaded)];
   const env = { MNIST_TRAIN_CUDA_DRIVER: join(temporaryFolder(), 'absent.so') };
   const { code, stdout, stderr } = await runCommand([...TINY_FLAGS, '--backend', 'auto'], { node, env });
-  expect([code, stdout]).toEqual([0, expect.stringMatching(/^Backend +wasm.*tensorflow: /)]);
+  expect([code, stdout]).toEqual([0, expect.stringMatching(/^Backend +native.*tensorflow: /)]);
   expect(stderr).toContain('piscina');
   expect(stderr).not.toContain('@tensorflow');
 });

@@ -11,10 +11,10 @@ import { describeOnEmulatedGpu, describeWithNvrtc, emulate } from './emulation.j
 const SMALL = '--json --epochs 1 --batch-size 4 --limit-train 8 --limit-valid 4 --telemetry-interval 0'.split(' ');
 const OWN_MODEL = ['--model', join(ROOT, 'examples/models/keras-convnet.ts'), '--backend', 'cuda'];
 
-async function expectPassedOver(cause: RegExp, remedy: RegExp, options = {}) {
+async function expectPassedOver(cause: RegExp, remedy: RegExp, options = {}, backend = 'native') {
   const auto = await runCommand(SMALL, options);
-  expect(auto.stderr).toMatch(new RegExp(`^Backend +wasm .*passed over cuda: .*${cause.source}`));
-  expect([auto.code, JSON.parse(auto.stdout)]).toMatchObject([0, { status: 'completed', backend: 'wasm' }]);
+  expect(auto.stderr).toMatch(new RegExp(`^Backend +${backend} .*passed over cuda: .*${cause.source}`));
+  expect([auto.code, JSON.parse(auto.stdout)]).toMatchObject([0, { status: 'completed', backend }]);
   const named = await runCommand([...SMALL, '--backend', 'cuda'], options);
   expect(named.stderr).toMatch(
     new RegExp(`^error: The cuda backend cannot run: .*${cause.source}.*${remedy.source}.*\\n$`),
@@ -38,7 +38,7 @@ function withoutKoffiBinary() {
 }
 
 test("without koffi's binary, auto trains on the CPU", () =>
-  expectPassedOver(/binary of koffi/, /npm install --include=optional/, { node: withoutKoffiBinary() }));
+  expectPassedOver(/binary of koffi/, /npm install --include=optional/, { node: withoutKoffiBinary() }, 'wasm'));
 
 const STUB = process.env.MNIST_TRAIN_CUDA_STUB;
 describeWithTool(

@@ -68,6 +68,7 @@ describeWithBinding('setup-tensorflow', () => {
     expect(backends).toEqual({
       cuda: { ok: false, detail: expect.stringMatching(/^no NVIDIA driver\. Install/) },
       tensorflow: { ok: true, detail: expect.stringMatching(/^trains on /) },
+      native: { ok: true, detail: expect.stringMatching(/^trains on .*\((AVX2|AVX-512|NEON)\)$/) },
       wasm: { ok: true, detail: expect.stringMatching(/^trains on /) },
     });
   });

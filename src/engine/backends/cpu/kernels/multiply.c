@@ -2,7 +2,7 @@
 
 // A tile's sums fill the registers, but for one row of `right`, one value of `left` and their product.
 #if defined(__wasm__)
-enum { TILE_ROWS = 4, TILE_VECTORS = 2 };
+enum { TILE_ROWS = 2, TILE_VECTORS = 4 };
 #elif LANES == 8
 enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
 #else

@@ -1,7 +1,7 @@
 #include "terms.h"
 
 #ifdef __wasm__
-enum { TILE = 8 };
+enum { TILE = 5 };
 #else
 enum { TILE = 12 };
 #endif
