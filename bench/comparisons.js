@@ -42,6 +42,7 @@ export const COMPARISONS = [
   ...onCpu('lenet', 3, 4),
   ...onCpu('keras', 3, 5),
   ...onCpu('deep', 1, 2),
+  ...onCpu('resnet', 1, 2).slice(0, 2),
   comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
   comparison('Two workers against two separate runs', ['twoWorkers', 'twoRuns'], timesAsFast, '×', 0.95),
   comparison("tensorflow, against tfjs-node's model.fit", ['tensorflow', 'tfjsFit'], timesAsFast, '×', 1, 1.3),

@@ -76,6 +76,11 @@ export const CONTENDERS = {
     '--model deep --epochs 1 --no-augment --limit-train 5120',
     '--model deep --samples 5120 --valid-samples 2000',
   ),
+  ...onCpu(
+    'resnet',
+    '--model resnet --epochs 1 --no-augment --limit-train 5120',
+    '--model resnet --samples 5120 --valid-samples 2000',
+  ),
   oneWorker: { title: 'lenet: native, one worker', command: ours(`--backend native --num-workers 1 ${PLAIN_RUN}`) },
   twoWorkers: { title: 'lenet: native, two workers', command: ours(`--backend native --num-workers 2 ${PLAIN_RUN}`) },
   twoRuns: {

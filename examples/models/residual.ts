@@ -1,4 +1,4 @@
-// A small residual network. Its branches need the tensorflow backend, which `auto` then chooses.
+// A small residual network: a functional model, in which a tensor feeds two layers.
 //   mnist-train --model examples/models/residual.ts
 import type * as tfjs from '@tensorflow/tfjs';
 import type { ModelContext } from 'mnist-train';

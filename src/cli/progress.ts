@@ -87,7 +87,9 @@ function introduction(run: RunInfo, terminal: Terminal): string[] {
   const resumed = run.resumedAt === undefined ? '' : `, resumed after step ${count(run.resumedAt)}`;
   return [
     `Backend  ${place}${passedOver && terminal.style('dim', ` (passed over ${passedOver})`)}`,
-    printable(`Data     ${data.name}: ${sizes}; ${data.height}×${data.width} pixels; ${classes.length} classes`),
+    printable(
+      `Data     ${data.name}: ${sizes}; ${data.height}×${data.width} ${data.channels === 1 ? '' : 'colour '}pixels; ${classes.length} classes`,
+    ),
     ...data.notes.map((note) => printable(`         ${terminal.wording.of(note)}`)),
     printable(
       `Model    ${model.name}: ${counted(model.parameters, 'weight')}; ` +

@@ -92,6 +92,7 @@ export function checkScript(script: Script): CheckedScript {
       hash: '',
       height: SIDE,
       width: SIDE,
+      channels: 1,
       normalization: { mean: 0, std: 1 },
       samples,
       notes: [],

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { imageShape, sizeOf } from '../engine/core/shape.js';
 import type { Predictions, Scores } from '../engine/core/values.js';
 import type { Weights } from '../engine/events/contract.js';
 import type { Tally } from '../engine/recipe/loss.js';
@@ -23,7 +24,8 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
     memory,
     weights = (step) => ({ weight: { shape: [1], values: Float32Array.of(step) } }),
   } = script;
-  const { height, width, samples } = run.data;
+  const { samples } = run.data;
+  const image = imageShape(run.data);
   let step = script.resumeFrom?.step ?? 0;
 
   /** All of class 0. */
@@ -54,10 +56,10 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
     },
     samples(split) {
       const labels = new Uint8Array(samples[split]);
-      return { pixels: new Uint8Array(labels.length * height * width), labels, height, width };
+      return { pixels: new Uint8Array(labels.length * sizeOf(image)), labels, ...image };
     },
     tensors: async () => weights(step),
-    predict: async (pixels) => predictionsFor(pixels.length / (height * width)),
+    predict: async (pixels) => predictionsFor(pixels.length / sizeOf(image)),
     memory: async () => memory?.({ step, cleanups: requests.cleanups }),
     restoreWeights: async (saved) => void requests.restored.push(saved),
     releaseMemory: async () => void requests.cleanups++,

@@ -23,7 +23,7 @@ export const command: Command = {
 };
 
 function describe(evaluation: Evaluation, terminal: Terminal): string[] {
-  const { data, split, samples, loss, accuracy, classes, byClass } = evaluation;
+  const { data, split, samples, loss, accuracy, classes, byClass, notes = [] } = evaluation;
   const source = printable(split ? `${data}, ${split} split` : data);
   const rows = byClass.map((row) => [
     count(row.samples),
@@ -32,6 +32,7 @@ function describe(evaluation: Evaluation, terminal: Terminal): string[] {
   ]);
   return [
     `Accuracy ${terminal.style('bold', percent(accuracy))}, loss ${loss.toFixed(4)}, on ${counted(samples, 'image')} of ${source}`,
+    ...notes.map((note) => terminal.style('dim', terminal.wording.of(note))),
     '',
     ...table([['Images', 'Accuracy', 'Class'], ...rows]),
     '',

@@ -5,7 +5,7 @@ import { printable } from '../terminal.js';
 
 const HOW_TO_USE = {
   tfjs: 'Its model.json takes pixels from 0 to 1 and gives logits. The class names are in its userDefinedMetadata.',
-  onnx: 'It takes "pixels" [batch, 1, height, width] from 0 to 1 and gives "logits". The class names are in its metadata.',
+  onnx: 'It takes "pixels" [batch, channels, height, width] from 0 to 1 and gives "logits". The class names are in its metadata.',
   safetensors: "The weights are in tfjs's layouts. The layers, normalization and class names are in its metadata.",
 };
 

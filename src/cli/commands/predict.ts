@@ -3,6 +3,7 @@ import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
 import { readAt } from '../../engine/data/inputs/input.js';
 import { textOf } from '../../engine/data/inputs/lines.js';
+import { strongest } from '../../engine/data/pictures/framing.js';
 import { writeAtomically } from '../../engine/files/write-atomically.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { checkNotRunFile } from '../../engine/runs/run-files.js';
@@ -42,6 +43,8 @@ export const command: Command = {
         if (show) terminal.print(drawing(prediction.seen));
       }
     }
+    const note = answers.find((answer) => answer.note)?.note;
+    if (note && !json) terminal.print(terminal.style('dim', note));
     if (typeof output === 'string' && answers.length > 0) {
       writeAtomically(output, submission(answers));
       terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
@@ -88,7 +91,8 @@ function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
 }
 
 /** Two characters a pixel, since a character is twice as high as it is wide. */
-function drawing({ pixels, height, width }: Answer['seen']): string {
+function drawing({ pixels: all, height, width, channels = 1 }: Answer['seen']): string {
+  const pixels = strongest(all, channels, Math.max);
   const shadeOf = (value: number) => SHADES[Math.round((value / 255) * (SHADES.length - 1))].repeat(2);
   const rowAt = (_: unknown, y: number) =>
     `|${Array.from(pixels.subarray(y * width, (y + 1) * width), shadeOf).join('')}|`;

@@ -1,6 +1,7 @@
 import { basename, resolve } from 'node:path';
 import { type Job, shareLimit } from '../backends/backend.js';
 import { BACKENDS, type Choice } from '../backends/choose-backend.js';
+import { RGB } from '../data/colour.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
 import type { RunInfo } from '../events/contract.js';
@@ -18,12 +19,16 @@ export interface PreparedRun {
   job: Job;
   workers: WorkerGroup;
   run: RunInfo;
+  /** For when it starts. */
+  warnings: string[];
 }
 
 export async function loadJob(options: ResolvedOptions): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
   const dataset = await loadDataset(options);
-  return jobOf(options, dataset, await loadModel(options.model, dataset, options.seed));
+  const model = await loadModel(options.model, dataset, options.seed);
+  const { channels } = model.input;
+  return jobOf(options, channels === dataset.channels ? dataset : await loadDataset(options, channels), model);
 }
 
 export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {
@@ -47,7 +52,7 @@ export async function prepareRun(options: ResolvedOptions, job: Job): Promise<Pr
 export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<WorkerGroup>): PreparedRun {
   const { model, dataset, recipe } = job;
   const { backend, passedOver, started: workers } = choice;
-  const { name, hash, height, width, normalization, validatesOnTest, notes, classes, splits } = dataset;
+  const { name, hash, height, width, channels, normalization, validatesOnTest, notes, classes, splits } = dataset;
   const samples = {
     train: splits.train.labels.length,
     valid: splits.valid.labels.length,
@@ -57,16 +62,16 @@ export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<W
   const run: RunInfo = {
     name: dir === undefined ? newRunName() : basename(dir),
     dir,
-    options: { ...options, learningRate: recipe.peakLearningRate },
+    options: { ...options, color: channels === RGB, learningRate: recipe.peakLearningRate },
     backend,
     passedOver,
     devices: workers.placement.devices,
     workers: workers.placement.workers,
     model: { name: model.name, parameters: weightCount(model.tensors) },
-    data: { name, hash, height, width, normalization, samples, validatesOnTest, notes },
+    data: { name, hash, height, width, channels, normalization, samples, validatesOnTest, notes },
     classes,
     stepsPerEpoch: Math.ceil(samples.train / recipe.batchSize),
     plannedSteps: recipe.plannedSteps,
   };
-  return { job, workers, run };
+  return { job, workers, run, warnings: [...(workers.placement.warnings ?? [])] };
 }

@@ -10,6 +10,7 @@ import type { Snapshot } from '../runs/snapshot.js';
 import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
 import { loadJob, type PreparedRun, prepareRun } from './prepare-run.js';
+import { shadowingModel } from './shadowing-model.js';
 
 export const LIBRARY_SETTINGS = {
   plugins: setting.custom(
@@ -45,8 +46,12 @@ export async function startRun(
 ): Promise<TrainResult> {
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const resolved = resolveOptions(given);
+  const shadowing = shadowingModel(resolved.model);
+  if (shadowing) resolved.model = shadowing.model;
   for (const plugin of plugins) checkPlugin(plugin);
-  return execute(await prepareRun(resolved, await loadJob(resolved)), { ...controls, plugins, signal });
+  const prepared = await prepareRun(resolved, await loadJob(resolved));
+  if (shadowing) prepared.warnings.push(shadowing.warning);
+  return execute(prepared, { ...controls, plugins, signal });
 }
 
 export async function execute(prepared: PreparedRun, controls: Controls): Promise<TrainResult> {
@@ -58,7 +63,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
     warnings.push(message);
     onWarning?.(message);
   };
-  const { interrupter, placement } = workers;
+  const { interrupter } = workers;
   const interrupt = () => interrupter.interrupt();
   signal?.addEventListener('abort', interrupt);
   if (signal?.aborted) interrupt();
@@ -69,7 +74,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
   try {
     const owner = { run, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
     folder = controls.openFolder?.(owner, warn) ?? RunFolder.create(owner);
-    for (const warning of placement.warnings ?? []) warn(warning);
+    for (const warning of prepared.warnings) warn(warning);
     const { epochs, maxSteps, validBatchSize } = run.options;
     const { plannedSteps } = run;
     outcome = await new Trainer({

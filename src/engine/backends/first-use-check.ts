@@ -1,7 +1,9 @@
 // Compares a replica with the CPU's kernels on a few samples. It runs on the very replica that will train, so it tries
 // the same launches and costs no second context, and it puts back all that it changes.
+
 import { messageOf } from '../core/errors.js';
 import { draw } from '../core/random.js';
+import { sizeOf } from '../core/shape.js';
 import { sliceSamples } from '../data/dataset.js';
 import { valuesOf, weightCount } from '../model/plan.js';
 import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
@@ -72,7 +74,7 @@ function fewSamples(job: Job, workers: number): Job {
 }
 
 function logitsOf({ dataset }: InferenceJob, candidate: Predictor, trusted: Predictor, attempt: number) {
-  const noise = new Uint8Array(dataset.height * dataset.width).map((_, i) => draw(attempt, i));
+  const noise = new Uint8Array(sizeOf(dataset)).map((_, i) => draw(attempt, i));
   return { what: 'the logits', actual: candidate.logits(noise), expected: trusted.logits(noise), floor: 0.01 };
 }
 

@@ -27,9 +27,13 @@ export interface Device {
   uuid?: string;
 }
 
+/** A model's input is `(pixel / 255 - mean) / std`. */
 export interface Normalization {
+  /** Over all channels. */
   mean: number;
   std: number;
+  /** Of red, green and blue. Where it is present, these are what is applied. */
+  byChannel?: { mean: number; std: number }[];
 }
 
 export interface Tensor {

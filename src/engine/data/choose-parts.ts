@@ -1,5 +1,6 @@
 // Picks one dataset among the files that were found, and pairs its images with their labels, split by split.
 import { createHash } from 'node:crypto';
+import { sizeOf } from '../core/shape.js';
 import { adjustForEmnist } from './emnist.js';
 import type { Contents, Part, ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
 import type { Input } from './inputs/input.js';
@@ -62,9 +63,9 @@ async function readSplit(parts: FoundPart[], request: ReadRequest): Promise<Spli
 
   const labelPart = contents.labels ? undefined : await onlyOne(parts, 'labels');
   if (labelPart) {
-    const { pixels, height, width } = contents.images;
     contents.labels = (await read(labelPart)).labels;
-    const [images, labels] = [pixels.length / (height * width), contents.labels?.indices.length];
+    const images = contents.images.pixels.length / sizeOf(contents.images);
+    const labels = contents.labels?.indices.length;
     if (images !== labels) {
       refuse(
         where,

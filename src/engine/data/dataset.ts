@@ -1,15 +1,16 @@
+import type { Shape } from '../core/shape.js';
 import type { Normalization, Split } from '../core/values.js';
 
 /** Views of shared memory, so that a worker receives them without a copy. */
 export interface Samples {
-  /** [samples, height, width], 0 to 255 */
+  /** [samples, height, width, channels], 0 to 255 */
   pixels: Uint8Array;
   /** Indices into the dataset's `classes`. */
   labels: Uint8Array;
 }
 
 /** What a model is given, and what it chooses among. */
-export interface ImageForm extends ImageSize {
+export interface ImageForm extends Shape {
   classes: string[];
   normalization: Normalization;
 }
@@ -33,8 +34,10 @@ export interface ImageSize {
 
 /** Samples that are already in memory. They are copied, and never changed. */
 export interface DataArrays extends ImageSize {
-  /** [samples, height, width], from 0 to 255 or from 0 to 1. */
+  /** [samples, height, width, channels], from 0 to 255 or from 0 to 1. */
   pixels: ArrayLike<number>;
+  /** 1, the default, or 3 for red, green and blue. */
+  channels?: number;
   labels: ArrayLike<number | bigint | string>;
   /** Names for labels that count from 0. */
   classes?: readonly string[];
@@ -47,9 +50,9 @@ export const NO_SAMPLES: Samples = { pixels: new Uint8Array(), labels: new Uint8
 
 /** A view of at most `count` samples, from `first` on. */
 export function sliceSamples({ pixels, labels }: Samples, first: number, count = labels.length): Samples {
-  const area = labels.length === 0 ? 0 : pixels.length / labels.length;
+  const size = labels.length === 0 ? 0 : pixels.length / labels.length;
   return {
-    pixels: pixels.subarray(first * area, (first + count) * area),
+    pixels: pixels.subarray(first * size, (first + count) * size),
     labels: labels.subarray(first, first + count),
   };
 }

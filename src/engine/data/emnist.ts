@@ -24,7 +24,7 @@ export function adjustForEmnist(
   note: (text: string) => void,
 ): void {
   const subset = fileName.toLowerCase().match(/^emnist[-_]([a-z]+)[-_](train|test|t10k)/)?.[1] ?? '';
-  if (!Object.hasOwn(ALPHABETS, subset) || images.height !== images.width) return;
+  if (!Object.hasOwn(ALPHABETS, subset) || images.height !== images.width || images.channels > 1) return;
   transpose(images);
   note("EMNIST's transposed images are turned upright");
   const titles = labels?.names.map((name) => ALPHABETS[subset][Number(name)]?.trim());

@@ -7,8 +7,9 @@ import { type KnownSet, readManifest } from './manifest.js';
 const IDX_BYTES = 0x800;
 
 export function checksumsOf({ images, labels: { indices } }: LabelledSamples): string[] {
+  const { height, width, channels } = images;
   return [
-    idxChecksum([indices.length, images.height, images.width], images.pixels),
+    idxChecksum([indices.length, height, width, ...(channels > 1 ? [channels] : [])], images.pixels),
     idxChecksum([indices.length], indices),
   ];
 }

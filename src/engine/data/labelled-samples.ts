@@ -1,4 +1,5 @@
 // Reads one split with its labels, and brings it into line with another split or with a model.
+import { widened } from './colour.js';
 import type { ImageSize, Samples } from './dataset.js';
 import type { ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
 import { type Labels, labelKey, renumber } from './labels.js';
@@ -46,8 +47,8 @@ export function checkSize({ where, images }: SplitContents, size: ImageSize, des
   );
 }
 
-/** Renumbers the labels, in place, as the target's classes of the same names. */
-export function conform(samples: LabelledSamples, target: Target): Samples {
+/** Renumbers the labels, in place, as the target's classes of the same names. `request` is what they were read with. */
+export function conform(samples: LabelledSamples, target: Target, request: ReadRequest): Samples {
   checkSize(samples, target, target.description);
   const { names, titles = names, indices } = samples.labels;
   const attempts = [titles, names].flatMap((own) =>
@@ -62,5 +63,5 @@ export function conform(samples: LabelledSamples, target: Target): Samples {
     const problem = `It has labels that ${target.description} lacks: ${strangers}. The classes are ${known}. ${remedy}`;
     refuse(samples.where, problem);
   }
-  return { pixels: samples.images.pixels, labels: renumber(indices, places) };
+  return { pixels: widened(samples.where, samples.images, request).pixels, labels: renumber(indices, places) };
 }

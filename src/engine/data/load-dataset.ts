@@ -1,32 +1,38 @@
 import { refuseOption } from '../core/errors.js';
-import { type DataSource, type Dataset, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
+import { conversionNote, convertPixels, RGB } from './colour.js';
+import { type DataSource, type Dataset, type ImageForm, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
-import { normalizationOf } from './normalization.js';
-import type { DataShape, StoredDataset } from './own-data.js';
+import { givenNormalization, normalizationOf } from './normalization.js';
+import type { Choices, StoredDataset } from './own-data.js';
 import type { DataOptions, ReadingChoices } from './settings.js';
 
 const DEFAULT_VALID_SHARE = 0.1;
 
 const ownData = () => import('./own-data.js');
 
-/** The data exactly as a run with these options sees it: split, limited and with its normalization. */
-export async function loadDataset(options: DataOptions): Promise<Dataset> {
-  const { data, validData, validSplit, limitTrain, limitValid, normalize } = options;
+/** The data exactly as a run with these options sees it: split, limited and with its normalization. A model's channels beat `color`. */
+export async function loadDataset(given: DataOptions, modelChannels?: number): Promise<Dataset> {
+  const { data, validData, validSplit, limitTrain, limitValid, normalize, color } = given;
+  const channels = modelChannels ?? (color === undefined ? undefined : color ? RGB : 1);
+  const options = { ...given, channels, isForModel: modelChannels !== undefined };
   if (validData !== undefined && validSplit !== undefined) {
     refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
   // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
   const limits = validData === undefined && validSplit === undefined ? options : {};
-  const stored = data === undefined ? await loadMnist(limits) : await (await ownData()).readOwnData(data, options);
+  const stored =
+    data === undefined
+      ? inChannels(await loadMnist(limits), options)
+      : await (await ownData()).readOwnData(data, options);
   const { origin: _origin, ...dataset } = await withValidation(stored, options);
   const { train, valid, test } = dataset.splits;
   const limited = sliceSamples(train, 0, limitTrain);
   return {
     ...dataset,
     normalization: normalize
-      ? { mean: normalize[0], std: normalize[1] }
-      : (dataset.normalization ?? normalizationOf(train.pixels)),
+      ? givenNormalization(normalize, dataset.channels)
+      : (dataset.normalization ?? normalizationOf(train.pixels, dataset.channels)),
     splits: { train: limited, valid: sliceSamples(valid, 0, limitValid), test },
     notes: [...dataset.notes, ...(data === undefined ? [] : missingClassNotes(limited, dataset.classes))],
   };
@@ -35,14 +41,24 @@ export async function loadDataset(options: DataOptions): Promise<Dataset> {
 /** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
 export async function loadForModel(
   source: DataSource,
-  model: DataShape,
+  model: ImageForm,
   choices: ReadingChoices = {},
 ): Promise<Dataset> {
   return (await ownData()).readForModel(source, model, choices);
 }
 
+function inChannels(mnist: Dataset, choices: Choices): Dataset {
+  if (choices.channels !== RGB) return mnist;
+  const [train, valid] = [mnist.splits.train, mnist.splits.valid].map(({ pixels, labels }) => {
+    const wide = new Uint8Array(new SharedArrayBuffer(RGB * pixels.length));
+    convertPixels(pixels, wide);
+    return { pixels: wide, labels };
+  });
+  return { ...mnist, channels: RGB, splits: { ...mnist.splits, train, valid }, notes: [conversionNote(choices)] };
+}
+
 /** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
-async function withValidation(dataset: StoredDataset, options: DataOptions): Promise<StoredDataset> {
+async function withValidation(dataset: StoredDataset, options: DataOptions & Choices): Promise<StoredDataset> {
   const { validData, validSplit, limitValid, seed } = options;
   const { train, valid, test } = dataset.splits;
   const held = [valid, test].filter(({ labels }) => labels.length > 0);

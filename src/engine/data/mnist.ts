@@ -34,6 +34,7 @@ export async function loadMnist({ limitTrain = 60_000, limitValid = 10_000 }: Li
     hash: createHash('sha256').update(Object.values(sha256).join('')).digest('hex'),
     height: SIDE,
     width: SIDE,
+    channels: 1,
     classes,
     normalization,
     splits: { train, valid, test: NO_SAMPLES },

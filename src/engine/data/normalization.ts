@@ -1,13 +1,41 @@
+import { refuseOption } from '../core/errors.js';
 import type { Normalization } from '../core/values.js';
 
-/** The mean and deviation of pixels on the scale 0 to 1. Counting first makes them independent of the order. */
-export function normalizationOf(pixels: Uint8Array): Normalization {
-  const counts = new Uint32Array(256);
-  for (let i = 0; i < pixels.length; i++) counts[pixels[i]]++;
+type Moments = Omit<Normalization, 'byChannel'>;
+
+/** Of pixels on the scale 0 to 1. Counting first makes it independent of their order. */
+export function normalizationOf(pixels: Uint8Array, channels: number): Normalization {
+  const counts = Array.from({ length: channels }, (_, channel) => {
+    const ofValue = new Uint32Array(256);
+    for (let i = channel; i < pixels.length; i += channels) ofValue[pixels[i]]++;
+    return ofValue;
+  });
+  const overall = momentsOf(counts.reduce((all, more) => all.map((count, value) => count + more[value])));
+  return channels === 1 ? overall : { ...overall, byChannel: counts.map(momentsOf) };
+}
+
+/** Of the option `normalize`: a mean and a deviation, or three of each. */
+export function givenNormalization(numbers: readonly number[], channels: number): Normalization {
+  if (numbers.length === 2) return { mean: numbers[0], std: numbers[1] };
+  if (channels === 1)
+    refuseOption('`normalize` has six numbers, but the model gets grey. Give two, or train in `color`.');
+  const byChannel = numbers.slice(0, channels).map((mean, channel) => ({ mean, std: numbers[channels + channel] }));
+  const average = (of: (moments: Moments) => number): number =>
+    byChannel.reduce((sum, it) => sum + of(it), 0) / channels;
+  const mean = average((it) => it.mean);
+  return { mean, std: Math.sqrt(average((it) => it.std ** 2 + (it.mean - mean) ** 2)), byChannel };
+}
+
+export function channelMoments({ mean, std, byChannel }: Normalization, channels: number): Moments[] {
+  return byChannel ?? Array.from({ length: channels }, () => ({ mean, std }));
+}
+
+function momentsOf(counts: Uint32Array): Moments {
+  const total = counts.reduce((sum, count) => sum + count);
   const average = (of: (value: number) => number): number =>
-    counts.reduce((sum, count, value) => sum + count * of(value), 0) / pixels.length;
+    counts.reduce((sum, count, value) => sum + count * of(value), 0) / total;
   const mean = average((value) => value);
   const deviation = Math.sqrt(average((value) => (value - mean) * (value - mean)));
-  // Blank images have no deviation to divide by.
+  // A blank channel has no deviation to divide by.
   return { mean: mean / 255, std: deviation / 255 || 1 };
 }

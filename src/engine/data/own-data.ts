@@ -1,7 +1,8 @@
 // The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
 import { basename, resolve } from 'node:path';
 import type { Normalization } from '../core/values.js';
-import { type DataSource, type Dataset, NO_SAMPLES } from './dataset.js';
+import { widened } from './colour.js';
+import { type DataSource, type Dataset, type ImageForm, NO_SAMPLES } from './dataset.js';
 import { findSplits } from './find-splits.js';
 import type { ReadRequest } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
@@ -11,8 +12,7 @@ import { type KnownSet, readManifest } from './manifest.js';
 import { quote, refuse } from './refuse.js';
 import type { ReadingChoices } from './settings.js';
 
-/** What a trained model knows of the data that it takes. */
-export type DataShape = Pick<Dataset, 'height' | 'width' | 'classes' | 'normalization'>;
+export type Choices = ReadingChoices & Pick<ReadRequest, 'channels' | 'isForModel'>;
 
 /** With its splits as the files have them, and a normalization only if one is published. */
 export interface StoredDataset extends Omit<Dataset, 'normalization'> {
@@ -21,7 +21,7 @@ export interface StoredDataset extends Omit<Dataset, 'normalization'> {
   origin?: { checksums: string[]; labelNames: string[] };
 }
 
-export async function readOwnData(source: DataSource, choices: ReadingChoices): Promise<StoredDataset> {
+export async function readOwnData(source: DataSource, choices: Choices): Promise<StoredDataset> {
   const notes: string[] = [];
   const [height, width] = choices.imageSize ?? [];
   const request = requestOf(choices, notes, choices.imageSize && { height, width });
@@ -40,15 +40,16 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
   }
   const { checksums, known } = identify(train, notes);
   const { titles: classes = names } = train.labels;
-  const size = { height: train.images.height, width: train.images.width };
+  const { pixels, ...size } = widened(train.where, train.images, request);
+  const likeTrain = { ...request, size, channels: size.channels };
   const target = { ...size, description: 'the training data', namings: [classes, names] };
 
-  const splits = { train: { pixels: train.images.pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES };
+  const splits = { train: { pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES };
   for (const split of ['valid', 'test'] as const) {
-    const contents = await readers[split]?.({ ...request, size });
+    const contents = await readers[split]?.(likeTrain);
     if (contents?.labels) {
       const samples = requireLabels(contents);
-      splits[split] = conform(samples, target);
+      splits[split] = conform(samples, target, likeTrain);
       checksums.push(...checksumsOf(samples));
     } else if (contents) notes.push(unlabelledNote(contents));
   }
@@ -58,37 +59,41 @@ export async function readOwnData(source: DataSource, choices: ReadingChoices): 
 }
 
 /** The samples of `source` to validate `dataset` on, and the hash and notes of both together. */
-export async function readValidData(source: DataSource, dataset: StoredDataset, choices: ReadingChoices) {
-  const { height, width, classes, origin = { checksums: [dataset.hash], labelNames: classes } } = dataset;
+export async function readValidData(source: DataSource, dataset: StoredDataset, choices: Choices) {
+  const { height, width, channels, classes, origin = { checksums: [dataset.hash], labelNames: classes } } = dataset;
   const notes = [...dataset.notes];
   const target = { height, width, description: 'the training data', namings: [classes, origin.labelNames] };
-  const { held, samples } = await readAgainst(source, target, choices, notes);
+  const { held, samples } = await readAgainst(source, target, { ...choices, channels }, notes);
   return { samples, notes, hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames) };
 }
 
-export async function readForModel(source: DataSource, model: DataShape, choices: ReadingChoices): Promise<Dataset> {
-  const { height, width, classes, normalization } = model;
+export async function readForModel(source: DataSource, model: ImageForm, choices: ReadingChoices): Promise<Dataset> {
+  const { height, width, channels, classes, normalization } = model;
   const notes: string[] = [];
   const target: Target = { height, width, description: 'the model', namings: [classes] };
   // A well-known set's files number its classes, also when they hold only some of its samples.
   if (Object.values(readManifest()).some((set) => String(set.classes) === String(classes))) {
     target.namings.push(classes.map((_, index) => String(index)));
   }
-  const { held, samples, known } = await readAgainst(source, target, choices, notes);
+  const { held, samples, known } = await readAgainst(source, target, { ...choices, channels, isForModel: true }, notes);
   const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(held), classes)];
   const splits = { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES };
-  return { name, hash, height, width, classes, normalization, splits, notes };
+  return { name, hash, height, width, channels, classes, normalization, splits, notes };
 }
 
-async function readAgainst(source: DataSource, target: Target, choices: ReadingChoices, notes: string[]) {
+async function readAgainst(source: DataSource, target: Target, choices: Choices, notes: string[]) {
   const request = requestOf(choices, notes, { height: target.height, width: target.width });
   const held = await readHeldSamples(await findSplits(source, choices.subset, request.note), request);
   const { known } = identify(held, notes);
-  return { held, known, samples: conform(held, target) };
+  return { held, known, samples: conform(held, target, request) };
 }
 
-function requestOf({ labelColumn }: ReadingChoices, notes: string[], size: ReadRequest['size']): ReadRequest {
-  return { size, labelColumn, note: (text) => noteOnce(notes, text) };
+function requestOf(
+  { labelColumn, channels, isForModel }: Choices,
+  notes: string[],
+  size: ReadRequest['size'],
+): ReadRequest {
+  return { size, labelColumn, channels, isForModel, note: (text) => noteOnce(notes, text) };
 }
 
 function noteOnce(notes: string[], text: string): void {

@@ -1,3 +1,4 @@
+import { imageShape, type Shape, sizeOf } from '../core/shape.js';
 import type { ImageSize } from './dataset.js';
 import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
 import { refuse } from './refuse.js';
@@ -7,18 +8,13 @@ const UNIT_MAX = 1.001;
 const FEWER = 'If it is not damaged, use fewer samples.';
 const SCALE_REMEDY = 'Save pixels as 0 to 255 or as 0 to 1, without normalizing them.';
 
-export interface Images extends ImageSize {
-  /** [images, height, width], in shared memory. */
+export interface Images extends Shape {
+  /** [images, height, width, channels], in shared memory. */
   pixels: Uint8Array;
 }
 
 export function sizeText({ height, width }: ImageSize): string {
   return `${height}×${width}`;
-}
-
-/** Rec. 601 luma, as Pillow and OpenCV compute it. */
-export function greyOf(red: number, green: number, blue: number): number {
-  return red === green && green === blue ? red : 0.299 * red + 0.587 * green + 0.114 * blue;
 }
 
 /** The size of images that are stored as flat rows of `area` pixels. */
@@ -35,14 +31,14 @@ export function sizeOfRows(where: string, area: number, wanted?: ImageSize): Ima
   refuse(where, `Its rows have ${area} pixels, which makes no square image. ${remedy}`);
 }
 
-export function checkLimits(where: string, count: number, size: ImageSize): void {
+export function checkLimits(where: string, count: number, size: Shape): void {
   const { height, width } = size;
-  if (count * height * width === 0) refuse(where, 'It holds no images. Check that it is the right file.');
+  if (count * sizeOf(size) === 0) refuse(where, 'It holds no images. Check that it is the right file.');
   if (Math.max(height, width) > MAX_SIDE) {
     const problem = `Its images are ${sizeText(size)} pixels, and the limit is ${MAX_SIDE}×${MAX_SIDE}. Scale them down.`;
     refuse(where, problem);
   }
-  if (count * height * width > MAX_PIXEL_BYTES) {
+  if (count * sizeOf(size) > MAX_PIXEL_BYTES) {
     const claim = `It claims ${count} images of ${sizeText(size)} pixels`;
     refuse(where, `${claim}, more than the limit of ${MAX_PIXEL_BYTES / GIB} GiB. ${FEWER}`);
   }
@@ -53,10 +49,9 @@ export function checkSampleCount(where: string, count: number): void {
   if (count > MAX_SAMPLES) refuse(where, `It claims more than the limit of ${MAX_SAMPLES} samples. ${FEWER}`);
 }
 
-export function allocateImages(where: string, count: number, size: ImageSize): Images {
+export function allocateImages(where: string, count: number, size: Shape): Images {
   checkLimits(where, count, size);
-  const { height, width } = size;
-  return { height, width, pixels: new Uint8Array(new SharedArrayBuffer(count * height * width)) };
+  return { ...imageShape(size), pixels: new Uint8Array(new SharedArrayBuffer(count * sizeOf(size))) };
 }
 
 /** Turns images into bytes as they stream past, and finds out on the way whether their scale ends at 1 or at 255. */
@@ -75,7 +70,7 @@ export class PixelCollector {
     private readonly where: string,
     private readonly rowName: string,
     count: number,
-    size: ImageSize,
+    size: Shape,
   ) {
     this.#images = allocateImages(where, count, size);
   }
@@ -117,9 +112,10 @@ export class PixelCollector {
   }
 
   finish(note: (text: string) => void): Images {
-    const { pixels, height, width } = this.#images;
+    const { pixels } = this.#images;
+    const size = sizeOf(this.#images);
     if (this.#byteRow === undefined) {
-      for (const start of this.#undecided) for (let i = start; i < start + height * width; i++) pixels[i] *= 255;
+      for (const start of this.#undecided) for (let i = start; i < start + size; i++) pixels[i] *= 255;
       note('pixels are read on the scale 0 to 1');
     }
     if (this.#wasRounded) note('pixels are rounded to whole numbers from 0 to 255');

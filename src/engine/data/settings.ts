@@ -29,6 +29,10 @@ export const DATA_SETTINGS = {
     above: 0,
     below: 1,
   }),
+  color: setting.toggle({
+    help: 'Keep red, green and blue, rather than turn colour grey',
+    otherwise: 'only for a model whose input has three channels',
+  }),
   ...READING_SETTINGS,
 };
 

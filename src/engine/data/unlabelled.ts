@@ -1,26 +1,37 @@
-import type { ImageSize } from './dataset.js';
+import type { Shape } from '../core/shape.js';
+import { conversionNote, widened } from './colour.js';
 import { findSplits } from './find-splits.js';
 import { FORMATS } from './formats/index.js';
 import { isFolder, listInputs } from './inputs/list-inputs.js';
 import { checkSize } from './labelled-samples.js';
 import type { ReadingChoices } from './settings.js';
 
+export interface Rows {
+  pixels: Uint8Array;
+  /** Whether they were turned grey, or widened to colour. */
+  isConverted: boolean;
+}
+
 /**
- * The pixels, as [images, height, width], of a file of many images, such as Kaggle's test.csv. Labels are left
+ * The pixels, in the model's `shape`, of a file of many images, such as Kaggle's test.csv. Labels are left
  * out, and of an .npz with several splits the test split is read. Undefined for a folder or any other kind of file.
  */
 export async function readUnlabelledRows(
   path: string,
-  { height, width }: ImageSize,
+  shape: Shape,
   { labelColumn, subset }: ReadingChoices = {},
-): Promise<Uint8Array | undefined> {
+): Promise<Rows | undefined> {
   if (isFolder(path)) return undefined;
   const heads = await Promise.all((await listInputs(path)).inputs.slice(0, 16).map((input) => input.head()));
   if (!heads.some((head) => FORMATS.some(({ recognises }) => recognises(head)))) return undefined;
 
-  const note = (): void => {};
+  const notes: string[] = [];
+  const note = (text: string): void => void notes.push(text);
+  const request = { size: shape, channels: shape.channels, isForModel: true, labelColumn, note };
   const { test, valid, train } = await findSplits(path, subset, note);
-  const contents = await (test ?? valid ?? train)?.({ size: { height, width }, labelColumn, note });
-  if (contents) checkSize(contents, { height, width }, 'the model');
-  return contents?.images.pixels;
+  const contents = await (test ?? valid ?? train)?.(request);
+  if (!contents) return undefined;
+  checkSize(contents, shape, 'the model');
+  const { pixels } = widened(contents.where, contents.images, request);
+  return { pixels, isConverted: notes.some((text) => text.endsWith(conversionNote(request))) };
 }

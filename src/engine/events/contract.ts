@@ -57,6 +57,8 @@ export interface RunInfo {
     hash: string;
     height: number;
     width: number;
+    /** 1 for grey, 3 for colour. A real run always has it. */
+    channels?: number;
     normalization: Normalization;
     samples: Record<Split, number>;
     /** Whether the validation samples are the data's test split, as MNIST's are without `validSplit`. */
@@ -176,8 +178,8 @@ export interface Context {
   warn(message: string): void;
   stop(reason: string): void;
   requestCheckpoint(): void;
-  /** Views of the memory that the workers train from: read them, never write. Pixels are [samples, height, width]. */
-  samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number };
+  /** Views of the memory that the workers train from: read them, never write. Pixels are [samples, height, width, channels]. */
+  samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number; channels?: number };
   weights(): Promise<Weights>;
   /** Only while workers are idle. */
   restoreWeights(saved: Weights): Promise<void>;

@@ -1,9 +1,13 @@
 // Translates the layer plan to ONNX. The plan's images have their channels last, and ONNX's have them first.
+
 import { MnistTrainError } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
+import type { Shape } from '../core/shape.js';
+import { imageShape, sameShape, sizeOf, vector } from '../core/shape.js';
+import { channelMoments } from '../data/normalization.js';
 import { writeAtomically } from '../files/write-atomically.js';
-import type { Activation, ConvLayer, Layer, PoolLayer, Shape, TensorSpec } from '../model/plan.js';
-import { IMAGE, sameShape, sizeOf, vector } from '../model/plan.js';
+import type { Activation, ConvLayer, Layer, PoolLayer, TensorSpec } from '../model/plan.js';
+import { IMAGE } from '../model/plan.js';
 import { readPlan } from '../model/read-plan.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type Attributes, OnnxGraph } from './onnx-graph.js';
@@ -12,18 +16,24 @@ const [INPUT, OUTPUT] = ['pixels', 'logits'];
 const TO_CHANNELS_LAST = { perm: [0, 2, 3, 1] };
 const TO_CHANNELS_FIRST = { perm: [0, 3, 1, 2] };
 
-/** A model that takes `pixels` [batch, 1, height, width] from 0 to 1, and gives `logits` [batch, classes]. */
+/** A model that takes `pixels` [batch, channels, height, width] from 0 to 1, and gives `logits` [batch, classes]. */
 export function writeOnnx(path: string, model: SavedModel): void {
-  const { name, topology, height, width, classes, normalization } = model;
-  const plan = readPlan(topology, { height, width, channels: 1 });
+  const { name, topology, classes, normalization } = model;
+  const { height, width, channels } = imageShape(model);
+  const plan = readPlan(topology, { height, width, channels });
   if ('unsupported' in plan) {
     const message = `The model's ${plan.unsupported}, which ONNX export does not cover. Use \`format: 'tfjs'\`.`;
     throw new MnistTrainError('INVALID_MODEL', message);
   }
   const translation = new Translation(model);
   const { graph } = translation;
-  translation.apply('Sub', [graph.scalar(normalization.mean)]);
-  translation.apply('Div', [graph.scalar(normalization.std)]);
+  const byChannel = (moment: 'mean' | 'std'): string =>
+    graph.constant(
+      Float32Array.from(channelMoments(normalization, channels), (it) => it[moment]),
+      [channels, 1, 1],
+    );
+  translation.apply('Sub', [byChannel('mean')]);
+  translation.apply('Div', [byChannel('std')]);
   translation.finish(IMAGE, plan.input);
   for (const layer of plan.layers) translation.add(layer);
   const logits = translation.read(plan.layers.at(-1)?.id ?? IMAGE, vector(classes.length), 'vector');
@@ -32,9 +42,9 @@ export function writeOnnx(path: string, model: SavedModel): void {
   const encoded = graph.encode({
     name,
     version: packageVersion(),
-    description: 'Takes grey pixels from 0 to 1, and gives a logit for each of the classes in its metadata.',
+    description: `Takes ${channels === 1 ? 'grey' : 'RGB'} pixels from 0 to 1, and gives a logit for each of the classes in its metadata.`,
     metadata: { classes: JSON.stringify(classes) },
-    input: { name: INPUT, shape: ['batch', 1, height, width] },
+    input: { name: INPUT, shape: ['batch', channels, height, width] },
     output: { name: OUTPUT, shape: ['batch', classes.length] },
   });
   writeAtomically(path, encoded);
@@ -74,8 +84,13 @@ class Translation {
   }
 
   add(layer: Layer): void {
-    const form = !('window' in layer) && sizeOf(layer.input) === layer.input.channels ? 'vector' : 'image';
-    const [first, ...others] = layer.inputs.map((id) => this.read(id, layer.input, form));
+    const isFlat = !('window' in layer) && layer.type !== 'pad' && sizeOf(layer.input) === layer.input.channels;
+    const form = isFlat ? 'vector' : 'image';
+    const shapeOf = (index: number) => ({
+      ...layer.input,
+      ...('channels' in layer && { channels: layer.channels[index] }),
+    });
+    const [first, ...others] = layer.inputs.map((id, index) => this.read(id, shapeOf(index), form));
     this.#value = first;
     this.#translate(layer, others);
     this.finish(layer.id, layer.output, form);
@@ -112,6 +127,15 @@ class Translation {
       case 'add':
         this.apply('Add', otherInputs);
         break;
+      case 'concatenate':
+        this.apply('Concat', otherInputs, { axis: 1 });
+        break;
+      case 'pad': {
+        const { input, output, top, left } = layer;
+        const pads = [0, 0, top, left, 0, 0, output.height - input.height - top, output.width - input.width - left];
+        this.apply('Pad', [this.graph.constant(BigInt64Array.from(pads, BigInt))]);
+        break;
+      }
       default:
         layer.type satisfies 'dropout';
     }

@@ -1,11 +1,12 @@
+import { imageShape } from '../core/shape.js';
 import { encodeSafetensors } from '../files/safetensors.js';
 import { writeAtomically } from '../files/write-atomically.js';
 import type { SavedModel } from '../model/saved-model.js';
 
 /** The weights as they are, in tfjs's layouts. The metadata, each value JSON, has all else that is needed to use them. */
 export function writeSafetensors(path: string, model: SavedModel): void {
-  const { name, classes, height, width, normalization, topology, tensors } = model;
-  const about = Object.entries({ name, classes, height, width, normalization, topology });
+  const { name, classes, normalization, topology, tensors } = model;
+  const about = Object.entries({ name, classes, ...imageShape(model), normalization, topology });
   const metadata = Object.fromEntries(about.map(([key, value]) => [key, JSON.stringify(value)]));
   writeAtomically(path, encodeSafetensors({ metadata, tensors }));
 }

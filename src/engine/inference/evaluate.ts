@@ -1,5 +1,6 @@
 import { refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
+import { imageShape } from '../core/shape.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
@@ -23,6 +24,8 @@ export interface Evaluation extends Scores {
   byClass: { class: string; samples: number; correct: number; accuracy: number | null }[];
   /** `confusion[label][prediction]` counts samples. */
   confusion: number[][];
+  /** How data that is not the run's own was read. */
+  notes?: string[];
 }
 
 export const EVALUATE_SETTINGS = {
@@ -55,8 +58,9 @@ export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions
     const total = row.reduce((sum, count) => sum + count, 0);
     return { class: classes[label], samples: total, correct: row[label], accuracy: total ? row[label] / total : null };
   });
+  const notes = run && split ? [] : dataset.notes;
   const scores = { loss: lossSum / samples, accuracy: correct / samples };
-  return { data: dataset.name, split, samples, ...scores, classes, byClass, confusion };
+  return { data: dataset.name, split, samples, ...scores, classes, byClass, confusion, notes };
 }
 
 async function samplesToScore(
@@ -64,10 +68,11 @@ async function samplesToScore(
   run: StoredRun | undefined,
   { data, split, fullDataset, labelColumn, subset, onWarning }: EvaluateOptions,
 ): Promise<{ dataset: Dataset; split: Split | null }> {
+  const shape = imageShape(model);
   if (data !== undefined) {
     if (split)
       refuseOption("`split` chooses among the run's own samples. Leave it out, or give `data` that split's files.");
-    const dataset = await loadForModel(data, model, { labelColumn, subset });
+    const dataset = await loadForModel(data, { ...model, ...shape }, { labelColumn, subset });
     if (dataset.hash === run?.record.data.hash) {
       onWarning?.(
         'The model was trained on these samples, so the score is too good. Score other data, or leave out `data`.',
@@ -80,7 +85,7 @@ async function samplesToScore(
   // A run that did without validation may have trained on the samples that would otherwise be held out.
   const mayLift = options.limitValid !== 0 || options.data === undefined;
   if (mayLift && (fullDataset || options.limitValid === 0)) options.limitValid = undefined;
-  const dataset = await loadDataset(options);
+  const dataset = await loadDataset(options, shape.channels);
   if (run) checkSameData(run, dataset);
   else if (
     String([model.height, model.width, model.classes]) !== String([dataset.height, dataset.width, dataset.classes])

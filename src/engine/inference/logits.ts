@@ -1,3 +1,4 @@
+import { sizeOf } from '../core/shape.js';
 import { restoreModel } from '../model/load-model.js';
 import type { TrainedModel } from '../model/trained-model.js';
 import { startWorkers } from '../parallel/start-workers.js';
@@ -7,7 +8,7 @@ import type { ResolvedOptions } from '../recipe/options.js';
 const FEW_IMAGES = 500;
 const FULL_BATCH = 128;
 
-/** [images, classes], for `pixels` [images, height, width], which the model's own normalization is applied to. */
+/** [images, classes], for `pixels` [images, height, width, channels], which the model's own normalization is applied to. */
 export async function logitsOf(
   trained: TrainedModel,
   pixels: Uint8Array,
@@ -15,10 +16,10 @@ export async function logitsOf(
 ): Promise<Float32Array> {
   if (pixels.length === 0) return new Float32Array();
   const model = await restoreModel(trained);
-  const few = pixels.length <= FEW_IMAGES * trained.height * trained.width;
+  const few = pixels.length <= FEW_IMAGES * sizeOf(model.input);
   const backend = wanted ?? (few && 'layers' in model.plan ? 'wasm' : 'auto');
-  const { height, width, classes, normalization } = trained;
-  const job = { model, dataset: { height, width, classes, normalization } };
+  const { classes, normalization } = trained;
+  const job = { model, dataset: { ...model.input, classes, normalization } };
   const { started: workers } = await startWorkers(job, backend, {
     precision: 'float32',
     batchSize: few ? 1 : FULL_BATCH,

@@ -2,8 +2,10 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
+import { imageShape, type Shape, sidesText, sizeOf } from '../core/shape.js';
+import { conversionNote, convertPixels, RGB } from '../data/colour.js';
 import { READING_SETTINGS } from '../data/settings.js';
-import { readUnlabelledRows } from '../data/unlabelled.js';
+import { type Rows, readUnlabelledRows } from '../data/unlabelled.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
@@ -12,9 +14,9 @@ import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel
 
 /**
  * The path of a picture, of a folder of pictures or of a table of rows such as Kaggle's test.csv; the bytes of a
- * picture's file; or `pixels` [images, height, width] that are in the model's form already.
+ * picture's file; or `pixels` [images, height, width, channels] of the model's size, and by default with its channels.
  */
-export type PredictInput = string | Uint8Array | { pixels: Uint8Array };
+export type PredictInput = string | Uint8Array | { pixels: Uint8Array; channels?: number };
 
 export interface PredictOptions extends OpenOptions, Given<typeof PREDICT_SETTINGS> {}
 
@@ -32,14 +34,16 @@ export interface Answer extends Origin {
   /** In the order of the model's classes. */
   probabilities: Float32Array;
   /** What the model saw, row by row. */
-  seen: { pixels: Uint8Array; height: number; width: number };
+  seen: { pixels: Uint8Array; height: number; width: number; channels?: number };
+  /** Says so if the input was turned grey, or widened to colour. */
+  note?: string;
   error?: undefined;
 }
 
 /** An input that is blank or unreadable does not keep the others from their answers. */
 export type Prediction = Answer | (Origin & { error: string });
 
-type Prepared = Origin & ({ pixels: Uint8Array; error?: undefined } | { error: string });
+type Prepared = Origin & ({ pixels: Uint8Array; note?: string; error?: undefined } | { error: string });
 
 export const PREDICT_SETTINGS = {
   crop: setting.toggle({
@@ -61,14 +65,15 @@ export async function predictWith(
 ): Promise<Prediction[]> {
   checkGiven({ ...PREDICT_SETTINGS, ...OPEN_SETTINGS }, options);
   const { model } = await openModel(source, options);
-  const { height, width, classes } = model;
+  const { classes } = model;
+  const shape = imageShape(model);
   const byInput: Prepared[][] = [];
   for (const input of [inputs].flat()) byInput.push(await prepare(input, model, options));
   const prepared = byInput.flat();
 
   const images = prepared.flatMap((item) => (item.error === undefined ? [item.pixels] : []));
-  const all = new Uint8Array(new SharedArrayBuffer(images.length * height * width));
-  for (const [index, pixels] of images.entries()) all.set(pixels, index * height * width);
+  const all = new Uint8Array(new SharedArrayBuffer(images.length * sizeOf(shape)));
+  for (const [index, pixels] of images.entries()) all.set(pixels, index * sizeOf(shape));
   const { predictions } = scoreLogits(await logitsOf(model, all, options.backend), classes.length);
 
   let answered = 0;
@@ -77,39 +82,58 @@ export async function predictWith(
     const { pixels, ...origin } = item;
     const best = predictions.classes[answered];
     const probabilities = predictions.probabilities.slice(answered * classes.length, ++answered * classes.length);
-    const seen = { pixels, height, width };
+    const seen = { pixels, ...shape };
     return { ...origin, class: classes[best], confidence: probabilities[best], probabilities, seen };
   });
 }
 
 async function prepare(input: PredictInput, model: SavedModel, options: PredictOptions): Promise<Prepared[]> {
-  const area = model.height * model.width;
-  const rowsOf = (pixels: Uint8Array, origin: Origin): Prepared[] =>
-    Array.from({ length: pixels.length / area }, (_, index) => {
-      return { ...origin, row: index + 1, pixels: pixels.subarray(index * area, (index + 1) * area) };
+  const shape = imageShape(model);
+  const size = sizeOf(shape);
+  const noted = (isConverted: boolean) => isConverted && { note: conversionNote({ ...shape, isForModel: true }) };
+  const rowsOf = ({ pixels, isConverted }: Rows, origin: Origin): Prepared[] =>
+    Array.from({ length: pixels.length / size }, (_, index) => {
+      return {
+        ...origin,
+        row: index + 1,
+        pixels: pixels.subarray(index * size, (index + 1) * size),
+        ...noted(isConverted),
+      };
     });
-  if (typeof input !== 'string' && !(input instanceof Uint8Array)) {
-    if (input?.pixels instanceof Uint8Array && input.pixels.length % area === 0) return rowsOf(input.pixels, {});
-    const forms = `a path, a picture file's bytes, or { pixels } with ${model.height} x ${model.width} bytes an image`;
-    refuseOption(`Each input to predict must be ${forms}.`);
-  }
+  if (typeof input !== 'string' && !(input instanceof Uint8Array)) return rowsOf(givenRows(input, shape), {});
 
   const origin = typeof input === 'string' ? { file: input } : {};
   try {
     if (typeof input === 'string') {
       if ((await stat(input)).isDirectory()) return await prepareFolder(input, model, options);
-      const rows = PICTURE_NAME.test(input) ? undefined : await readUnlabelledRows(input, model, options);
+      const rows = PICTURE_NAME.test(input) ? undefined : await readUnlabelledRows(input, shape, options);
       if (rows) return rowsOf(rows, origin);
     }
     const { preparePicture } = await import('../data/pictures/prepare.js');
     const bytes = typeof input === 'string' ? await readFile(input) : input;
-    return [
-      { ...origin, pixels: await preparePicture(bytes, model, options.crop === false ? undefined : model.framing) },
-    ];
+    const { pixels, hasColour } = await preparePicture(
+      bytes,
+      shape,
+      options.crop === false ? undefined : model.framing,
+    );
+    return [{ ...origin, pixels, ...noted(hasColour !== (shape.channels === RGB)) }];
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
     return [{ ...origin, error: missing ? 'There is no such file. Check the path.' : messageOf(error) }];
   }
+}
+
+function givenRows(input: Exclude<PredictInput, string | Uint8Array>, shape: Shape): Rows {
+  const { pixels: given, channels = shape.channels } = input ?? {};
+  const images = given instanceof Uint8Array ? given.length / sizeOf({ ...shape, channels }) : Number.NaN;
+  if (!Number.isInteger(images) || ![1, RGB].includes(channels)) {
+    const forms = `a path, a picture file's bytes, or { pixels } with ${sidesText(shape)} bytes an image`;
+    refuseOption(`Each input to predict must be ${forms}. For other channels, give { pixels, channels } with 1 or 3.`);
+  }
+  if (channels === shape.channels) return { pixels: given, isConverted: false };
+  const pixels = new Uint8Array(images * sizeOf(shape));
+  convertPixels(given, pixels);
+  return { pixels, isConverted: true };
 }
 
 async function prepareFolder(folder: string, model: SavedModel, options: PredictOptions): Promise<Prepared[]> {

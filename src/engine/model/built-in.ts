@@ -1,12 +1,22 @@
 // The built-in models, as plain tfjs topologies, so that `cuda` and the CPU's kernels start without loading tfjs.
+import type { Shape } from '../core/shape.js';
 import type { Topology } from './model.js';
-import type { Shape } from './plan.js';
+import type { GraphLayer, Reference } from './topology.js';
+
+/** It reads the layer before it, and with a `shortcut` also the one that many places back. */
+interface Listed extends Topology {
+  shortcut?: number;
+}
 
 const layer = (className: string, config: Topology['config'] = {}): Topology => ({ class_name: className, config });
 
 const conv = (filters: number, size: number, config: Topology['config']): Topology =>
   layer('Conv2D', { filters, kernel_size: [size, size], strides: [1, 1], ...config });
 
+const unbiased = (filters: number): Topology => conv(filters, 3, { padding: 'same', use_bias: false });
+const batchNorm = (): Topology => layer('BatchNormalization', { axis: -1, momentum: 0.9, epsilon: 1e-5 });
+const relu = (): Topology => layer('Activation', { activation: 'relu' });
+const block = (filters: number): Topology[] => [unbiased(filters), batchNorm(), relu()];
 const pool = (padding: string): Topology => layer('MaxPooling2D', { pool_size: [2, 2], strides: [2, 2], padding });
 
 /** `same` where the model's `valid` layers would shrink a small image to nothing. */
@@ -14,7 +24,11 @@ function paddingFor({ height, width }: Shape, smallestSide: number): string {
   return Math.min(height, width) >= smallestSide ? 'valid' : 'same';
 }
 
-function lenet(input: Shape, classes: number): Topology[] {
+function mlp(_input: Shape, classes: number): Listed[] {
+  return [layer('Flatten'), layer('Dense', { units: 256, activation: 'relu' }), layer('Dense', { units: classes })];
+}
+
+function lenet(input: Shape, classes: number): Listed[] {
   const padding = paddingFor(input, 16);
   return [
     conv(16, 5, { padding, activation: 'relu' }),
@@ -27,12 +41,7 @@ function lenet(input: Shape, classes: number): Topology[] {
   ];
 }
 
-function deep(input: Shape, classes: number): Topology[] {
-  const block = (filters: number): Topology[] => [
-    conv(filters, 3, { padding: 'same', use_bias: false }),
-    layer('BatchNormalization', { axis: -1, momentum: 0.9, epsilon: 1e-5 }),
-    layer('Activation', { activation: 'relu' }),
-  ];
+function deep(input: Shape, classes: number): Listed[] {
   const stage = (...filters: number[]): Topology[] => [...filters.flatMap(block), pool(paddingFor(input, 8))];
   return [
     ...stage(32, 32),
@@ -44,12 +53,32 @@ function deep(input: Shape, classes: number): Topology[] {
   ];
 }
 
+function resnet(input: Shape, classes: number): Listed[] {
+  const stage = (filters: number): Listed[] => {
+    // Pooling first leaves a quarter of the values to normalize.
+    const halving = [unbiased(filters), pool(paddingFor(input, 4)), batchNorm(), relu()];
+    const branch = [...block(filters), ...block(filters)];
+    return [...halving, ...branch, { ...layer('Add'), shortcut: branch.length + 1 }];
+  };
+  return [
+    ...stage(32),
+    ...stage(64),
+    ...block(128),
+    layer('GlobalAveragePooling2D'),
+    layer('Dense', { units: classes }),
+  ];
+}
+
 export const BUILT_IN_MODELS = {
+  mlp: { layers: mlp, learningRate: 0.005 },
   lenet: { layers: lenet, learningRate: 0.012 },
   deep: { layers: deep, learningRate: 0.005 },
+  resnet: { layers: resnet, learningRate: 0.01 },
 };
 
 export type BuiltInName = keyof typeof BUILT_IN_MODELS;
+
+export const BUILT_IN_NAMES = Object.keys(BUILT_IN_MODELS).join(', ');
 
 export function isBuiltIn(source: unknown): source is BuiltInName {
   return typeof source === 'string' && Object.hasOwn(BUILT_IN_MODELS, source);
@@ -58,10 +87,23 @@ export function isBuiltIn(source: unknown): source is BuiltInName {
 /** Layers are named by class and ordinal: conv2d_1, dense_2. */
 export function builtInTopology(name: BuiltInName, input: Shape, classes: number): Topology {
   const layers = BUILT_IN_MODELS[name].layers(input, classes);
-  layers[0].config.batch_input_shape = [null, input.height, input.width, input.channels];
+  const start = { batch_input_shape: [null, input.height, input.width, input.channels] };
+  const isChain = layers.every(({ shortcut }) => shortcut === undefined);
+  if (isChain) Object.assign(layers[0].config, start);
+  else layers.unshift(layer('InputLayer', { ...start, dtype: 'float32' }));
   layers.forEach(({ class_name, config }, index) => {
     const ordinal = layers.slice(0, index + 1).filter((other) => other.class_name === class_name).length;
     config.name = `${class_name.replace(/([a-z])([A-Z])/g, '$1_$2').toLowerCase()}_${ordinal}`;
   });
-  return layer('Sequential', { name, layers });
+  return isChain ? layer('Sequential', { name, layers }) : layer('Model', { name, ...wired(layers) });
+}
+
+function wired(listed: Listed[]): Topology['config'] {
+  const outputOf = (index: number): Reference => [String(listed[index].config.name), 0, 0];
+  const layers = listed.map(({ shortcut, ...plain }, index): GraphLayer => {
+    const sources = shortcut ? [index - 1, index - shortcut] : [index - 1];
+    const inbound_nodes = index === 0 ? [] : [sources.map((source): Reference => [...outputOf(source), {}])];
+    return { name: outputOf(index)[0], ...plain, inbound_nodes };
+  });
+  return { layers, input_layers: [outputOf(0)], output_layers: [outputOf(listed.length - 1)] };
 }

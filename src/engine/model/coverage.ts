@@ -25,7 +25,11 @@ const COVERED: Record<string, Record<string, Rule>> = {
   Dense: { units: anyValue, ...weighted },
   MaxPooling2D: { pool_size: anyValue, ...window },
   AveragePooling2D: { pool_size: anyValue, ...window },
+  GlobalMaxPooling2D: { data_format },
   GlobalAveragePooling2D: { data_format },
+  ZeroPadding2D: { padding: anyValue, data_format },
+  Add: {},
+  Concatenate: { axis: anyValue },
   BatchNormalization: { axis: anyValue, momentum: anyValue, epsilon: anyValue, center: anyValue, scale: anyValue },
   // Masks come from the run's seed on every backend.
   Dropout: { rate: anyValue, seed: anyValue },

@@ -1,5 +1,6 @@
 // Rewrites a plan's layers into the groups that a backend runs as one operation each.
-import { type Layer, type Plan, sameShape } from './plan.js';
+import { sameShape } from '../core/shape.js';
+import type { Layer, Plan } from './plan.js';
 
 /** The first layer reads the group's inputs. Each of the others reads only the one before it, which no other does. */
 export type Group = [Layer, ...Layer[]];

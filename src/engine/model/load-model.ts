@@ -1,3 +1,4 @@
+import { imageShape } from '../core/shape.js';
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
 import type { Model } from './model.js';
@@ -11,18 +12,19 @@ export type { ModelSource, Task };
 /** The default peak rate for a user's model: `lenet`'s is too high for some, and `deep`'s suits most. */
 const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
 
-/** Only a user's model loads tfjs. */
+/** Only a user's model loads tfjs. It may take other channels than the task's images have. */
 export async function loadModel(source: ModelSource, task: Task, seed: number): Promise<Model> {
   if (!isBuiltIn(source)) {
     const { loadUserModel } = await import('./user/load.js');
     return { ...(await loadUserModel(source, task, seed)), learningRate: USER_LEARNING_RATE };
   }
-  const input = { height: task.height, width: task.width, channels: 1 };
+  const input = imageShape(task);
   const topology = builtInTopology(source, input, task.classes.length);
   const plan = readPlan(topology, input) as Plan;
   return {
     name: source,
     topology,
+    input,
     tensors: plan.tensors,
     weights: initialWeights(plan.tensors, seed),
     learningRate: BUILT_IN_MODELS[source].learningRate,
@@ -32,9 +34,11 @@ export async function loadModel(source: ModelSource, task: Task, seed: number): 
 
 /** A trained model, ready for a backend again. Only one that the layer plan does not cover loads tfjs. */
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
-  const { name, topology, height, width, layerModule } = trained;
-  const plan = readPlan(topology, { height, width, channels: 1 });
+  const { name, topology, layerModule } = trained;
+  const input = imageShape(trained);
+  const plan = readPlan(topology, input);
   const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
   const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
-  return { name, topology, tensors, weights: flatWeights(tensors, trained.tensors), learningRate, plan, layerModule };
+  const weights = flatWeights(tensors, trained.tensors);
+  return { name, topology, input, tensors, weights, learningRate, plan, layerModule };
 }

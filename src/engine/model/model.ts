@@ -1,3 +1,4 @@
+import type { Shape } from '../core/shape.js';
 import type { Plan, TensorSpec } from './plan.js';
 
 /** A layer, or a whole model, as tfjs's model.json spells it. */
@@ -13,6 +14,8 @@ export interface Model {
   name: string;
   /** As its author wrote it, so it may end in a softmax, which backends leave out. */
   topology: Topology;
+  /** Of the images that it takes. */
+  input: Shape;
   tensors: TensorSpec[];
   /** The starting weights, laid out by `tensors`. */
   weights: Float32Array;

@@ -1,11 +1,6 @@
-// The layer plan: a model as a graph of shapes and weight offsets. program.ts lowers it for `cuda` and the CPU's kernels.
-
-/** One sample's activations, channels last. A vector is 1 x 1 x length, so flatten and reshape move nothing. */
-export interface Shape {
-  height: number;
-  width: number;
-  channels: number;
-}
+// The layer plan: a model as a graph of shapes and weight offsets, which program.ts lowers for our own kernels.
+// Flattening and reshaping move nothing, so they are no layers: a reader's `input` just differs from its source's `output`.
+import type { Shape } from '../core/shape.js';
 
 /** A tensor's place in the flat weight vector. Trained tensors come first, as in tfjs. */
 export interface TensorSpec {
@@ -34,7 +29,7 @@ export const IMAGE = 0;
 
 interface Shaped {
   name: string;
-  /** The id of the tensor that it gives, and those of the tensors that it reads, each as the shape `input`. */
+  /** The id of the tensor that it gives, and those of the tensors that it reads, each as the shape `input`. Layers may share weights. */
   id: number;
   inputs: number[];
   input: Shape;
@@ -88,31 +83,40 @@ export interface ActivationLayer extends Shaped {
   activation: Activation;
 }
 
+/** Of two inputs. */
 export interface AddLayer extends Shaped {
   type: 'add';
-  inputs: [number, number];
 }
 
-export type Layer = ConvLayer | DenseLayer | PoolLayer | BatchNormLayer | DropoutLayer | ActivationLayer | AddLayer;
+/** Joins its inputs' channels. They are read as `input`, but each with its own number of `channels`. */
+export interface ConcatenateLayer extends Shaped {
+  type: 'concatenate';
+  channels: number[];
+}
+
+/** Surrounds its input with zeros. */
+export interface PadLayer extends Shaped {
+  type: 'pad';
+  top: number;
+  left: number;
+}
+
+export type Layer =
+  | ConvLayer
+  | DenseLayer
+  | PoolLayer
+  | BatchNormLayer
+  | DropoutLayer
+  | ActivationLayer
+  | AddLayer
+  | ConcatenateLayer
+  | PadLayer;
 
 export interface Plan {
   input: Shape;
   /** Each comes after those that it reads, and the last gives the logits. */
   layers: Layer[];
   tensors: TensorSpec[];
-}
-
-export function sizeOf({ height, width, channels }: Shape): number {
-  return height * width * channels;
-}
-
-/** False where a reshape lies between two layers. */
-export function sameShape(a: Shape, b: Shape): boolean {
-  return a.height === b.height && a.width === b.width && a.channels === b.channels;
-}
-
-export function vector(length: number): Shape {
-  return { height: 1, width: 1, channels: length };
 }
 
 /** The length of the weight vector, or with a `role`, how many of its values have that role. */
@@ -135,7 +139,9 @@ export function isTrained(tensor: TensorSpec | undefined): tensor is TensorSpec 
   return tensor?.role === 'trained';
 }
 
-export function hasTrainedWeights(layer: Layer): boolean {
-  if (layer.type === 'batchNorm') return [layer.gain, layer.offset].some(isTrained);
-  return 'kernel' in layer && [layer.kernel, layer.bias].some(isTrained);
+/** Its statistics aside. */
+export function weightsOf(layer: Layer): TensorSpec[] {
+  const all =
+    layer.type === 'batchNorm' ? [layer.gain, layer.offset] : 'kernel' in layer ? [layer.kernel, layer.bias] : [];
+  return all.filter((tensor) => tensor !== undefined);
 }

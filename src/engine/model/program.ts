@@ -1,6 +1,8 @@
 // Lowers a plan to a program: which operations run in which order, in both directions, and on which buffers.
+
+import { type Shape, sizeOf, vector } from '../core/shape.js';
 import { type Fusions, fusedGroups, type Group, lastOf } from './fusion.js';
-import { hasTrainedWeights, IMAGE, type Layer, type Plan, type Shape, sizeOf } from './plan.js';
+import { IMAGE, isTrained, type Layer, type Plan, weightsOf } from './plan.js';
 
 /** Where a tensor lies, as [samples, ...], and its gradient. It has none unless a trained weight lies before it. */
 export interface Port<Address> {
@@ -84,7 +86,7 @@ function connect(groups: readonly Group[], image: Buffer, training: boolean): Op
   return groups.map((layers) => {
     const { id, output: shape } = lastOf(layers);
     const inputs = layers[0].inputs.map((source) => ({ ...ports.get(source) }) as Port<Buffer>);
-    const learns = training && (layers.some(hasTrainedWeights) || inputs.some(({ gradient }) => gradient));
+    const learns = training && (layers.flatMap(weightsOf).some(isTrained) || inputs.some(({ gradient }) => gradient));
     const output = { values: bufferFor(shape), ...(learns && { gradient: bufferFor(shape) }) };
     ports.set(id, output);
     return { layers, inputs, output };
@@ -108,7 +110,8 @@ function differentiate(operations: readonly Operation<Buffer>[]): Task[] {
   return tasks;
 }
 
-function accumulation({ name, id, input }: Layer, sum: Buffer, addend: Buffer): Operation<Buffer> {
+function accumulation({ name, id }: Layer, sum: Buffer, addend: Buffer): Operation<Buffer> {
+  const input = vector(sum.floats);
   const add: Layer = { type: 'add', name, id, inputs: [id, id], input, output: input };
   return { layers: [add], inputs: [{ values: sum }, { values: addend }], output: { values: sum } };
 }

@@ -1,12 +1,13 @@
 // Reads the layer plan from a tfjs topology.
-
 import { product } from '../core/arithmetic.js';
 import { Purpose } from '../core/random.js';
+import { type Shape, sizeOf } from '../core/shape.js';
 import { checkCovered, Uncovered } from './coverage.js';
+import { unfold, withoutFinalSoftmax } from './graph.js';
 import type { Model, Topology } from './model.js';
-import { ACTIVATIONS, IMAGE, type Layer, type Shape, sizeOf, type TensorSpec, vector, type Window } from './plan.js';
+import { ACTIVATIONS, IMAGE, type Layer, ONE_PIXEL, type TensorSpec, type Window } from './plan.js';
 import { placeTensors } from './tensors.js';
-import { finalChain, fittingInput, withoutFinalSoftmax } from './topology.js';
+import { fittingInput } from './topology.js';
 
 type Pair = [y: number, x: number];
 
@@ -20,7 +21,7 @@ interface LayerConfig {
   kernel_size: Pair | number;
   pool_size: Pair | number;
   strides: Pair | number;
-  padding: 'valid' | 'same';
+  padding: 'valid' | 'same' | [rows: Pair, columns: Pair];
   axis: number;
   momentum: number;
   epsilon: number;
@@ -30,151 +31,155 @@ interface LayerConfig {
   target_shape: (number | null)[];
 }
 
+/** A tensor of the plan, as tfjs sees one sample of it. A reshape gives the same id other sides. */
+interface Value {
+  id: number;
+  sides: number[];
+}
+
+/** A layer without the fields that all have. */
+type Details<Kind = Layer> = Kind extends Layer ? Omit<Kind, 'name' | 'id' | 'inputs' | 'input' | 'output'> : never;
+
 /** `topology` is a valid model for images of the shape `input`, with every setting spelled as tfjs saves it. */
 export function readPlan(topology: Topology, input: Shape): Model['plan'] {
-  const { layers, whole } = finalChain(withoutFinalSoftmax(topology));
-  const reader = new PlanReader(fittingInput(topology, input.height, input.width) ?? sidesOf(input));
+  const { uses, output } = unfold(withoutFinalSoftmax(topology));
+  const reader = new PlanReader();
+  const values = [{ id: IMAGE, sides: fittingInput(topology, input) ?? sidesOf(input) }];
+  const read = new Set([output, ...uses.flatMap(({ inputs }) => inputs)]);
   try {
-    if (!whole) {
-      checkCovered(layers[0]);
-      throw new Uncovered(`layer ${layers[0].config.name} is used more than once`);
+    for (const { layer, inputs } of uses) {
+      checkCovered(layer);
+      if (!read.has(values.length)) throw new Uncovered(`layer ${layer.config.name} leads to no output`);
+      const operands = inputs.map((id) => values[id]);
+      values.push(reader.read(layer, operands));
     }
-    for (const layer of layers) reader.add(layer);
     if (topology.frozen_weights) throw new Uncovered(`${topology.frozen_weights[0]} is frozen apart from its layer`);
   } catch (error) {
     if (error instanceof Uncovered) return { unsupported: error.message };
     throw error;
   }
-  const tensors = placeTensors(reader.tensors);
+  const tensors = placeTensors([...reader.tensors.values()]);
   return { input, layers: reader.layers.map(asConvolution), tensors };
 }
 
 /** A dense layer on more than a vector treats each pixel alone: it is a 1 x 1 convolution, with the same weights. */
 function asConvolution(layer: Layer): Layer {
   if (layer.type !== 'dense' || sizeOf(layer.input) === layer.input.channels) return layer;
-  const geometry = slide(layer.input, [1, 1], { strides: 1, padding: 'valid' }, layer.output.channels);
-  return { ...layer, type: 'conv', ...geometry, kernel: { ...layer.kernel, shape: [1, 1, ...layer.kernel.shape] } };
+  const kernel = { ...layer.kernel, shape: [1, 1, ...layer.kernel.shape] };
+  return { ...layer, type: 'conv', window: ONE_PIXEL, kernel };
 }
 
 class PlanReader {
   readonly layers: Layer[] = [];
-  readonly tensors: TensorSpec[] = [];
+  /** By name. A layer that is used again finds its own. */
+  readonly tensors = new Map<string, TensorSpec>();
 
-  /** `sides` is one sample's shape as tfjs sees it, of any rank. */
-  constructor(private sides: number[]) {}
-
-  add(source: Topology): void {
-    checkCovered(source);
-    const config = source.config as unknown as LayerConfig;
-    const layer = this.#read(source.class_name, config);
-    if (layer) this.layers.push(layer);
-    const activation = source.class_name === 'ReLU' ? 'relu' : ACTIVATIONS.find((known) => known === config.activation);
-    const shape = shapeOf(this.sides);
-    if (!activation) return;
-    this.layers.push({
-      type: 'activation',
-      name: config.name,
-      ...this.#links,
-      input: shape,
-      output: shape,
-      activation,
-    });
+  read({ class_name, config: settings }: Topology, operands: Value[]): Value {
+    const config = settings as unknown as LayerConfig;
+    const value = this.#readLinear(class_name, config, operands);
+    const activation = class_name === 'ReLU' ? 'relu' : ACTIVATIONS.find((known) => known === config.activation);
+    return activation ? this.#add(config, { type: 'activation', activation }, [value]) : value;
   }
 
-  /** Of the next layer, which reads the one before it. */
-  get #links(): { id: number; inputs: number[] } {
-    const last = this.layers.at(-1)?.id ?? IMAGE;
-    return { id: last + 1, inputs: [last] };
-  }
-
-  #read(className: string, config: LayerConfig): Layer | undefined {
-    const { name } = config;
-    const input = shapeOf(this.sides);
-    const same = { name, ...this.#links, input, output: input };
+  /** All but its activation. */
+  #readLinear(className: string, config: LayerConfig, operands: Value[]): Value {
+    const [value] = operands;
+    const input = shapeOf(value.sides);
+    const { height, width, channels } = input;
+    const add = (details: Details, sides?: number[]) => this.#add(config, details, [value], sides);
     const declare = (suffix: string, shape: number[], role?: TensorSpec['role']) =>
       this.#declare(config, suffix, shape, role);
     const declareBias = (size: number) => (config.use_bias === false ? undefined : declare('bias', [size]));
+    const type = className.includes('Max') ? 'maxPool' : 'averagePool';
 
     switch (className) {
       case 'Conv2D': {
-        const kernel = declare('kernel', [...pair(config.kernel_size), input.channels, config.filters]);
-        const geometry = this.#slide(config.kernel_size, config, config.filters);
-        return { type: 'conv', ...same, ...geometry, kernel, bias: declareBias(config.filters) };
+        const kernel = declare('kernel', [...pair(config.kernel_size), channels, config.filters]);
+        const { window, pixels } = slide(input, config.kernel_size, config);
+        return add({ type: 'conv', window, kernel, bias: declareBias(config.filters) }, [...pixels, config.filters]);
       }
       case 'Dense': {
-        const kernel = declare('kernel', [input.channels, config.units]);
-        this.sides = this.sides.with(-1, config.units);
-        return { type: 'dense', ...same, output: vector(config.units), kernel, bias: declareBias(config.units) };
+        const kernel = declare('kernel', [channels, config.units]);
+        return add({ type: 'dense', kernel, bias: declareBias(config.units) }, value.sides.with(-1, config.units));
       }
       case 'MaxPooling2D':
-        return { type: 'maxPool', ...same, ...this.#slide(config.pool_size, config, input.channels) };
-      case 'AveragePooling2D':
-        return { type: 'averagePool', ...same, ...this.#slide(config.pool_size, config, input.channels) };
-      case 'GlobalAveragePooling2D': {
-        this.sides = [input.channels];
-        const geometry = slide(input, [input.height, input.width], { strides: 1, padding: 'valid' }, input.channels);
-        return { type: 'averagePool', ...same, ...geometry };
+      case 'AveragePooling2D': {
+        const { window, pixels } = slide(input, config.pool_size, config);
+        return add({ type, window }, [...pixels, channels]);
+      }
+      case 'GlobalMaxPooling2D':
+      case 'GlobalAveragePooling2D':
+        return add({ type, window: { ...ONE_PIXEL, height, width } }, [channels]);
+      case 'ZeroPadding2D': {
+        const [[top, bottom], [left, right]] = config.padding as [Pair, Pair];
+        return add({ type: 'pad', top, left }, [top + height + bottom, left + width + right, channels]);
       }
       case 'BatchNormalization':
-        if (![-1, this.sides.length].includes(config.axis))
-          throw new Uncovered(`layer ${name} has axis ${config.axis}`);
-        return {
+        if (![-1, value.sides.length].includes(config.axis))
+          throw new Uncovered(`layer ${config.name} has axis ${config.axis}`);
+        return add({
           type: 'batchNorm',
-          ...same,
           epsilon: config.epsilon,
-          gain: config.scale === false ? undefined : declare('gamma', [input.channels]),
-          offset: config.center === false ? undefined : declare('beta', [input.channels]),
-          mean: declare('moving_mean', [input.channels], 'statistic'),
-          variance: declare('moving_variance', [input.channels], 'statistic'),
-        };
+          gain: config.scale === false ? undefined : declare('gamma', [channels]),
+          offset: config.center === false ? undefined : declare('beta', [channels]),
+          mean: declare('moving_mean', [channels], 'statistic'),
+          variance: declare('moving_variance', [channels], 'statistic'),
+        });
       case 'Dropout': {
         const ordinal = this.layers.filter((layer) => layer.type === 'dropout').length;
         // In tfjs a rate of 1 drops nothing.
-        return {
-          type: 'dropout',
-          ...same,
-          rate: config.rate < 1 ? config.rate : 0,
-          purpose: Purpose.dropout + ordinal,
-        };
+        return add({ type: 'dropout', rate: config.rate < 1 ? config.rate : 0, purpose: Purpose.dropout + ordinal });
       }
+      case 'Add':
+        if (operands.some(({ sides }) => String(sides) !== String(value.sides)))
+          throw new Uncovered(`layer ${config.name} adds tensors of different shapes`);
+        return operands.reduce((sum, addend) => this.#add(config, { type: 'add' }, [sum, addend]));
+      case 'Concatenate':
+        return this.#concatenate(config, operands);
       case 'Flatten':
-        this.sides = [sizeOf(input)];
-        return undefined;
+        return { ...value, sides: [sizeOf(input)] };
       case 'Reshape': {
         const known = product(config.target_shape.map((side) => side ?? 1));
-        this.sides = config.target_shape.map((side) => side ?? sizeOf(input) / known);
-        return undefined;
+        return { ...value, sides: config.target_shape.map((side) => side ?? sizeOf(input) / known) };
       }
       default:
-        return undefined;
+        return value;
     }
+  }
+
+  /** Joining along any axis is joining channels, once the sides from that axis on are taken as one. */
+  #concatenate(config: LayerConfig, operands: Value[]): Value {
+    const [{ sides }] = operands;
+    const axis = config.axis < 0 ? sides.length + config.axis : config.axis - 1;
+    if (axis < 0) throw new Uncovered(`layer ${config.name} has axis ${config.axis}`);
+    const folded = (sides: number[]): number[] => [...sides.slice(0, axis), product(sides.slice(axis))];
+    const length = operands.reduce((sum, operand) => sum + operand.sides[axis], 0);
+    const parts = operands.map(({ id, sides }) => ({ id, sides: folded(sides) }));
+    const channels = parts.map(({ sides }) => sides[axis]);
+    const joined = sides.with(axis, length);
+    return { ...this.#add(config, { type: 'concatenate', channels }, parts, folded(joined)), sides: joined };
+  }
+
+  #add({ name }: LayerConfig, details: Details, operands: Value[], sides = operands[0].sides): Value {
+    const id = this.layers.length + 1;
+    const inputs = operands.map((operand) => operand.id);
+    this.layers.push({ name, id, inputs, input: shapeOf(operands[0].sides), output: shapeOf(sides), ...details });
+    return { id, sides };
   }
 
   #declare(config: LayerConfig, suffix: string, shape: number[], role: TensorSpec['role'] = 'trained'): TensorSpec {
-    const tensor: TensorSpec = { name: `${config.name}/${suffix}`, shape, offset: 0, size: product(shape), role };
-    if (this.tensors.some(({ name }) => name === tensor.name)) {
-      throw new Uncovered(`layer ${config.name} is used more than once`);
-    }
+    const name = `${config.name}/${suffix}`;
+    const tensor = this.tensors.get(name) ?? { name, shape, offset: 0, size: product(shape), role };
     if (config.trainable === false) tensor.role = 'frozen';
     if (tensor.role === 'statistic') tensor.momentum = config.momentum;
-    this.tensors.push(tensor);
+    this.tensors.set(name, tensor);
     return tensor;
-  }
-
-  #slide(size: Pair | number, config: LayerConfig, channels: number): { window: Window; output: Shape } {
-    const geometry = slide(shapeOf(this.sides), pair(size), config, channels);
-    this.sides = sidesOf(geometry.output);
-    return geometry;
   }
 }
 
 /** TensorFlow's rule: `same` pads as little as it can, with any odd pixel after the input. */
-function slide(
-  input: Shape,
-  [height, width]: Pair,
-  { strides, padding }: Pick<LayerConfig, 'strides' | 'padding'>,
-  channels: number,
-): { window: Window; output: Shape } {
+function slide(input: Shape, size: Pair | number, { strides, padding }: LayerConfig): { window: Window; pixels: Pair } {
+  const [height, width] = pair(size);
   const [strideY, strideX] = pair(strides);
   const along = (side: number, size: number, stride: number): [length: number, before: number] => {
     const length = Math.ceil((padding === 'same' ? side : side - size + 1) / stride);
@@ -182,10 +187,7 @@ function slide(
   };
   const [outHeight, padTop] = along(input.height, height, strideY);
   const [outWidth, padLeft] = along(input.width, width, strideX);
-  return {
-    window: { height, width, strideY, strideX, padTop, padLeft },
-    output: { height: outHeight, width: outWidth, channels },
-  };
+  return { window: { height, width, strideY, strideX, padTop, padLeft }, pixels: [outHeight, outWidth] };
 }
 
 function pair(value: Pair | number): Pair {

@@ -14,11 +14,11 @@ export type ModelDescription = Omit<SavedModel, 'tensors'>;
 /** Gives the model as it is saved, with any weights. */
 export function modelSaver(model: Model, dataset: Dataset): (weights: Float32Array) => SavedModel {
   const { name, topology, layerModule } = model;
-  const { height, width, classes, normalization } = dataset;
+  const { height, width, channels, classes, normalization } = dataset;
   let rest: Pick<SavedModel, 'framing' | 'layerModule'> | undefined;
   return (weights) => {
     rest ??= { ...(layerModule !== undefined && { layerModule }), framing: framingOf(dataset) };
     const tensors = namedTensors(model.tensors, weights);
-    return { name, topology, tensors, height, width, classes, normalization, ...rest };
+    return { name, topology, tensors, height, width, channels, classes, normalization, ...rest };
   };
 }

@@ -2,7 +2,7 @@ import type { Normalization, Tensor } from '../core/values.js';
 import type { Topology } from './model.js';
 import { type TensorSpec, valuesOf, weightCount } from './plan.js';
 
-/** All that is needed to use a trained model. Its input is `(pixel / 255 - mean) / std`, as [height, width, 1]. */
+/** All that is needed to use a trained model. Its input is `(pixel / 255 - mean) / std`, as [height, width, channels]. */
 export interface TrainedModel {
   name: string;
   /** A tfjs layers topology. */
@@ -10,6 +10,8 @@ export interface TrainedModel {
   tensors: Record<string, Tensor>;
   height: number;
   width: number;
+  /** 3 for colour. Absent means 1. */
+  channels?: number;
   classes: string[];
   normalization: Normalization;
   /** The module that defines the model's custom layers, if it has any. Using the model runs that module. */

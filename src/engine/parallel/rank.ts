@@ -2,6 +2,7 @@ import type { InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule, S
 import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
 import { shareOf } from '../core/arithmetic.js';
+import { sizeOf } from '../core/shape.js';
 import type { MemoryUse } from '../core/values.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
 import { sampleOrder } from '../recipe/recipe.js';
@@ -46,11 +47,11 @@ export class Rank {
 
   /** The logits of this rank's share of the images. */
   logits(pixels: Uint8Array): Float32Array {
-    const area = this.job.dataset.height * this.job.dataset.width;
-    const { first, size } = shareOf(pixels.length / area, this.collective.rank, this.collective.workers);
+    const bytes = sizeOf(this.job.dataset);
+    const { first, size } = shareOf(pixels.length / bytes, this.collective.rank, this.collective.workers);
     return size === 0
       ? new Float32Array()
-      : this.predictor.logits(pixels.subarray(first * area, (first + size) * area));
+      : this.predictor.logits(pixels.subarray(first * bytes, (first + size) * bytes));
   }
 
   read(vectors: readonly string[]): ReplicaState {

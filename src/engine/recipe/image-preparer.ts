@@ -1,7 +1,8 @@
 import { cos, sin } from '../core/portable-math.js';
 import { draw, uniform } from '../core/random.js';
-import type { Normalization } from '../core/values.js';
+import { sizeOf } from '../core/shape.js';
 import type { ImageForm, ImageSize } from '../data/dataset.js';
+import { channelMoments } from '../data/normalization.js';
 
 /** The largest change either way. */
 export const AUGMENTATION = { radians: (10 * Math.PI) / 180, scale: 0.1, pixels: 2 } as const;
@@ -10,8 +11,17 @@ export const AUGMENTATION = { radians: (10 * Math.PI) / 180, scale: 0.1, pixels:
 const BORDER = 2;
 
 /** A byte's value as an input is `byte * gain + offset`. */
-export function levelsOf({ mean, std }: Normalization): { gain: number; offset: number } {
-  return { gain: 1 / (255 * std), offset: -mean / std };
+interface Level {
+  gain: number;
+  offset: number;
+}
+
+/** One for each channel. */
+export function levelsOf({ normalization, channels }: ImageForm): Level[] {
+  return channelMoments(normalization, channels).map(({ mean, std }) => ({
+    gain: 1 / (255 * std),
+    offset: -mean / std,
+  }));
 }
 
 /**
@@ -38,54 +48,50 @@ export function warpOf({ height, width }: ImageSize, key: number): Record<'x' | 
 
 /** Turns an image's bytes into a model's input in plain JavaScript, for `tensorflow`. The kernels repeat this. */
 export class ImagePreparer {
-  readonly #gain: number;
-  readonly #offset: number;
-  /** Each byte's value as an input. */
-  readonly #levels: Float32Array;
+  readonly #levels: Level[];
+  /** One channel of one image. */
   readonly #bordered: Uint8Array;
-  readonly #size: ImageSize;
 
-  constructor({ height, width, normalization }: ImageForm) {
-    const { gain, offset } = levelsOf(normalization);
-    this.#size = { height, width };
-    this.#gain = gain;
-    this.#offset = offset;
-    this.#levels = new Float32Array(256).map((_, byte) => byte * this.#gain + this.#offset);
-    this.#bordered = new Uint8Array((height + 2 * BORDER) * (width + 2 * BORDER));
+  constructor(private readonly form: ImageForm) {
+    this.#levels = levelsOf(form);
+    this.#bordered = new Uint8Array((form.height + 2 * BORDER) * (form.width + 2 * BORDER));
   }
 
-  /** Writes the images `rows` of `pixels` to `inputs`, in turn. With a random `stream` they are augmented. */
-  prepare(pixels: Uint8Array, rows: Int32Array, inputs: Float32Array, stream?: number): void {
+  /** The images `rows` of `pixels`, in turn. With a random `stream` they are augmented. */
+  prepare(pixels: Uint8Array, rows: ArrayLike<number>, stream?: number): Float32Array {
+    const size = sizeOf(this.form);
+    const inputs = new Float32Array(rows.length * size);
     for (let slot = 0; slot < rows.length; slot++) {
-      if (stream === undefined) this.normalize(pixels, rows[slot], inputs, slot);
-      else this.augment(pixels, rows[slot], inputs, slot, draw(stream, rows[slot]));
+      const image = pixels.subarray(rows[slot] * size, (rows[slot] + 1) * size);
+      const input = inputs.subarray(slot * size, (slot + 1) * size);
+      for (let channel = 0; channel < this.form.channels; channel++) {
+        if (stream === undefined) this.#normalize(image, channel, input);
+        else this.#augment(image, channel, draw(stream, rows[slot]), input);
+      }
     }
+    return inputs;
   }
 
-  /** Writes image `row` of `pixels` to slot `slot` of `inputs`. */
-  normalize(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number): void {
-    const area = this.#size.height * this.#size.width;
-    const levels = this.#levels;
-    for (let from = row * area, to = slot * area, end = to + area; to < end; ) inputs[to++] = levels[pixels[from++]];
+  #normalize(image: Uint8Array, channel: number, input: Float32Array): void {
+    const { gain, offset } = this.#levels[channel];
+    for (let i = channel; i < image.length; i += this.form.channels) input[i] = image[i] * gain + offset;
   }
 
-  /** As `normalize`, after the warp of the sample's `key`. */
-  augment(pixels: Uint8Array, row: number, inputs: Float32Array, slot: number, key: number): void {
-    const { height, width } = this.#size;
-    const gain = this.#gain;
-    const offset = this.#offset;
+  #augment(image: Uint8Array, channel: number, key: number, input: Float32Array): void {
+    const { height, width, channels } = this.form;
+    const { gain, offset } = this.#levels[channel];
     const source = this.#bordered;
     const stride = width + 2 * BORDER;
-    for (let y = 0, from = row * height * width; y < height; y++) {
-      for (let x = 0; x < width; x++) source[(y + BORDER) * stride + x + BORDER] = pixels[from++];
+    for (let y = 0, from = channel; y < height; y++) {
+      for (let x = 0; x < width; x++, from += channels) source[(y + BORDER) * stride + x + BORDER] = image[from];
     }
 
-    const { along, across, ...first } = warpOf(this.#size, key);
+    const { along, across, ...first } = warpOf(this.form, key);
     // Each output pixel looks up where it came from, in the coordinates of the bordered image.
-    for (let y = 0, to = slot * height * width; y < height; y++) {
+    for (let y = 0, to = channel; y < height; y++) {
       let fromX = BORDER + first.x + across * y;
       let fromY = BORDER + first.y + along * y;
-      for (let x = 0; x < width; x++, fromX += along, fromY -= across) {
+      for (let x = 0; x < width; x++, to += channels, fromX += along, fromY -= across) {
         let value = 0;
         if (fromX > 0 && fromY > 0 && fromX < width + BORDER && fromY < height + BORDER) {
           const left = fromX | 0;
@@ -95,7 +101,7 @@ export class ImagePreparer {
           const lower = source[at + stride] + (source[at + stride + 1] - source[at + stride]) * (fromX - left);
           value = upper + (lower - upper) * (fromY - top);
         }
-        inputs[to++] = value * gain + offset;
+        input[to] = value * gain + offset;
       }
     }
   }

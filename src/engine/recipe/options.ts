@@ -1,5 +1,6 @@
 import { type Checked, checkGiven, type Given, setting, withDefaults } from '../core/settings.js';
 import { DATA_SETTINGS } from '../data/settings.js';
+import { BUILT_IN_NAMES } from '../model/built-in.js';
 import type { ModelSource } from '../model/source.js';
 import { OPTIMIZERS, type OptimizerName } from './optimizers.js';
 
@@ -59,19 +60,19 @@ export const RECIPE_SETTINGS = {
   labelSmoothing: setting.real({ help: 'Label smoothing', min: 0, below: 1, default: 0.1 }),
   normalize: setting.numbers(
     {
-      help: 'MEAN,STD of pixels on the scale 0 to 1',
-      allowed: 'two numbers MEAN,STD, with STD above 0',
+      help: 'MEAN,STD of pixels on the scale 0 to 1; for colour, also three means and then three deviations',
+      allowed: 'two numbers MEAN,STD, or three of each, with STD above 0',
       otherwise: 'taken from the data',
     },
-    (pair) => pair.length === 2 && pair[1] > 0,
+    (numbers) => [2, 6].includes(numbers.length) && numbers.slice(numbers.length / 2).every((std) => std > 0),
   ),
 };
 
 export const PLACE_SETTINGS = {
   model: setting.custom(
     {
-      help: 'lenet, deep, a .ts or .js module, or a tfjs model.json',
-      allowed: 'lenet, deep, a path, a function that builds a model, or a LayersModel',
+      help: `${BUILT_IN_NAMES}, a .ts or .js module, or a tfjs model.json`,
+      allowed: `${BUILT_IN_NAMES}, a path, a function that builds a model, or a LayersModel`,
       default: 'lenet',
     },
     (model): model is ModelSource => Boolean(model) && ['string', 'function', 'object'].includes(typeof model),

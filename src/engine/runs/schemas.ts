@@ -7,7 +7,8 @@ const positive = z.int().check(z.gte(1));
 const goal = z.enum(['min', 'max']);
 const split = z.enum(['train', 'valid', 'test', 'system']);
 const scores = z.object({ loss: z.number(), accuracy: z.number() });
-const normalization = z.object({ mean: z.number(), std: z.number().check(z.gt(0)) });
+const moments = { mean: z.number(), std: z.number().check(z.gt(0)) };
+const normalization = z.object({ ...moments, byChannel: z.optional(z.array(z.object(moments)).check(z.length(3))) });
 const classes = z.array(z.string()).check(z.minLength(1));
 const anyObject = z.record(z.string(), z.unknown());
 
@@ -16,6 +17,7 @@ export const modelDescription = z.looseObject({
   topology: z.looseObject({ class_name: z.string(), config: anyObject }),
   height: positive,
   width: positive,
+  channels: z.optional(z.literal([1, 3])),
   classes,
   normalization,
   layerModule: z.optional(z.string()),

@@ -1,3 +1,4 @@
+import { imageShape, sidesText, sizeOf } from '../core/shape.js';
 import type { Context, Plugin, RunInfo } from '../events/contract.js';
 import { ENGINE_METRICS } from '../events/event-processor.js';
 import { METRIC_SPLITS, type MetricKey, metricName } from '../events/metric-book.js';
@@ -19,7 +20,7 @@ export interface ContextServices {
 /** One plugin's handle on the run. A misuse throws into the hook that made it, so the failure names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
   const { run, workers, interrupter, spans, warn } = services;
-  const { height, width } = run.data;
+  const image = imageShape(run.data);
   return {
     run,
     signal: interrupter.signal,
@@ -66,8 +67,8 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
     },
 
     async predict(pixels) {
-      if (!(pixels instanceof Uint8Array) || pixels.length % (height * width) !== 0) {
-        throw new Error(`predict() takes a Uint8Array of whole images, each of ${height} x ${width} bytes.`);
+      if (!(pixels instanceof Uint8Array) || pixels.length % sizeOf(image) !== 0) {
+        throw new Error(`predict() takes a Uint8Array of whole images, each of ${sidesText(image)} bytes.`);
       }
       return workers.predict(pixels);
     },

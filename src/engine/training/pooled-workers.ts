@@ -9,7 +9,7 @@ import type { Workers } from './workers.js';
 
 export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
   const { devices } = group.placement;
-  const { height, width, splits } = dataset;
+  const { height, width, channels, splits } = dataset;
   const classes = dataset.classes.length;
   return {
     pace: devices[0].kind,
@@ -18,7 +18,7 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
     },
     now: () => performance.now() / 1000,
     sizeOf: (split) => splits[split].labels.length,
-    samples: (split) => ({ ...splits[split], height, width }),
+    samples: (split) => ({ ...splits[split], height, width, channels }),
     train: (span) => group.all('trainSpan', span),
 
     async score(split, { first, end }) {

@@ -52,13 +52,13 @@ export class ContactSheet {
   }
 
   image(samples: number[]): Cells[] {
-    const { pixels, width, height } = this.images;
-    const sheet = new Uint8Array(this.#size.width * this.#size.height);
+    const { pixels, width, height, channels = 1 } = this.images;
+    const sheet = new Uint8Array(this.#size.width * this.#size.height * channels);
     samples.forEach((sample, place) => {
       const [left, top] = this.#cornerOf(place);
       for (let y = 0; y < height; y++) {
-        const from = (sample * height + y) * width;
-        sheet.set(pixels.subarray(from, from + width), (top + y) * this.#size.width + left);
+        const from = (sample * height + y) * width * channels;
+        sheet.set(pixels.subarray(from, from + width * channels), ((top + y) * this.#size.width + left) * channels);
       }
     });
     return imageCells(sheet, this.#size.width, this.#size.height);

@@ -60,10 +60,11 @@ export class ValidationLogger {
   }
 
   logGalleryImages(): void {
-    const { pixels, height, width } = this.#images;
+    const { pixels, height, width, channels = 1 } = this.#images;
+    const size = height * width * channels;
     const samples = Array.from({ length: this.#previews }, (_, sample) => sample);
     for (const sample of samples) {
-      const image = pixels.subarray(sample * height * width, (sample + 1) * height * width);
+      const image = pixels.subarray(sample * size, (sample + 1) * size);
       this.encoder.log(galleryEntity(sample), {}, ...imageCells(image, width, height));
     }
     if (samples.length > 0) this.encoder.log(`${PICTURES.gallery}/image`, {}, ...this.#gallery.image(samples));

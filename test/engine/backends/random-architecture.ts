@@ -1,4 +1,4 @@
-// Draws small sequential models from all that the layer plan covers.
+// Draws small models from all that the layer plan covers.
 import { draw, uniform } from '#src/engine/core/random.js';
 import { tf } from '../model/tfjs.js';
 
@@ -24,10 +24,11 @@ export class Dice {
   }
 }
 
-export function randomArchitecture(dice: Dice, height: number, width: number, classes: number) {
-  const inputShape = dice.pick([height, width, 1], [height, width, 1], [height, width], [height * width]);
+export function randomArchitecture(dice: Dice, { height, width, channels }, classes: number) {
+  const image = [height, width, channels];
+  const inputShape = dice.pick(image, image, channels === 1 ? [height, width] : image, [height * width * channels]);
   const model = tf.sequential({ layers: [tf.layers.inputLayer({ inputShape })] });
-  let sides = [height, width, 1];
+  let sides = image;
   const add = (layer) => {
     model.add(layer);
     sides = model.outputs[0].shape.slice(1);
@@ -85,7 +86,7 @@ export function randomArchitecture(dice: Dice, height: number, width: number, cl
 }
 
 /** Convolutions of enough channels for Winograd's transform, and for several vectors on every target. */
-export function wideArchitecture(dice: Dice, height: number, width: number, classes: number) {
+export function wideArchitecture(dice: Dice, { height, width, channels }, classes: number) {
   const filters = () => dice.pick(8, 9, 16, 23, 32, 40, 67);
   const first = tf.layers.conv2d({
     filters: filters(),
@@ -93,7 +94,7 @@ export function wideArchitecture(dice: Dice, height: number, width: number, clas
     padding: 'same',
     activation: 'tanh',
   });
-  const model = tf.sequential({ layers: [tf.layers.inputLayer({ inputShape: [height, width, 1] }), first] });
+  const model = tf.sequential({ layers: [tf.layers.inputLayer({ inputShape: [height, width, channels] }), first] });
   for (let left = dice.integer(1, 2); left > 0; left--) {
     const kernelSize = dice.pick(3, 5);
     const padding = Math.min(...model.outputs[0].shape.slice(1, 3)) < kernelSize ? 'same' : dice.pick('valid', 'same');
@@ -106,6 +107,57 @@ export function wideArchitecture(dice: Dice, height: number, width: number, clas
   model.add(tf.layers.dense({ units: dice.pick(7, 32, 110), activation: 'relu' }));
   model.add(tf.layers.dense({ units: classes }));
   return withRandomWeights(dice, model);
+}
+
+/** Tensors that feed several layers and are joined again, and layers that are used twice. */
+export function graphArchitecture(dice: Dice, { height, width, channels }, classes: number) {
+  const { layers } = tf;
+  const activation = () => dice.pick('relu', 'gelu', 'tanh', 'linear');
+  const conv = (filters: number, strides = 1) =>
+    layers.conv2d({
+      filters,
+      strides,
+      kernelSize: dice.pick(1, 2, 3, 3),
+      padding: 'same',
+      activation: activation(),
+      trainable: dice.chance(0.85),
+    });
+  const keepingShape = (node) =>
+    dice.pick(
+      () => conv(node.shape[3]),
+      () => layers.dense({ units: node.shape[3], activation: activation() }),
+      () => layers.batchNormalization({ momentum: 0.8, trainable: dice.chance(0.8) }),
+      () => layers.averagePooling2d({ poolSize: 3, strides: 1, padding: 'same' }),
+      () => layers.maxPooling2d({ poolSize: 2, strides: 1, padding: 'same' }),
+      () => layers.reLU(),
+    )();
+  const branch = (node) => {
+    const result = keepingShape(node).apply(node);
+    return dice.chance(0.25) ? layers.dropout({ rate: 0.2 }).apply(result) : result;
+  };
+  const margins = () => [dice.integer(0, 2), dice.integer(0, 2)];
+  const blocks = [
+    (node) => layers.add().apply([node, branch(branch(node))]),
+    (node) => layers.add().apply([branch(node), node, dice.pick(node, branch(node))]),
+    (node) => layers.concatenate().apply([conv(dice.integer(1, 9)).apply(node), node, branch(node)]),
+    (node) => layers.concatenate({ axis: dice.pick(1, 2, -2) }).apply([branch(node), node]),
+    (node) => layers.zeroPadding2d({ padding: [margins(), margins()] }).apply(node),
+    (node) => layers.add().apply([conv(9, 2).apply(branch(node)), conv(9, 2).apply(node)]),
+    (node) => {
+      const shared = keepingShape(node);
+      return shared.apply(layers.add().apply([shared.apply(node), node]));
+    },
+  ];
+
+  const image = tf.input({ shape: [height, width, channels] });
+  let node = dice.chance(0.6) ? conv(dice.pick(2, 5, 8, 17)).apply(image) : image;
+  for (let left = dice.integer(1, 3); left > 0; left--) node = dice.pick(...blocks)(node);
+  const [average, maximum] = [layers.globalAveragePooling2d({}).apply(node), layers.globalMaxPooling2d({}).apply(node)];
+  const features = dice.pick(average, maximum, layers.concatenate().apply([maximum, average]));
+  return withRandomWeights(
+    dice,
+    tf.model({ inputs: image, outputs: layers.dense({ units: classes }).apply(features) }),
+  );
 }
 
 function withRandomWeights(dice: Dice, model) {

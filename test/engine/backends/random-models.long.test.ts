@@ -1,6 +1,6 @@
 import { describe } from 'vitest';
 import { describeOnEmulatedGpu } from './cuda/emulation.js';
-import { wideArchitecture } from './random-architecture.js';
+import { graphArchitecture, wideArchitecture } from './random-architecture.js';
 import { randomModelSuite } from './random-models.js';
 import { describeWithBinding } from './tensorflow/binding.js';
 
@@ -11,3 +11,11 @@ describe('native, wide', () => randomModelSuite({ backend: 'native' }, { count: 
 describeOnEmulatedGpu('cuda, emulated', () => randomModelSuite({ backend: 'cuda' }, { count: 100 }));
 
 describeWithBinding('tensorflow', () => randomModelSuite({ backend: 'tensorflow' }, { count: 80 }));
+
+describe('with branches', () => {
+  const suite = (backend: string, count: number) => () =>
+    randomModelSuite({ backend }, { count, architecture: graphArchitecture });
+  describe('wasm', suite('wasm', 200));
+  describeOnEmulatedGpu('cuda, emulated', suite('cuda', 60));
+  describeWithBinding('tensorflow', suite('tensorflow', 30));
+});

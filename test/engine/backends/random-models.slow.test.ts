@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { wideArchitecture } from './random-architecture.js';
+import { graphArchitecture, wideArchitecture } from './random-architecture.js';
 import { randomModelSuite } from './random-models.js';
 import { describeWithBinding } from './tensorflow/binding.js';
 
@@ -9,4 +9,9 @@ describe('wasm', () => randomModelSuite({ backend: 'wasm' }, { first: 41 }));
 
 describe('native, wide', () => randomModelSuite({ backend: 'native' }, { count: 10, architecture: wideArchitecture }));
 
-describeWithBinding('tensorflow', () => randomModelSuite({ backend: 'tensorflow' }, { count: 6 }));
+describe('native, with branches', () => randomModelSuite({ backend: 'native' }, { architecture: graphArchitecture }));
+
+describeWithBinding('tensorflow', () => {
+  randomModelSuite({ backend: 'tensorflow' }, { count: 6 });
+  randomModelSuite({ backend: 'tensorflow' }, { first: 7, count: 6, architecture: graphArchitecture });
+});

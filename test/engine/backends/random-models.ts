@@ -51,8 +51,8 @@ export function randomModelSuite(place: object, { first = 1, count = 40, archite
 /** The caller disposes of `model`. */
 export async function randomJob(seed: number, architecture = randomArchitecture, changes = {}) {
   const dice = new Dice(seed);
-  const dataset = randomDataset(dice);
-  const model = architecture(dice, dataset.height, dataset.width, dataset.classes.length);
+  const dataset = randomDataset(dice, seed % 3 === 0 ? 3 : 1);
+  const model = architecture(dice, dataset, dataset.classes.length);
   const batchSize = dataset.splits.train.labels.length;
   const options = resolveOptions({
     ...ONE_PLAIN_STEP,
@@ -66,13 +66,15 @@ export async function randomJob(seed: number, architecture = randomArchitecture,
   return { model, options, job: jobOf(options, dataset, await loadModel(model, dataset, seed)) };
 }
 
-function randomDataset(dice: Dice) {
+function randomDataset(dice: Dice, channels: number) {
   const [height, width, classes] = [dice.integer(5, 13), dice.integer(5, 13), dice.integer(2, 11)];
   const samples = dice.pick(5, 7, 8, 19);
   const bytes = (length: number, largest: number) => Uint8Array.from({ length }, () => dice.integer(0, largest));
-  const train = { pixels: bytes(samples * height * width, 255), labels: bytes(samples, classes - 1) };
+  const byChannel = [0.35, 0.45, 0.55].map((mean) => ({ mean, std: 0.8 - mean }));
+  const train = { pixels: bytes(samples * height * width * channels, 255), labels: bytes(samples, classes - 1) };
   return {
-    ...{ name: 'noise', hash: '', height, width, notes: [], normalization: { mean: 0.45, std: 0.3 } },
+    ...{ name: 'noise', hash: '', height, width, channels, notes: [] },
+    normalization: { mean: 0.45, std: 0.3, ...(channels > 1 && { byChannel }) },
     classes: Array.from({ length: classes }, (_, index) => String(index)),
     splits: { train, valid: NO_SAMPLES, test: NO_SAMPLES },
   };

@@ -1,4 +1,4 @@
-// One step of a sequential model in plain tfjs. tfjs's own layers run, except in the three cases that are named here.
+// One step of a model in plain tfjs. tfjs's own layers run, except in the cases that are named here.
 import { draw, Purpose, streamKey, uniform } from '#src/engine/core/random.js';
 import { tf } from '../model/tfjs.js';
 
@@ -33,24 +33,41 @@ function batchNorm(input, layer, training: boolean, statistics) {
   return normalized.mul(layer.gamma?.read() ?? 1).add(layer.beta?.read() ?? 0);
 }
 
+/** tfjs gives the whole gradient to each of several equal maxima. */
+function globalMaximum(input) {
+  return tf.maxPool(input, input.shape.slice(1, 3), 1, 'valid').squeeze([1, 2]);
+}
+
 function logitsOf(model, images, seed?: number, statistics = {}) {
   const training = seed !== undefined;
-  const last = model.layers.at(-1);
-  let dropouts = 0;
-  const features = model.layers.slice(1, -1).reduce((input, layer) => {
-    const type = layer.getClassName();
+  const dropouts = model.layers.filter((layer) => layer.getClassName() === 'Dropout');
+  const run = (layer, inputs) => {
+    const [input, type] = [inputs[0], layer.getClassName()];
     if (type === 'BatchNormalization') return batchNorm(input, layer, training, statistics);
     if (type === 'AveragePooling2D' && training) return averagePool(input, layer);
-    if (type !== 'Dropout' || !training) return layer.apply(input);
-    return dropout(input, layer.rate, streamKey(seed, Purpose.dropout + dropouts++, 1));
-  }, images);
-  return features.matMul(last.kernel.read()).add(last.bias?.read() ?? 0);
+    if (type === 'GlobalMaxPooling2D') return globalMaximum(input);
+    if (type !== 'Dropout' || !training) return layer.apply(inputs.length > 1 ? inputs : input);
+    return dropout(input, layer.rate, streamKey(seed, Purpose.dropout + dropouts.indexOf(layer), 1));
+  };
+  const known = new Map([[model.inputs[0], images]]);
+  const resultOf = (node) => {
+    if (!known.has(node)) known.set(node, run(node.sourceLayer, node.inputs.map(resultOf)));
+    return known.get(node);
+  };
+  const [{ sourceLayer: last, inputs: features }] = model.outputs;
+  return resultOf(features[0])
+    .matMul(last.kernel.read())
+    .add(last.bias?.read() ?? 0);
 }
 
 /** The samples are rows 0, 1, ... of epoch 1. `gradients` has the trained weights, and `statistics` the moved ones. */
-export function referenceStep(model, { pixels, labels }, { seed, labelSmoothing, normalization: { mean, std } }) {
+export function referenceStep(model, { pixels, labels }, { seed, labelSmoothing, normalization }) {
+  const moments = normalization.byChannel ?? [normalization];
   return tf.tidy(() => {
-    const inputs = Float32Array.from(pixels, (pixel: number) => (pixel / 255 - mean) / std);
+    const inputs = Float32Array.from(pixels, (pixel: number, i) => {
+      const { mean, std } = moments[i % moments.length];
+      return (pixel / 255 - mean) / std;
+    });
     const images = tf.tensor(inputs, [labels.length, ...model.inputs[0].shape.slice(1)]);
     const targets = tf.oneHot(Array.from(labels), model.outputs[0].shape[1]);
     const statistics = {};

@@ -1,7 +1,9 @@
 // What every backend must do. `place` holds the options that choose it.
 import { expect, test } from 'vitest';
+import { colouredDigits } from '../../support/colour.js';
 import { expectClose, TINY, traceOf } from '../../support/training.js';
 import { expectOracleGradients, expectOracleLosses } from './oracle.js';
+import { residualOracleSuite } from './residual-oracle.js';
 
 export function backendSuite(place: object) {
   const small = { ...TINY, learningRate: 0.002, ...place };
@@ -10,6 +12,8 @@ export function backendSuite(place: object) {
     test(`${model} has PyTorch's losses`, () => expectOracleLosses(model, place));
     test(`${model} has PyTorch's first gradients`, () => expectOracleGradients(model, place));
   }
+
+  residualOracleSuite(place);
 
   test('a repeat is bit-identical, and another seed is not', async () => {
     const [first, again, other] = [await traceOf(small), await traceOf(small), await traceOf({ ...small, seed: 7 })];
@@ -22,6 +26,9 @@ export function backendSuite(place: object) {
     ['shuffling, augmentation and a short last batch', { epochs: 2, limitTrain: 50 }],
     ['SGD on a cosine schedule', { optimizer: 'sgd', schedule: 'cosine', learningRate: 0.02, weightDecay: 0.01 }],
     ['batch normalization and dropout', { model: 'deep', batchSize: 4, limitTrain: 12, limitValid: 4 }],
+    ['augmented colour', { data: colouredDigits(64), limitValid: 6, limitTrain: 32 }],
+    ['resnet', { model: 'resnet', batchSize: 4, limitTrain: 8, limitValid: 4 }],
+    ['mlp', { model: 'mlp' }],
   ])('it agrees with one wasm worker on %s', async (_, options) => {
     const reference = await traceOf({ ...TINY, learningRate: 0.002, ...options, backend: 'wasm' });
     const result = await traceOf({ ...small, ...options });

@@ -150,7 +150,7 @@ describe('well-known sets', () => {
 });
 
 describe('data for a trained model', () => {
-  const size = { height: 28, width: 28 };
+  const size = { height: 28, width: 28, channels: 1 };
   const model = { ...size, classes: [...'9876543210'], normalization: { mean: 0.5, std: 0.25 } };
   const reversed = ({ pixels, labels }) => ({ pixels, labels: labels.map((label) => 9 - label) });
 
@@ -187,9 +187,11 @@ describe('data for a trained model', () => {
       x_test,
       npz({ x_train: npy([100, 784], samples.pixels), x_test }),
     ]) {
-      expect(Buffer.compare(await readUnlabelledRows(fileOf('rows', bytes), size), held.pixels)).toBe(0);
+      expect(Buffer.compare((await readUnlabelledRows(fileOf('rows', bytes), size)).pixels, held.pixels)).toBe(0);
     }
-    expect(await readUnlabelledRows(fileOf('one.npy', npy([28, 28], digits(1).pixels)), size)).toHaveLength(784);
+    expect((await readUnlabelledRows(fileOf('one.npy', npy([28, 28], digits(1).pixels)), size)).pixels).toHaveLength(
+      784,
+    );
   });
 
   test('a picture or a folder has no rows, and rows of another size are refused', async () => {

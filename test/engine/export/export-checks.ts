@@ -6,21 +6,22 @@ import { readJson } from '../../support/files.js';
 
 ort.env.wasm.numThreads = 1;
 
-/** Each runs an export in the stock runtime, on `pixels` from 0 to 255 of 28 x 28 images. */
+/** Each runs an export in the stock runtime, on `pixels` [images, 28, 28, channels] from 0 to 255. */
 export const RUNTIMES = {
-  async tfjs(dir: string, pixels: Uint8Array) {
+  async tfjs(dir: string, pixels: Uint8Array, channels = 1) {
     const artifacts = await tf.io.getModelArtifactsForJSON(readJson(dir, 'model.json'), async ([group]) => [
       group.weights,
       new Uint8Array(readFileSync(join(dir, group.paths[0]))).buffer,
     ]);
     const model = await tf.loadLayersModel(tf.io.fromMemory(artifacts));
-    const input = tf.tensor(unit(pixels), [pixels.length / 784, ...model.inputs[0].shape.slice(1)]);
+    const input = tf.tensor(unit(pixels), [pixels.length / 784 / channels, ...model.inputs[0].shape.slice(1)]);
     return model.predict(input).dataSync();
   },
 
-  async onnx(path: string, pixels: Uint8Array) {
+  async onnx(path: string, pixels: Uint8Array, channels = 1) {
     const session = await ort.InferenceSession.create(readFileSync(path));
-    const { logits } = await session.run({ pixels: new ort.Tensor(unit(pixels), [pixels.length / 784, 1, 28, 28]) });
+    const planes = tf.tensor(unit(pixels)).reshape([-1, 28, 28, channels]).transpose([0, 3, 1, 2]);
+    const { logits } = await session.run({ pixels: new ort.Tensor(planes.dataSync(), planes.shape) });
     await session.release();
     return logits.data;
   },

@@ -35,10 +35,35 @@ const functional = ({ tf, inputShape }) => {
   return tf.model({ inputs, outputs: tf.layers.dense({ units: 10 }).apply(tf.layers.flatten().apply(inputs)) });
 };
 
+const branched = ({ tf, inputShape }) => {
+  const { layers } = tf;
+  const inputs = tf.input({ shape: inputShape });
+  const padded = layers
+    .zeroPadding2d({
+      padding: [
+        [1, 2],
+        [0, 3],
+      ],
+    })
+    .apply(inputs);
+  const stem = layers.conv2d({ filters: 4, kernelSize: 3, strides: 3, activation: 'relu' }).apply(padded);
+  const twice = layers.conv2d({ filters: 4, kernelSize: 3, padding: 'same' });
+  const sum = layers.add().apply([stem, twice.apply(stem), twice.apply(twice.apply(stem))]);
+  const joined = layers.concatenate({ axis: 1 }).apply([sum, stem]);
+  const wide = layers.concatenate().apply([joined, layers.dense({ units: 3 }).apply(joined)]);
+  const features = layers
+    .concatenate()
+    .apply([layers.globalMaxPooling2d({}).apply(wide), layers.flatten().apply(wide)]);
+  return tf.model({ inputs, outputs: layers.dense({ units: 10 }).apply(features) });
+};
+
 describe('stock tfjs and onnxruntime give our logits from pixels of 0 to 1', () => {
   test.each([
     ['lenet', 'lenet'],
     ['deep', 'deep'],
+    ['mlp', 'mlp'],
+    ['resnet', 'resnet'],
+    ['branches that are added, joined and padded, and a shared layer', branched],
     ['every layer that ONNX export covers', everyLayer],
     ['a functional model', functional],
   ])('for %s', async (_, source) => {

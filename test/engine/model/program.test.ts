@@ -2,7 +2,6 @@ import { describe, expect, test } from 'vitest';
 import { builtInTopology } from '#src/engine/model/built-in.js';
 import { lower } from '#src/engine/model/program.js';
 import { readPlan } from '#src/engine/model/read-plan.js';
-import { withSkipConnection } from '../backends/skip-connection.js';
 
 const MNIST = { height: 28, width: 28, channels: 1 };
 const planOf = (name: string) => readPlan(builtInTopology(name, MNIST, 10), MNIST);
@@ -16,6 +15,14 @@ function lowered(plan, training: boolean, fusions = {}) {
   };
   const target = { fuses: () => false, ...fusions, allocate: (floats) => sizes.push(floats), build };
   return { ...lower(plan, target, training), sizes };
+}
+
+/** lenet's plan, in which the last layer reads x + relu(x) in place of relu(x). */
+function withSkipConnection(plan) {
+  const [relu, last] = plan.layers.slice(-2);
+  const { input, output } = relu;
+  const add = { type: 'add', name: 'skip', id: last.id + 1, inputs: [relu.inputs[0], relu.id], input, output };
+  return { ...plan, layers: [...plan.layers.slice(0, -1), add, { ...last, inputs: [add.id] }] };
 }
 
 const names = (code) => code.map(({ name }) => name);

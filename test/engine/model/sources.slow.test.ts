@@ -116,12 +116,12 @@ describe("a user's model", () => {
   });
 
   test.each([
-    ['keras-convnet.ts', 34_826, undefined],
-    ['burn-convnet.ts', 260_810, undefined],
-    ['residual.ts', 28_698, 'layer add_Add2 is of type Add'],
-  ])('in the example %s has %i weights', async (file, count, unsupported) => {
+    ['keras-convnet.ts', 34_826],
+    ['burn-convnet.ts', 260_810],
+    ['residual.ts', 28_698],
+  ])('in the example %s has %i weights, and a plan', async (file, count) => {
     const { weights, plan } = await load(join(ROOT, 'examples/models', file));
-    expect([weights.length, plan.unsupported]).toEqual([count, unsupported]);
+    expect([weights.length, plan.unsupported]).toEqual([count, undefined]);
   });
 });
 
@@ -148,14 +148,6 @@ describe('the layer plan', () => {
     await expect(traceOf({ ...TINY, model: around(layers) })).rejects.toMatchObject({
       code: 'BACKEND_UNAVAILABLE',
       message: `The wasm backend cannot run: layer odd ${reason}, which wasm does not cover. Use \`backend: 'tensorflow'\`.`,
-    });
-  });
-
-  test('refuses a layer that is used twice', async () => {
-    const [inputs, shared] = [tf.input({ shape: [784] }), tf.layers.dense({ name: 'shared', units: 10 })];
-    const outputs = shared.apply(shared.apply(tf.layers.dense({ units: 10 }).apply(inputs)));
-    expect((await load(tf.model({ inputs, outputs }))).plan).toEqual({
-      unsupported: 'layer shared is used more than once',
     });
   });
 });

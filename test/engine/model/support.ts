@@ -5,7 +5,7 @@ import { namedTensors } from '#src/engine/model/trained-model.js';
 import { temporaryFolder } from '../../support/files.js';
 import { tf } from './tfjs.js';
 
-export const DIGITS = { height: 28, width: 28, classes: [...'0123456789'] };
+export const DIGITS = { height: 28, width: 28, channels: 1, classes: [...'0123456789'] };
 
 export async function load(source, seed = 42) {
   const model = await loadModel(source, DIGITS, seed);

@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
-import { permutation, uniform } from '#src/engine/core/random.js';
+import { draw, permutation, uniform } from '#src/engine/core/random.js';
 import { ImagePreparer } from '#src/engine/recipe/image-preparer.js';
 
 const SIDE = 41;
 const CENTRE = 20;
 
 test('augmentation moves a spot as its rotation, scale and shift say', () => {
-  const preparer = new ImagePreparer({ height: SIDE, width: SIDE, normalization: { mean: 0, std: 1 } });
+  const preparer = new ImagePreparer({ height: SIDE, width: SIDE, channels: 1, normalization: { mean: 0, std: 1 } });
   const pixels = new Uint8Array(SIDE * SIDE);
   for (let y = -1; y <= 1; y++) pixels.fill(255, (CENTRE + y) * SIDE + CENTRE + 9, (CENTRE + y) * SIDE + CENTRE + 12);
-  const inputs = new Float32Array(SIDE * SIDE);
-  for (let key = 0; key < 50; key++) {
-    preparer.augment(pixels, 0, inputs, 0, key);
+  for (let stream = 0; stream < 50; stream++) {
+    const inputs = preparer.prepare(pixels, [0], stream);
+    const key = draw(stream, 0);
     const [turn, growth, right, down] = [0, 1, 2, 3].map((index) => 2 * uniform(key, index) - 1);
     const [angle, scale] = [(turn * 10 * Math.PI) / 180, 1 + growth / 10];
     const mass = inputs.reduce((sum, value) => sum + value);

@@ -1,6 +1,8 @@
 import { draw } from '../../core/random.js';
+import { sizeOf } from '../../core/shape.js';
 import type { ImageForm } from '../../data/dataset.js';
 import { levelsOf, warpOf } from '../../recipe/image-preparer.js';
+import { SLACK } from './kernels.generated.js';
 import type { Network } from './network.js';
 import { FLOAT, type Region } from './region.js';
 
@@ -11,29 +13,38 @@ const WARP_FIELDS = ['x', 'y', 'along', 'across'] as const;
 export class Feed {
   readonly #pixels: Region;
   readonly #warps: Region;
+  readonly #levels: Record<'gains' | 'offsets', Region>;
 
   constructor(
     private readonly network: Network,
     private readonly form: ImageForm,
   ) {
     const { heap, capacity } = network;
-    this.#pixels = heap.allocate(Math.ceil((capacity * form.height * form.width) / FLOAT));
+    this.#pixels = heap.allocate(Math.ceil((capacity * sizeOf(form)) / FLOAT));
     this.#warps = heap.allocate((capacity * WARP_FIELDS.length * Float64Array.BYTES_PER_ELEMENT) / FLOAT);
+    const levels = levelsOf(form);
+    const [gains, offsets] = (['gain', 'offset'] as const).map((field) => {
+      const repeated = new Float64Array(form.channels + SLACK).map((_, i) => levels[i % form.channels][field]);
+      const region = heap.allocate(repeated.byteLength / FLOAT);
+      region.view(Float64Array).set(repeated);
+      return region;
+    });
+    this.#levels = { gains, offsets };
   }
 
   /** Takes the images `rows` of `all`. With a random `stream` they are augmented. */
   load(all: Uint8Array, rows: Int32Array, stream?: number): void {
     const { heap, program } = this.network;
-    const { height, width, normalization } = this.form;
-    const { gain, offset } = levelsOf(normalization);
-    const area = height * width;
+    const { height, width, channels } = this.form;
+    const { gains, offsets } = this.#levels;
+    const size = sizeOf(this.form);
     const samples = rows.length;
     const pixels = this.#pixels;
     const inputs = program.input;
     const bytes = pixels.view(Uint8Array);
-    for (let i = 0; i < samples; i++) bytes.set(all.subarray(rows[i] * area, (rows[i] + 1) * area), i * area);
+    for (let i = 0; i < samples; i++) bytes.set(all.subarray(rows[i] * size, (rows[i] + 1) * size), i * size);
     if (stream === undefined) {
-      heap.kernels.normalizeImages({ count: samples * area, gain, offset, pixels, inputs });
+      heap.kernels.normalizeImages({ count: samples * size, channels, gains, offsets, pixels, inputs });
       return;
     }
     const warps = this.#warps.view(Float64Array);
@@ -41,6 +52,16 @@ export class Feed {
       const warp = warpOf(this.form, draw(stream, rows[i]));
       for (const field of WARP_FIELDS) warps[at++] = warp[field];
     }
-    heap.kernels.augmentImages({ samples, height, width, gain, offset, pixels, warps: this.#warps, inputs });
+    heap.kernels.augmentImages({
+      samples,
+      height,
+      width,
+      channels,
+      gains,
+      offsets,
+      pixels,
+      warps: this.#warps,
+      inputs,
+    });
   }
 }

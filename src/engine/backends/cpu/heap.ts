@@ -1,5 +1,6 @@
+import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { type Shape, sizeOf, type Window } from '../../model/plan.js';
+import type { Window } from '../../model/plan.js';
 import { bindKernels, GEOMETRY_FIELDS, type Geometry, type Kernels } from './kernels.generated.js';
 import { type CpuCode, type Instance, instantiate } from './loaders.js';
 import { FLOAT, type Region, refuseCall, whole } from './region.js';

@@ -18,8 +18,8 @@ export const SIGNATURES = {
   batchNormBackward: ['int', 'int', 'int', 'int', 'float', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   convolveImage: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   kernelGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
-  normalizeImages: ['int', 'double', 'double', 'uintptr_t', 'uintptr_t'],
-  augmentImages: ['int', 'int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  normalizeImages: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   add: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   copy: ['int', 'uintptr_t', 'uintptr_t'],
@@ -71,11 +71,12 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
       if (!(g.isInside)) refuseCall('kernelGradient: g.isInside');
       raw.kernelGradient(g.region.address, whole(samples, 'kernelGradient: samples'), addressOf(input, 4 * (samples * g.inSize), 'kernelGradient: input'), addressOf(gradient, 4 * (samples * g.outSize), 'kernelGradient: gradient'), addressOf(sums, 4 * (g.taps * g.outChannels), 'kernelGradient: sums'), lend(0, 4 * (g.taps)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels + DEPTH)));
     },
-    normalizeImages({ count, gain, offset, pixels, inputs }: { count: number; gain: number; offset: number; pixels: Region; inputs: Region }): void {
-      raw.normalizeImages(whole(count, 'normalizeImages: count'), gain, offset, addressOf(pixels, 1 * (count), 'normalizeImages: pixels'), addressOf(inputs, 4 * (count), 'normalizeImages: inputs'));
+    normalizeImages({ count, channels, gains, offsets, pixels, inputs }: { count: number; channels: number; gains: Region; offsets: Region; pixels: Region; inputs: Region }): void {
+      if (!(channels > 0)) refuseCall('normalizeImages: channels > 0');
+      raw.normalizeImages(whole(count, 'normalizeImages: count'), whole(channels, 'normalizeImages: channels'), addressOf(gains, 8 * (channels + SLACK), 'normalizeImages: gains'), addressOf(offsets, 8 * (channels + SLACK), 'normalizeImages: offsets'), addressOf(pixels, 1 * (count), 'normalizeImages: pixels'), addressOf(inputs, 4 * (count), 'normalizeImages: inputs'));
     },
-    augmentImages({ samples, height, width, gain, offset, pixels, warps, inputs }: { samples: number; height: number; width: number; gain: number; offset: number; pixels: Region; warps: Region; inputs: Region }): void {
-      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), gain, offset, addressOf(pixels, 1 * (samples * height * width), 'augmentImages: pixels'), addressOf(warps, 32 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))));
+    augmentImages({ samples, height, width, channels, gains, offsets, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: Region; offsets: Region; pixels: Region; warps: Region; inputs: Region }): void {
+      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 32 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
     },
     crossEntropy({ samples, classes, smoothing, weight, logits, labels, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; losses: Region; gradient: Region }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');
@@ -90,9 +91,9 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     addRows({ rows, width, matrix, sums }: { rows: number; width: number; matrix: Region; sums: Region }): void {
       raw.addRows(whole(rows, 'addRows: rows'), whole(width, 'addRows: width'), addressOf(matrix, 4 * (rows * width), 'addRows: matrix'), addressOf(sums, 4 * (width), 'addRows: sums'));
     },
-    reframe({ samples, crops, height, line, outerLine, outerSize, corner, inner, outer }: { samples: number; crops: number; height: number; line: number; outerLine: number; outerSize: number; corner: number; inner: Region; outer: Region }): void {
-      if (!(corner + (height - 1) * outerLine + line <= outerSize)) refuseCall('reframe: corner + (height - 1) * outerLine + line <= outerSize');
-      raw.reframe(whole(samples, 'reframe: samples'), whole(crops, 'reframe: crops'), whole(height, 'reframe: height'), whole(line, 'reframe: line'), whole(outerLine, 'reframe: outerLine'), whole(outerSize, 'reframe: outerSize'), whole(corner, 'reframe: corner'), addressOf(inner, 4 * (samples * height * line), 'reframe: inner'), addressOf(outer, 4 * (samples * outerSize), 'reframe: outer'));
+    reframe({ samples, crops, lines, line, outerLine, outerSize, corner, inner, outer }: { samples: number; crops: number; lines: number; line: number; outerLine: number; outerSize: number; corner: number; inner: Region; outer: Region }): void {
+      if (!(corner + (lines - 1) * outerLine + line <= outerSize)) refuseCall('reframe: corner + (lines - 1) * outerLine + line <= outerSize');
+      raw.reframe(whole(samples, 'reframe: samples'), whole(crops, 'reframe: crops'), whole(lines, 'reframe: lines'), whole(line, 'reframe: line'), whole(outerLine, 'reframe: outerLine'), whole(outerSize, 'reframe: outerSize'), whole(corner, 'reframe: corner'), addressOf(inner, 4 * (samples * lines * line), 'reframe: inner'), addressOf(outer, 4 * (samples * outerSize), 'reframe: outer'));
     },
     adamw({ count, weights, gradient, firstMoment, secondMoment, beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain }: { count: number; weights: Region; gradient: Region; firstMoment: Region; secondMoment: Region; beta1: number; rest1: number; beta2: number; rest2: number; epsilon: number; shrink: number; stepSize: number; secondGain: number }): void {
       raw.adamw(whole(count, 'adamw: count'), addressOf(weights, 4 * (count), 'adamw: weights'), addressOf(gradient, 4 * (count), 'adamw: gradient'), addressOf(firstMoment, 4 * (count), 'adamw: firstMoment'), addressOf(secondMoment, 4 * (count), 'adamw: secondMoment'), beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain);

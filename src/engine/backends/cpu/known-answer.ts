@@ -50,14 +50,15 @@ export function answerOf(code: CpuCode): number {
 function tinyJob(): Job {
   const layers = LAYERS.map(([class_name, config], index) => ({ class_name, config: { name: `${index}`, ...config } }));
   const topology = { class_name: 'Sequential', config: { layers } };
-  const plan = readPlan(topology, { height: SIDE, width: SIDE, channels: 1 }) as Plan;
+  const input = { height: SIDE, width: SIDE, channels: 1 };
+  const plan = readPlan(topology, input) as Plan;
   const { tensors } = plan;
   const labels = new Uint8Array(SAMPLES).map((_, sample) => sample);
   const train = { pixels: new Uint8Array(SAMPLES * SIDE * SIDE).map((_, i) => draw(0, i)), labels };
   return {
-    model: { name: '', topology, plan, tensors, weights: initialWeights(tensors, 0), learningRate: 0 },
+    model: { name: '', topology, input, plan, tensors, weights: initialWeights(tensors, 0), learningRate: 0 },
     dataset: {
-      ...{ name: '', hash: '', notes: [], height: SIDE, width: SIDE, classes: Array.from(labels, String) },
+      ...{ name: '', hash: '', notes: [], ...input, classes: Array.from(labels, String) },
       normalization: { mean: 0.5, std: 0.3 },
       splits: { train, valid: NO_SAMPLES, test: NO_SAMPLES },
     },

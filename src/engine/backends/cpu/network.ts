@@ -1,11 +1,12 @@
+import { sameShape } from '../../core/shape.js';
 import type { Group } from '../../model/fusion.js';
-import { type Layer, ONE_PIXEL, type Plan, sameShape, weightCount } from '../../model/plan.js';
+import { type Layer, ONE_PIXEL, type Plan, weightCount } from '../../model/plan.js';
 import { lower, type Program, type Target } from '../../model/program.js';
 import type { Heap } from './heap.js';
 import { batchNorm } from './layers/batch-norm.js';
 import { convolution } from './layers/convolution.js';
 import type { Operation, Pass, Port, Site } from './layers/operation.js';
-import { activation, addition, dropout, pooling } from './layers/weightless.js';
+import { activation, addition, dropout, framing, pooling } from './layers/weightless.js';
 import type { Region } from './region.js';
 
 /** A plan laid out in a heap, for passes of up to `capacity` samples. */
@@ -31,8 +32,9 @@ export class Network {
       fuses,
       poolsFirst: true,
       allocate: (floats) => heap.allocate(capacity * floats),
-      build({ layers, inputs: [input, addend], output }) {
-        const { forward, backward } = operationFor(layers, addend, { ...site, input, output });
+      build({ layers, inputs, output }) {
+        const [input] = inputs;
+        const { forward, backward } = operationFor(layers, inputs, { ...site, input, output });
         return { forward, backward: (pass) => output.gradient && backward(pass, output.gradient, input.gradient) };
       },
     };
@@ -57,7 +59,7 @@ function fuses([first, ...taken]: Group, next: Layer): boolean {
   return strideY >= height && strideX >= width && sameShape(first.output, next.input);
 }
 
-function operationFor([layer, next]: Group, addend: Port, site: Site): Operation {
+function operationFor([layer, next]: Group, inputs: Port[], site: Site): Operation {
   switch (layer.type) {
     case 'conv':
       return convolution(layer, next?.type === 'maxPool' ? next : undefined, site);
@@ -73,6 +75,9 @@ function operationFor([layer, next]: Group, addend: Port, site: Site): Operation
     case 'activation':
       return activation(layer, site);
     case 'add':
-      return addition(layer, addend, site);
+      return addition(layer, inputs[1], site);
+    case 'pad':
+    case 'concatenate':
+      return framing(layer, inputs, site);
   }
 }

@@ -1,3 +1,4 @@
+import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
 import { PASS_SAMPLES } from './chunks.js';
@@ -19,7 +20,7 @@ export class CpuPredictor implements Predictor {
     const { dataset } = this.job;
     const { network, feed } = this.#workspace ?? this.#makeWorkspace();
     const classes = dataset.classes.length;
-    const rows = new Int32Array(pixels.length / (dataset.height * dataset.width)).map((_, row) => row);
+    const rows = new Int32Array(pixels.length / sizeOf(dataset)).map((_, row) => row);
     const logits = new Float32Array(rows.length * classes);
     network.weights.floats().set(this.weights());
     network.weightsChanged();

@@ -44,10 +44,10 @@ export interface Path {
 
 /** Images are taken in turn, and left as they are. */
 export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['feed'] {
-  const { height, width, normalization } = dataset;
+  const { height, width, channels } = dataset;
+  const [red, green = red, blue = red] = levelsOf(dataset);
   return {
-    ...{ pixels, labels: NULL, order: NULL, height, width },
-    ...levelsOf(normalization),
+    ...{ pixels, labels: NULL, order: NULL, height, width, channels, red, green, blue },
     ...{ seed: 0, augmentPurpose: 0, labelSmoothing: 0 },
     halfTurns: AUGMENTATION.radians / Math.PI,
     scale: AUGMENTATION.scale,

@@ -1,3 +1,4 @@
+import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
 import { Arena } from './arena.js';
@@ -41,15 +42,15 @@ export class CudaPredictor implements Predictor {
 
   logits(pixels: Uint8Array): Float32Array {
     const { stream, job } = this;
-    const area = job.dataset.height * job.dataset.width;
+    const bytes = sizeOf(job.dataset);
     const classes = job.dataset.classes.length;
-    const images = pixels.length / area;
+    const images = pixels.length / bytes;
     const logits = new Float32Array(images * classes);
     for (let first = 0; first < images; ) {
-      const workspace = this.#workspaceFor(images, area);
+      const workspace = this.#workspaceFor(images, bytes);
       const end = Math.min(images, first + workspace.capacity);
       stream.upload(workspace.step, STEP.pack([{ first: 0, count: end - first, epoch: 0, slot: 0, sampleWeight: 0 }]));
-      stream.upload(workspace.pixels, pixels.subarray(first * area, end * area));
+      stream.upload(workspace.pixels, pixels.subarray(first * bytes, end * bytes));
       stream.run(workspace.launches, workspace.step);
       stream.download(workspace.logits, logits.subarray(first * classes, end * classes));
       first = end;
@@ -74,14 +75,14 @@ export class CudaPredictor implements Predictor {
     attemptAll([() => this.releaseMemory(), () => this.arena.free(), () => this.stream.close()]);
   }
 
-  #workspaceFor(images: number, area: number): Workspace {
+  #workspaceFor(images: number, bytes: number): Workspace {
     const { job, path, weights } = this;
     const capacity = Math.min(2 ** Math.ceil(Math.log2(images)), path.inferenceCapacity);
     if (this.#workspace && this.#workspace.capacity >= capacity) return this.#workspace;
     const arena = this.#workArena;
     this.#workspace = undefined;
     arena.free();
-    const pixels = arena.bytes(capacity * area);
+    const pixels = arena.bytes(capacity * bytes);
     const pass = path.inference({ arena, capacity, weights, feed: inferenceFeed(job, pixels) });
     this.#workspace = { capacity, step: arena.bytes(STEP.bytes), pixels, ...pass };
     return this.#workspace;

@@ -1,5 +1,6 @@
 import { shareOf } from '../../core/arithmetic.js';
 import { ifPossible } from '../../core/errors.js';
+import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../model/plan.js';
 import type { Tally } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
@@ -25,7 +26,7 @@ export function createPredictor(job: InferenceJob, seat: Seat<CudaSettings>): Pr
   return onGpu(seat, (stream, arena) => {
     const predictor = new CudaPredictor(job, seat.settings, stream, arena);
     // This loads the kernels, while a failure can still pass the work on to another backend.
-    predictor.logits(new Uint8Array(job.dataset.height * job.dataset.width));
+    predictor.logits(new Uint8Array(sizeOf(job.dataset)));
     return predictor;
   });
 }

@@ -45,6 +45,7 @@ const dropout: Forward = (layer, input, pass) =>
 const FORWARDS: Record<string, Forward> = {
   Conv2D: convolution,
   BatchNormalization: batchNormalization,
+  GlobalMaxPooling2D: globalMaximum,
   Dropout: dropout,
   SpatialDropout1D: dropout,
   AlphaDropout: ({ rate }, input, pass) => pass?.noise.alphaDropout(input, rate) ?? input.clone(),
@@ -92,6 +93,13 @@ function convolution({ kernel, bias, strides, padding, dataFormat, activation }:
   const sums = tf.conv2d(image as Tensor4D, kernel.read() as Tensor4D, strides, padding);
   const biased = bias ? addBias(sums, bias.read()) : sums;
   return activation.apply(channelsFirst ? tf.transpose(biased, [0, 3, 1, 2]) : biased);
+}
+
+/** tfjs gives the whole gradient to each of several equal maxima, where a pool gives it to the first. */
+function globalMaximum({ dataFormat }: Members, input: Tensor): Tensor {
+  const image = (dataFormat === 'channelsFirst' ? tf.transpose(input, [0, 2, 3, 1]) : input) as Tensor4D;
+  const [samples, height, width, channels] = image.shape;
+  return tf.maxPool(image, [height, width], 1, 'valid').reshape([samples, channels]);
 }
 
 /** tfjs has no gradient for a dilated convolution, which equals a plain one whose kernel has zeros between its taps. */

@@ -1,8 +1,9 @@
 import type { LayersModel, LayerVariable, Scalar, Tensor, Variable } from '@tensorflow/tfjs';
+import { withoutFinalSoftmax } from '../../model/graph.js';
 import type { Model } from '../../model/model.js';
 import { type TensorSpec, valuesOf } from '../../model/plan.js';
 import type { Task } from '../../model/source.js';
-import { fittingInput, withoutFinalSoftmax } from '../../model/topology.js';
+import { fittingInput } from '../../model/topology.js';
 import { namedTensors } from '../../model/trained-model.js';
 import { frozenLayers, instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';
 import { registerCustomLayers } from '../../model/user/model-module.js';
@@ -39,7 +40,7 @@ export class Network {
     if (model.layerModule !== undefined) await registerCustomLayers(tf, model.layerModule, task);
     const topology = withoutFinalSoftmax(model.topology);
     const live = await instantiate(tf, topology, namedTensors(model.tensors, model.weights));
-    return new Network(live, model.tensors, fittingInput(topology, task.height, task.width) ?? []);
+    return new Network(live, model.tensors, fittingInput(topology, task) ?? []);
   }
 
   private constructor(

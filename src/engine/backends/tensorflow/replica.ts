@@ -1,4 +1,5 @@
 import { shareOf } from '../../core/arithmetic.js';
+import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
 import { ImagePreparer } from '../../recipe/image-preparer.js';
@@ -24,7 +25,7 @@ export async function createReplica(job: Job, { rank, workers }: Seat): Promise<
   // Every operation runs once, at a step's size, so that TensorFlow picks its kernels. That changes no state.
   const size = shareLimit(job, 1);
   replica.gradients({ epoch: 0, order: new Int32Array(size), first: 0, size, rank, workers });
-  replica.logits(new Uint8Array(job.dataset.height * job.dataset.width));
+  replica.logits(new Uint8Array(sizeOf(job.dataset)));
   return replica;
 }
 
@@ -32,25 +33,21 @@ class TensorFlowPredictor implements Predictor {
   /** What the host holds beside TensorFlow's tensors. */
   protected readonly vectors: Record<string, Float32Array> = {};
   protected readonly preparer: ImagePreparer;
-  protected readonly area: number;
 
   constructor(
     protected readonly job: InferenceJob,
     protected readonly network: Network,
   ) {
     this.preparer = new ImagePreparer(job.dataset);
-    this.area = job.dataset.height * job.dataset.width;
   }
 
   logits(pixels: Uint8Array): Float32Array {
-    const images = pixels.length / this.area;
+    const images = pixels.length / sizeOf(this.job.dataset);
     const classes = this.job.dataset.classes.length;
     const logits = new Float32Array(images * classes);
     for (let first = 0; first < images; first += INFERENCE_BATCH) {
-      const count = Math.min(INFERENCE_BATCH, images - first);
-      const inputs = new Float32Array(count * this.area);
-      for (let slot = 0; slot < count; slot++) this.preparer.normalize(pixels, first + slot, inputs, slot);
-      logits.set(this.network.logits(inputs), first * classes);
+      const rows = Array.from({ length: Math.min(INFERENCE_BATCH, images - first) }, (_, slot) => first + slot);
+      logits.set(this.network.logits(this.preparer.prepare(pixels, rows)), first * classes);
     }
     return logits;
   }
@@ -99,8 +96,7 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
       return slope;
     };
     const noise = new Noise(recipe.seed, epoch, rows, order[start]);
-    const inputs = new Float32Array(size * this.area);
-    this.preparer.prepare(dataset.splits.train.pixels, rows, inputs, augmentationStream(recipe, epoch));
+    const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationStream(recipe, epoch));
     const share = { inputs, noise, fraction: size / batchSize, slopeOf };
     const penalty = this.network.differentiate(share, this.vectors.gradient);
     return { ...tally, lossSum: tally.lossSum + size * penalty };

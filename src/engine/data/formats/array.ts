@@ -1,11 +1,13 @@
 // Reads the body of an IDX or NumPy file as images or as labels.
 import { product } from '../../core/arithmetic.js';
+import { sizeOf } from '../../core/shape.js';
+import { conversionNote, greyOf, RGB } from '../colour.js';
 import type { ImageSize } from '../dataset.js';
 import type { Input } from '../inputs/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
 import { roleInName } from '../part-names.js';
-import { checkLimits, checkSampleCount, greyOf, type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
+import { checkLimits, checkSampleCount, type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 import type { ElementType } from './element-type.js';
 import type { Part, ReadRequest } from './format.js';
@@ -37,32 +39,42 @@ export function arrayPart(array: StoredArray): Part | undefined {
 async function readImages(stored: StoredArray, request: ReadRequest): Promise<Images> {
   const { where } = stored.input;
   const { size: wanted } = request;
-  const isOneImage = String(stored.shape) === String([wanted?.height, wanted?.width]);
+  const sides = [wanted?.height, wanted?.width];
+  const isOneImage = [sides, ...(wanted?.width === RGB ? [] : [[...sides, RGB]])]
+    .map(String)
+    .includes(String(stored.shape));
   const array = isOneImage ? { ...stored, shape: [1, ...stored.shape] } : stored;
   const type = array.type();
   if (type.kind === 'text') refuse(where, 'It holds text where pixels belong. Save them as integers or floats.');
   const { size, channels, steps } = imageLayout(array, wanted);
-  checkLimits(where, array.shape[0], size);
+  const shape = { ...size, channels: request.channels === RGB ? channels : 1 };
+  checkLimits(where, array.shape[0], shape);
   await checkLength(array);
 
-  const { height, width } = size;
-  const collector = new PixelCollector(where, 'image', array.shape[0], size);
-  const isBytes = type.kind === 'unsigned' && type.bytes === 1 && channels === 1 && !array.isFortran;
-  const image = new Float64Array(height * width);
+  const collector = new PixelCollector(where, 'image', array.shape[0], shape);
+  const inOrder = channels === shape.channels && steps.x === channels && !array.isFortran;
+  const isBytes = type.kind === 'unsigned' && type.bytes === 1 && inOrder;
+  const image = new Float64Array(sizeOf(shape));
+  let lostColour = false;
   const greyAt = (view: DataView, at: number): number => {
-    if (channels === 1) return type.number(view, at);
-    const channel = (index: number): number => type.number(view, at + index * steps.channel);
-    const grey = greyOf(channel(0), channel(1), channel(2));
-    return type.kind === 'float' ? grey : Math.round(grey);
+    const red = type.number(view, at);
+    const green = type.number(view, at + steps.channel);
+    const blue = type.number(view, at + 2 * steps.channel);
+    lostColour ||= red !== green || green !== blue;
+    return type.kind === 'float' ? greyOf(red, green, blue) : Math.round(greyOf(red, green, blue));
   };
+  const valueAt = channels === shape.channels ? type.number : greyAt;
   await forEachRow(array, (view, start, row) => {
     if (isBytes) return collector.add(new Uint8Array(view.buffer, view.byteOffset + start, image.length), row);
-    for (let y = 0; y < height; y++) {
-      for (let x = 0; x < width; x++) image[y * width + x] = greyAt(view, start + y * steps.y + x * steps.x);
+    for (let y = 0, i = 0; y < shape.height; y++) {
+      for (let x = 0; x < shape.width; x++) {
+        for (let c = 0; c < shape.channels; c++)
+          image[i++] = valueAt(view, start + y * steps.y + x * steps.x + c * steps.channel);
+      }
     }
     collector.add(image, row);
   });
-  if (channels > 1) request.note('colour is turned to grey');
+  if (lostColour) request.note(conversionNote(request));
   return collector.finish(request.note);
 }
 

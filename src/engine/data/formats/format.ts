@@ -8,6 +8,10 @@ import type { Images } from '../pixel-collector.js';
 export interface ReadRequest {
   /** Flat rows are folded to this size, and image files are resized to it. Arrays with a shape keep theirs. */
   size?: ImageSize;
+  /** With 3, colour is kept. Without any, only samples in memory keep theirs. */
+  channels?: number;
+  /** Whether a model has settled the channels, so that no option changes them. */
+  isForModel?: boolean;
   labelColumn?: string;
   /** Tells the user how a file was understood. */
   note(text: string): void;

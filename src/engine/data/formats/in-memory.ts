@@ -1,3 +1,5 @@
+import { sizeOf } from '../../core/shape.js';
+import { conversionNote, greyOf, RGB } from '../colour.js';
 import type { DataArrays } from '../dataset.js';
 import { LabelCollector, type Labels, renumber } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
@@ -8,27 +10,43 @@ import type { SplitReaders } from './format.js';
 const WHERE = 'The arrays';
 
 export function readersOf(arrays: DataArrays): SplitReaders {
-  const { pixels, labels, height, width } = arrays;
+  const { pixels, labels, height, width, channels = 1 } = arrays;
   if (![height, width].every((side) => Number.isInteger(side) && side > 0)) {
     refuse(WHERE, 'They need a height and a width, as whole numbers above 0.');
   }
   if (![pixels, labels].every((array) => Array.isArray(array) || (ArrayBuffer.isView(array) && 'length' in array))) {
     refuse(WHERE, 'They need pixels and labels, each a typed array or a flat array.');
   }
-  const area = height * width;
-  if (pixels.length !== labels.length * area) {
-    const needed = `${labels.length} labels at ${sizeText(arrays)} need ${labels.length * area} pixels`;
-    refuse(WHERE, `${needed}, not ${pixels.length}. Give one flat array of [samples, height, width].`);
+  if (channels !== 1 && channels !== RGB) refuse(WHERE, `Their channels must be 1 or 3, not ${channels}.`);
+  const size = height * width * channels;
+  if (pixels.length !== labels.length * size) {
+    const needed = `${labels.length} labels at ${sizeText(arrays)} need ${labels.length * size} ${channels === RGB ? 'values' : 'pixels'}`;
+    const remedy =
+      'Give one flat array of [samples, height, width], or with `channels: 3` of [samples, height, width, 3].';
+    refuse(WHERE, `${needed}, not ${pixels.length}. ${remedy}`);
   }
   return {
-    async train({ note }) {
-      const collector = new PixelCollector(WHERE, 'sample', labels.length, { height, width });
-      const image = new Float64Array(area);
+    async train(request) {
+      const note = (text: string): void => request.note(`${WHERE}: ${text}`);
+      const shape = { height, width, channels: Math.min(channels, request.channels ?? channels) };
+      const collector = new PixelCollector(WHERE, 'sample', labels.length, shape);
+      const image = new Float64Array(sizeOf(shape));
+      const valueAt = (at: number): number => Number(pixels[at] ?? Number.NaN);
+      const greyAt = (at: number): number => {
+        const colour = [valueAt(at), valueAt(at + 1), valueAt(at + 2)] as const;
+        // Or a dim picture of bytes would pass for one of the scale 0 to 1.
+        return colour.every(Number.isInteger) && Math.max(...colour) > 1
+          ? Math.round(greyOf(...colour))
+          : greyOf(...colour);
+      };
+      const read = shape.channels === channels ? valueAt : greyAt;
+      const step = channels / shape.channels;
       for (let row = 0; row < labels.length; row++) {
-        for (let i = 0; i < area; i++) image[i] = Number(pixels[row * area + i] ?? Number.NaN);
+        for (let i = 0; i < image.length; i++) image[i] = read(row * size + i * step);
         collector.add(image, row + 1);
       }
-      return { where: WHERE, images: collector.finish((text) => note(`${WHERE}: ${text}`)), labels: labelsOf(arrays) };
+      if (read === greyAt) note(conversionNote(request));
+      return { where: WHERE, images: collector.finish(note), labels: labelsOf(arrays) };
     },
   };
 }

@@ -1,9 +1,17 @@
 // The one picture decoder: for training images and for pictures to classify.
 import sharp, { type Sharp } from 'sharp';
-import { greyOf } from '../pixel-collector.js';
+import type { Shape } from '../../core/shape.js';
+import { greyOf, RGB } from '../colour.js';
 import { extentOf, median, type Plane } from './framing.js';
 
 type Size = Omit<Plane, 'values'>;
+
+export interface Picture extends Shape {
+  /** [height, width, channels] */
+  pixels: Uint8Array;
+  /** Whether the file has any, also where it was decoded in grey. */
+  hasColour: boolean;
+}
 
 /** The longer side at which a picture is examined: a pen's line in a phone photo is still a pixel or two wide. */
 const WORKING_SIDE = 640;
@@ -19,32 +27,40 @@ export async function sizeOfPicture(bytes: Uint8Array): Promise<Size> {
   return (await open(bytes).metadata()).autoOrient;
 }
 
-/** The picture as a viewer shows it, in grey: stretched to `size`, or else at most `WORKING_SIDE` long. */
-export async function decodePicture(bytes: Uint8Array, size?: Size): Promise<Plane<Uint8Array>> {
+/** The picture as a viewer shows it, in 1 or 3 `channels`: stretched to `size`, or else at most `WORKING_SIDE` long. */
+export async function decodePicture(bytes: Uint8Array, channels: number, size?: Size): Promise<Picture> {
   const resize = size
-    ? ({ ...size, fit: 'fill' } as const)
+    ? ({ height: size.height, width: size.width, fit: 'fill' } as const)
     : ({ width: WORKING_SIDE, height: WORKING_SIDE, fit: 'inside', withoutEnlargement: true } as const);
   const image = open(bytes).autoOrient().resize(resize).toColourspace('srgb').ensureAlpha();
   const { data, info } = await image.raw().toBuffer({ resolveWithObject: true });
-  return flatten(data, info, size === undefined);
+  return flatten(data, { height: info.height, width: info.width, channels }, size === undefined);
 }
 
 /** What is transparent becomes the background that shows the drawing: white behind dark ink, else black. */
-function flatten(rgba: Uint8Array, { height, width }: Size, findCard: boolean): Plane<Uint8Array> {
-  const [values, alpha] = [new Uint8Array(height * width), new Uint8Array(height * width)];
+function flatten(rgba: Uint8Array, shape: Shape, findCard: boolean): Picture {
+  const { height, width, channels } = shape;
+  const grey = new Uint8Array(height * width);
+  const alpha = new Uint8Array(height * width);
   let shade = 0;
   let cover = 0;
-  for (let i = 0; i < values.length; i++) {
-    values[i] = Math.round(greyOf(rgba[4 * i], rgba[4 * i + 1], rgba[4 * i + 2]));
-    alpha[i] = rgba[4 * i + 3];
-    shade += values[i] * alpha[i];
+  let hasColour = false;
+  for (let i = 0, at = 0; i < grey.length; i++, at += 4) {
+    grey[i] = Math.round(greyOf(rgba[at], rgba[at + 1], rgba[at + 2]));
+    alpha[i] = rgba[at + 3];
+    shade += grey[i] * alpha[i];
     cover += alpha[i];
+    hasColour ||= alpha[i] > 0 && (rgba[at] !== rgba[at + 1] || rgba[at] !== rgba[at + 2]);
   }
-  if (cover === 255 * values.length) return { values, height, width };
-  const card = findCard ? cardShade(values, { values: alpha, height, width }) : undefined;
-  const backdrop = card ?? (shade < MID_GREY * cover ? 255 : 0);
-  for (let i = 0; i < values.length; i++) values[i] = Math.round(backdrop + ((values[i] - backdrop) * alpha[i]) / 255);
-  return { values, height, width };
+  const pixels = channels === RGB ? new Uint8Array(RGB * grey.length).map((_, i) => rgba[i + ((i / RGB) | 0)]) : grey;
+  if (cover < 255 * grey.length) {
+    const card = findCard ? cardShade(grey, { values: alpha, height, width }) : undefined;
+    const backdrop = card ?? (shade < MID_GREY * cover ? 255 : 0);
+    for (let i = 0; i < pixels.length; i++) {
+      pixels[i] = Math.round(backdrop + ((pixels[i] - backdrop) * alpha[(i / channels) | 0]) / 255);
+    }
+  }
+  return { ...shape, pixels, hasColour };
 }
 
 /** What is opaque is usually the drawing. But it may be a card that is drawn on, as in a window's screenshot. */

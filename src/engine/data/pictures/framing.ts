@@ -1,6 +1,6 @@
 // Sets such as MNIST crop each subject, scale it to one size and centre it on black. A model that learnt from such a set
 // needs new pictures framed likewise; one that learnt from whole photos does not. The training images tell which.
-import type { Dataset } from '../dataset.js';
+import { type Dataset, sliceSamples } from '../dataset.js';
 
 export interface Framing {
   /** Pen strokes, like digits; or solid objects whose shades matter, like clothes. */
@@ -39,12 +39,13 @@ const MOST = 0.8;
 /** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
 const SOLID_FILL = 0.62;
 
-export function framingOf({ splits, height, width }: Dataset): Framing | undefined {
-  const { pixels, labels } = splits.train;
+export function framingOf(dataset: Dataset): Framing | undefined {
+  const { splits, height, width, channels } = dataset;
+  const { labels } = splits.train;
   const count = Math.min(SAMPLES, labels.length);
   const extents = Array.from({ length: count }, (_, index) => {
-    const start = Math.floor((index * labels.length) / count) * height * width;
-    const image = { values: pixels.subarray(start, start + height * width), height, width };
+    const { pixels } = sliceSamples(splits.train, Math.floor((index * labels.length) / count), 1);
+    const image = { values: strongest(pixels, channels, Math.max), height, width };
     return median(borderOf(image)) <= BLACK ? extentOf(image, BLACK) : undefined;
   }).filter((extent) => extent !== undefined);
   const mostAre = (holds: (extent: Extent) => boolean) => extents.filter(holds).length > MOST * count;
@@ -56,6 +57,12 @@ export function framingOf({ splits, height, width }: Dataset): Framing | undefin
   if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
   const fill = median(extents.map((extent) => extent.area / (extent.height * extent.width)));
   return { subject: fill > SOLID_FILL ? 'object' : 'strokes', box, centre };
+}
+
+/** Each pixel's brightest channel, or its darkest. Unlike luma, the brightest shows blue on black as well as green. */
+export function strongest(pixels: Uint8Array, channels: number, pick: (...values: number[]) => number): Uint8Array {
+  if (channels === 1) return pixels;
+  return new Uint8Array(pixels.length / 3).map((_, i) => pick(pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]));
 }
 
 /** How far the subject must move to be centred. MNIST's centre of mass is at row and column 14, counting from 0. */

@@ -33,12 +33,12 @@ export function findStrokes(picture: Plane): Image | undefined {
   return thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
 }
 
-/** An object on a plain background, with its shades as distances from that background's. */
-export function findObject(picture: Plane): Image | undefined {
+/** An object on a plain background and where it was, with its shades as distances from that background's. */
+export function findObject(picture: Plane): (Image & Rectangle) | undefined {
   const background = median(borderOf(picture));
   const distance = mapPlane(picture, (value) => Math.abs(value - background));
   const extent = extentOf(keepDrawing(distance, BLACK), BLACK);
-  return extent && mapPlane(crop(distance, extent), (value) => (value > BLACK / 3 ? value : 0));
+  return extent && { ...extent, ...mapPlane(crop(distance, extent), (value) => (value > BLACK / 3 ? value : 0)) };
 }
 
 export function isPlain(picture: Plane): boolean {

@@ -1,25 +1,36 @@
 import type * as tfjs from '@tensorflow/tfjs';
+import { type Shape, sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/values.js';
 import type { Topology } from '../model.js';
 import type { Task } from '../source.js';
 import { declaredInput, everyLayer, fittingInput, isContainer } from '../topology.js';
 import { instantiate, isDilated, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
 
-/** Fails unless the model takes one of the task's images and gives one score for each class. */
-export function checkShapes(model: tfjs.LayersModel, topology: Topology, { height, width, classes }: Task): void {
+/**
+ * Fails unless the model takes one of the task's images, in grey or in colour, and gives one score for each class.
+ * Returns the shape of the images that it takes.
+ */
+export function checkShapes(model: tfjs.LayersModel, topology: Topology, task: Task): Shape {
+  const { height, width, channels, classes } = task;
   if (model.layers.length === 0) throw new Error('it has no layers');
-  if (model.inputs.length !== 1 || model.outputs.length !== 1) {
-    throw new Error(`it must have one input and one output, not ${model.inputs.length} and ${model.outputs.length}`);
+  for (const [kind, ends] of Object.entries({ input: model.inputs, output: model.outputs })) {
+    const names = ends.map(({ sourceLayer }) => sourceLayer.name).join(', ');
+    if (ends.length !== 1) throw new Error(`it has ${ends.length} ${kind}s, the layers ${names}. Give it one ${kind}`);
   }
-  if (!fittingInput(topology, height, width)) {
-    const others = `${show([height, width])} or ${show([height * width])}`;
-    throw new Error(
-      `its input shape is ${show(declaredInput(topology) ?? [])}, but the images have the shape ` +
-        `${show([height, width, 1])}. Give the first layer that inputShape, or ${others}`,
-    );
+  const image = show([height, width, channels]);
+  const input = [channels, 1, 3]
+    .map((channels) => ({ height, width, channels }))
+    .find((it) => fittingInput(topology, it));
+  if (!input) {
+    const declared = show(declaredInput(topology) ?? []);
+    const remedy =
+      declared === show([3, height, width])
+        ? `Give it the inputShape ${show([height, width, 3])}, and a permute layer if it needs the channels first`
+        : `Give the first layer that inputShape, or ${show([sizeOf(task)])}`;
+    throw new Error(`its input shape is ${declared}, but the images have the shape ${image}. ${remedy}`);
   }
   const emptied = liveLayers(model).find((layer) => outputSides(layer).some((side) => side !== null && side < 1));
-  if (emptied) throw new Error(`layer ${emptied.name} shrinks images of ${show([height, width, 1])} to nothing`);
+  if (emptied) throw new Error(`layer ${emptied.name} shrinks images of ${image} to nothing`);
   const output = model.outputs[0].shape.slice(1);
   if (output.length !== 1 || output[0] !== classes.length) {
     throw new Error(
@@ -27,6 +38,7 @@ export function checkShapes(model: tfjs.LayersModel, topology: Topology, { heigh
         `End it with a dense layer of ${classes.length} units on a flat input`,
     );
   }
+  return input;
 }
 
 function outputSides(layer: LiveLayer): (number | null)[] {
@@ -38,11 +50,11 @@ export async function checkRuns(
   tf: Tfjs,
   topology: Topology,
   tensors: Record<string, Tensor>,
-  task: Task,
+  input: Shape,
 ): Promise<void> {
   const copy = await instantiate(tf, topology, tensors);
   try {
-    tf.tidy(() => void copy.call(tf.zeros([1, ...(fittingInput(topology, task.height, task.width) ?? [])]), {}));
+    tf.tidy(() => void copy.call(tf.zeros([1, ...(fittingInput(topology, input) ?? [])]), {}));
   } finally {
     copy.dispose();
   }

@@ -1,7 +1,7 @@
 // The converter copies Keras's own configuration into model.json, and tfjs reads only part of what Keras now writes.
 import { describeSetting } from '../coverage.js';
 import type { Topology } from '../model.js';
-import { everyLayer, type GraphLayer } from '../topology.js';
+import { everyLayer, type GraphLayer, type Reference } from '../topology.js';
 
 /** What Keras 3 writes in place of a list of references. */
 interface Call {
@@ -59,7 +59,7 @@ function respell(layer: GraphLayer): void {
   }
 }
 
-function referencesOf({ args }: Call): [string, ...unknown[]][] {
+function referencesOf({ args }: Call): Reference[] {
   return (args.flat() as Topology[]).map(({ config }) => [...(config.keras_history as [string, number, number]), {}]);
 }
 

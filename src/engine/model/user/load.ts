@@ -3,15 +3,17 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { imageShape } from '../../core/shape.js';
 import { didYouMean } from '../../core/suggest.js';
 import { unlessStalled } from '../../core/unless-stalled.js';
-import { BUILT_IN_MODELS } from '../built-in.js';
+import { BUILT_IN_MODELS, BUILT_IN_NAMES } from '../built-in.js';
 import type { Model, Topology } from '../model.js';
 import { type TensorSpec, weightCount } from '../plan.js';
 import { readPlan } from '../read-plan.js';
-import type { ModelBuilder, ModelSource, Task } from '../source.js';
+import { type ModelBuilder, type ModelSource, SAVED_MODEL_FILES, type Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors, type TrainedModel } from '../trained-model.js';
+import { layerThatThrew, observeFailures } from './blame.js';
 import { checkNumbers, checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
 import { readModelJson } from './model-json.js';
@@ -21,7 +23,7 @@ import { currentValues, observeInitializers, seededValues } from './starting-wei
 type UserModel = Omit<Model, 'learningRate'>;
 
 const MODULE_EXTENSIONS = ['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'];
-const FORMS = 'lenet, deep, a .ts or .js module, or a tfjs model.json';
+const FORMS = `${BUILT_IN_NAMES}, a .ts or .js module, or a tfjs model.json`;
 const UNKNOWN_CLASS_REMEDY = "If it is your own, pass it to tf.serialization.registerClass in the model's module";
 
 export async function loadUserModel(source: ModelSource, task: Task, seed: number): Promise<UserModel> {
@@ -49,7 +51,8 @@ export async function loadUserModel(source: ModelSource, task: Task, seed: numbe
 /** The layout of a trained model's weights, which takes tfjs where there is no layer plan. */
 export function restoredTensors(trained: TrainedModel): Promise<TensorSpec[]> {
   return refusing(`The model ${trained.name}`, async (tf) => {
-    if (trained.layerModule !== undefined) await registerCustomLayers(tf, trained.layerModule, trained);
+    const task = { ...trained, ...imageShape(trained) };
+    if (trained.layerModule !== undefined) await registerCustomLayers(tf, trained.layerModule, task);
     const model = await instantiate(tf, trained.topology, trained.tensors);
     const tensors = tensorSpecs(model);
     model.dispose();
@@ -65,7 +68,7 @@ function modelFile(source: string): string {
     invalid(`There is no model or file named ${source}.${hint}`);
   }
   if (statSync(path).isDirectory()) {
-    const inside = ['model.json', 'model/model.json'].map((file) => join(path, file)).find(existsSync);
+    const inside = SAVED_MODEL_FILES.map((file) => join(path, file)).find(existsSync);
     return inside ?? invalid(`The folder ${source} has no model.json. Use ${FORMS}.`);
   }
   if ([...MODULE_EXTENSIONS, '.json'].includes(extname(path).toLowerCase())) return path;
@@ -91,12 +94,12 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
     );
   }
   const written = withFrozenLayers(model);
-  checkShapes(model, written, task);
+  const input = checkShapes(model, written, task);
   checkNumbers(written);
   checkTrainable(model);
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
-  const plan = readPlan(topology, { height: task.height, width: task.width, channels: 1 });
+  const plan = readPlan(topology, input);
   const tensors =
     'tensors' in plan ? plan.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
 
@@ -109,8 +112,8 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
     if (!values.every(Number.isFinite)) throw new Error(`its weight ${spec.name} holds values that are not finite`);
     weights.set(values, spec.offset);
   }
-  if ('unsupported' in plan) await checkRuns(tf, topology, namedTensors(tensors, weights), task);
-  return { name, topology, tensors, weights, plan, layerModule: custom && module };
+  if ('unsupported' in plan) await checkRuns(tf, topology, namedTensors(tensors, weights), input);
+  return { name, topology, input, tensors, weights, plan, layerModule: custom && module };
 }
 
 /** tfjs does not save that a nested model or a single weight is frozen, so that is added. */
@@ -132,11 +135,14 @@ async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Res
   // On its first use, tfjs's plain backend prints advice to install another.
   if ('firstUse' in tf.backend()) Reflect.set(tf.backend(), 'firstUse', false);
   observeInitializers(tf);
+  observeFailures(tf);
   try {
     return await unlessStalled(work(tf));
   } catch (cause) {
     const reason = messageOf(cause).replace(/\. This may be due to.*/s, `. ${UNKNOWN_CLASS_REMEDY}`);
-    invalid(`${subject} cannot be used: ${reason.trim().replace(/\.$/, '')}.`, cause);
+    const layer = layerThatThrew(cause);
+    const where = layer && !reason.includes(layer) ? `layer ${layer} does not fit its inputs. ` : '';
+    invalid(`${subject} cannot be used: ${where}${reason.trim().replace(/\.$/, '')}.`, cause);
   }
 }
 

@@ -5,8 +5,8 @@ import type * as tfjs from '@tensorflow/tfjs';
 import { product } from '../../core/arithmetic.js';
 import { messageOf } from '../../core/errors.js';
 import { decodeText } from '../../files/text.js';
+import { checkConnected } from '../graph.js';
 import type { Topology } from '../model.js';
-import { checkConnected } from '../topology.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';
 

@@ -16,9 +16,10 @@ export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
 }
 
 export async function runBuilder(tf: Tfjs, builder: ModelBuilder<Tfjs>, task: Task): Promise<tfjs.LayersModel> {
+  const { height, width, channels, classes } = task;
   let model: unknown;
   try {
-    model = await builder({ tf, inputShape: [task.height, task.width, 1], classes: task.classes.length });
+    model = await builder({ tf, inputShape: [height, width, channels], classes: classes.length });
   } catch (cause) {
     // `(tf) =>` for `({ tf }) =>` fails on its first use of tfjs.
     if (!(cause instanceof TypeError) || !/^[^(=]*\(?\s*tf\s*[,)=]/.test(String(builder))) throw cause;

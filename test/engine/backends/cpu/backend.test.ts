@@ -1,15 +1,12 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { OPTIMIZERS } from '#src/engine/recipe/optimizers.js';
 import { TINY, traceOf } from '../../../support/training.js';
-import { expectGradientThroughBranches } from '../skip-connection.js';
 import { backendSuite } from '../suite.js';
 
 const CPU_BACKENDS = ['native', 'wasm'];
 
 describe.each(CPU_BACKENDS)('%s', (backend) => {
   backendSuite({ backend });
-
-  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend }));
 
   test('an optimizer whose entry is not what the kernel takes is refused, and never run as another', async () => {
     vi.spyOn(OPTIMIZERS.sgd, 'scalars').mockReturnValue({ momentum: 0.9, dampening: 0.1, decay: 0, rate: 0.1 });

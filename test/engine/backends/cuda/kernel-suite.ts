@@ -1,10 +1,12 @@
 // Checks of the kernels that hold on the interpreter and on a real GPU alike.
-import { expect, test } from 'vitest';
-import { expectGradientThroughBranches } from '../skip-connection.js';
+import { describe, expect, test } from 'vitest';
+import { graphArchitecture } from '../random-architecture.js';
+import { randomModelSuite } from '../random-models.js';
 import { expectLikeWasm, noise, sequential, twoSteps, WIDE_JOB } from './models.js';
 
 export function float32Suite() {
-  test('a tensor with two readers gets the gradient of both', () => expectGradientThroughBranches({ backend: 'cuda' }));
+  describe('with branches', () =>
+    randomModelSuite({ backend: 'cuda' }, { count: 15, architecture: graphArchitecture }));
 
   test('wide, strided layers match wasm', () => expectLikeWasm(WIDE_JOB));
 

@@ -9,11 +9,11 @@ const TWO_STEPS = {
   ...{ epochs: 1, batchSize: 7, limitTrain: 12, limitValid: 5, numWorkers: 1 },
 };
 
-export function noise(height: number, width: number, classes: number) {
+export function noise(height: number, width: number, classes: number, channels = 1) {
   const [dice, samples] = [new Dice(1), 60];
   return {
-    ...{ height, width, classes: Array.from({ length: classes }, (_, index) => `class ${index}`) },
-    pixels: Uint8Array.from({ length: samples * height * width }, () => dice.integer(0, 255)),
+    ...{ height, width, channels, classes: Array.from({ length: classes }, (_, index) => `class ${index}`) },
+    pixels: Uint8Array.from({ length: samples * height * width * channels }, () => dice.integer(0, 255)),
     labels: Array.from({ length: samples }, (_, index) => classes - 1 - (index % 3) * Math.floor((classes - 1) / 2)),
   };
 }
@@ -30,7 +30,7 @@ export function sequential(layersOf) {
 /** A model that the fused kernels cover, and data for it. */
 export function randomFusedJob(seed: number) {
   const sizes = new Dice(-seed);
-  const data = noise(sizes.integer(6, 24), sizes.integer(6, 24), sizes.pick(3, 10, 37));
+  const data = noise(sizes.integer(6, 24), sizes.integer(6, 24), sizes.pick(3, 10, 37), seed % 3 === 1 ? 3 : 1);
   const model = sequential((layers) => {
     const dice = new Dice(seed);
     const common = () => ({

@@ -8,7 +8,7 @@ import { requireGpu } from '#src/engine/backends/tensorflow/device.js';
 import { packageFolder } from '#src/engine/backends/tensorflow/installation.js';
 import { restoreModel } from '#src/engine/model/load-model.js';
 import { runCommand, TINY_FLAGS } from '../../../support/command.js';
-import { ROOT, temporaryFolder } from '../../../support/files.js';
+import { temporaryFolder } from '../../../support/files.js';
 import { expectClose, TINY, traceOf } from '../../../support/training.js';
 import { around, build, load, weightsOf, writeFile } from '../../model/support.js';
 import { tf } from '../../model/tfjs.js';
@@ -33,12 +33,21 @@ const CUSTOM_LAYER = `export default ({ tf, inputShape, classes }) => {
 describeWithBinding('tensorflow', () => {
   backendSuite({ backend: 'tensorflow' });
 
-  test('auto gives it a residual network, which learns', async () => {
-    const model = join(ROOT, 'examples/models/residual.ts');
+  test('auto gives it a network with a layer that the plan lacks, which learns', async () => {
+    const model = writeFile(
+      'gated.js',
+      `export default ({ tf, inputShape, classes }) => {
+        const inputs = tf.input({ shape: inputShape });
+        const flat = tf.layers.flatten().apply(inputs);
+        const halves = ['tanh', 'sigmoid'].map((activation) => tf.layers.dense({ units: 32, activation }).apply(flat));
+        const gated = tf.layers.multiply({ name: 'gate' }).apply(halves);
+        return tf.model({ inputs, outputs: tf.layers.dense({ units: classes }).apply(gated) });
+      };`,
+    );
     const flags = ['--model', model, '--quick', '--epochs', '2', '--json'];
     const { code, stdout, stderr } = await runCommand(flags, { env: NO_DRIVER });
     expect(code).toBe(0);
-    expect(stderr).toMatch(/^Backend +tensorflow.*wasm: layer add_Add2 is of type Add/);
+    expect(stderr).toMatch(/^Backend +tensorflow.*wasm: layer gate is of type Multiply/);
     expect(JSON.parse(stdout).validAccuracy).toBeGreaterThan(0.5);
   });
 

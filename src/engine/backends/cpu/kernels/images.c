@@ -20,10 +20,15 @@ typedef int Whole __attribute__((ext_vector_type(HALF)));
 
 INLINE Ints loadBytes(const Byte *from) { return __builtin_convertvector(*(const Bytes *)from, Ints); }
 
-KERNEL(normalizeImages)(int count, double gain, double offset, const Byte pixels[count], float inputs[count]) {
-  for (int i = 0; i < count; i += LANES) {
+// `gains` and `offsets` repeat those of the channels, so that a vector of them can start at any channel.
+KERNEL(normalizeImages)(int count, int channels, const double gains[channels + SLACK],
+                        const double offsets[channels + SLACK], const Byte pixels[count], float inputs[count]) {
+  REQUIRES(channels > 0);
+  for (int i = 0, channel = 0, step = LANES % channels; i < count; i += LANES) {
     Doubles shades = __builtin_convertvector(loadBytes(pixels + i), Doubles);
-    storeFirst(inputs + i, __builtin_convertvector(shades * gain + offset, Floats), count - i);
+    shades = shades * *(const Doubles *)(gains + channel) + *(const Doubles *)(offsets + channel);
+    storeFirst(inputs + i, __builtin_convertvector(shades, Floats), count - i);
+    channel += channel + step < channels ? step : step - channels;
   }
 }
 
@@ -45,34 +50,51 @@ INLINE Wide interpolate(const int *corners, int stride, Wide x, Wide y) {
   return upper + (lower - upper) * (y - __builtin_convertvector(top, Wide));
 }
 
+// Fills `corners`, for `interpolate`, from one channel of an image. The border of `bordered` holds zeros already.
+INLINE void packCorners(const Byte *pixels, int height, int width, int channels, int *bordered, int *corners) {
+  int stride = width + 2 * BORDER;
+  for (int y = 0; y < height; y++, pixels += width * channels) {
+    int *row = bordered + (y + BORDER) * stride + BORDER;
+    if (channels == 1) {
+      for (int x = 0; x < width; x += LANES) storeFirst((float *)row + x, floatsOf(loadBytes(pixels + x)), width - x);
+    } else {
+      for (int x = 0; x < width; x++) row[x] = pixels[x * channels];
+    }
+  }
+  for (int at = 0; at < (height + 2 * BORDER - 1) * stride; at += LANES) {
+    const int *upper = bordered + at, *lower = upper + stride;
+    *(Ints *)(corners + at) = *(const Ints *)upper | *(const Ints *)(upper + 1) << 8 | *(const Ints *)lower << 16 |
+                              *(const Ints *)(lower + 1) << 24;
+  }
+}
+
 // A row's last vector spills into the next row, which is written later, or into the slack.
-KERNEL(augmentImages)(int samples, int height, int width, double gain, double offset,
-                      const Byte pixels[samples * height * width], const Warp warps[samples],
-                      float inputs[samples * height * width],
+INLINE void warpPlane(const int *corners, int height, int width, Warp warp, double gain, double offset, float *plane) {
+  for (int y = 0; y < height; y++, plane += width) {
+    Wide columns;
+    UNROLLED for (int lane = 0; lane < HALF; lane++) columns[lane] = lane;
+    for (int x = 0; x < width; x += HALF, columns += (double)HALF) {
+      Wide fromX = clamped(BORDER + warp.x + y * warp.across + columns * warp.along, width + BORDER);
+      Wide fromY = clamped(BORDER + warp.y + y * warp.along - columns * warp.across, height + BORDER);
+      Wide shades = interpolate(corners, width + 2 * BORDER, fromX, fromY);
+      *(Narrow *)(plane + x) = __builtin_convertvector(shades * gain + offset, Narrow);
+    }
+  }
+}
+
+KERNEL(augmentImages)(int samples, int height, int width, int channels, const double gains[channels],
+                      const double offsets[channels], const Byte pixels[samples * height * width * channels],
+                      const Warp warps[samples], float inputs[samples * height * width * channels],
                       SCRATCH int bordered[(height + 2 * BORDER) * (width + 2 * BORDER) + 1],
-                      SCRATCH int corners[(height + 2 * BORDER) * (width + 2 * BORDER)]) {
-  int stride = width + 2 * BORDER, area = (height + 2 * BORDER) * stride;
-  fillFloats((float *)bordered, 0, area + 1);
-  for (int sample = 0; sample < samples; sample++) {
-    for (int y = 0; y < height; y++, pixels += width) {
-      for (int x = 0; x < width; x += LANES) {
-        storeFirst((float *)bordered + (y + BORDER) * stride + BORDER + x, floatsOf(loadBytes(pixels + x)), width - x);
-      }
-    }
-    for (int at = 0; at < area - stride; at += LANES) {
-      const int *upper = bordered + at, *lower = upper + stride;
-      *(Ints *)(corners + at) = *(const Ints *)upper | *(const Ints *)(upper + 1) << 8 | *(const Ints *)lower << 16 |
-                                *(const Ints *)(lower + 1) << 24;
-    }
-    Warp warp = warps[sample];
-    for (int y = 0; y < height; y++, inputs += width) {
-      Wide columns;
-      UNROLLED for (int lane = 0; lane < HALF; lane++) columns[lane] = lane;
-      for (int x = 0; x < width; x += HALF, columns += (double)HALF) {
-        Wide fromX = clamped(BORDER + warp.x + y * warp.across + columns * warp.along, width + BORDER);
-        Wide fromY = clamped(BORDER + warp.y + y * warp.along - columns * warp.across, height + BORDER);
-        *(Narrow *)(inputs + x) = __builtin_convertvector(interpolate(corners, stride, fromX, fromY) * gain + offset, Narrow);
-      }
+                      SCRATCH int corners[(height + 2 * BORDER) * (width + 2 * BORDER)],
+                      SCRATCH float plane[height * width]) {
+  int area = height * width;
+  fillFloats((float *)bordered, 0, (height + 2 * BORDER) * (width + 2 * BORDER) + 1);
+  for (int sample = 0; sample < samples; sample++, pixels += area * channels, inputs += area * channels) {
+    for (int c = 0; c < channels; c++) {
+      packCorners(pixels + c, height, width, channels, bordered, corners);
+      warpPlane(corners, height, width, warps[sample], gains[c], offsets[c], channels == 1 ? inputs : plane);
+      for (int i = 0; channels > 1 && i < area; i++) inputs[i * channels + c] = plane[i];
     }
   }
 }

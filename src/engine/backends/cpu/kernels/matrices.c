@@ -19,12 +19,12 @@ KERNEL(addRows)(int rows, int width, const float matrix[rows * width], float sum
   }
 }
 
-// Copies each image of `height` lines into a larger one, from `corner` on; or with `crops` back out of it.
-KERNEL(reframe)(int samples, int crops, int height, int line, int outerLine, int outerSize, int corner,
-                float inner[samples * height * line], float outer[samples * outerSize]) {
-  REQUIRES(corner + (height - 1) * outerLine + line <= outerSize);
+// Copies each sample into its frame, as model/frames.ts describes that; or with `crops` back out of it.
+KERNEL(reframe)(int samples, int crops, int lines, int line, int outerLine, int outerSize, int corner,
+                float inner[samples * lines * line], float outer[samples * outerSize]) {
+  REQUIRES(corner + (lines - 1) * outerLine + line <= outerSize);
   for (int sample = 0; sample < samples; sample++, outer += outerSize) {
-    for (int y = 0; y < height; y++, inner += line) {
+    for (int y = 0; y < lines; y++, inner += line) {
       float *framed = outer + corner + y * outerLine;
       copyFloats(crops ? inner : framed, crops ? framed : inner, line);
     }

@@ -1,4 +1,5 @@
-import { type ConvLayer, ONE_PIXEL, type PoolLayer, type Shape } from '../../../model/plan.js';
+import type { Shape } from '../../../core/shape.js';
+import { type ConvLayer, ONE_PIXEL, type PoolLayer } from '../../../model/plan.js';
 import { type Geometry, PLANES } from '../kernels.generated.js';
 import type { Region } from '../region.js';
 import { type Operation, type Site, sumsOf } from './operation.js';

@@ -1,4 +1,6 @@
-import { type ConvLayer, type Shape, sizeOf } from '../../../model/plan.js';
+import { type Shape, sizeOf } from '../../../core/shape.js';
+import { paddedFrame } from '../../../model/frames.js';
+import type { ConvLayer } from '../../../model/plan.js';
 import type { Region } from '../region.js';
 import type { Port, Site } from './operation.js';
 
@@ -24,13 +26,9 @@ export function padding({ input: inner, output, window }: ConvLayer, { heap, cap
 
   const values = heap.allocate(capacity * outerSize);
   const gradient = input.gradient && heap.allocate(capacity * outerSize);
-  const line = width * channels;
-  const outerLine = shape.width * channels;
-  const corner = window.padTop * outerLine + window.padLeft * channels;
+  const frame = paddedFrame({ input: inner, output: shape, top: window.padTop, left: window.padLeft });
   const reframe = (samples: number, crops: number, inner?: Region, outer?: Region) =>
-    inner &&
-    outer &&
-    heap.kernels.reframe({ samples, crops, height, line, outerLine, outerSize, corner, inner, outer });
+    inner && outer && heap.kernels.reframe({ ...frame, samples, crops, inner, outer });
   return {
     shape,
     input: { values, gradient },

@@ -1,4 +1,13 @@
-import { type ActivationLayer, type AddLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
+import { sizeOf } from '../../../core/shape.js';
+import { framesOf } from '../../../model/frames.js';
+import type {
+  ActivationLayer,
+  AddLayer,
+  ConcatenateLayer,
+  DropoutLayer,
+  PadLayer,
+  PoolLayer,
+} from '../../../model/plan.js';
 import { Activation } from '../kernels.generated.js';
 import type { Region } from '../region.js';
 import type { Operation, Pass, Port, Site } from './operation.js';
@@ -25,6 +34,26 @@ export function addition(layer: AddLayer, addend: Port, { heap, input, output }:
       for (const to of [result, addend.gradient])
         if (to) heap.kernels.copy({ count: samples * size, from: gradient, to });
     },
+  };
+}
+
+export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port[], { heap, output }: Site): Operation {
+  const frames = framesOf(layer);
+  const copyAll = (samples: number, part: keyof Port, outer: Region): void =>
+    frames.forEach((frame, index) => {
+      const inner = inputs[index][part];
+      if (inner) heap.kernels.reframe({ ...frame, samples, crops: Number(part === 'gradient'), inner, outer });
+    });
+  return {
+    forward({ samples }) {
+      if (layer.type === 'pad')
+        output.values
+          .part(0, samples * sizeOf(layer.output))
+          .floats()
+          .fill(0);
+      copyAll(samples, 'values', output.values);
+    },
+    backward: ({ samples }, gradient) => copyAll(samples, 'gradient', gradient),
   };
 }
 

@@ -2,7 +2,8 @@
 // Places and sizes are in floats.
 
 import { roundUp } from '../../../core/arithmetic.js';
-import { type ConvLayer, type Plan, type Shape, sizeOf, weightCount } from '../../../model/plan.js';
+import { type Shape, sizeOf } from '../../../core/shape.js';
+import { type ConvLayer, type Plan, weightCount } from '../../../model/plan.js';
 import { Activation, FUSED_THREADS } from '../kernels.generated.js';
 import { FLOAT_BYTES } from '../structs.js';
 import { type Stage, stagesOf } from './stages.js';

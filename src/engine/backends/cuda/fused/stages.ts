@@ -1,4 +1,6 @@
 // Groups a plan's layers into the stages that the fused kernels have templates for.
+
+import { type Shape, sameShape } from '../../../core/shape.js';
 import { fusedGroups, type Group } from '../../../model/fusion.js';
 import {
   type Activation,
@@ -8,8 +10,7 @@ import {
   type Layer,
   type Plan,
   type PoolLayer,
-  type Shape,
-  sameShape,
+  weightsOf,
 } from '../../../model/plan.js';
 
 /** A thread keeps a window's weights, a pooling window and a row of the input's gradient in its registers. */
@@ -26,7 +27,8 @@ export interface Stage {
 
 /** Undefined if the plan needs the layer-by-layer path. */
 export function stagesOf(plan: Plan): Stage[] | undefined {
-  if (plan.tensors.some(({ role }) => role !== 'trained')) return undefined;
+  const isShared = plan.layers.flatMap(weightsOf).length > plan.tensors.length;
+  if (isShared || plan.tensors.some(({ role }) => role !== 'trained')) return undefined;
   // With no layer that joins two tensors, the stages are a chain.
   const stages = fusedGroups(plan, { fuses }).map(stageOf);
   const fits = (stage: Stage | undefined, index: number): stage is Stage =>

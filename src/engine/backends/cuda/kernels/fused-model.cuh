@@ -12,7 +12,9 @@ INLINE Sample runForward(const Step& step, const Feed& feed, const float* weight
     __syncthreads();
   }
   float* input = shared + Image::values + Image::origin;
-  prepareImage(feed, step.epoch, row, Image::height, Image::width, input, Image::rowStride);
+  prepareImage(feed, step.epoch, row, Image::height, Image::width, Image::channels, [&](int y, int x, int c, float value) {
+    input[y * Image::rowStride + x * Image::pixelStride + c * Image::channelStride] = value;
+  });
   Model::forward(sample);
   __syncthreads();
   return sample;

@@ -10,8 +10,10 @@ INLINE int elementIndex() { return blockIdx.x * ELEMENT_THREADS + threadIdx.x; }
 
 KERNEL(ELEMENT_THREADS) prepareImages(const Step* step, Feed feed, float* inputs) {
   if (blockIdx.x >= step->count) return;
-  float* input = inputs + blockIdx.x * feed.height * feed.width;
-  prepareImage(feed, step->epoch, feed.rowOf(*step, blockIdx.x), feed.height, feed.width, input, feed.width);
+  const int height = feed.height, width = feed.width, channels = feed.channels;
+  float* input = inputs + blockIdx.x * height * width * channels;
+  const auto take = [&](int y, int x, int channel, float value) { input[(y * width + x) * channels + channel] = value; };
+  prepareImage(feed, step->epoch, feed.rowOf(*step, blockIdx.x), height, width, channels, take);
 }
 
 KERNEL(ELEMENT_THREADS)
@@ -37,10 +39,27 @@ activationBackward(const Step* step, int size, int activation, const float* in, 
   if (i < step->count * size) inGradient[i] = activate(activation, in[i]).slope * outGradient[i];
 }
 
-// Without a `second` it copies. The sum may be written over the first.
+// A null tensor counts as zeros, so it also copies and clears. The sum may be written over the first.
 KERNEL(ELEMENT_THREADS) addTensors(const Step* step, int size, const float* first, const float* second, float* sum) {
   const int i = elementIndex();
-  if (i < step->count * size) sum[i] = second ? first[i] + second[i] : first[i];
+  if (i < step->count * size) sum[i] = (first ? first[i] : 0) + (second ? second[i] : 0);
+}
+
+// As model/frames.ts describes it.
+struct Frame {
+  Divisor lines, line;
+  int corner, outerLine, outerSize;
+};
+
+// Copies each sample into its frame; or with `crops` back out of it.
+KERNEL(ELEMENT_THREADS) reframe(const Step* step, Frame frame, int crops, float* inner, float* outer) {
+  const int i = elementIndex();
+  int sample = i;
+  const int x = frame.line.peel(sample), y = frame.lines.peel(sample);
+  if (sample >= step->count) return;
+  float& framed = outer[sample * frame.outerSize + frame.corner + y * frame.outerLine + x];
+  if (crops) inner[i] = framed;
+  else framed = inner[i];
 }
 
 // The same mask serves both directions.

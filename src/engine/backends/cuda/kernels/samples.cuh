@@ -2,13 +2,18 @@
 #pragma once
 #include "common.cuh"
 
+// input = pixel * gain + offset
+struct Level {
+  float gain, offset;
+};
+
 // The data, and the parts of the recipe that act on single samples.
 struct Feed {
   const unsigned char* pixels;
   const unsigned char* labels;  // null in inference, as is the order
   const int* order;
-  int height, width;
-  float gain, offset;  // input = pixel * gain + offset
+  int height, width, channels;
+  Level red, green, blue;  // grey has the first
   unsigned seed;
   unsigned augmentPurpose;  // 0 for no augmentation
   float halfTurns, scale, shift;  // the largest change either way
@@ -16,6 +21,11 @@ struct Feed {
 
   INLINE int rowOf(const Step& step, int sample) const {
     return order ? order[step.first + sample] : step.first + sample;
+  }
+
+  INLINE float inputOf(float shade, int channel) const {
+    const Level level = channel == 0 ? red : channel == 1 ? green : blue;
+    return shade * level.gain + level.offset;
   }
 };
 
@@ -38,12 +48,16 @@ INLINE float dropoutGain(unsigned key, int index, float rate) {
   return uniform(key, index) >= rate ? 1 / (1 - rate) : 0;
 }
 
-// The block writes image `row`, augmented as in image-preparer.ts and normalized, to `input`.
-INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, int width, float* input, int stride) {
-  const unsigned char* image = feed.pixels + static_cast<size_t>(row) * height * width;
+// The block gives each value of image `row`, augmented as in image-preparer.ts and normalized, to `take(y, x, channel, value)`.
+// The sizes are the feed's, and constants on the fused path.
+template <class Take>
+INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, int width, int channels, Take take) {
+  const int size = height * width * channels;
+  const unsigned char* image = feed.pixels + static_cast<size_t>(row) * size;
   if (!feed.augmentPurpose) {
-    for (int i = threadIdx.x; i < height * width; i += blockDim.x) {
-      input[i / width * stride + i % width] = image[i] * feed.gain + feed.offset;
+    for (int i = threadIdx.x; i < size; i += blockDim.x) {
+      const int channel = i % channels;
+      take(i / channels / width, i / channels % width, channel, feed.inputOf(image[i], channel));
     }
     return;
   }
@@ -53,18 +67,18 @@ INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, 
   const float along = cospif(angle) / scale, across = sinpif(angle) / scale;
   const float centreX = (width - 1) / 2.f, centreY = (height - 1) / 2.f;
   const float shiftX = feed.shift * either(2), shiftY = feed.shift * either(3);
-  const auto pixel = [&](int y, int x) -> float {
-    return y >= 0 && y < height && x >= 0 && x < width ? image[y * width + x] : 0;
-  };
-  for (int i = threadIdx.x; i < height * width; i += blockDim.x) {
-    const int y = i / width, x = i % width;
+  for (int i = threadIdx.x; i < size; i += blockDim.x) {
+    const int y = i / channels / width, x = i / channels % width, channel = i % channels;
+    const auto pixel = [&](int y, int x) -> float {
+      return y >= 0 && y < height && x >= 0 && x < width ? image[(y * width + x) * channels + channel] : 0;
+    };
     const float offsetX = x - centreX - shiftX, offsetY = y - centreY - shiftY;
     const float fromX = centreX + along * offsetX + across * offsetY;
     const float fromY = centreY - across * offsetX + along * offsetY;
     const int left = floorf(fromX), top = floorf(fromY);
     const float upper = pixel(top, left) + (pixel(top, left + 1) - pixel(top, left)) * (fromX - left);
     const float lower = pixel(top + 1, left) + (pixel(top + 1, left + 1) - pixel(top + 1, left)) * (fromX - left);
-    input[y * stride + x] = (upper + (lower - upper) * (fromY - top)) * feed.gain + feed.offset;
+    take(y, x, channel, feed.inputOf(upper + (lower - upper) * (fromY - top), channel));
   }
 }
 

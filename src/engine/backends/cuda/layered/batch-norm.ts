@@ -1,6 +1,6 @@
 import { roundUp } from '../../../core/arithmetic.js';
-import type { ActivationLayer, BatchNormLayer, Shape, TensorSpec } from '../../../model/plan.js';
-import { isTrained } from '../../../model/plan.js';
+import type { Shape } from '../../../core/shape.js';
+import type { ActivationLayer, BatchNormLayer, TensorSpec } from '../../../model/plan.js';
 import { Activation, WARP } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
 import { advance, NULL } from '../structs.js';
@@ -32,13 +32,10 @@ class Columns {
   }
 
   /** Room for a pair of vectors from each part of the rows, which are the gradients of these tensors if they train. */
-  sumsFor(...tensors: (TensorSpec | undefined)[]): bigint {
-    const [count, stride] = [this.#blocks[0], 2 * this.pairStride];
-    const sums = this.site.arena.zeros(count * stride);
-    tensors.forEach((tensor, i) => {
-      if (isTrained(tensor)) this.site.parts.push({ tensor, terms: advance(sums, i * this.pairStride), stride, count });
-    });
-    return sums;
+  sumsFor(first?: TensorSpec, second?: TensorSpec): bigint {
+    const [count, groups] = this.#blocks;
+    const most = Math.ceil(TARGET_BLOCKS / groups);
+    return this.site.parts.roomFor([first, second], { pitch: this.pairStride, count, most });
   }
 }
 
@@ -74,8 +71,9 @@ export function batchNorm(layer: BatchNormLayer, next: ActivationLayer | undefin
   const forward = [columns.launch('normalizeForward', { ...common, parts: moments, report, out: output })];
   if (measures) {
     forward.unshift(columns.launch('measureBatch', { pixels, channels, in: input, parts: moments }));
-    const terms = (i: number): bigint => advance(report, i * columns.pairStride);
-    site.parts.push(...statistics.map((tensor, i) => ({ tensor, terms: terms(i), stride: 0, count: 1 })));
+    for (const [i, tensor] of statistics.entries()) {
+      site.parts.set({ tensor, terms: advance(report, i * columns.pairStride), stride: 0, count: 1 });
+    }
   }
 
   return {

@@ -1,7 +1,8 @@
 // Convolutions and dense layers, as the matrix products of layers-conv.cuh.
 
 import { roundUp } from '../../../core/arithmetic.js';
-import { type ConvLayer, type DenseLayer, isTrained, ONE_PIXEL, type Shape } from '../../../model/plan.js';
+import type { Shape } from '../../../core/shape.js';
+import { type ConvLayer, type DenseLayer, isTrained, ONE_PIXEL } from '../../../model/plan.js';
 import { TILE_M } from '../kernels.generated.js';
 import { type Launch, launchOf } from '../launch.js';
 import { NULL } from '../structs.js';
@@ -41,10 +42,9 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
 
   const kernelGradient = (from: bigint): Launch => {
     const [down, across] = tilesOf(patchSize, channels);
-    const count = Math.ceil(Math.min(TARGET_BLOCKS / (down * across), pixelsOf(layer.output) / MIN_DEPTH));
-    const stride = roundUp(layer.kernel.size, 4);
-    const terms = arena.zeros(count * stride);
-    site.parts.push({ tensor: layer.kernel, terms, stride, count });
+    const most = Math.ceil(TARGET_BLOCKS / (down * across));
+    const count = Math.min(most, Math.ceil(pixelsOf(layer.output) / MIN_DEPTH));
+    const terms = site.parts.roomFor([layer.kernel], { pitch: roundUp(layer.kernel.size, 4), count, most });
     const grid = gridOf(patchSize, channels, count);
     return launchOf('kernelGradient', { g, gradient: from, in: input, parts: terms }, grid);
   };

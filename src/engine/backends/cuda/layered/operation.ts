@@ -1,17 +1,18 @@
 // What the layers of the layer-by-layer path have in common.
-import type { Shape, TensorSpec, Window } from '../../../model/plan.js';
+import type { Shape } from '../../../core/shape.js';
+import type { TensorSpec, Window } from '../../../model/plan.js';
 import type { ResolvedOptions } from '../../../recipe/options.js';
 import { type Divisor, ELEMENT_THREADS, type Geometry } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
-import type { GradientParts, Site } from '../pass.js';
+import type { Site } from '../pass.js';
 import { advance, type Fields, NULL } from '../structs.js';
+import type { PartsTable } from './parts-table.js';
 
 export interface LayerSite extends Site, Pick<ResolvedOptions, 'precision'> {
   training: boolean;
   input: bigint;
   output: bigint;
-  /** In training, a layer adds those of its tensors here. */
-  parts: GradientParts[];
+  parts: PartsTable;
 }
 
 export interface Operation {

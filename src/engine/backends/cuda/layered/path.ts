@@ -1,15 +1,18 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
+
+import { sizeOf } from '../../../core/shape.js';
 import type { Group } from '../../../model/fusion.js';
-import { type Plan, sizeOf } from '../../../model/plan.js';
+import type { Plan } from '../../../model/plan.js';
 import { lower, type Port, type Target } from '../../../model/program.js';
 import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
 import type { Launch } from '../launch.js';
-import type { GradientParts, Path, Site } from '../pass.js';
+import type { Path, Site } from '../pass.js';
 import { NULL } from '../structs.js';
 import { batchNorm } from './batch-norm.js';
 import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
 import { elementwise, type LayerSite, type Operation } from './operation.js';
-import { activation, addition, dropout, pooling } from './weightless.js';
+import { PartsTable } from './parts-table.js';
+import { activation, addition, dropout, framing, pooling } from './weightless.js';
 
 /** What inference may take for activations, in floats. */
 const INFERENCE_BUDGET = 2 ** 25;
@@ -28,20 +31,21 @@ export function layeredPath(plan: Plan, precision: LayerSite['precision']): Path
 
   const programFor = (site: Site, training: boolean) => {
     const { arena, capacity, feed } = site;
-    const parts: GradientParts[] = [];
+    const parts = new PartsTable(arena, plan);
     const target: Target<bigint, Launch[]> = {
       fuses: ([first, ...taken], next) =>
         first.type === 'batchNorm' && taken.length === 0 && next.type === 'activation',
       allocate: (floats) => arena.floats(capacity * floats),
-      build({ layers, inputs: [input, addend], output }) {
+      build({ layers, inputs, output }) {
+        const [input] = inputs;
         const here = { ...site, precision, training, parts, input: input.values, output: output.values };
-        const { forward, backward } = operationFor(layers, addend, here);
+        const { forward, backward } = operationFor(layers, inputs, here);
         return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
       },
     };
     const { input, logits, forward, backward } = lower(plan, target, training);
     const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: input });
-    return { forward: [preparing, ...forward.flat()], backward: backward.flat(), logits, parts };
+    return { forward: [preparing, ...forward.flat()], backward: backward.flat(), logits, parts: parts.all };
   };
 
   return {
@@ -64,7 +68,7 @@ function sizesOf({ input, layers }: Plan): number[] {
   return [input, ...layers.map(({ output }) => output)].map(sizeOf);
 }
 
-function operationFor([layer, next]: Group, addend: Port<bigint>, site: LayerSite): Operation {
+function operationFor([layer, next]: Group, inputs: Port<bigint>[], site: LayerSite): Operation {
   switch (layer.type) {
     case 'conv':
     case 'dense':
@@ -79,6 +83,9 @@ function operationFor([layer, next]: Group, addend: Port<bigint>, site: LayerSit
     case 'activation':
       return activation(layer, site);
     case 'add':
-      return addition(layer, addend, site);
+      return addition(layer, inputs[1], site);
+    case 'pad':
+    case 'concatenate':
+      return framing(layer, inputs, site);
   }
 }

@@ -1,6 +1,16 @@
-import { type ActivationLayer, type AddLayer, type DropoutLayer, type PoolLayer, sizeOf } from '../../../model/plan.js';
+import { sizeOf } from '../../../core/shape.js';
+import { framesOf } from '../../../model/frames.js';
+import type {
+  ActivationLayer,
+  AddLayer,
+  ConcatenateLayer,
+  DropoutLayer,
+  PadLayer,
+  PoolLayer,
+} from '../../../model/plan.js';
 import type { Port } from '../../../model/program.js';
 import { Activation } from '../kernels.generated.js';
+import type { Launch } from '../launch.js';
 import { NULL } from '../structs.js';
 import { divisor, elementwise, geometry, type LayerSite, type Operation } from './operation.js';
 
@@ -22,6 +32,23 @@ export function addition(layer: AddLayer, addend: Port<bigint>, { capacity, inpu
   return {
     forward: [add(input, addend.values, output)],
     backward: (from, to) => [to, addend.gradient].flatMap((gradient) => (gradient ? add(from, NULL, gradient) : [])),
+  };
+}
+
+export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port<bigint>[], site: LayerSite): Operation {
+  const { capacity, output } = site;
+  const copyAll = (part: keyof Port<bigint>, outer: bigint): Launch[] =>
+    framesOf(layer).flatMap(({ lines, line, ...place }, index) => {
+      const inner = inputs[index][part];
+      const frame = { lines: divisor(lines), line: divisor(line), ...place };
+      const crops = Number(part === 'gradient');
+      return inner ? elementwise('reframe', capacity * lines * line, { frame, crops, inner, outer }) : [];
+    });
+  const size = sizeOf(layer.output);
+  const clearing = elementwise('addTensors', capacity * size, { size, first: NULL, second: NULL, sum: output });
+  return {
+    forward: [...(layer.type === 'pad' ? [clearing] : []), ...copyAll('values', output)],
+    backward: (from) => copyAll('gradient', from),
   };
 }
 

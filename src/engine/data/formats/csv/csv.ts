@@ -1,4 +1,5 @@
 // A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
+import { imageShape } from '../../../core/shape.js';
 import type { Input } from '../../inputs/input.js';
 import { forEachLine } from '../../inputs/lines.js';
 import { LabelCollector } from '../../labels.js';
@@ -20,7 +21,7 @@ async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
   const { delimiter, width, header, firstLine, rows } = table;
   const columns = chooseColumns(where, table, request);
   const pixelColumns = Int32Array.from(columns.pixels);
-  const images = new PixelCollector(where, 'row', rows, columns.size);
+  const images = new PixelCollector(where, 'row', rows, imageShape(columns.size));
   const labels = columns.label === undefined ? undefined : new LabelCollector(where, 'row', rows);
   const values = new Float64Array(width);
   const image = new Float64Array(pixelColumns.length);

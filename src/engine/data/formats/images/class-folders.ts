@@ -1,5 +1,7 @@
 // A folder of images for each class, perhaps under train/, val/ and test/.
+import { imageShape } from '../../../core/shape.js';
 import type { Split } from '../../../core/values.js';
+import { conversionNote, RGB } from '../../colour.js';
 import type { ImageSize } from '../../dataset.js';
 import type { Input } from '../../inputs/input.js';
 import { compareNames, LabelCollector } from '../../labels.js';
@@ -67,11 +69,14 @@ async function readImages(path: string, unordered: ImageFile[], request: ReadReq
   const labels = new LabelCollector(path, 'image', files.length);
   for (const [row, { folders }] of files.entries()) labels.add(folders[0], row + 1, folders[0]);
 
-  const images = allocateImages(path, files.length, request.size ?? (await usualSize(files, request.note)));
-  const area = images.height * images.width;
-  await inBatches(files, ({ input }, row) =>
-    decodeImage(input, images, images.pixels.subarray(row * area, (row + 1) * area)),
-  );
+  const size = request.size ?? (await usualSize(files, request.note));
+  const images = allocateImages(path, files.length, imageShape({ ...size, channels: request.channels }));
+  const haveColour = await inBatches(files, async ({ input }, row) => {
+    const { pixels, hasColour } = await decodeImage(input, images);
+    images.pixels.set(pixels, row * pixels.length);
+    return hasColour;
+  });
+  if (haveColour.includes(true) !== (images.channels === RGB)) request.note(conversionNote(request));
   return { where: path, images, labels: labels.finish() };
 }
 

@@ -1,7 +1,8 @@
 import { messageOf } from '../../../core/errors.js';
+import type { Shape } from '../../../core/shape.js';
 import type { ImageSize } from '../../dataset.js';
 import { firstBytes, type Input } from '../../inputs/input.js';
-import { decodePicture, sizeOfPicture } from '../../pictures/decode.js';
+import { decodePicture, type Picture, sizeOfPicture } from '../../pictures/decode.js';
 import { refuse } from '../../refuse.js';
 import { impostorProblem, isImage } from '../index.js';
 
@@ -11,9 +12,9 @@ export function sizeOfImage(input: Input): Promise<ImageSize> {
   return withImage(input, sizeOfPicture);
 }
 
-/** Writes the image to `into`, grey and stretched to `size`. A grey image of that size keeps every value. */
-export async function decodeImage(input: Input, { height, width }: ImageSize, into: Uint8Array): Promise<void> {
-  into.set((await withImage(input, (bytes) => decodePicture(bytes, { height, width }))).values);
+/** Stretched to `shape`. An image of that shape keeps every value. */
+export function decodeImage(input: Input, shape: Shape): Promise<Picture> {
+  return withImage(input, (bytes) => decodePicture(bytes, shape.channels, shape));
 }
 
 async function withImage<Result>(input: Input, use: (bytes: Uint8Array) => Promise<Result>): Promise<Result> {
