@@ -78,12 +78,12 @@ test.each([
     name: 'looks',
     onRunStart({ data }, { samples }) {
       const { pixels, labels, channels } = samples('train');
-      seen = { notes: data.notes, channels: [data.channels, channels, pixels.length / labels.length / 784] };
+      seen = { notes: data.notes.join(), channels: [data.channels, channels, pixels.length / labels.length / 784] };
     },
   };
   const { model } = await train({ ...TINY, model: takes(channels), data, plugins: [plugin] });
-  expect(seen).toEqual({ notes: expect.arrayContaining([note]), channels: [channels, channels, channels] });
-  expect((await evaluate(model, { data })).notes).toContain(note);
+  expect(seen).toEqual({ notes: expect.stringContaining(note), channels: [channels, channels, channels] });
+  expect((await evaluate(model, { data })).notes.join()).toContain(note);
   const [answer] = await predict(model, { pixels: data.pixels, channels: 4 - channels });
   expect(answer).toMatchObject({ note, seen: { channels } });
 });

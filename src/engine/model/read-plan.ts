@@ -150,7 +150,8 @@ class PlanReader {
   /** Joining along any axis is joining channels, once the sides from that axis on are taken as one. */
   #concatenate(config: LayerConfig, operands: Value[]): Value {
     const [{ sides }] = operands;
-    const axis = config.axis < 0 ? sides.length + config.axis : config.axis - 1;
+    // When it runs, tfjs takes any negative axis for the last, though it works out the shapes otherwise.
+    const axis = config.axis === -1 ? sides.length - 1 : config.axis - 1;
     if (axis < 0) throw new Uncovered(`layer ${config.name} has axis ${config.axis}`);
     const folded = (sides: number[]): number[] => [...sides.slice(0, axis), product(sides.slice(axis))];
     const length = operands.reduce((sum, operand) => sum + operand.sides[axis], 0);

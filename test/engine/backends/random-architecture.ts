@@ -140,7 +140,7 @@ export function graphArchitecture(dice: Dice, { height, width, channels }, class
     (node) => layers.add().apply([node, branch(branch(node))]),
     (node) => layers.add().apply([branch(node), node, dice.pick(node, branch(node))]),
     (node) => layers.concatenate().apply([conv(dice.integer(1, 9)).apply(node), node, branch(node)]),
-    (node) => layers.concatenate({ axis: dice.pick(1, 2, -2) }).apply([branch(node), node]),
+    (node) => layers.concatenate({ axis: dice.pick(1, 2, 3) }).apply([branch(node), node]),
     (node) => layers.zeroPadding2d({ padding: [margins(), margins()] }).apply(node),
     (node) => layers.add().apply([conv(9, 2).apply(branch(node)), conv(9, 2).apply(node)]),
     (node) => {

@@ -35,6 +35,13 @@ describe('a functional model', () => {
     expect(plan).toEqual({ unsupported: 'layer odd adds tensors of different shapes' });
   });
 
+  test('that joins along axis -2, which tfjs takes for the last, is left to tensorflow', async () => {
+    const inputs = tf.input({ shape: [28, 28, 1] });
+    const joined = layers.concatenate({ name: 'odd', axis: -2 }).apply([inputs, layers.reLU().apply(inputs)]);
+    const { plan } = await load(tf.model({ inputs, outputs: dense(10).apply(layers.flatten().apply(joined)) }));
+    expect(plan).toEqual({ unsupported: 'layer odd has axis -2' });
+  });
+
   test.each([
     [
       'two inputs',
