@@ -1,6 +1,7 @@
 // Each figure is made from the medians of its contenders, in order. `atMost` marks those where less is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
 const percentSlower = (loaded, plain) => 100 * (loaded.step / plain.step - 1);
+const percentLonger = (loaded, plain) => 100 * (loaded.process / plain.process - 1);
 
 const comparison = (title, contenders, figure, unit, target, aim, atMost = false) => ({
   ...{ title, contenders, figure },
@@ -43,6 +44,8 @@ export const COMPARISONS = [
   ...onCpu('keras', 3, 5),
   ...onCpu('deep', 1, 2),
   ...onCpu('resnet', 1, 2).slice(0, 2),
+  comparison('Cost of --watch, whole process', ['watched', 'plain'], percentLonger, '%', 5, undefined, true),
+  comparison('Cost of --ema, whole process', ['averaged', 'plain'], percentLonger, '%', 5, undefined, true),
   comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
   comparison('Two workers against two separate runs', ['twoWorkers', 'twoRuns'], timesAsFast, '×', 0.95),
   comparison("tensorflow, against tfjs-node's model.fit", ['tensorflow', 'tfjsFit'], timesAsFast, '×', 1, 1.3),

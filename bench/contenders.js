@@ -81,6 +81,9 @@ export const CONTENDERS = {
     '--model resnet --epochs 1 --no-augment --limit-train 5120',
     '--model resnet --samples 5120 --valid-samples 2000',
   ),
+  plain: { title: 'lenet: native, augmented', command: ours('--backend native --full-dataset') },
+  watched: { title: 'lenet: native, --watch', command: ours('--backend native --full-dataset --watch') },
+  averaged: { title: 'lenet: native, --ema', command: ours('--backend native --full-dataset --ema 0.99') },
   oneWorker: { title: 'lenet: native, one worker', command: ours(`--backend native --num-workers 1 ${PLAIN_RUN}`) },
   twoWorkers: { title: 'lenet: native, two workers', command: ours(`--backend native --num-workers 2 ${PLAIN_RUN}`) },
   twoRuns: {

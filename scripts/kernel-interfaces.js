@@ -30,7 +30,7 @@ function enums(source) {
   });
 }
 
-const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Term: 8, Warp: 32 };
+const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Term: 8, Warp: 48 };
 
 /** As in `OPTIONAL const int winners[samples * g->outSize]`, whose length is an expression of JavaScript too. */
 function cpuParameter(declaration) {

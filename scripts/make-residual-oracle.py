@@ -1,12 +1,14 @@
 """Makes test/fixtures/oracle/residual.json: a residual network on colour images, in float64 PyTorch.
 
 test/engine/backends/residual-oracle.ts builds the same network and images. Step t trains on the t-th batch, and its loss is
-taken before its update. Weights and gradients are stored whole, in tfjs's names and layouts.
+taken before its update. Weights and gradients are stored whole, in tfjs's names and layouts. `steered` is the same run with
+clipping, class weights and augmentation.
 
 Usage: python scripts/make-residual-oracle.py [FOLDER]
 """
 
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -20,6 +22,8 @@ import torch_recipe as recipe  # noqa: E402
 
 SEED, BATCH_SIZE, STEPS, PEAK_RATE = 1, 16, 20, 0.002
 HEIGHT, WIDTH = 14, 12
+STEERING = dict(clipNorm=7, classWeights=[1, 4, 0.5, 2, 0, 1, 3, 1, 0.25, 2], rotate=25, scale=0.2, shift=1.5, flip=True)
+AUGMENT_PURPOSE = 3
 
 
 class Network(nn.Module):
@@ -56,6 +60,28 @@ def coloured_digits():
     return torch.tensor(values, dtype=torch.float64).view(-1, HEIGHT, WIDTH, 3).permute(0, 3, 1, 2) / 255, labels
 
 
+def draw(key, index):
+    """The engine's random generator."""
+    bits = (key + (index + 1) * 0x9E3779B9) % 2**32
+    bits = (bits ^ bits >> 16) * 0x85EBCA6B % 2**32
+    bits = (bits ^ bits >> 13) * 0xC2B2AE35 % 2**32
+    return bits ^ bits >> 16
+
+
+def augmented(image, row):
+    """As the engine does in epoch 1."""
+    key = draw(draw(draw(draw(0, SEED), AUGMENT_PURPOSE), 1), row)
+    turn, growth, right, down, side = ((draw(key, index) >> 8) / 2**23 - 1 for index in range(5))
+    angle, scale = math.radians(STEERING["rotate"]) * turn, 1 + STEERING["scale"] * growth
+    cos, sin = math.cos(angle), math.sin(angle)
+    forward = scale * torch.tensor([[cos, -sin], [sin, cos]], dtype=torch.float64)
+    half = torch.tensor([WIDTH - 1, HEIGHT - 1], dtype=torch.float64) / 2
+    places = torch.stack(torch.meshgrid(torch.arange(WIDTH), torch.arange(HEIGHT), indexing="xy"), -1) - half
+    sources = (places - STEERING["shift"] * torch.tensor([right, down], dtype=torch.float64)) @ forward.inverse().T
+    moved = F.grid_sample(image[None], (sources / half)[None], align_corners=True)[0]
+    return moved.flip(-1) if side < 0 else moved
+
+
 def as_tfjs(model, values_of):
     def entry(name, tensor):
         layer, kind = name.split(".")
@@ -76,24 +102,27 @@ def starting_model():
     return model
 
 
-def trace(inputs, labels):
+def trace(inputs, labels, weight=None, clip_norm=math.inf):
     model = starting_model()
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=recipe.WEIGHT_DECAY)
-    losses, gradients = [], None
+    losses, norms, gradients = [], [], None
     for rate, images, targets in zip(recipe.learning_rates(PEAK_RATE, STEPS), inputs.split(BATCH_SIZE), labels.split(BATCH_SIZE)):
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(images), targets, label_smoothing=recipe.LABEL_SMOOTHING)
+        loss = F.cross_entropy(model(images), targets, weight, label_smoothing=recipe.LABEL_SMOOTHING)
         loss.backward()
         losses.append(loss.item())
         gradients = gradients or as_tfjs(model, lambda tensor: tensor.grad)
+        norms.append(nn.utils.clip_grad_norm_(model.parameters(), clip_norm).item())
         optimizer.param_groups[0]["lr"] = rate
         optimizer.step()
-    return dict(losses=losses, firstGradients=gradients)
+    return dict(losses=losses, norms=norms, firstGradients=gradients)
 
 
 pixels, labels = coloured_digits()
 deviations, means = torch.std_mean(pixels, (0, 2, 3), correction=0, keepdim=True)
 inputs = (pixels - means) / deviations
+moved = (torch.stack([augmented(image, row) for row, image in enumerate(pixels)]) - means) / deviations
+class_weights = torch.tensor(STEERING["classWeights"], dtype=torch.float64)
 oracle = dict(
     torch=torch.__version__,
     seed=SEED,
@@ -102,6 +131,7 @@ oracle = dict(
     moments=list(zip(means.flatten().tolist(), deviations.flatten().tolist())),
     start=as_tfjs(starting_model(), lambda tensor: tensor.data),
     **trace(inputs, labels),
+    steered=dict(options=STEERING, **trace(moved, labels, class_weights, STEERING["clipNorm"])),
 )
 folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "test/fixtures/oracle"
 fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in oracle.items())

@@ -10,15 +10,24 @@ const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
 test.each([
   ['--quick --plugin ./examples/plugins/hello.ts', /^train accuracy_gap +-?\d/m],
   ['--config examples/plugins/spike-guard.config.json', /^train smoothed_loss +\d/m],
+  ['--quick --plugin ./examples/plugins/brake.ts --brake-at 1.5', /^train norm_dense_1_bias +\d/m],
 ])("the guide's command with %s shows the plugin's metric", async (flags, row) => {
   expect(read('docs/plugins.md')).toContain(`mnist-train ${flags}\n`);
   const args = [...flags.split(' '), '--backend', 'wasm', '--out', temporaryFolder()];
   expect(await runCommand(args, { cwd: ROOT })).toMatchObject({ code: 0, stdout: expect.stringMatching(row) });
 });
 
-test.each(['hello.ts', 'spike-guard.ts', 'spike-guard.config.json', 'spike-guard.test.ts', 'training.test.ts'])(
-  'the guide shows %s as it is',
-  (name) => expect(read('docs/plugins.md')).toContain(read(`examples/plugins/${name}`)),
+test.each([
+  'hello.ts',
+  'spike-guard.ts',
+  'spike-guard.config.json',
+  'spike-guard.test.ts',
+  'training.test.ts',
+  'brake.ts',
+  'doubts.ts',
+  'steering.test.ts',
+])('the guide shows %s as it is', (name) =>
+  expect(read('docs/plugins.md')).toContain(read(`examples/plugins/${name}`)),
 );
 
 test('the guide lists every hook', () => {

@@ -18,7 +18,8 @@ export async function runCommandLine(args: string[]): Promise<number> {
     if (args[0] === 'completion' || args[0] === '--get-yargs-completions') return await complete(args);
     const line = args[0] === 'help' ? [...args.slice(1), '--help'] : args;
     const [name, ...rest] = line.length > 0 && !line[0].startsWith('-') ? line : [DEFAULT, ...line];
-    const command = await loadCommand(name);
+    const general = await loadCommand(name);
+    const command = (await general.forLine?.(rest, terminal)) ?? general;
     if (rest.includes('--help') || rest.includes('-h')) terminal.print(await helpText(name, command, terminal));
     else if (rest.includes('--version')) terminal.print(packageVersion());
     else return await run(name, command, rest, terminal);

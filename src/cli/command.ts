@@ -16,6 +16,8 @@ export interface Command {
   /** Flags, by their heading in the help. With a `json` flag among them, all other output goes to stderr. */
   flags: Record<string, SettingTable>;
   examples?: string[];
+  /** The command as it is for this line, where that names plugins which bring flags of their own. */
+  forLine?(args: string[], terminal: Terminal): Promise<Command>;
   /** Returns the exit code. */
   run(invocation: Invocation): Promise<number>;
 }

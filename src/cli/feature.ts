@@ -1,6 +1,7 @@
 import type { TrainOptions } from '../engine/api/train.js';
 import type { Given, SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
+import { flagOf } from './flags.js';
 import type { Terminal } from './terminal.js';
 
 export interface Surroundings {
@@ -35,4 +36,14 @@ export interface Feature<Table extends SettingTable = SettingTable> {
 
 export function defineFeature<Table extends SettingTable>(feature: Feature<Table>): Feature<Table> {
   return feature;
+}
+
+export function warnOfUnused<Values extends object>(
+  values: Values,
+  keys: (keyof Values & string)[],
+  needed: string,
+  terminal: Terminal,
+): void {
+  for (const key of keys)
+    if (values[key] !== undefined) terminal.warn(`${flagOf(key)} has no effect without ${needed}.`);
 }

@@ -1,5 +1,6 @@
-import type { Context, Given, Metric, Plugin, Weights } from '../index.js';
-import { checkSettings, defaultGoal, metricName, setting } from '../index.js';
+import type { Context, Given, Plugin, Weights } from '../index.js';
+import { checkSettings, setting } from '../index.js';
+import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js';
 
 /** Each tensor's bytes are in base64. */
 type PackedWeights = Record<string, { shape: number[]; bytes: string }>;
@@ -12,23 +13,8 @@ export const EARLY_STOPPING_SETTINGS = {
     { help: `${PATIENCE.help}; Infinity never stops`, allowed: PATIENCE.allowed, default: 3 },
     (epochs): epochs is number => epochs === Infinity || PATIENCE.accepts(epochs),
   ),
-  minDelta: setting.real({
-    help: 'A change of this much or less is no improvement',
-    min: 0,
-    default: 0,
-    flag: 'minDelta',
-  }),
   restoreBest: setting.toggle({ help: "End with the best epoch's weights, not the last", flag: 'restoreBest' }),
-  metric: setting.custom(
-    {
-      help: 'The metric whose mean over an epoch is watched: one of validation, or SPLIT/NAME',
-      allowed: "a metric's name, as in loss, accuracy or train/loss",
-      default: 'loss',
-      flag: 'monitor',
-    },
-    (name): name is string => typeof name === 'string' && name.trim() !== '',
-  ),
-  goal: setting.choice({ help: 'Whether less or more is better', of: ['min', 'max'], otherwise: "the metric's own" }),
+  ...WATCHING_SETTINGS,
 };
 
 export interface EarlyStoppingOptions extends Given<typeof EARLY_STOPPING_SETTINGS> {}
@@ -40,76 +26,55 @@ const CHOOSES_BY_TEST =
 /** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
   const settings = checkSettings('earlyStopping', EARLY_STOPPING_SETTINGS, options);
-  const { patience, minDelta, metric, goal, restoreBest } = settings;
-  const { split, name } = watchedMetric(metric);
+  const { patience, restoreBest } = settings;
+  const watch = new MetricWatch(settings);
+  const { split, name } = watch;
   let standing: Standing = { judged: 0 };
-  let latest: Pick<Metric, 'epoch' | 'running' | 'goal'> | undefined;
-  /** The last epoch to end. Another plugin may log the metric from its own `onEpochEnd`, which arrives after ours. */
-  let ended = 0;
 
   const stopIfStale = ({ stop }: Context): void => {
     const { best, judged } = standing;
     if (best && judged - best.epoch >= patience)
       stop(`the ${split} ${name} has not improved since epoch ${best.epoch}`);
   };
-  const isDue = (): boolean => latest?.epoch === ended && standing.judged < ended;
   const judge = async (step: number, context: Context): Promise<void> => {
-    const value = latest?.running ?? Number.NaN;
-    const sign = (goal ?? latest?.goal ?? defaultGoal(name)) === 'min' ? -1 : 1;
-    if (!standing.best || sign * (value - standing.best.value) > minDelta) {
-      standing.best = { epoch: ended, step, value, weights: restoreBest ? pack(await context.weights()) : undefined };
+    const value = watch.due(standing.judged);
+    if (value === undefined) return;
+    if (watch.improves(value, standing.best?.value)) {
+      const weights = restoreBest ? pack(await context.weights()) : undefined;
+      standing.best = { epoch: watch.ended, step, value, weights };
     }
-    standing.judged = ended;
+    standing.judged = watch.ended;
     stopIfStale(context);
-  };
-  const warnIfUnseen = ({ warn }: Context): void => {
-    if (ended > 0 && !standing.best) warn(`Early stopping watches the ${split} metric "${name}", which nothing logs.`);
   };
 
   return {
     name: 'earlyStopping',
     onRunStart(run, context) {
-      if (!run.resumedAt) {
-        standing = { judged: 0 };
-        latest = undefined;
-      }
-      ended = 0;
-      if (split === 'valid' && run.data.samples.valid === 0) {
-        throw new Error('it watches validation, and the run has no validation samples.');
-      }
+      if (!run.resumedAt) standing = { judged: 0 };
+      watch.start(run);
       if (split === 'valid' && run.data.validatesOnTest) context.warn(CHOOSES_BY_TEST);
       stopIfStale(context);
     },
-    onMetric(event, context) {
-      if (event.name !== name || event.split !== split || event.running === undefined) return;
-      latest = { epoch: event.epoch, running: event.running, goal: event.goal };
-      if (isDue()) return judge(event.step, context);
-    },
-    onEpochStart: (_event, context) => warnIfUnseen(context),
+    onMetric: (metric, context) => (watch.hears(metric) ? judge(metric.step, context) : undefined),
+    onEpochStart: (_event, context) => watch.warnIfUnseen('Early stopping', context),
     onEpochEnd({ epoch, step }, context) {
-      ended = epoch;
-      if (isDue()) return judge(step, context);
+      watch.ended = epoch;
+      return judge(step, context);
     },
     async onTrainEnd({ step }, context) {
-      warnIfUnseen(context);
+      watch.warnIfUnseen('Early stopping', context);
       const { best } = standing;
       if (!restoreBest || !best?.weights || best.step === step) return;
       await context.restoreWeights(unpack(best.step, best.weights));
       context.log('restored_epoch', best.epoch, { split: 'system' });
     },
-    saveState: () => ({ split, name, standing, latest }),
+    saveState: () => ({ split, name, standing, latest: watch.latest }),
     loadState(state) {
-      const saved = state as { split: string; name: string; standing: Standing; latest: typeof latest };
+      const saved = state as { split: string; name: string; standing: Standing; latest?: Latest };
       // A run may resume with another metric to watch, and then starts a new count.
-      if (saved.split === split && saved.name === name) ({ standing, latest } = saved);
+      if (saved.split === split && saved.name === name) ({ standing, latest: watch.latest } = saved);
     },
   };
-}
-
-/** Also takes the spellings of other trainers, such as val_loss. */
-export function watchedMetric(metric: string): { split: string; name: string } {
-  const [, split, name = metric] = /^(train|valid|val|validation|system)[/_](.+)$/i.exec(metric.trim()) ?? [];
-  return { split: split && !/^val/i.test(split) ? split.toLowerCase() : 'valid', name: metricName(name) };
 }
 
 function pack({ tensors }: Weights): PackedWeights {

@@ -1,5 +1,6 @@
 export { type CheckpointOptions, checkpoints } from './checkpoints.js';
 export { type EarlyStoppingOptions, earlyStopping } from './early-stopping.js';
+export { ema } from './ema.js';
 export { gpuSampler } from './gpu/gpu-sampler.js';
 export { csvLogger } from './loggers/csv-logger.js';
 export { jsonLinesLogger } from './loggers/json-lines-logger.js';
@@ -14,7 +15,9 @@ export { openTelemetry } from './open-telemetry/open-telemetry.js';
 export { readTrainingRecord } from './recorder/read-training-record.js';
 export { recorder } from './recorder/recorder.js';
 export type { TrainingRecord } from './recorder/records.js';
+export { reduceOnPlateau } from './reduce-on-plateau.js';
 export type { RerunOptions, RerunServer, RerunServerOptions } from './rerun/options.js';
 export { type RerunPlugin, rerun, serveRerun } from './rerun/rerun.js';
 export { scalarMetric } from './scalar-metric.js';
 export { targetAccuracy } from './target-accuracy.js';
+export { watch } from './watch/watch.js';

@@ -1,5 +1,5 @@
 import { checkPlugin } from '../engine/events/check-plugin.js';
-import type { Metric, Plugin, RunOutcome } from '../engine/events/contract.js';
+import type { Artifact, Metric, Plugin, RunOutcome } from '../engine/events/contract.js';
 import { START } from '../engine/events/position.js';
 import { Interrupter } from '../engine/parallel/interrupter.js';
 import type { Snapshot } from '../engine/runs/snapshot.js';
@@ -13,6 +13,8 @@ export interface PlayedRun extends RunOutcome, Requests {
   metrics: Metric[];
   /** The values of one metric. The split defaults to `train`. */
   values(name: string, split?: Metric['split']): Metric['value'][];
+  /** The images and histograms, in order. */
+  artifacts: Artifact[];
   warnings: string[];
   checkpoints: Checkpoint[];
 }
@@ -22,12 +24,18 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
   const list = [plugins].flat();
   for (const plugin of list) checkPlugin(plugin);
   const checked = checkScript(script);
-  const { run, epochs, context, checkpointAt, resumeFrom } = checked;
+  const { run, epochs, context, checkpointAt, interruptAt, resumeFrom } = checked;
   const { metrics, values, onMetric } = memoryLogger();
+  const artifacts: Artifact[] = [];
+  const interrupter = new Interrupter();
   const listener: Plugin = {
     name: 'playRun',
     onMetric,
-    onStep: ({ step }, { requestCheckpoint }) => (step === checkpointAt ? requestCheckpoint() : undefined),
+    onArtifact: (artifact) => void artifacts.push(artifact),
+    onStep({ step }, { requestCheckpoint }) {
+      if (step === checkpointAt || step === interruptAt) requestCheckpoint();
+      if (step === interruptAt) interrupter.interrupt();
+    },
   };
   const requests: Requests = { cleanups: 0, restored: [] };
   const warnings = new Set<string>();
@@ -43,7 +51,7 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
       learningRateAt: () => LEARNING_RATE,
     },
     workers: scriptedWorkers(checked, requests),
-    interrupter: new Interrupter(),
+    interrupter,
     plugins: [...list, listener],
     warn: (message) => warnings.add(message),
     snapshots: { keepsUnfinished: false, save: (snapshot) => checkpoints.push(checkpointOf(snapshot)) },
@@ -51,7 +59,7 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
   }).run();
   if (outcome.error) throw outcome.error;
   const pluginSeconds = outcome.pluginSeconds.slice(0, -1);
-  return { ...outcome, ...requests, pluginSeconds, metrics, values, warnings: [...warnings], checkpoints };
+  return { ...outcome, ...requests, pluginSeconds, metrics, values, artifacts, warnings: [...warnings], checkpoints };
 }
 
 function checkpointOf({ state: _state, plugins: states, ...engine }: Snapshot): Checkpoint {
@@ -62,5 +70,5 @@ function checkpointOf({ state: _state, plugins: states, ...engine }: Snapshot): 
 function snapshotOf({ step, epoch, states, engine }: Checkpoint): Snapshot {
   const position = { ...START, step, epoch, epochsBegun: epoch - 1 };
   const blank = { position, metrics: [], trainSeconds: 0, trainedSamples: 0 };
-  return { ...blank, ...(engine as Partial<Snapshot>), state: {}, plugins: states };
+  return { ...blank, ...(engine as Partial<Snapshot>), state: { gradient: new Float32Array() }, plugins: states };
 }

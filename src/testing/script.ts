@@ -1,6 +1,6 @@
 import { checkSettings, isObject, setting } from '../engine/core/settings.js';
 import type { MemoryUse, Scores, Tensor } from '../engine/core/values.js';
-import type { Context, JsonValue, RunInfo } from '../engine/events/contract.js';
+import type { Context, PluginState, RunInfo } from '../engine/events/contract.js';
 import { resolveOptions } from '../engine/recipe/options.js';
 
 /** A run to play to a plugin. */
@@ -12,16 +12,22 @@ export interface Script {
     /** The epoch is validated, in one batch, if this is given. */
     valid?: Scores;
   }[];
+  /** The run has a test split, of one batch, if this is given. */
+  test?: Scores;
   /** Replaces parts of `context.run`. */
   run?: Partial<RunInfo>;
   /** What `context.memory()` answers. By default there are no figures. */
   memory?(now: { step: number; cleanups: number }): MemoryUse | undefined;
   /** The tensors of `context.weights()`. By default there is one, `weight`, which holds the step. */
   weights?(step: number): Record<string, Tensor>;
+  /** The tensors of `context.gradients()`. By default those of the weights, with every value 1. */
+  gradients?(step: number): Record<string, Tensor>;
   /** Replaces calls of the context, such as `samples` and `predict`, which by default give blank images of class 0. */
   context?: Partial<Context>;
   /** Takes a checkpoint after this step, as `context.requestCheckpoint()` does. */
   checkpointAt?: number;
+  /** Interrupts the run after this step, as Ctrl-C does. It then takes a last checkpoint. */
+  interruptAt?: number;
   /** Plays only what follows this checkpoint of an earlier play. */
   resumeFrom?: Checkpoint;
 }
@@ -30,7 +36,7 @@ export interface Checkpoint {
   step: number;
   epoch: number;
   /** What each plugin's `saveState` returned, under its name. */
-  states: Record<string, JsonValue>;
+  states: Record<string, PluginState>;
   /** The engine's own state, which is not for reading. */
   engine: unknown;
 }
@@ -59,11 +65,14 @@ const SCRIPT_SETTINGS = {
   epochs: part('a list, as in [{ steps: [2.3, 1.9], valid: { loss: 2, accuracy: 0.5 } }]', (epochs) =>
     isListOf(epochs, isEpoch),
   ),
+  test: part('scores, as in { loss: 2, accuracy: 0.5 }', isScores),
   run: part('an object', isObject),
   memory: part('a function', isFunction),
   weights: part('a function', isFunction),
+  gradients: part('a function', isFunction),
   context: part('an object', isObject),
   checkpointAt: setting.integer({ help: '', min: 1 }),
+  interruptAt: setting.integer({ help: '', min: 1 }),
   resumeFrom: part('one of the checkpoints of an earlier playRun', isObject),
 };
 
@@ -77,9 +86,10 @@ export function checkScript(script: Script): CheckedScript {
   const samples = {
     train: stepsPerEpoch * BATCH_SIZE,
     valid: epochs.some(({ valid }) => valid) ? BATCH_SIZE : 0,
-    test: 0,
+    test: script.test ? BATCH_SIZE : 0,
   };
   const run: RunInfo = {
+    id: 'scripted',
     name: 'scripted',
     options: { ...options, learningRate: LEARNING_RATE },
     backend: 'wasm',

@@ -21,8 +21,16 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
   const {
     run,
     epochs,
+    test,
     memory,
     weights = (step) => ({ weight: { shape: [1], values: Float32Array.of(step) } }),
+    gradients = (step) =>
+      Object.fromEntries(
+        Object.entries(weights(step)).map(([name, { shape, values }]) => [
+          name,
+          { shape, values: values.map(() => 1) },
+        ]),
+      ),
   } = script;
   const { samples } = run.data;
   const image = imageShape(run.data);
@@ -41,7 +49,7 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
     now: () => step * STEP_SECONDS,
     sizeOf(split, epoch) {
       const { steps, valid } = epochs[epoch - 1];
-      return BATCH_SIZE * { train: steps.length, valid: valid ? 1 : 0, test: 0 }[split];
+      return BATCH_SIZE * { train: steps.length, valid: valid ? 1 : 0, test: test ? 1 : 0 }[split];
     },
     async train({ epoch, afterItems }) {
       await nextTurn();
@@ -50,18 +58,23 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
       const record = batchOf(typeof scripted === 'number' ? { loss: scripted, accuracy: 0 } : scripted);
       return [{ records: [record], ending: 'go' }];
     },
-    async score(_, { epoch }) {
+    async score(split, { epoch }) {
       await nextTurn();
-      return [{ ...batchOf(epochs[epoch - 1].valid as Scores), predictions: predictionsFor(BATCH_SIZE) }];
+      return [
+        {
+          ...batchOf((split === 'test' ? test : epochs[epoch - 1].valid) as Scores),
+          predictions: predictionsFor(BATCH_SIZE),
+        },
+      ];
     },
     samples(split) {
       const labels = new Uint8Array(samples[split]);
       return { pixels: new Uint8Array(labels.length * sizeOf(image)), labels, ...image };
     },
-    tensors: async () => weights(step),
+    tensors: async (vector) => (vector === 'weights' ? weights : gradients)(step),
     predict: async (pixels) => predictionsFor(pixels.length / sizeOf(image)),
     memory: async () => memory?.({ step, cleanups: requests.cleanups }),
-    restoreWeights: async (saved) => void requests.restored.push(saved),
+    restoreWeights: async (saved) => void requests.restored.push(structuredClone(saved)),
     releaseMemory: async () => void requests.cleanups++,
     readState: async () => ({ weights: new Float32Array() }),
     writeState: async () => {},

@@ -5,6 +5,7 @@ import { parse } from 'csv-parse/sync';
 import { train } from 'mnist-train';
 import { csvLogger, jsonLinesLogger, memoryLogger, recorder, tensorBoardLogger } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
+import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { readJsonLines, temporaryFolder } from '../support/files.js';
 import { describeWithTool } from '../support/outside-tool.js';
@@ -204,6 +205,22 @@ describeWithTool("TensorBoard's own reader", TELEMETRY_TOOLS, () => {
     expect(scalars['valid/loss/mean'][1][1]).toBeCloseTo(result.validLoss, 6);
     expect(texts['train/note']).toEqual(['plain', '    ![x](y)\n    <b>']);
     expect(texts['system/device'][0].trim()).toBe(result.device);
+  });
+
+  test('it finds images, histograms, and a chart for each group', async () => {
+    const dir = temporaryFolder();
+    const pixels = Uint8Array.of(1, 2, 3, 4, 5, 6);
+    const onRunStart = (_, { log, logImage, logHistogram }) => {
+      logImage('pair', { pixels, height: 1, width: 2, channels: 3, caption: '<b>' });
+      logHistogram('spread', [1, 3, 3]);
+      for (const name of ['norm/a', 'norm/b']) log(name, 1);
+    };
+    await playRun([{ name: 'mine', onRunStart }, tensorBoardLogger({ dir })]);
+    const { images, histograms, charts, texts } = read(dir);
+    expect([...(await sharp(Buffer.from(images.pair[0], 'base64')).raw().toBuffer())]).toEqual([...pixels]);
+    expect(texts['pair/caption']).toEqual(['    <b>']);
+    expect(histograms.spread).toMatchObject([{ min: 1, max: 3, num: 3, sum: 7, bucket: [1, ...Array(30).fill(0), 2] }]);
+    expect(charts).toEqual({ norm: ['^train/norm_a$', '^train/norm_b$'] });
   });
 
   test('after a resume it finds each step once, under the family', async () => {

@@ -1,11 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
 import type { TrainOptions } from '../../engine/api/train.js';
-import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { ifPossible, MnistTrainError, messageOf } from '../../engine/core/errors.js';
 import { checkGiven } from '../../engine/core/settings.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
-import { type Command, JSON_FLAG } from '../command.js';
+import { type Command, type Invocation, JSON_FLAG } from '../command.js';
+import { type DeclaredFlags, declaredFlags, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
 import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
@@ -19,21 +20,36 @@ export const command: Command = {
     ...FEATURE_FLAGS,
   },
   examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
-  run({ values, operands: [path], terminal }) {
-    const stored = readRun(path);
-    if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
-    // A live run is refused before any feature takes a port or looks at its files.
-    new RunLock(stored.dir).release();
+  run: resume,
 
-    const flags = { ...storedFlags(stored), ...flagsToStore(values) };
-    const changes = pick(values, RESUME_SETTINGS);
-    const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
-    const command = { flags, replacer: terminal.wording.replacer };
-    return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
-      resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command }),
-    );
+  async forLine(args, terminal) {
+    const line = peekAt(args);
+    const [stored] = line.positionals.flatMap((path) => ifPossible(() => readRun(path)) ?? []);
+    if (stored?.record.outcome.status === 'completed') return command;
+    const sources = line.plugin ?? (stored && (storedFlags(stored).plugin as string[] | undefined)) ?? [];
+    if (line.json) terminal.reserveStdoutForJson();
+    const { flags, fold } = await declaredFlags(sources, command);
+    return { ...command, flags: { ...command.flags, ...flags }, run: (invocation) => resume(invocation, fold) };
   },
 };
+
+function resume(
+  { values, operands: [path], terminal }: Invocation,
+  fold: DeclaredFlags['fold'] = (all) => all,
+): Promise<number> {
+  const stored = readRun(path);
+  if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
+  // A live run is refused before any feature takes a port or looks at its files.
+  new RunLock(stored.dir).release();
+
+  const flags = flagsToStore(fold({ ...storedFlags(stored), ...values }));
+  const changes = pick(values, RESUME_SETTINGS);
+  const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
+  const record = { flags, replacer: terminal.wording.replacer };
+  return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
+    resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command: record }),
+  );
+}
 
 function storedFlags(stored: StoredRun): StoredFlags {
   const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);

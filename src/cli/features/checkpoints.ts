@@ -1,12 +1,14 @@
 import { refuseOption } from '../../engine/core/errors.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../engine/events/contract.js';
 import { CHECKPOINT_FLAGS, CHECKPOINT_SETTINGS, checkpoints } from '../../plugins/checkpoints.js';
-import { EARLY_STOPPING_SETTINGS, earlyStopping, PATIENCE, watchedMetric } from '../../plugins/early-stopping.js';
+import { EARLY_STOPPING_SETTINGS, earlyStopping, PATIENCE } from '../../plugins/early-stopping.js';
 import { MAX_SECONDS_SETTINGS, maxSeconds, timeLimitReason } from '../../plugins/max-seconds.js';
+import { PLATEAU_FLAGS, PLATEAU_SETTINGS, reduceOnPlateau } from '../../plugins/reduce-on-plateau.js';
 import { TARGET_ACCURACY_SETTINGS, targetAccuracy } from '../../plugins/target-accuracy.js';
-import { defineFeature, type Suggestion } from '../feature.js';
+import { watchedMetric } from '../../plugins/watched-metric.js';
+import { defineFeature, type Suggestion, warnOfUnused } from '../feature.js';
 import { commandLine, shortPath } from '../format.js';
-import { flagsOf } from '../plugin-flags.js';
+import { flagsOf, optionsOf } from '../plugin-flags.js';
 
 export const saving = defineFeature({
   heading: 'Checkpoints',
@@ -18,24 +20,31 @@ export const saving = defineFeature({
 });
 
 export const stopping = defineFeature({
-  heading: 'Stopping',
+  heading: 'Stopping and slowing down',
   settings: {
     patience: PATIENCE,
     ...flagsOf({ ...EARLY_STOPPING_SETTINGS, ...TARGET_ACCURACY_SETTINGS, ...MAX_SECONDS_SETTINGS }),
+    ...PLATEAU_FLAGS,
+    ...flagsOf(PLATEAU_SETTINGS),
   },
-  attach(values, { options }) {
+  attach(values, { options, terminal }) {
     const { patience, minDelta, monitor: metric, restoreBest } = values;
     const needValidation = (flag: string): void => {
       if (options.limitValid === 0) refuseOption(`${flag} needs validation samples. Leave out --limit-valid 0.`);
     };
     const plugins: Plugin[] = [];
+    const watchesValidation = watchedMetric(metric ?? EARLY_STOPPING_SETTINGS.metric.default).split === 'valid';
+    if (values.reduceOnPlateau) {
+      if (watchesValidation) needValidation('--reduce-on-plateau');
+      plugins.push(reduceOnPlateau({ ...optionsOf(PLATEAU_SETTINGS, values), minDelta, metric }));
+    } else
+      warnOfUnused(values, ['plateauFactor', 'plateauPatience', 'plateauMinRate'], '--reduce-on-plateau', terminal);
     if (patience !== undefined || restoreBest) {
-      if (watchedMetric(metric ?? EARLY_STOPPING_SETTINGS.metric.default).split === 'valid')
-        needValidation(patience ? '--patience' : '--restore-best');
+      if (watchesValidation) needValidation(patience ? '--patience' : '--restore-best');
       plugins.push(earlyStopping({ patience: patience ?? Infinity, minDelta, metric, restoreBest }));
-    } else if (minDelta !== undefined || metric !== undefined) {
+    } else if (!values.reduceOnPlateau && (minDelta !== undefined || metric !== undefined)) {
       refuseOption(
-        `${metric === undefined ? '--min-delta' : '--monitor'} does nothing without --patience or --restore-best.`,
+        `${metric === undefined ? '--min-delta' : '--monitor'} does nothing without --patience or --restore-best, or --reduce-on-plateau.`,
       );
     }
     if (values.targetAccuracy !== undefined) {

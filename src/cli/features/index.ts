@@ -4,9 +4,10 @@ import { device } from './device.js';
 import { loggers } from './loggers.js';
 import { ownPlugins } from './own-plugins.js';
 import { rerunFeature } from './rerun.js';
+import { weights } from './weights.js';
 
 /** Their plugins run in this order. Those that log metrics come before those that write them. */
-export const FEATURES: Feature[] = [saving, stopping, ownPlugins, device, loggers, rerunFeature];
+export const FEATURES: Feature[] = [saving, stopping, ownPlugins, weights, device, loggers, rerunFeature];
 
 /** Their flags, by heading. */
 export const FEATURE_FLAGS = Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings]));

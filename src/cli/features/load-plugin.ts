@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createJiti } from 'jiti';
 import { messageOf, refuseOption } from '../../engine/core/errors.js';
+import { checkSettings, isObject, type SettingTable } from '../../engine/core/settings.js';
 import { unlessStalled } from '../../engine/core/unless-stalled.js';
 import { checkPlugin } from '../../engine/events/check-plugin.js';
 import type { Plugin } from '../../engine/events/contract.js';
@@ -10,19 +11,40 @@ import * as builtInPlugins from '../../plugins/index.js';
 
 type Maker = ((options: unknown) => unknown) & (new (options: unknown) => unknown);
 
+interface PluginModule {
+  exported: unknown;
+  /** The options of its factory, if it declares them. */
+  settings?: SettingTable;
+}
+
+/** A module is asked for its settings before it is asked for its plugin, and must run only once. */
+const modules = new Map<string, Promise<PluginModule>>();
+
 /** Loads a file or a package, as seen from the working directory. A factory is called with `options`. */
-export async function loadPlugin(source: string, options: unknown): Promise<Plugin> {
-  try {
-    const exported = await unlessStalled(defaultExport(source));
-    if (typeof exported !== 'function' && options !== undefined) {
+export function loadPlugin(source: string, options: unknown): Promise<Plugin> {
+  return using(source, async ({ exported, settings }) => {
+    if (typeof exported !== 'function' && (options !== undefined || settings)) {
       throw new Error(
-        'It is given options, but exports a plugin. Export a function that takes them and returns the plugin.',
+        `It ${settings ? 'declares' : 'is given'} options, but exports a plugin. Export a function that takes them and returns the plugin.`,
       );
     }
+    const checked = settings ? checkSettings('Its options', settings, options ?? {}) : (options ?? {});
     const plugin: unknown =
-      typeof exported === 'function' ? await unlessStalled(make(exported as Maker, options ?? {})) : exported;
+      typeof exported === 'function' ? await unlessStalled(make(exported as Maker, checked)) : exported;
     checkPlugin(plugin);
     return plugin;
+  });
+}
+
+export function settingsOfPlugin(source: string): Promise<SettingTable | undefined> {
+  return using(source, async ({ settings }) => settings);
+}
+
+async function using<Result>(source: string, use: (module: PluginModule) => Promise<Result>): Promise<Result> {
+  try {
+    const loading = modules.get(resolve(source)) ?? importPlugin(source);
+    modules.set(resolve(source), loading);
+    return await use(await unlessStalled(loading));
   } catch (cause) {
     refuseOption(`Cannot use --plugin ${source}. ${messageOf(cause)}`, cause);
   }
@@ -33,7 +55,7 @@ function make(maker: Maker, options: unknown): unknown {
   return maker(options);
 }
 
-async function defaultExport(source: string): Promise<unknown> {
+async function importPlugin(source: string): Promise<PluginModule> {
   const jiti = createJiti(resolve('command-line.js'), {
     fsCache: false,
     interopDefault: false,
@@ -48,5 +70,8 @@ async function defaultExport(source: string): Promise<unknown> {
   const exported = module.default ?? (typeof module === 'function' || 'name' in module ? module : undefined);
   if (exported === undefined)
     throw new Error('It has no default export. Export a plugin, or a function that returns one.');
-  return exported;
+  // A plugin may also export something of its own under that name.
+  const entries = isObject(module.settings) ? Object.values(module.settings) : [];
+  const declares = entries.some((entry) => isObject(entry) && typeof entry.accepts === 'function' && 'form' in entry);
+  return { exported, settings: declares ? (module.settings as SettingTable) : undefined };
 }

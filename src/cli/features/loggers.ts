@@ -16,8 +16,7 @@ import {
   openTelemetry,
 } from '../../plugins/open-telemetry/open-telemetry.js';
 import { RECORDER_SETTINGS, recorder } from '../../plugins/recorder/recorder.js';
-import { defineFeature } from '../feature.js';
-import { flagOf } from '../flags.js';
+import { defineFeature, warnOfUnused } from '../feature.js';
 import { shellWord, shortPath } from '../format.js';
 import { flagsOf, optionsOf } from '../plugin-flags.js';
 import { readSinkSpec } from '../sink-spec-file.js';
@@ -58,14 +57,16 @@ export const loggers = defineFeature({
     if (spec && plugins.length === 0) {
       terminal.warn('--metrics-spec has no effect without --csv, --tensorboard, --jsonl-file or --otel.');
     }
-    const warnUnused = (keys: (keyof typeof values)[], needed: string): void => {
-      for (const key of keys.filter((key) => values[key] !== undefined)) {
-        terminal.warn(`${flagOf(key)} has no effect without ${needed}.`);
-      }
-    };
-    if (!otel && values.otel === undefined) warnUnused(['otelProtocol', 'deviceId'], '--otel or --endpoint');
+    if (!otel && values.otel === undefined)
+      warnOfUnused(values, ['otelProtocol', 'deviceId'], '--otel or --endpoint', terminal);
     if (recordTraining) plugins.push(recorder(optionsOf(RECORDER_SETTINGS, values)));
-    else warnUnused(['recordInfoEvery', 'recordBatchEvery', 'recordSnapshotEvery'], '--record-training');
+    else
+      warnOfUnused(
+        values,
+        ['recordInfoEvery', 'recordBatchEvery', 'recordSnapshotEvery'],
+        '--record-training',
+        terminal,
+      );
 
     const command = `tensorboard --logdir ${shellWord(shortPath(eventsDir))}`;
     return {

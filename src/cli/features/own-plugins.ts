@@ -38,14 +38,13 @@ export const ownPlugins = defineFeature({
   async attach(values, { terminal }) {
     const sources = [values.plugin ?? []].flat();
     const given = Object.entries(asObject(values.pluginOptions) ?? {});
-    const isFor = (key: string, source: string) => resolve(key) === resolve(source);
-    for (const [key] of given.filter(([key]) => !sources.some((source) => isFor(key, source)))) {
+    for (const [key] of given.filter(([key]) => !sources.some((source) => isSamePlugin(key, source)))) {
       terminal.warn(`pluginOptions has options for ${key}, which no --plugin loads.`);
     }
     const plugins: Plugin[] = [];
     for (const source of sources) {
       const { loadPlugin } = await import('./load-plugin.js');
-      plugins.push(await loadPlugin(source, given.find(([key]) => isFor(key, source))?.[1]));
+      plugins.push(await loadPlugin(source, given.find(([key]) => isSamePlugin(key, source))?.[1]));
     }
     for (const { name } of plugins.filter((plugin) => plugin.onPause && !('pauseEvery' in plugin))) {
       terminal.warn(
@@ -55,6 +54,10 @@ export const ownPlugins = defineFeature({
     return { plugins, report: (outcome) => slowPlugins(outcome, terminal) };
   },
 });
+
+export function isSamePlugin(one: string, other: string): boolean {
+  return resolve(one) === resolve(other);
+}
 
 export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal: Pick<Terminal, 'style'>): string[] {
   return pluginSeconds
@@ -67,7 +70,7 @@ export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal:
 }
 
 /** A config file gives an object, and a flag its JSON. */
-function asObject(value: unknown): OptionsByPlugin | undefined {
+export function asObject(value: unknown): OptionsByPlugin | undefined {
   const parsed: unknown = typeof value === 'string' ? ifPossible(() => JSON.parse(value)) : value;
   return isObject(parsed) && !Array.isArray(parsed) ? parsed : undefined;
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { basename, resolve } from 'node:path';
 import { type Job, shareLimit } from '../backends/backend.js';
 import { BACKENDS, type Choice } from '../backends/choose-backend.js';
@@ -10,8 +11,8 @@ import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
 import { startWorkers } from '../parallel/start-workers.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
-import { OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
+import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
 import { newRunName } from '../runs/run-name.js';
 
 /** Whoever has it must close its workers. */
@@ -32,14 +33,7 @@ export async function loadJob(options: ResolvedOptions): Promise<Job> {
 }
 
 export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {
-  const { seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing } = options;
-  const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / batchSize);
-  const recipe = {
-    ...{ seed, batchSize, augment, shuffle, optimizer, schedule, weightDecay, labelSmoothing },
-    peakLearningRate: options.learningRate ?? OPTIMIZERS[optimizer].learningRate ?? model.learningRate,
-    plannedSteps: Math.min(options.epochs * stepsPerEpoch, options.maxSteps ?? Infinity),
-  };
-  return { model, dataset, recipe };
+  return { model, dataset, recipe: recipeOf(options, dataset, model) };
 }
 
 /** Finds the job a backend, and starts its workers. All bad input is refused by then, and nothing is written yet. */
@@ -60,6 +54,7 @@ export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<W
   };
   const dir = options.out === undefined ? undefined : resolve(options.out);
   const run: RunInfo = {
+    id: randomUUID(),
     name: dir === undefined ? newRunName() : basename(dir),
     dir,
     options: { ...options, color: channels === RGB, learningRate: recipe.peakLearningRate },
@@ -73,5 +68,5 @@ export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<W
     stepsPerEpoch: Math.ceil(samples.train / recipe.batchSize),
     plannedSteps: recipe.plannedSteps,
   };
-  return { job, workers, run, warnings: [...(workers.placement.warnings ?? [])] };
+  return { job, workers, run, warnings: [...(workers.placement.warnings ?? []), ...recipeWarnings(options, dataset)] };
 }

@@ -72,7 +72,7 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   const resumeFrom = last?.snapshot(stateVectors(options.optimizer), model.tensors);
   const job = jobOf(options, { ...dataset, normalization: record.data.normalization }, model);
   const prepared = await prepareRun(options, job);
-  Object.assign(prepared.run, { name: record.name, resumedAt: last?.step ?? 0 });
+  Object.assign(prepared.run, { id: record.id, name: record.name, resumedAt: last?.step ?? 0 });
 
   const warnings = [
     ...checkpoints.damaged.map(({ warning }) => `${warning} It is set aside.`),

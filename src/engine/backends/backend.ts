@@ -74,6 +74,8 @@ export interface Batch {
   order: Int32Array;
   first: number;
   size: number;
+  /** What the sum of its samples' losses is divided by: its size, or the sum of their classes' weights. */
+  weight: number;
   /** Whose share of it is meant, and among how many. */
   rank: number;
   workers: number;
@@ -97,11 +99,11 @@ export interface Predictor {
 
 /** One worker's copy of the model. After every step, all replicas hold the same state. */
 export interface Replica extends Predictor {
-  /** Takes a share of the batch forward and backward. The gradient stays on the device, in the backend's own layout. */
+  /** Takes a share of the batch forward and backward; its losses are not yet divided. The gradient stays on the device, in the backend's own layout. */
   gradients(batch: Batch): Tally;
   /** Sums the gradient over all ranks. Batch statistics travel in it, weighted by each share's size. */
   reduce(collective: Collective): void;
-  /** Applies the recipe's optimizer, and moves the statistics. */
+  /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
   update(scalars: Scalars): void;
   /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
   fusedSteps?(steps: readonly Step[]): Tally[];

@@ -6,6 +6,7 @@ import { draw } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
 import { sliceSamples } from '../data/dataset.js';
 import { valuesOf, weightCount } from '../model/plan.js';
+import { clipped } from '../recipe/clipping.js';
 import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';
@@ -89,7 +90,7 @@ function stepOf(
   const { labels } = dataset.splits.train;
   const size = recipe.batchSize;
   const order = Int32Array.from({ length: size }, (_, i) => (attempt * size + i) % labels.length);
-  const batch = { epoch: 1 + attempt, order, first: 0, size, rank: 0, workers: 1 };
+  const batch = { epoch: 1 + attempt, order, first: 0, size, weight: size, rank: 0, workers: 1 };
   const [loss, trustedLoss] = [candidate, trusted].map((replica) => [replica.gradients(batch).lossSum / size]);
   const [gradient, trustedGradient] = [candidate, trusted].map((replica) => replica.read('gradient'));
   // A bias before batch normalization has a gradient of 0, and so only rounding errors to compare.
@@ -121,7 +122,7 @@ function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, grad
   };
   const before = stateOf(zeros.map((_, i) => 1e-5 * (1 + (i % 7))));
   const after = structuredClone(before);
-  apply({ ...after, gradient }, scalars);
+  apply({ ...after, gradient: clipped(gradient, zeros.length, recipe.clipNorm) }, scalars);
   moveStatistics(model.tensors, after.weights, gradient);
 
   const ways = [() => candidate.update(scalars), candidate.fusedSteps?.bind(candidate, [{ batch, scalars }])];

@@ -14,6 +14,7 @@ export const HOOKS = [
   'onEpochEnd',
   'onTrainEnd',
   'onMetric',
+  'onArtifact',
   'onRunEnd',
 ] as const satisfies (keyof HookEvents)[];
 

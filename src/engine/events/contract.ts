@@ -15,6 +15,12 @@ import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [key: string]: JsonValue | undefined };
 
+/** JSON, in which typed arrays may stand anywhere. */
+export type PluginState = JsonValue | ArrayBufferView | PluginState[] | { [key: string]: PluginState | undefined };
+/** The same, and so may promises. */
+type PendingState =
+  PluginState | PromiseLike<PendingState> | PendingState[] | { [key: string]: PendingState | undefined };
+
 export type Hook<Event> = (event: Event, context: Context) => void | Promise<void>;
 
 /** Both count from 1. `step` is the last step that ran, so it is 0 before the first. */
@@ -31,6 +37,8 @@ export interface Progress {
 
 export interface Metric extends At {
   name: string;
+  /** Of a metric that was logged as `group/rest`, whose name is `group_rest`. A group shares one plot. */
+  group?: string;
   split: Split | 'system';
   value: number | string;
   /** A number's mean so far in this epoch. The engine's metrics are weighted by samples. */
@@ -40,7 +48,33 @@ export interface Metric extends At {
   time: number;
 }
 
+export interface Image {
+  /** [height, width, channels] */
+  pixels: Uint8Array;
+  height: number;
+  width: number;
+  /** 1, the default, or 3. */
+  channels?: number;
+  caption?: string;
+}
+
+export interface Histogram {
+  /** One more than `counts`, evenly spaced from the least value to the greatest. */
+  edges: number[];
+  counts: number[];
+  mean: number;
+  std: number;
+}
+
+/** Each part of its `name` between slashes follows the rule for a metric's. */
+export type Artifact = At & { name: string; time: number } & (
+    | ({ kind: 'image'; channels: 1 | 3 } & Image)
+    | ({ kind: 'histogram' } & Histogram)
+  );
+
 export interface RunInfo {
+  /** Unique, kept over a resume, and stored in run.json. A real run always has it. */
+  id?: string;
   name: string;
   /** The run folder's absolute path, if the run has one. */
   dir?: string;
@@ -143,6 +177,8 @@ export interface HookEvents {
   onTrainEnd: At;
   /** The engine's metrics and every plugin's. */
   onMetric: Metric;
+  /** Every plugin's images and histograms. */
+  onArtifact: Artifact;
   /** Always, once, for each plugin that started. */
   onRunEnd: RunOutcome;
 }
@@ -151,16 +187,16 @@ export type Hooks = { [Name in keyof HookEvents]?: Hook<HookEvents[Name]> };
 
 /**
  * Hooks run on the main thread, in plugin order, one event at a time. Workers run ahead of `onStep`,
- * `onEvalBatch` and their metrics; during every other hook they are idle.
+ * `onEvalBatch` and what those log; during every other hook they are idle. Each plugin gets its own copy of an event.
  */
 export interface Plugin extends Hooks {
   name: string;
   pauseEvery?: Cadence;
   /** Called before and after a split's end, and before a checkpoint. */
   flush?(): void | Promise<void>;
-  saveState?(): JsonValue;
+  saveState?(): PendingState;
   /** Called before `onRunStart`, on resume. */
-  loadState?(state: JsonValue): void;
+  loadState?(state: PluginState): void;
 }
 
 export interface Weights {
@@ -170,17 +206,25 @@ export interface Weights {
 
 /** Its calls work until `onRunEnd` has returned, and reject once a worker has died. */
 export interface Context {
+  /** This plugin's own copy. */
   run: RunInfo;
   /** Aborts when the run is interrupted, fails or has ended. */
   signal: AbortSignal;
   /** Queues a metric behind the current event. The split defaults to `train`. */
   log(name: string, value: number | string, options?: { split?: Metric['split']; goal?: 'min' | 'max' }): void;
+  /** Both are queued as a metric is, for `onArtifact`. */
+  logImage(name: string, image: Image): void;
+  logHistogram(name: string, values: ArrayLike<number>): void;
   warn(message: string): void;
   stop(reason: string): void;
   requestCheckpoint(): void;
-  /** Views of the memory that the workers train from: read them, never write. Pixels are [samples, height, width, channels]. */
+  /** This plugin's own copy. Pixels are [samples, height, width, channels]. */
   samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number; channels?: number };
   weights(): Promise<Weights>;
+  /** Of the last step's mean loss, over all workers, before clipping. Trained tensors only, named as in `weights()`. */
+  gradients(): Promise<Weights>;
+  /** Only while workers are idle. It holds from the next step, until it is set again. A function may be asked ahead, and twice. */
+  setLearningRate(rate: number | ((step: number, scheduled: number) => number)): void;
   /** Only while workers are idle. */
   restoreWeights(saved: Weights): Promise<void>;
   predict(pixels: Uint8Array): Promise<Predictions>;

@@ -117,10 +117,11 @@ export class EventProcessor {
       const shares = reports.map((report) => report.records[i]);
       const broken = shares.find((share) => !Number.isFinite(share.lossSum));
       if (broken) return this.diverge(`The loss at step ${this.at.step + 1} is ${broken.lossSum}`);
+      const { seconds, lossGain = 1 } = shares[0];
       const batch = sumTallies(shares);
+      batch.lossSum *= lossGain;
       this.#count(batch, 1);
       const { loss, accuracy } = scoresOf(batch);
-      const { seconds } = shares[0];
       const learningRate = learningRates[i];
       const { step, epoch } = this.at;
       const batchSize = batch.samples;

@@ -14,6 +14,7 @@ export interface MetricKey {
   name: string;
   split: Metric['split'];
   goal?: Metric['goal'];
+  group?: string;
 }
 
 /** Plain data, so that a checkpoint can hold it. */
@@ -34,8 +35,9 @@ export class MetricBook {
     for (const series of structuredClone(saved)) this.#series[series.split].set(series.name, series);
   }
 
-  record({ name, split, goal }: MetricKey, value: number | string, { step, epoch }: At, weight = 1): Metric {
+  record({ name, split, goal, group }: MetricKey, value: number | string, { step, epoch }: At, weight = 1): Metric {
     const metric: Metric = { name, split, value, step, epoch, time: Date.now() };
+    if (group) metric.group = group;
     if (typeof value === 'string') return metric;
     let series = this.#series[split].get(name);
     if (!series) {

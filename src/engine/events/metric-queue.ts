@@ -1,4 +1,6 @@
-import type { Metric } from './contract.js';
+import type { Artifact, Metric } from './contract.js';
+
+export type Logged = { hook: 'onMetric'; event: Metric } | { hook: 'onArtifact'; event: Artifact };
 
 /** Stray metrics that may go ahead of one event of the run. */
 const ROUND = 16;
@@ -6,13 +8,13 @@ const ROUND = 16;
 const MAX_WAITING = 1000;
 
 /**
- * The metrics that plugins have logged and not yet heard. One that a hook logged always goes before the next event,
+ * The metrics and artifacts that plugins have logged and not yet heard. One that a hook logged always goes before the next event,
  * so logging much only slows training. A stray one, as from a timer, has a source that cannot be slowed:
  * those take turns with the run's events, and only so many may wait.
  */
 export class MetricQueue {
-  readonly #fromHooks: Metric[] = [];
-  readonly #strays: Metric[] = [];
+  readonly #fromHooks: Logged[] = [];
+  readonly #strays: Logged[] = [];
   #allowance = 0;
 
   get empty(): boolean {
@@ -23,18 +25,18 @@ export class MetricQueue {
     return this.#strays.length >= MAX_WAITING;
   }
 
-  addFromHook(metric: Metric): void {
-    this.#fromHooks.push(metric);
+  addFromHook(logged: Logged): void {
+    this.#fromHooks.push(logged);
   }
 
-  addStray(metric: Metric): void {
-    this.#strays.push(metric);
+  addStray(logged: Logged): void {
+    this.#strays.push(logged);
   }
 
   /** Makes room by dropping the oldest strays of the same series, so a rare metric outlives a flood of another. */
-  makeRoomFor({ name, split }: Metric): void {
+  makeRoomFor(logged: Logged): void {
     while (this.full) {
-      const oldest = this.#strays.findIndex((stray) => stray.name === name && stray.split === split);
+      const oldest = this.#strays.findIndex((stray) => seriesOf(stray) === seriesOf(logged));
       this.#strays.splice(Math.max(0, oldest), 1);
     }
   }
@@ -45,8 +47,12 @@ export class MetricQueue {
   }
 
   /** Undefined once the round is over. */
-  next(): Metric | undefined {
+  next(): Logged | undefined {
     if (this.#fromHooks.length > 0) return this.#fromHooks.shift();
     return this.#strays.length > 0 && this.#allowance-- > 0 ? this.#strays.shift() : undefined;
   }
+}
+
+function seriesOf({ event }: Logged): string {
+  return `${'split' in event ? event.split : event.kind}/${event.name}`;
 }

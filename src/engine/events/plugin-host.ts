@@ -2,8 +2,10 @@ import { MnistTrainError, messageOf } from '../core/errors.js';
 import { unlessStalled } from '../core/unless-stalled.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
-import type { Context, HookEvents, JsonValue, Metric, Plugin, RunInfo, RunOutcome } from './contract.js';
-import { MetricQueue } from './metric-queue.js';
+import type { Context, HookEvents, Plugin, PluginState, RunOutcome } from './contract.js';
+import { copyOf } from './copy.js';
+import { type Logged, MetricQueue } from './metric-queue.js';
+import { settled } from './plugin-state.js';
 
 /** A hook to call, on every plugin or `only` on some. */
 export type Delivery = { only?: readonly Plugin[] } & (
@@ -12,7 +14,7 @@ export type Delivery = { only?: readonly Plugin[] } & (
 );
 
 /** What each plugin saved, under its name; a repeated name gets `#2`, `#3` and so on. */
-export type PluginStates = Record<string, JsonValue>;
+export type PluginStates = Record<string, PluginState>;
 
 interface Seat {
   plugin: Plugin;
@@ -58,15 +60,16 @@ export class PluginHost {
   }
 
   /** Metrics that are logged meanwhile wait until all have started. Plugins behind a failing one never start. */
-  start(run: RunInfo, states: PluginStates = {}): Promise<void> {
+  start(states: PluginStates = {}): Promise<void> {
     return this.#inTurn(async () => {
       for (const seat of this.#seats) {
         const { plugin, key } = seat;
-        if (Object.hasOwn(states, key)) this.#guard(seat, 'loadState', () => plugin.loadState?.(states[key]));
+        if (Object.hasOwn(states, key))
+          await this.#guard(seat, 'loadState', () => plugin.loadState?.(copyOf(states[key])));
         if (seat.failed) break;
         seat.started = true;
         seat.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
-        await this.#call(seat, 'onRunStart', run);
+        await this.#call(seat, 'onRunStart', seat.context.run);
         if (seat.failed) break;
       }
       await this.#drain();
@@ -84,23 +87,27 @@ export class PluginHost {
       for (const seat of this.#seats.filter(({ started }) => started)) {
         await this.#drain();
         seat.started = false;
-        if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', outcome());
+        if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', copyOf(outcome()));
       }
     });
   }
 
-  /** Queues a plugin's metric behind the current event. */
-  post(metric: Metric, source: Plugin): void {
+  /** Queues a plugin's metric or artifact behind the current event. */
+  post(logged: Logged, source: Plugin): void {
     const running = this.#running;
-    // What arrives while `onMetric` waits may as well come from a timer of the same plugin.
-    if (running?.plugin === source && !(running.hook === 'onMetric' && running.waiting)) {
-      if (running.hook === 'onMetric' && ++this.#echoes > MAX_ECHOES) {
-        throw new Error(`it logs "${metric.name}" in answer to its own metrics, without end. Skip those in onMetric.`);
+    const isEcho = running?.hook === 'onMetric' || running?.hook === 'onArtifact';
+    // What arrives while such a hook waits may as well come from a timer of the same plugin.
+    if (running?.plugin === source && !(isEcho && running.waiting)) {
+      if (isEcho && ++this.#echoes > MAX_ECHOES) {
+        const kind = running.hook === 'onMetric' ? 'metrics' : 'artifacts';
+        throw new Error(
+          `it logs "${logged.event.name}" in answer to its own ${kind}, without end. Skip those in ${running.hook}.`,
+        );
       }
-      this.#logged.addFromHook(metric);
+      this.#logged.addFromHook(logged);
     } else {
-      if (running?.waiting && this.#logged.full) this.#shed(metric, source);
-      this.#logged.addStray(metric);
+      if (running?.waiting && this.#logged.full) this.#shed(logged, source);
+      this.#logged.addStray(logged);
     }
     if (this.#deliveries === 0) void this.deliver([]);
   }
@@ -124,9 +131,9 @@ export class PluginHost {
         const failedBefore = seat.failed;
         seat.failed = false;
         await this.#call(seat, 'flush', undefined);
-        this.#guard(seat, 'saveState', () => {
-          const state = seat.plugin.saveState?.();
-          if (state !== undefined) states[seat.key] = JSON.parse(JSON.stringify(state));
+        await this.#guard(seat, 'saveState', async () => {
+          const state = await settled(seat.plugin.saveState?.());
+          if (state !== undefined) states[seat.key] = state;
         });
         whole &&= !seat.failed;
         seat.failed ||= failedBefore;
@@ -152,8 +159,8 @@ export class PluginHost {
     if (this.#deliveries === 0) void this.deliver([]);
   }
 
-  #shed(metric: Metric, source: Plugin): void {
-    this.#logged.makeRoomFor(metric);
+  #shed(logged: Logged, source: Plugin): void {
+    this.#logged.makeRoomFor(logged);
     const problem = `Plugin "${source.name}" logs metrics faster than the plugins take them, so some are left out.`;
     this.#seats.find((seat) => seat.plugin === source)?.context.warn(`${problem} Log less often, or from a hook.`);
   }
@@ -169,15 +176,15 @@ export class PluginHost {
     for (let next = this.#next(source); next; next = this.#next(source)) {
       for (const seat of this.#seats) {
         if (!seat.started || seat.failed || next.only?.includes(seat.plugin) === false) continue;
-        const pending = this.#call(seat, next.hook, next.event);
+        const pending = seat.plugin[next.hook] && this.#call(seat, next.hook, copyOf(next.event));
         if (pending) await pending;
       }
     }
   }
 
   #next(source: Iterator<Delivery>): Delivery | undefined {
-    const metric = this.#logged.next();
-    if (metric) return { hook: 'onMetric', event: metric };
+    const logged = this.#logged.next();
+    if (logged) return logged;
     this.#echoes = 0;
     this.#logged.beginRound();
     return source.next().value;
@@ -210,9 +217,9 @@ export class PluginHost {
     this.#running = undefined;
   }
 
-  #guard(seat: Seat, member: string, call: () => void): void {
+  async #guard(seat: Seat, member: string, call: () => unknown): Promise<void> {
     try {
-      call();
+      await unlessStalled(call());
     } catch (error) {
       this.#blame(seat, member, error);
     }
@@ -227,8 +234,11 @@ export class PluginHost {
       return;
     }
     seat.failed = true;
-    const code = cause instanceof MnistTrainError && cause.code === 'IO_FAILED' ? cause.code : 'PLUGIN_FAILED';
-    const message = `Plugin "${seat.plugin.name}" failed in ${member}: ${messageOf(cause)}`;
-    this.interrupter.fail(new MnistTrainError(code, message, { cause }));
+    this.interrupter.fail(pluginFailure(seat.plugin, member, cause));
   }
+}
+
+export function pluginFailure({ name }: Plugin, member: string, cause: unknown): MnistTrainError {
+  const code = cause instanceof MnistTrainError && cause.code === 'IO_FAILED' ? cause.code : 'PLUGIN_FAILED';
+  return new MnistTrainError(code, `Plugin "${name}" failed in ${member}: ${messageOf(cause)}`, { cause });
 }

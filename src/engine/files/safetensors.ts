@@ -3,7 +3,7 @@ import { product } from '../core/arithmetic.js';
 
 export interface StoredTensor {
   shape: number[];
-  values: Float32Array | Uint8Array;
+  values: NodeJS.TypedArray;
 }
 
 export interface Safetensors {
@@ -16,6 +16,12 @@ interface Entry {
   shape: number[];
   data_offsets: [begin: number, end: number];
 }
+
+const DTYPES = {
+  ...{ F32: Float32Array, F64: Float64Array },
+  ...{ U8: Uint8Array, U16: Uint16Array, U32: Uint32Array, U64: BigUint64Array },
+  ...{ I8: Int8Array, I16: Int16Array, I32: Int32Array, I64: BigInt64Array },
+};
 
 const LENGTH_BYTES = 8;
 /** Of the first tensor, so that a reader can map the file. */
@@ -31,7 +37,9 @@ export function encodeSafetensors({ metadata, tensors }: Safetensors): Buffer<Ar
   const entries = Object.entries(tensors).map(([name, { shape, values }]): [string, Entry] => {
     const begin = end;
     end += values.byteLength;
-    return [name, { dtype: values instanceof Float32Array ? 'F32' : 'U8', shape, data_offsets: [begin, end] }];
+    // A Uint8ClampedArray has no type of its own.
+    const [dtype] = Object.entries(DTYPES).find(([, { name }]) => name === values[Symbol.toStringTag]) ?? ['U8'];
+    return [name, { dtype, shape, data_offsets: [begin, end] }];
   });
   const json = Buffer.from(JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) }));
   const header = Buffer.alloc(LENGTH_BYTES + Math.ceil(json.length / ALIGNMENT) * ALIGNMENT, ' ');
@@ -50,10 +58,9 @@ export function decodeTensors(file: Buffer): Safetensors['tensors'] {
   return Object.fromEntries(
     Object.entries(entries).map(([name, { dtype, shape, data_offsets: offsets }]) => {
       // A copy, since a Float32Array must start on a multiple of 4.
-      const bytes = new Uint8Array(data.subarray(...offsets));
-      const values = dtype === 'F32' ? new Float32Array(bytes.buffer) : bytes;
-      const size = product(shape);
-      if (!['F32', 'U8'].includes(dtype) || values.length !== size) throw new Error(`its tensor ${name} is malformed`);
+      const { buffer } = new Uint8Array(data.subarray(...offsets));
+      const values = Object.hasOwn(DTYPES, dtype) ? new DTYPES[dtype as keyof typeof DTYPES](buffer) : undefined;
+      if (values?.length !== product(shape)) throw new Error(`its tensor ${name} is malformed`);
       return [name, { shape, values }];
     }),
   );

@@ -4,6 +4,7 @@ import type { FirstUseCheck } from '../backends/first-use-check.js';
 import { shareOf } from '../core/arithmetic.js';
 import { sizeOf } from '../core/shape.js';
 import type { MemoryUse } from '../core/values.js';
+import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
 import { sampleOrder } from '../recipe/recipe.js';
 import { type SpanReport, takeSpan } from './step.js';
@@ -83,21 +84,17 @@ export class Rank {
     const { recipe, dataset } = this.#training;
     const { batchSize, weightDecay, optimizer } = recipe;
     const { rank, workers } = this.collective;
-    const count = dataset.splits.train.labels.length;
+    const { labels } = dataset.splits.train;
+    const count = labels.length;
     if (this.#order?.epoch !== epoch) this.#order = { epoch, rows: sampleOrder(recipe, epoch, count) };
     const order = this.#order.rows;
+    const claim = workers > 1 ? this.collective.claim : undefined;
     return learningRates.slice(0, Math.ceil((count - afterItems) / batchSize)).map((learningRate, index) => {
       const first = afterItems + index * batchSize;
+      const rows = order.subarray(first, first + batchSize);
+      const weight = weightOf(rows, labels, recipe.classWeights);
       return {
-        batch: {
-          epoch,
-          order,
-          first,
-          size: Math.min(batchSize, count - first),
-          rank,
-          workers,
-          claim: workers > 1 ? this.collective.claim : undefined,
-        },
+        batch: { epoch, order, first, size: rows.length, weight, rank, workers, claim },
         scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
       };
     });

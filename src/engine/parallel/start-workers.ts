@@ -25,8 +25,13 @@ export function startWorkers(
 }
 
 async function checkUnlessPassed(workers: WorkerGroup, job: Job | InferenceJob, request: PlacementRequest) {
-  // The optimizer and augmentation decide which of the kernels' code runs.
-  const recipe = 'recipe' in job && [job.recipe.optimizer, job.recipe.augment];
+  // These decide which of the kernels' code runs.
+  const recipe = 'recipe' in job && [
+    job.recipe.optimizer,
+    job.recipe.augmentation?.flip,
+    !job.recipe.clipNorm,
+    !job.recipe.classWeights,
+  ];
   const meeting = JSON.stringify([workers.placement.identity, packageVersion(), job.model.plan, recipe]);
   const name = `checked/${createHash('sha256').update(meeting).digest('hex').slice(0, 32)}`;
   if (readCached(name) !== undefined) return;

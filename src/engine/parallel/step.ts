@@ -5,6 +5,8 @@ import type { Tally } from '../recipe/loss.js';
 
 export interface StepRecord extends Tally {
   seconds: number;
+  /** What class weights multiply the step's loss by. It is applied to the sum over all ranks, which is exact. */
+  lossGain?: number;
 }
 
 export interface SpanReport {
@@ -31,7 +33,10 @@ export function takeSpan(replica: Replica, collective: Collective, steps: Step[]
     if (decision !== 'go') return { records, ending: decision };
     const tallies = fused?.(granted) ?? [takeStep(replica, collective, granted[0])];
     const seconds = (performance.now() - started) / 1000 / granted.length;
-    for (const tally of tallies) records.push({ ...tally, seconds });
+    tallies.forEach((tally, index) => {
+      const { size, weight } = granted[index].batch;
+      records.push({ ...tally, seconds, lossGain: size / weight });
+    });
   }
   return { records, ending: 'go' };
 }

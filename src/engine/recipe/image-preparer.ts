@@ -1,11 +1,8 @@
-import { cos, sin } from '../core/portable-math.js';
-import { draw, uniform } from '../core/random.js';
+import { draw } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
-import type { ImageForm, ImageSize } from '../data/dataset.js';
+import type { ImageForm } from '../data/dataset.js';
 import { channelMoments } from '../data/normalization.js';
-
-/** The largest change either way. */
-export const AUGMENTATION = { radians: (10 * Math.PI) / 180, scale: 0.1, pixels: 2 } as const;
+import { type EpochAugmentation, type Warp, warpOf } from './augmentation.js';
 
 /** Zero pixels around the image: enough for a bilinear read at any clamped position. */
 const BORDER = 2;
@@ -24,28 +21,6 @@ export function levelsOf({ normalization, channels }: ImageForm): Level[] {
   }));
 }
 
-/**
- * A rotation, scaling and shift about the centre, drawn from a sample's `key`. The output's pixel in `column` and `row`
- * comes from `x + column * along + row * across` and `y - column * across + row * along`.
- */
-export function warpOf({ height, width }: ImageSize, key: number): Record<'x' | 'y' | 'along' | 'across', number> {
-  const signed = (index: number): number => 2 * uniform(key, index) - 1;
-  const angle = AUGMENTATION.radians * signed(0);
-  const scale = 1 + AUGMENTATION.scale * signed(1);
-  const centreX = (width - 1) / 2;
-  const centreY = (height - 1) / 2;
-  const movedX = centreX + AUGMENTATION.pixels * signed(2);
-  const movedY = centreY + AUGMENTATION.pixels * signed(3);
-  const along = cos(angle) / scale;
-  const across = sin(angle) / scale;
-  return {
-    x: centreX - along * movedX - across * movedY,
-    y: centreY + across * movedX - along * movedY,
-    along,
-    across,
-  };
-}
-
 /** Turns an image's bytes into a model's input in plain JavaScript, for `tensorflow`. The kernels repeat this. */
 export class ImagePreparer {
   readonly #levels: Level[];
@@ -57,16 +32,17 @@ export class ImagePreparer {
     this.#bordered = new Uint8Array((form.height + 2 * BORDER) * (form.width + 2 * BORDER));
   }
 
-  /** The images `rows` of `pixels`, in turn. With a random `stream` they are augmented. */
-  prepare(pixels: Uint8Array, rows: ArrayLike<number>, stream?: number): Float32Array {
+  /** The images `rows` of `pixels`, in turn. */
+  prepare(pixels: Uint8Array, rows: ArrayLike<number>, augmentation?: EpochAugmentation): Float32Array {
     const size = sizeOf(this.form);
     const inputs = new Float32Array(rows.length * size);
     for (let slot = 0; slot < rows.length; slot++) {
       const image = pixels.subarray(rows[slot] * size, (rows[slot] + 1) * size);
       const input = inputs.subarray(slot * size, (slot + 1) * size);
+      const warp = augmentation && warpOf(this.form, augmentation, draw(augmentation.stream, rows[slot]));
       for (let channel = 0; channel < this.form.channels; channel++) {
-        if (stream === undefined) this.#normalize(image, channel, input);
-        else this.#augment(image, channel, draw(stream, rows[slot]), input);
+        if (warp) this.#augment(image, channel, warp, input);
+        else this.#normalize(image, channel, input);
       }
     }
     return inputs;
@@ -77,7 +53,7 @@ export class ImagePreparer {
     for (let i = channel; i < image.length; i += this.form.channels) input[i] = image[i] * gain + offset;
   }
 
-  #augment(image: Uint8Array, channel: number, key: number, input: Float32Array): void {
+  #augment(image: Uint8Array, channel: number, warp: Warp, input: Float32Array): void {
     const { height, width, channels } = this.form;
     const { gain, offset } = this.#levels[channel];
     const source = this.#bordered;
@@ -86,12 +62,11 @@ export class ImagePreparer {
       for (let x = 0; x < width; x++, from += channels) source[(y + BORDER) * stride + x + BORDER] = image[from];
     }
 
-    const { along, across, ...first } = warpOf(this.form, key);
     // Each output pixel looks up where it came from, in the coordinates of the bordered image.
     for (let y = 0, to = channel; y < height; y++) {
-      let fromX = BORDER + first.x + across * y;
-      let fromY = BORDER + first.y + along * y;
-      for (let x = 0; x < width; x++, to += channels, fromX += along, fromY -= across) {
+      let fromX = BORDER + warp.x + warp.xByRow * y;
+      let fromY = BORDER + warp.y + warp.yByRow * y;
+      for (let x = 0; x < width; x++, to += channels, fromX += warp.xByColumn, fromY += warp.yByColumn) {
         let value = 0;
         if (fromX > 0 && fromY > 0 && fromX < width + BORDER && fromY < height + BORDER) {
           const left = fromX | 0;

@@ -52,24 +52,31 @@ export function scoreLogits(
   return { samples, lossSum, correct, predictions: { classes, probabilities } };
 }
 
-/** Cross-entropy with label smoothing, and `weight` times its gradient. */
+/** Cross-entropy with label smoothing and class weights, and `weight` times its gradient. */
 export function smoothedLoss(
   logits: Float32Array,
   labels: Uint8Array,
-  smoothing: number,
+  { labelSmoothing, classWeights }: { labelSmoothing: number; classWeights?: number[] },
   weight: number,
 ): Tally & { slope: Float32Array } {
   const classes = logits.length / labels.length;
-  const { lossSum: unsmoothed, correct, predictions } = scoreLogits(logits, classes, labels);
-  let lossSum = unsmoothed;
-  const slope = predictions.probabilities.map((probability, i) => {
-    const hit = Number(i % classes === labels[Math.floor(i / classes)]);
-    const target = smoothing / classes + (1 - smoothing) * hit;
-    // The loss is linear in its target: log-sum-exp minus the target's dot product with the logits.
-    lossSum += (hit - target) * logits[i];
-    return (probability - target) * weight;
+  const slope = new Float32Array(logits.length);
+  const tally = { samples: labels.length, lossSum: 0, correct: 0 };
+  labels.forEach((label, sample) => {
+    const row = [...logits.subarray(sample * classes, (sample + 1) * classes)];
+    const best = likeliestClass(logits, sample * classes, classes);
+    const logSum = row[best] + Math.log(row.reduce((sum, logit) => sum + Math.exp(logit - row[best]), 0));
+    const targets = row.map(
+      (_, c) => (classWeights?.[c] ?? 1) * (labelSmoothing / classes + (c === label ? 1 - labelSmoothing : 0)),
+    );
+    const mass = targets.reduce((sum, target) => sum + target);
+    targets.forEach((target, c) => {
+      tally.lossSum += target * (logSum - row[c]);
+      slope[sample * classes + c] = (mass * Math.exp(row[c] - logSum) - target) * weight;
+    });
+    tally.correct += Number(best === label);
   });
-  return { samples: labels.length, lossSum, correct, slope };
+  return { ...tally, slope };
 }
 
 /** Of the image whose logits start at `row`. The first of equals wins. */

@@ -2,6 +2,7 @@ import { type Checked, checkGiven, type Given, setting, withDefaults } from '../
 import { DATA_SETTINGS } from '../data/settings.js';
 import { BUILT_IN_NAMES } from '../model/built-in.js';
 import type { ModelSource } from '../model/source.js';
+import { AUGMENTATION } from './augmentation.js';
 import { OPTIMIZERS, type OptimizerName } from './optimizers.js';
 
 const BACKEND_NAMES = ['cuda', 'tensorflow', 'native', 'wasm'] as const;
@@ -42,6 +43,10 @@ export const RECIPE_SETTINGS = {
     default: 42,
   }),
   augment: setting.toggle({ help: 'Rotate, scale and shift training images', default: true }),
+  rotate: setting.real({ help: 'The most degrees either way', min: 0, max: 180, otherwise: `${AUGMENTATION.rotate}` }),
+  scale: setting.real({ help: 'The most growth or shrinkage', min: 0, below: 1, otherwise: `${AUGMENTATION.scale}` }),
+  shift: setting.real({ help: 'The most pixels either way', min: 0, max: 64, otherwise: `${AUGMENTATION.shift}` }),
+  flip: setting.toggle({ help: 'Also mirror half of the training images, left to right' }),
   shuffle: setting.toggle({ help: 'Shuffle each epoch', default: true }),
   optimizer: setting.choice({
     help: 'The update rule',
@@ -58,6 +63,17 @@ export const RECIPE_SETTINGS = {
       .join(', '),
   }),
   labelSmoothing: setting.real({ help: 'Label smoothing', min: 0, below: 1, default: 0.1 }),
+  clipNorm: setting.real({ help: 'Scale down a gradient that is longer than this', above: 0 }),
+  classWeights: setting.custom(
+    {
+      help: 'How much each class counts in the training loss: balanced, or a number for each',
+      allowed: 'balanced, or a number of 0 or more for each class, as in 1,5,1',
+      form: 'numbers',
+    },
+    (weights): weights is 'balanced' | readonly number[] =>
+      weights === 'balanced' ||
+      (Array.isArray(weights) && weights.every((it) => Number.isFinite(it) && it >= 0) && weights.some((it) => it > 0)),
+  ),
   normalize: setting.numbers(
     {
       help: 'MEAN,STD of pixels on the scale 0 to 1; for colour, also three means and then three deviations',

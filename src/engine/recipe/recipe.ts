@@ -1,15 +1,45 @@
 // The training recipe as plain data, and what follows from it for each epoch and step.
 import { cos } from '../core/portable-math.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
+import type { Dataset } from '../data/dataset.js';
+import type { Model } from '../model/model.js';
+import { AUGMENTATION, type Augmentation, type EpochAugmentation } from './augmentation.js';
+import { classWeightsOf, imbalanceWarning } from './class-weights.js';
+import { OPTIMIZERS } from './optimizers.js';
 import type { ResolvedOptions } from './options.js';
 
 export interface Recipe
   extends Pick<
     ResolvedOptions,
-    'seed' | 'batchSize' | 'augment' | 'shuffle' | 'optimizer' | 'schedule' | 'weightDecay' | 'labelSmoothing'
+    'seed' | 'batchSize' | 'shuffle' | 'optimizer' | 'schedule' | 'weightDecay' | 'labelSmoothing' | 'clipNorm'
   > {
+  augmentation?: Augmentation;
+  classWeights?: number[];
   peakLearningRate: number;
   plannedSteps: number;
+}
+
+export function recipeOf(options: ResolvedOptions, dataset: Dataset, model: Model): Recipe {
+  const { seed, batchSize, shuffle, optimizer, schedule, weightDecay, labelSmoothing, clipNorm } = options;
+  const { rotate, scale, shift, flip } = { ...AUGMENTATION, ...options };
+  const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / batchSize);
+  return {
+    ...{ seed, batchSize, shuffle, optimizer, schedule, weightDecay, labelSmoothing, clipNorm },
+    augmentation: options.augment ? { rotate, scale, shift, flip } : undefined,
+    classWeights: classWeightsOf(options, dataset),
+    peakLearningRate: options.learningRate ?? OPTIMIZERS[optimizer].learningRate ?? model.learningRate,
+    plannedSteps: Math.min(options.epochs * stepsPerEpoch, options.maxSteps ?? Infinity),
+  };
+}
+
+/** Of options that will not do what the user may expect. */
+export function recipeWarnings(options: ResolvedOptions, dataset: Dataset): string[] {
+  const unused = options.augment ? [] : Object.keys(AUGMENTATION).filter((option) => option in options);
+  const imbalance = options.data !== undefined && !options.classWeights && imbalanceWarning(dataset);
+  return [
+    ...unused.map((option) => `\`${option}\` has no effect, since augmentation is off.`),
+    ...(imbalance ? [imbalance] : []),
+  ];
 }
 
 /** The rows of the training split, in the order in which `epoch` visits them. */
@@ -18,8 +48,8 @@ export function sampleOrder({ seed, shuffle }: Recipe, epoch: number, count: num
   return new Int32Array(count).map((_, row) => row);
 }
 
-export function augmentationStream({ seed, augment }: Recipe, epoch: number): number | undefined {
-  return augment ? streamKey(seed, Purpose.augment, epoch) : undefined;
+export function augmentationIn({ seed, augmentation }: Recipe, epoch: number): EpochAugmentation | undefined {
+  return augmentation && { ...augmentation, stream: streamKey(seed, Purpose.augment, epoch) };
 }
 
 /** Linear and cosine warm up over the first fifth of the run. `step` counts from 1. */

@@ -1,6 +1,9 @@
 // One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
 // out its vectors in another way and still read this.
 import { subtle } from 'node:crypto';
+import { types } from 'node:util';
+import type { JsonValue } from '../events/contract.js';
+import { takeOut } from '../events/plugin-state.js';
 import type { Position } from '../events/position.js';
 import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
 import { type TensorSpec, valuesOf } from '../model/plan.js';
@@ -21,10 +24,15 @@ export function tensorsIn(vector: string, specs: readonly TensorSpec[]): readonl
 
 /** The tensor of bytes that holds a `CheckpointState` as JSON. */
 export const STATE_TENSOR = 'state.json';
+/** The tensor of the nth typed array in the plugins' states. */
+export const pluginTensor = (index: number): string => `plugins/${index}`;
 /** Stands in for the checksum while the file is hashed. */
 export const BLANK_CHECKSUM = '0'.repeat(64);
 
-export interface CheckpointState extends Omit<Snapshot, 'state' | 'position'> {
+export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | 'plugins'> {
+  /** With null for each typed array. `pluginArrays` has the keys that lead to each of those. */
+  plugins: JsonValue;
+  pluginArrays?: string[][];
   cursor: Omit<Position, 'epochsBegun'>;
   epochsBegun: number;
   runId: string;
@@ -46,7 +54,7 @@ export function serialOf(name: string): number | undefined {
 }
 
 export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwner): Promise<Buffer> {
-  const { state, position, ...rest } = snapshot;
+  const { state, position, plugins: states, ...rest } = snapshot;
   const { epochsBegun, ...cursor } = position;
   const tensors: Record<string, StoredTensor> = {};
   for (const [vector, values] of Object.entries(state)) {
@@ -54,7 +62,12 @@ export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwne
       tensors[prefixOf(vector) + spec.name] = { shape: spec.shape, values: valuesOf(spec, values) };
     }
   }
-  const stored: CheckpointState = { runId: owner.runId, model: owner.model, cursor, epochsBegun, ...rest };
+  const { json: plugins, parts } = takeOut(states, types.isTypedArray);
+  for (const [index, { value }] of parts.entries())
+    tensors[pluginTensor(index)] = { shape: [value.length], values: value };
+  const pluginArrays = parts.map(({ path }) => path);
+  const { runId, model } = owner;
+  const stored: CheckpointState = { runId, model, cursor, epochsBegun, ...rest, plugins, pluginArrays };
   const json = Buffer.from(JSON.stringify(stored));
   tensors[STATE_TENSOR] = { shape: [json.length], values: json };
   const metadata = { sha256: BLANK_CHECKSUM, checkpoint_format: String(CHECKPOINT_FORMAT) };

@@ -2,8 +2,8 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import type { Metric, Plugin } from '../events/contract.js';
 import { LogFile } from '../files/log-file.js';
 
-function metricLine({ name, split, value, step, epoch, running, time }: Metric): string {
-  return `${JSON.stringify({ name, split, value, step, epoch, running, time })}\n`;
+function metricLine({ name, group, split, value, step, epoch, running, time }: Metric): string {
+  return `${JSON.stringify({ name, group, split, value, step, epoch, running, time })}\n`;
 }
 
 /** The run folder's metrics.jsonl: one line for every metric. */

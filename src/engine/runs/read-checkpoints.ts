@@ -3,6 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, writing } from '../core/errors.js';
 import type { Tensor } from '../core/values.js';
+import type { PluginStates } from '../events/plugin-host.js';
+import { putBack } from '../events/plugin-state.js';
 import { decodeMetadata, decodeTensors } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
 import { PARTIAL } from '../files/write-atomically.js';
@@ -13,6 +15,7 @@ import {
   BLANK_CHECKSUM,
   CHECKPOINT_FORMAT,
   type CheckpointState,
+  pluginTensor,
   prefixOf,
   STATE_TENSOR,
   serialOf,
@@ -27,7 +30,7 @@ import type { Snapshot } from './snapshot.js';
 export interface Checkpoint extends KeptCheckpoint {
   model: SavedModel;
   step: number;
-  /** With these vectors, laid out by `specs`. */
+  /** With these vectors, and the gradient if it has that, laid out by `specs`. */
   snapshot(vectors: readonly string[], specs: readonly TensorSpec[]): Snapshot;
 }
 
@@ -84,7 +87,7 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
 
   const tensors = decodeTensors(file);
   const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
-  const { runId, model, cursor, epochsBegun, ...standing } = state;
+  const { runId, model, cursor, epochsBegun, plugins: json, pluginArrays = [], ...standing } = state;
   if (runId !== expectedRunId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> => {
     const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
@@ -97,7 +100,15 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
     model: { ...model, tensors: group(prefixOf('weights')) },
     snapshot(vectors, specs) {
       const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
-      return { ...standing, position: { ...cursor, epochsBegun }, state: Object.fromEntries(vectors.map(flat)) };
+      const stored = Object.keys(group(prefixOf('gradient'))).length > 0 ? [...vectors, 'gradient'] : vectors;
+      const arrays = pluginArrays.map((keys, index) => ({ path: keys, value: tensors[pluginTensor(index)].values }));
+      const plugins = putBack(json, arrays) as PluginStates;
+      return {
+        ...standing,
+        plugins,
+        position: { ...cursor, epochsBegun },
+        state: Object.fromEntries(stored.map(flat)),
+      };
     },
   };
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
@@ -20,7 +19,7 @@ import { DATA_PATH_OPTIONS, type RunRecord, type StoredFlags, type StoredRun } f
 const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 
 /** The part of run.json that outlives a process. */
-type History = Pick<RunRecord, 'id' | 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
+type History = Pick<RunRecord, 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
 
 /** What the command adds to run.json. */
 export interface CommandRecord {
@@ -51,7 +50,7 @@ export class RunFolder {
     const { model } = run.options;
     const modelSource = isBuiltIn(model) ? model : pathOf(model);
     const flags = owner.command?.flags;
-    const history = { id: randomUUID(), modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
+    const history = { modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
     const folder = new RunFolder(dir, owner, history, { kept: [], lastSerial: 0 });
     try {
       if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
@@ -74,8 +73,8 @@ export class RunFolder {
     const flags = owner.command?.flags ?? record.flags;
     const { resumedAt: afterStep, backend, workers } = owner.run;
     const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(owner.run), workers };
-    const { id, startedAt, options } = record;
-    const history = { id, modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
+    const { startedAt, options } = record;
+    const history = { modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
     const folder = new RunFolder(dir, owner, history, shelf);
     writeAtomically(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }));
     return folder;
@@ -94,7 +93,7 @@ export class RunFolder {
     const describeOwner = () => {
       const { weights, tensors } = this.owner.model;
       const { tensors: _weights, ...model } = this.owner.saved(weights);
-      return { runId: this.history.id, model, tensors };
+      return { runId: String(this.owner.run.id), model, tensors };
     };
     return new CheckpointWriter(this.dir, this.shelf, describeOwner, onError);
   }

@@ -54,7 +54,9 @@ export const checkpointState = z.object({
       epochs: z.array(z.object({ epoch: positive, sum: z.catch(z.number(), Infinity), weight: z.number() })),
     }),
   ),
+  learningRate: z.optional(z.number()),
   plugins: z.record(z.string(), z.json()),
+  pluginArrays: z.optional(z.array(z.array(z.string()))),
   trainSeconds: z.number(),
   trainedSamples: count,
 });

@@ -1,8 +1,12 @@
 import { imageShape, sidesText, sizeOf } from '../core/shape.js';
-import type { Context, Plugin, RunInfo } from '../events/contract.js';
+import type { Split } from '../core/values.js';
+import { artifactName, checkedImage, histogramOf } from '../events/artifacts.js';
+import type { Artifact, At, Context, Plugin, RunInfo } from '../events/contract.js';
+import { copyOfRun } from '../events/copy.js';
 import { ENGINE_METRICS } from '../events/event-processor.js';
 import { METRIC_SPLITS, type MetricKey, metricName } from '../events/metric-book.js';
 import type { Interrupter } from '../parallel/interrupter.js';
+import type { LearningRates } from './learning-rates.js';
 import type { SpanRunner } from './span-runner.js';
 import type { Workers } from './workers.js';
 
@@ -10,19 +14,34 @@ export interface ContextServices {
   run: RunInfo;
   workers: Workers;
   interrupter: Interrupter;
+  rates: LearningRates;
   spans(): SpanRunner;
+  at(): At;
   log(key: MetricKey, value: number | string): void;
+  logArtifact(artifact: Artifact): void;
   warn(message: string): void;
   requestSnapshot(): void;
   weightsReplaced(): void;
+  /** Notes that gradients are in use. False if the workers hold none after this step. */
+  holdsGradient(step: number): boolean;
 }
 
 /** One plugin's handle on the run. A misuse throws into the hook that made it, so the failure names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
   const { run, workers, interrupter, spans, warn } = services;
   const image = imageShape(run.data);
+  const samples = new Map<Split, ReturnType<Context['samples']>>();
+  const needIdle = (call: string): void => {
+    if (!spans().idle)
+      throw new Error(
+        `${call}() needs idle workers. Call it from onPause, onEpochEnd or ${call === 'restoreWeights' ? 'onTrainEnd' : 'onRunStart'}.`,
+      );
+  };
+  const warnOfInfinite = (name: string): void =>
+    warn(`Plugin "${plugin.name}" logged a value of "${name}" that is not finite. Such values are left out.`);
+  const now = () => ({ ...services.at(), time: Date.now() });
   return {
-    run,
+    run: copyOfRun(run),
     signal: interrupter.signal,
     warn: (message) => warn(String(message)),
     stop: (reason) => interrupter.stop(String(reason ?? `stopped by ${plugin.name}`)),
@@ -43,25 +62,49 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
       if (typeof value !== 'number' && typeof value !== 'string') {
         throw new Error(`the value of "${name}" must be a number or text, not ${typeof value}.`);
       }
-      if (typeof value === 'string' || Number.isFinite(value)) services.log({ name, split, goal }, value);
-      else warn(`Plugin "${plugin.name}" logged a value of "${name}" that is not finite. Such values are left out.`);
+      const group = label.includes('/') ? metricName(label.slice(0, label.lastIndexOf('/'))) : undefined;
+      if (typeof value === 'string' || Number.isFinite(value)) services.log({ name, split, goal, group }, value);
+      else warnOfInfinite(name);
+    },
+
+    logImage(label, given) {
+      const name = artifactName(label, 'logImage');
+      services.logArtifact({ kind: 'image', name, ...now(), ...checkedImage(name, given) });
+    },
+
+    logHistogram(label, values) {
+      const name = artifactName(label, 'logHistogram');
+      if (typeof values?.[0] !== 'number') throw new Error(`the histogram "${name}" needs an array of numbers.`);
+      const histogram = histogramOf(values);
+      if (histogram?.counts.reduce((sum, count) => sum + count) !== values.length) warnOfInfinite(name);
+      if (histogram) services.logArtifact({ kind: 'histogram', name, ...now(), ...histogram });
     },
 
     samples(split) {
       if (!['train', 'valid', 'test'].includes(split))
         throw new Error(`samples() takes train, valid or test, not ${split}.`);
-      return workers.samples(split);
+      samples.set(split, samples.get(split) ?? copyOfSamples(workers.samples(split)));
+      return samples.get(split) as ReturnType<Context['samples']>;
     },
 
     async weights() {
-      const [step, tensors] = await Promise.all([spans().stepReached(), workers.tensors()]);
+      const [step, tensors] = await Promise.all([spans().stepReached(), workers.tensors('weights')]);
       return { step, tensors };
     },
 
+    async gradients() {
+      const [step, tensors] = await Promise.all([spans().stepReached(), workers.tensors('gradient')]);
+      if (services.holdsGradient(step)) return { step, tensors };
+      throw new Error('gradients() needs a step to have run. Call it from onStep, onPause or onEpochEnd.');
+    },
+
+    setLearningRate(rate) {
+      needIdle('setLearningRate');
+      services.rates.set(rate, plugin);
+    },
+
     async restoreWeights(saved) {
-      if (!spans().idle) {
-        throw new Error('restoreWeights() needs idle workers. Call it from onPause, onEpochEnd or onTrainEnd.');
-      }
+      needIdle('restoreWeights');
       services.weightsReplaced();
       await workers.restoreWeights(saved);
     },
@@ -71,6 +114,22 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
         throw new Error(`predict() takes a Uint8Array of whole images, each of ${sidesText(image)} bytes.`);
       }
       return workers.predict(pixels);
+    },
+  };
+}
+
+/** The pixels, which may be a gigabyte, are copied only if they are read. */
+function copyOfSamples({ pixels, labels, ...shape }: ReturnType<Context['samples']>): ReturnType<Context['samples']> {
+  let own: Uint8Array | undefined;
+  return {
+    ...shape,
+    labels: new Uint8Array(labels),
+    get pixels() {
+      own ??= new Uint8Array(pixels);
+      return own;
+    },
+    set pixels(other) {
+      own = other;
     },
   };
 }

@@ -34,8 +34,12 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
     },
 
     predict: async (pixels) => scoreLogits(await group.logits(pixels), classes).predictions,
-    tensors: async () => namedTensors(model.tensors, (await group.first('read', ['weights'])).weights),
-    readState: () => group.first('read', stateVectors(recipe.optimizer)),
+    async tensors(vector) {
+      const specs = model.tensors.filter(({ role }) => vector === 'weights' || role === 'trained');
+      return namedTensors(specs, (await group.first('read', [vector]))[vector]);
+    },
+    readState: (withGradient) =>
+      group.first('read', [...stateVectors(recipe.optimizer), ...(withGradient ? ['gradient'] : [])]),
     writeState: async (state) => void (await group.all('write', state)),
     restoreWeights: async ({ tensors }) =>
       void (await group.all('write', { weights: flatWeights(model.tensors, tensors) })),

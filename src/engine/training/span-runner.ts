@@ -5,11 +5,13 @@ import type { Interrupter } from '../parallel/interrupter.js';
 import type { Span } from '../parallel/rank.js';
 import type { SpanReport } from '../parallel/step.js';
 import { sumTallies } from '../recipe/loss.js';
+import type { LearningRates } from './learning-rates.js';
 import { SpanPacer } from './span-pacer.js';
 import type { Course, Workers } from './workers.js';
 
 export interface RunParts {
   course: Course;
+  rates: LearningRates;
   workers: Workers;
   interrupter: Interrupter;
   host: PluginHost;
@@ -95,10 +97,22 @@ export class SpanRunner {
     const { epoch, afterStep, afterItems } = start;
     const length = Math.min(this.#trainPacer.length, host.stepsUntilPause(afterStep), course.plannedSteps - afterStep);
     if (interrupter.halted || afterItems >= workers.sizeOf('train', epoch) || length <= 0) return undefined;
-    const learningRates = Array.from({ length }, (_, index) => course.learningRateAt(afterStep + index + 1));
+    const learningRates = this.#ratesAfter(afterStep, length);
+    if (!learningRates) return undefined;
     const span = { ...start, learningRates };
     this.#lastSpan = this.#track(workers.train(span).then((reports) => ({ span, reports })));
     return this.#lastSpan;
+  }
+
+  #ratesAfter(step: number, count: number): number[] | undefined {
+    try {
+      return this.parts.rates.after(step, count);
+    } catch (error) {
+      if (!(error instanceof MnistTrainError)) throw error;
+      // Plugins have yet to hear of the steps that ran.
+      this.parts.interrupter.fail(error);
+      return undefined;
+    }
   }
 
   /** A span may fail while plugins are busy with the one before. Its rejection then waits to be awaited. */

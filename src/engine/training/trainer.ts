@@ -11,6 +11,7 @@ import { scoresOf, sumTallies } from '../recipe/loss.js';
 import { deviceNames } from '../runs/result.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { createContext } from './context.js';
+import { LearningRates } from './learning-rates.js';
 import { type RunParts, SpanRunner } from './span-runner.js';
 import type { Course, Workers } from './workers.js';
 
@@ -46,6 +47,7 @@ export class Trainer {
   #valid?: Scores;
   #test?: Scores;
   #snapshotWanted = false;
+  #usesGradients: boolean;
   /** Set by the last snapshot of a run that is cut short: what follows it is not part of a resumed run. */
   #sealed = false;
   #lastSnapshot?: { position: Position; handedOver: Promise<void> };
@@ -54,11 +56,21 @@ export class Trainer {
     const { course, workers, interrupter, plugins, resumeFrom } = setup;
     this.#valid = resumeFrom?.valid;
     this.#metrics = new MetricBook(resumeFrom?.metrics);
+    const rates = new LearningRates(course.learningRateAt, resumeFrom?.learningRate);
+    this.#usesGradients = resumeFrom?.state.gradient !== undefined;
     const contextFor = (plugin: Plugin): Context => ({
       ...createContext(plugin, {
         ...setup,
+        rates,
         spans: () => this.#spans,
-        log: (key, value) => host.post(this.#metrics.record(key, value, events.at), plugin),
+        at: () => events.at,
+        log: (key, value) =>
+          host.post({ hook: 'onMetric', event: this.#metrics.record(key, value, events.at) }, plugin),
+        logArtifact: (event) => host.post({ hook: 'onArtifact', event }, plugin),
+        holdsGradient: (step) => {
+          this.#usesGradients = true;
+          return this.#holdsGradient(step);
+        },
         requestSnapshot: () => {
           this.#snapshotWanted = setup.snapshots !== undefined;
         },
@@ -70,7 +82,7 @@ export class Trainer {
     });
     const host = new PluginHost(plugins, contextFor, interrupter);
     const events = new EventProcessor(host, this.#metrics, interrupter, resumeFrom?.position);
-    this.#parts = { course, workers, interrupter, host, events };
+    this.#parts = { course, rates, workers, interrupter, host, events };
     this.#spans = new SpanRunner(this.#parts);
     this.#spans.trainSeconds = resumeFrom?.trainSeconds ?? 0;
     this.#spans.trainedSamples = resumeFrom?.trainedSamples ?? 0;
@@ -83,7 +95,7 @@ export class Trainer {
     const started = performance.now();
     await this.#guarded(async () => {
       if (resumeFrom) await workers.writeState(resumeFrom.state);
-      await host.start(run, resumeFrom?.plugins);
+      await host.start(resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
       // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.
       if (isMidEpoch(events.position) && !interrupter.aborted) await this.#runEpoch();
@@ -170,12 +182,17 @@ export class Trainer {
     const { trainSeconds, trainedSamples } = this.#spans;
     const { position } = events;
     const standing = { position, valid: this.#valid, metrics: this.#metrics.save(), trainSeconds, trainedSamples };
-    const [step, state] = await Promise.all([this.#spans.stepReached(), workers.readState()]);
+    // A resumed run may come to a plugin's first request with no step in between.
+    const endsWithoutStep =
+      interrupter.halted || position.phase !== 'train' || position.tally.samples === this.#sizeOf('train');
+    const withGradient = (this.#usesGradients || endsWithoutStep) && this.#holdsGradient(position.step);
+    const [step, state] = await Promise.all([this.#spans.stepReached(), workers.readState(withGradient)]);
+    const learningRate = this.#parts.rates.fixed;
     const handedOver = this.#guarded(async () => {
       // The workers have their next span by then, so they wait for none of this.
       await setImmediate();
       if (step === position.step && Object.values(state).every(allFinite))
-        snapshots.save({ ...standing, state, plugins });
+        snapshots.save({ ...standing, learningRate, state, plugins });
     });
     this.#lastSnapshot = { position, handedOver };
   }
@@ -198,6 +215,11 @@ export class Trainer {
     const { weights } = await workers.readState();
     if (allFinite(weights)) this.setup.keepWeights?.(weights);
     else events.diverge(`The weights after step ${events.at.step} are not finite`);
+  }
+
+  #holdsGradient(step: number): boolean {
+    const { resumeFrom } = this.setup;
+    return step > (resumeFrom?.position.step ?? 0) || resumeFrom?.state.gradient !== undefined;
   }
 
   get #sound(): boolean {

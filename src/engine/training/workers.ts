@@ -18,8 +18,8 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   train(span: Span): Promise<SpanReport[]>;
   /** The samples `first` to before `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
-  tensors(): Promise<Weights['tensors']>;
-  readState(): Promise<ReplicaState>;
+  tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
+  readState(withGradient?: boolean): Promise<ReplicaState>;
   writeState(state: ReplicaState): Promise<void>;
 }
 

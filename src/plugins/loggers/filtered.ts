@@ -1,9 +1,9 @@
-import type { JsonValue, Plugin } from '../../index.js';
+import type { JsonValue, Plugin, PluginState } from '../../index.js';
 import type { MetricFilter } from './sink-spec.js';
 
 interface SinkState {
   filter?: JsonValue;
-  logger?: JsonValue;
+  logger?: PluginState;
 }
 
 /** A logger that hears only the metrics which `filter` admits. */

@@ -23,7 +23,7 @@ export function jsonLinesLogger(options: Given<typeof JSON_LINES_SETTINGS>): Plu
     name: 'jsonLinesLogger',
     ...log.hooks,
     onRunStart: (_run, context) => log.open(context),
-    onMetric: ({ name, split, value, step, epoch, running, time }) =>
-      log.append(`${JSON.stringify({ name, split, value, step, epoch, running, time, family })}\n`),
+    onMetric: ({ name, group, split, value, step, epoch, running, time }) =>
+      log.append(`${JSON.stringify({ name, group, split, value, step, epoch, running, time, family })}\n`),
   });
 }

@@ -16,7 +16,7 @@ export const TENSORBOARD_FLAGS = {
   tensorboard: setting.toggle({ help: `Write TensorBoard events to ${TENSORBOARD_FOLDER}/ in the run folder` }),
 };
 
-/** Writes an event file, by default to tensorboard/ in the run folder. Tags are `[family/]split/name`. */
+/** Writes an event file, by default to tensorboard/ in the run folder. Tags are `[family/]split/name`, and an artifact's `[family/]name`. */
 export function tensorBoardLogger(options: Given<typeof TENSORBOARD_SETTINGS> = {}): Plugin {
   checkSettings('tensorBoardLogger', TENSORBOARD_SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'tensorBoardLogger');
@@ -25,24 +25,49 @@ export function tensorBoardLogger(options: Given<typeof TENSORBOARD_SETTINGS> = 
   let events: typeof import('./tensorboard-events.js');
   /** All batches of a scored split fall on one step, so their mean gets a curve of its own. */
   const scored = new Map<string, Metric>();
+  const groups = new Map<string, Set<string>>();
+  /** The last metric to join a group, until the layout has it. */
+  let joined: Metric | undefined;
 
   const writeScalar = (tag: string, value: number, at: Metric) =>
     log.append(events.scalarRecord(prefix + tag, value, at));
+  const writeLayout = (): void => {
+    if (joined) log.append(events.layoutRecord(groups, joined));
+    joined = undefined;
+  };
 
   return filtered(filter, {
     name: 'tensorBoardLogger',
     ...log.hooks,
+    flush() {
+      writeLayout();
+      log.hooks.flush();
+    },
+    onRunEnd() {
+      writeLayout();
+      log.close();
+    },
     async onRunStart(_run, context) {
       events = await import('./tensorboard-events.js');
       scored.clear();
+      groups.clear();
       log.open(context, events.versionRecord(Date.now()));
     },
     onMetric(metric) {
-      const { name, split, value } = metric;
+      const { name, group, split, value } = metric;
       const tag = `${split}/${name}`;
       if (typeof value === 'string') return log.append(events.textRecord(prefix + tag, literal(value), metric));
       writeScalar(tag, value, metric);
       if (split === 'valid' || split === 'test') scored.set(tag, metric);
+      if (!group || groups.get(group)?.has(prefix + tag)) return;
+      groups.set(group, (groups.get(group) ?? new Set<string>()).add(prefix + tag));
+      joined = metric;
+    },
+    async onArtifact(artifact) {
+      const tag = prefix + artifact.name;
+      if (artifact.kind === 'histogram') return log.append(events.histogramRecord(tag, artifact, artifact));
+      log.append(await events.imageRecord(tag, artifact, artifact));
+      if (artifact.caption) log.append(events.textRecord(`${tag}/caption`, literal(artifact.caption), artifact));
     },
     onSplitEnd({ split, step, progress }) {
       for (const [tag, metric] of scored) {

@@ -1,7 +1,9 @@
 // The layout in which a run opens.
 import type { RunInfo } from '../../index.js';
 import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
+import { type Shown, viewsOf } from './artifacts.js';
 import type { Container, Layout, View } from './encoder/blueprint.js';
+import type { Counters } from './metric-logger.js';
 import { OVERVIEW } from './summaries.js';
 import { PICTURES, type Pictures } from './validation-logger.js';
 
@@ -9,6 +11,7 @@ const ON_THE_DASHBOARD = ['loss', 'accuracy', 'learning_rate', 'throughput'];
 
 /** Further metrics are recorded all the same, and can be plotted from the viewer's streams panel. */
 const MAX_PLUGIN_PLOTS = 12;
+const MAX_ARTIFACT_TABS = 24;
 
 const DEVICE_PLOTS = [
   { title: 'GPU utilization (%)', entities: /^\/system\/gpu\/.*utilization_pct$/ },
@@ -17,8 +20,13 @@ const DEVICE_PLOTS = [
   { title: 'Device memory (MiB)', entities: /^\/system\/device_memory\// },
 ];
 
-/** `plotted` has the entity of each numeric metric so far: a device or a plugin gets a panel once it has data. */
-export function dashboard(run: RunInfo, plotted: string[], pictures: Pictures | undefined): Container {
+/** A device or a plugin gets a panel once it has data. */
+export function dashboard(
+  run: RunInfo,
+  counters: Counters,
+  pictures: Pictures | undefined,
+  artifacts: Shown[],
+): Container {
   const heldOut = (['valid', 'test'] as const).filter((split) => run.data.samples[split] > 0);
   const curve = (name: string) => [
     `/metrics/train/${name}/value`,
@@ -36,7 +44,7 @@ export function dashboard(run: RunInfo, plotted: string[], pictures: Pictures | 
     ]),
   ]);
   const lossTitle = run.options.labelSmoothing > 0 ? 'Loss (training loss includes label smoothing)' : 'Loss';
-  const further = [...devicePlots(plotted), ...pluginPlots(plotted)];
+  const further = [...devicePlots(counters.plotted), ...pluginPlots(counters), ...artifactViews(artifacts)];
   return group('column', 1, [
     group('row', 1.25, [
       plot(lossTitle, curve('loss'), 'top right'),
@@ -44,7 +52,7 @@ export function dashboard(run: RunInfo, plotted: string[], pictures: Pictures | 
       side,
     ]),
     ...(pictures ? [group('row', 1, validationViews(pictures))] : []),
-    ...(further.length > 0 ? [group('row', 0.6, further)] : []),
+    ...(further.length > 0 ? [group('row', artifacts.length > 0 ? 1 : 0.6, further)] : []),
   ]);
 }
 
@@ -77,14 +85,26 @@ function devicePlots(plotted: string[]): View[] {
   });
 }
 
-/** A tab for each name, with all its splits. */
-function pluginPlots(plotted: string[]): Layout[] {
+/** A set of tabs for each kind. */
+function artifactViews(artifacts: Shown[]): Layout[] {
+  return (['histogram', 'image'] as const).flatMap((kind) => {
+    const shown = artifacts.filter((artifact) => artifact.kind === kind).slice(0, MAX_ARTIFACT_TABS);
+    const tabs = shown
+      .map(viewsOf)
+      .map((views) => (views.length > 1 ? { ...group('row', 1, views), title: views[0].title } : views[0]));
+    return tabs.length > 0 ? [group('tabs', 1, tabs)] : [];
+  });
+}
+
+/** A tab for each group or other name, with all its splits. */
+function pluginPlots({ plotted, groups }: Counters): Layout[] {
   const byName = new Map<string, string[]>();
   for (const entity of plotted) {
     const [, root, split, name] = entity.split('/');
     const builtIn = split === 'system' ? name === ENERGY_METRIC : ON_THE_DASHBOARD.includes(name);
     if (root !== 'metrics' || builtIn) continue;
-    byName.set(name, [...(byName.get(name) ?? []), entity]);
+    const title = groups?.[entity] ?? name;
+    byName.set(title, [...(byName.get(title) ?? []), entity]);
   }
   const plots = [...byName].slice(0, MAX_PLUGIN_PLOTS).map(([name, entities]) => plot(name, entities));
   return plots.length > 0 ? [group('tabs', 1, plots)] : [];

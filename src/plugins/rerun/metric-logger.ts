@@ -15,6 +15,8 @@ export type Counters = {
   gpuFields: string[];
   /** The entity of every numeric metric so far. */
   plotted: string[];
+  /** The group of each of those that has one. */
+  groups?: Record<string, string>;
 };
 
 const bySplit = () => Object.fromEntries(SPLITS.map((split) => [split, new Map<string, Series>()]));
@@ -60,14 +62,20 @@ export class MetricLogger {
     return new Series(this.encoder, { value }, split === 'system' ? undefined : 'sample');
   }
 
-  #startSeries({ name, split }: Metric): Series {
+  #startSeries({ name, group, split }: Metric): Series {
     const { plotted } = this.counters;
     const device = split === 'system' ? deviceLine(name) : undefined;
     const value = device?.entity ?? entityPath('metrics', split, name, 'value');
     const running = device ? undefined : entityPath('metrics', split, name, 'running');
     if (!plotted.includes(value)) plotted.push(value);
     if (device) this.#newLines.push([value, device.label, device.colour, 1.5]);
-    else this.#newLines.push([value, split, SPLIT_COLOURS[split], 1]);
+    else if (group) {
+      const groups = Object.assign(this.counters.groups ?? {}, { [value]: group });
+      const place = plotted.filter((entity) => groups[entity] === group).indexOf(value);
+      const member = name.slice(group.length + 1);
+      this.counters.groups = groups;
+      this.#newLines.push([value, split === 'train' ? member : `${member}, ${split}`, nthColour(place), 1.5]);
+    } else this.#newLines.push([value, split, SPLIT_COLOURS[split], 1]);
     if (running) this.#newLines.push([running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1]);
     const counter = split !== 'system' ? 'sample' : GPU_METRIC.test(name) ? 'gpu_sample' : undefined;
     return new Series(this.encoder, { value, running }, counter);

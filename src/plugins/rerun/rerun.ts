@@ -27,6 +27,7 @@ export function rerun(options: RerunOptions = {}): RerunPlugin {
     onStep: (event) => logger?.step(event),
     onEvalBatch: (event) => logger?.evalBatch(event),
     onMetric: (metric) => logger?.metric(metric),
+    onArtifact: (artifact) => logger?.artifact(artifact),
     onSplitEnd: (event) => logger?.splitEnd(event),
     flush: () => logger?.flush(),
     saveState: () => (logger?.save() ?? null) as JsonValue,

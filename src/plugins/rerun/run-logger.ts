@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import type { Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../index.js';
+import type { Artifact, At, Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../index.js';
+import { logArtifact, type Shown } from './artifacts.js';
 import { dashboard } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
-import { StoreEncoder } from './encoder/chunk.js';
+import { StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import type { Message } from './encoder/messages.js';
 import { type Counters, MetricLogger } from './metric-logger.js';
@@ -25,6 +26,7 @@ export type SavedRun = {
   findings: Findings | null;
   /** The last step of each epoch, from epoch 1. */
   epochEnds: number[];
+  artifacts?: Shown[];
 };
 
 /** Turns one run's events into a recording, and sends that to a file and a live stream. */
@@ -33,6 +35,7 @@ export class RunLogger {
   readonly #metrics: MetricLogger;
   readonly #validation: ValidationLogger;
   readonly #epochEnds: number[];
+  readonly #artifacts: Map<string, Shown>;
   /** When the run would have started, had it never been interrupted. */
   readonly #origin: number;
   readonly #timer: NodeJS.Timeout;
@@ -64,6 +67,7 @@ export class RunLogger {
     const id = saved?.id ?? `${name}/${randomUUID()}`;
     this.#origin = Date.now() - (saved?.elapsedMilliseconds ?? 0);
     this.#epochEnds = saved?.epochEnds ?? [];
+    this.#artifacts = new Map(saved?.artifacts?.map((shown) => [`${shown.kind} ${shown.name}`, shown]));
     this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
     this.#metrics = new MetricLogger(this.#encoder, this.#origin, saved?.counters);
     this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
@@ -95,9 +99,18 @@ export class RunLogger {
     this.#metrics.add(metric);
   }
 
+  artifact(artifact: Artifact): void {
+    const { kind, name } = artifact;
+    const hasCaption = Boolean(
+      this.#artifacts.get(`${kind} ${name}`)?.hasCaption || ('caption' in artifact && artifact.caption),
+    );
+    this.#artifacts.set(`${kind} ${name}`, { kind, name, hasCaption });
+    logArtifact(this.#encoder, artifact, this.#timesOf(artifact));
+  }
+
   splitEnd(event: HookEvents['onSplitEnd']): void {
     const { step, epoch, split } = event;
-    const times = { step: [step], epoch: [epoch], elapsed: [(Date.now() - this.#origin) * 1e6] };
+    const times = this.#timesOf(event);
     this.#epochEnds[epoch - 1] = step;
     logSplitEnd(this.#encoder, this.context.run, event, times);
     if (split === 'valid') this.#validation.finish(times);
@@ -106,7 +119,9 @@ export class RunLogger {
   flush(): void {
     this.#metrics.flush();
     // A viewer forgets how its user has arranged it when it gets a new blueprint, so only a new panel sends one.
-    const layout = dashboard(this.context.run, this.#metrics.counters.plotted, this.#validation.pictures);
+    const layout = dashboard(this.context.run, this.#metrics.counters, this.#validation.pictures, [
+      ...this.#artifacts.values(),
+    ]);
     const described = JSON.stringify(layout);
     if (described !== this.#shownLayout) sendBlueprint(layout, this.#send);
     this.#shownLayout = described;
@@ -122,6 +137,7 @@ export class RunLogger {
       counters: this.#metrics.counters,
       findings: this.#validation.findings,
       epochEnds: this.#epochEnds,
+      artifacts: [...this.#artifacts.values()],
     };
   }
 
@@ -130,6 +146,10 @@ export class RunLogger {
     this.flush();
     logOutcome(this.#encoder, outcome, this.#epochEnds);
     this.recording?.finish();
+  }
+
+  #timesOf({ step, epoch }: At): Times {
+    return { step: [step], epoch: [epoch], elapsed: [(Date.now() - this.#origin) * 1e6] };
   }
 
   readonly #send = (message: Message): void => {

@@ -1,5 +1,5 @@
 // A residual network on colour images, against the float64 PyTorch run that scripts/make-residual-oracle.py describes.
-import { test } from 'vitest';
+import { expect, test } from 'vitest';
 import { loadMnist } from '#src/engine/data/mnist.js';
 import { ROOT, readJson } from '../../support/files.js';
 import { expectClose, traceOf } from '../../support/training.js';
@@ -71,7 +71,36 @@ async function run(options: object) {
   return traceOf({ model: network, data: await colouredDigits(), ...recipe, ...options });
 }
 
+const STEERED = { ...oracle.steered.options, augment: true, seed: oracle.seed };
+
 export function residualOracleSuite(place: object) {
+  test("with clipping, class weights and augmentation, it has PyTorch's losses and gradients", async () => {
+    const gradients = [];
+    const onPause = async (_, context) => void gradients.push((await context.gradients()).tensors);
+    const { losses } = await run({
+      ...place,
+      ...STEERED,
+      plugins: [{ name: 'looks', pauseEvery: { steps: 1 }, onPause }],
+    });
+    const { norms, firstGradients } = oracle.steered;
+    expect(new Set(norms.map((norm) => norm > STEERED.clipNorm)).size, 'only some steps clip').toBe(2);
+    expectClose(losses, oracle.steered.losses, 1e-4);
+    expect(Object.keys(gradients[0]).sort()).toEqual(Object.keys(firstGradients).sort());
+    for (const [name, { values }] of Object.entries(gradients[0])) expectClose(values, firstGradients[name], 1e-4);
+  });
+
+  test('a clipped step has the length that was asked for', async () => {
+    const { tensors } = (await run({ ...place, ...STEERED, ...ONE_PLAIN_STEP, clipNorm: 0.5 })).model;
+    for (const [name, gradient] of Object.entries(oracle.steered.firstGradients)) {
+      const change = oracle.start[name].map((before, i) => before - tensors[name].values[i]);
+      expectClose(
+        change,
+        gradient.map((value) => (0.5 * value) / oracle.steered.norms[0]),
+        1e-5,
+      );
+    }
+  });
+
   test("a residual colour network has PyTorch's losses", async () => {
     const { losses, model } = await run(place);
     expectClose(

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { colouredDigits } from '../../support/colour.js';
 import { expectClose, TINY, traceOf } from '../../support/training.js';
-import { expectOracleGradients, expectOracleLosses } from './oracle.js';
+import { expectOracleGradients, expectOracleLosses, ONE_PLAIN_STEP } from './oracle.js';
 import { residualOracleSuite } from './residual-oracle.js';
 
 export function backendSuite(place: object) {
@@ -14,6 +14,36 @@ export function backendSuite(place: object) {
   }
 
   residualOracleSuite(place);
+
+  test('a plugin that sets a constant rate gives the bits of a run that was given it', async () => {
+    const plugins = [{ name: 'steers', onRunStart: (_, { setLearningRate }) => setLearningRate(0.003) }];
+    const given = await traceOf({ ...small, schedule: 'constant', learningRate: 0.003 });
+    expect((await traceOf({ ...small, plugins })).model.tensors).toEqual(given.model.tensors);
+  });
+
+  test.each([1, 2])(
+    "with SGD on %i workers, the first step's change is the rate times gradients()",
+    async (numWorkers) => {
+      const seen = {};
+      const plugin = {
+        name: 'looks',
+        onRunStart: async (_, { weights }) => void Object.assign(seen, { before: (await weights()).tensors }),
+        onTrainEnd: async (_, { gradients }) => void Object.assign(seen, await gradients()),
+      };
+      const { model } = await traceOf({
+        ...small,
+        ...ONE_PLAIN_STEP,
+        learningRate: 0.5,
+        numWorkers,
+        plugins: [plugin],
+      });
+      expect([seen.step, Object.keys(seen.tensors)]).toEqual([1, Object.keys(model.tensors)]);
+      for (const [name, { values }] of Object.entries(model.tensors)) {
+        const expected = seen.before[name].values.map((weight, i) => weight - 0.5 * seen.tensors[name].values[i]);
+        expectClose(values, expected, 1e-7);
+      }
+    },
+  );
 
   test('a repeat is bit-identical, and another seed is not', async () => {
     const [first, again, other] = [await traceOf(small), await traceOf(small), await traceOf({ ...small, seed: 7 })];
@@ -29,6 +59,7 @@ export function backendSuite(place: object) {
     ['augmented colour', { data: colouredDigits(64), limitValid: 6, limitTrain: 32 }],
     ['resnet', { model: 'resnet', batchSize: 4, limitTrain: 8, limitValid: 4 }],
     ['mlp', { model: 'mlp' }],
+    ['clipping, class weights and mirrors', { clipNorm: 0.5, classWeights: 'balanced', flip: true, optimizer: 'sgd' }],
   ])('it agrees with one wasm worker on %s', async (_, options) => {
     const reference = await traceOf({ ...TINY, learningRate: 0.002, ...options, backend: 'wasm' });
     const result = await traceOf({ ...small, ...options });

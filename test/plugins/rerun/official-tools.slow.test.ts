@@ -54,6 +54,20 @@ describeWithTool("Rerun's own tools", RERUN, () => {
     expect(found[sample]['Image:buffer']).toEqual([[[...idx.subarray(3 * 784, 4 * 784)]]]);
   });
 
+  test('find the images and histograms of --watch', async () => {
+    const { verify, read } = await tools();
+    const path = join(await finishedRun('watched', '--watch'), 'run.rrd');
+    await verify(path);
+    const [image, histogram] = Object.values(await read(path, '/images/filters', '/histograms/weights.dense_2_kernel'));
+    expect([image.step, histogram.step]).toEqual([
+      [4, 8],
+      [4, 8],
+    ]);
+    expect(image['Image:buffer'][0][0]).toHaveLength(37 * 19);
+    expect(histogram['BarChart:values'][1][0].buffer.reduce((sum, count) => sum + count)).toBe(1280);
+    expect(readRecording(path).panels()).toEqual(expect.arrayContaining(['gradient_norm', 'filters', 'hardest']));
+  });
+
   test('open the recording of a killed run, and verify it once the run is resumed', async () => {
     const { verify, losses } = await tools();
     const hold = holdAfter(6);

@@ -1,13 +1,11 @@
 import { draw } from '../../core/random.js';
 import { sizeOf } from '../../core/shape.js';
 import type { ImageForm } from '../../data/dataset.js';
-import { levelsOf, warpOf } from '../../recipe/image-preparer.js';
+import { type EpochAugmentation, WARP_FIELDS, warpOf } from '../../recipe/augmentation.js';
+import { levelsOf } from '../../recipe/image-preparer.js';
 import { SLACK } from './kernels.generated.js';
 import type { Network } from './network.js';
 import { FLOAT, type Region } from './region.js';
-
-/** Of a `Warp`, of kernels/images.c. */
-const WARP_FIELDS = ['x', 'y', 'along', 'across'] as const;
 
 /** Turns images of bytes into a network's input. */
 export class Feed {
@@ -32,8 +30,8 @@ export class Feed {
     this.#levels = { gains, offsets };
   }
 
-  /** Takes the images `rows` of `all`. With a random `stream` they are augmented. */
-  load(all: Uint8Array, rows: Int32Array, stream?: number): void {
+  /** Takes the images `rows` of `all`. */
+  load(all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation): void {
     const { heap, program } = this.network;
     const { height, width, channels } = this.form;
     const { gains, offsets } = this.#levels;
@@ -43,13 +41,13 @@ export class Feed {
     const inputs = program.input;
     const bytes = pixels.view(Uint8Array);
     for (let i = 0; i < samples; i++) bytes.set(all.subarray(rows[i] * size, (rows[i] + 1) * size), i * size);
-    if (stream === undefined) {
+    if (!augmentation) {
       heap.kernels.normalizeImages({ count: samples * size, channels, gains, offsets, pixels, inputs });
       return;
     }
     const warps = this.#warps.view(Float64Array);
     for (let i = 0, at = 0; i < samples; i++) {
-      const warp = warpOf(this.form, draw(stream, rows[i]));
+      const warp = warpOf(this.form, augmentation, draw(augmentation.stream, rows[i]));
       for (const field of WARP_FIELDS) warps[at++] = warp[field];
     }
     heap.kernels.augmentImages({

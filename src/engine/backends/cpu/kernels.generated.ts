@@ -20,9 +20,11 @@ export const SIGNATURES = {
   kernelGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   normalizeImages: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
-  crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   add: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   copy: ['int', 'uintptr_t', 'uintptr_t'],
+  scale: ['int', 'float', 'uintptr_t', 'uintptr_t'],
+  sumSquares: ['int', 'uintptr_t', 'uintptr_t'],
   addRows: ['int', 'int', 'uintptr_t', 'uintptr_t'],
   reframe: ['int', 'int', 'int', 'int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t'],
   adamw: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'float', 'float', 'float', 'float', 'float', 'float', 'float', 'float'],
@@ -76,17 +78,23 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
       raw.normalizeImages(whole(count, 'normalizeImages: count'), whole(channels, 'normalizeImages: channels'), addressOf(gains, 8 * (channels + SLACK), 'normalizeImages: gains'), addressOf(offsets, 8 * (channels + SLACK), 'normalizeImages: offsets'), addressOf(pixels, 1 * (count), 'normalizeImages: pixels'), addressOf(inputs, 4 * (count), 'normalizeImages: inputs'));
     },
     augmentImages({ samples, height, width, channels, gains, offsets, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: Region; offsets: Region; pixels: Region; warps: Region; inputs: Region }): void {
-      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 32 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
+      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 48 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
     },
-    crossEntropy({ samples, classes, smoothing, weight, logits, labels, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; losses: Region; gradient: Region }): void {
+    crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; classWeights?: Region; losses: Region; gradient: Region }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');
-      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)));
+      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), classWeights ? addressOf(classWeights, 8 * (classes), 'crossEntropy: classWeights') : 0, addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
     },
     add({ count, first, second, sum }: { count: number; first: Region; second: Region; sum: Region }): void {
       raw.add(whole(count, 'add: count'), addressOf(first, 4 * (count), 'add: first'), addressOf(second, 4 * (count), 'add: second'), addressOf(sum, 4 * (count), 'add: sum'));
     },
     copy({ count, from, to }: { count: number; from: Region; to: Region }): void {
       raw.copy(whole(count, 'copy: count'), addressOf(from, 4 * (count), 'copy: from'), addressOf(to, 4 * (count), 'copy: to'));
+    },
+    scale({ count, gain, from, to }: { count: number; gain: number; from: Region; to: Region }): void {
+      raw.scale(whole(count, 'scale: count'), gain, addressOf(from, 4 * (count), 'scale: from'), addressOf(to, 4 * (count), 'scale: to'));
+    },
+    sumSquares({ count, values, sums }: { count: number; values: Region; sums: Region }): void {
+      raw.sumSquares(whole(count, 'sumSquares: count'), addressOf(values, 4 * (count), 'sumSquares: values'), addressOf(sums, 8 * (SLACK), 'sumSquares: sums'));
     },
     addRows({ rows, width, matrix, sums }: { rows: number; width: number; matrix: Region; sums: Region }): void {
       raw.addRows(whole(rows, 'addRows: rows'), whole(width, 'addRows: width'), addressOf(matrix, 4 * (rows * width), 'addRows: matrix'), addressOf(sums, 4 * (width), 'addRows: sums'));

@@ -7,13 +7,14 @@ import { initialWeights } from '../../model/initial-weights.js';
 import type { Topology } from '../../model/model.js';
 import type { Plan } from '../../model/plan.js';
 import { readPlan } from '../../model/read-plan.js';
+import { AUGMENTATION } from '../../recipe/augmentation.js';
 import { OPTIMIZERS } from '../../recipe/optimizers.js';
 import type { Job } from '../backend.js';
 import type { CpuCode } from './loaders.js';
 import { createReplica } from './replica.js';
 
 /** A test gives the new value whenever the kernels' results change. */
-export const KNOWN_ANSWER = 0x55cd647f;
+export const KNOWN_ANSWER = 0x8d9ad8d9;
 
 const SIDE = 10;
 const SAMPLES = 3;
@@ -40,7 +41,7 @@ export function answerOf(code: CpuCode): number {
   const job = tinyJob();
   const replica = createReplica(job, { rank: 0, workers: 1, settings: { code } });
   const order = Int32Array.from(job.dataset.splits.train.labels);
-  const { lossSum } = replica.gradients({ epoch: 1, order, first: 0, size: SAMPLES, rank: 0, workers: 1 });
+  const { lossSum } = replica.gradients({ epoch: 1, order, first: 0, size: SAMPLES, weight: 2, rank: 0, workers: 1 });
   replica.update(OPTIMIZERS.adamw.scalars({ step: 1, learningRate: 0.01, weightDecay: 0.01 }));
   const logits = replica.logits(job.dataset.splits.train.pixels);
   const results = [Float64Array.of(lossSum), replica.read('gradient'), replica.read('weights'), logits];
@@ -63,7 +64,8 @@ function tinyJob(): Job {
       splits: { train, valid: NO_SAMPLES, test: NO_SAMPLES },
     },
     recipe: {
-      ...{ seed: 0, batchSize: SAMPLES, augment: true, shuffle: false, labelSmoothing: 0.1 },
+      ...{ seed: 0, batchSize: SAMPLES, augmentation: AUGMENTATION, shuffle: false },
+      ...{ labelSmoothing: 0.1, classWeights: [0.25, 0.75, 1], clipNorm: 1e-4 },
       ...{ optimizer: 'adamw', schedule: 'constant', weightDecay: 0, peakLearningRate: 0, plannedSteps: 1 },
     },
   };

@@ -4,11 +4,12 @@ import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../model/plan.js';
 import { EMPTY_TALLY, likeliestClass, type Tally } from '../../recipe/loss.js';
 import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
-import { augmentationStream } from '../../recipe/recipe.js';
+import { augmentationIn } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
 import { requirePlan, shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
+import { clipper } from './clipping.js';
 import { Feed } from './feed.js';
 import { GradientSum } from './gradient-sum.js';
 import { Heap } from './heap.js';
@@ -36,6 +37,8 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, Region>;
   readonly #trainedCount: number;
+  readonly #clippedGradient: () => Region;
+  readonly #classWeights?: Region;
   /** Of one pass: integers, and doubles. */
   readonly #labels: Region;
   readonly #losses: Region;
@@ -57,6 +60,10 @@ class CpuReplica extends CpuPredictor implements Replica {
     this.#vectors = { weights: this.#network.weights, gradient: this.#sum.total };
     for (const name of OPTIMIZERS[job.recipe.optimizer].vectors)
       this.#vectors[name] = heap.allocate(this.#trainedCount);
+    const { clipNorm, classWeights } = job.recipe;
+    this.#clippedGradient = clipper(heap, this.#sum.total, this.#trainedCount, clipNorm);
+    this.#classWeights = classWeights && heap.allocate(2 * classWeights.length);
+    this.#classWeights?.view(Float64Array).set(classWeights ?? []);
     this.write('weights', weights);
     if (typeof code !== 'string') this.#warmUp();
   }
@@ -83,7 +90,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
     // `place` has made sure that this kernel takes just these.
     const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
-    rule({ ...this.#vectors, ...scalars, count: this.#trainedCount });
+    rule({ ...this.#vectors, ...scalars, gradient: this.#clippedGradient(), count: this.#trainedCount });
     this.#network.weightsChanged();
   }
 
@@ -111,11 +118,16 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
-    this.#pass({ epoch: 0, size }, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY });
+    this.#pass({ epoch: 0, size, weight: size }, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY });
   }
 
   /** Takes the training samples `rows` forward and backward, and adds them to `sums` and `tally`. */
-  #pass({ epoch, size }: Pick<Batch, 'epoch' | 'size'>, rows: Int32Array, sums: Region, tally: Tally): void {
+  #pass(
+    { epoch, size, weight }: Pick<Batch, 'epoch' | 'size' | 'weight'>,
+    rows: Int32Array,
+    sums: Region,
+    tally: Tally,
+  ): void {
     const { dataset, recipe } = this.job;
     const { pixels, labels } = dataset.splits.train;
     const { heap, program } = this.#network;
@@ -123,7 +135,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const samples = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
     const pass = { samples, training: { keyOf, share: samples / size, sums } };
-    this.#feed.load(pixels, rows, augmentationStream(recipe, epoch));
+    this.#feed.load(pixels, rows, augmentationIn(recipe, epoch));
     this.#network.run('forward', pass);
 
     const answers = rows.map((row) => labels[row]);
@@ -132,7 +144,8 @@ class CpuReplica extends CpuPredictor implements Replica {
       samples,
       classes,
       smoothing: recipe.labelSmoothing,
-      weight: 1 / size,
+      weight: 1 / weight,
+      classWeights: this.#classWeights,
       logits: program.logits.values,
       labels: this.#labels,
       losses: this.#losses,

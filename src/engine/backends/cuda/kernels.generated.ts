@@ -17,17 +17,18 @@ export const PATCH_COLUMNS = 32;
 export const ONE_A_SAMPLE = -1;
 export const Activation = { identity: -1, relu: 0, gelu: 1, tanh: 2, sigmoid: 3 };
 export const Phase = { sum: 1, apply: 2, both: 3 };
-export const Step = { first: 'int', count: 'int', epoch: 'int', slot: 'int', sampleWeight: 'float' } as const;
+export const Step = { first: 'int', count: 'int', epoch: 'int', slot: 'int', sampleWeight: 'float', lossWeight: 'float', keepsGradient: 'int' } as const;
 export const Level = { gain: 'float', offset: 'float' } as const;
-export const Feed = { pixels: 'pointer', labels: 'pointer', order: 'pointer', height: 'int', width: 'int', channels: 'int', red: Level, green: Level, blue: Level, seed: 'int', augmentPurpose: 'int', halfTurns: 'float', scale: 'float', shift: 'float', labelSmoothing: 'float' } as const;
+export const Feed = { pixels: 'pointer', labels: 'pointer', order: 'pointer', height: 'int', width: 'int', channels: 'int', red: Level, green: Level, blue: Level, seed: 'int', augmentPurpose: 'int', halfTurns: 'float', scale: 'float', shift: 'float', flips: 'int', labelSmoothing: 'float', classWeights: 'pointer' } as const;
 export const Tally = { loss: 'float', correct: 'float' } as const;
 export const Normalization = { gain: 'pointer', offset: 'pointer', mean: 'pointer', variance: 'pointer', pixels: 'int', channels: 'int', epsilon: 'float', activation: 'int' } as const;
 export const Divisor = { value: 'int', magic: 'int', shift: 'int' } as const;
 export const Shape = { height: Divisor, width: Divisor, channels: Divisor } as const;
 export const Geometry = { in: Shape, out: Shape, windowWidth: Divisor, strideY: Divisor, strideX: Divisor, windowHeight: 'int', padTop: 'int', padLeft: 'int' } as const;
 export const Frame = { lines: Divisor, line: Divisor, corner: 'int', outerLine: 'int', outerSize: 'int' } as const;
-export const Sum = { terms: 'pointer', factors: 'pointer', stride: 'int', count: 'int', rows: 'int', columns: 'int', firstWeight: 'int', rowStride: 'int', isStatistic: 'int', momentum: 'float' } as const;
 export const Vectors = { weights: 'pointer', gradient: 'pointer', state: 'pointer', trained: 'int' } as const;
+export const Clipping = { squares: 'pointer', norm: 'float', epsilon: 'float' } as const;
+export const Sum = { terms: 'pointer', factors: 'pointer', stride: 'int', count: 'int', rows: 'int', columns: 'int', firstWeight: 'int', rowStride: 'int', isStatistic: 'int', momentum: 'float' } as const;
 export const AdamW = { beta1: 'float', rest1: 'float', beta2: 'float', rest2: 'float', epsilon: 'float', shrink: 'float', stepSize: 'float', secondGain: 'float' } as const;
 export const Moments = { firstMoment: 'float', secondMoment: 'float' } as const;
 export const Sgd = { momentum: 'float', decay: 'float', rate: 'float' } as const;
@@ -54,5 +55,6 @@ export const KERNELS = {
   sumDenseParts: { threads: ELEMENT_THREADS, parameters: { channels: 'int', splits: 'int', parts: 'pointer', bias: 'pointer', out: 'pointer' } },
   poolForward: { threads: ELEMENT_THREADS, parameters: { g: Geometry, in: 'pointer', out: 'pointer', winners: 'pointer' } },
   poolBackward: { threads: ELEMENT_THREADS, parameters: { g: Geometry, outGradient: 'pointer', winners: 'pointer', inGradient: 'pointer' } },
-  sumAndUpdate: { threads: UPDATE_THREADS, parameters: { sums: 'pointer', vectors: Vectors, phases: 'int', sampleTallies: 'pointer', stepTallies: 'pointer' } },
+  sumSquares: { threads: UPDATE_THREADS, parameters: { vectors: Vectors, clipping: Clipping } },
+  sumAndUpdate: { threads: UPDATE_THREADS, parameters: { sums: 'pointer', vectors: Vectors, clipping: Clipping, phases: 'int', sampleTallies: 'pointer', stepTallies: 'pointer' } },
 } as const;

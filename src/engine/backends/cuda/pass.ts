@@ -2,10 +2,10 @@
 
 import { Purpose } from '../../core/random.js';
 import type { TensorSpec } from '../../model/plan.js';
-import { AUGMENTATION, levelsOf } from '../../recipe/image-preparer.js';
+import { levelsOf } from '../../recipe/image-preparer.js';
 import type { InferenceJob, Job } from '../backend.js';
 import type { Arena } from './arena.js';
-import type { Feed } from './kernels.generated.js';
+import type { Feed, Step } from './kernels.generated.js';
 import type { Launch } from './launch.js';
 import { type Fields, NULL } from './structs.js';
 
@@ -42,28 +42,44 @@ export interface Path {
   inferenceCapacity: number;
 }
 
+/** A step's record for kernels that read little of it. */
+export const BLANK_STEP: Fields<typeof Step> = {
+  first: 0,
+  count: 0,
+  epoch: 0,
+  slot: 0,
+  sampleWeight: 0,
+  lossWeight: 0,
+  keepsGradient: 0,
+};
+
 /** Images are taken in turn, and left as they are. */
 export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['feed'] {
   const { height, width, channels } = dataset;
   const [red, green = red, blue = red] = levelsOf(dataset);
   return {
     ...{ pixels, labels: NULL, order: NULL, height, width, channels, red, green, blue },
-    ...{ seed: 0, augmentPurpose: 0, labelSmoothing: 0 },
-    halfTurns: AUGMENTATION.radians / Math.PI,
-    scale: AUGMENTATION.scale,
-    shift: AUGMENTATION.pixels,
+    ...{ seed: 0, augmentPurpose: 0, halfTurns: 0, scale: 0, shift: 0, flips: 0 },
+    ...{ labelSmoothing: 0, classWeights: NULL },
   };
 }
 
 export function trainingFeed(job: Job, arena: Arena): Site['feed'] {
   const { pixels, labels } = job.dataset.splits.train;
-  const { seed, augment, labelSmoothing } = job.recipe;
+  const { seed, augmentation, labelSmoothing, classWeights } = job.recipe;
   return {
     ...inferenceFeed(job, arena.copyOf(pixels)),
     labels: arena.copyOf(labels),
     order: arena.floats(labels.length),
     seed,
-    augmentPurpose: augment ? Purpose.augment : 0,
+    ...(augmentation && {
+      augmentPurpose: Purpose.augment,
+      halfTurns: augmentation.rotate / 180,
+      scale: augmentation.scale,
+      shift: augmentation.shift,
+      flips: Number(augmentation.flip),
+    }),
     labelSmoothing,
+    classWeights: classWeights ? arena.copyOf(Float32Array.from(classWeights)) : NULL,
   };
 }

@@ -7,7 +7,7 @@ import { fusedPath } from './fused/path.js';
 import { Step } from './kernels.generated.js';
 import type { Launch } from './launch.js';
 import { layeredPath } from './layered/path.js';
-import { inferenceFeed, type Path } from './pass.js';
+import { BLANK_STEP, inferenceFeed, type Path } from './pass.js';
 import { attemptAll, type Stream } from './stream.js';
 import { Struct } from './structs.js';
 
@@ -49,7 +49,7 @@ export class CudaPredictor implements Predictor {
     for (let first = 0; first < images; ) {
       const workspace = this.#workspaceFor(images, bytes);
       const end = Math.min(images, first + workspace.capacity);
-      stream.upload(workspace.step, STEP.pack([{ first: 0, count: end - first, epoch: 0, slot: 0, sampleWeight: 0 }]));
+      stream.upload(workspace.step, STEP.pack([{ ...BLANK_STEP, count: end - first }]));
       stream.upload(workspace.pixels, pixels.subarray(first * bytes, end * bytes));
       stream.run(workspace.launches, workspace.step);
       stream.download(workspace.logits, logits.subarray(first * classes, end * classes));

@@ -2,6 +2,7 @@ import { shareOf } from '../../core/arithmetic.js';
 import { ifPossible } from '../../core/errors.js';
 import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../model/plan.js';
+import { CLIP_EPSILON } from '../../recipe/clipping.js';
 import type { Tally } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
 import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Step } from '../backend.js';
@@ -13,11 +14,11 @@ import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import * as device from './kernels.generated.js';
 import { type Launch, launchOf } from './launch.js';
-import { trainingFeed } from './pass.js';
+import { BLANK_STEP, trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
 import { attemptAll, Stream } from './stream.js';
-import { advance, Struct } from './structs.js';
+import { advance, NULL, Struct } from './structs.js';
 import { sumsOf } from './sums.js';
 
 const TALLY = new Struct(device.Tally);
@@ -57,7 +58,7 @@ class CudaReplica extends CudaPredictor implements Replica {
   readonly #record: Struct<{ step: typeof device.Step; scalars: Record<string, 'float'> }>;
   /** Of a step as far as its gradient, and of whole steps, in which one kernel sums and updates. */
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
-  readonly #apply: Launch;
+  readonly #apply: Launch[];
   readonly #order: bigint;
   readonly #stepTallies: bigint;
   #uploadedOrder?: Int32Array;
@@ -84,17 +85,25 @@ class CudaReplica extends CudaPredictor implements Replica {
     const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleTallies);
     const blocks = parts.flatMap(sumsOf);
     const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
+    const vectors = { weights, gradient, state, trained };
+    const { clipNorm: norm = 0 } = recipe;
+    const clipping = { squares: norm ? arena.floats(device.WARP) : NULL, norm, epsilon: CLIP_EPSILON };
     const ending = (phases: number): Launch =>
       launchOf(
         'sumAndUpdate',
-        { sums, vectors: { weights, gradient, state, trained }, phases, sampleTallies, stepTallies },
+        { sums, vectors, clipping, phases, sampleTallies, stepTallies },
         { program: 'update', variant: `_${recipe.optimizer}`, blocks: [blocks.length + 1] },
       );
+    const { sum, apply, both } = device.Phase;
+    const measure = launchOf('sumSquares', { vectors, clipping }, { program: 'update', blocks: [device.WARP] });
+    this.#apply = norm ? [measure, ending(apply)] : [ending(apply)];
     this.#record = new Struct({ step: device.Step, scalars: rule.scalars });
-    const graphsOf = (phases: number, longestSpan: number) =>
-      new StepGraphs(stream, arena, [...launches, ending(phases)], this.#record.bytes, longestSpan);
-    this.#graphs = { gradients: graphsOf(device.Phase.sum, 1), steps: graphsOf(device.Phase.both, stepsPerEpoch) };
-    this.#apply = ending(device.Phase.apply);
+    const graphsOf = (last: Launch[], longestSpan: number) =>
+      new StepGraphs(stream, arena, [...launches, ...last], this.#record.bytes, longestSpan);
+    this.#graphs = {
+      gradients: graphsOf([ending(sum)], 1),
+      steps: graphsOf(norm ? [ending(sum), ...this.#apply] : [ending(both)], stepsPerEpoch),
+    };
     this.#order = feed.order;
     this.#stepTallies = stepTallies;
     this.#graphs[workers === 1 ? 'steps' : 'gradients'].recordAll();
@@ -113,9 +122,8 @@ class CudaReplica extends CudaPredictor implements Replica {
 
   update(scalars: Scalars): void {
     const { table } = this.#graphs.gradients;
-    const step = { first: 0, count: 0, epoch: 0, slot: 0, sampleWeight: 0 };
-    this.stream.upload(table, this.#record.pack([{ step, scalars }]));
-    this.stream.run([this.#apply], table);
+    this.stream.upload(table, this.#record.pack([{ step: BLANK_STEP, scalars }]));
+    this.stream.run(this.#apply, table);
     this.stream.synchronize();
   }
 
@@ -141,9 +149,11 @@ class CudaReplica extends CudaPredictor implements Replica {
     const { order } = steps[0].batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    const records = steps.map(({ batch: { epoch, first, size, rank, workers }, scalars }, slot) => {
+    const records = steps.map(({ batch: { epoch, first, size, weight, rank, workers }, scalars }, slot) => {
       const share = shareOf(size, rank, workers);
-      return { step: { first: first + share.first, count: share.size, epoch, slot, sampleWeight: 1 / size }, scalars };
+      const place = { first: first + share.first, count: share.size, epoch, slot };
+      const keepsGradient = Number(slot === steps.length - 1);
+      return { step: { ...place, sampleWeight: 1 / size, lossWeight: 1 / weight, keepsGradient }, scalars };
     });
     graphs.run(steps.length, (first, end) => this.#record.pack(records.slice(first, end)));
     const tallies = this.stream.download(this.#stepTallies, new Uint8Array(steps.length * TALLY.bytes));

@@ -2,10 +2,11 @@ import { shareOf } from '../../core/arithmetic.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
+import { clipped } from '../../recipe/clipping.js';
 import { ImagePreparer } from '../../recipe/image-preparer.js';
 import { EMPTY_TALLY, smoothedLoss, type Tally } from '../../recipe/loss.js';
 import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
-import { augmentationStream } from '../../recipe/recipe.js';
+import { augmentationIn } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
 import { shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
@@ -24,7 +25,7 @@ export async function createReplica(job: Job, { rank, workers }: Seat): Promise<
   const replica = new TensorFlowReplica(job, await Network.build(job.model, job.dataset));
   // Every operation runs once, at a step's size, so that TensorFlow picks its kernels. That changes no state.
   const size = shareLimit(job, 1);
-  replica.gradients({ epoch: 0, order: new Int32Array(size), first: 0, size, rank, workers });
+  replica.gradients({ epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank, workers });
   replica.logits(new Uint8Array(sizeOf(job.dataset)));
   return replica;
 }
@@ -81,7 +82,7 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     }
   }
 
-  gradients({ epoch, order, first: start, size: batchSize, rank, workers }: Batch): Tally {
+  gradients({ epoch, order, first: start, size: batchSize, weight, rank, workers }: Batch): Tally {
     const { dataset, recipe } = this.job;
     const { first, size } = shareOf(batchSize, rank, workers);
     const rows = order.subarray(start + first, start + first + size);
@@ -91,15 +92,17 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
 
     const labels = Uint8Array.from(rows, (row) => dataset.splits.train.labels[row]);
     const slopeOf = (logits: Float32Array) => {
-      const { slope, ...scores } = smoothedLoss(logits, labels, recipe.labelSmoothing, 1 / batchSize);
+      const { slope, ...scores } = smoothedLoss(logits, labels, recipe, 1 / weight);
       tally = scores;
       return slope;
     };
     const noise = new Noise(recipe.seed, epoch, rows, order[start]);
-    const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationStream(recipe, epoch));
+    const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
     const share = { inputs, noise, fraction: size / batchSize, slopeOf };
     const penalty = this.network.differentiate(share, this.vectors.gradient);
-    return { ...tally, lossSum: tally.lossSum + size * penalty };
+    // Each share's part of the weight, which the losses are divided by.
+    const penaltySum = Number.isFinite(weight) ? penalty * size * (weight / batchSize) : 0;
+    return { ...tally, lossSum: tally.lossSum + penaltySum };
   }
 
   reduce(collective: Collective): void {
@@ -109,8 +112,10 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
 
   update(scalars: Scalars): void {
     const { weights, gradient } = this.vectors;
-    OPTIMIZERS[this.job.recipe.optimizer].apply(this.vectors, scalars);
-    moveStatistics(this.job.model.tensors, weights, gradient);
+    const { model, recipe } = this.job;
+    const applied = clipped(gradient, weightCount(model.tensors, 'trained'), recipe.clipNorm);
+    OPTIMIZERS[recipe.optimizer].apply({ ...this.vectors, gradient: applied }, scalars);
+    moveStatistics(model.tensors, weights, gradient);
     this.network.setWeights(weights, ['trained', 'statistic']);
     this.network.constrain(weights);
   }

@@ -24,6 +24,8 @@ export interface View {
 export interface Container {
   kind: keyof typeof CONTAINERS;
   children: Layout[];
+  /** Of its tab. */
+  title?: string;
   share?: number;
 }
 
@@ -46,7 +48,7 @@ export function sendBlueprint(root: Container, send: (message: Message) => void)
     if (bounds) set(`${path}/VisualBounds2D`, VisualBounds2D.range.of(bounds));
     return path;
   };
-  const addContainer = ({ kind, children }: Container, id = randomUUID()): string => {
+  const addContainer = ({ kind, children, title }: Container, id = randomUUID()): string => {
     const paths = children.map((child) => ('children' in child ? addContainer(child) : addView(child)));
     const shares = children.map(({ share = 1 }) => share);
     const arrangement =
@@ -54,6 +56,7 @@ export function sendBlueprint(root: Container, send: (message: Message) => void)
         ? Container.active_tab.of(paths[0])
         : Container[kind === 'row' ? 'col_shares' : 'row_shares'].of(...shares);
     set(`container/${id}`, Container.container_kind.of(CONTAINERS[kind]), Container.contents.of(...paths), arrangement);
+    if (title) set(`container/${id}`, Container.display_name.of(title));
     return `container/${id}`;
   };
 

@@ -112,6 +112,8 @@ export const DATA = {
   }),
   BarChart: archetype('archetypes.BarChart', {
     values: ['components.TensorData', tensorData],
+    abscissa: ['components.TensorData', tensorData],
+    widths: ['components.Length', float32],
     color: ['components.Color', uint32],
   }),
   Boxes2D: archetype('archetypes.Boxes2D', {
@@ -142,6 +144,7 @@ export const BLUEPRINT = {
   }),
   Container: archetype('blueprint.archetypes.ContainerBlueprint', {
     container_kind: ['blueprint.components.ContainerKind', uint8],
+    display_name: ['components.Name', utf8],
     contents: ['blueprint.components.IncludedContent', utf8],
     col_shares: ['blueprint.components.ColumnShare', float32],
     row_shares: ['blueprint.components.RowShare', float32],

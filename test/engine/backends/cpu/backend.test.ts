@@ -8,6 +8,12 @@ const CPU_BACKENDS = ['native', 'wasm'];
 describe.each(CPU_BACKENDS)('%s', (backend) => {
   backendSuite({ backend });
 
+  test('clipping and class weights give the same bits on 1 and 3 workers', async () => {
+    const options = { ...TINY, backend, batchSize: 50, limitTrain: 130, clipNorm: 0.5, classWeights: 'balanced' };
+    const [one, three] = [await traceOf(options), await traceOf({ ...options, numWorkers: 3 })];
+    expect([three.losses, three.model]).toEqual([one.losses, one.model]);
+  });
+
   test('an optimizer whose entry is not what the kernel takes is refused, and never run as another', async () => {
     vi.spyOn(OPTIMIZERS.sgd, 'scalars').mockReturnValue({ momentum: 0.9, dampening: 0.1, decay: 0, rate: 0.1 });
     onTestFinished(() => void vi.restoreAllMocks());

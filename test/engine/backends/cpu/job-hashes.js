@@ -14,7 +14,11 @@ for (const { name, job, scalars } of deserialize(readFileSync(jobsFile))) {
   const order = Int32Array.from(labels.keys());
   const hash = createHash('sha256');
   for (const epoch of [1, 2]) {
-    hash.update(JSON.stringify(replica.gradients({ epoch, order, first: 0, size: order.length, rank: 0, workers: 1 })));
+    hash.update(
+      JSON.stringify(
+        replica.gradients({ epoch, order, first: 0, size: order.length, weight: order.length, rank: 0, workers: 1 }),
+      ),
+    );
     replica.update(scalars);
   }
   console.log(name, hash.update(replica.read('weights')).update(replica.logits(pixels)).digest('hex'));

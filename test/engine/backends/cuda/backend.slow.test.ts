@@ -23,7 +23,7 @@ async function replicaFor(given: object) {
   const replica = createReplica(job, { ...seat, settings: (await placementOf(job, options)).settings });
   const order = Int32Array.from(job.dataset.splits.train.labels.keys());
   const steps = [...order].map((first) => ({
-    batch: { ...seat, epoch: 1, order, first, size: 1 },
+    batch: { ...seat, epoch: 1, order, first, size: 1, weight: 1 },
     scalars: OPTIMIZERS.adamw.scalars({ step: first + 1, learningRate: 0.01, weightDecay: 0.01 }),
   }));
   return { replica, steps, pixels: job.dataset.splits.train.pixels };

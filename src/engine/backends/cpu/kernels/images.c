@@ -7,9 +7,9 @@ typedef Byte Bytes __attribute__((ext_vector_type(LANES), aligned(1), may_alias)
 // Zero pixels around the image: enough for a bilinear read at any clamped position.
 enum { BORDER = 2 };
 
-// Where the output's first pixel comes from, and how that moves with each column. With each row it moves at right angles.
+// That of recipe/augmentation.ts.
 typedef struct {
-  double x, y, along, across;
+  double x, y, xByColumn, yByColumn, xByRow, yByRow;
 } Warp;
 
 // Half a vector of floats, so that its doubles fit in one register.
@@ -74,8 +74,8 @@ INLINE void warpPlane(const int *corners, int height, int width, Warp warp, doub
     Wide columns;
     UNROLLED for (int lane = 0; lane < HALF; lane++) columns[lane] = lane;
     for (int x = 0; x < width; x += HALF, columns += (double)HALF) {
-      Wide fromX = clamped(BORDER + warp.x + y * warp.across + columns * warp.along, width + BORDER);
-      Wide fromY = clamped(BORDER + warp.y + y * warp.along - columns * warp.across, height + BORDER);
+      Wide fromX = clamped(BORDER + warp.x + y * warp.xByRow + columns * warp.xByColumn, width + BORDER);
+      Wide fromY = clamped(BORDER + warp.y + y * warp.yByRow + columns * warp.yByColumn, height + BORDER);
       Wide shades = interpolate(corners, width + 2 * BORDER, fromX, fromY);
       *(Narrow *)(plane + x) = __builtin_convertvector(shades * gain + offset, Narrow);
     }

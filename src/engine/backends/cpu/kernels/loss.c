@@ -22,18 +22,21 @@ static double logarithm(double x) {
 
 // Writes each sample's smoothed loss, and `weight` times its gradient.
 KERNEL(crossEntropy)(int samples, int classes, double smoothing, double weight, const float logits[samples * classes],
-                     const int labels[samples], double losses[samples], float gradient[samples * classes],
-                     SCRATCH double odds[classes]) {
+                     const int labels[samples], OPTIONAL const double classWeights[classes], double losses[samples],
+                     float gradient[samples * classes], SCRATCH double targets[classes], SCRATCH double odds[classes]) {
   REQUIRES(classes > 0);
   for (int sample = 0; sample < samples; sample++, logits += classes, gradient += classes) {
-    double largest = logits[0], sum = 0, loss = 0;
+    double largest = logits[0], sum = 0, loss = 0, mass = classWeights ? 0 : 1;
     for (int c = 1; c < classes; c++) largest = logits[c] > largest ? logits[c] : largest;
     for (int c = 0; c < classes; c++) sum += odds[c] = exponential(logits[c] - largest);
     double logSum = logarithm(sum);
     for (int c = 0; c < classes; c++) {
-      double target = smoothing / classes + (c == labels[sample] ? 1 - smoothing : 0);
-      double slope = (odds[c] / sum - target) * weight;
-      loss -= target * (logits[c] - largest - logSum);
+      targets[c] = smoothing / classes + (c == labels[sample] ? 1 - smoothing : 0);
+      if (classWeights) mass += targets[c] *= classWeights[c];
+    }
+    for (int c = 0; c < classes; c++) {
+      double slope = (mass * odds[c] / sum - targets[c]) * weight;
+      loss -= targets[c] * (logits[c] - largest - logSum);
       // Denormal numbers are many times slower, so they are kept out of the backward pass.
       gradient[c] = __builtin_fabs(slope) < 1e-20 ? 0 : slope;
     }

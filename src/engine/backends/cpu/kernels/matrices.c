@@ -8,6 +8,23 @@ KERNEL(add)(int count, const float first[count], const float second[count], floa
 
 KERNEL(copy)(int count, const float from[count], float to[count]) { copyFloats(to, from, count); }
 
+KERNEL(scale)(int count, float gain, const float from[count], float to[count]) {
+  for (int i = 0; i < count; i += LANES) storeFirst(to + i, load(from + i) * gain, count - i);
+}
+
+// Sum n is of every SLACK-th square from the nth on, however wide a vector is.
+KERNEL(sumSquares)(int count, const float values[count], double sums[SLACK]) {
+  Doubles totals[SLACK / LANES] = {};
+  for (int first = 0; first < count; first += SLACK) {
+    UNROLLED for (int v = 0; v < SLACK / LANES; v++) {
+      int i = first + v * LANES;
+      Doubles wide = __builtin_convertvector(onlyWhere(laneNumbers() < count - i, load(values + i)), Doubles);
+      totals[v] += wide * wide;
+    }
+  }
+  UNROLLED for (int v = 0; v < SLACK / LANES; v++) *(Doubles *)(sums + v * LANES) = totals[v];
+}
+
 KERNEL(addRows)(int rows, int width, const float matrix[rows * width], float sums[width]) {
   // In bands, so that the next columns find their rows in the cache.
   for (Index band = 0; band < rows; band += 64) {

@@ -17,6 +17,8 @@ struct Step {
   unsigned epoch;
   int slot;            // where the step's tally goes
   float sampleWeight;  // 1 / the size of the global batch
+  float lossWeight;    // 1 / its weight, which class weights make another number
+  int keepsGradient;   // whether a step that sums and updates at once also stores the sum, for the host
 };
 
 // Of one sample, or summed over a share.

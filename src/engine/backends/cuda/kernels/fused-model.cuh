@@ -31,7 +31,7 @@ trainSample(const Step* current, Feed feed, const float* __restrict__ weights, f
   if (threadIdx.x < WARP) {
     const auto take = [&](int logit, float gradient) { Output<Logits>::deltas(sample)[logit] *= gradient; };
     const float* logits = Output<Logits>::values(sample);
-    const Tally tally = crossEntropy(logits, Logits::channels, label, feed.labelSmoothing, step.sampleWeight, take);
+    const Tally tally = crossEntropy(logits, Logits::channels, label, feed, step.lossWeight, take);
     if (threadIdx.x == 0) tallies[blockIdx.x] = tally;
   }
   Model::backward(sample);

@@ -23,7 +23,7 @@ scoreLogits(const Step* step, Feed feed, int classes, const float* logits, float
   const int label = feed.labels[feed.rowOf(*step, sample)];
   const auto take = [&](int logit, float value) { gradient[sample * classes + logit] = value; };
   logits += sample * classes;
-  const Tally tally = crossEntropy(logits, classes, label, feed.labelSmoothing, step->sampleWeight, take);
+  const Tally tally = crossEntropy(logits, classes, label, feed, step->lossWeight, take);
   if (threadIdx.x % WARP == 0) tallies[sample] = tally;
 }
 

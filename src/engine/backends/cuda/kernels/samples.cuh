@@ -17,7 +17,9 @@ struct Feed {
   unsigned seed;
   unsigned augmentPurpose;  // 0 for no augmentation
   float halfTurns, scale, shift;  // the largest change either way
+  int flips;
   float labelSmoothing;
+  const float* classWeights;  // may be null
 
   INLINE int rowOf(const Step& step, int sample) const {
     return order ? order[step.first + sample] : step.first + sample;
@@ -48,7 +50,7 @@ INLINE float dropoutGain(unsigned key, int index, float rate) {
   return uniform(key, index) >= rate ? 1 / (1 - rate) : 0;
 }
 
-// The block gives each value of image `row`, augmented as in image-preparer.ts and normalized, to `take(y, x, channel, value)`.
+// The block gives each value of image `row`, augmented as in augmentation.ts and normalized, to `take(y, x, channel, value)`.
 // The sizes are the feed's, and constants on the fused path.
 template <class Take>
 INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, int width, int channels, Take take) {
@@ -67,12 +69,13 @@ INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, 
   const float along = cospif(angle) / scale, across = sinpif(angle) / scale;
   const float centreX = (width - 1) / 2.f, centreY = (height - 1) / 2.f;
   const float shiftX = feed.shift * either(2), shiftY = feed.shift * either(3);
+  const bool isMirrored = feed.flips && either(4) < 0;
   for (int i = threadIdx.x; i < size; i += blockDim.x) {
     const int y = i / channels / width, x = i / channels % width, channel = i % channels;
     const auto pixel = [&](int y, int x) -> float {
       return y >= 0 && y < height && x >= 0 && x < width ? image[(y * width + x) * channels + channel] : 0;
     };
-    const float offsetX = x - centreX - shiftX, offsetY = y - centreY - shiftY;
+    const float offsetX = (isMirrored ? width - 1 - x : x) - centreX - shiftX, offsetY = y - centreY - shiftY;
     const float fromX = centreX + along * offsetX + across * offsetY;
     const float fromY = centreY - across * offsetX + along * offsetY;
     const int left = floorf(fromX), top = floorf(fromY);
@@ -104,7 +107,7 @@ INLINE Activated activate(int activation, float x) {
 
 // A whole warp finds one sample's smoothed cross-entropy, and calls `take(class, gradient)` once for each logit.
 template <class Take>
-INLINE Tally crossEntropy(const float* logits, int classes, int label, float smoothing, float weight, Take take) {
+INLINE Tally crossEntropy(const float* logits, int classes, int label, const Feed& feed, float weight, Take take) {
   const int lane = threadIdx.x % WARP;
   float largest = logits[0];
   int likeliest = 0;
@@ -119,11 +122,20 @@ INLINE Tally crossEntropy(const float* logits, int classes, int label, float smo
   float sum = 0, loss = 0;
   for (int c = lane; c < classes; c += WARP) sum += expf(logits[c] - largest);
   const float logSum = logf(warpSum(sum));
+  const auto targetOf = [&](int c) {
+    const float target = feed.labelSmoothing / classes + (c == label ? 1 - feed.labelSmoothing : 0);
+    return feed.classWeights ? target * feed.classWeights[c] : target;
+  };
+  float mass = 1;
+  if (feed.classWeights) {
+    mass = 0;
+    for (int c = lane; c < classes; c += WARP) mass += targetOf(c);
+    mass = warpSum(mass);
+  }
   for (int c = lane; c < classes; c += WARP) {
-    const float logProbability = logits[c] - largest - logSum;
-    const float target = smoothing / classes + (c == label ? 1 - smoothing : 0);
+    const float logProbability = logits[c] - largest - logSum, target = targetOf(c);
     loss -= target * logProbability;
-    take(c, (expf(logProbability) - target) * weight);
+    take(c, (mass * expf(logProbability) - target) * weight);
   }
   return {warpSum(loss), likeliest == label ? 1.f : 0.f};
 }

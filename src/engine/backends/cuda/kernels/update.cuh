@@ -27,8 +27,36 @@ struct Vectors {
   int trained;      // the length of each of those
 };
 
-// Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once.
+// Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once, unless it clips.
 enum Phase { SUM = 1, APPLY = 2, BOTH = 3 };
+
+// That of recipe/clipping.ts.
+struct Clipping {
+  float* squares;  // of the gradient, in WARP parts; null for no clipping
+  float norm, epsilon;
+
+  // For a whole warp.
+  INLINE float gain() const {
+    if (!squares) return 1;
+    const float ratio = norm / (sqrtf(warpSum(squares[threadIdx.x % WARP])) + epsilon);
+    return ratio > 1 ? 1 : ratio;
+  }
+};
+
+// There are WARP blocks.
+KERNEL(UPDATE_THREADS) sumSquares(const Step* step, Vectors vectors, Clipping clipping) {
+  __shared__ float slices[SLICES];
+  float sum = 0;
+  for (int i = blockIdx.x * UPDATE_THREADS + threadIdx.x; i < vectors.trained; i += WARP * UPDATE_THREADS) {
+    sum += vectors.gradient[i] * vectors.gradient[i];
+  }
+  sum = warpSum(sum);
+  if (threadIdx.x % WARP == 0) slices[threadIdx.x / WARP] = sum;
+  __syncthreads();
+  if (threadIdx.x >= WARP) return;
+  sum = warpSum(threadIdx.x < SLICES ? slices[threadIdx.x] : 0);
+  if (threadIdx.x == 0) clipping.squares[blockIdx.x] = sum;
+}
 
 INLINE void sumStretch(const Sum& sum, int count, float* slice) {
   const int column = threadIdx.x % WARP * 4;
@@ -68,8 +96,8 @@ INLINE void sumTallies(const Step& step, const Tally* samples, Tally* steps) {
 
 // There is a block for each Sum, and one more for the step's tally.
 template <class Rule, class State>
-INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, int phases, const Tally* sampleTallies,
-                         Tally* stepTallies) {
+INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases,
+                         const Tally* sampleTallies, Tally* stepTallies) {
   alignas(16) __shared__ float slices[SLICES][PATCH_ROWS * PATCH_COLUMNS];
   const Step step = *record;
   if (blockIdx.x == gridDim.x - 1) {
@@ -98,6 +126,7 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, i
     else sumStretch(sum, count, slices[threadIdx.x / WARP]);
     __syncthreads();
   }
+  const float gain = phases == APPLY ? clipping.gain() : 1;
   if (!hasWeight) return;
   float gradient = 0;
   if (phases & SUM) {
@@ -106,12 +135,12 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, i
     gradient = vectors.gradient[at];
   }
 
-  if (!(phases & APPLY)) {
-    vectors.gradient[at] = gradient;
-  } else if (sum.isStatistic) {
+  if (phases == SUM || step.keepsGradient) vectors.gradient[at] = gradient;
+  if (phases == SUM) return;
+  if (sum.isStatistic) {
     vectors.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
   } else {
-    vectors.weights[at] = rule.apply(weight, gradient, state.named);
+    vectors.weights[at] = rule.apply(weight, gain * gradient, state.named);
     UNROLL for (int v = 0; v < VECTORS; v++) vectors.state[v * vectors.trained + at] = state.values[v];
   }
 }
@@ -119,7 +148,7 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, i
 // Defines sumAndUpdate_adamw, or the same for another optimizer.
 #define UPDATE_KERNEL(name, Rule, State)                                                                     \
   KERNEL(UPDATE_THREADS, 2)                                                                                  \
-  sumAndUpdate##_##name(const Step* record, const Sum* sums, Vectors vectors, int phases,                    \
+  sumAndUpdate##_##name(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases, \
                         const Tally* sampleTallies, Tally* stepTallies) {                                    \
-    sumAndUpdate<Rule, State>(record, sums, vectors, phases, sampleTallies, stepTallies);                    \
+    sumAndUpdate<Rule, State>(record, sums, vectors, clipping, phases, sampleTallies, stepTallies);          \
   }

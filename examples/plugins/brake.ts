@@ -1,0 +1,22 @@
+import { definePlugin, type Given, setting } from 'mnist-train';
+
+export const settings = {
+  brakeAt: setting.real({ help: 'Halve the rate while the gradient is longer than this', above: 0, default: 2 }),
+};
+
+export default function brake({ brakeAt = 2 }: Given<typeof settings> = {}) {
+  return definePlugin({
+    name: 'brake',
+    pauseEvery: { steps: 2 },
+    async onPause(_event, context) {
+      let squares = 0;
+      for (const [name, { values }] of Object.entries((await context.gradients()).tensors)) {
+        const own = values.reduce((sum, value) => sum + value * value, 0);
+        context.log(`norm/${name.replace('/', ' ')}`, Math.sqrt(own));
+        squares += own;
+      }
+      const share = Math.sqrt(squares) > brakeAt ? 0.5 : 1;
+      context.setLearningRate((_step, scheduled) => share * scheduled);
+    },
+  });
+}

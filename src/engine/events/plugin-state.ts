@@ -1,0 +1,52 @@
+// A plugin's state is JSON, with typed arrays and promises anywhere in it.
+import { types } from 'node:util';
+import type { JsonValue, PluginState } from './contract.js';
+
+/** What was taken out of a state, and the keys that lead to its place. */
+export interface Part<Value> {
+  path: string[];
+  value: Value;
+}
+
+/** A copy in which every promise has been kept. */
+export async function settled(state: unknown): Promise<PluginState | undefined> {
+  const isPromise = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === 'function';
+  const { json, parts } = takeOut(state, (value): value is unknown => types.isTypedArray(value) || isPromise(value));
+  const values = await Promise.all(
+    parts.map(async ({ value }) => (types.isTypedArray(value) ? value.slice() : settled(await value))),
+  );
+  return putBack(
+    json,
+    parts.map(({ path }, index) => ({ path, value: values[index] })),
+  );
+}
+
+/** `json` has null in the place of each part. */
+export function takeOut<Value>(
+  state: unknown,
+  isPart: (value: unknown) => value is Value,
+): { json: JsonValue; parts: Part<Value>[] } {
+  const parts: Part<Value>[] = [];
+  const paths = new Map<unknown, string[]>();
+  const text = JSON.stringify(state, function (this: unknown, key: string, value: unknown) {
+    if (typeof value !== 'object' || value === null) return value;
+    const above = paths.get(this);
+    const path = above ? [...above, key] : [];
+    paths.set(value, path);
+    if (!isPart(value)) return value;
+    parts.push({ path, value });
+    return null;
+  });
+  return { json: text && JSON.parse(text), parts };
+}
+
+export function putBack(json: JsonValue, parts: Part<unknown>[]): PluginState {
+  type Holder = Record<string, unknown>;
+  const root = { state: json };
+  for (const { path, value } of parts) {
+    const keys = ['state', ...path];
+    const holder = keys.slice(0, -1).reduce((outer, key) => outer[key] as Holder, root as Holder);
+    holder[keys[path.length]] = value;
+  }
+  return root.state;
+}

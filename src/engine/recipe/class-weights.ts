@@ -1,0 +1,50 @@
+// How much each class counts in the training loss, as in PyTorch's cross_entropy(weight=).
+import { refuseOption } from '../core/errors.js';
+import type { Dataset } from '../data/dataset.js';
+import type { ResolvedOptions } from './options.js';
+
+/** The commonest class may have fewer than this many times the samples of the rarest without a warning. */
+const IMBALANCE = 10;
+
+export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset: Dataset): number[] | undefined {
+  const { classes } = dataset;
+  if (given === undefined) return undefined;
+  if (given === 'balanced') {
+    const counts = countsOf(dataset);
+    const even = dataset.splits.train.labels.length / counts.filter(Boolean).length;
+    return counts.map((count) => (count === 0 ? 0 : even / count));
+  }
+  if (given.length !== classes.length) {
+    const order = `${classes.slice(0, 3).join(', ')}${classes.length > 3 ? ', ...' : ''}`;
+    refuseOption(
+      `\`classWeights\` has ${given.length} numbers, but the data has ${classes.length} classes. Give one for each, in their order (${order}).`,
+    );
+  }
+  // Only their ratios matter, and these keep sums within float32's range.
+  const largest = Math.max(...given);
+  return given.map((weight) => weight / largest);
+}
+
+/** A batch's loss is its samples' sum divided by this. A batch whose classes all weigh 0 has no loss. */
+export function weightOf(rows: Int32Array, labels: Uint8Array, classWeights: readonly number[] | undefined): number {
+  return classWeights ? rows.reduce((sum, row) => sum + classWeights[labels[row]], 0) || Infinity : rows.length;
+}
+
+export function imbalanceWarning(dataset: Dataset): string | undefined {
+  const present = countsOf(dataset).flatMap((count, label) =>
+    count > 0 ? { count, name: dataset.classes[label] } : [],
+  );
+  present.sort((a, b) => a.count - b.count);
+  const [rare, common] = [present[0], present[present.length - 1]];
+  if (common.count < IMBALANCE * rare.count) return undefined;
+  return (
+    `The classes are imbalanced: "${rare.name}" has ${rare.count} of the training samples, and "${common.name}" ${common.count}. ` +
+    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike."
+  );
+}
+
+function countsOf({ classes, splits }: Dataset): number[] {
+  const counts = classes.map(() => 0);
+  for (const label of splits.train.labels) counts[label]++;
+  return counts;
+}

@@ -1,0 +1,45 @@
+import { inspect } from 'node:util';
+import type { Context, Plugin } from '../events/contract.js';
+import { pluginFailure } from '../events/plugin-host.js';
+
+type Rate = Parameters<Context['setLearningRate']>[0];
+
+/** The schedule, unless a plugin has set a rate. */
+export class LearningRates {
+  #rule?: { rateAt: Exclude<Rate, number>; plugin: Plugin };
+
+  constructor(
+    private readonly scheduledAt: (step: number) => number,
+    /** A number that a plugin has set. Checkpoints keep it. */
+    public fixed?: number,
+  ) {}
+
+  set(rate: Rate, plugin: Plugin): void {
+    this.fixed = typeof rate === 'function' ? undefined : checked(rate, 'setLearningRate() was given');
+    this.#rule = typeof rate === 'function' ? { rateAt: rate, plugin } : undefined;
+  }
+
+  /** Of up to `count` steps. They end before a step for which a plugin's function fails, and it throws if that is the first. */
+  after(step: number, count: number): number[] {
+    const rates: number[] = [];
+    try {
+      while (rates.length < count) rates.push(this.#at(step + rates.length + 1));
+    } catch (cause) {
+      if (!this.#rule) throw cause;
+      if (rates.length === 0) throw pluginFailure(this.#rule.plugin, 'its learning rate function', cause);
+    }
+    return rates;
+  }
+
+  #at(step: number): number {
+    const scheduled = this.scheduledAt(step);
+    return this.#rule
+      ? checked(this.#rule.rateAt(step, scheduled), `for step ${step} it gave`)
+      : (this.fixed ?? scheduled);
+  }
+}
+
+function checked(rate: number, source: string): number {
+  if (Number.isFinite(rate) && rate >= 0) return rate;
+  throw new Error(`${source} ${inspect(rate)}. A learning rate must be a finite number of 0 or more.`);
+}

@@ -1,0 +1,75 @@
+import { type Context, checkSettings, type Given, type Plugin, setting } from '../index.js';
+import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js';
+
+export const PLATEAU_SETTINGS = {
+  factor: setting.real({
+    help: 'What a plateau multiplies the rate by',
+    above: 0,
+    below: 1,
+    default: 0.5,
+    flag: 'plateauFactor',
+  }),
+  patience: setting.integer({
+    help: 'Epochs without improvement that make a plateau',
+    min: 1,
+    default: 2,
+    flag: 'plateauPatience',
+  }),
+  minRate: setting.real({ help: 'No plateau takes the rate below this', min: 0, default: 0, flag: 'plateauMinRate' }),
+};
+export const PLATEAU_FLAGS = {
+  reduceOnPlateau: setting.toggle({ help: 'Lower the learning rate whenever --monitor stops improving' }),
+};
+const SETTINGS = { ...PLATEAU_SETTINGS, ...WATCHING_SETTINGS };
+
+/** `since` is the epoch of the last improvement or reduction. */
+type Standing = { best?: number; since: number; judged: number; scale: number };
+const START: Standing = { since: 0, judged: 0, scale: 1 };
+
+/** Scales the scheduled learning rate down each time that a metric has not improved for some epochs. */
+export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
+  const { factor, patience, minRate, ...watching } = checkSettings('reduceOnPlateau', SETTINGS, options);
+  const watch = new MetricWatch(watching);
+  const { split, name } = watch;
+  let standing = START;
+
+  const steer = ({ setLearningRate }: Context): void => {
+    const { scale } = standing;
+    setLearningRate((_step, scheduled) => Math.min(scheduled, Math.max(minRate, scale * scheduled)));
+  };
+  const judge = (context: Context): void => {
+    const value = watch.due(standing.judged);
+    if (value === undefined) return;
+    const epoch = watch.ended;
+    standing = { ...standing, judged: epoch };
+    if (watch.improves(value, standing.best)) standing = { ...standing, best: value, since: epoch };
+    if (epoch - standing.since < patience) return;
+    standing = { ...standing, since: epoch, scale: standing.scale * factor };
+    context.log('plateau scale', standing.scale, { split: 'system', goal: 'min' });
+    steer(context);
+  };
+
+  return {
+    name: 'reduceOnPlateau',
+    onRunStart(run, context) {
+      if (!run.resumedAt) standing = START;
+      watch.start(run);
+      if (standing.scale < 1) steer(context);
+    },
+    onMetric(metric, context) {
+      if (watch.hears(metric)) judge(context);
+    },
+    onEpochStart: (_event, context) => watch.warnIfUnseen('The plateau rule', context),
+    onEpochEnd({ epoch }, context) {
+      watch.ended = epoch;
+      judge(context);
+    },
+    saveState: () => ({ split, name, standing, latest: watch.latest }),
+    loadState(state) {
+      const saved = state as { split: string; name: string; standing: Standing; latest?: Latest };
+      // A run may resume with another metric to watch. It keeps its rate, and starts a new count.
+      if (saved.split === split && saved.name === name) ({ standing, latest: watch.latest } = saved);
+      else standing = { ...saved.standing, best: undefined };
+    },
+  };
+}

@@ -1,0 +1,72 @@
+// What early stopping and the plateau rule share: judging each epoch by one metric's mean.
+import { type Context, defaultGoal, type Metric, metricName, type RunInfo, setting } from '../index.js';
+
+export const WATCHING_SETTINGS = {
+  minDelta: setting.real({
+    help: 'A change of this much or less is no improvement',
+    min: 0,
+    default: 0,
+    flag: 'minDelta',
+  }),
+  metric: setting.custom(
+    {
+      help: 'The metric whose mean over an epoch is watched: one of validation, or SPLIT/NAME',
+      allowed: "a metric's name, as in loss, accuracy or train/loss",
+      default: 'loss',
+      flag: 'monitor',
+    },
+    (name): name is string => typeof name === 'string' && name.trim() !== '',
+  ),
+  goal: setting.choice({ help: 'Whether less or more is better', of: ['min', 'max'], otherwise: "the metric's own" }),
+};
+
+export type Latest = Pick<Metric, 'epoch' | 'running' | 'goal'>;
+
+/** Also takes the spellings of other trainers, such as val_loss. */
+export function watchedMetric(metric: string): { split: string; name: string } {
+  const [, split, name = metric] = /^(train|valid|val|validation|system)[/_](.+)$/i.exec(metric.trim()) ?? [];
+  return { split: split && !/^val/i.test(split) ? split.toLowerCase() : 'valid', name: metricName(name) };
+}
+
+export class MetricWatch {
+  readonly split: string;
+  readonly name: string;
+  /** To be saved with the plugin's state. */
+  latest?: Latest;
+  /** The last epoch to end. Another plugin may log the metric from its own `onEpochEnd`, which arrives after ours. */
+  ended = 0;
+
+  constructor(private readonly settings: { metric: string; minDelta: number; goal?: 'min' | 'max' }) {
+    ({ split: this.split, name: this.name } = watchedMetric(settings.metric));
+  }
+
+  start({ resumedAt, data }: RunInfo): void {
+    if (!resumedAt) this.latest = undefined;
+    this.ended = 0;
+    if (this.split === 'valid' && data.samples.valid === 0) {
+      throw new Error('it watches validation, and the run has no validation samples.');
+    }
+  }
+
+  /** Whether it is the watched one. */
+  hears({ name, split, epoch, running, goal }: Metric): boolean {
+    if (name !== this.name || split !== this.split || running === undefined) return false;
+    this.latest = { epoch, running, goal };
+    return true;
+  }
+
+  /** The mean of the epoch that has ended, unless it is yet to come or that epoch has been `judged`. */
+  due(judged: number): number | undefined {
+    return this.latest?.epoch === this.ended && judged < this.ended ? this.latest.running : undefined;
+  }
+
+  improves(value: number, best: number | undefined): boolean {
+    const sign = (this.settings.goal ?? this.latest?.goal ?? defaultGoal(this.name)) === 'min' ? -1 : 1;
+    return best === undefined || sign * (value - best) > this.settings.minDelta;
+  }
+
+  warnIfUnseen(watcher: string, { warn }: Context): void {
+    if (this.ended > 0 && !this.latest)
+      warn(`${watcher} watches the ${this.split} metric "${this.name}", which nothing logs.`);
+  }
+}

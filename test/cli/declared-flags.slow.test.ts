@@ -1,0 +1,70 @@
+import { expect, test } from 'vitest';
+import { folderOf } from '../engine/data/writers.js';
+import { runCommand, TINY_FLAGS } from '../support/command.js';
+
+const PLUGIN = `import { setting } from 'mnist-train';
+console.log('loaded');
+export const settings = {
+  stopAt: setting.integer({ help: 'The step to stop at', min: 1, default: 99 }),
+  every: setting.cadence({ help: 'When to look', default: { steps: 1 }, flag: 'lookEvery' }),
+  loud: setting.toggle({ help: 'Say more' }),
+};
+export default (options) => ({
+  name: 'mine',
+  pauseEvery: options.every,
+  onRunStart: (_, { warn }) => warn(JSON.stringify(options)),
+  onPause: ({ step }, { stop }) => void (step === options.stopAt && stop()),
+});`;
+const FLAGS = [...TINY_FLAGS, '--plugin', 'mine.js', '--json'];
+
+async function optionsSeen(args: string[], cwd: string) {
+  const { stdout, stderr } = await runCommand(args, { cwd });
+  expect(stderr.match(/^loaded$/gm), stderr).toHaveLength(1);
+  return JSON.parse(JSON.parse(stdout).warnings[0]);
+}
+
+test("a plugin's settings are flags with help, keys of a config file, and kept by resume", async () => {
+  const cwd = folderOf({
+    'mine.js': PLUGIN,
+    'all.json': '{ "plugin": "mine.js", "stop-at": 3, "loud": true, "json": true }',
+  });
+  expect((await runCommand([...FLAGS.slice(0, -1), '--help'], { cwd })).stdout).toMatch(
+    /Plugin mine.js\n +--stop-at +The step to stop at.*99/,
+  );
+  const first = await optionsSeen([...FLAGS, '--stop-at', '2', '--look-every', '2', '--out', 'run'], cwd);
+  expect(first).toEqual({ stopAt: 2, every: { steps: 2 } });
+  expect(await optionsSeen(['resume', '--loud', 'run', '--json'], cwd)).toEqual({ ...first, loud: true });
+  expect(await optionsSeen([...TINY_FLAGS, '--config', 'all.json', '--no-loud'], cwd)).toEqual({
+    stopAt: 3,
+    every: { steps: 1 },
+    loud: false,
+  });
+});
+
+test.each([
+  ['a misspelt flag', PLUGIN, ['--stop-ta', '2'], /Did you mean --stop-at/],
+  ['a bad value', PLUGIN, ['--stop-at', '0'], /--stop-at must be a whole number/],
+  [
+    'a typo in JSON',
+    PLUGIN,
+    ['--plugin-options', '{"mine.js":{"stopTa":2}}'],
+    /mine.js.*Unknown option stopTa. Did you mean stopAt/,
+  ],
+  ['a flag that is taken', PLUGIN.replace('loud:', 'seed:'), [], /would be --seed, which is taken.*mySeed/],
+])('%s exits 2', async (_, text, flags, message) => {
+  const cwd = folderOf({ 'mine.js': text });
+  expect(await runCommand([...FLAGS, ...flags], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(message),
+  });
+});
+
+test('--watch, --ema and --reduce-on-plateau attach their plugins', async () => {
+  const flags = '--epochs 2 --watch --ema 0.9 --reduce-on-plateau --plateau-patience 1 --min-delta 9 --json'.split(' ');
+  const { pluginSeconds, summary, warnings } = JSON.parse((await runCommand([...TINY_FLAGS, ...flags])).stdout);
+  expect(pluginSeconds.map(({ name }) => name)).toEqual(expect.arrayContaining(['watch', 'ema', 'reduceOnPlateau']));
+  expect(summary.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['plateau_scale', 'gradient_norm_dense_2_bias']),
+  );
+  expect(warnings).toEqual([]);
+});
