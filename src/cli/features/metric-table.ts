@@ -4,6 +4,8 @@ import type { Terminal } from '../terminal.js';
 
 const MAX_EPOCH_COLUMNS = 6;
 const MAX_ROWS = 20;
+/** A larger group, such as one with a metric for each layer, would crowd out the rest. */
+const MAX_GROUP = 4;
 const MAX_LABEL_LENGTH = 36;
 const HEADLINES = ['loss', 'accuracy', 'throughput', 'learning_rate'];
 const GAP = '  ';
@@ -11,7 +13,12 @@ const GAP = '  ';
 /** Each metric by epoch, and its best. Of many epochs it shows an even spread, as far as the terminal is wide. */
 export function metricTable(summary: MetricSummary[], terminal: Pick<Terminal, 'columns' | 'style'>): string[] {
   if (summary.length === 0) return [];
-  const shown = summary.toSorted((a, b) => rank(a) - rank(b)).slice(0, MAX_ROWS);
+  const sizes = new Map<string | undefined, number>();
+  for (const { group } of summary) if (group) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+  const shown = summary
+    .filter(({ group }) => (sizes.get(group) ?? 0) <= MAX_GROUP)
+    .sort((a, b) => rank(a) - rank(b))
+    .slice(0, MAX_ROWS);
   const epochs = [...new Set(shown.flatMap(({ byEpoch }) => byEpoch.map(({ epoch }) => epoch)))].sort((a, b) => a - b);
   let columns = Math.min(MAX_EPOCH_COLUMNS, epochs.length);
   let lines = layOut(shown, spread(epochs, columns));

@@ -110,6 +110,7 @@ export interface RunInfo {
 /** One numeric metric over the whole run. */
 export interface MetricSummary {
   name: string;
+  group?: string;
   split: Metric['split'];
   goal: 'min' | 'max';
   /** Its mean in each epoch in which it was logged. */

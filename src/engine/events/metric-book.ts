@@ -41,7 +41,7 @@ export class MetricBook {
     if (typeof value === 'string') return metric;
     let series = this.#series[split].get(name);
     if (!series) {
-      series = { name, split, epochs: [] };
+      series = { name, split, epochs: [], ...(group && { group }) };
       this.#series[split].set(name, series);
     }
     let current = series.epochs.at(-1);
@@ -61,11 +61,12 @@ export class MetricBook {
   }
 
   summary(): MetricSummary[] {
-    return this.save().map(({ name, split, epochs, goal = defaultGoal(name) }) => {
+    return this.save().map(({ epochs, goal, ...key }) => {
       const byEpoch = epochs.map(({ epoch, sum, weight }) => ({ epoch, value: sum / weight }));
+      goal ??= defaultGoal(key.name);
       const sign = goal === 'min' ? -1 : 1;
       const best = byEpoch.reduce((leader, next) => (sign * next.value > sign * leader.value ? next : leader));
-      return { name, split, goal, byEpoch, best };
+      return { ...key, goal, byEpoch, best };
     });
   }
 }

@@ -49,6 +49,7 @@ export const checkpointState = z.object({
     z.object({
       name: z.string(),
       split,
+      group: z.optional(z.string()),
       goal: z.optional(goal),
       // JSON spells a sum that has overflowed as null.
       epochs: z.array(z.object({ epoch: positive, sum: z.catch(z.number(), Infinity), weight: z.number() })),
