@@ -63,8 +63,6 @@ test('--watch, --ema and --reduce-on-plateau attach their plugins', async () => 
   const flags = '--epochs 2 --watch --ema 0.9 --reduce-on-plateau --plateau-patience 1 --min-delta 9 --json'.split(' ');
   const { pluginSeconds, summary, warnings } = JSON.parse((await runCommand([...TINY_FLAGS, ...flags])).stdout);
   expect(pluginSeconds.map(({ name }) => name)).toEqual(expect.arrayContaining(['watch', 'ema', 'reduceOnPlateau']));
-  expect(summary.map(({ name }) => name)).toEqual(
-    expect.arrayContaining(['plateau_scale', 'gradient_norm_dense_2_bias']),
-  );
+  expect(summary.map(({ name }) => name)).toEqual(expect.arrayContaining(['plateau_scale', 'gradient_norm_dense_2']));
   expect(warnings).toEqual([]);
 });

@@ -55,17 +55,17 @@ describe('ema', () => {
 });
 
 describe('watch', () => {
-  test("logs each tensor's norms, update ratio and histograms, the filters, and the hardest images", async () => {
+  test("logs each layer's norms, update ratio and histograms, the filters, and the hardest images", async () => {
     const weights = (step) => ({
       'conv/kernel': { shape: [1, 2, 1, 2], values: Float32Array.of(3 * step, 0, -4 * step, 0) },
     });
     const { values, artifacts } = await playRun(watch({ everySteps: 2 }), { weights });
-    expect(values('weight_norm/conv_kernel')).toEqual([10, 15]);
-    expect(values('gradient_norm/conv_kernel')).toEqual([2, 2]);
-    expect(values('update_ratio/conv_kernel')).toEqual([0.5, 1 / 3]);
+    expect(values('weight_norm/conv')).toEqual([10, 15]);
+    expect(values('gradient_norm/conv')).toEqual([2, 2]);
+    expect(values('update_ratio/conv')).toEqual([0.5, 1 / 3]);
     expect(artifacts.filter(({ step }) => step === 3).map(({ name }) => name)).toEqual([
-      'weights/conv_kernel',
-      'gradients/conv_kernel',
+      'weights/conv',
+      'gradients/conv',
       'filters',
       'hardest',
     ]);

@@ -5,7 +5,7 @@ import type { Terminal } from '../terminal.js';
 const MAX_EPOCH_COLUMNS = 6;
 const MAX_ROWS = 20;
 /** A larger group, such as one with a metric for each layer, would crowd out the rest. */
-const MAX_GROUP = 4;
+const MAX_GROUP = 3;
 const MAX_LABEL_LENGTH = 36;
 const HEADLINES = ['loss', 'accuracy', 'throughput', 'learning_rate'];
 const GAP = '  ';

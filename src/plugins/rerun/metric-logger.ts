@@ -76,7 +76,7 @@ export class MetricLogger {
       this.counters.groups = groups;
       this.#newLines.push([value, split === 'train' ? member : `${member}, ${split}`, nthColour(place), 1.5]);
     } else this.#newLines.push([value, split, SPLIT_COLOURS[split], 1]);
-    if (running) this.#newLines.push([running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1]);
+    if (running && !group) this.#newLines.push([running, `${split}, mean in epoch`, dimmed(SPLIT_COLOURS[split]), 1]);
     const counter = split !== 'system' ? 'sample' : GPU_METRIC.test(name) ? 'gpu_sample' : undefined;
     return new Series(this.encoder, { value, running }, counter);
   }

@@ -5,7 +5,7 @@ export const WATCH_SETTINGS = {
   everySteps: setting.integer({
     help: 'Look every N steps, and at the end of each epoch',
     min: 1,
-    default: 250,
+    default: 500,
     flag: 'watchEvery',
   }),
 };
@@ -31,14 +31,18 @@ export function watch(options: Given<typeof WATCH_SETTINGS> = {}): Plugin {
   const look = async (context: Context): Promise<void> => {
     const [{ step, tensors }, gradients] = await Promise.all([context.weights(), context.gradients()]);
     const last = state as State;
-    for (const [name, { values: gradient }] of Object.entries(gradients.tensors)) {
-      const { values } = tensors[name];
-      const label = name.replaceAll('/', '_');
+    const trained = Object.keys(gradients.tensors);
+    const [now, before] = [byLayer(valuesOf(tensors), trained), byLayer(last.weights, trained)];
+    for (const [label, gradient] of byLayer(valuesOf(gradients.tensors), trained)) {
+      const values = now.get(label) as Float32Array;
       const norm = normOf(values);
       context.log(`weight_norm/${label}`, norm);
       context.log(`gradient_norm/${label}`, normOf(gradient), { goal: 'min' });
       if (norm > 0)
-        context.log(`update_ratio/${label}`, distance(values, last.weights[name]) / norm / (step - last.step));
+        context.log(
+          `update_ratio/${label}`,
+          distance(values, before.get(label) as Float32Array) / norm / (step - last.step),
+        );
       context.logHistogram(`weights/${label}`, values);
       context.logHistogram(`gradients/${label}`, gradient);
     }
@@ -74,6 +78,20 @@ export function watch(options: Given<typeof WATCH_SETTINGS> = {}): Plugin {
 
 function valuesOf(tensors: Record<string, { values: Float32Array }>): State['weights'] {
   return Object.fromEntries(Object.entries(tensors).map(([name, { values }]) => [name, values]));
+}
+
+/** The tensors `names`, joined into one vector for each layer. */
+function byLayer(values: State['weights'], names: string[]): Map<string, Float32Array> {
+  const layers = new Map<string, Float32Array>();
+  for (const name of names) {
+    const layer = name.replace(/\/[^/]*$/, '').replaceAll('/', '_');
+    const earlier = layers.get(layer) ?? new Float32Array();
+    const joined = new Float32Array(earlier.length + values[name].length);
+    joined.set(earlier);
+    joined.set(values[name], earlier.length);
+    layers.set(layer, joined);
+  }
+  return layers;
 }
 
 function normOf(values: Float32Array): number {

@@ -58,13 +58,13 @@ describeWithTool("Rerun's own tools", RERUN, () => {
     const { verify, read } = await tools();
     const path = join(await finishedRun('watched', '--watch'), 'run.rrd');
     await verify(path);
-    const [image, histogram] = Object.values(await read(path, '/images/filters', '/histograms/weights.dense_2_kernel'));
+    const [image, histogram] = Object.values(await read(path, '/images/filters', '/histograms/weights.dense_2'));
     expect([image.step, histogram.step]).toEqual([
       [4, 8],
       [4, 8],
     ]);
     expect(image['Image:buffer'][0][0]).toHaveLength(37 * 19);
-    expect(histogram['BarChart:values'][1][0].buffer.reduce((sum, count) => sum + count)).toBe(1280);
+    expect(histogram['BarChart:values'][1][0].buffer.reduce((sum, count) => sum + count)).toBe(1290);
     expect(readRecording(path).panels()).toEqual(expect.arrayContaining(['gradient_norm', 'filters', 'hardest']));
   });
 

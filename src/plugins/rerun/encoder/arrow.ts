@@ -1,7 +1,6 @@
 // Arrow columns with their fields, and IPC streams of them.
 import {
   Batch,
-  bool,
   Column,
   columnFromArray,
   type DataType,
@@ -46,12 +45,31 @@ export function packed(field: Field, rows: number, values: Uint8Array): Filled {
 }
 
 /**
- * Numbers and lists are laid out here. flechette's builders allocate kilobytes for each column and copy value by value,
+ * Numbers and what nests them are laid out here. flechette's builders allocate kilobytes for each column and copy value by value,
  * which for a recording's many short columns and its pictures was a tenth of a quick run.
  */
 function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
   const { length } = values;
   const items = values[0] as unknown[] | null;
+  if (length === 0) return emptyBatch(type);
+  if (type.typeId === Type.Struct) {
+    const members = (name: string) => values.map((row) => (row as Record<string, unknown>)[name]);
+    return batch(type, length, { children: type.children.map((child) => batchOf(child.type, members(child.name))) });
+  }
+  if (type.typeId === Type.Union) {
+    const typeIds = Int8Array.from(values, (value, row) => type.typeIdForValue?.(value, row) ?? 0);
+    const offsets = Int32Array.from(
+      typeIds,
+      (id, row) => typeIds.subarray(0, row).filter((other) => other === id).length,
+    );
+    const children = type.children.map((child, id) =>
+      batchOf(
+        child.type,
+        values.filter((_, row) => typeIds[row] === id),
+      ),
+    );
+    return Object.assign(batch(type, length, { offsets, children }), { typeIds });
+  }
   if (type.typeId === Type.List && length === 1 && items?.length) {
     const children = [batchOf(type.children[0].type, items)];
     return batch(type, 1, { offsets: Int32Array.of(0, items.length), children });
@@ -63,7 +81,12 @@ function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
       : new (type.values as Float64ArrayConstructor)(numbers);
     return batch(type, length, { values: packed, ...(values.includes(null) && validityOf(values)) });
   }
-  return columnFromArray(Array.from(values), buildable(type)).data[0];
+  return columnFromArray(Array.from(values), type).data[0];
+}
+
+function emptyBatch(type: DataType): Batch<unknown> {
+  const children = 'children' in type ? type.children.map((child) => emptyBatch(child.type)) : [];
+  return batch(type, 0, { values: NO_NULLS, offsets: Int32Array.of(0), children });
 }
 
 /** In halves, since making a bigint of each would take longer than all else that a step's metrics cost. */
@@ -84,13 +107,6 @@ function validityOf(values: readonly unknown[]): Buffers {
 
 function batch(type: DataType, length: number, buffers: Buffers): Batch<unknown> {
   return new Batch({ type, length, nullCount: 0, validity: NO_NULLS, ...buffers });
-}
-
-/** flechette writes a Null inside another type, but builds none. Ours have no rows, so any type can stand in. */
-function buildable(type: DataType): DataType {
-  if (type.typeId === Type.Null) return bool();
-  if (!('children' in type)) return type;
-  return { ...type, children: type.children.map((child) => ({ ...child, type: buildable(child.type) })) } as DataType;
 }
 
 /** A stream of a schema alone. */
