@@ -3,7 +3,7 @@ import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
 import { readAt } from '../../engine/data/inputs/input.js';
 import { textOf } from '../../engine/data/inputs/lines.js';
-import { strongest } from '../../engine/data/pictures/framing.js';
+import { strongest } from '../../engine/data/pictures/measures.js';
 import { writeAtomically } from '../../engine/files/write-atomically.js';
 import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { checkNotRunFile } from '../../engine/runs/run-files.js';
@@ -14,13 +14,14 @@ import { printable } from '../terminal.js';
 
 /** From black to white. */
 const SHADES = ' .:-=+*#%@';
+const NOTES_SHOWN = 5;
 
 export const command: Command = {
   operands: { usage: 'RUN FILE...', min: 2, max: Infinity },
   flags: {
     Flags: {
       show: setting.toggle({ help: 'Draw what the model saw' }),
-      output: setting.path({ help: "Write the answers to this file, as Kaggle's ImageId,Label", of: 'a CSV file' }),
+      output: setting.path({ help: 'Write the answers to this file, as a Kaggle submission', of: 'a CSV file' }),
       ...PREDICT_SETTINGS,
       json: JSON_FLAG,
     },
@@ -38,13 +39,13 @@ export const command: Command = {
         const { file = '', error } = prediction;
         terminal.error([': ', ', ', ' ('].some((next) => error.startsWith(file + next)) ? error : `${file}: ${error}`);
       } else if (show || !(output || json)) {
-        const name = printable(`${prediction.file}${prediction.row ? `, row ${prediction.row}` : ''}`);
+        const name = printable(nameOf(prediction));
         terminal.print(`${name}: ${terminal.style('bold', prediction.class)} (${percent(prediction.confidence)})`);
         if (show) terminal.print(drawing(prediction.seen));
       }
     }
-    const note = answers.find((answer) => answer.note)?.note;
-    if (note && !json) terminal.print(terminal.style('dim', note));
+    const notes = [...new Set(answers.flatMap(({ note }) => note ?? []))].slice(0, NOTES_SHOWN);
+    for (const note of json ? [] : notes) terminal.print(terminal.style('dim', terminal.wording.of(note)));
     if (typeof output === 'string' && answers.length > 0) {
       writeAtomically(output, submission(answers));
       terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
@@ -53,6 +54,10 @@ export const command: Command = {
     return answers.length === predictions.length ? 0 : 2;
   },
 };
+
+function nameOf({ file, row, id, idColumn = 'id' }: Answer): string {
+  return `${file}${row ? `, row ${row}` : ''}${id === undefined ? '' : ` (${idColumn} ${id})`}`;
+}
 
 function checkOutput(output: string, files: string[]): void {
   checkNotRunFile(output);
@@ -69,21 +74,22 @@ function checkOutput(output: string, files: string[]): void {
 
 /** Ours or Kaggle's sample, also after a spreadsheet has saved it: two columns, the second named Label. */
 function isSubmission(path: string): boolean {
-  return /^[^,;\t\r\n]*[,;\t]"?label"?(\r|\n|$)/i.test(textOf(readAt(path, 0, 256)) ?? '');
+  return /^("[^\r\n]*"|[^,;\t\r\n]*)[,;\t]"?label"?(\r|\n|$)/i.test(textOf(readAt(path, 0, 256)) ?? '');
 }
 
-/** Rows are numbered from 1 through all the tables. A picture goes by its file. */
+/** A row goes by its table's own id, or else is numbered from 1 through all the tables. A picture goes by its file. */
 function submission(answers: Answer[]): string {
   let rows = 0;
-  const lines = answers.map(
-    ({ file = '', row, class: label }) => `${row ? ++rows : csvCell(file)},${labelCell(label)}\n`,
-  );
-  return `ImageId,Label\n${lines.join('')}`;
+  const lines = answers.map(({ file = '', row, id, class: label }) => {
+    const name = row ? String(++rows) : file;
+    return `${cell(id ?? name)},${cell(label)}\n`;
+  });
+  return `${csvCell(answers[0].idColumn ?? 'ImageId')},Label\n${lines.join('')}`;
 }
 
 /** A label such as -1 is a number, and no formula. */
-function labelCell(label: string): string {
-  return /^[+-]?\d+(\.\d+)?$/.test(label) ? label : csvCell(label);
+function cell(text: string): string {
+  return /^[+-]?\d+(\.\d+)?$/.test(text) ? text : csvCell(text);
 }
 
 function plain({ seen: _seen, probabilities, ...answer }: Answer): object {

@@ -28,7 +28,10 @@ export async function loadJob(options: ResolvedOptions): Promise<Job> {
   const dataset = await loadDataset(options);
   const model = await loadModel(options.model, dataset, options.seed);
   const { channels } = model.input;
-  return jobOf(options, channels === dataset.channels ? dataset : await loadDataset(options, channels), model);
+  const fitted = channels === dataset.channels ? dataset : await loadDataset(options, channels);
+  if (!model.expects) return jobOf(options, fitted, model);
+  const { scaledFor } = await import('../inference/input-scale.js');
+  return jobOf(options, await scaledFor(model, fitted, options), model);
 }
 
 export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {

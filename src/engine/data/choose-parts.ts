@@ -1,16 +1,10 @@
 // Picks one dataset among the files that were found, and pairs its images with their labels, split by split.
-import { createHash } from 'node:crypto';
-import { sizeOf } from '../core/shape.js';
-import { adjustForEmnist } from './emnist.js';
-import type { Contents, Part, ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
-import type { Input } from './inputs/input.js';
-import { datasetOf, roleInName, SPLITS, splitOf, wordsOf } from './part-names.js';
+import type { Split } from '../core/values.js';
+import type { Part, SplitReaders } from './formats/format.js';
+import { shortName } from './inputs/input.js';
+import { datasetOf, isRelated, SPLITS, splitInName, splitOf, wordsOf } from './part-names.js';
+import { type FoundPart, readSplit } from './read-split.js';
 import { listOf, quote, refuse } from './refuse.js';
-
-export interface FoundPart extends Part {
-  input: Input;
-  format: string;
-}
 
 export function chooseParts(
   path: string,
@@ -18,32 +12,43 @@ export function chooseParts(
   subset: string | undefined,
   note: (text: string) => void,
 ): SplitReaders {
-  const dataset = chooseDataset(path, found, subset);
-  const namesItsTraining = dataset.some(({ input }) => splitOf(input) === 'train');
+  const dataset = withRelatives(chooseDataset(path, found, subset), found, note);
   const readers: SplitReaders = {};
+  const used = new Set<FoundPart>();
   for (const split of SPLITS) {
-    const parts = dataset.filter(({ input }) => (splitOf(input) ?? (namesItsTraining ? undefined : 'train')) === split);
+    const parts = (['images', 'labels'] as const).flatMap((role) => inSplit(dataset, split, role));
+    for (const part of parts) used.add(part);
+    // A text file may be named like labels and list the classes.
+    const orphan = parts.find(({ input, format }) => splitOf(input) && format !== 'csv');
     if (parts.some(({ holds }) => holds === 'images')) readers[split] = (request) => readSplit(parts, request);
-    else if (parts.some(({ input }) => splitOf(input))) {
-      refuse(parts[0].input.where, 'These labels have no images beside them. Add the missing file.');
-    }
+    else if (orphan) refuse(orphan.input.where, 'These labels have no images beside them. Add the missing file.');
   }
-  const others = found.filter((part) => part.holds === 'images' && !dataset.includes(part));
-  if (others.length > 0 && subset === undefined)
-    note(`Not read: ${listOf(others.map(({ input }) => shortName(input)))}`);
+  const others = (subset === undefined ? found : dataset).filter((part) => part.holds === 'images' && !used.has(part));
+  if (others.length > 0) note(`Not read: ${listOf(others.map(({ input }) => shortName(input)))}`);
   return readers;
 }
 
+/** Files that name no split are for training, unless others say that they are. */
+function inSplit(parts: FoundPart[], split: Split, role: Part['holds']): FoundPart[] {
+  const inRole = parts.filter(({ holds }) => holds === role);
+  const named = inRole.filter(({ input }) => splitOf(input) === split);
+  if (named.length > 0 || split !== 'train') return named;
+  const unnamed = parts.filter(({ input }) => !splitOf(input));
+  const hasTraining = parts.some(({ input, holds }) => holds === 'images' && splitOf(input) === 'train');
+  const areSpokenFor = hasTraining && unnamed.some(({ holds }) => holds === 'images');
+  return areSpokenFor ? [] : unnamed.filter(({ holds }) => holds === role);
+}
+
 function chooseDataset(path: string, found: FoundPart[], subset?: string): FoundPart[] {
-  const idOf = ({ input, format }: FoundPart): string => [...datasetOf(input), format].join('/');
   const idsOf = (parts: FoundPart[]): string[] => [...new Set(parts.map(idOf))];
   const images = found.filter(({ holds }) => holds === 'images');
   if (images.length === 0) refuse(path, 'It holds labels but no images. Give the folder that has both.');
-  const training = images.filter(({ input }) => splitOf(input) === 'train');
   const all = idsOf(images);
-  let ids = training.length > 0 ? idsOf(training) : all;
-  if (subset !== undefined && found.some(({ input }) => input.names.join() !== found[0].input.names.join())) {
-    const matches = (id: string): boolean => wordsOf(subset).every((word) => wordsOf(id).includes(word));
+  let ids = idsOf(leading(found));
+  const files = found.filter(({ holds, format }) => holds === 'images' || format !== 'csv');
+  if (subset !== undefined && files.some(({ input }) => input.names.join() !== files[0].input.names.join())) {
+    const words = wordsOf(subset).filter((word) => !splitInName(word));
+    const matches = (id: string): boolean => words.every((word) => wordsOf(id).includes(word));
     // "mnist" names the folder mnist before it names fashion-mnist.
     const exact = all.filter((id) => `/${id}/`.includes(`/${subset.toLowerCase()}/`));
     ids = exact.length > 0 ? exact : all.filter(matches);
@@ -54,53 +59,44 @@ function chooseDataset(path: string, found: FoundPart[], subset?: string): Found
   return found.filter((part) => idOf(part) === ids[0]);
 }
 
-async function readSplit(parts: FoundPart[], request: ReadRequest): Promise<SplitContents> {
-  const imagePart = (await onlyOne(parts, 'images')) as FoundPart;
-  const noteOn = (part: FoundPart) => (text: string) => request.note(`${shortName(part.input)}: ${text}`);
-  const read = (part: FoundPart): Promise<Contents> => part.read({ ...request, note: noteOn(part) });
-  const { where, names } = imagePart.input;
-  const contents = { where, ...(await read(imagePart)) } as SplitContents;
-
-  const labelPart = contents.labels ? undefined : await onlyOne(parts, 'labels');
-  if (labelPart) {
-    contents.labels = (await read(labelPart)).labels;
-    const images = contents.images.pixels.length / sizeOf(contents.images);
-    const labels = contents.labels?.indices.length;
-    if (images !== labels) {
-      refuse(
-        where,
-        `It has ${images} images, but ${labelPart.input.where} has ${labels} labels. Use files that belong together.`,
-      );
+/** The other splits and the labels of a set whose files are not all named alike. */
+function withRelatives(own: FoundPart[], found: FoundPart[], note: (text: string) => void): FoundPart[] {
+  const dataset = [...own];
+  const taken = new Set(leading(found).map(idOf));
+  const strangers = found.filter((part) => !taken.has(idOf(part)));
+  const [first] = own.filter(({ holds }) => holds === 'images');
+  for (const split of SPLITS) {
+    if (split !== 'train' && inSplit(dataset, split, 'images').length === 0) {
+      const alike = inSplit(strangers, split, 'images').filter(({ format }) => format === first.format);
+      const relatives = relativesOf(first, alike);
+      if (relatives.length > 0) note(`${shortName(relatives[0].input)} is taken for the ${split} split`);
+      dataset.push(...relatives);
+    }
+    const [images] = inSplit(dataset, split, 'images');
+    if (images && inSplit(dataset, split, 'labels').length === 0) {
+      dataset.push(...relativesOf(images, inSplit(strangers, split, 'labels')));
     }
   }
-  if (imagePart.format !== 'npy') adjustForEmnist(names[names.length - 1], contents, noteOn(imagePart));
-  return contents;
+  return dataset;
 }
 
-/** Copies of one file, such as a download and what it unpacked to, count as one. */
-async function onlyOne(parts: FoundPart[], role: Part['holds']): Promise<FoundPart | undefined> {
-  const all = parts.filter(({ holds }) => holds === role);
-  const named = all.filter(({ input }) => roleInName(input) === role);
-  const candidates = named.length > 0 ? named : all;
-  if (candidates.length > 1) {
-    const checksums = await Promise.all(candidates.map(({ input }) => checksumOf(input)));
-    const other = candidates[checksums.findIndex((checksum) => checksum !== checksums[0])];
-    if (other) {
-      const remedy = 'Remove one, or name them by split, as in x_train, y_train, x_test and y_test.';
-      const problem = `It differs from ${other.input.where}, and either could be the ${role}. ${remedy}`;
-      refuse(candidates[0].input.where, problem);
-    }
-  }
-  return candidates[0];
+/** None, unless it is plain which. */
+function relativesOf({ input: own }: FoundPart, parts: FoundPart[]): FoundPart[] {
+  const related = parts.filter(({ input }) => isRelated(own.names, input.names));
+  const namesakes = related.filter(({ input }) => String(datasetOf(input)) === String(datasetOf(own)));
+  const best = namesakes.length > 0 ? namesakes : related;
+  return new Set(best.map(idOf)).size === 1 ? best : [];
 }
 
-async function checksumOf(input: Input): Promise<string> {
-  await input.size(); // Refuses what unpacks past the limit.
-  const hash = createHash('sha256');
-  for await (const chunk of input.chunks()) hash.update(chunk);
-  return hash.digest('hex');
+/** The images that a dataset is known by: those for training, or else those that name no split, or else all. */
+function leading(found: FoundPart[]): FoundPart[] {
+  const images = found.filter(({ holds }) => holds === 'images');
+  const bySplit = (['train', undefined] as const).map((split) =>
+    images.filter(({ input }) => splitOf(input) === split),
+  );
+  return bySplit.find(({ length }) => length > 0) ?? images;
 }
 
-function shortName({ names, member }: Input): string {
-  return names.join('/') + (member ? ` (${member})` : '');
+function idOf({ input, format }: FoundPart): string {
+  return [...datasetOf(input), format].join('/');
 }

@@ -9,10 +9,26 @@ export interface Samples {
   labels: Uint8Array;
 }
 
+/** How a set of images uses the levels from 0 to 255. */
+export interface Shades {
+  darkest: number;
+  lightest: number;
+  /** The least contrast of an image that is not blank. */
+  faintest: number;
+  /** By channel, if the images have a plain one. */
+  background?: number[];
+  /** The end of their shades at which the background lies, if they agree on it. */
+  ground?: 'dark' | 'light';
+  /** As the empty cell is among a Sudoku's digits. */
+  hasBlankClass?: boolean;
+}
+
 /** What a model is given, and what it chooses among. */
 export interface ImageForm extends Shape {
   classes: string[];
   normalization: Normalization;
+  /** Of the training images. */
+  shades?: Shades;
 }
 
 export interface Dataset extends ImageForm {

@@ -1,74 +1,77 @@
 // From a path or arrays to the readers of a dataset's splits.
 import { basename } from 'node:path';
-import { chooseParts, type FoundPart } from './choose-parts.js';
+import { chooseParts } from './choose-parts.js';
+import { classArrayReaders } from './class-arrays.js';
 import type { DataSource } from './dataset.js';
-import type { Format, SplitReaders } from './formats/format.js';
-import { CSV, FORMATS, impostorProblem, isImage } from './formats/index.js';
-import type { Input } from './inputs/input.js';
-import { textOf } from './inputs/lines.js';
+import type { SplitReaders } from './formats/format.js';
+import { type Input, shortName } from './inputs/input.js';
 import { isFolder, listInputs, listSiblings } from './inputs/list-inputs.js';
-import { splitInName, splitOf, stemOf } from './part-names.js';
-import { FETCH_AGAIN, listOf, refuse } from './refuse.js';
+import { isRelated, roleInName, splitInName, splitOf, stemOf } from './part-names.js';
+import type { FoundPart } from './read-split.js';
+import { listOf, refuse } from './refuse.js';
+import { KINDS, NAMED_AS_DATA, NAMED_AS_TEXT, type Sorted, sortInputs } from './sort-inputs.js';
 
-const KINDS = 'IDX files, a CSV, NumPy arrays or a folder of images for each class';
-// A name never decides how a file is read. It only keeps a broken file from passing for a stray one.
-const NAMED_AS_DATA = /(ubyte|idx\d?|\.np[yz]|\.[ct]sv)(\.gz)?$|(images|labels)\.gz$/i;
-const NAMED_AS_IMAGE = /\.(png|jpe?g|gif|webp|tiff?|bmp|heic|p[bgp]m)$/i;
+type Note = (text: string) => void;
 
-export async function findSplits(
-  source: DataSource,
-  subset: string | undefined,
-  note: (text: string) => void,
-): Promise<SplitReaders> {
+export async function findSplits(source: DataSource, subset: string | undefined, note: Note): Promise<SplitReaders> {
   if (typeof source !== 'string') return (await import('./formats/in-memory.js')).readersOf(source);
   const { inputs, isLoneFile } = await listInputs(source);
-  if (inputs.some(({ names }) => /^xl\/workbook\.(xml|bin)$/.test(names.join('/')))) {
-    refuse(source, 'It is an Excel workbook. Save its sheet as CSV.');
-  }
-  const { parts, images, strays } = await sortInputs(inputs, isLoneFile);
+  const sorted = await sortInputs(inputs, isLoneFile);
+  const { parts, strays } = sorted;
+  const pictures = await pictureReaders(source, sorted, note);
+  if (pictures) return pictures;
 
-  // Pictures may illustrate a folder of arrays, and a table may lie among the folders of images.
-  const classFolders = new Set(images.map(({ names }) => names.slice(0, -1).join('/')));
-  const hasTrainingPart = parts.some(({ input }) => splitOf(input) === 'train');
-  if (classFolders.size > (parts.length > 0 ? 1 : 0) && !hasTrainingPart) {
-    const skipped = [...strays, ...parts.map(({ input }) => input)].map(({ names }) => names.join('/'));
-    if (skipped.length > 0) note(`Skipped, as they are no images: ${listOf(skipped, 3)}`);
-    return (await import('./formats/images/class-folders.js')).readersOf(source, images, note);
+  if (!parts.some(({ holds }) => holds === 'images')) {
+    // A file in a format that is not read may well be the data that the user means, unless it only describes that.
+    const foreign = strays.filter(({ problem }) => problem);
+    const meant = foreign.find(({ input }) => !/\.(json|html?|xml|pdf|svg)$/i.test(input.where)) ?? foreign[0];
+    if (meant?.problem) refuse(meant.input.where, meant.problem);
+    if (parts.length === 0) refuse(source, `It holds no data that can be read. Give ${KINDS}.`);
   }
-  if (parts.length === 0) refuse(source, `It holds no data that can be read. Give ${KINDS}.`);
-  if (!isFolder(source) && parts.length === 1 && parts[0].format !== CSV.name)
-    parts.push(...(await labelsBeside(source)));
-  return chooseParts(source, parts, subset, note);
+  if (!isFolder(source) && parts.length === 1) parts.push(...(await labelsBeside(source)));
+  const classes = classArrayReaders(source, parts, note);
+  if (classes && subset !== undefined) note('`subset` is not used, as the arrays are the classes of one dataset');
+  return classes ?? chooseParts(source, parts, subset, note);
 }
 
-async function sortInputs(inputs: Input[], isLoneFile: boolean) {
-  const [parts, images, strays]: [FoundPart[], Input[], Input[]] = [[], [], []];
-  for (const input of inputs) {
-    const head = await input.head();
-    const name = input.member ?? input.names[input.names.length - 1];
-    const problem = impostorProblem(head);
-    const isText = !problem && textOf(head) !== undefined;
-    const format = FORMATS.find(({ recognises }) => recognises(head)) ?? (isLoneFile && isText ? CSV : undefined);
-    if (isImage(head)) images.push(input);
-    else if (format) parts.push(...(await partsOf(input, format)));
-    else if (isLoneFile || (NAMED_AS_DATA.test(name) && !(isText && /\.[ct]sv/i.test(name)))) {
-      refuse(input.where, problem ?? `It is damaged, or in no known format. ${FETCH_AGAIN} Data can be ${KINDS}.`);
-    } else if (NAMED_AS_IMAGE.test(name) && input.names.length > 1) images.push(input);
-    else strays.push(input);
-  }
-  return { parts, images, strays };
-}
+/** Pictures may illustrate a folder of arrays, and a table may lie among the folders of images. */
+async function pictureReaders(
+  path: string,
+  { parts, pictures, strays }: Sorted,
+  note: Note,
+): Promise<SplitReaders | undefined> {
+  const imageParts = parts.filter(({ holds }) => holds === 'images');
+  if (pictures.length === 0 || imageParts.some(({ input }) => splitOf(input) === 'train')) return undefined;
+  const others = [...strays, ...parts].map(({ input }) => input);
+  const folders = [...new Set(pictures.map(({ names }) => names.slice(0, -1).join('/')))];
 
-async function partsOf(input: Input, { name, load }: Format): Promise<FoundPart[]> {
-  const part = await (await load()).partOf(input);
-  return part ? [{ ...part, input, format: name }] : [];
+  const classFolders = new Set(folders.map((folder) => basename(folder)).filter((name) => name && !splitInName(name)));
+  if (imageParts.length === 0 && classFolders.size < 2) {
+    const isTable = ({ names }: Input): boolean =>
+      NAMED_AS_TEXT.test(names.join('/')) && !/submi|readme|licen[cs]e/i.test(names[names.length - 1]);
+    const listed = await (await import('./formats/images/listed-pictures.js')).readersOf(
+      path,
+      pictures,
+      others.filter(isTable),
+      note,
+    );
+    if (listed) return listed;
+  }
+  if (folders.length <= (imageParts.length > 0 ? 1 : 0)) return undefined;
+  if (others.length > 0) note(`Skipped, as they are no images: ${listOf(others.map(shortName), 3)}`);
+  return (await import('./formats/images/class-folders.js')).readersOf(path, pictures, note);
 }
 
 /** The labels of a file of images, as train-labels-idx1-ubyte is to train-images-idx3-ubyte. */
 async function labelsBeside(path: string): Promise<FoundPart[]> {
   const own = basename(path);
-  const isMate = (name: string): boolean =>
-    name !== own && NAMED_AS_DATA.test(name) && stemOf(name) === stemOf(own) && splitInName(name) === splitInName(own);
+  const isMate = (name: string): boolean => {
+    if (name === own || splitInName(name) !== splitInName(own)) return false;
+    if (roleInName({ names: [name] }) === 'labels' && (NAMED_AS_DATA.test(name) || NAMED_AS_TEXT.test(name))) {
+      return isRelated([own], [name]) && (stemOf(name) !== '' || stemOf(own) === '');
+    }
+    return NAMED_AS_DATA.test(name) && !NAMED_AS_TEXT.test(own) && stemOf(name) === stemOf(own);
+  };
   const { parts } = await sortInputs(await listSiblings(path, isMate), false);
   return parts.filter(({ holds, input }) => holds === 'labels' && splitOf(input) === splitInName(own));
 }

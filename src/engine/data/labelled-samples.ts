@@ -18,9 +18,10 @@ export interface Target extends ImageSize {
   namings: (readonly string[])[];
 }
 
-export function requireLabels({ where, images, labels }: SplitContents): LabelledSamples {
-  if (labels) return { where, images, labels };
-  refuse(where, "It has images but no labels. Give the data that has both, or name a CSV's labels with `labelColumn`.");
+export function requireLabels({ labels, ...contents }: SplitContents): LabelledSamples {
+  if (labels) return { ...contents, labels };
+  const remedy = 'Put them beside it, named as y_train is to x_train, or name their column with `labelColumn`.';
+  refuse(contents.where, `It has images but no labels. ${remedy}`);
 }
 
 /** The samples to score: the test split, or else the validation split, or else all there are. */

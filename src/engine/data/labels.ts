@@ -99,3 +99,10 @@ export function renumber(indices: Uint8Array, places: readonly number[]): Uint8A
   for (let i = 0; i < indices.length; i++) indices[i] = places[indices[i]];
   return indices;
 }
+
+/** Without the words that all start with: label_cat and label_dog give cat and dog. */
+export function withoutCommonStart(names: string[]): string[] {
+  const start = /^[^_-]*[_-]/.exec(names[0])?.[0];
+  if (!start || !names.every((name) => name.startsWith(start) && name !== start)) return names;
+  return withoutCommonStart(names.map((name) => name.slice(start.length)));
+}

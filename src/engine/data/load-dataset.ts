@@ -1,10 +1,21 @@
 import { refuseOption } from '../core/errors.js';
 import { conversionNote, convertPixels, RGB } from './colour.js';
-import { type DataSource, type Dataset, type ImageForm, NO_SAMPLES, type Samples, sliceSamples } from './dataset.js';
+import {
+  type DataSource,
+  type Dataset,
+  type ImageForm,
+  NO_SAMPLES,
+  type Samples,
+  type Shades,
+  sliceSamples,
+} from './dataset.js';
 import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
 import { givenNormalization, normalizationOf } from './normalization.js';
 import type { Choices, StoredDataset } from './own-data.js';
+import type { Look } from './pictures/look.js';
+import { shadeMismatch } from './pictures/reshade.js';
+import { trainingShades } from './pictures/shades.js';
 import type { DataOptions, ReadingChoices } from './settings.js';
 
 const DEFAULT_VALID_SHARE = 0.1;
@@ -28,21 +39,27 @@ export async function loadDataset(given: DataOptions, modelChannels?: number): P
   const { origin: _origin, ...dataset } = await withValidation(stored, options);
   const { train, valid, test } = dataset.splits;
   const limited = sliceSamples(train, 0, limitTrain);
+  const shades = trainingShades({ ...dataset, pixels: limited.pixels }, limited.labels);
+  const ownNotes = (): string[] => [
+    ...missingClassNotes(limited, dataset.classes),
+    ...shadeNotes({ ...dataset, shades }),
+  ];
   return {
     ...dataset,
+    shades,
     normalization: normalize
       ? givenNormalization(normalize, dataset.channels)
       : (dataset.normalization ?? normalizationOf(train.pixels, dataset.channels)),
     splits: { train: limited, valid: sliceSamples(valid, 0, limitValid), test },
-    notes: [...dataset.notes, ...(data === undefined ? [] : missingClassNotes(limited, dataset.classes))],
+    notes: [...dataset.notes, ...(data === undefined && validData === undefined ? [] : ownNotes())],
   };
 }
 
 /** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
 export async function loadForModel(
   source: DataSource,
-  model: ImageForm,
-  choices: ReadingChoices = {},
+  model: ImageForm & Look,
+  choices: ReadingChoices & { crop?: boolean } = {},
 ): Promise<Dataset> {
   return (await ownData()).readForModel(source, model, choices);
 }
@@ -87,4 +104,12 @@ function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
   return present < classes.length
     ? [`The training samples cover only ${present} of the ${classes.length} classes`]
     : [];
+}
+
+/** Held-out samples are scored as they are, since a set may differ on purpose. */
+function shadeNotes({ splits, shades, ...shape }: StoredDataset & { shades: Shades }): string[] {
+  return Object.entries({ validation: splits.valid, test: splits.test }).flatMap(([split, { pixels }]) => {
+    const mismatch = shadeMismatch({ ...shape, pixels }, shades);
+    return mismatch ? [`In the ${split} data, ${mismatch}. Expect low scores, or save both alike`] : [];
+  });
 }

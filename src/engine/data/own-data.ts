@@ -9,6 +9,8 @@ import { checksumsOf, datasetHash, recognise } from './identity.js';
 import type { LabelledSamples, Target } from './labelled-samples.js';
 import { checkSize, conform, readHeldSamples, requireLabels, unlabelledNote } from './labelled-samples.js';
 import { type KnownSet, readManifest } from './manifest.js';
+import { adapt } from './pictures/adapt.js';
+import type { Look } from './pictures/look.js';
 import { quote, refuse } from './refuse.js';
 import type { ReadingChoices } from './settings.js';
 
@@ -67,7 +69,11 @@ export async function readValidData(source: DataSource, dataset: StoredDataset, 
   return { samples, notes, hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames) };
 }
 
-export async function readForModel(source: DataSource, model: ImageForm, choices: ReadingChoices): Promise<Dataset> {
+export async function readForModel(
+  source: DataSource,
+  model: ImageForm & Look,
+  { crop, ...choices }: ReadingChoices & { crop?: boolean },
+): Promise<Dataset> {
   const { height, width, channels, classes, normalization } = model;
   const notes: string[] = [];
   const target: Target = { height, width, description: 'the model', namings: [classes] };
@@ -77,6 +83,8 @@ export async function readForModel(source: DataSource, model: ImageForm, choices
   }
   const { held, samples, known } = await readAgainst(source, target, { ...choices, channels, isForModel: true }, notes);
   const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(held), classes)];
+  const adapted = await adapt({ ...held, images: { height, width, channels, pixels: samples.pixels } }, model, crop);
+  if (adapted) notes.push(adapted);
   const splits = { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES };
   return { name, hash, height, width, channels, classes, normalization, splits, notes };
 }

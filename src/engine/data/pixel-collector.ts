@@ -5,8 +5,10 @@ import { refuse } from './refuse.js';
 
 /** Rounding can leave a pixel of the scale 0 to 1 a little above 1. */
 const UNIT_MAX = 1.001;
+/** Pixels that go below 0 but not to this were centred on their mean, which no scale undoes. */
+const SIGNED_LEAST = -0.9;
 const FEWER = 'If it is not damaged, use fewer samples.';
-const SCALE_REMEDY = 'Save pixels as 0 to 255 or as 0 to 1, without normalizing them.';
+const SCALE_REMEDY = 'Save pixels as 0 to 255, 0 to 1 or -1 to 1, without normalizing them.';
 
 export interface Images extends Shape {
   /** [images, height, width, channels], in shared memory. */
@@ -54,7 +56,7 @@ export function allocateImages(where: string, count: number, size: Shape): Image
   return { ...imageShape(size), pixels: new Uint8Array(new SharedArrayBuffer(count * sizeOf(size))) };
 }
 
-/** Turns images into bytes as they stream past, and finds out on the way whether their scale ends at 1 or at 255. */
+/** Turns images into bytes as they stream past, and finds out whether they run from 0 to 255, 0 to 1 or -1 to 1. */
 export class PixelCollector {
   readonly #images: Images;
   #filled = 0;
@@ -64,6 +66,8 @@ export class PixelCollector {
   /** Where images of nothing but 0 and 1 start. They fit both scales, so the others decide. */
   readonly #undecided: number[] = [];
   #wasRounded = false;
+  /** The first row with a pixel below 0, and the least pixel of all. */
+  #negative?: { row: number; least: number };
 
   /** `rowName` is what a message calls one image. */
   constructor(
@@ -79,23 +83,31 @@ export class PixelCollector {
     const { pixels } = this.#images;
     const start = this.#filled;
     this.#filled += image.length;
-    if (image instanceof Uint8Array && image.some((value) => value > 1)) {
+    if (image instanceof Uint8Array && !this.#negative && image.some((value) => value > 1)) {
       pixels.set(image, start);
       this.#byteRow ??= row;
       return;
     }
 
+    let min = 0;
     let max = 0;
     let isWhole = true;
     for (let i = 0; i < image.length; i++) {
       const value = image[i];
-      if (!(value >= 0 && value < 255.5)) this.#refuse(row, `It has a pixel of ${value}. ${SCALE_REMEDY}`);
+      if (!(value >= -UNIT_MAX && value < 255.5)) this.#refusePixel(row, value);
+      if (value < min) min = value;
       if (value > max) max = value;
       if (value !== (value | 0)) isWhole = false;
     }
     if (max > UNIT_MAX) this.#byteRow ??= row;
-    else if (isWhole) this.#undecided.push(start);
-    else this.#unitRow ??= row;
+    if (min < 0 || this.#negative) this.#addSigned(image, start, row, min);
+    else this.#addUnsigned(image, start, row, max, isWhole);
+  }
+
+  #addUnsigned(image: Float64Array | Uint8Array, start: number, row: number, max: number, isWhole: boolean): void {
+    const { pixels } = this.#images;
+    if (max <= UNIT_MAX && isWhole) this.#undecided.push(start);
+    else if (max <= UNIT_MAX) this.#unitRow ??= row;
     if (max > UNIT_MAX && max < 2)
       this.#refuse(row, `Its brightest pixel is ${max}, which fits neither scale. ${SCALE_REMEDY}`);
     if (this.#byteRow !== undefined && this.#unitRow !== undefined) {
@@ -111,15 +123,40 @@ export class PixelCollector {
     }
   }
 
-  finish(note: (text: string) => void): Images {
+  #addSigned(image: Float64Array | Uint8Array, start: number, row: number, min: number): void {
+    const { pixels } = this.#images;
+    if (!this.#negative) {
+      // The images so far were taken for 0 to 1, which is the upper half of this scale.
+      this.#brightenUndecided();
+      for (let i = 0; i < start; i++) pixels[i] = (pixels[i] + 256) >> 1;
+      this.#negative = { row, least: min };
+    }
+    if (this.#byteRow !== undefined) this.#refusePixel(this.#negative.row, this.#negative.least);
+    this.#negative.least = Math.min(this.#negative.least, min);
+    for (let i = 0; i < image.length; i++) pixels[start + i] = image[i] * 127.5 + 128;
+  }
+
+  #brightenUndecided(): void {
     const { pixels } = this.#images;
     const size = sizeOf(this.#images);
-    if (this.#byteRow === undefined) {
-      for (const start of this.#undecided) for (let i = start; i < start + size; i++) pixels[i] *= 255;
+    for (const start of this.#undecided) for (let i = start; i < start + size; i++) pixels[i] *= 255;
+  }
+
+  finish(note: (text: string) => void): Images {
+    if (this.#negative) {
+      const { row, least } = this.#negative;
+      if (least > SIGNED_LEAST) this.#refuse(row, `Pixels go below 0 from here on, down to ${least}. ${SCALE_REMEDY}`);
+      note('pixels are read on the scale -1 to 1');
+    } else if (this.#byteRow === undefined) {
+      this.#brightenUndecided();
       note('pixels are read on the scale 0 to 1');
     }
     if (this.#wasRounded) note('pixels are rounded to whole numbers from 0 to 255');
     return this.#images;
+  }
+
+  #refusePixel(row: number, value: number): never {
+    this.#refuse(row, `It has a pixel of ${value}. ${SCALE_REMEDY}`);
   }
 
   #refuse(row: number, problem: string): never {

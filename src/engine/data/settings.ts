@@ -5,7 +5,7 @@ import { MAX_SIDE } from './limits.js';
 /** Answers to what the files themselves may leave open. */
 export const READING_SETTINGS = {
   labelColumn: setting.text({
-    help: "A CSV's label column, where that is unclear",
+    help: "A table's label column, where that is unclear",
     allowed: "a column's name or number, first or last",
   }),
   imageSize: setting.numbers(
@@ -22,7 +22,7 @@ export const READING_SETTINGS = {
 };
 
 export const DATA_SETTINGS = {
-  data: source('Your own data: IDX, CSV, .npz or a folder of images for each class', 'MNIST'),
+  data: source('Your own data: IDX, CSV, .npz, Parquet or a folder of images for each class', 'MNIST'),
   validData: source('Data to validate on', 'the test split, or else a tenth held out'),
   validSplit: setting.real({
     help: 'Validate on this share of the training set, and score the test split once',

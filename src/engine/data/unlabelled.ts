@@ -1,6 +1,7 @@
 import type { Shape } from '../core/shape.js';
 import { conversionNote, widened } from './colour.js';
 import { findSplits } from './find-splits.js';
+import type { Ids, PictureFile } from './formats/format.js';
 import { FORMATS } from './formats/index.js';
 import { isFolder, listInputs } from './inputs/list-inputs.js';
 import { checkSize } from './labelled-samples.js';
@@ -10,6 +11,9 @@ export interface Rows {
   pixels: Uint8Array;
   /** Whether they were turned grey, or widened to colour. */
   isConverted: boolean;
+  ids?: Ids;
+  /** What they were decoded from, if the file holds pictures. */
+  pictures?: PictureFile[];
 }
 
 /**
@@ -27,11 +31,12 @@ export async function readUnlabelledRows(
 
   const notes: string[] = [];
   const note = (text: string): void => void notes.push(text);
-  const request = { size: shape, channels: shape.channels, isForModel: true, labelColumn, note };
+  const request = { size: shape, channels: shape.channels, isForModel: true, isToPredict: true, labelColumn, note };
   const { test, valid, train } = await findSplits(path, subset, note);
   const contents = await (test ?? valid ?? train)?.(request);
   if (!contents) return undefined;
   checkSize(contents, shape, 'the model');
   const { pixels } = widened(contents.where, contents.images, request);
-  return { pixels, isConverted: notes.some((text) => text.endsWith(conversionNote(request))) };
+  const { ids, pictures } = contents;
+  return { pixels, ids, pictures, isConverted: notes.some((text) => text.endsWith(conversionNote(request))) };
 }

@@ -11,6 +11,7 @@ import { PLACE_SETTINGS, resolveOptions } from '../recipe/options.js';
 import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
+import { PREDICT_SETTINGS } from './predict.js';
 
 export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETTINGS> {}
 
@@ -36,6 +37,7 @@ export const EVALUATE_SETTINGS = {
   }),
   fullDataset: setting.toggle({ help: "Use the whole split, whatever the run's limits" }),
   data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it', otherwise: undefined },
+  crop: PREDICT_SETTINGS.crop,
   labelColumn: READING_SETTINGS.labelColumn,
   subset: READING_SETTINGS.subset,
   checkpoint: CHECKPOINT,
@@ -66,13 +68,13 @@ export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions
 async function samplesToScore(
   model: SavedModel,
   run: StoredRun | undefined,
-  { data, split, fullDataset, labelColumn, subset, onWarning }: EvaluateOptions,
+  { data, split, fullDataset, crop, labelColumn, subset, onWarning }: EvaluateOptions,
 ): Promise<{ dataset: Dataset; split: Split | null }> {
   const shape = imageShape(model);
   if (data !== undefined) {
     if (split)
       refuseOption("`split` chooses among the run's own samples. Leave it out, or give `data` that split's files.");
-    const dataset = await loadForModel(data, { ...model, ...shape }, { labelColumn, subset });
+    const dataset = await loadForModel(data, { ...model, ...shape }, { crop, labelColumn, subset });
     if (dataset.hash === run?.record.data.hash) {
       onWarning?.(
         'The model was trained on these samples, so the score is too good. Score other data, or leave out `data`.',

@@ -1,4 +1,5 @@
 import type { Shape } from '../core/shape.js';
+import type { Normalization } from '../core/values.js';
 import type { Plan, TensorSpec } from './plan.js';
 
 /** A layer, or a whole model, as tfjs's model.json spells it. */
@@ -7,6 +8,17 @@ export interface Topology {
   config: Record<string, unknown>;
   /** Our addition to a model: the weights that are frozen although their layers are not, which tfjs does not save. */
   frozen_weights?: string[];
+}
+
+/** What a user's model tells of the pixels that it takes. */
+export interface Expectations {
+  /** That which it was saved with. */
+  normalization?: Normalization;
+  /** What its first layers did to each channel, before they were taken out: `(input - mean) / std`. */
+  scaling?: Normalization[];
+  /** Whether its weights seem to have been trained, so that only one scale suits them. */
+  isTrained: boolean;
+  notes: string[];
 }
 
 /** Plain data, so that a worker can receive it. */
@@ -25,4 +37,5 @@ export interface Model {
   plan: Plan | { unsupported: string };
   /** The absolute path of the module that defines the model's custom layers, if it has any. */
   layerModule?: string;
+  expects?: Expectations;
 }

@@ -21,6 +21,14 @@ export const modelDescription = z.looseObject({
   classes,
   normalization,
   layerModule: z.optional(z.string()),
+  shades: z.optional(
+    z.object({
+      ...{ darkest: count, lightest: count, faintest: count },
+      background: z.optional(z.array(count).check(z.minLength(1))),
+      ground: z.optional(z.enum(['dark', 'light'])),
+      hasBlankClass: z.optional(z.boolean()),
+    }),
+  ),
   framing: z.optional(
     z.object({ subject: z.enum(['strokes', 'object']), box: positive, centre: z.enum(['mass', 'box']) }),
   ),

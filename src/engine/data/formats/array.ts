@@ -1,16 +1,17 @@
 // Reads the body of an IDX or NumPy file as images or as labels.
 import { product } from '../../core/arithmetic.js';
-import { sizeOf } from '../../core/shape.js';
-import { conversionNote, greyOf, RGB } from '../colour.js';
-import type { ImageSize } from '../dataset.js';
+import { RGB } from '../colour.js';
 import type { Input } from '../inputs/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
 import { roleInName } from '../part-names.js';
-import { checkLimits, checkSampleCount, type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
+import { checkLimits, checkSampleCount, type Images } from '../pixel-collector.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
+import { imageReader, shapeToRead, stridesOf } from './array-images.js';
 import type { ElementType } from './element-type.js';
 import type { Part, ReadRequest } from './format.js';
+import { chooseLabels } from './table/label-columns.js';
+import { SAMPLE_ROWS } from './table/table.js';
 
 const MIN_UNNAMED_AREA = 25;
 
@@ -31,9 +32,9 @@ export function arrayPart(array: StoredArray): Part | undefined {
   // A matrix is flat images or one-hot labels. Without a name to tell which, its width does.
   const role = roleInName(input) ?? (shape[1] >= MIN_UNNAMED_AREA ? 'images' : 'labels');
   if (shape.length === 1 || (shape.length === 2 && role === 'labels')) {
-    return { holds: 'labels', read: async () => ({ labels: await readLabels(array) }) };
+    return { holds: 'labels', read: async (request) => ({ labels: await readLabels(array, request) }) };
   }
-  return { holds: 'images', read: async (request) => ({ images: await readImages(array, request) }) };
+  return { holds: 'images', isBare: true, read: async (request) => ({ images: await readImages(array, request) }) };
 }
 
 async function readImages(stored: StoredArray, request: ReadRequest): Promise<Images> {
@@ -46,59 +47,15 @@ async function readImages(stored: StoredArray, request: ReadRequest): Promise<Im
   const array = isOneImage ? { ...stored, shape: [1, ...stored.shape] } : stored;
   const type = array.type();
   if (type.kind === 'text') refuse(where, 'It holds text where pixels belong. Save them as integers or floats.');
-  const { size, channels, steps } = imageLayout(array, wanted);
-  const shape = { ...size, channels: request.channels === RGB ? channels : 1 };
-  checkLimits(where, array.shape[0], shape);
+  const layout = { ...array, type };
+  checkLimits(where, array.shape[0], shapeToRead(where, layout, request));
   await checkLength(array);
-
-  const collector = new PixelCollector(where, 'image', array.shape[0], shape);
-  const inOrder = channels === shape.channels && steps.x === channels && !array.isFortran;
-  const isBytes = type.kind === 'unsigned' && type.bytes === 1 && inOrder;
-  const image = new Float64Array(sizeOf(shape));
-  let lostColour = false;
-  const greyAt = (view: DataView, at: number): number => {
-    const red = type.number(view, at);
-    const green = type.number(view, at + steps.channel);
-    const blue = type.number(view, at + 2 * steps.channel);
-    lostColour ||= red !== green || green !== blue;
-    return type.kind === 'float' ? greyOf(red, green, blue) : Math.round(greyOf(red, green, blue));
-  };
-  const valueAt = channels === shape.channels ? type.number : greyAt;
-  await forEachRow(array, (view, start, row) => {
-    if (isBytes) return collector.add(new Uint8Array(view.buffer, view.byteOffset + start, image.length), row);
-    for (let y = 0, i = 0; y < shape.height; y++) {
-      for (let x = 0; x < shape.width; x++) {
-        for (let c = 0; c < shape.channels; c++)
-          image[i++] = valueAt(view, start + y * steps.y + x * steps.x + c * steps.channel);
-      }
-    }
-    collector.add(image, row);
-  });
-  if (lostColour) request.note(conversionNote(request));
-  return collector.finish(request.note);
+  const reader = imageReader(where, 'image', layout, request);
+  await forEachRow(array, reader.add);
+  return reader.finish();
 }
 
-/** `steps` are the bytes from one pixel to the next along each axis. */
-function imageLayout(array: StoredArray, wanted?: ImageSize) {
-  const { shape, input } = array;
-  const strides = stridesOf(array);
-  if (shape.length === 2) {
-    const size = sizeOfRows(input.where, shape[1], wanted);
-    return { size, channels: 1, steps: { y: size.width * strides[1], x: strides[1], channel: 0 } };
-  }
-  const channelAxis = shape.length === 4 ? [3, 1].find((axis) => shape[axis] === 1 || shape[axis] === 3) : undefined;
-  if (shape.length > 3 && channelAxis === undefined) {
-    refuse(input.where, `Its shape is [${shape}]. Save [images, height, width], with 1 or 3 channels or no such axis.`);
-  }
-  const [y, x] = channelAxis === 1 ? [2, 3] : [1, 2];
-  return {
-    size: { height: shape[y], width: shape[x] },
-    channels: channelAxis ? shape[channelAxis] : 1,
-    steps: { y: strides[y], x: strides[x], channel: channelAxis ? strides[channelAxis] : 0 },
-  };
-}
-
-async function readLabels(stored: StoredArray): Promise<Labels> {
+async function readLabels(stored: StoredArray, request: ReadRequest): Promise<Labels> {
   const { where } = stored.input;
   const isRowVector = stored.shape.length === 2 && stored.shape[0] === 1 && stored.shape[1] > MAX_CLASSES;
   const array = isRowVector ? { ...stored, shape: [stored.shape[1]] } : stored;
@@ -111,15 +68,17 @@ async function readLabels(stored: StoredArray): Promise<Labels> {
   await checkLength(array);
 
   const collector = new LabelCollector(where, 'label', count);
-  const step = stridesOf(array)[1];
+  const step = stridesOf({ ...array, type })[1];
+  const cellsAt = (view: DataView, start: number): string[] =>
+    Array.from({ length: columns }, (_, column) => type.text(view, start + column * step));
+  const sample: string[][] = [];
+  if (columns > 1) {
+    const gap = Math.ceil(count / SAMPLE_ROWS);
+    await forEachRow(array, (view, start, row) => (row - 1) % gap === 0 && sample.push(cellsAt(view, start)));
+  }
+  const { labelOf } = chooseLabels(where, { width: columns, sample }, request);
   await forEachRow(array, (view, start, row) => {
-    if (columns === 1) return collector.add(type.text(view, start), row);
-    const values = Array.from({ length: columns }, (_, column) => type.number(view, start + column * step));
-    const hot = values.indexOf(1);
-    if (hot < 0 || values.some((value, column) => column !== hot && value !== 0)) {
-      refuse(`${where}, label ${row}`, 'It is not one-hot. Give each image one class: a number, or one 1 among zeros.');
-    }
-    collector.add(String(hot), row);
+    collector.add(labelOf(cellsAt(view, start), `${where}, label ${row}`), row);
   });
   return collector.finish();
 }
@@ -139,7 +98,7 @@ async function forEachRow(array: StoredArray, visit: (view: DataView, start: num
   const rowsInBlock = isFortran ? shape[0] : 1;
   const block = Buffer.allocUnsafe(rowsInBlock * product(shape.slice(1)) * array.type().bytes);
   const view = new DataView(block.buffer, block.byteOffset, block.length);
-  const [stride] = stridesOf(array);
+  const [stride] = stridesOf({ ...array, type: array.type() });
   let toSkip = offset;
   let filled = 0;
   let row = 0;
@@ -155,8 +114,4 @@ async function forEachRow(array: StoredArray, visit: (view: DataView, start: num
     }
   }
   if (row < shape[0]) refuse(input.where, `It is cut short. ${FETCH_AGAIN}`);
-}
-
-function stridesOf({ shape, isFortran, type }: StoredArray): number[] {
-  return shape.map((_, axis) => type().bytes * product(isFortran ? shape.slice(0, axis) : shape.slice(axis + 1)));
 }

@@ -13,19 +13,47 @@ export interface ReadRequest {
   /** Whether a model has settled the channels, so that no option changes them. */
   isForModel?: boolean;
   labelColumn?: string;
+  /** Whether the samples are to be classified, so that their labels do not matter and their ids do. */
+  isToPredict?: boolean;
+  /** Whether another file has labels for these images. */
+  hasLabelsApart?: boolean;
+  /** How many images there are, when their labels are read. */
+  count?: number;
   /** Tells the user how a file was understood. */
   note(text: string): void;
+}
+
+/** A table's own names for its rows. */
+export interface Ids {
+  /** Empty if it has no name. */
+  column: string;
+  values: string[];
+}
+
+/** An image's file, or its bytes in a table. */
+export interface PictureFile {
+  where: string;
+  /** For notes. */
+  name: string;
+  /** Set if any thread can read it from there. */
+  path?: string;
+  bytes(): Promise<Uint8Array>;
 }
 
 export interface Contents {
   images?: Images;
   labels?: Labels;
+  ids?: Ids;
+  /** What each image was decoded from. */
+  pictures?: PictureFile[];
 }
 
 /** One file or array of a dataset, of which only the header has been read. */
 export interface Part {
   /** Images may come with their labels. */
   holds: 'images' | 'labels';
+  /** Whether it is images alone, which may all be of one class. */
+  isBare?: boolean;
   read(request: ReadRequest): Promise<Contents>;
 }
 
@@ -36,11 +64,10 @@ export interface Format {
   load(): Promise<{ partOf(input: Input): Promise<Part | undefined> }>;
 }
 
-export interface SplitContents {
+export interface SplitContents extends Contents {
   /** The file or folder of the images. */
   where: string;
   images: Images;
-  labels?: Labels;
 }
 
 /** A dataset that has been found, and not yet read. Data that names no split is `train`. */

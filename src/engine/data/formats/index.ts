@@ -1,11 +1,15 @@
 // Formats are told by their first bytes, never by a file's name.
 import { textOf } from '../inputs/lines.js';
-import { FETCH_AGAIN } from '../refuse.js';
 import type { Format } from './format.js';
+
+const MIN_ROW_OF_PIXELS = 32;
 
 const startsWith = (pattern: RegExp) => (head: Buffer) => pattern.test(head.toString('latin1', 0, 16));
 
 export const CSV: Format = { name: 'csv', recognises: isWideTable, load: () => import('./csv/csv.js') };
+
+/** Text that holds labels and no pixels. Only its name tells it from a list of classes or a submission. */
+export const LABEL_FILE: Format = { name: 'csv', recognises: isLabelTable, load: () => import('./csv/label-file.js') };
 
 export const FORMATS: Format[] = [
   {
@@ -14,11 +18,9 @@ export const FORMATS: Format[] = [
     load: () => import('./idx.js'),
   },
   { name: 'npy', recognises: startsWith(/^\x93NUMPY/), load: () => import('./npy.js') },
+  { name: 'parquet', recognises: startsWith(/^PAR1/), load: () => import('./parquet/parquet.js') },
   CSV,
 ];
-
-/** PNG, JPEG, GIF, WebP or TIFF. */
-export const isImage = startsWith(/^(\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*)/s);
 
 /** Tells rows of pixels from a README or a list of class names: a line of at least 16 short cells. */
 function isWideTable(head: Buffer): boolean {
@@ -27,14 +29,11 @@ function isWideTable(head: Buffer): boolean {
   return /([,;\t|][^,;\t|\r\n]{0,32}){16}|( +\d[\d.e+-]*){16}/.test(text);
 }
 
-/** Why a file is no data, if it is one of the things that get saved in its place. */
-export function impostorProblem(head: Buffer): string | undefined {
-  const text = textOf(head) ?? '';
-  if (head.length === 0) return `It is empty. ${FETCH_AGAIN}`;
-  if (text.startsWith('version https://git-lfs')) return 'It is a Git LFS pointer, not the data. Run git lfs pull.';
-  if (/^\s*</.test(text)) return 'It is an HTML page, not the data. Download the file that the page links to.';
-  if (head[0] === 0x80 && head[1] <= 5)
-    return 'It is a Python pickle, which is never loaded. Save the arrays with numpy.savez.';
-  if (head.toString('latin1', 257, 262) === 'ustar') return 'It is a tar archive. Unpack it first.';
-  return undefined;
+/** Its rows are short, or one-hot. */
+function isLabelTable(head: Buffer): boolean {
+  const text = textOf(head);
+  if (text === undefined || !isWideTable(head)) return text !== undefined;
+  const rows = text.split(/[\r\n]+/).slice(1, -1);
+  const isOneHot = (row: string): boolean => row.match(/(?<![\d.+-])[1-9]|true/gi)?.length === 1;
+  return rows.length > 1 && rows.every((row) => row.length < MIN_ROW_OF_PIXELS || isOneHot(row));
 }

@@ -8,6 +8,7 @@ import { FETCH_AGAIN, refuse } from '../refuse.js';
 
 export const CHUNK_BYTES = 1 << 16;
 const HEAD_BYTES = 4096;
+export const START_BYTES = 16;
 /** Deflate cannot shrink anything further. */
 export const MAX_DEFLATE_RATIO = 1032;
 
@@ -18,6 +19,10 @@ export interface Input {
   names: string[];
   /** Its name inside a zip archive, where `names` are the archive's. */
   member?: string;
+  /** Set if it is a plain file. */
+  path?: string;
+  /** Enough of its first bytes to tell a picture, if they are at hand. */
+  start?: Buffer;
   /** The bytes from the start, unpacked. Each call starts again. */
   chunks(): AsyncIterable<Buffer>;
   /** The first few thousand of those. */
@@ -27,14 +32,17 @@ export interface Input {
 }
 
 export function fileInput(path: string, names: string[], size: number): Input {
+  const start = readAt(path, 0, START_BYTES);
   const plain: Input = {
     where: path,
+    path,
+    start,
     names,
     chunks: () => explained(path, createReadStream(path, { highWaterMark: CHUNK_BYTES })),
     head: async () => readAt(path, 0, Math.min(size, HEAD_BYTES)),
     size: async () => size,
   };
-  if (!isGzip(readAt(path, 0, 2))) return plain;
+  if (!isGzip(start)) return plain;
   // A whole gzip file ends with its unpacked size, which saves unpacking it twice.
   const statedSize = size > 4 ? readAt(path, size - 4, 4).readUInt32LE() : 0;
   return gunzipped(plain, statedSize <= size * MAX_DEFLATE_RATIO ? statedSize : undefined);
@@ -44,14 +52,16 @@ export function isGzip(head: Buffer): boolean {
   return head[0] === 0x1f && head[1] === 0x8b;
 }
 
-export function isZip(head: Buffer): boolean {
-  return ['PK\x03\x04', 'PK\x05\x06'].includes(head.toString('latin1', 0, 4));
+export function isZip({ start }: Input): boolean {
+  return ['PK\x03\x04', 'PK\x05\x06'].includes(start?.toString('latin1', 0, 4) ?? '');
 }
 
 export function gunzipped(packed: Input, statedSize?: number): Input {
   const chunks = () => unpack(packed.where, packed.chunks(), createGunzip({ chunkSize: CHUNK_BYTES }));
   return {
     ...packed,
+    path: undefined,
+    start: undefined,
     chunks,
     head: () => firstBytes(chunks()),
     async size(expected = Infinity) {
@@ -76,6 +86,11 @@ function unpack(where: string, packed: AsyncIterable<Buffer>, inflater: Transfor
 export function checkUnpackedSize(where: string, size: number): void {
   if (size <= MAX_UNPACKED_BYTES) return;
   refuse(where, `It unpacks to more than the limit of ${MAX_UNPACKED_BYTES / GIB} GiB. Use fewer samples.`);
+}
+
+/** Its path below what the user gave, for notes. */
+export function shortName({ names, member }: Input): string {
+  return names.join('/') + (member ? ` (${member})` : '');
 }
 
 export async function firstBytes(chunks: AsyncIterable<Buffer>, count = HEAD_BYTES): Promise<Buffer> {

@@ -1,8 +1,9 @@
 import { realpathSync, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { packageProblem } from '../formats/foreign.js';
 import { refuse } from '../refuse.js';
-import { fileInput, gunzipped, type Input, isGzip, isZip, readAt, refuseUnreadable } from './input.js';
+import { fileInput, gunzipped, type Input, isGzip, isZip, refuseUnreadable, START_BYTES } from './input.js';
 import { zipMembers } from './zip.js';
 
 /** What operating systems and tools leave among a user's files. */
@@ -21,15 +22,18 @@ export async function listInputs(path: string): Promise<Listing> {
   if (stats.isDirectory()) return { inputs: await walk(path, [], new Set()), isLoneFile: false };
   if (!stats.isFile()) refuse(path, 'It is a pipe or a device, which cannot be read twice. Save the data as a file.');
   const file = fileInput(path, [basename(path)], stats.size);
-  if (!isZip(readAt(path, 0, 4))) return { inputs: [file], isLoneFile: true };
+  if (!isZip(file)) return { inputs: [file], isLoneFile: true };
 
   const inputs: Input[] = [];
   for (const member of await zipMembers(file, stats.size)) {
     const names = member.member?.split('/') ?? [];
+    const problem = packageProblem(names.join('/'));
+    if (problem) refuse(path, problem);
     if (names.some((name) => LITTER.test(name))) continue;
     // An .npz file holds named arrays. Any other archive stands for a folder.
     const input = isArray(member) ? member : { ...member, names, member: undefined };
-    inputs.push(isGzip(await input.head()) ? gunzipped(input) : input);
+    const start = Buffer.from((await input.head()).subarray(0, START_BYTES));
+    inputs.push(isGzip(start) ? gunzipped(input) : { ...input, start });
   }
   return { inputs, isLoneFile: false };
 }
@@ -65,7 +69,8 @@ async function walk(folder: string, names: string[], above: Set<string>): Promis
 /** Of the archives in a folder only the arrays count: a download usually lies beside what it unpacked to. */
 async function inputsOfFile(path: string, names: string[], size: number): Promise<Input[]> {
   const file = fileInput(path, names, size);
-  return isZip(readAt(path, 0, 4)) ? (await zipMembers(file, size)).filter(isArray) : [file];
+  const arrays = isZip(file) ? (await zipMembers(file, size)).filter(isArray) : [];
+  return arrays.length > 0 ? arrays : [file];
 }
 
 function isArray({ member = '' }: Input): boolean {

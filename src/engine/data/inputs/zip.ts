@@ -1,6 +1,7 @@
 // The members of a zip archive, such as an .npz file. Each streams on its own and is checked against its CRC.
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
+import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
@@ -36,7 +37,7 @@ export async function zipMembers(archive: Input, size: number): Promise<Input[]>
     const zip = await yauzl.fromRandomAccessReaderPromise(new Reader(archive.where), size, options);
     const members: Input[] = [];
     for await (const entry of zip.eachEntry()) members.push(memberInput(archive, zip, entry));
-    return members.filter(({ member }) => !member?.endsWith('/'));
+    return members.filter(({ member }) => member && !member.endsWith('/'));
   } catch (cause) {
     refuse(archive.where, `The archive is cut short or damaged. ${FETCH_AGAIN}`, cause);
   }
@@ -45,7 +46,9 @@ export async function zipMembers(archive: Input, size: number): Promise<Input[]>
 function memberInput({ where: path, names }: Input, zip: ZipFile, entry: Entry): Input {
   const { fileNameRaw, uncompressedSize: size } = entry;
   // Many tools write UTF-8 without saying so. Names in an old code page come out wrong, but stay different.
-  const member = fileNameRaw.toString(isUtf8(fileNameRaw) ? 'utf8' : 'latin1').replaceAll('\\', '/');
+  const spelled = fileNameRaw.toString(isUtf8(fileNameRaw) ? 'utf8' : 'latin1').replaceAll('\\', '/');
+  // Some keep the ./, ../ or / of the path that they were given.
+  const member = posix.normalize(`/${spelled}`).slice(1);
   const where = `${path} (${member})`;
   const refuseDamaged = (cause?: unknown): never =>
     refuse(where, `It is damaged: its size or checksum is not what the archive states. ${FETCH_AGAIN}`, cause);

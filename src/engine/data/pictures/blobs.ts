@@ -1,5 +1,5 @@
 // Tells a drawing from the specks, shadows and table edges around it.
-import { longerSide, type Plane } from './framing.js';
+import { longerSide, type Plane } from './measures.js';
 import { type Image, mapPlane } from './planes.js';
 
 /** Connected pixels. */

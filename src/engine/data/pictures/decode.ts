@@ -1,74 +1,109 @@
-// The one picture decoder: for training images and for pictures to classify.
-import sharp, { type Sharp } from 'sharp';
+// The one way to decode a picture: for training images and for pictures to classify.
+import sharp, { type Channels, type Sharp } from 'sharp';
+import { messageOf } from '../../core/errors.js';
 import type { Shape } from '../../core/shape.js';
-import { greyOf, RGB } from '../colour.js';
-import { extentOf, median, type Plane } from './framing.js';
+import type { ImageSize } from '../dataset.js';
+import { foreignProblem } from '../formats/foreign.js';
+import { sizeText } from '../pixel-collector.js';
+import { isDeep, type Range, rangeOf, readDeep } from './deep.js';
+import { flatten, type RawPicture } from './flatten.js';
+import { isImage } from './is-image.js';
+import { decodeSmallPng } from './small-png.js';
 
-type Size = Omit<Plane, 'values'>;
+/** A file's bytes, or pixels in memory. */
+export type PictureSource = Uint8Array | RawPicture;
 
 export interface Picture extends Shape {
   /** [height, width, channels] */
   pixels: Uint8Array;
   /** Whether the file has any, also where it was decoded in grey. */
   hasColour: boolean;
+  /** As it is shown, after the turn that a camera recorded. */
+  original: ImageSize;
+  /** If it has more than 8 bits a channel: their type, and the least and the greatest value. */
+  deep?: { type: string; extremes: Range };
+}
+
+interface Decoded extends Pick<Picture, 'original' | 'deep'> {
+  raw: RawPicture;
 }
 
 /** The longer side at which a picture is examined: a pen's line in a phone photo is still a pixel or two wide. */
 const WORKING_SIDE = 640;
-const MID_GREY = 128;
+/** sharp's own limit. */
+const MOST_PIXELS = 0x3fff * 0x3fff;
 
-function open(bytes: Uint8Array): Sharp {
-  // Cameras write JPEGs with harmless flaws, which sharp would refuse by default.
-  return sharp(bytes, { ignoreIcc: true, failOn: 'error' });
+class TooLarge extends Error {}
+
+/**
+ * The picture as a viewer shows it, in 1 or 3 `channels`: stretched to `size`, or else at most `WORKING_SIDE` long.
+ * `range` is that of a deep picture, which otherwise decides by itself. An error says the cause and the remedy.
+ */
+export async function decodePicture(
+  source: PictureSource,
+  channels: number,
+  size?: ImageSize,
+  range?: Range,
+): Promise<Picture> {
+  const { raw, original, deep } =
+    source instanceof Uint8Array
+      ? await decodeFile(source, size, range).catch((cause: unknown) => explainUnread(source, cause))
+      : { raw: await resized(fromRaw(source), source, size), original: source, deep: undefined };
+  const { pixels, hasColour } = flatten(raw, channels, size === undefined);
+  return { pixels, hasColour, height: raw.height, width: raw.width, channels, original, deep };
 }
 
-/** As it is shown, after the turn that a camera recorded. */
-export async function sizeOfPicture(bytes: Uint8Array): Promise<Size> {
+/** As it is shown. Only its header is read. */
+export async function sizeOfPicture(bytes: Uint8Array): Promise<ImageSize> {
   return (await open(bytes).metadata()).autoOrient;
 }
 
-/** The picture as a viewer shows it, in 1 or 3 `channels`: stretched to `size`, or else at most `WORKING_SIDE` long. */
-export async function decodePicture(bytes: Uint8Array, channels: number, size?: Size): Promise<Picture> {
-  const resize = size
-    ? ({ height: size.height, width: size.width, fit: 'fill' } as const)
-    : ({ width: WORKING_SIDE, height: WORKING_SIDE, fit: 'inside', withoutEnlargement: true } as const);
-  const image = open(bytes).autoOrient().resize(resize).toColourspace('srgb').ensureAlpha();
+function open(bytes: Uint8Array): Sharp {
+  // Cameras write JPEGs with harmless flaws, which sharp would refuse by default.
+  return sharp(bytes, { ignoreIcc: true, failOn: 'error', limitInputPixels: false });
+}
+
+async function decodeFile(bytes: Uint8Array, size?: ImageSize, range?: Range): Promise<Decoded> {
+  const small = size && decodeSmallPng(bytes, size);
+  if (small) return { raw: small, original: { height: small.height, width: small.width } };
+  const metadata = await open(bytes).metadata();
+  const { autoOrient: original } = metadata;
+  if (original.height * original.width > MOST_PIXELS) {
+    const limit = `${Math.floor(MOST_PIXELS / 1e6)} million`;
+    throw new TooLarge(
+      `It is too large: it has ${sizeText(original)} pixels, and the limit is ${limit}. Scale it down.`,
+    );
+  }
+  const deep = isDeep(metadata) ? await readDeep(open(bytes), metadata) : undefined;
+  const inBytes = deep?.inBytes(range ?? rangeOf([deep.extremes]));
+  const raw = inBytes
+    ? await resized(fromRaw(inBytes), inBytes, size)
+    : await resized(
+        open(bytes).autoOrient(),
+        { ...original, channels: metadata.space === 'b-w' ? metadata.channels : 3 },
+        size,
+      );
+  return { raw, original, deep: deep && { type: metadata.depth, extremes: deep.extremes } };
+}
+
+function fromRaw({ pixels, height, width, channels }: RawPicture): Sharp {
+  return sharp(pixels, { raw: { height, width, channels: channels as Channels }, limitInputPixels: false });
+}
+
+/** Each step that sharp is spared saves more time than a small picture takes to decode. */
+async function resized(image: Sharp, own: Shape, size?: ImageSize): Promise<RawPicture> {
+  if (!size) image.resize({ width: WORKING_SIDE, height: WORKING_SIDE, fit: 'inside', withoutEnlargement: true });
+  else if (sizeText(size) !== sizeText(own)) image.resize({ height: size.height, width: size.width, fit: 'fill' });
+  image.toColourspace(own.channels === 1 ? 'b-w' : 'srgb');
   const { data, info } = await image.raw().toBuffer({ resolveWithObject: true });
-  return flatten(data, { height: info.height, width: info.width, channels }, size === undefined);
+  return { pixels: data, height: info.height, width: info.width, channels: info.channels };
 }
 
-/** What is transparent becomes the background that shows the drawing: white behind dark ink, else black. */
-function flatten(rgba: Uint8Array, shape: Shape, findCard: boolean): Picture {
-  const { height, width, channels } = shape;
-  const grey = new Uint8Array(height * width);
-  const alpha = new Uint8Array(height * width);
-  let shade = 0;
-  let cover = 0;
-  let hasColour = false;
-  for (let i = 0, at = 0; i < grey.length; i++, at += 4) {
-    grey[i] = Math.round(greyOf(rgba[at], rgba[at + 1], rgba[at + 2]));
-    alpha[i] = rgba[at + 3];
-    shade += grey[i] * alpha[i];
-    cover += alpha[i];
-    hasColour ||= alpha[i] > 0 && (rgba[at] !== rgba[at + 1] || rgba[at] !== rgba[at + 2]);
-  }
-  const pixels = channels === RGB ? new Uint8Array(RGB * grey.length).map((_, i) => rgba[i + ((i / RGB) | 0)]) : grey;
-  if (cover < 255 * grey.length) {
-    const card = findCard ? cardShade(grey, { values: alpha, height, width }) : undefined;
-    const backdrop = card ?? (shade < MID_GREY * cover ? 255 : 0);
-    for (let i = 0; i < pixels.length; i++) {
-      pixels[i] = Math.round(backdrop + ((pixels[i] - backdrop) * alpha[(i / channels) | 0]) / 255);
-    }
-  }
-  return { ...shape, pixels, hasColour };
-}
-
-/** What is opaque is usually the drawing. But it may be a card that is drawn on, as in a window's screenshot. */
-function cardShade(values: Uint8Array, alpha: Plane<Uint8Array>): number | undefined {
-  const extent = extentOf(alpha, MID_GREY);
-  if (!extent || extent.area < 0.75 * extent.height * extent.width) return undefined;
-  const opaque = values.filter((_, i) => alpha.values[i] > MID_GREY);
-  const shade = median(opaque);
-  const drawnOn = opaque.filter((value) => Math.abs(value - shade) > MID_GREY / 2).length > 0.001 * opaque.length;
-  return drawnOn ? shade : undefined;
+export function explainUnread(bytes: Uint8Array, cause?: unknown): never {
+  if (cause instanceof TooLarge) throw cause;
+  const head = Buffer.from(bytes.subarray(0, 512));
+  const problem = isImage(head)
+    ? `The image is cut short or damaged (${messageOf(cause).split('\n')[0].trim()}). Replace or remove it.`
+    : (foreignProblem(head) ?? 'It is no PNG, JPEG, GIF, WebP, TIFF or AVIF picture. Convert or remove it.');
+  throw new Error(problem, { cause });
 }

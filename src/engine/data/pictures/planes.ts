@@ -1,5 +1,5 @@
 // Operations on grey images.
-import type { Extent, Plane } from './framing.js';
+import type { Extent, Plane } from './measures.js';
 
 export type Image = Plane<Float32Array>;
 
@@ -21,10 +21,6 @@ export function maximumOf({ values }: Plane): number {
   let maximum = -Infinity;
   for (let i = 0; i < values.length; i++) if (values[i] > maximum) maximum = values[i];
   return maximum;
-}
-
-export function cornersOf({ values, width }: Plane): number[] {
-  return [0, width - 1, values.length - width, values.length - 1].map((at) => values[at]);
 }
 
 /** To the nearest grey level below. */

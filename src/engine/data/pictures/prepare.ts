@@ -1,9 +1,15 @@
 import { messageOf } from '../../core/errors.js';
-import { type Shape, sizeOf } from '../../core/shape.js';
-import { decodePicture, type Picture } from './decode.js';
-import type { Extent, Framing, Plane } from './framing.js';
-import { BLACK, borderOf, extentOf, longerSide, median, offCentre, shiftToCentre, strongest } from './framing.js';
-import { cornersOf, crop, type Image, invert, mapPlane, maximumOf, resize } from './planes.js';
+import { imageShape, type Shape, sizeOf } from '../../core/shape.js';
+import type { Shades } from '../dataset.js';
+import type { Images } from '../pixel-collector.js';
+import { decodePicture, type Picture, type PictureSource } from './decode.js';
+import { type Framing, offCentre, shiftToCentre } from './framing.js';
+import { type Look, shadesIn } from './look.js';
+import type { Extent, Plane } from './measures.js';
+import { BLACK, borderOf, cornersOf, extentOf, longerSide, median, strongest } from './measures.js';
+import { crop, type Image, mapPlane, maximumOf, resize } from './planes.js';
+import { fromLightOnBlack, inRange, inverted, type Reshaded, reshade, toLightOnBlack } from './reshade.js';
+import { isBlank, LIGHT_ON_BLACK, planesOf } from './shades.js';
 import { findObject, findStrokes, isPlain } from './subject.js';
 
 /** What a picture shows, as light on black: its strength, by which it is placed, and its channels. */
@@ -15,32 +21,49 @@ interface Subject {
 /** Ink whose channels differ by less than this is black or white. */
 const FAINTEST_TINT = 48;
 
-/** A picture file's bytes as a model's input. Without a `framing` it is resized whole, as a folder's training images are. */
-export async function preparePicture(bytes: Uint8Array, shape: Shape, framing?: Framing): Promise<Picture> {
-  const picture = await decoded(bytes, shape.channels, framing ? undefined : shape);
+/** A picture as a model's input. Without a framing, or unless it `mayChange`, it is resized whole. */
+export async function preparePicture(
+  source: PictureSource,
+  model: Shape & Look,
+  mayChange = true,
+): Promise<Reshaded & { hasColour: boolean }> {
+  const [shape, shades] = [imageShape(model), shadesIn(model)];
+  const framing = mayChange ? model.framing : undefined;
+  const picture = await decodePicture(source, shape.channels, framing ? undefined : shape).catch((cause: unknown) => {
+    throw new Error(`It cannot be read as a picture. ${messageOf(cause)}`, { cause });
+  });
+  const { hasColour } = picture;
+  const isEmpty = planesOf(picture).every(isPlain) || (shades?.hasBlankClass && isBlank(picture.pixels, shades));
+  if (!isEmpty && !framing) return { ...reshade(picture, shades, mayChange), hasColour };
+  const pixels = isEmpty || !framing ? undefined : framed(picture, shape, framing, shades ?? LIGHT_ON_BLACK);
+  if (pixels) return { pixels, hasColour };
+
+  if (!shades?.hasBlankClass) {
+    throw new Error('The picture is blank. Check that it is the right file, and that the drawing stands out.');
+  }
+  const background = framing ? (shades.background ?? [0]) : mayChange && shades.ground && shades.background;
+  const blank = background && new Uint8Array(sizeOf(shape)).map((_, i) => background[i % background.length]);
+  return { pixels: blank || picture.pixels, hasColour };
+}
+
+/** Undefined if the picture has no subject. */
+function framed(picture: Picture, shape: Shape, framing: Framing, shades: Shades): Uint8Array | undefined {
   const { pixels, channels } = picture;
-  if (planesOf(picture).every(isPlain)) throw blank();
-  if (!framing) return picture;
+  if (picture.height === shape.height && picture.width === shape.width) {
+    // A sample of the dataset is left alone, and so is a grey one's negative but for the shades.
+    const forms = channels === 1 || !picture.hasColour ? [pixels, inverted(picture)] : [pixels];
+    const sample = forms
+      .map((form) => inRange({ ...shape, pixels: form }, shades))
+      .find((form) => isFramed({ ...shape, pixels: form }, framing, shades));
+    if (sample) return sample;
+  }
   const [brightest, darkest] = [Math.max, Math.min].map((pick) => ({
     ...picture,
     values: strongest(pixels, channels, pick),
   }));
-  if (picture.height === shape.height && picture.width === shape.width) {
-    // A sample of the dataset is left alone, and so is a grey one's negative but for the shades.
-    if (isFramed(brightest, framing)) return picture;
-    const isGrey = channels === 1 || !picture.hasColour;
-    if (isGrey && isFramed(invert(darkest), framing)) return { ...picture, pixels: pixels.map((value) => 255 - value) };
-  }
   const contrast = median(borderOf(darkest)) > 255 - median(borderOf(brightest)) ? darkest : brightest;
   const subject = (framing.subject === 'strokes' ? strokesIn : objectIn)(picture, contrast);
-  if (!subject) throw blank();
-  return { ...picture, ...shape, pixels: frame(subject, shape, framing) };
-}
-
-function planesOf({ pixels, height, width, channels }: Picture): Plane[] {
-  return Array.from({ length: channels }, (_, channel) => {
-    return { values: new Uint8Array(height * width).map((_, i) => pixels[i * channels + channel]), height, width };
-  });
+  return subject && fromLightOnBlack({ ...shape, pixels: frame(subject, shape, framing) }, shades);
 }
 
 /** The strokes get the colour of the pen: that of the pixels that stand out most from the paper. */
@@ -68,7 +91,9 @@ function objectIn(picture: Picture, contrast: Plane): Subject | undefined {
   return { strength, planes: planesOf(picture).map((plane) => mapPlane(crop(plane, strength), relit)) };
 }
 
-function isFramed(picture: Plane, { subject, box, centre }: Framing): boolean {
+/** Whether an image of the model's size is framed like the training images. */
+export function isFramed(image: Images, { subject, box, centre }: Framing, shades: Shades): boolean {
+  const picture = { ...image, values: strongest(toLightOnBlack(image, shades), image.channels, Math.max) };
   const extent = extentOf(picture, BLACK);
   if (!extent || longerSide(extent) < 0.7 * box || longerSide(extent) > 1.1 * box) return false;
   // An object may be dim and reach all four sides, but it leaves a corner free.
@@ -90,15 +115,4 @@ function frame({ strength: subject, planes }: Subject, size: Shape, { box, centr
   const placed = planes.map((plane) => crop(resize(plane, { height, width }), { top, left, ...size }).values);
   const valueAt = (i: number): number => placed[i % size.channels][Math.floor(i / size.channels)];
   return new Uint8Array(sizeOf(size)).map((_, i) => Math.min(255, Math.round(valueAt(i) * gain)));
-}
-
-function blank(): Error {
-  return new Error('The picture is blank. Check that it is the right file, and that the drawing stands out.');
-}
-
-function decoded(...picture: Parameters<typeof decodePicture>): ReturnType<typeof decodePicture> {
-  return decodePicture(...picture).catch((cause: unknown) => {
-    const reason = picture[0].length === 0 ? 'the file is empty' : messageOf(cause).split('\n')[0].trim();
-    throw new Error(`It cannot be read as a picture (${reason}). Save it again as PNG or JPEG.`, { cause });
-  });
 }

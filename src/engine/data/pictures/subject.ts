@@ -1,9 +1,9 @@
 // Finds a picture's subject, as light on black. Each function returns undefined for a picture that has none.
 
 import { keepDrawing } from './blobs.js';
-import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane } from './framing.js';
+import { BLACK, borderOf, cornersOf, type Extent, extentOf, longerSide, median, type Plane } from './measures.js';
 import type { Image, Rectangle } from './planes.js';
-import { cornersOf, crop, dilate, erode, invert, lowerQuartile, mapPlane, maximumOf } from './planes.js';
+import { crop, dilate, erode, invert, lowerQuartile, mapPlane, maximumOf } from './planes.js';
 
 /** Grey levels. Anything fainter is the grain of the paper. */
 const FAINTEST_INK = 20;

@@ -16,15 +16,24 @@ import { namedTensors, type TrainedModel } from '../trained-model.js';
 import { layerThatThrew, observeFailures } from './blame.js';
 import { checkNumbers, checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
-import { readModelJson } from './model-json.js';
+import { type ReadModel, readModelJson } from './model-json.js';
 import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
-import { currentValues, observeInitializers, seededValues } from './starting-weights.js';
+import { takeOwnScaling } from './preprocessing.js';
+import { currentValues, observeInitializers, seededValues, seemsFresh, wasSet } from './starting-weights.js';
 
 type UserModel = Omit<Model, 'learningRate'>;
 
 const MODULE_EXTENSIONS = ['.ts', '.mts', '.cts', '.js', '.mjs', '.cjs'];
 const FORMS = `${BUILT_IN_NAMES}, a .ts or .js module, or a tfjs model.json`;
-const UNKNOWN_CLASS_REMEDY = "If it is your own, pass it to tf.serialization.registerClass in the model's module";
+const REBUILD = 'which cannot be trained here. Write its layers as a tfjs model, in a .ts or .js module';
+const FOREIGN_MODELS: [extension: RegExp, problem: string][] = [
+  [/\.(h5|hdf5)$/i, 'a Keras model. Make a model.json of it with tensorflowjs_converter --input_format keras'],
+  [/\.keras$/i, 'a Keras model. Save it as .h5, and convert that with tensorflowjs_converter --input_format keras'],
+  [/\.(pt|pth|ckpt)$/i, `a PyTorch file, ${REBUILD}`],
+  [/\.(onnx|tflite|pb)$/i, `a model for inference only, ${REBUILD}`],
+];
+const UNKNOWN_CLASS_REMEDY =
+  "If it is Keras's, save the model without it. If it is your own, give a module that passes it to tf.serialization.registerClass";
 
 export async function loadUserModel(source: ModelSource, task: Task, seed: number): Promise<UserModel> {
   if (typeof source === 'function') {
@@ -43,8 +52,8 @@ export async function loadUserModel(source: ModelSource, task: Task, seed: numbe
       const model = await runBuilder(tf, await importBuilder(path), task);
       return describe(tf, model, task, { name: basename(path), seed, renumber: true, module: path });
     }
-    const model = await readModelJson(tf, path);
-    return describe(tf, model, task, { name: basename(path), seed }).finally(() => model.dispose());
+    const { model, ...saved } = await readModelJson(tf, path);
+    return describe(tf, model, task, { name: basename(path), seed, saved }).finally(() => model.dispose());
   });
 }
 
@@ -72,8 +81,9 @@ function modelFile(source: string): string {
     return inside ?? invalid(`The folder ${source} has no model.json. Use ${FORMS}.`);
   }
   if ([...MODULE_EXTENSIONS, '.json'].includes(extname(path).toLowerCase())) return path;
+  const known = FOREIGN_MODELS.find(([extension]) => extension.test(path))?.[1];
   return invalid(
-    `${source} is not a kind of model that can be read. Use ${FORMS}, which tensorflowjs_converter makes.`,
+    `${source} is ${known ?? `not a kind of model that can be read. Use ${FORMS}, which tensorflowjs_converter makes`}.`,
   );
 }
 
@@ -83,6 +93,7 @@ interface Origin {
   seed?: number;
   renumber?: boolean;
   module?: string;
+  saved?: Omit<ReadModel, 'model'>;
 }
 
 async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: Origin): Promise<UserModel> {
@@ -99,6 +110,7 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
   checkTrainable(model);
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
+  const scaling = takeOwnScaling(topology, input.channels);
   const plan = readPlan(topology, input);
   const tensors =
     'tensors' in plan ? plan.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
@@ -113,7 +125,9 @@ async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: O
     weights.set(values, spec.offset);
   }
   if ('unsupported' in plan) await checkRuns(tf, topology, namedTensors(tensors, weights), input);
-  return { name, topology, input, tensors, weights, plan, layerModule: custom && module };
+  const wasGivenWeights = seed === undefined || [...variablesOf(model).values()].some(wasSet);
+  const expects = { notes: [], ...origin.saved, scaling, isTrained: wasGivenWeights && !seemsFresh(tensors, weights) };
+  return { name, topology, input, tensors, weights, plan, layerModule: custom && module, expects };
 }
 
 /** tfjs does not save that a nested model or a single weight is frozen, so that is added. */

@@ -4,16 +4,22 @@ import { dirname, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { product } from '../../core/arithmetic.js';
 import { messageOf } from '../../core/errors.js';
+import type { Normalization } from '../../core/values.js';
 import { decodeText } from '../../files/text.js';
 import { checkConnected } from '../graph.js';
-import type { Topology } from '../model.js';
+import type { Expectations, Topology } from '../model.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';
+import { withoutKerasPreprocessing } from './preprocessing.js';
 
 const BYTES: Record<string, number> = { float32: 4, int32: 4, float16: 2, uint16: 2, uint8: 1, bool: 1 };
 
+export interface ReadModel extends Pick<Expectations, 'normalization' | 'notes'> {
+  model: tfjs.LayersModel;
+}
+
 /** The file may also be a bare topology, or have no weights. The caller disposes of the model. */
-export async function readModelJson(tf: Tfjs, path: string): Promise<tfjs.LayersModel> {
+export async function readModelJson(tf: Tfjs, path: string): Promise<ReadModel> {
   const file = parse(await readFile(path));
   const wrapped = file?.modelTopology ?? file;
   if (file?.format === 'graph-model' || wrapped?.node) {
@@ -25,14 +31,31 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<tfjs.Layers
   }
   const topology = fromKeras(saved);
   checkConnected(topology);
-  const model = await tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
+  const groups: tfjs.io.WeightsManifestConfig = file.weightsManifest ?? [];
+  const weights: tfjs.NamedTensorMap = {};
+  let model: tfjs.LayersModel | undefined;
   try {
+    for (const group of groups) Object.assign(weights, await readGroup(tf, dirname(path), group.paths, group.weights));
+    const entries = groups.flatMap((group) => group.weights).filter(({ group }) => group !== 'optimizer');
+    const unused = new Set(entries.map(({ name }) => name));
+    const names = [...unused];
+    const take = (name: string): tfjs.Tensor | undefined => {
+      const found = savedName(name, names);
+      if (found !== undefined) unused.delete(found);
+      return found === undefined ? undefined : weights[found];
+    };
+    const notes = withoutKerasPreprocessing(topology, (name) => take(name)?.dataSync());
+    model = await tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
     checkNothingDropped(topology, topologyOf(model));
-    if (file.weightsManifest?.length) await loadWeights(tf, model, file.weightsManifest, dirname(path));
-    return model;
+    if (groups.length === 0) return { model, notes };
+    assignWeights(model, take);
+    if (unused.size > 0) throw new Error(`no layer takes its weight ${[...unused][0]}`);
+    return { model, notes, normalization: savedNormalization(file.userDefinedMetadata?.mnistTrain?.normalization) };
   } catch (error) {
-    model.dispose();
+    model?.dispose();
     throw error;
+  } finally {
+    tf.dispose(weights);
   }
 }
 
@@ -44,26 +67,22 @@ function parse(bytes: Buffer) {
   }
 }
 
-async function loadWeights(tf: Tfjs, model: tfjs.LayersModel, groups: tfjs.io.WeightsManifestConfig, folder: string) {
-  const saved: tfjs.NamedTensorMap = {};
-  try {
-    for (const { paths, weights } of groups) Object.assign(saved, await readGroup(tf, folder, paths, weights));
-    const entries = groups.flatMap(({ weights }) => weights).filter(({ group }) => group !== 'optimizer');
-    const names = entries.map(({ name }) => name);
-    const unused = new Set(names);
-    for (const [name, variable] of variablesOf(model)) {
-      const found = savedName(name, names);
-      if (found === undefined) throw new Error(`its weights have no ${name}`);
-      if (String(saved[found].shape) !== String(variable.shape)) {
-        throw new Error(`its weight ${found} has the shape [${saved[found].shape}], not [${variable.shape}]`);
-      }
-      (variable.read() as tfjs.Variable).assign(saved[found]);
-      unused.delete(found);
+function assignWeights(model: tfjs.LayersModel, take: (name: string) => tfjs.Tensor | undefined): void {
+  for (const [name, variable] of variablesOf(model)) {
+    const saved = take(name);
+    if (!saved) throw new Error(`its weights have no ${name}`);
+    if (String(saved.shape) !== String(variable.shape)) {
+      throw new Error(`its weight ${name} has the shape [${saved.shape}], not [${variable.shape}]`);
     }
-    if (unused.size > 0) throw new Error(`no layer takes its weight ${[...unused][0]}`);
-  } finally {
-    tf.dispose(saved);
+    (variable.read() as tfjs.Variable).assign(saved);
   }
+}
+
+function savedNormalization(saved?: Normalization): Normalization | undefined {
+  const isSound = ({ mean, std }: Normalization): boolean => Number.isFinite(mean) && Number.isFinite(std) && std > 0;
+  if (!saved || ([saved, ...(saved.byChannel ?? [])].every(isSound) && (saved.byChannel?.length ?? 3) === 3))
+    return saved;
+  throw new Error('the normalization in its userDefinedMetadata is damaged');
 }
 
 async function readGroup(tf: Tfjs, folder: string, paths: string[], weights: tfjs.io.WeightsManifestEntry[]) {

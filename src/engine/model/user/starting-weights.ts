@@ -1,7 +1,7 @@
 // tfjs's initializers draw from Math.random, so what they drew is drawn again here from the run's seed.
 import type * as tfjs from '@tensorflow/tfjs';
 import { glorotNormal, glorotUniform, weightKey } from '../initial-weights.js';
-import type { TensorSpec } from '../plan.js';
+import { type TensorSpec, valuesOf } from '../plan.js';
 import type { Tfjs } from './layers-model.js';
 
 type Initializer = ReturnType<Tfjs['initializers']['zeros']>;
@@ -44,4 +44,15 @@ export function seededValues(variable: tfjs.LayerVariable, spec: TensorSpec, see
 
 export function currentValues(variable: tfjs.LayerVariable): Float32Array {
   return Float32Array.from(variable.read().dataSync());
+}
+
+/** Whether it has other values than its initializer gave it. */
+export function wasSet(variable: tfjs.LayerVariable): boolean {
+  return origins.get(variable)?.dataId !== variable.read().dataId;
+}
+
+/** Biases and other vectors start as one value throughout, and do not stay so for a step. */
+export function seemsFresh(tensors: TensorSpec[], weights: Float32Array): boolean {
+  const vectors = tensors.filter(({ shape }) => shape.length === 1).map((spec) => valuesOf(spec, weights));
+  return vectors.length > 0 && vectors.every((values) => values.every((value) => value === values[0]));
 }

@@ -30,12 +30,17 @@ export function cellsOf(line: string, delimiter: string): string[] {
   return cells;
 }
 
-/** Fills `values` with each cell's number or NaN. Returns the count of cells, and the text of cell `textColumn`. */
-export function scanRow(line: string, delimiter: string, values: Float64Array, textColumn = -1) {
+/** Counts the cells, and fills `values` with each one's number or NaN, and `texts` where `isText` is set. */
+export function scanRow(
+  line: string,
+  delimiter: string,
+  values: Float64Array,
+  isText: Uint8Array,
+  texts: string[],
+): number {
   const stop = delimiter.charCodeAt(0);
   const { length } = line;
   let count = 0;
-  let text = '';
   for (let start = 0; start <= length; count++) {
     // Nearly every cell is plain digits, perhaps with a fraction, and is read in place.
     let at = start;
@@ -48,17 +53,17 @@ export function scanRow(line: string, delimiter: string, values: Float64Array, t
       else if (code !== stop && point < 0 && at > start && (code === POINT || code === COMMA)) point = at;
       else break;
     }
-    if (at > start && at - start < POWERS_OF_TEN.length && (at === length || code === stop) && count !== textColumn) {
+    if (at > start && at - start < POWERS_OF_TEN.length && (at === length || code === stop) && isText[count] !== 1) {
       values[count] = point < 0 ? digits : digits / POWERS_OF_TEN[at - point - 1];
     } else {
       at = cellEnd(line, start, delimiter);
       const cell = unquoted(line.slice(start, at));
       values[count] = numberIn(cell);
-      if (count === textColumn) text = cell;
+      if (isText[count] === 1) texts[count] = cell;
     }
     start = at + 1;
   }
-  return { count, text };
+  return count;
 }
 
 function cellEnd(line: string, start: number, delimiter: string): number {

@@ -1,13 +1,11 @@
 // A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
-import { imageShape } from '../../../core/shape.js';
 import type { Input } from '../../inputs/input.js';
 import { forEachLine } from '../../inputs/lines.js';
-import { LabelCollector } from '../../labels.js';
-import { PixelCollector } from '../../pixel-collector.js';
 import { quote, refuse } from '../../refuse.js';
 import type { Contents, Part, ReadRequest } from '../format.js';
+import { chooseColumns } from '../table/columns.js';
+import { RowCollector } from '../table/row-collector.js';
 import { cellsOf, isBlank, scanRow, tidy } from './cells.js';
-import { chooseColumns } from './columns.js';
 import { survey } from './survey.js';
 
 export async function partOf(input: Input): Promise<Part> {
@@ -21,8 +19,10 @@ async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
   const { delimiter, width, header, firstLine, rows } = table;
   const columns = chooseColumns(where, table, request);
   const pixelColumns = Int32Array.from(columns.pixels);
-  const images = new PixelCollector(where, 'row', rows, imageShape(columns.size));
-  const labels = columns.label === undefined ? undefined : new LabelCollector(where, 'row', rows);
+  const collector = new RowCollector(where, table, columns, rows, request);
+  const isText = new Uint8Array(width);
+  for (const column of collector.textColumns) isText[column] = 1;
+  const texts = new Array<string>(width).fill('');
   const values = new Float64Array(width);
   const image = new Float64Array(pixelColumns.length);
   const changed = (): never => refuse(where, 'It changed while it was read. Try again when it is complete.');
@@ -32,7 +32,7 @@ async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
     if (row < firstLine || isBlank(raw)) return;
     if (++rowsRead > rows) changed();
     const line = tidy(raw, delimiter);
-    const { count, text } = scanRow(line, delimiter, values, columns.label);
+    const count = scanRow(line, delimiter, values, isText, texts);
     if (count < width || (count > width && !isPadded(line, delimiter, count - width))) {
       const others = header ? 'the header has' : 'other rows have';
       refuse(`${where}, row ${row}`, `It has ${count} cells, where ${others} ${width}. Mend or remove the row.`);
@@ -41,11 +41,10 @@ async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
       image[i] = values[pixelColumns[i]];
       if (Number.isNaN(image[i])) refuseCell(`${where}, row ${row}`, cellsOf(line, delimiter), pixelColumns[i], header);
     }
-    images.add(image, row);
-    labels?.add(text, row);
+    collector.add(image, texts, row);
   });
   if (rowsRead < rows) changed();
-  return { images: images.finish(request.note), labels: labels?.finish() };
+  return collector.finish();
 }
 
 /** Whether the line ends in `count` empty cells, as a spreadsheet may leave them. */

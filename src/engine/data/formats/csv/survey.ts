@@ -4,29 +4,25 @@ import type { Input } from '../../inputs/input.js';
 import { forEachLine } from '../../inputs/lines.js';
 import { checkSampleCount } from '../../pixel-collector.js';
 import { refuse } from '../../refuse.js';
+import { SAMPLE_ROWS, type Table } from '../table/table.js';
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
 
 /** A comma comes late, as it may be a decimal one. */
-const DELIMITERS = ['\t', ';', '|', ',', ' '];
+export const DELIMITERS = ['\t', ';', '|', ',', ' '];
 const MIN_COLUMNS = 4;
 const OPENING_LINES = 32;
-const SAMPLE_ROWS = 200;
 
 interface Line {
   text: string;
   number: number;
 }
 
-export interface Survey {
+/** Its `width` leaves out empty cells that end every row. */
+export interface Survey extends Table {
   delimiter: string;
-  /** Cells in a row, without empty ones that end every row. */
-  width: number;
-  header?: string[];
   /** The line that the rows start at, and how many there are. */
   firstLine: number;
   rows: number;
-  /** The cells of rows from all over the file, which may be sorted by label. */
-  sample: string[][];
 }
 
 export async function survey(input: Input, note: (text: string) => void): Promise<Survey> {
@@ -73,7 +69,7 @@ function filledWidth(cells: string[]): number {
 }
 
 /** The most common width; of equally common ones, the greatest. */
-function usualWidth(rows: string[][]): number {
+export function usualWidth(rows: string[][]): number {
   const widths = rows.map(filledWidth);
   const timesSeen = (width: number): number => widths.filter((other) => other === width).length;
   return [...new Set(widths)].sort((a, b) => timesSeen(b) - timesSeen(a) || b - a)[0] ?? 0;

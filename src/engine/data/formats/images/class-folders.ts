@@ -1,18 +1,11 @@
 // A folder of images for each class, perhaps under train/, val/ and test/.
-import { imageShape } from '../../../core/shape.js';
 import type { Split } from '../../../core/values.js';
-import { conversionNote, RGB } from '../../colour.js';
-import type { ImageSize } from '../../dataset.js';
-import type { Input } from '../../inputs/input.js';
+import { type Input, shortName } from '../../inputs/input.js';
 import { compareNames, LabelCollector } from '../../labels.js';
-import { MAX_SIDE } from '../../limits.js';
 import { SPLITS, splitInName } from '../../part-names.js';
-import { allocateImages, sizeText } from '../../pixel-collector.js';
 import { listOf, refuse } from '../../refuse.js';
 import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
-import { decodeImage, sizeOfImage } from './read-image.js';
-
-const DECODED_AT_ONCE = 16;
+import { pictureFile, readPictures } from './read-pictures.js';
 
 interface ImageFile {
   input: Input;
@@ -27,34 +20,58 @@ export function readersOf(path: string, inputs: Input[], note: (text: string) =>
   }));
   const files = unwrap(all.filter(({ folders }) => folders.length > 0));
   // A class may be called train. A split has folders of its own.
-  const hasSplits = files.some(({ folders }) => folders.length > 1 && splitInName(folders[0]));
+  const isInSplit = ({ folders }: ImageFile): boolean => folders.length > 1 && splitInName(folders[0]) !== undefined;
+  const splitFiles = files.filter(isInSplit);
+  const others = files.filter((file) => !isInSplit(file));
+  const hasTraining = splitFiles.some(({ folders }) => splitInName(folders[0]) === 'train');
+  const training = hasTraining ? filesOfSplit(path, splitFiles, 'train') : classesAmong(unwrap(others), note);
+  if (!hasTraining && training.length > 0 && splitFiles.length > 0) {
+    note(`The class folders beside ${splitFiles[0].folders[0]}/ are the training split`);
+  }
 
   const readers: SplitReaders = {};
   const used = new Set<Input>();
   for (const split of SPLITS) {
-    const inSplit = hasSplits ? filesOfSplit(path, files, split) : split === 'train' ? unlessSplits(files) : [];
+    const inSplit = split === 'train' ? training : filesOfSplit(path, splitFiles, split);
     for (const { input } of inSplit) used.add(input);
-    if (inSplit.length > 0) readers[split] = (request) => readImages(path, inSplit, request);
+    if (inSplit.length > 0) readers[split] = async (request) => readImages(path, inSplit, request);
   }
   if (used.size === 0)
     refuse(path, 'No image is in a folder of its class. Make a folder for each class, and give the one above.');
-  const skipped = inputs.filter((input) => !used.has(input)).map(({ names }) => names.join('/'));
+  const skipped = inputs.filter((input) => !used.has(input)).map(shortName);
   if (skipped.length > 0) note(`Skipped, as they are in no class's folder: ${listOf(skipped, 3)}`);
   return readers;
 }
 
 function filesOfSplit(path: string, files: ImageFile[], split: Split): ImageFile[] {
-  const inSplit = files.filter(({ folders }) => folders.length > 1 && splitInName(folders[0]) === split);
-  const tops = [...new Set(inSplit.map(({ folders }) => folders[0]))];
+  const inSplit = files.filter(({ folders }) => splitInName(folders[0]) === split);
+  const tops = topsOf(inSplit);
   if (tops.length > 1)
     refuse(path, `Any of ${listOf(tops)} could be the ${split} split. Give \`data\` and \`validData\` one each.`);
   return unlessSplits(unwrap(inSplit));
 }
 
-/** Images that lie straight in train/ and test/ have no labels. */
+/** Images that lie straight in train/ and test/ have no labels. Those in test1/ and test2/ have. */
 function unlessSplits(files: ImageFile[]): ImageFile[] {
-  const tops = new Set(files.map(({ folders }) => folders[0]));
-  return [...tops].every(splitInName) ? [] : files;
+  const splits = topsOf(files).map(splitInName);
+  return splits.every(Boolean) && new Set(splits).size === splits.length ? [] : files;
+}
+
+/** Beside the classes 0 to 9, test/ holds unlabelled images. Beside words it may be one more word. */
+function classesAmong(all: ImageFile[], note: (text: string) => void): ImageFile[] {
+  const files = unlessSplits(all);
+  const tops = topsOf(files);
+  const doubtful = tops.filter((name) => splitInName(name) && splitInName(name) !== 'train');
+  const classes = tops.filter((name) => !doubtful.includes(name));
+  if (doubtful.length === 0 || classes.length === 0) return files;
+  if (classes.every((name) => /^(\d+|.)$/u.test(name)))
+    return files.filter(({ folders }) => classes.includes(folders[0]));
+  note(`${listOf(doubtful)} is taken for a class. If it holds images of all classes, move it away`);
+  return files;
+}
+
+function topsOf(files: ImageFile[]): string[] {
+  return [...new Set(files.map(({ folders }) => folders[0]))];
 }
 
 /** Drops outer folders that hold everything, as an unpacked archive leaves them. */
@@ -64,20 +81,16 @@ function unwrap(files: ImageFile[]): ImageFile[] {
   return isWrapped ? unwrap(files.map(({ input, folders }) => ({ input, folders: folders.slice(1) }))) : files;
 }
 
-async function readImages(path: string, unordered: ImageFile[], request: ReadRequest): Promise<SplitContents> {
+function readImages(path: string, unordered: ImageFile[], request: ReadRequest): Promise<SplitContents> {
   const files = inNumberOrder(unordered);
   const labels = new LabelCollector(path, 'image', files.length);
   for (const [row, { folders }] of files.entries()) labels.add(folders[0], row + 1, folders[0]);
-
-  const size = request.size ?? (await usualSize(files, request.note));
-  const images = allocateImages(path, files.length, imageShape({ ...size, channels: request.channels }));
-  const haveColour = await inBatches(files, async ({ input }, row) => {
-    const { pixels, hasColour } = await decodeImage(input, images);
-    images.pixels.set(pixels, row * pixels.length);
-    return hasColour;
-  });
-  if (haveColour.includes(true) !== (images.channels === RGB)) request.note(conversionNote(request));
-  return { where: path, images, labels: labels.finish() };
+  return readPictures(
+    path,
+    files.map(({ input }) => pictureFile(input)),
+    labels.finish(),
+    request,
+  );
 }
 
 /**
@@ -85,46 +98,19 @@ async function readImages(path: string, unordered: ImageFile[], request: ReadReq
  * the order of the table they came from, and files that each class numbers for itself take turns.
  */
 function inNumberOrder(files: ImageFile[]): ImageFile[] {
-  const numbersOf = ({ input }: ImageFile): string[] => input.names[input.names.length - 1].match(/\d+/g) ?? [];
+  const numbers = files.map(({ input }) => input.names[input.names.length - 1].match(/\d+/g) ?? []);
   // The number that counts is the one that varies most within a class: 17 in both 3_17.png and 17_3.png.
   const variety = (place: number): number =>
-    new Set(files.map((file) => `${file.folders[0]}/${numbersOf(file)[place]}`)).size;
+    new Set(files.map((file, row) => `${file.folders[0]}/${numbers[row][place]}`)).size;
   const varieties = [0, 1, 2].map(variety);
   const place = varieties.indexOf(Math.max(...varieties));
 
   const turns = new Map<string, number>();
-  const keyed = files.map((file) => {
+  const keyed = files.map((file, row) => {
     const turn = turns.get(file.folders[0]) ?? 0;
     turns.set(file.folders[0], turn + 1);
-    return { file, number: Number(numbersOf(file)[place] ?? turn) };
+    return { file, number: Number(numbers[row][place] ?? turn) };
   });
   keyed.sort((a, b) => a.number - b.number || compareNames(a.file.folders[0], b.file.folders[0]));
   return keyed.map(({ file }) => file);
-}
-
-/** The most common size, scaled down to the limit if need be. */
-async function usualSize(files: ImageFile[], note: (text: string) => void): Promise<ImageSize> {
-  const votes = new Map<string, ImageSize & { count: number }>();
-  for (const { height, width } of await inBatches(files, ({ input }) => sizeOfImage(input))) {
-    const key = sizeText({ height, width });
-    votes.set(key, { height, width, count: (votes.get(key)?.count ?? 0) + 1 });
-  }
-  const [usual] = [...votes.values()].sort((a, b) => b.count - a.count);
-  const scale = Math.min(1, MAX_SIDE / Math.max(usual.height, usual.width));
-  const [height, width] = [usual.height, usual.width].map((side) => Math.max(1, Math.round(side * scale)));
-  if (votes.size > 1 || scale < 1)
-    note(`Images are resized to ${sizeText({ height, width })}; \`imageSize\` sets another size`);
-  return { height, width };
-}
-
-async function inBatches<Result>(
-  files: ImageFile[],
-  work: (file: ImageFile, row: number) => Promise<Result>,
-): Promise<Result[]> {
-  const results: Result[] = [];
-  for (let first = 0; first < files.length; first += DECODED_AT_ONCE) {
-    const batch = files.slice(first, first + DECODED_AT_ONCE);
-    results.push(...(await Promise.all(batch.map((file, index) => work(file, first + index)))));
-  }
-  return results;
 }

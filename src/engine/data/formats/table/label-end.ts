@@ -1,7 +1,7 @@
 // Without a name to go by, the label is the first column or the last. The other end is a corner pixel, which
 // behaves like the pixel beside it, where a label does not. Anything less clear than that is left to the user.
 import { refuse } from '../../refuse.js';
-import { numberIn } from './cells.js';
+import { numberIn } from '../csv/cells.js';
 
 /** A column with one value in this share of its rows is background. */
 const BACKGROUND_SHARE = 0.85;
@@ -36,6 +36,13 @@ export function checkNamedEnd(where: string, sample: string[][], columns: number
   if (!named.isPixel || named.usualShare < BACKGROUND_SHARE || other.usualShare >= BACKGROUND_SHARE) return;
   const doubt = `the header says column ${label + 1}, but that looks like a pixel, and column ${other.column + 1} like labels`;
   refuse(where, `The label column is ambiguous: ${doubt}. Mend the header, or give \`labelColumn\`.`);
+}
+
+/** Whether `pixels` end in pixels on both sides, and the field `beside` them is none. */
+export function isFieldBeside(sample: string[][], pixels: number[], beside: number): boolean {
+  const withField = beside < pixels[0] ? [beside, ...pixels] : [beside, ...pixels.toReversed()];
+  const [field] = endsOf(sample, withField);
+  return endsOf(sample, pixels).every(({ isPixel }) => isPixel) && !field.isPixel;
 }
 
 /** The one of `columns`' two ends that holds the labels. */

@@ -1,0 +1,40 @@
+// Decodes some of a set's pictures. Worker threads run this module, and for a small set the main thread does.
+import { readFileSync } from 'node:fs';
+import { messageOf } from '../../../core/errors.js';
+import { sizeOf } from '../../../core/shape.js';
+import { decodePicture, explainUnread, type Picture } from '../../pictures/decode.js';
+import type { Range } from '../../pictures/deep.js';
+import { isImage } from '../../pictures/is-image.js';
+import type { Images } from '../../pixel-collector.js';
+
+/** Enough to keep sharp's threads busy. */
+const AT_ONCE = 16;
+
+export interface Batch {
+  /** In shared memory. */
+  images: Images;
+  /** Each `source` is a file's path or its bytes, and `row` is its place among the images. */
+  files: { source: string | Uint8Array; row: number; range?: Range }[];
+}
+
+export type Outcome =
+  (Pick<Picture, 'hasColour' | 'original' | 'deep'> & { problem?: undefined }) | { problem: string };
+
+export default async function decodeBatch({ images, files }: Batch): Promise<Outcome[]> {
+  const decode = async ({ source, row, range }: Batch['files'][number]): Promise<Outcome> => {
+    try {
+      const bytes = typeof source === 'string' ? readFileSync(source) : source;
+      if (!isImage(bytes)) explainUnread(bytes);
+      const { pixels, hasColour, original, deep } = await decodePicture(bytes, images.channels, images, range);
+      images.pixels.set(pixels, row * sizeOf(images));
+      return { hasColour, original, deep };
+    } catch (error) {
+      return { problem: messageOf(error) };
+    }
+  };
+  const outcomes: Outcome[] = [];
+  for (let first = 0; first < files.length; first += AT_ONCE) {
+    outcomes.push(...(await Promise.all(files.slice(first, first + AT_ONCE).map(decode))));
+  }
+  return outcomes;
+}

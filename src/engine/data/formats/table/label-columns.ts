@@ -1,0 +1,48 @@
+// Finds the label among a sample's other fields, where there are no pixels to tell it from.
+import { listOf, refuse } from '../../refuse.js';
+import { numberIn } from '../csv/cells.js';
+import type { ReadRequest } from '../format.js';
+import { isIndex } from './label-end.js';
+import { oneHotLabels, truthOf } from './one-hot.js';
+import type { LabelColumns, Table } from './table.js';
+import { chosenLabel, columnsOf, columnText, INDEX_NAME, LABEL_NAME, labelIn } from './table.js';
+
+/** QMNIST has these many fields. The first is the digit, and the fifth is NIST's code for it. */
+const QMNIST = { width: 8, code: 4 };
+
+export function chooseLabels(
+  where: string,
+  table: Table,
+  { labelColumn, note }: Pick<ReadRequest, 'labelColumn' | 'note'>,
+  among = columnsOf(table),
+): LabelColumns {
+  const { header, sample } = table;
+  if (table.width === 1) return labelIn(0);
+  const areShares = (columns: number[]): boolean =>
+    columns.length > 1 &&
+    sample.every((cells) => columns.every((column) => truthOf(cells[column]) >= 0 && truthOf(cells[column]) <= 1));
+  if (!header && areShares(among)) return oneHotLabels(table, among);
+
+  const unnamed = among.filter((column) => !header || !INDEX_NAME.test(header[column]));
+  const named = unnamed.filter((column) => LABEL_NAME.test(header?.[column] ?? ''));
+  const hasIndex = unnamed.length > 1 && !named.includes(unnamed[0]) && isIndex(sample, unnamed[0]) && !isQmnist(table);
+  const fields = hasIndex && !areShares(unnamed) ? unnamed.slice(1) : unnamed;
+  if (labelColumn !== undefined) return labelIn(chosenLabel(where, labelColumn, header, fields));
+  if (named.length === 1) return labelIn(named[0]);
+  if (named.length === 0 && areShares(fields)) return oneHotLabels(table, fields);
+
+  const varying = fields.filter((column) => sample.some((cells) => cells[column] !== sample[0][column]));
+  const likely = isQmnist(table) ? [0] : ([named, varying].find(({ length }) => length > 0) ?? fields);
+  if (likely.length === 0) refuse(where, 'It has no column of labels. Add one, or name it with `labelColumn`.');
+  if (likely.length > 1) {
+    const choices = listOf(likely.map((column) => columnText(table, column)));
+    refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with \`labelColumn\`.`);
+  }
+  note(`the labels are taken from column ${columnText(table, likely[0])} of ${table.width}`);
+  return labelIn(likely[0]);
+}
+
+function isQmnist({ width, sample }: Table): boolean {
+  const gaps = new Set(sample.map((cells) => numberIn(cells[QMNIST.code] ?? '') - numberIn(cells[0])));
+  return width === QMNIST.width && gaps.size === 1 && [...gaps][0] > 0;
+}

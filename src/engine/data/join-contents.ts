@@ -1,0 +1,72 @@
+// One split that is spread over several files.
+import { sameShape, sidesText, sizeOf } from '../core/shape.js';
+import type { SplitContents } from './formats/format.js';
+import { LabelCollector, type Labels } from './labels.js';
+import { allocateImages } from './pixel-collector.js';
+import { refuse } from './refuse.js';
+
+/** A sample: which of the files, and which of its rows. */
+type Place = [piece: number, row: number];
+
+/** The samples of one file after another's. */
+export function joinInOrder(pieces: SplitContents[]): SplitContents {
+  const places = (function* (): Iterable<Place> {
+    for (const [piece, contents] of pieces.entries())
+      for (let row = 0; row < countOf(contents); row++) yield [piece, row];
+  })();
+  const labelAt = ([piece, row]: Place): string => pieces[piece].labels?.names[pieces[piece].labels.indices[row]] ?? '';
+  const joined = join(pieces[0].where, pieces, places, pieces.every(({ labels }) => labels) ? labelAt : undefined);
+  if (joined.labels) joined.labels.titles = titlesOf(joined.labels, pieces);
+  const [{ ids, pictures }] = pieces;
+  return {
+    ...joined,
+    ids: ids && { ...ids, values: pieces.flatMap((piece) => piece.ids?.values ?? []) },
+    pictures: pictures && pieces.flatMap((piece) => piece.pictures ?? []),
+  };
+}
+
+/** Each file is a class. They take turns, so that the first samples cover them all. */
+export function joinAsClasses(where: string, pieces: SplitContents[], classes: string[]): SplitContents {
+  const counts = pieces.map(countOf);
+  const places = (function* (): Iterable<Place> {
+    for (let row = 0, most = Math.max(...counts); row < most; row++) {
+      for (const [piece, count] of counts.entries()) if (row < count) yield [piece, row];
+    }
+  })();
+  return join(where, pieces, places, ([piece]) => classes[piece], true);
+}
+
+export function countOf({ images }: SplitContents): number {
+  return images.pixels.length / sizeOf(images);
+}
+
+function join(
+  where: string,
+  pieces: SplitContents[],
+  places: Iterable<Place>,
+  labelAt?: (place: Place) => string,
+  areNames = false,
+): SplitContents {
+  const [first] = pieces;
+  const odd = pieces.find(({ images }) => !sameShape(images, first.images));
+  if (odd) {
+    const [own, other] = [odd, first].map(({ images }) => sidesText(images));
+    refuse(odd.where, `Its images are ${own} pixels, but those of ${first.where} are ${other}. Use one size.`);
+  }
+  const count = pieces.reduce((sum, piece) => sum + countOf(piece), 0);
+  const [images, size] = [allocateImages(where, count, first.images), sizeOf(first.images)];
+  const labels = new LabelCollector(where, 'image', count);
+  let filled = 0;
+  for (const place of places) {
+    const [piece, row] = place;
+    images.pixels.set(pieces[piece].images.pixels.subarray(row * size, (row + 1) * size), size * filled++);
+    if (labelAt) labels.add(labelAt(place), filled, areNames ? labelAt(place) : undefined);
+  }
+  return { where, images, labels: labelAt && labels.finish() };
+}
+
+function titlesOf({ names }: Labels, pieces: SplitContents[]): string[] | undefined {
+  const pairs = pieces.flatMap(({ labels }) => labels?.titles?.map((it, i) => [labels.names[i], it] as const) ?? []);
+  const titles = new Map(pairs);
+  return names.every((name) => titles.has(name)) ? names.map((name) => titles.get(name) as string) : undefined;
+}

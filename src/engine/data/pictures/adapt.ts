@@ -1,0 +1,42 @@
+// Labelled images for a trained model get what `predict` gives unlabelled ones.
+import type { SplitContents } from '../formats/format.js';
+import { type Look, shadesIn } from './look.js';
+import { isReversed, reshade, shadeMismatch } from './reshade.js';
+import { imageAt, isBlank, spreadSample } from './shades.js';
+
+/** Of a dataset's own images, at least this share pass for framed. */
+const MOST = 0.8;
+
+/** Changes the images in place, unless told not to, and returns what there is to say about them. */
+export async function adapt(
+  contents: Pick<SplitContents, 'images' | 'pictures'>,
+  look: Look,
+  mayChange = true,
+): Promise<string | undefined> {
+  const { images, pictures } = contents;
+  const shades = shadesIn(look);
+  if (!pictures || !shades || !mayChange) {
+    const { pixels, note } = reshade(images, shades, mayChange);
+    if (pixels !== images.pixels) images.pixels.set(pixels);
+    return note;
+  }
+
+  // A set in the training images' form is scored as training would score it, odd samples and all.
+  const { isFramed, preparePicture } = await import('./prepare.js');
+  const { framing } = look;
+  const sample = spreadSample(images).filter((image) => !isBlank(image, shades));
+  const framed = sample.filter((pixels) => !framing || isFramed({ ...images, pixels }, framing, shades));
+  const isInForm = framed.length >= MOST * sample.length && !shadeMismatch(images, shades);
+  let changed = 0;
+  for (const [row, picture] of pictures.entries()) {
+    const image = imageAt(images, row);
+    if (isInForm && (isBlank(image, shades) || !isReversed(image, images, shades))) continue;
+    // A picture in which nothing is found is still a sample, and is scored as it was read.
+    const prepared = await preparePicture(await picture.bytes(), { ...images, framing, shades }).catch(() => undefined);
+    if (!prepared || Buffer.compare(prepared.pixels, image) === 0) continue;
+    image.set(prepared.pixels);
+    changed++;
+  }
+  if (changed === 0) return undefined;
+  return `${changed} of the ${pictures.length} pictures are prepared to look like the training images, as for predict`;
+}

@@ -1,0 +1,87 @@
+// Reads the files of one split, and gives its images their labels.
+import { createHash } from 'node:crypto';
+import { adjustForEmnist } from './emnist.js';
+import type { Contents, Ids, Part, ReadRequest, SplitContents } from './formats/format.js';
+import { type Input, shortName } from './inputs/input.js';
+import { countOf, joinInOrder } from './join-contents.js';
+import type { Labels } from './labels.js';
+import { roleInName, shardsOf } from './part-names.js';
+import { refuse } from './refuse.js';
+
+export interface FoundPart extends Part {
+  input: Input;
+  format: string;
+}
+
+export async function readSplit(parts: FoundPart[], request: ReadRequest): Promise<SplitContents> {
+  const imageParts = parts.filter(({ holds }) => holds === 'images');
+  const labelParts = request.isToPredict ? [] : parts.filter(({ holds }) => holds === 'labels');
+  const noteOn = (part: FoundPart) => (text: string) => request.note(`${shortName(part.input)}: ${text}`);
+  const read = (part: FoundPart, more: Partial<ReadRequest>): Promise<Contents> =>
+    part.read({ ...request, ...more, note: noteOn(part) });
+
+  const shards = shardsOf(imageParts[0].input);
+  const areShards =
+    shards !== undefined && imageParts.length <= shards && imageParts.every(({ input }) => shardsOf(input) === shards);
+  const chosen = areShards ? imageParts : [await onlyOne(imageParts)];
+  if (areShards && chosen.length < shards)
+    noteOn(chosen[0])(`only ${chosen.length} of its split's ${shards} files are read`);
+  const pieces: SplitContents[] = [];
+  for (const part of chosen) {
+    const size = request.size ?? pieces[0]?.images;
+    const piece = await read(part, { size, hasLabelsApart: labelParts.length > 0 });
+    pieces.push({ where: part.input.where, ...piece } as SplitContents);
+  }
+  const contents = pieces.length > 1 ? joinInOrder(pieces) : pieces[0];
+
+  if (!contents.labels && labelParts.length > 0) {
+    const part = await onlyOne(labelParts);
+    const count = countOf(contents);
+    const { labels, ids } = (await read(part, { count })) as Contents & { labels: Labels };
+    if (labels.indices.length !== count) {
+      const other = `${part.input.where} has ${labels.indices.length} labels`;
+      refuse(contents.where, `It has ${count} images, but ${other}. Use files that belong together.`);
+    }
+    if (ids && contents.ids) matchByIds(labels, ids, contents.ids, noteOn(part));
+    contents.labels = labels;
+  }
+  const [{ format, input }] = chosen;
+  if (['idx', 'csv'].includes(format))
+    adjustForEmnist(input.names[input.names.length - 1], contents, noteOn(chosen[0]));
+  return contents;
+}
+
+/** Puts the labels in the images' order, in place. */
+function matchByIds({ indices }: Labels, own: Ids, wanted: Ids, note: (text: string) => void): void {
+  if (own.values.every((id, row) => id === wanted.values[row])) return;
+  const labelOf = new Map(own.values.map((id, row) => [id, indices[row]]));
+  const isMatch = labelOf.size === indices.length && wanted.values.every((id) => labelOf.has(id));
+  if (isMatch) indices.set(wanted.values.map((id) => labelOf.get(id) as number));
+  note(
+    isMatch ? 'the labels are matched to the images by id' : "its ids are not the images', so rows are paired in order",
+  );
+}
+
+/** Copies of one file, such as a download and what it unpacked to, count as one. */
+async function onlyOne(all: FoundPart[]): Promise<FoundPart> {
+  const [{ holds: role }] = all;
+  const named = all.filter(({ input }) => roleInName(input) === role);
+  const candidates = named.length > 0 ? named : all;
+  if (candidates.length > 1) {
+    const checksums = await Promise.all(candidates.map(({ input }) => checksumOf(input)));
+    const other = candidates[checksums.findIndex((checksum) => checksum !== checksums[0])];
+    if (other) {
+      const remedy = 'Remove one, or name them by split, as in x_train, y_train, x_test and y_test.';
+      const problem = `It differs from ${other.input.where}, and either could be the ${role}. ${remedy}`;
+      refuse(candidates[0].input.where, problem);
+    }
+  }
+  return candidates[0];
+}
+
+async function checksumOf(input: Input): Promise<string> {
+  await input.size(); // Refuses what unpacks past the limit.
+  const hash = createHash('sha256');
+  for await (const chunk of input.chunks()) hash.update(chunk);
+  return hash.digest('hex');
+}

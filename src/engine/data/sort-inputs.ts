@@ -1,0 +1,55 @@
+// Tells what each file is: part of a dataset, a picture, or neither.
+import { foreignProblem } from './formats/foreign.js';
+import type { Format } from './formats/format.js';
+import { CSV, FORMATS, LABEL_FILE } from './formats/index.js';
+import type { Input } from './inputs/input.js';
+import { textOf } from './inputs/lines.js';
+import { roleInName } from './part-names.js';
+import { isImage } from './pictures/is-image.js';
+import type { FoundPart } from './read-split.js';
+import { refuse } from './refuse.js';
+
+export const KINDS = 'IDX files, a CSV, NumPy arrays, Parquet or a folder of images for each class';
+// A name never decides how a file is read. It only keeps a broken file from passing for a stray one.
+export const NAMED_AS_DATA = /(ubyte|idx\d?(-int)?|\.np[yz]|\.[ct]sv|\.parquet)(\.gz)?$|(images|labels)\.gz$/i;
+export const NAMED_AS_TEXT = /\.([ct]sv|txt)(\.gz)?$/i;
+const NAMED_AS_IMAGE = /\.(png|jpe?g|gif|webp|tiff?|bmp|heic|p[bgp]m)$/i;
+const UNKNOWN = `It is in no format that is known here. Data can be ${KINDS}: convert it, or if it is one of those, download it again.`;
+
+export interface Sorted {
+  parts: FoundPart[];
+  pictures: Input[];
+  /** Those of a known kind have a `problem`. */
+  strays: { input: Input; problem?: string }[];
+}
+
+export async function sortInputs(inputs: Input[], isLoneFile: boolean): Promise<Sorted> {
+  const { parts, pictures, strays }: Sorted = { parts: [], pictures: [], strays: [] };
+  for (const input of inputs) {
+    const head = input.start && isImage(input.start) ? input.start : await input.head();
+    if (isImage(head)) {
+      pictures.push(input);
+      continue;
+    }
+    const name = input.member ?? input.names[input.names.length - 1];
+    const problem = foreignProblem(head);
+    const isText = !problem && textOf(head) !== undefined;
+    const format = formatOf(input, head, isText, isLoneFile);
+    const part = format && (await (await format.load()).partOf(input));
+    if (part) parts.push({ ...part, input, format: format.name });
+    else if (format) continue;
+    else if (isLoneFile || (NAMED_AS_DATA.test(name) && !(isText && NAMED_AS_TEXT.test(name)))) {
+      refuse(input.where, problem ?? UNKNOWN);
+    } else if (NAMED_AS_IMAGE.test(name) && input.names.length > 1) pictures.push(input);
+    else strays.push({ input, problem });
+  }
+  return { parts, pictures, strays };
+}
+
+function formatOf(input: Input, head: Buffer, isText: boolean, isLoneFile: boolean): Format | undefined {
+  const format = FORMATS.find(({ recognises }) => recognises(head));
+  if (format && format !== CSV) return format;
+  if (!isText) return undefined;
+  if (isLoneFile) return CSV;
+  return roleInName(input) === 'labels' && LABEL_FILE.recognises(head) ? LABEL_FILE : format;
+}

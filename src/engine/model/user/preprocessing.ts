@@ -1,0 +1,91 @@
+// Keras's layers that prepare an image. The engine does their work itself, on every backend, so they are taken out.
+import type { Normalization } from '../../core/values.js';
+import { unfold } from '../graph.js';
+import type { Topology } from '../model.js';
+import { declaredInput, everyLayer } from '../topology.js';
+import { removeLayers } from './remove-layers.js';
+
+/** These change nothing outside training. A RandomCrop does: it takes the middle. */
+const AUGMENTATION =
+  /^(Random(Flip|Translation|Rotation|Zoom|Height|Width|Contrast|Brightness|Shear|Hue|Saturation|Sharpness|Grayscale|Invert|Erasing|Posterization|Perspective|GaussianBlur|ElasticTransform|ColorJitter|ColorDegeneration)|RandAugment|AugMix|MixUp|CutMix)$/;
+const RESIZING = /^(Resizing|CenterCrop|RandomCrop)$/;
+/** As Keras has it, under a deviation. */
+const EPSILON = 1e-7;
+
+/** Gives a saved weight, which no other layer will then ask for. */
+export type TakeWeight = (name: string) => ArrayLike<number> | undefined;
+
+/** Respells or removes them, in place, and returns what the user should know. */
+export function withoutKerasPreprocessing(topology: Topology, takeWeight: TakeWeight): string[] {
+  const augmenting = everyLayer(topology).filter(({ class_name }) => AUGMENTATION.test(class_name));
+  removeLayers(topology, (layer) => augmenting.includes(layer));
+  for (const layer of everyLayer(topology)) if (layer.class_name === 'Normalization') asRescaling(layer, takeWeight);
+  settleSizes(topology);
+  if (augmenting.length === 0) return [];
+  const kinds = [...new Set(augmenting.map(({ class_name }) => class_name))].join(', ');
+  return [`The model's own augmentation (${kinds}) is left out. \`augment\` decides the run's`];
+}
+
+function asRescaling(layer: Topology, takeWeight: TakeWeight): void {
+  const { name, axis, invert, batch_input_shape } = layer.config;
+  const [mean, variance] = ['mean', 'variance'].map((weight) => {
+    const values = Array.from<unknown>(takeWeight(`${name}/${weight}`) ?? [layer.config[weight]].flat(Infinity));
+    if (values.every((value) => typeof value === 'number')) return values;
+    throw new Error(`layer ${name} has no saved ${weight}. Call its adapt() before saving, or remove it`);
+  });
+  takeWeight(`${name}/count`);
+  if (invert || (mean.length > 1 && ![-1, 3].includes(Number(axis)))) {
+    throw new Error(`layer ${name} is a Normalization that is inverted, or not along the last axis. Remove it`);
+  }
+  const scale = variance.map((value) => 1 / Math.max(Math.sqrt(value), EPSILON));
+  const offset = mean.map((value, i) => -value * scale[i % scale.length]);
+  layer.class_name = 'Rescaling';
+  layer.config = { name, batch_input_shape, scale, offset };
+}
+
+/** Removes a first resizing or crop to the size that the images have anyway, and respells any other for tfjs. */
+function settleSizes(topology: Topology): void {
+  const [height, width] = declaredInput(topology) ?? [];
+  const leading = leadingLayers(topology, ({ class_name, config }) =>
+    RESIZING.test(class_name) ? config.height === height && config.width === width : class_name === 'Rescaling',
+  );
+  removeLayers(topology, (layer) => RESIZING.test(layer.class_name) && leading.includes(layer));
+  for (const layer of everyLayer(topology).filter(({ class_name }) => RESIZING.test(class_name))) {
+    if (layer.class_name === 'RandomCrop') layer.class_name = 'CenterCrop';
+    if (!layer.config.pad_to_aspect_ratio) delete layer.config.fill_mode;
+  }
+}
+
+/** Removes the Rescaling layers that the model starts with, in place, and returns what they did to each channel. */
+export function takeOwnScaling(topology: Topology, channels: number): Normalization[] | undefined {
+  const byChannel = (setting: unknown): number[] | undefined => {
+    const values = [setting ?? 0].flat().map(Number);
+    const first = Array.from({ length: channels }, (_, channel) => values[channel % values.length]);
+    return values.every((value, i) => value === first[i % channels] && Number.isFinite(value)) ? first : undefined;
+  };
+  const isFoldable = ({ class_name, config }: Topology): boolean =>
+    class_name === 'Rescaling' && Boolean(byChannel(config.scale)?.every((it) => it > 0) && byChannel(config.offset));
+  const layers = leadingLayers(topology, (layer) => /^(Reshape|Flatten)$/.test(layer.class_name) || isFoldable(layer));
+  const scalings = layers.filter(isFoldable);
+  if (scalings.length === 0) return undefined;
+  removeLayers(topology, (layer) => scalings.includes(layer));
+  return Array.from({ length: channels }, (_, channel) =>
+    scalings.reduce(
+      ({ mean, std }, { config }) => {
+        const [scale, offset] = [config.scale, config.offset].map((setting) => byChannel(setting)?.[channel] ?? 0);
+        return { mean: mean - (offset * std) / scale, std: std / scale };
+      },
+      { mean: 0, std: 1 },
+    ),
+  );
+}
+
+/** The layers that all of the input passes through first, for as long as each is accepted and is used only there. */
+function leadingLayers(topology: Topology, accepts: (layer: Topology) => boolean): Topology[] {
+  const { uses } = unfold(topology);
+  const isLink = ({ layer }: (typeof uses)[number], tensor: number): boolean =>
+    accepts(layer) &&
+    uses.every((use, index) => index === tensor || (use.layer !== layer && !use.inputs.includes(tensor)));
+  const end = uses.findIndex((use, tensor) => !isLink(use, tensor));
+  return uses.slice(0, end < 0 ? undefined : end).map(({ layer }) => layer);
+}
