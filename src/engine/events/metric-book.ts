@@ -14,6 +14,7 @@ export interface MetricKey {
   name: string;
   split: Metric['split'];
   goal?: Metric['goal'];
+  group?: string;
 }
 
 /** Plain data, so that a checkpoint can hold it. */
@@ -34,12 +35,13 @@ export class MetricBook {
     for (const series of structuredClone(saved)) this.#series[series.split].set(series.name, series);
   }
 
-  record({ name, split, goal }: MetricKey, value: number | string, { step, epoch }: At, weight = 1): Metric {
+  record({ name, split, goal, group }: MetricKey, value: number | string, { step, epoch }: At, weight = 1): Metric {
     const metric: Metric = { name, split, value, step, epoch, time: Date.now() };
+    if (group) metric.group = group;
     if (typeof value === 'string') return metric;
     let series = this.#series[split].get(name);
     if (!series) {
-      series = { name, split, epochs: [] };
+      series = { name, split, epochs: [], ...(group && { group }) };
       this.#series[split].set(name, series);
     }
     let current = series.epochs.at(-1);
@@ -59,11 +61,12 @@ export class MetricBook {
   }
 
   summary(): MetricSummary[] {
-    return this.save().map(({ name, split, epochs, goal = defaultGoal(name) }) => {
+    return this.save().map(({ epochs, goal, ...key }) => {
       const byEpoch = epochs.map(({ epoch, sum, weight }) => ({ epoch, value: sum / weight }));
+      goal ??= defaultGoal(key.name);
       const sign = goal === 'min' ? -1 : 1;
       const best = byEpoch.reduce((leader, next) => (sign * next.value > sign * leader.value ? next : leader));
-      return { name, split, goal, byEpoch, best };
+      return { ...key, goal, byEpoch, best };
     });
   }
 }

@@ -57,12 +57,15 @@ export const checkpointState = z.object({
     z.object({
       name: z.string(),
       split,
+      group: z.optional(z.string()),
       goal: z.optional(goal),
       // JSON spells a sum that has overflowed as null.
       epochs: z.array(z.object({ epoch: positive, sum: z.catch(z.number(), Infinity), weight: z.number() })),
     }),
   ),
+  learningRate: z.optional(z.number()),
   plugins: z.record(z.string(), z.json()),
+  pluginArrays: z.optional(z.array(z.array(z.string()))),
   trainSeconds: z.number(),
   trainedSamples: count,
 });
