@@ -1,6 +1,8 @@
 // The public library. Whatever is exported here keeps working in every later release.
 
-export { evaluate, exportModel, predict, resume } from './engine/api/library.js';
+export type { SweepOptions } from './engine/api/experiment/sweep.js';
+export type { Trial } from './engine/api/experiment/trials.js';
+export { evaluate, exportModel, predict, resume, sweep } from './engine/api/library.js';
 export type { ResumeOptions } from './engine/api/resume.js';
 export { type TrainOptions, train } from './engine/api/train.js';
 // What the built-in plugins are made of, and so any plugin may be.

@@ -1,6 +1,7 @@
 import { ifPossible, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
+import { camelCase } from './flags.js';
 
 /** A JSON object of flags, named in camelCase or as on the command line. */
 export function readConfig(path: string, table: SettingTable): Record<string, unknown> {
@@ -21,7 +22,5 @@ function flagsIn(path: string): Record<string, unknown> {
   if (typeof config !== 'object' || config === null || Array.isArray(config)) {
     throw new Error('It must hold one object, as in { "epochs": 3 }.');
   }
-  const camelCase = (key: string) =>
-    key.replace(/^--/, '').replace(/[-_]([a-z])/g, (_, letter) => letter.toUpperCase());
   return Object.fromEntries(Object.entries(config).map(([key, value]) => [camelCase(key), value]));
 }

@@ -17,8 +17,10 @@ export interface DeclaredFlags {
   fold(values: Values): Values;
 }
 
+export const NO_DECLARED_FLAGS: DeclaredFlags = { flags: {}, fold: (values) => values };
+
 /** What is needed of a command line to know its flags. An unknown flag's value is among the `positionals`. */
-export function peekAt(args: string[]): { plugin?: string[]; config?: string; json: boolean; positionals: string[] } {
+export function peekAt(args: string[]): { plugin?: string[]; config?: string; json?: boolean; positionals: string[] } {
   const options = { plugin: { type: 'string', multiple: true }, config: { type: 'string' } } as const;
   const { values, positionals } = parseArgs({ args, options, strict: false });
   const isValue = (value: unknown): value is string => typeof value === 'string' && !value.startsWith('--');
@@ -26,7 +28,7 @@ export function peekAt(args: string[]): { plugin?: string[]; config?: string; js
   return {
     plugin: (values.plugin as unknown[] | undefined)?.filter(isValue),
     config,
-    json: [true, 'true'].includes(values.json as true),
+    json: values['no-json'] ? false : values.json === undefined ? undefined : values.json !== 'false',
     positionals,
   };
 }

@@ -1,13 +1,15 @@
 // Plays finished runs into a stream: one as it was recorded, several as curves that lie over each other.
 
 import { randomUUID } from 'node:crypto';
-import { createReadStream, existsSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { createInterface } from 'node:readline';
+import { differingSettings } from '../engine/api/experiment/compare.js';
 import { ifPossible, MnistTrainError, messageOf } from '../engine/core/errors.js';
 import type { Metric } from '../engine/events/contract.js';
-import { METRIC_SPLITS } from '../engine/events/metric-book.js';
+import { findRuns } from '../engine/runs/find-runs.js';
+import { numericMetrics } from '../engine/runs/read-metrics.js';
 import { RUN_FILES } from '../engine/runs/run-files.js';
+import { readRun } from '../engine/runs/run-record.js';
 import { group, plot } from '../plugins/rerun/dashboard.js';
 import { sendBlueprint } from '../plugins/rerun/encoder/blueprint.js';
 import { entityPath, StoreEncoder } from '../plugins/rerun/encoder/chunk.js';
@@ -16,6 +18,8 @@ import type { Message } from '../plugins/rerun/encoder/messages.js';
 import { readFrames } from '../plugins/rerun/encoder/rrd-reader.js';
 import { RECORDING_NAME } from '../plugins/rerun/options.js';
 import { nthColour, Series, styleLine, styleMarkedLine } from '../plugins/rerun/series.js';
+import { settingsText } from './experiment/table.js';
+import { DECISIVE_SETTINGS } from './features/index.js';
 
 const PANELS = [
   { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
@@ -28,9 +32,10 @@ const PANELS = [
 
 type Warn = (message: string) => void;
 
-/** Each path is a run folder or an .rrd file. */
-export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> {
-  for (const path of paths) if (!existsSync(path)) refuse(`${path} does not exist. Give a run folder or an .rrd file.`);
+/** Each path is a run folder, a folder of runs or an .rrd file. */
+export async function readRuns(given: string[], warn: Warn): Promise<Message[]> {
+  for (const path of given) if (!existsSync(path)) refuse(`${path} does not exist. Give a run folder or an .rrd file.`);
+  const paths = given.flatMap((path) => runsWithin(path, warn));
   if (paths.length === 1) {
     const [path] = paths;
     const recording = statSync(path).isDirectory() ? join(path, RECORDING_NAME) : path;
@@ -39,6 +44,21 @@ export async function readRuns(paths: string[], warn: Warn): Promise<Message[]> 
       warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
   }
   return overlay(paths.map(runFolderOf), warn);
+}
+
+/** A path that holds no other runs stands for itself. */
+function runsWithin(path: string, warn: Warn): string[] {
+  const found = findRuns(path).filter((folder) => folder !== resolve(path));
+  const trained = found.filter((folder) => statSync(join(folder, RUN_FILES.metrics), { throwIfNoEntry: false })?.size);
+  for (const folder of found) if (!trained.includes(folder)) warn(`${folder} has no metrics, so it is left out.`);
+  return trained.length > 0 ? trained : [path];
+}
+
+/** For each folder, as text. It is empty where run.json cannot be read. */
+function settingsOf(folders: string[]): string[] {
+  const runs = folders.flatMap((folder) => ifPossible(() => readRun(folder)) ?? []);
+  const settings = differingSettings(runs, Object.keys(DECISIVE_SETTINGS));
+  return folders.map((folder) => settingsText(settings[runs.findIndex(({ dir }) => dir === folder)] ?? {}));
 }
 
 function readRecording(path: string): Message[] {
@@ -69,13 +89,23 @@ async function overlay(given: string[], warn: Warn): Promise<Message[]> {
   const encoder = new StoreEncoder({ kind: 'recording', id: randomUUID() }, send);
   encoder.announce();
   encoder.log('/__properties', {}, DATA.RecordingInfo.name.of(labels.join(', ')));
+  const settings = settingsOf(folders);
+  encoder.log(
+    '/settings',
+    {},
+    DATA.TextDocument.text.of(labels.map((label, i) => `${label}  ${settings[i]}`).join('\n')),
+  );
   for (const [index, folder] of folders.entries())
     await logCurves(encoder, folder, labels[index], nthColour(index + 1), warn);
 
   const plots = PANELS.map(({ title, split, name, legend }) =>
     plot(title, [`${entityPath('runs', split, name)}/**`], legend),
   );
-  sendBlueprint(group('column', 1, [group('row', 1, plots.slice(0, 3)), group('row', 1, plots.slice(3))]), send);
+  const curves = group('column', 3, [group('row', 1, plots.slice(0, 3)), group('row', 1, plots.slice(3))]);
+  sendBlueprint(
+    group('row', 1, [curves, { kind: 'TextDocument', title: 'Settings that differ', entities: ['/settings'] }]),
+    send,
+  );
   return messages;
 }
 
@@ -111,31 +141,6 @@ async function logCurves(
   for (const metric of scores.values()) add(metric, metric.running ?? Number(metric.value));
   if (curves.size === 0) refuse(`${join(folder, RUN_FILES.metrics)} holds no metrics. Give a run that has trained.`);
   for (const series of curves.values()) series.flush();
-}
-
-/** A killed run's last line is cut short, which is no cause for a warning. */
-async function* numericMetrics(path: string, warn: Warn): AsyncGenerator<Metric & { value: number }> {
-  const unreadable: number[] = [];
-  let lines = 0;
-  try {
-    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
-      lines++;
-      const metric = parseMetric(line);
-      if (!metric && line.trim() !== '') unreadable.push(lines);
-      if (typeof metric?.value === 'number') yield metric as Metric & { value: number };
-    }
-  } catch (cause) {
-    refuse(`Cannot read ${path} (${messageOf(cause)}).`);
-  }
-  if (unreadable[0] < lines)
-    warn(`${path} has lines that are not metrics, first line ${unreadable[0]}. They are left out.`);
-}
-
-function parseMetric(line: string): Metric | undefined {
-  // Trimming also drops a byte order mark.
-  const metric: Metric | undefined = ifPossible(() => JSON.parse(line.trim()));
-  const placed = metric && [metric.step, metric.epoch, metric.time].every(Number.isFinite);
-  return placed && typeof metric.name === 'string' && METRIC_SPLITS.includes(metric.split) ? metric : undefined;
 }
 
 function refuse(message: string): never {

@@ -30,6 +30,11 @@ export function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 
+/** The key of a flag, with or without its dashes. */
+export function camelCase(flag: string): string {
+  return flag.replace(/^--/, '').replace(/[-_]([a-z])/g, (_, letter) => letter.toUpperCase());
+}
+
 /** `flags` are by their heading in the help. yargs only shows the defaults: a config file or a stored run comes first. */
 export function declareFlags(parser: Argv, flags: Record<string, SettingTable>): Argv {
   for (const [heading, table] of Object.entries(flags)) {
@@ -90,7 +95,7 @@ export function valuesOf(parsed: Record<string, unknown>, table: SettingTable): 
 }
 
 /** Text that is no number stays text, so that the check quotes it back. */
-function readValue(text: unknown, { form }: Setting): unknown {
+export function readValue(text: unknown, { form }: Setting): unknown {
   if (form !== 'number' && form !== 'numbers') return text;
   const parts = form === 'numbers' ? String(text).split(',') : [String(text)];
   if (!parts.every((part) => DECIMAL.test(part.trim()))) return text;

@@ -2,40 +2,26 @@ import type { Scores } from '../engine/core/values.js';
 import type { Plugin, RunInfo, StepEvent } from '../engine/events/contract.js';
 import { deviceNames } from '../engine/runs/result.js';
 import { count, counted, duration, percent } from './format.js';
+import { type Bar, progressBar } from './progress-bar.js';
 import { printable, type Terminal } from './terminal.js';
-
-const REDRAW_MILLISECONDS = 80;
-const MAX_BAR_WIDTH = 24;
 
 /** Introduces the run, then prints one line an epoch, under a live bar where there is a terminal. */
 export function progress(terminal: Terminal): Plugin {
   const recent = { samples: 0, lossSum: 0, correct: 0 };
   const epoch = { samples: 0, seconds: 0 };
   let startedAt = 0;
-  let drawnAt = -Infinity;
+  const draw = progressBar(terminal);
 
-  const isTimeToDraw = (): boolean => {
-    if (!terminal.live || performance.now() - drawnAt < REDRAW_MILLISECONDS) return false;
-    drawnAt = performance.now();
-    return true;
-  };
-  const draw = (label: string, share: number, details: string[]): void => {
-    const room = terminal.columns - 1;
-    while (details.length > 0 && [label, ...details].join('  ').length + MAX_BAR_WIDTH / 4 + 2 > room) details.shift();
-    const width = Math.max(0, Math.min(MAX_BAR_WIDTH, room - [label, '', ...details].join('  ').length));
-    const filled = Math.round(share * width);
-    const bar = terminal.style('cyan', '█'.repeat(filled)) + terminal.style('dim', '░'.repeat(width - filled));
-    terminal.showStatus([label.slice(0, room), bar, ...details].join('  ').trimEnd());
-  };
-  const drawStep = ({ step, epoch: number, progress: { items, total = items } }: StepEvent, run: RunInfo): void => {
+  const stepBar = ({ step, epoch: number, progress: { items, total = items } }: StepEvent, run: RunInfo): Bar => {
     const secondsEach = (performance.now() - startedAt) / 1000 / (step - (run.resumedAt ?? 0));
-    draw(`Epoch ${number}/${run.options.epochs}`, items / total, [
+    const details = [
       `loss ${(recent.lossSum / recent.samples).toFixed(3)}`,
       `acc ${((100 * recent.correct) / recent.samples).toFixed(1)}%`,
       `${count(epoch.samples / epoch.seconds)} images/s`,
       `${duration(secondsEach * (run.plannedSteps - step))} left`,
-    ]);
+    ];
     Object.assign(recent, { samples: 0, lossSum: 0, correct: 0 });
+    return { label: `Epoch ${number}/${run.options.epochs}`, share: items / total, details };
   };
 
   return {
@@ -53,10 +39,14 @@ export function progress(terminal: Terminal): Plugin {
       recent.correct += event.accuracy * event.batchSize;
       epoch.samples += event.batchSize;
       epoch.seconds += event.seconds;
-      if (isTimeToDraw()) drawStep(event, run);
+      draw(() => stepBar(event, run));
     },
     onEvalBatch({ split, progress: { items, total = items } }) {
-      if (isTimeToDraw()) draw(`Scoring ${split}`, items / total, [`${count(items)} of ${count(total)}`]);
+      draw(() => ({
+        label: `Scoring ${split}`,
+        share: items / total,
+        details: [`${count(items)} of ${count(total)}`],
+      }));
     },
     onEpochEnd({ epoch: number, train, valid }, { run }) {
       const { epochs } = run.options;

@@ -1,8 +1,9 @@
 // The features' flags as run.json keeps them, so that `resume` attaches the same plugins from any working directory.
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
-import type { SettingTable } from '../engine/core/settings.js';
-import type { StoredFlags } from '../engine/runs/run-record.js';
+import { isAbsolute, resolve } from 'node:path';
+import { MnistTrainError, messageOf } from '../engine/core/errors.js';
+import { checkGiven, type SettingTable } from '../engine/core/settings.js';
+import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
 import { FEATURES } from './features/index.js';
 import { pick } from './supervise.js';
 
@@ -28,4 +29,15 @@ export function mapPaths(
     return typeof value === 'string' && FEATURE_SETTINGS[key].form === 'path' ? mapPath(value) : value;
   };
   return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
+}
+
+/** Of a run or a sweep, with each path where it is now. */
+export function storedFlags(stored: { dir: string; record: { dir: string; flags?: StoredFlags } }): StoredFlags {
+  const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
+  try {
+    return mapPaths(checkGiven(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
+  } catch (cause) {
+    const message = `Cannot use the flags that are stored in ${stored.dir}. ${messageOf(cause)}`;
+    throw new MnistTrainError('INVALID_RUN', message, { cause });
+  }
 }

@@ -10,6 +10,7 @@ export class Terminal {
   wording = new Wording();
   #stream: NodeJS.WriteStream = process.stdout;
   readonly #writeStdout = process.stdout.write.bind(process.stdout);
+  readonly #warned = new Set<string>();
   #statusShown = false;
 
   constructor() {
@@ -47,8 +48,10 @@ export class Terminal {
     this.#writeStdout(`${JSON.stringify(value, this.wording.replacer)}\n`);
   }
 
+  /** Each message once. */
   warn(message: string): void {
-    this.#complain('yellow', 'warning:', message);
+    if (!this.#warned.has(message)) this.#complain('yellow', 'warning:', message);
+    this.#warned.add(message);
   }
 
   error(message: string): void {

@@ -3,7 +3,9 @@ import type { Command } from '../command.js';
 /** Each is loaded only when it is used. */
 export const COMMANDS: Record<string, { summary: string; load(): Promise<{ command: Command }> }> = {
   train: { summary: 'Train a model (the default)', load: () => import('./train.js') },
-  resume: { summary: 'Continue a run from its last checkpoint', load: () => import('./resume.js') },
+  resume: { summary: 'Continue a run from its last checkpoint, or finish a sweep', load: () => import('./resume.js') },
+  sweep: { summary: 'Train with several values of some flags, side by side', load: () => import('./sweep.js') },
+  compare: { summary: 'Rank runs in a table, or on a page with their curves', load: () => import('./compare.js') },
   evaluate: { summary: "Score a run's model", load: () => import('./evaluate.js') },
   predict: { summary: "Classify images with a run's model", load: () => import('./predict.js') },
   export: { summary: "Write a run's model as tfjs, ONNX or safetensors", load: () => import('./export.js') },

@@ -1,26 +1,25 @@
-import { isAbsolute } from 'node:path';
+import { isSweepFolder } from '../../engine/api/experiment/sweep-folder.js';
 import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
 import type { TrainOptions } from '../../engine/api/train.js';
-import { ifPossible, MnistTrainError, messageOf } from '../../engine/core/errors.js';
-import { checkGiven } from '../../engine/core/settings.js';
+import { ifPossible } from '../../engine/core/errors.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
-import { readRun, relocate, type StoredFlags, type StoredRun } from '../../engine/runs/run-record.js';
+import { readRun, type StoredRun } from '../../engine/runs/run-record.js';
 import { type Command, type Invocation, JSON_FLAG } from '../command.js';
-import { type DeclaredFlags, declaredFlags, peekAt } from '../declared-flags.js';
+import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
-import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
+import { flagsToStore, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
 
 export const command: Command = {
-  operands: { usage: 'RUN', min: 1, max: 1 },
+  operands: { usage: 'RUN|SWEEP', min: 1, max: 1 },
   flags: {
     "Device, data and output (each flag defaults to the run's own)": { ...RESUME_SETTINGS, json: JSON_FLAG },
     ...FEATURE_FLAGS,
   },
   examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
-  run: resume,
+  run: (invocation) => resume(invocation, NO_DECLARED_FLAGS.fold),
 
   async forLine(args, terminal) {
     const line = peekAt(args);
@@ -33,10 +32,13 @@ export const command: Command = {
   },
 };
 
-function resume(
-  { values, operands: [path], terminal }: Invocation,
-  fold: DeclaredFlags['fold'] = (all) => all,
-): Promise<number> {
+async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Promise<number> {
+  const {
+    values,
+    operands: [path],
+    terminal,
+  } = invocation;
+  if (isSweepFolder(path)) return (await import('../experiment/resume-sweep.js')).resumeSweep(invocation);
   const stored = readRun(path);
   if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
   // A live run is refused before any feature takes a port or looks at its files.
@@ -49,16 +51,6 @@ function resume(
   return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
     resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command: record }),
   );
-}
-
-function storedFlags(stored: StoredRun): StoredFlags {
-  const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
-  try {
-    return mapPaths(checkGiven(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
-  } catch (cause) {
-    const message = `Cannot use the flags in the run.json of ${stored.dir}. ${messageOf(cause)}`;
-    throw new MnistTrainError('INVALID_RUN', message, { cause });
-  }
 }
 
 /** No failure, so that a script can resume until it succeeds. */

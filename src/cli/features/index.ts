@@ -1,3 +1,4 @@
+import type { SettingTable } from '../../engine/core/settings.js';
 import type { Feature } from '../feature.js';
 import { saving, stopping } from './checkpoints.js';
 import { device } from './device.js';
@@ -11,3 +12,10 @@ export const FEATURES: Feature[] = [saving, stopping, ownPlugins, weights, devic
 
 /** Their flags, by heading. */
 export const FEATURE_FLAGS = Object.fromEntries(FEATURES.map(({ heading, settings }) => [heading, settings]));
+
+/** Those that can change what a run learns, and so are worth varying and comparing. */
+export const DECISIVE_SETTINGS: SettingTable = {
+  ...stopping.settings,
+  ema: weights.settings.ema,
+  emaEvery: weights.settings.emaEvery,
+};

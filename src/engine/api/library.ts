@@ -5,11 +5,18 @@ import type { EvaluateOptions, Evaluation } from '../inference/evaluate.js';
 import type { ModelOrRun } from '../inference/open-model.js';
 import type { PredictInput, Prediction, PredictOptions } from '../inference/predict.js';
 import type { TrainResult } from '../runs/result.js';
+import type { SweepOptions } from './experiment/sweep.js';
+import type { Ranking } from './experiment/trials.js';
 import type { ResumeOptions } from './resume.js';
 
 /** Continues the run in `dir` from its last sound checkpoint. For a run that has completed, it returns that result. */
 export async function resume(dir: string, options: ResumeOptions = {}): Promise<TrainResult> {
   return (await import('./resume.js')).resumeRun(dir, options);
+}
+
+/** Trains once for each combination of the values in `vary`, side by side. Given its own `out` again, it finishes what is left. */
+export async function sweep(options: SweepOptions): Promise<Ranking> {
+  return (await import('./experiment/sweep.js')).sweep(options);
 }
 
 /** Scores a model on its run's held-out samples, or on `data`. */

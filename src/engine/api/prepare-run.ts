@@ -5,11 +5,13 @@ import { BACKENDS, type Choice } from '../backends/choose-backend.js';
 import { RGB } from '../data/colour.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
+import type { Readings } from '../data/readings.js';
 import type { RunInfo } from '../events/contract.js';
 import { loadModel } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
 import { startWorkers } from '../parallel/start-workers.js';
+import type { SpareThreads } from '../parallel/threads.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
@@ -24,12 +26,18 @@ export interface PreparedRun {
   warnings: string[];
 }
 
-export async function loadJob(options: ResolvedOptions): Promise<Job> {
+/** What the runs of a sweep have in common. */
+export interface Shared {
+  readings?: Readings;
+  threads?: SpareThreads;
+}
+
+export async function loadJob(options: ResolvedOptions, { readings }: Shared = {}): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
-  const dataset = await loadDataset(options);
+  const dataset = await loadDataset(options, undefined, readings);
   const model = await loadModel(options.model, dataset, options.seed);
   const { channels } = model.input;
-  const fitted = channels === dataset.channels ? dataset : await loadDataset(options, channels);
+  const fitted = channels === dataset.channels ? dataset : await loadDataset(options, channels, readings);
   if (!model.expects) return jobOf(options, fitted, model);
   const { scaledFor } = await import('../inference/input-scale.js');
   return jobOf(options, await scaledFor(model, fitted, options), model);
@@ -40,10 +48,10 @@ export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model):
 }
 
 /** Finds the job a backend, and starts its workers. All bad input is refused by then, and nothing is written yet. */
-export async function prepareRun(options: ResolvedOptions, job: Job): Promise<PreparedRun> {
+export async function prepareRun(options: ResolvedOptions, job: Job, { threads }: Shared = {}): Promise<PreparedRun> {
   const { backend, numWorkers, gpus, precision, optimizer } = options;
   const request = { numWorkers, gpus, precision, optimizer, batchSize: shareLimit(job, 1) };
-  return describeRun(options, job, await startWorkers(job, backend, request));
+  return describeRun(options, job, await startWorkers(job, backend, request, threads));
 }
 
 export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<WorkerGroup>): PreparedRun {

@@ -9,7 +9,7 @@ import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-fol
 import type { Snapshot } from '../runs/snapshot.js';
 import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
-import { loadJob, type PreparedRun, prepareRun } from './prepare-run.js';
+import { loadJob, type PreparedRun, prepareRun, type Shared } from './prepare-run.js';
 import { shadowingModel } from './shadowing-model.js';
 
 export const LIBRARY_SETTINGS = {
@@ -43,13 +43,14 @@ export function train(options: TrainOptions = {}): Promise<TrainResult> {
 export async function startRun(
   options: TrainOptions,
   controls?: Pick<Controls, 'onWarning' | 'command'>,
+  shared?: Shared,
 ): Promise<TrainResult> {
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const resolved = resolveOptions(given);
   const shadowing = shadowingModel(resolved.model);
   if (shadowing) resolved.model = shadowing.model;
   for (const plugin of plugins) checkPlugin(plugin);
-  const prepared = await prepareRun(resolved, await loadJob(resolved));
+  const prepared = await prepareRun(resolved, await loadJob(resolved, shared), shared);
   if (shadowing) prepared.warnings.push(shadowing.warning);
   return execute(prepared, { ...controls, plugins, signal });
 }

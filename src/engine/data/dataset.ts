@@ -59,6 +59,31 @@ export interface DataArrays extends ImageSize {
   classes?: readonly string[];
 }
 
+/** What the public `loadDataset` gives. */
+export interface LoadedDataset extends Omit<Dataset, 'shades'> {}
+
+export function isLoaded(data: unknown): data is LoadedDataset {
+  return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;
+}
+
+/** A dataset's held-out samples, or else all of them, as other data that is matched to a model by its names. */
+export function asArrays(data: DataSource | LoadedDataset): DataSource {
+  if (!isLoaded(data)) return data;
+  const { splits, height, width, channels, classes } = data;
+  const held = [splits.test, splits.valid].find(({ labels }) => labels.length > 0) ?? splits.train;
+  return { ...held, height, width, channels, classes };
+}
+
+/** In shared memory of its own. */
+export function copySamples({ pixels, labels }: Samples): Samples {
+  const copy = (bytes: Uint8Array): Uint8Array => {
+    const shared = new Uint8Array(new SharedArrayBuffer(bytes.length));
+    shared.set(bytes);
+    return shared;
+  };
+  return { pixels: copy(pixels), labels: copy(labels) };
+}
+
 /** The path of a file or folder, or samples in memory. */
 export type DataSource = string | DataArrays;
 

@@ -1,9 +1,13 @@
 import { refuseOption } from '../core/errors.js';
 import { conversionNote, convertPixels, RGB } from './colour.js';
 import {
+  asArrays,
+  copySamples,
   type DataSource,
   type Dataset,
   type ImageForm,
+  isLoaded,
+  type LoadedDataset,
   NO_SAMPLES,
   type Samples,
   type Shades,
@@ -16,6 +20,7 @@ import type { Choices, StoredDataset } from './own-data.js';
 import type { Look } from './pictures/look.js';
 import { shadeMismatch } from './pictures/reshade.js';
 import { trainingShades } from './pictures/shades.js';
+import type { Readings } from './readings.js';
 import type { DataOptions, ReadingChoices } from './settings.js';
 
 const DEFAULT_VALID_SHARE = 0.1;
@@ -23,20 +28,14 @@ const DEFAULT_VALID_SHARE = 0.1;
 const ownData = () => import('./own-data.js');
 
 /** The data exactly as a run with these options sees it: split, limited and with its normalization. A model's channels beat `color`. */
-export async function loadDataset(given: DataOptions, modelChannels?: number): Promise<Dataset> {
+export async function loadDataset(given: DataOptions, modelChannels?: number, readings?: Readings): Promise<Dataset> {
   const { data, validData, validSplit, limitTrain, limitValid, normalize, color } = given;
   const channels = modelChannels ?? (color === undefined ? undefined : color ? RGB : 1);
   const options = { ...given, channels, isForModel: modelChannels !== undefined };
   if (validData !== undefined && validSplit !== undefined) {
     refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
-  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
-  const limits = validData === undefined && validSplit === undefined ? options : {};
-  const stored =
-    data === undefined
-      ? inChannels(await loadMnist(limits), options)
-      : await (await ownData()).readOwnData(data, options);
-  const { origin: _origin, ...dataset } = await withValidation(stored, options);
+  const { origin: _origin, ...dataset } = await withValidation(await read(options, readings), options, readings);
   const { train, valid, test } = dataset.splits;
   const limited = sliceSamples(train, 0, limitTrain);
   const shades = trainingShades({ ...dataset, pixels: limited.pixels }, limited.labels);
@@ -57,43 +56,74 @@ export async function loadDataset(given: DataOptions, modelChannels?: number): P
 
 /** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
 export async function loadForModel(
-  source: DataSource,
+  source: DataSource | LoadedDataset,
   model: ImageForm & Look,
   choices: ReadingChoices & { crop?: boolean } = {},
 ): Promise<Dataset> {
-  return (await ownData()).readForModel(source, model, choices);
+  return (await ownData()).readForModel(asArrays(source), model, choices);
 }
 
-function inChannels(mnist: Dataset, choices: Choices): Dataset {
-  if (choices.channels !== RGB) return mnist;
-  const [train, valid] = [mnist.splits.train, mnist.splits.valid].map(({ pixels, labels }) => {
-    const wide = new Uint8Array(new SharedArrayBuffer(RGB * pixels.length));
-    convertPixels(pixels, wide);
-    return { pixels: wide, labels };
-  });
-  return { ...mnist, channels: RGB, splits: { ...mnist.splits, train, valid }, notes: [conversionNote(choices)] };
+async function read(options: DataOptions & Choices, readings?: Readings): Promise<StoredDataset> {
+  const { data, validData, validSplit, limitTrain, limitValid, channels, isForModel } = options;
+  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
+  const limits =
+    data === undefined && validData === undefined && validSplit === undefined ? { limitTrain, limitValid } : {};
+  const readIt = async (): Promise<StoredDataset> => {
+    if (data === undefined || isLoaded(data)) return inChannels(data ?? (await loadMnist(limits)), options);
+    return (await ownData()).readOwnData(data, options);
+  };
+  return (
+    readings?.once(
+      [data, limits, channels, isForModel, options.labelColumn, options.imageSize, options.subset],
+      readIt,
+    ) ?? readIt()
+  );
+}
+
+function inChannels(dataset: Dataset, choices: Choices): StoredDataset {
+  const { channels = dataset.channels } = choices;
+  if (channels === dataset.channels) return dataset;
+  const [train, valid, test] = [dataset.splits.train, dataset.splits.valid, dataset.splits.test].map(
+    ({ pixels, labels }) => {
+      const converted = new Uint8Array(new SharedArrayBuffer((pixels.length / dataset.channels) * channels));
+      convertPixels(pixels, converted);
+      return { pixels: converted, labels };
+    },
+  );
+  const { mean, std } = dataset.normalization;
+  const notes = [...dataset.notes, conversionNote(choices)];
+  return { ...dataset, channels, normalization: { mean, std }, splits: { train, valid, test }, notes };
 }
 
 /** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
-async function withValidation(dataset: StoredDataset, options: DataOptions & Choices): Promise<StoredDataset> {
+async function withValidation(
+  dataset: StoredDataset,
+  options: DataOptions & Choices,
+  readings?: Readings,
+): Promise<StoredDataset> {
   const { validData, validSplit, limitValid, seed } = options;
   const { train, valid, test } = dataset.splits;
   const held = [valid, test].filter(({ labels }) => labels.length > 0);
   const last = held.at(-1) ?? NO_SAMPLES;
+  const isShared = readings !== undefined || isLoaded(options.data);
+  const heldOut = (share: number) => holdOut(isShared ? copySamples(train) : train, share, seed);
 
   if (validData !== undefined) {
-    const { samples, hash, notes } = await (await ownData()).readValidData(validData, dataset, options);
-    return { ...dataset, hash, notes, splits: { train, valid: samples, test: last } };
+    const readIt = async () => (await ownData()).readValidData(asArrays(validData), dataset, options);
+    const choices = ['valid', validData, dataset.hash, dataset.channels, options.labelColumn, options.subset];
+    const { samples, hash, notes } = await (readings?.once(choices, readIt) ?? readIt());
+    return { ...dataset, hash, notes, splits: { train, valid: samples, test: last }, validatesOnTest: undefined };
   }
-  if (validSplit !== undefined) return { ...dataset, splits: { ...holdOut(train, validSplit, seed), test: last } };
+  if (validSplit !== undefined)
+    return { ...dataset, splits: { ...heldOut(validSplit), test: last }, validatesOnTest: undefined };
   if (held.length > 0 || limitValid === 0) {
     const splits = { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES };
-    return { ...dataset, splits, validatesOnTest: held[0] === test || options.data === undefined };
+    return { validatesOnTest: held[0] === test || options.data === undefined, ...dataset, splits };
   }
   const note = `There is no test split, so a tenth is held out for validation, chosen by seed ${seed}`;
   return {
     ...dataset,
-    splits: { ...holdOut(train, DEFAULT_VALID_SHARE, seed), test },
+    splits: { ...heldOut(DEFAULT_VALID_SHARE), test },
     notes: [...dataset.notes, note],
   };
 }

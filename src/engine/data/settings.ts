@@ -1,5 +1,5 @@
 import { type Given, isObject, setting } from '../core/settings.js';
-import type { DataSource } from './dataset.js';
+import { type DataSource, isLoaded, type LoadedDataset } from './dataset.js';
 import { MAX_SIDE } from './limits.js';
 
 /** Answers to what the files themselves may leave open. */
@@ -47,7 +47,7 @@ export interface DataOptions extends Given<typeof DATA_SETTINGS> {
 }
 
 function source(help: string, otherwise: string) {
-  const isSource = (value: unknown): value is DataSource =>
-    typeof value === 'string' ? value !== '' : isObject(value) && 'pixels' in value;
+  const isSource = (value: unknown): value is DataSource | LoadedDataset =>
+    typeof value === 'string' ? value !== '' : isLoaded(value) || (isObject(value) && 'pixels' in value);
   return setting.custom({ help, otherwise, allowed: 'a path, or { pixels, labels, height, width }' }, isSource);
 }

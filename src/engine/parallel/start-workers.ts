@@ -4,6 +4,7 @@ import { BACKENDS, type Choice, chooseBackend } from '../backends/choose-backend
 import { packageVersion } from '../core/package.js';
 import { readCached, writeCached } from '../files/user-cache.js';
 import type { BackendName } from '../recipe/options.js';
+import type { SpareThreads } from './threads.js';
 import { WorkerGroup } from './worker-group.js';
 
 /** A backend counts as chosen only once its workers are ready, so whatever fails sooner lets `auto` pass on. */
@@ -11,9 +12,10 @@ export function startWorkers(
   job: Job | InferenceJob,
   wanted: BackendName | 'auto',
   request: PlacementRequest,
+  spares?: SpareThreads,
 ): Promise<Choice<WorkerGroup>> {
   return chooseBackend(wanted, async (backend, gpuOnly) => {
-    const workers = await WorkerGroup.start(job, await backend.place(job.model, { ...request, gpuOnly }));
+    const workers = await WorkerGroup.start(job, await backend.place(job.model, { ...request, gpuOnly }), spares);
     try {
       if (workers.placement.identity) await checkUnlessPassed(workers, job, request);
       return workers;

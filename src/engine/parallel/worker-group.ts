@@ -1,12 +1,11 @@
-import { Piscina } from 'piscina';
 import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
-import { packageFile } from '../core/package.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
 import { type CollectiveMemory, collectiveMemory, threadCollective } from './thread-collective.js';
-import type { Reply, Task } from './worker.js';
+import { newThread, type SpareThreads, type Thread } from './threads.js';
+import type { Task } from './worker.js';
 
 type Argument<Method extends keyof Rank> = Parameters<Rank[Method]>[0];
 type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>>;
@@ -14,10 +13,10 @@ type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>>;
 /** How long a rank may take to free its device before its thread is ended anyway. */
 const DISPOSE_MILLISECONDS = 1000;
 
-/** The workers of one run. A rank is pinned by giving it a pool of one thread, whose tasks run in the order sent. */
+/** The workers of one run. Each rank has a thread of its own. */
 export class WorkerGroup {
   readonly interrupter = new Interrupter();
-  readonly #pools: Piscina<Task, Reply>[];
+  readonly #pools: Thread[];
   readonly #memory: CollectiveMemory;
   /** Only to abort it. */
   readonly #collective: Collective;
@@ -25,8 +24,8 @@ export class WorkerGroup {
   readonly #waiting = new Set<(error: Error) => void>();
   #failure?: MnistTrainError;
 
-  static async start(job: InferenceJob, placement: Placement): Promise<WorkerGroup> {
-    const group = new WorkerGroup(placement);
+  static async start(job: InferenceJob, placement: Placement, spares?: SpareThreads): Promise<WorkerGroup> {
+    const group = new WorkerGroup(placement, spares);
     const startRank = (rank: number) =>
       group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
     try {
@@ -39,19 +38,14 @@ export class WorkerGroup {
     }
   }
 
-  private constructor(readonly placement: Placement) {
+  private constructor(
+    readonly placement: Placement,
+    private readonly spares?: SpareThreads,
+  ) {
     this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
     this.#collective = threadCollective(this.#memory, 0);
     this.#pools = Array.from({ length: placement.workers }, (_, rank) => {
-      const filename = packageFile('dist/engine/parallel/worker.js').href;
-      // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
-      const pool = new Piscina<Task, Reply>({
-        filename,
-        minThreads: 1,
-        maxThreads: 1,
-        execArgv: [],
-        recordTiming: false,
-      });
+      const pool = spares?.take() ?? newThread();
       return pool.on('error', (error: unknown) => this.#fail(rank, error));
     });
   }
@@ -86,13 +80,15 @@ export class WorkerGroup {
   }
 
   async close(): Promise<void> {
+    const spares = this.sound ? this.spares : undefined;
     this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
     this.#collective.abort();
     await Promise.allSettled(
       this.#pools.map(async (pool) => {
         const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
-        await pool.run({ method: 'dispose', argument: undefined }, { signal }).catch(() => undefined);
-        await pool.destroy();
+        const reply = await pool.run({ method: 'dispose', argument: undefined }, { signal }).catch(() => undefined);
+        if (spares && reply) spares.keep(pool.removeAllListeners('error'));
+        else await pool.destroy();
       }),
     );
   }

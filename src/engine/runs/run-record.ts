@@ -71,7 +71,7 @@ function findData(run: StoredRun, key: string, source: string): string {
 }
 
 /** Where a stored path is now. What lay inside the run folder has moved with it; what lay beside it may have. */
-export function relocate({ dir, record }: StoredRun, path: string): string {
+export function relocate({ dir, record }: { dir: string; record: { dir: string } }, path: string): string {
   const fromFolder = relative(record.dir, path);
   const moved = resolve(dir, fromFolder);
   const inside = fromFolder.split(sep)[0] !== '..' && !isAbsolute(fromFolder);

@@ -1,0 +1,42 @@
+import { compareRuns } from '../../engine/api/experiment/compare.js';
+import { refuseOption } from '../../engine/core/errors.js';
+import { setting } from '../../engine/core/settings.js';
+import { writeAtomically } from '../../engine/files/write-atomically.js';
+import { type Command, JSON_FLAG } from '../command.js';
+import { rankingCsv, rankingText } from '../experiment/table.js';
+import { DECISIVE_SETTINGS } from '../features/index.js';
+import { shortPath } from '../format.js';
+import { printable } from '../terminal.js';
+
+export const command: Command = {
+  operands: { usage: 'RUN_OR_FOLDER...', min: 1, max: Infinity },
+  flags: {
+    Output: {
+      html: setting.path({
+        help: 'Write one self-contained page, with curves and mistakes',
+        of: 'an .html file',
+        matching: /\.html?$/i,
+      }),
+      csv: setting.toggle({ help: 'Print the table as CSV' }),
+      json: JSON_FLAG,
+    },
+  },
+  examples: [
+    'mnist-train compare runs',
+    'mnist-train compare runs/rates --html report.html',
+    'mnist-train compare runs --csv > runs.csv',
+  ],
+  async run({ values: { html, csv, json }, operands, terminal }) {
+    if (csv && json) refuseOption('--csv and --json both print the table. Give one.');
+    const ranking = compareRuns(operands, Object.keys(DECISIVE_SETTINGS));
+    if (typeof html === 'string') {
+      const { reportPage } = await import('../experiment/report.js');
+      writeAtomically(html, await reportPage(ranking, (message) => ranking.warnings.push(message)));
+    }
+    for (const warning of ranking.warnings) terminal.warn(warning);
+    terminal.print(csv ? rankingCsv(ranking) : rankingText(ranking, terminal));
+    if (typeof html === 'string' && !csv) terminal.print(printable(`\nWrote ${shortPath(html)}`));
+    if (json) terminal.printJson(ranking);
+    return 0;
+  },
+};

@@ -1,0 +1,50 @@
+import { join } from 'node:path';
+import { planTrials } from '../../engine/api/experiment/plan-trials.js';
+import { startSweep, TRIALS_SETTING } from '../../engine/api/experiment/sweep.js';
+import { refuseOption } from '../../engine/core/errors.js';
+import { ENGINE_SETTINGS, RECIPE_SETTINGS } from '../../engine/recipe/options.js';
+import { newRunName } from '../../engine/runs/run-name.js';
+import { allFlags } from '../command.js';
+import { superviseSweep } from '../experiment/supervise-sweep.js';
+import { VARY, variationsOf } from '../experiment/variations.js';
+import { DECISIVE_SETTINGS } from '../features/index.js';
+import { flagOf } from '../flags.js';
+import { flagsToStore } from '../stored-flags.js';
+import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';
+
+/** Each is one file or one port, which trials cannot share. */
+const FOR_ONE_RUN: Record<string, string> = {
+  csvFile: "--csv writes into each trial's folder",
+  tensorboardDir: "--tensorboard writes into each trial's folder",
+  jsonlFile: "each trial's folder has its metrics.jsonl",
+  recordTo: "each trial's folder has its run.rrd",
+  recordTraining: 'train one run with it',
+  viewer: 'the view command shows a sweep',
+};
+
+export const command = trainingCommand(
+  {
+    flags: { Sweep: { vary: VARY, trials: TRIALS_SETTING }, ...TRAINING_FLAGS },
+    examples: [
+      'mnist-train sweep --quick --vary learning-rate=0.003,0.01 --vary seed=1,2,3 --out runs/rates',
+      'mnist-train sweep --valid-split 0.1 --vary learning-rate=log:1e-4..1e-1 --trials 20',
+    ],
+  },
+  ({ values, terminal }, declared) => {
+    for (const [key, instead] of Object.entries(FOR_ONE_RUN)) {
+      if (values[key]) refuseOption(`${flagOf(key)} is for one run. In a sweep, ${instead}.`);
+    }
+    const table = { ...ENGINE_SETTINGS, ...DECISIVE_SETTINGS, ...allFlags(declared) };
+    const vary = variationsOf(values.vary as string[] | undefined, { ...allFlags(command), ...table });
+    const fixed = Object.keys(vary).find((key) => !Object.hasOwn(table, key));
+    if (fixed) refuseOption(`${flagOf(fixed)} cannot be varied. Give it one value, for all trials.`);
+    const {
+      seed = RECIPE_SETTINGS.seed.default,
+      trials: count,
+      out: dir = join('runs', newRunName()),
+    } = values as { seed?: number; trials?: number; out?: string };
+    const trials = planTrials(vary, { count, seed, table, spell: flagOf });
+    const flags = flagsToStore(declared.fold(values));
+    return superviseSweep({ values, trials, dir, fold: declared.fold, terminal }, (sweep) => startSweep(sweep, flags));
+  },
+);

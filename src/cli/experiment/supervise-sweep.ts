@@ -1,0 +1,128 @@
+// Runs a sweep under the command: each trial's plugins, one progress bar, signals and the closing table.
+import { join } from 'node:path';
+import type { Sweep } from '../../engine/api/experiment/run-trials.js';
+import type { Ranking, Settings, Trial } from '../../engine/api/experiment/trials.js';
+import type { Plugin } from '../../engine/events/contract.js';
+import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
+import type { DeclaredFlags } from '../declared-flags.js';
+import { FEATURES } from '../features/index.js';
+import { commandLine, count, counted, duration, percent, shortPath } from '../format.js';
+import { progressBar } from '../progress-bar.js';
+import { watchSignals } from '../signals.js';
+import { flagsToStore } from '../stored-flags.js';
+import { watchStrayErrors } from '../stray-errors.js';
+import { pick } from '../supervise.js';
+import { printable, type Terminal } from '../terminal.js';
+import { rankingText, settingsText, statusText } from './table.js';
+
+export interface SweepLine {
+  /** The engine's options and the features' flags, for all trials. */
+  values: Settings;
+  trials: Settings[];
+  dir: string;
+  fold: DeclaredFlags['fold'];
+  terminal: Terminal;
+}
+
+/** Returns the exit code. */
+export async function superviseSweep(
+  { values, trials, dir, fold, terminal }: SweepLine,
+  launch: (sweep: Sweep) => Promise<Ranking>,
+): Promise<number> {
+  const progress = new SweepProgress(trials.length, terminal);
+  const signals = watchSignals(() => {
+    if (!progress.hasStarted) process.exit(signals.exitCode());
+    terminal.print('Stopping. Press Ctrl-C again to quit at once.');
+  });
+  const strayErrors = watchStrayErrors();
+  const { out: _out, ...options } = pick(values, ENGINE_SETTINGS);
+  const ranking = await launch({
+    ...{ options, trials, dir },
+    onWarning: (message) => terminal.warn(message),
+    signal: AbortSignal.any([signals.signal, strayErrors.signal]),
+    onTrialEnd: (trial, isNew) => progress.end(trial, isNew),
+    async equip(settings, out = dir) {
+      const all = fold({ ...values, ...settings });
+      const surroundings = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
+      const plugins = [progress.plugin()];
+      for (const feature of FEATURES)
+        plugins.push(...((await feature.attach(pick(all, feature.settings), surroundings)).plugins ?? []));
+      return { plugins, command: { flags: flagsToStore(all), replacer: terminal.wording.replacer } };
+    },
+  }).finally(() => strayErrors.close());
+  strayErrors.rethrow();
+
+  if (ranking.trials.length > 0) terminal.print(`\n${rankingText(ranking, terminal)}`);
+  const broken = ranking.trials.filter(({ error }) => error && error.code !== 'DIVERGED');
+  if (broken.length > 0) terminal.error(`${counted(broken.length, 'trial')} failed. ${broken[0].error?.message}`);
+  const next =
+    signals.signal.aborted || broken.length > 0
+      ? `Finish this sweep  ${commandLine('resume', shortPath(dir))}`
+      : `Make a report  ${commandLine('compare', shortPath(dir), '--html', shortPath(join(dir, 'report.html')))}`;
+  terminal.print(printable(`\nNext\n  ${next}`));
+  if (values.json) terminal.printJson(ranking);
+  return signals.exitCode() || Number(broken.length > 0);
+}
+
+/** A bar for the whole sweep where there is a terminal, and else a line for each trial. */
+class SweepProgress {
+  hasStarted = false;
+  readonly #draw: ReturnType<typeof progressBar>;
+  /** How far each trial under way has come, from 0 to 1. */
+  readonly #running = new Map<Plugin, number>();
+  readonly #startedAt = performance.now();
+  #ended = 0;
+  #endedBefore = 0;
+  #best = 0;
+
+  constructor(
+    private readonly total: number,
+    private readonly terminal: Terminal,
+  ) {
+    this.#draw = progressBar(terminal);
+  }
+
+  plugin(): Plugin {
+    const plugin: Plugin = {
+      name: 'progress',
+      onRunStart: ({ backend, data }) => {
+        if (!this.hasStarted) {
+          const before = this.#endedBefore > 0 ? `, of which ${count(this.#endedBefore)} had finished` : '';
+          this.terminal.print(
+            printable(`Sweep of ${counted(this.total, 'trial')}${before}, on ${backend}, with ${data.name}`),
+          );
+        }
+        this.hasStarted = true;
+      },
+      onStep: ({ step }, { run }) => {
+        this.#running.set(plugin, step / run.plannedSteps);
+        this.#show();
+      },
+      onRunEnd: () => void this.#running.delete(plugin),
+    };
+    return plugin;
+  }
+
+  end(trial: Trial, isNew: boolean): void {
+    if (trial.status === 'interrupted') return;
+    this.#ended++;
+    this.#endedBefore += Number(!isNew);
+    this.#best = Math.max(this.#best, trial.validAccuracy ?? 0);
+    if (!isNew || this.terminal.live) return;
+    const result = trial.validAccuracy === null ? statusText(trial) : percent(trial.validAccuracy);
+    this.terminal.print(printable(`Trial ${this.#ended}/${this.total}  ${settingsText(trial.settings)}  ${result}`));
+  }
+
+  #show(): void {
+    this.#draw(() => {
+      const done = [...this.#running.values()].reduce((sum, share) => sum + share, this.#ended);
+      const secondsEach = (performance.now() - this.#startedAt) / 1000 / (done - this.#endedBefore);
+      const best = this.#best > 0 ? [`best ${percent(this.#best)}`] : [];
+      return {
+        label: `Trials ${this.#ended}/${this.total}`,
+        share: done / this.total,
+        details: [...best, `${duration(secondsEach * (this.total - done))} left`],
+      };
+    });
+  }
+}

@@ -1,0 +1,113 @@
+// A ranking as rows of text: for the terminal, a CSV file and a page.
+import { isAbsolute } from 'node:path';
+import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/api/experiment/trials.js';
+import { csvCell } from '../../plugins/loggers/csv-cell.js';
+import { flagOf } from '../flags.js';
+import { duration, percent, shortPath } from '../format.js';
+import { printable, type Terminal } from '../terminal.js';
+
+/** The first row is the heading. */
+export type Rows = string[][];
+
+type Column<Row> = [heading: string, cellOf: (row: Row) => string];
+
+const MAX_TERMINAL_ROWS = 40;
+const CSV_FIELDS = [
+  'status',
+  'validAccuracy',
+  'validLoss',
+  'testAccuracy',
+  'testLoss',
+  'epochs',
+  'steps',
+  'trainSeconds',
+  'runDir',
+] as const;
+
+export function valueText(value: unknown): string {
+  if (typeof value === 'string') return isAbsolute(value) ? shortPath(value) : value;
+  if (value === null || value === undefined) return '-';
+  return Array.isArray(value) ? value.map(valueText).join(',') : JSON.stringify(value);
+}
+
+export function settingsText(settings: Settings): string {
+  return Object.entries(settings)
+    .map(([key, value]) => `${flagOf(key).slice(2)}=${valueText(value)}`)
+    .join(' ');
+}
+
+export function statusText({ status, error }: Trial): string {
+  return error?.code === 'DIVERGED' ? 'diverged' : status === 'running' ? 'unfinished' : status;
+}
+
+export function trialRows(trials: readonly Trial[], nameOf = (trial: Trial): string => valueText(trial.runDir)): Rows {
+  const shown = (value: number | null, format: (value: number) => string) => (value === null ? '' : format(value));
+  return rowsOf(trials, [
+    ...settingColumns(trials),
+    ['valid accuracy', ({ validAccuracy }) => shown(validAccuracy, percent)],
+    ['valid loss', ({ validLoss }) => shown(validLoss, (loss) => loss.toFixed(4))],
+    ['test accuracy', ({ testAccuracy }) => shown(testAccuracy, percent)],
+    ['time', ({ trainSeconds }) => (trainSeconds > 0 ? duration(trainSeconds) : '')],
+    ['status', (trial) => (trial.status === 'completed' ? '' : statusText(trial))],
+    ['run', nameOf],
+  ]);
+}
+
+export function seedRows(groups: readonly SeedGroup[]): Rows {
+  const spread = (figure: SeedGroup['validLoss'], format: (value: number) => string): string =>
+    figure ? [figure.mean, figure.std ?? []].flat().map(format).join(' ± ') : '';
+  return rowsOf(groups, [
+    ...settingColumns(groups),
+    ['runs', ({ scored, runs }) => (scored < runs ? `${scored} of ${runs}` : String(runs))],
+    ['valid accuracy', ({ validAccuracy }) => spread(validAccuracy, percent)],
+    ['valid loss', ({ validLoss }) => spread(validLoss, (loss) => loss.toFixed(4))],
+    ['test accuracy', ({ testAccuracy }) => spread(testAccuracy, percent)],
+    ['time', ({ trainSeconds }) => (trainSeconds?.mean ? duration(trainSeconds.mean) : '')],
+  ]);
+}
+
+export function rankingText({ trials, overSeeds }: Ranking, terminal: Terminal): string {
+  const laidOut = (rows: Rows): string[] => {
+    const shown = rows
+      .slice(0, MAX_TERMINAL_ROWS + 1)
+      .map((row) => row.map((cell) => printable(cell).replace(/\s/g, ' ')));
+    const widths = shown[0].map((_, column) => Math.max(...shown.map((row) => row[column].length)));
+    const [heading, ...lines] = shown.map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column]))
+        .join('  ')
+        .trimEnd(),
+    );
+    const rest =
+      rows.length > shown.length ? [`and ${rows.length - shown.length} more, which compare --csv lists`] : [];
+    return [terminal.style('dim', heading), ...lines, ...rest];
+  };
+  const means =
+    overSeeds.length > 0 ? ['', 'Mean ± standard deviation over seeds', ...laidOut(seedRows(overSeeds))] : [];
+  return [...laidOut(trialRows(trials)), ...means].join('\n');
+}
+
+export function rankingCsv({ trials }: Ranking): string {
+  const keys = Object.keys(trials[0].settings);
+  const cell = (value: unknown): string =>
+    typeof value === 'number'
+      ? String(value)
+      : value === null || value === undefined
+        ? ''
+        : csvCell(typeof value === 'string' ? value : valueText(value));
+  const rows = trials.map((trial) => [
+    ...keys.map((key) => trial.settings[key]),
+    ...CSV_FIELDS.map((field) => trial[field]),
+  ]);
+  return [[...keys, ...CSV_FIELDS], ...rows].map((row) => row.map(cell).join(',')).join('\n');
+}
+
+function settingColumns(rows: readonly { settings: Settings }[]): Column<{ settings: Settings }>[] {
+  return Object.keys(rows[0].settings).map((key) => [flagOf(key).slice(2), ({ settings }) => valueText(settings[key])]);
+}
+
+/** Without the columns that are empty. */
+function rowsOf<Row>(rows: readonly Row[], columns: Column<Row>[]): Rows {
+  const filled = columns.filter(([, cellOf]) => rows.some((row) => cellOf(row) !== ''));
+  return [filled.map(([heading]) => heading), ...rows.map((row) => filled.map(([, cellOf]) => cellOf(row)))];
+}

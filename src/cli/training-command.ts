@@ -1,0 +1,59 @@
+// What `train` and `sweep` share: the training flags, a config file, and the flags that plugin files declare.
+import { type SettingTable, setting } from '../engine/core/settings.js';
+import { DATA_SETTINGS } from '../engine/data/settings.js';
+import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
+import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';
+import { peekAtConfig, readConfig } from './config-file.js';
+import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from './declared-flags.js';
+import { FEATURE_FLAGS } from './features/index.js';
+
+export const TRAINING_FLAGS = {
+  'Size of the job': SIZE_SETTINGS,
+  Recipe: RECIPE_SETTINGS,
+  Data: DATA_SETTINGS,
+  'Model, device and output': {
+    ...PLACE_SETTINGS,
+    json: JSON_FLAG,
+    config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
+  },
+  ...FEATURE_FLAGS,
+};
+
+/** Its `run` gets the values of the config file too, and those of declared flags not yet folded. */
+export function trainingCommand(
+  described: Pick<Command, 'flags' | 'examples'>,
+  run: (invocation: Invocation, declared: DeclaredFlags) => Promise<number>,
+): Command {
+  const commandWith = (declared: DeclaredFlags): Command => {
+    const flags = { ...described.flags, ...declared.flags };
+    return {
+      ...described,
+      flags,
+      run(invocation) {
+        const values = withConfig(invocation.values, flags);
+        if (values.json) invocation.terminal.reserveStdoutForJson();
+        return run({ ...invocation, values }, declared);
+      },
+    };
+  };
+  return {
+    ...commandWith(NO_DECLARED_FLAGS),
+    async forLine(args, terminal) {
+      const line = peekAt(args);
+      const config = line.config === undefined ? {} : peekAtConfig(line.config);
+      const sources = [line.plugin ?? config.plugin]
+        .flat()
+        .filter((source) => typeof source === 'string' && source !== '');
+      // A plugin's file may print as it loads.
+      if (sources.length > 0 && (line.json ?? config.json === true)) terminal.reserveStdoutForJson();
+      return commandWith(await declaredFlags(sources as string[], described));
+    },
+  };
+}
+
+function withConfig(typed: Record<string, unknown>, all: Record<string, SettingTable>): Record<string, unknown> {
+  if (typeof typed.config !== 'string') return typed;
+  const { config: _config, ...configurable } = allFlags({ flags: all });
+  const { limitTrain, limitValid, ...config } = readConfig(typed.config, configurable);
+  return { ...config, ...(!typed.fullDataset && { limitTrain, limitValid }), ...typed };
+}

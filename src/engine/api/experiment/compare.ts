@@ -1,0 +1,110 @@
+import { existsSync } from 'node:fs';
+import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { AUGMENTATION } from '../../recipe/augmentation.js';
+import { findRuns } from '../../runs/find-runs.js';
+import { readRun, type StoredRun } from '../../runs/run-record.js';
+import { type Ranking, ranking, type Settings, type Trial } from './trials.js';
+
+/** They change no result, or repeat another setting. */
+const NO_SETTINGS = ['out', 'quick', 'gpus'];
+/** What holds for an option that a run does not store, as an older one may not. */
+const UNSAID = { color: false, ...AUGMENTATION };
+
+/** `flags` names those of the command that are worth comparing. */
+export function compareRuns(paths: readonly string[], flags: readonly string[]): Ranking {
+  const warnings: string[] = [];
+  const folders = paths.flatMap((path) => {
+    const found = findRuns(path);
+    if (found.length > 0 || path.endsWith('run.json')) return found.length > 0 ? found : [path];
+    const problem = existsSync(path) ? 'holds no runs' : 'does not exist';
+    throw new MnistTrainError('INVALID_RUN', `${path} ${problem}. Give run folders, or folders of them.`);
+  });
+  const runs = [...new Set(folders)].flatMap((folder) => {
+    try {
+      const run = readRun(folder);
+      trialOf(run);
+      return [run];
+    } catch (error) {
+      warnings.push(`The run in ${folder} is left out. ${messageOf(error)}`);
+      return [];
+    }
+  });
+  if (runs.length === 0) throw new MnistTrainError('INVALID_RUN', `There is no run to compare. ${warnings[0]}`);
+  const settings = differingSettings(runs, flags);
+  return ranking(
+    runs.map((run, index) => trialOf(run, settings[index])),
+    [...warnings, ...otherData(runs)],
+  );
+}
+
+/** For each run. Null stands for a setting that it does not have. */
+export function differingSettings(runs: readonly StoredRun[], flags: readonly string[]): Settings[] {
+  const pluginOptions = [...new Set(runs.map(({ record }) => JSON.stringify(record.flags?.pluginOptions)))];
+  const all = runs.map(({ record }): Settings => {
+    const given = record.flags?.pluginOptions;
+    return {
+      ...UNSAID,
+      ...record.options,
+      model: record.options.model ?? record.model.name,
+      backend: record.backend,
+      numWorkers: record.workers,
+      ...Object.fromEntries(flags.map((flag) => [flag, record.flags?.[flag]])),
+      // They may hold secrets.
+      pluginOptions: given && `set ${pluginOptions.filter(Boolean).indexOf(JSON.stringify(given)) + 1}`,
+    };
+  });
+  const differs = (key: string) => new Set(all.map((settings) => JSON.stringify(settings[key] ?? null))).size > 1;
+  const keys = [...new Set(all.flatMap(Object.keys))].filter((key) => !NO_SETTINGS.includes(key) && differs(key));
+  return all.map((settings) => Object.fromEntries(keys.map((key) => [key, settings[key] ?? null])));
+}
+
+export function trialOf({ dir, record }: StoredRun, settings: Settings = {}): Trial {
+  const { modelSaved: _modelSaved, warnings: _warnings, ...outcome } = record.outcome;
+  const {
+    backend,
+    workers,
+    data: { samples },
+  } = record;
+  const figures = {
+    validLoss: null,
+    validAccuracy: null,
+    testLoss: null,
+    testAccuracy: null,
+    epochs: 0,
+    steps: 0,
+    trainSeconds: 0,
+    imagesPerSecond: 0,
+  };
+  const wrong = Object.keys(figures).find((key) => typeof (outcome[key] ?? 0) !== 'number');
+  if (wrong) throw new Error(`In its run.json, outcome.${wrong} is no number. Mend it, or restore it from a copy.`);
+  const sizes = { trainSamples: samples.train, validSamples: samples.valid, testSamples: samples.test };
+  return {
+    settings,
+    backend,
+    device: '',
+    workers,
+    ...sizes,
+    ...figures,
+    summary: [],
+    pluginSeconds: [],
+    ...outcome,
+    runDir: dir,
+  } as Trial;
+}
+
+function otherData(runs: readonly StoredRun[]): string[] {
+  const examples = new Map(
+    runs.toReversed().map((run) => {
+      const { hash, samples, validatesOnTest } = run.record.data;
+      return [JSON.stringify([hash, samples.valid, Boolean(validatesOnTest)]), run];
+    }),
+  );
+  if (examples.size === 1) return [];
+  const described = [...examples.values()]
+    .slice(0, 3)
+    .map(
+      ({ dir, record: { data } }) =>
+        `${dir} on ${data.samples.valid} ${data.validatesOnTest ? 'test' : 'validation'} samples of ${data.name}`,
+    );
+  return [`The runs were scored on different data, so their scores do not compare: ${described.join('; ')}.`];
+}

@@ -1,0 +1,100 @@
+// From what is to be varied to each trial's settings.
+import { product } from '../../core/arithmetic.js';
+import { refuseOption } from '../../core/errors.js';
+import { draw, Purpose, permutation, streamKey, uniform } from '../../core/random.js';
+import type { Setting, SettingTable } from '../../core/settings.js';
+import { didYouMean } from '../../core/suggest.js';
+import type { Settings } from './trials.js';
+
+export const MAX_TRIALS = 10_000;
+
+/** A list of values, or a range of numbers: `0..0.2`, or `log:1e-4..1e-1` for each power of ten to be as likely. */
+export type Variation = readonly unknown[] | string;
+
+const RANGE = /^(log:)?(-?[\d.]*\d(?:e[+-]?\d+)?)\.\.(-?[\d.]*\d(?:e[+-]?\d+)?)$/i;
+/** Of a sampled number, so that it can be read and typed again. */
+const DIGITS = 3;
+/** They say where trials run, which the sweep arranges. */
+const UNVARIABLE = ['backend', 'numWorkers', 'gpus', 'out'];
+
+export function isRange(text: string): boolean {
+  return RANGE.test(text.trim());
+}
+
+export function variableSetting(table: SettingTable, key: string, spell: (key: string) => string): Setting {
+  if (UNVARIABLE.includes(key)) refuseOption(`${spell(key)} cannot be varied. Give it one value, for all trials.`);
+  if (Object.hasOwn(table, key)) return table[key];
+  refuseOption(`There is no setting ${spell(key)} to vary.${didYouMean(spell(key), Object.keys(table).map(spell))}`);
+}
+
+/** The whole grid, with the last setting changing fastest; or `count` trials that are drawn from the `seed`. */
+export function planTrials(
+  vary: Record<string, Variation>,
+  { count, seed, table, spell }: { count?: number; seed: number; table: SettingTable; spell(key: string): string },
+): Settings[] {
+  const axes = Object.entries(vary).map(([key, given]) =>
+    axisOf(key, given, variableSetting(table, key, spell), spell(key)),
+  );
+  const ranged = axes.find(({ values }) => !values);
+  if (ranged && count === undefined)
+    refuseOption(`${spell(ranged.key)} has a range, so say how many \`trials\` to draw from it.`);
+  const size = product(axes.map(({ values }) => values?.length ?? Infinity));
+  if (Math.min(size, count ?? size) > MAX_TRIALS) {
+    refuseOption(
+      `The grid has ${size} trials, and the limit is ${MAX_TRIALS}. Vary less, or sample it with \`trials\`.`,
+    );
+  }
+  const stream = streamKey(seed, Purpose.trials, 0);
+  if (count !== undefined && size > MAX_TRIALS) {
+    return Array.from({ length: count }, (_, trial) =>
+      Object.fromEntries(axes.map(({ key, at }, axis) => [key, at(uniform(draw(stream, trial), axis))])),
+    );
+  }
+  const grid = axes.reduce<Settings[]>(
+    (trials, { key, values = [] }) =>
+      trials.flatMap((settings) => values.map((value) => ({ ...settings, [key]: value }))),
+    [{}],
+  );
+  const lots = permutation(stream, size);
+  return grid.filter((_, index) => lots[index] < (count ?? size));
+}
+
+interface Axis {
+  key: string;
+  /** Absent for a range. */
+  values?: readonly unknown[];
+  /** Its value for a lot from 0 to before 1. */
+  at(lot: number): unknown;
+}
+
+function axisOf(key: string, given: Variation, setting: Setting, name: string): Axis {
+  const check = (value: unknown): void => {
+    if (!setting.accepts(value)) refuseOption(`${name} must be ${setting.allowed}, not ${JSON.stringify(value)}.`);
+    // A table shows each value, and sweep.json stores it.
+    if (
+      typeof value === 'function' ||
+      (typeof value === 'object' && !Array.isArray(value) && setting.form !== 'cadence')
+    )
+      refuseOption(`To vary ${name}, give names or paths.`);
+  };
+  if (Array.isArray(given) && given.length > 0) {
+    given.forEach(check);
+    const values = [...new Map(given.map((value) => [JSON.stringify(value), value])).values()];
+    return { key, values, at: (lot) => values[Math.floor(lot * values.length)] };
+  }
+  const [, isLog, ...ends] = RANGE.exec(String(given).trim()) ?? [];
+  const [low, high] = ends.map(Number);
+  if (typeof given !== 'string' || !(low < high) || (isLog && low <= 0)) {
+    refuseOption(
+      `To vary ${name}, give a list of values, or a range from less to more, such as 0..0.2 or log:1e-4..1e-1.`,
+    );
+  }
+  [low, high].forEach(check);
+  const isWhole = !setting.accepts(low + Math.min(0.5, (high - low) / 2));
+  const top = isWhole ? high + 1 : high;
+  const at = (lot: number): number => {
+    const value = isLog ? low * (top / low) ** lot : low + lot * (top - low);
+    return Math.max(low, Math.min(high, isWhole ? Math.floor(value) : Number(value.toPrecision(DIGITS))));
+  };
+  return { key, at };
+}

@@ -1,0 +1,145 @@
+// Runs a sweep's trials side by side, each as an ordinary run.
+import { isUsageError, MnistTrainError } from '../../core/errors.js';
+import { Readings } from '../../data/readings.js';
+import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
+import { SpareThreads } from '../../parallel/threads.js';
+import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../../recipe/options.js';
+import { reportOf } from '../../runs/result.js';
+import { isRunFolder } from '../../runs/run-files.js';
+import type { CommandRecord } from '../../runs/run-folder.js';
+import { readRun } from '../../runs/run-record.js';
+import { loadJob, type Shared } from '../prepare-run.js';
+import { resumeRun } from '../resume.js';
+import { startRun } from '../train.js';
+import { trialOf } from './compare.js';
+import { firstLane, type Lane, otherLanes } from './lanes.js';
+import { trialFolder } from './sweep-folder.js';
+import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
+
+export interface Sweep {
+  /** For all trials. A trial's settings go on top, and may also hold some that only `equip` knows. */
+  options: EngineOptions;
+  trials: Settings[];
+  dir?: string;
+  signal?: AbortSignal;
+  /** A trial's plugins. It must change nothing, since it is also asked in order to check the settings. */
+  equip(settings: Settings, out: string | undefined): Promise<{ plugins: readonly Plugin[]; command?: CommandRecord }>;
+  onWarning?(message: string): void;
+  /** Also hears of those that had finished before. */
+  onTrialEnd?(trial: Trial, isNew: boolean): void;
+}
+
+export class TrialRunner {
+  readonly #shared = { readings: new Readings(), threads: new SpareThreads() } satisfies Shared;
+  readonly #results: Trial[] = [];
+  readonly #warnings = new Set<string>();
+  /** Ends the other trials when one meets what all would. */
+  readonly #fatal = new AbortController();
+  readonly #signal: AbortSignal;
+
+  constructor(private readonly sweep: Sweep) {
+    this.#signal = AbortSignal.any([this.#fatal.signal, ...(sweep.signal ? [sweep.signal] : [])]);
+  }
+
+  /** Refuses whatever some trial would. Numbers were checked against their limits, so they need no load of their own. */
+  async check(): Promise<void> {
+    const kinds = new Map<string, number>();
+    for (const [index, settings] of this.sweep.trials.entries()) {
+      resolveOptions(this.#optionsOf(settings));
+      const kind = Object.values(settings).map((value) => (typeof value === 'number' ? Math.sign(value) : value));
+      kinds.set(JSON.stringify(kind), index);
+    }
+    for (const index of kinds.values()) {
+      const settings = this.sweep.trials[index];
+      await this.sweep.equip(settings, this.#folderOf(index));
+      await loadJob(resolveOptions(this.#optionsOf(settings)), this.#shared);
+    }
+  }
+
+  /** The trials that have not finished, in their order. Those that have are its result already. */
+  unfinished(): number[] {
+    return [...this.sweep.trials.keys()].filter((index) => {
+      const out = this.#folderOf(index);
+      const stored = out !== undefined && isRunFolder(out) ? readRun(out) : undefined;
+      const trial = stored && trialOf(stored, this.sweep.trials[index]);
+      if (!trial || !(['completed', 'stopped'].includes(trial.status) || trial.error?.code === 'DIVERGED')) return true;
+      if (stored.record.data.validatesOnTest) this.#warn(RANKED_ON_TEST);
+      this.#results[index] = trial;
+      this.sweep.onTrialEnd?.(trial, false);
+      return false;
+    });
+  }
+
+  async run(waiting: number[]): Promise<Ranking> {
+    const lanes: Promise<void>[] = [];
+    const open = (lane: Lane): void =>
+      void lanes.push(this.#work(lane, waiting, widen).catch((error: unknown) => this.#fatal.abort(error)));
+    let isWide = false;
+    const widen = (run: RunInfo): void => {
+      if (run.data.validatesOnTest) this.#warn(RANKED_ON_TEST);
+      if (isWide) return;
+      isWide = true;
+      otherLanes(this.sweep.options, run).forEach(open);
+    };
+    open(firstLane(this.sweep.options));
+    for (const lane of lanes) await lane;
+    await this.#shared.threads.close();
+    this.#fatal.signal.throwIfAborted();
+    return ranking(this.#results.filter(Boolean), this.#warnings);
+  }
+
+  async #work(lane: Lane, waiting: number[], onStart: (run: RunInfo) => void): Promise<void> {
+    while (waiting.length > 0 && !this.#signal.aborted) {
+      const index = waiting.shift() as number;
+      this.#results[index] = await this.#runTrial(index, lane, onStart);
+      this.sweep.onTrialEnd?.(this.#results[index], true);
+    }
+  }
+
+  async #runTrial(index: number, lane: Lane, onStart: (run: RunInfo) => void): Promise<Trial> {
+    const settings = this.sweep.trials[index];
+    const out = this.#folderOf(index);
+    const { plugins: own, command } = await this.sweep.equip(settings, out);
+    let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
+    const witness: Plugin = {
+      name: 'sweep',
+      onRunStart: onStart,
+      onRunEnd(outcome, { run }) {
+        ended = { run, outcome };
+      },
+    };
+    const options = this.#optionsOf(settings);
+    const steering = { ...lane, plugins: [witness, ...own], signal: this.#signal };
+    const controls = { command, onWarning: this.#warn };
+    try {
+      const { data, validData, backend } = options;
+      const {
+        model: _model,
+        warnings: _warnings,
+        ...report
+      } = await (out !== undefined && isRunFolder(out)
+        ? resumeRun(out, { data, validData, backend, ...steering }, controls)
+        : startRun({ ...options, out, ...steering }, controls, this.#shared));
+      return { settings, ...report };
+    } catch (error) {
+      if (!ended || !(error instanceof MnistTrainError) || isUsageError(error) || error.code === 'IO_FAILED')
+        throw error;
+      const { code, message } = error;
+      return { settings, ...reportOf(ended.run, ended.outcome), status: 'failed', error: { code, message } };
+    }
+  }
+
+  #optionsOf(settings: Settings): EngineOptions {
+    const own = Object.entries(settings).filter(([key]) => Object.hasOwn(ENGINE_SETTINGS, key));
+    return { ...this.sweep.options, ...Object.fromEntries(own) };
+  }
+
+  #folderOf(index: number): string | undefined {
+    return this.sweep.dir && trialFolder(this.sweep.dir, index, this.sweep.trials.length);
+  }
+
+  readonly #warn = (message: string): void => {
+    if (!this.#warnings.has(message)) this.sweep.onWarning?.(message);
+    this.#warnings.add(message);
+  };
+}

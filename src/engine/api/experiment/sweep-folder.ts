@@ -1,0 +1,94 @@
+// A sweep's folder holds sweep.json, and a run folder for each trial.
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod/mini';
+import { MnistTrainError, messageOf, refuseOption } from '../../core/errors.js';
+import { readJsonFile } from '../../files/text.js';
+import { PARTIAL, writeAtomically } from '../../files/write-atomically.js';
+import { isBuiltIn } from '../../model/built-in.js';
+import { RunLock } from '../../runs/run-lock.js';
+import { DATA_PATH_OPTIONS } from '../../runs/run-record.js';
+import { NewerFormat, parse } from '../../runs/schemas.js';
+import type { Settings } from './trials.js';
+
+const SWEEP_FILE = 'sweep.json';
+const SWEEP_FORMAT = 1;
+
+const settings = z.record(z.string(), z.unknown());
+const sweepRecord = z.looseObject({
+  format: z.int(),
+  /** Where the folder was when it was written. */
+  dir: z.string(),
+  /** The engine's and the command's, for all trials. What was given in memory is null. */
+  options: settings,
+  flags: settings,
+  trials: z.array(settings).check(z.minLength(1)),
+});
+
+export type SweepRecord = z.infer<typeof sweepRecord>;
+
+export function isSweepFolder(dir: string): boolean {
+  return existsSync(join(dir, SWEEP_FILE));
+}
+
+export function trialFolder(dir: string, index: number, count: number): string {
+  return join(dir, `trial-${String(index + 1).padStart(String(count).length, '0')}`);
+}
+
+/** With each path as `locate` gives it. */
+export function mapEnginePaths(options: Settings, locate: (path: string) => string): Settings {
+  const isPath = (key: string, value: unknown): value is string =>
+    typeof value === 'string' && (DATA_PATH_OPTIONS.includes(key) || (key === 'model' && !isBuiltIn(value)));
+  return Object.fromEntries(
+    Object.entries(options).map(([key, value]) => [key, isPath(key, value) ? locate(value) : value]),
+  );
+}
+
+export function readSweep(dir: string): SweepRecord {
+  const path = join(dir, SWEEP_FILE);
+  try {
+    const json = readJsonFile(path);
+    const { format } = Object(json);
+    if (format > SWEEP_FORMAT) throw new NewerFormat(path, format, SWEEP_FORMAT);
+    return parse(sweepRecord, json);
+  } catch (cause) {
+    if (cause instanceof NewerFormat) throw cause;
+    const message = `Cannot use ${path}: ${messageOf(cause).replace(/\.$/, '')}. Restore it, or resume each trial's own folder.`;
+    throw new MnistTrainError('INVALID_RUN', message, { cause });
+  }
+}
+
+/** Makes the folder, or takes one that holds this very sweep. */
+export function claimSweepFolder(
+  dir: string,
+  { options, flags, trials }: Pick<SweepRecord, 'options' | 'flags' | 'trials'>,
+): RunLock {
+  const inMemory = (value: unknown) =>
+    typeof value === 'function' || (typeof value === 'object' && !Array.isArray(value));
+  const stored = Object.entries(mapEnginePaths(options, resolve)).map(([key, value]) => [
+    key,
+    inMemory(value) ? null : value,
+  ]);
+  const text = JSON.stringify(
+    { format: SWEEP_FORMAT, dir, options: Object.fromEntries(stored), flags, trials },
+    null,
+    2,
+  );
+  try {
+    mkdirSync(dir, { recursive: true });
+    if (isSweepFolder(dir)) {
+      const [old, now] = [readSweep(dir), JSON.parse(text)].map(({ options, flags, trials }) => [
+        options,
+        flags,
+        trials,
+      ]);
+      if (!isDeepStrictEqual(old, now)) throw new Error('it holds another sweep, which resume can finish');
+    } else if (readdirSync(dir).some((name) => !name.startsWith('.') && name !== SWEEP_FILE + PARTIAL))
+      throw new Error('it is not empty');
+  } catch (cause) {
+    refuseOption(`Cannot use ${dir} for the sweep: ${messageOf(cause)}. Give \`out\` a new or empty folder.`, cause);
+  }
+  if (!isSweepFolder(dir)) writeAtomically(join(dir, SWEEP_FILE), `${text}\n`);
+  return new RunLock(dir);
+}

@@ -1,0 +1,55 @@
+import { resolve } from 'node:path';
+import { checkSettings, type Given, isObject, setting } from '../../core/settings.js';
+import type { Plugin } from '../../events/contract.js';
+import { ENGINE_SETTINGS, type EngineOptions, RECIPE_SETTINGS } from '../../recipe/options.js';
+import { LIBRARY_SETTINGS } from '../train.js';
+import { MAX_TRIALS, planTrials, type Variation } from './plan-trials.js';
+import { type Sweep, TrialRunner } from './run-trials.js';
+import { claimSweepFolder, mapEnginePaths } from './sweep-folder.js';
+import type { Ranking, Settings } from './trials.js';
+
+export const TRIALS_SETTING = setting.integer({
+  help: 'Draw this many trials, from the seed',
+  min: 1,
+  max: MAX_TRIALS,
+  otherwise: 'the whole grid',
+});
+
+const SWEEP_SETTINGS = {
+  vary: setting.custom(
+    { help: 'The values of each option', allowed: 'an object, as in { seed: [1, 2, 3] }', required: true },
+    (vary): vary is { [Option in keyof EngineOptions]?: readonly EngineOptions[Option][] | string } =>
+      isObject(vary) && !Array.isArray(vary) && Object.keys(vary).length > 0,
+  ),
+  trials: TRIALS_SETTING,
+  plugins: setting.custom(
+    { help: "Makes a trial's plugins", allowed: "a function that returns a trial's plugins, since each needs its own" },
+    (make): make is (settings: Settings) => readonly Plugin[] => typeof make === 'function',
+  ),
+  signal: LIBRARY_SETTINGS.signal,
+};
+
+export interface SweepOptions extends EngineOptions, Given<typeof SWEEP_SETTINGS> {}
+
+export async function sweep(given: SweepOptions): Promise<Ranking> {
+  checkSettings('sweep', { ...ENGINE_SETTINGS, ...SWEEP_SETTINGS }, given);
+  const { vary, trials: count, plugins, signal, out, ...options } = given;
+  const seed = options.seed ?? RECIPE_SETTINGS.seed.default;
+  const trials = planTrials(vary as Record<string, Variation>, { count, seed, table: ENGINE_SETTINGS, spell: String });
+  const equip = async (settings: Settings) => ({ plugins: plugins?.({ ...settings }) ?? [] });
+  return startSweep({ options, trials, dir: out, signal, equip });
+}
+
+/** `flags` are the command's own, for its `resume`. A folder that holds this very sweep is finished. */
+export async function startSweep(given: Sweep, flags: Settings = {}): Promise<Ranking> {
+  const dir = given.dir && resolve(given.dir);
+  const trials = given.trials.map((settings) => mapEnginePaths(settings, resolve));
+  const runner = new TrialRunner({ ...given, dir, trials });
+  await runner.check();
+  const lock = dir === undefined ? undefined : claimSweepFolder(dir, { options: { ...given.options }, flags, trials });
+  try {
+    return await runner.run(runner.unfinished());
+  } finally {
+    lock?.release();
+  }
+}

@@ -1,0 +1,29 @@
+import { Piscina } from 'piscina';
+import { packageFile } from '../core/package.js';
+import type { Reply, Task } from './worker.js';
+
+/** A pool of one thread, whose tasks run in the order sent. */
+export type Thread = Piscina<Task, Reply>;
+
+export function newThread(): Thread {
+  const filename = packageFile('dist/engine/parallel/worker.js').href;
+  // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
+  return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false });
+}
+
+/** Threads that pass from one run to the next, with their modules loaded and their code compiled. */
+export class SpareThreads {
+  readonly #idle: Thread[] = [];
+
+  take(): Thread {
+    return this.#idle.pop() ?? newThread();
+  }
+
+  keep(thread: Thread): void {
+    this.#idle.push(thread);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#idle.splice(0).map((thread) => thread.destroy()));
+  }
+}
