@@ -15,3 +15,13 @@ export function colouredDigits(count: number, first = 0) {
   const labels = Array.from({ length: count }, (_, i) => `${inkOf(first + i)} ${train.labels[first + i]}`);
   return { pixels, labels, height: 28, width: 28, channels: 3 };
 }
+
+export const PAPER = [250, 230, 190];
+
+/** MNIST's first digits in black on tinted paper. */
+export function digitsOnPaper(count: number) {
+  const pixels = new Uint8Array(count * 784 * 3).map(
+    (_, i) => PAPER[i % 3] * (1 - train.pixels[Math.floor(i / 3)] / 255),
+  );
+  return { pixels, labels: train.labels.slice(0, count), height: 28, width: 28, channels: 3 };
+}

@@ -4,20 +4,28 @@ import type { ImageForm } from '../data/dataset.js';
 import { channelMoments } from '../data/normalization.js';
 import { type EpochAugmentation, type Warp, warpOf } from './augmentation.js';
 
-/** Zero pixels around the image: enough for a bilinear read at any clamped position. */
+/** Pixels around the image: enough for a bilinear read at any clamped position. */
 const BORDER = 2;
+/** Of the lightest shade. A darker background is black but for a scanner's or a JPEG's noise. */
+const NEARLY_BLACK = 1 / 32;
 
 /** A byte's value as an input is `byte * gain + offset`. */
 interface Level {
   gain: number;
   offset: number;
+  /** The byte that augmentation finds outside the image: its plain background's, or else 0. */
+  outside: number;
 }
 
 /** One for each channel. */
-export function levelsOf({ normalization, channels }: ImageForm): Level[] {
-  return channelMoments(normalization, channels).map(({ mean, std }) => ({
+export function levelsOf({ normalization, channels, shades }: ImageForm): Level[] {
+  const background = shades?.background?.some((shade) => shade > NEARLY_BLACK * shades.lightest)
+    ? shades.background
+    : [];
+  return channelMoments(normalization, channels).map(({ mean, std }, channel) => ({
     gain: 1 / (255 * std),
     offset: -mean / std,
+    outside: background[channel] ?? 0,
   }));
 }
 
@@ -55,8 +63,8 @@ export class ImagePreparer {
 
   #augment(image: Uint8Array, channel: number, warp: Warp, input: Float32Array): void {
     const { height, width, channels } = this.form;
-    const { gain, offset } = this.#levels[channel];
-    const source = this.#bordered;
+    const { gain, offset, outside } = this.#levels[channel];
+    const source = this.#bordered.fill(outside);
     const stride = width + 2 * BORDER;
     for (let y = 0, from = channel; y < height; y++) {
       for (let x = 0; x < width; x++, from += channels) source[(y + BORDER) * stride + x + BORDER] = image[from];
@@ -67,7 +75,7 @@ export class ImagePreparer {
       let fromX = BORDER + warp.x + warp.xByRow * y;
       let fromY = BORDER + warp.y + warp.yByRow * y;
       for (let x = 0; x < width; x++, to += channels, fromX += warp.xByColumn, fromY += warp.yByColumn) {
-        let value = 0;
+        let value = outside;
         if (fromX > 0 && fromY > 0 && fromX < width + BORDER && fromY < height + BORDER) {
           const left = fromX | 0;
           const top = fromY | 0;

@@ -1,6 +1,6 @@
 // What every backend must do. `place` holds the options that choose it.
 import { expect, test } from 'vitest';
-import { colouredDigits } from '../../support/colour.js';
+import { colouredDigits, digitsOnPaper } from '../../support/colour.js';
 import { expectClose, TINY, traceOf } from '../../support/training.js';
 import { expectOracleGradients, expectOracleLosses, ONE_PLAIN_STEP } from './oracle.js';
 import { residualOracleSuite } from './residual-oracle.js';
@@ -57,6 +57,7 @@ export function backendSuite(place: object) {
     ['SGD on a cosine schedule', { optimizer: 'sgd', schedule: 'cosine', learningRate: 0.02, weightDecay: 0.01 }],
     ['batch normalization and dropout', { model: 'deep', batchSize: 4, limitTrain: 12, limitValid: 4 }],
     ['augmented colour', { data: colouredDigits(64), limitValid: 6, limitTrain: 32 }],
+    ['augmented ink on tinted paper', { data: digitsOnPaper(64), limitValid: 6, limitTrain: 32 }],
     ['resnet', { model: 'resnet', batchSize: 4, limitTrain: 8, limitValid: 4 }],
     ['mlp', { model: 'mlp' }],
     ['clipping, class weights and mirrors', { clipNorm: 0.5, classWeights: 'balanced', flip: true, optimizer: 'sgd' }],

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ROOT } from '../../support/files.js';
 import {
   expectRefusal,
   expectSamples,
+  FIXTURE_SAMPLES,
   fileOf,
+  fixture,
   folderOf,
   idx,
   idxFiles,
@@ -24,8 +25,7 @@ const files = idxFiles(samples);
 const [x, y] = [npy([12, 4, 5], samples.pixels), npy([12], samples.labels)];
 
 describe('files that NumPy wrote', () => {
-  const fixture = (name) => join(ROOT, 'test/engine/data/fixtures', name);
-  const expected = { pixels: new Uint8Array(120).map((_, i) => 7 * i), labels: [2, 0, 1, 1, 0, 2] };
+  const expected = FIXTURE_SAMPLES;
 
   test.each(['keras.npz', 'fortran.npz', 'half.npz', 'words.npz'])('%s is read', async (name) => {
     const dataset = await loadWhole(fixture(name));

@@ -6,6 +6,7 @@ import {
   csv,
   fileOf,
   folderOf,
+  idx,
   idxFiles,
   imagesOf,
   labelLast,
@@ -31,6 +32,11 @@ const floats = ({ pixels }, Type = Float32Array) => Type.from(pixels, (value) =>
 const labelArray = ({ labels }) => npy([labels.length], labels);
 const imageArray = ({ pixels, labels }) => npy([labels.length, 28, 28], pixels);
 const arrays = (x, y, level = 0) => fileOf('digits.npz', npz({ x_train: x, y_train: y }, level));
+
+const oneHot = (label, spell = Number) => numbered(10).map((column) => spell(column === label));
+const pixelsAnd = (s, labelRows, name = 'y_train.csv') =>
+  folderOf({ 'x_train.csv': csv(imagesOf(s)), [name]: csv(labelRows) });
+const labelRows = ({ labels }, cellsOf = (label, _row) => [label]) => Array.from(labels, cellsOf);
 
 function transposed(samples) {
   const pixels = imagesOf(samples).flatMap((image) => image.map((_, i) => image[(i % 28) * 28 + Math.floor(i / 28)]));
@@ -118,6 +124,67 @@ export const FORMS = {
       'sample_submission.csv': 'ImageId,Label\n1,0\n',
     }),
 
+  'a CSV from -1 to 1': (s) =>
+    table(
+      csv(
+        scaled(s, (value) => (2 * value - 1).toFixed(3)),
+        ' ',
+      ),
+    ),
+  'a CSV that ends in one-hot columns': (s) =>
+    table(csv(rowsOf(s).map(([label, ...pixels]) => [...pixels, ...oneHot(label)]))),
+  'a CSV that starts with one-hot columns': (s) =>
+    table(csv(rowsOf(s).map(([label, ...pixels]) => [...oneHot(label), ...pixels]))),
+  "a CSV with pandas's dummies": (s) =>
+    table(
+      csv([
+        [...pixelNames(784), ...numbered(10).map((label) => `label_${label}`)],
+        ...rowsOf(s).map(([label, ...pixels]) => [...pixels, ...oneHot(label, (is) => (is ? 'True' : 'False'))]),
+      ]),
+    ),
+  'a CSV of pixels and one of labels': (s) => pixelsAnd(s, labelRows(s)),
+  'the path of the CSV of pixels alone': (s) => join(pixelsAnd(s, labelRows(s)), 'x_train.csv'),
+  'labels under a header': (s) => pixelsAnd(s, [['Ziffer'], ...labelRows(s)]),
+  'labels under a title and a header': (s) => pixelsAnd(s, [['My digits'], [], ['label'], ...labelRows(s)]),
+  "labels with pandas's index and column number": (s) =>
+    pixelsAnd(s, [['', 0], ...labelRows(s, (label, row) => [row, label])]),
+  'labels among other named fields': (s) =>
+    pixelsAnd(s, [['id', 'writer', 'label'], ...labelRows(s, (label, row) => [row, row % 3, label])]),
+  'one-hot labels in a file of their own': (s) =>
+    pixelsAnd(
+      s,
+      labelRows(s, (label) => [oneHot(label, (is) => Number(is).toExponential(18)).join(' ')]),
+      'labels.txt',
+    ),
+  'labels in another order, by id': (s) =>
+    folderOf({
+      'train.csv': csv([['id', ...pixelNames(784)], ...imagesOf(s).map((image, row) => [`n${row}`, ...image])]),
+      'train_labels.csv': csv([['id', 'label'], ...labelRows(s, (label, row) => [`n${row}`, label]).reverse()]),
+    }),
+  'CSVs whose names count their rows': (s) =>
+    folderOf({ 'csvTrainImages 60k x 784.csv': csv(imagesOf(s)), 'csvTrainLabel 60k x 1.csv': csv(labelRows(s)) }),
+  'an .npy of images and a text file of labels': (s) =>
+    folderOf({ 'images.npy': imageArray(s), 'labels.txt': csv(labelRows(s)) }),
+  "QMNIST's eight fields": (s) => {
+    const fields = Int32Array.from(
+      labelRows(s, (label, row) => [label, 4, 300 + (row % 9), row, 30 + label, 9000 + row, 0, 0]).flat(),
+    );
+    const header = idx([s.labels.length, 8], []).fill(12, 2, 3);
+    return folderOf({
+      'qmnist-train-images-idx3-ubyte': idx([s.labels.length, 28, 28], s.pixels),
+      'qmnist-train-labels-idx2-int': Buffer.concat([header, Buffer.from(fields.buffer).swap32()]),
+    });
+  },
+
+  'an .npz from -1 to 1': (s) =>
+    arrays(
+      npy(
+        [s.labels.length, 784],
+        floats(s).map((value) => 2 * value - 1),
+      ),
+      labelArray(s),
+    ),
+  'a zip archive of ./x.npy and ./y.npy': (s) => fileOf('d.zip', npz({ './x': imageArray(s), './y': labelArray(s) })),
   'an .npz of bytes': (s) => arrays(imageArray(s), labelArray(s)),
   'a compressed .npz of flat floats': (s) =>
     arrays(npy([s.labels.length, 784], floats(s)), npy([s.labels.length], BigInt64Array.from(s.labels, BigInt)), 1),
@@ -153,6 +220,19 @@ export const FORMS = {
       '3/._7.png': '\0',
       '3/Thumbs.db': '\0',
       'README.md': 'Digits',
+    }),
+  'a zip archive whose names start with ./': async (s) =>
+    fileOf('d.zip', zipSync({ './': new Uint8Array(), ...under('.', await pngFiles(s)) })),
+  'pictures in one folder, and a table of their labels': async (s) =>
+    folderOf({
+      ...(await pngFiles(s, (_, row) => `images/${row}.png`)),
+      'train.csv': csv([['Datei', 'label'], ...labelRows(s, (label, row) => [`${row}.png`, label])]),
+      'sample_submission.csv': 'Datei,label\n0.png,0\n1.png,0\n2.png,0\n',
+    }),
+  'pictures that a table names by their id': async (s) =>
+    folderOf({
+      ...(await pngFiles(s, (_, row) => `train/${row}.png`)),
+      'trainLabels.csv': csv([['id', 'label'], ...labelRows(s, (label, row) => [row, label])]),
     }),
   'folders of colour PNGs under train/': async (s) =>
     folderOf(await pngFiles(s, (label, row) => `digits/train/${label}/${label}_${row}.png`, 'srgb')),

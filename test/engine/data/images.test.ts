@@ -1,12 +1,20 @@
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { crc32, deflateSync } from 'node:zlib';
 import { zipSync } from 'fflate';
-import { expect, test } from 'vitest';
+import sharp from 'sharp';
+import { describe, expect, test } from 'vitest';
+import { decodeAll } from '#src/engine/data/formats/images/decode-all.js';
+import { decodePicture } from '#src/engine/data/pictures/decode.js';
+import { decodeSmallPng } from '#src/engine/data/pictures/small-png.js';
+import { allocateImages } from '#src/engine/data/pixel-collector.js';
 import {
   digits,
   expectRefusal,
   expectSamples,
+  FIXTURE_SAMPLES,
   fileOf,
+  fixture,
   folderOf,
   imagesOf,
   load,
@@ -128,4 +136,142 @@ test('a broken image, one class, or no class folders are refused', async () => {
   await expectRefusal(load(folderOf({ 'a/0.png': good, 'a/1.png': good })), /only one class, "a"/);
   await expectRefusal(load(folderOf({ 'train/0.png': good, 'test/1.png': good })), /Make a folder for each class/);
   await expectRefusal(load(fileOf('0.png', good)), /Make a folder for each class/);
+});
+
+/** A grey PNG whose header says what it is given, above the filtered `rows`. */
+function rawPng(height, width, rows) {
+  const words = (...values) => Buffer.from(Uint32Array.from(values).buffer).swap32();
+  const chunk = (type, ...data) => {
+    const body = Buffer.concat([Buffer.from(type), ...data]);
+    return Buffer.concat([words(body.length - 4), body, words(crc32(body))]);
+  };
+  const header = chunk('IHDR', words(width, height), Buffer.of(8, 0, 0, 0, 0));
+  return Buffer.concat([
+    Buffer.from('89504e470d0a1a0a', 'hex'),
+    header,
+    chunk('IDAT', deflateSync(rows)),
+    chunk('IEND'),
+  ]);
+}
+
+describe('among many pictures', async () => {
+  const many = noise(80, 4, 5);
+  const files = await pngFiles(many);
+  const broken = {
+    '0/7a.png': '',
+    '1/20a.png': files['0/0.png'].subarray(0, -30),
+    '1/30a.bmp': Buffer.from('BM\x36\0\0\0\0\0\0\0', 'latin1'),
+    '0/99.png': rawPng(20_000, 30_000, Buffer.alloc(99)),
+  };
+
+  test('up to 5% that cannot be read are named and skipped, also in an archive', async () => {
+    const all = { ...files, ...broken, '0/7a.png': new Uint8Array() };
+    for (const path of [folderOf(all), fileOf('d.zip', zipSync(all))]) {
+      const { splits, notes, hash } = await loadWhole(path);
+      expectSamples(splits.train, many);
+      expect(hash).toBe((await loadWhole(many)).hash);
+      const named =
+        '0/7a.png (empty), 1/20a.png (cut short or damaged), 1/30a.bmp (a BMP picture), 0/99.png (too large)';
+      expect(notes).toEqual([`Skipped, as 4 of the 84 pictures cannot be read: ${named}`]);
+    }
+  });
+
+  test('more than that, or a whole class, are refused', async () => {
+    await expectRefusal(
+      load(folderOf({ ...files, ...broken, '0/98.png': '' })),
+      /7a\.png: It is empty.*5 of the 85.*5%/,
+    );
+    await expectRefusal(load(folderOf({ ...files, '2/0.png': '' })), /No picture of the class "2"/);
+  });
+
+  test('the usual size wins, also where the pictures that are looked at first have another', async () => {
+    const odd = await png([9], 2, 2);
+    const mixed = Object.entries(files).map(([name, bytes], row) => [name, row % 3 ? bytes : odd]);
+    expect(await loadWhole(folderOf(Object.fromEntries(mixed)))).toMatchObject({ height: 4, width: 5 });
+  });
+
+  test('helper threads give each picture its own row', async () => {
+    const bytes = [...Object.values(files), ...Object.values(files), ...Object.values(files), new Uint8Array()];
+    const images = allocateImages('', bytes.length, { height: 4, width: 5, channels: 1 });
+    const outcomes = await decodeAll(
+      bytes.map((file, row) => ({ file: { bytes: async () => file }, row })),
+      images,
+      1,
+    );
+    expect([...images.pixels]).toEqual([...many.pixels, ...many.pixels, ...many.pixels, ...Array(20).fill(0)]);
+    expect(outcomes.findIndex(({ problem }) => problem)).toBe(240);
+  });
+});
+
+test('a picture that is only too large is called so', () =>
+  expect(decodePicture(rawPng(20_000, 30_000, Buffer.alloc(99)), 1)).rejects.toThrow(
+    /too large: it has 20000×30000 pixels.*Scale it down/,
+  ));
+
+describe("the small PNGs' decoder", () => {
+  const size = { height: 4, width: 5 };
+  test.each([1, 2, 3, 4, 'palette'])('gives what sharp does for %s channels', async (form) => {
+    const channels = form === 'palette' ? 3 : form;
+    const [height, width] = [20, 30];
+    const file = await picture(noise(channels, height, width).pixels, height, width, channels)
+      .toColourspace(channels < 3 ? 'b-w' : 'srgb')
+      .png({ palette: form === 'palette', adaptiveFiltering: true })
+      .toBuffer();
+    const bySharp = await sharp(file)
+      .toColourspace(channels < 3 ? 'b-w' : 'srgb')
+      .png({ progressive: true })
+      .toBuffer();
+    expect([file, bySharp].map((bytes) => decodeSmallPng(bytes, { height, width }) !== undefined)).toEqual([
+      true,
+      false,
+    ]);
+    for (const wanted of [1, 3]) {
+      expect(await decodePicture(file, wanted, { height, width })).toEqual(
+        await decodePicture(bySharp, wanted, { height, width }),
+      );
+    }
+  });
+
+  test('leaves a turned picture, and one that lacks some of its pixels, to sharp', async () => {
+    const turned = await flat([80], 4, 5).withMetadata({ orientation: 3 }).png().toBuffer();
+    const [whole, short] = [24, 22].map((bytes) => rawPng(4, 5, Buffer.alloc(bytes)));
+    expect([whole, short, turned].map((file) => decodeSmallPng(file, size) !== undefined)).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+});
+
+describe('pictures of more than 8 bits', () => {
+  const expected = [...FIXTURE_SAMPLES.pixels.subarray(20, 40)];
+  const deep = (values, channels = 1) =>
+    sharp(Uint16Array.from(values), { raw: { height: 1, width: values.length / channels, channels } })
+      .toColourspace(channels === 1 ? 'grey16' : 'rgb16')
+      .png()
+      .toBuffer();
+
+  test.each(['bytes-in-16-bits.png', 'bytes-in-32-bits.tif', 'floats-to-1.tif', 'floats-from-minus-1.tif'])(
+    "Pillow's %s has the values of 8 bits, alone and in a set",
+    async (name) => {
+      const bytes = readFileSync(fixture(name));
+      expect([...(await decodePicture(bytes, 1)).pixels]).toEqual(expected);
+      const { splits, notes } = await loadWhole(folderOf({ [`a/${name}`]: bytes, [`b/${name}`]: bytes }));
+      expect([...splits.train.pixels]).toEqual([...expected, ...expected]);
+      expect(notes).toEqual([expect.stringMatching(/more than 8 bits are read on the scale/)]);
+    },
+  );
+
+  test.each([
+    [4095, [0, 255, 0, 12]],
+    [65535, [0, 255, 0, 0]],
+  ])('a dark one takes the scale of its set, up to %i', async (white, pixels) => {
+    const folder = folderOf({ 'a/0.png': await deep([0, white]), 'b/1.png': await deep([0, 200]) });
+    expect([...(await loadWhole(folder)).splits.train.pixels]).toEqual(pixels);
+  });
+
+  test('opacity has a scale of its own', async () => {
+    const file = await deep([200, 100, 50, 65535, 0, 0, 9, 65535], 4);
+    expect([...(await decodePicture(file, 3)).pixels]).toEqual([200, 100, 50, 0, 0, 9]);
+  });
 });

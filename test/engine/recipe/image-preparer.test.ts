@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { draw, permutation, uniform } from '#src/engine/core/random.js';
 import { AUGMENTATION } from '#src/engine/recipe/augmentation.js';
 import { ImagePreparer } from '#src/engine/recipe/image-preparer.js';
+import { colouredDigits, digitsOnPaper, PAPER } from '../../support/colour.js';
+import { loadWhole, noise } from '../data/writers.js';
 
 const SIDE = 41;
 const CENTRE = 20;
@@ -28,6 +30,17 @@ test.each([AUGMENTATION, { rotate: 180, scale: 0.3, shift: 4, flip: true }])(
     }
   },
 );
+
+test.each([
+  ['tinted paper', digitsOnPaper(20), PAPER],
+  ['black', colouredDigits(20), [0, 0, 0]],
+  ['no plain background', { ...noise(20, 28, 3 * 28), width: 28, channels: 3 }, [0, 0, 0]],
+])('what a shift brings into images on %s is their background, or else black', async (_, data, expected) => {
+  const dataset = await loadWhole(data, { normalize: [0, 1 / 255] });
+  const farAway = { ...AUGMENTATION, shift: 1e6, stream: 1 };
+  const inputs = new ImagePreparer(dataset).prepare(dataset.splits.train.pixels, [0], farAway);
+  expect(Array.from(inputs, Math.round)).toEqual(Array(784).fill(expected).flat());
+});
 
 test('a shuffle visits every sample once, in an order that its key decides', () => {
   const order = permutation(1, 1000);

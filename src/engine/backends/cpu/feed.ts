@@ -11,7 +11,7 @@ import { FLOAT, type Region } from './region.js';
 export class Feed {
   readonly #pixels: Region;
   readonly #warps: Region;
-  readonly #levels: Record<'gains' | 'offsets', Region>;
+  readonly #levels: Record<'gains' | 'offsets' | 'outsides', Region>;
 
   constructor(
     private readonly network: Network,
@@ -21,20 +21,20 @@ export class Feed {
     this.#pixels = heap.allocate(Math.ceil((capacity * sizeOf(form)) / FLOAT));
     this.#warps = heap.allocate((capacity * WARP_FIELDS.length * Float64Array.BYTES_PER_ELEMENT) / FLOAT);
     const levels = levelsOf(form);
-    const [gains, offsets] = (['gain', 'offset'] as const).map((field) => {
+    const [gains, offsets, outsides] = (['gain', 'offset', 'outside'] as const).map((field) => {
       const repeated = new Float64Array(form.channels + SLACK).map((_, i) => levels[i % form.channels][field]);
       const region = heap.allocate(repeated.byteLength / FLOAT);
       region.view(Float64Array).set(repeated);
       return region;
     });
-    this.#levels = { gains, offsets };
+    this.#levels = { gains, offsets, outsides };
   }
 
   /** Takes the images `rows` of `all`. */
   load(all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation): void {
     const { heap, program } = this.network;
     const { height, width, channels } = this.form;
-    const { gains, offsets } = this.#levels;
+    const { gains, offsets, outsides } = this.#levels;
     const size = sizeOf(this.form);
     const samples = rows.length;
     const pixels = this.#pixels;
@@ -57,6 +57,7 @@ export class Feed {
       channels,
       gains,
       offsets,
+      outsides,
       pixels,
       warps: this.#warps,
       inputs,

@@ -19,7 +19,7 @@ export const SIGNATURES = {
   convolveImage: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   kernelGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   normalizeImages: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
-  augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   add: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   copy: ['int', 'uintptr_t', 'uintptr_t'],
@@ -77,8 +77,8 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
       if (!(channels > 0)) refuseCall('normalizeImages: channels > 0');
       raw.normalizeImages(whole(count, 'normalizeImages: count'), whole(channels, 'normalizeImages: channels'), addressOf(gains, 8 * (channels + SLACK), 'normalizeImages: gains'), addressOf(offsets, 8 * (channels + SLACK), 'normalizeImages: offsets'), addressOf(pixels, 1 * (count), 'normalizeImages: pixels'), addressOf(inputs, 4 * (count), 'normalizeImages: inputs'));
     },
-    augmentImages({ samples, height, width, channels, gains, offsets, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: Region; offsets: Region; pixels: Region; warps: Region; inputs: Region }): void {
-      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 48 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
+    augmentImages({ samples, height, width, channels, gains, offsets, outsides, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: Region; offsets: Region; outsides: Region; pixels: Region; warps: Region; inputs: Region }): void {
+      raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(outsides, 8 * (channels), 'augmentImages: outsides'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 48 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
     },
     crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; classWeights?: Region; losses: Region; gradient: Region }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');

@@ -4,7 +4,7 @@
 typedef unsigned char Byte;
 typedef Byte Bytes __attribute__((ext_vector_type(LANES), aligned(1), may_alias));
 
-// Zero pixels around the image: enough for a bilinear read at any clamped position.
+// Pixels around the image: enough for a bilinear read at any clamped position.
 enum { BORDER = 2 };
 
 // That of recipe/augmentation.ts.
@@ -50,7 +50,7 @@ INLINE Wide interpolate(const int *corners, int stride, Wide x, Wide y) {
   return upper + (lower - upper) * (y - __builtin_convertvector(top, Wide));
 }
 
-// Fills `corners`, for `interpolate`, from one channel of an image. The border of `bordered` holds zeros already.
+// Fills `corners`, for `interpolate`, from one channel of an image. The border of `bordered` is filled already.
 INLINE void packCorners(const Byte *pixels, int height, int width, int channels, int *bordered, int *corners) {
   int stride = width + 2 * BORDER;
   for (int y = 0; y < height; y++, pixels += width * channels) {
@@ -83,15 +83,19 @@ INLINE void warpPlane(const int *corners, int height, int width, Warp warp, doub
 }
 
 KERNEL(augmentImages)(int samples, int height, int width, int channels, const double gains[channels],
-                      const double offsets[channels], const Byte pixels[samples * height * width * channels],
+                      const double offsets[channels], const double outsides[channels],
+                      const Byte pixels[samples * height * width * channels],
                       const Warp warps[samples], float inputs[samples * height * width * channels],
                       SCRATCH int bordered[(height + 2 * BORDER) * (width + 2 * BORDER) + 1],
                       SCRATCH int corners[(height + 2 * BORDER) * (width + 2 * BORDER)],
                       SCRATCH float plane[height * width]) {
-  int area = height * width;
-  fillFloats((float *)bordered, 0, (height + 2 * BORDER) * (width + 2 * BORDER) + 1);
+  int area = height * width, borderedArea = (height + 2 * BORDER) * (width + 2 * BORDER), border = -1;
   for (int sample = 0; sample < samples; sample++, pixels += area * channels, inputs += area * channels) {
     for (int c = 0; c < channels; c++) {
+      if (border != (int)outsides[c]) {
+        border = (int)outsides[c];
+        for (int at = 0; at <= borderedArea; at += LANES) *(Ints *)(bordered + at) = (Ints)border;
+      }
       packCorners(pixels + c, height, width, channels, bordered, corners);
       warpPlane(corners, height, width, warps[sample], gains[c], offsets[c], channels == 1 ? inputs : plane);
       for (int i = 0; channels > 1 && i < area; i++) inputs[i * channels + c] = plane[i];

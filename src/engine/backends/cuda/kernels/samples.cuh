@@ -5,6 +5,7 @@
 // input = pixel * gain + offset
 struct Level {
   float gain, offset;
+  float outside;  // the pixel that augmentation finds around the image
 };
 
 // The data, and the parts of the recipe that act on single samples.
@@ -25,8 +26,10 @@ struct Feed {
     return order ? order[step.first + sample] : step.first + sample;
   }
 
+  INLINE Level levelOf(int channel) const { return channel == 0 ? red : channel == 1 ? green : blue; }
+
   INLINE float inputOf(float shade, int channel) const {
-    const Level level = channel == 0 ? red : channel == 1 ? green : blue;
+    const Level level = levelOf(channel);
     return shade * level.gain + level.offset;
   }
 };
@@ -72,8 +75,9 @@ INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, 
   const bool isMirrored = feed.flips && either(4) < 0;
   for (int i = threadIdx.x; i < size; i += blockDim.x) {
     const int y = i / channels / width, x = i / channels % width, channel = i % channels;
+    const float outside = feed.levelOf(channel).outside;
     const auto pixel = [&](int y, int x) -> float {
-      return y >= 0 && y < height && x >= 0 && x < width ? image[(y * width + x) * channels + channel] : 0;
+      return y >= 0 && y < height && x >= 0 && x < width ? image[(y * width + x) * channels + channel] : outside;
     };
     const float offsetX = (isMirrored ? width - 1 - x : x) - centreX - shiftX, offsetY = y - centreY - shiftY;
     const float fromX = centreX + along * offsetX + across * offsetY;
