@@ -48,6 +48,8 @@ async function bundle() {
       codeSplitting: { groups: [{ name: 'common', test: COMMON }] },
     },
   });
+  // Apart and whole, so that a page can load it without a bundler.
+  await build({ input: 'src/pictures/index.ts', platform: 'browser', output: { file: 'dist/pictures/index.js' } });
 }
 
 function runTool(packageName, tool, args) {

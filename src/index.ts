@@ -2,7 +2,7 @@
 
 export type { SweepOptions } from './engine/api/experiment/sweep.js';
 export type { Trial } from './engine/api/experiment/trials.js';
-export { evaluate, exportModel, predict, resume, sweep } from './engine/api/library.js';
+export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep } from './engine/api/library.js';
 export type { ResumeOptions } from './engine/api/resume.js';
 export { type TrainOptions, train } from './engine/api/train.js';
 // What the built-in plugins are made of, and so any plugin may be.
@@ -19,7 +19,7 @@ export type {
   Split,
   Tensor,
 } from './engine/core/values.js';
-export type { DataArrays, DataSource } from './engine/data/dataset.js';
+export type { DataArrays, DataSource, LoadedDataset } from './engine/data/dataset.js';
 export { CadenceClock } from './engine/events/cadence.js';
 export { definePlugin } from './engine/events/check-plugin.js';
 export type * from './engine/events/contract.js';
@@ -28,6 +28,7 @@ export type { ExportOptions } from './engine/export/export-model.js';
 export { LogFile } from './engine/files/log-file.js';
 export { linesOf } from './engine/files/text.js';
 export type { EvaluateOptions, Evaluation } from './engine/inference/evaluate.js';
+export type { LoadedModel } from './engine/inference/loaded-model.js';
 export type { PredictInput, Prediction, PredictOptions } from './engine/inference/predict.js';
 export type { LayersModelLike, ModelBuilder, ModelContext, ModelSource } from './engine/model/source.js';
 export type { TrainedModel } from './engine/model/trained-model.js';

@@ -1,26 +1,60 @@
-import { EVALUATE_SETTINGS, type Evaluation, evaluateModel } from '../../engine/inference/evaluate.js';
+import { setting } from '../../engine/core/settings.js';
+import { writeAtomically } from '../../engine/files/write-atomically.js';
+import {
+  EVALUATE_SETTINGS,
+  type Evaluation,
+  evaluateModel,
+  type SampleScore,
+} from '../../engine/inference/evaluate.js';
 import { type Command, JSON_FLAG } from '../command.js';
+import { cell, checkOutput } from '../csv-output.js';
 import { count, counted, percent } from '../format.js';
 import { printable, type Terminal } from '../terminal.js';
 
 /** With more classes than this, no terminal is wide enough for the matrix. */
 const MOST_COLUMNS = 30;
 const MISTAKES_SHOWN = 15;
+const SAMPLES_FILE = { header: /^"?index"?[,;\t].*prediction.*confidence/, example: 'samples.csv' };
 
 export const command: Command = {
   operands: { usage: 'RUN', min: 1, max: 1 },
-  flags: { Flags: { ...EVALUATE_SETTINGS, json: JSON_FLAG } },
+  flags: {
+    Flags: {
+      ...EVALUATE_SETTINGS,
+      output: setting.path({
+        help: "Write each sample's label, prediction and loss, the highest loss first",
+        of: 'a CSV file',
+      }),
+      json: JSON_FLAG,
+    },
+  },
   examples: [
     'mnist-train evaluate runs/first --full-dataset',
     'mnist-train evaluate runs/first --data more.csv --json',
   ],
-  async run({ values: { json, ...options }, operands: [run], terminal }) {
-    const evaluation = await evaluateModel(run, { ...options, onWarning: (message) => terminal.warn(message) });
+  async run({ values: { json, output, ...options }, operands: [run], terminal }) {
+    if (typeof output === 'string') checkOutput(output, [options.data ?? []].flat() as string[], SAMPLES_FILE);
+    const { bySample = [], ...evaluation } = await evaluateModel(run, {
+      ...options,
+      bySample: output !== undefined,
+      onWarning: (message) => terminal.warn(message),
+    });
     if (json) terminal.printJson(evaluation);
     else terminal.print(describe(evaluation, terminal).join('\n'));
+    if (typeof output === 'string') {
+      writeAtomically(output, samplesCsv(bySample));
+      terminal.print(printable(`\nWrote ${counted(bySample.length, 'sample')} to ${output}`));
+    }
     return 0;
   },
 };
+
+function samplesCsv(scores: SampleScore[]): string {
+  const rows = scores
+    .toSorted((a, b) => b.loss - a.loss)
+    .map((score) => Object.values(score).map((value) => (typeof value === 'string' ? cell(value) : value)));
+  return [Object.keys(scores[0]), ...rows].map((row) => `${row.join(',')}\n`).join('');
+}
 
 function describe(evaluation: Evaluation, terminal: Terminal): string[] {
   const { data, split, samples, loss, accuracy, classes, byClass, notes = [] } = evaluation;
@@ -28,13 +62,14 @@ function describe(evaluation: Evaluation, terminal: Terminal): string[] {
   const rows = byClass.map((row) => [
     count(row.samples),
     row.accuracy === null ? '-' : percent(row.accuracy),
+    ...[row.precision, row.f1].map((rate = 0) => percent(rate)),
     row.class,
   ]);
   return [
     `Accuracy ${terminal.style('bold', percent(accuracy))}, loss ${loss.toFixed(4)}, on ${counted(samples, 'image')} of ${source}`,
     ...notes.map((note) => terminal.style('dim', terminal.wording.of(note))),
     '',
-    ...table([['Images', 'Accuracy', 'Class'], ...rows]),
+    ...table([['Images', 'Accuracy (recall)', 'Precision', 'F1', 'Class'], ...rows]),
     '',
     ...(classes.length > MOST_COLUMNS ? commonMistakes(evaluation) : confusionMatrix(evaluation)),
   ];

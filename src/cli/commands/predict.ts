@@ -1,20 +1,18 @@
-import { statSync } from 'node:fs';
-import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
-import { readAt } from '../../engine/data/inputs/input.js';
-import { textOf } from '../../engine/data/inputs/lines.js';
 import { strongest } from '../../engine/data/pictures/measures.js';
 import { writeAtomically } from '../../engine/files/write-atomically.js';
-import { type Answer, PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
-import { checkNotRunFile } from '../../engine/runs/run-files.js';
+import { type Answer, PREDICT_SETTINGS, type Prediction, predictWith } from '../../engine/inference/predict.js';
 import { csvCell } from '../../plugins/loggers/csv-cell.js';
 import { type Command, JSON_FLAG } from '../command.js';
+import { cell, checkOutput } from '../csv-output.js';
 import { counted, percent } from '../format.js';
 import { printable } from '../terminal.js';
 
 /** From black to white. */
 const SHADES = ' .:-=+*#%@';
 const NOTES_SHOWN = 5;
+/** Ours or Kaggle's sample, also after a spreadsheet has saved it: two columns, the second named Label. */
+const SUBMISSION = { header: /^("[^\r\n]*"|[^,;\t\r\n]*)[,;\t]"?label"?(\r|\n|$)/i, example: 'submission.csv' };
 
 export const command: Command = {
   operands: { usage: 'RUN FILE...', min: 2, max: Infinity },
@@ -31,10 +29,10 @@ export const command: Command = {
     'mnist-train predict runs/first test.csv --output submission.csv',
   ],
   async run({ values: { show, output, json, ...options }, operands: [run, ...files], terminal }) {
-    if (typeof output === 'string') checkOutput(output, files);
+    if (typeof output === 'string') checkOutput(output, files, SUBMISSION);
     const predictions = await predictWith(run, files, { ...options, onWarning: (message) => terminal.warn(message) });
     const answers = predictions.filter((prediction) => prediction.error === undefined);
-    for (const prediction of predictions) {
+    for (const prediction of options.several ? joined(predictions) : predictions) {
       if (prediction.error !== undefined) {
         const { file = '', error } = prediction;
         terminal.error([': ', ', ', ' ('].some((next) => error.startsWith(file + next)) ? error : `${file}: ${error}`);
@@ -45,9 +43,10 @@ export const command: Command = {
       }
     }
     const notes = [...new Set(answers.flatMap(({ note }) => note ?? []))].slice(0, NOTES_SHOWN);
+    for (const { file, warning } of answers) if (warning) terminal.warn(`${file}: ${warning}`);
     for (const note of json ? [] : notes) terminal.print(terminal.style('dim', terminal.wording.of(note)));
     if (typeof output === 'string' && answers.length > 0) {
-      writeAtomically(output, submission(answers));
+      writeAtomically(output, submission(options.several ? joined(answers) : answers));
       terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
     }
     if (json) terminal.printJson({ predictions: predictions.map((it) => (it.error === undefined ? plain(it) : it)) });
@@ -55,26 +54,31 @@ export const command: Command = {
   },
 };
 
+/** The parts of each line as one answer, which is only as sure as all of them together. */
+function joined<Item extends Prediction>(predictions: Item[]): Item[] {
+  const lines: Item[] = [];
+  for (const item of predictions) {
+    const line = lines.at(-1);
+    if (item.error !== undefined || (item.position ?? 1) === 1 || !line || line.error !== undefined)
+      lines.push({ ...item });
+    else {
+      line.class += item.class.length > 1 ? ` ${item.class}` : item.class;
+      line.confidence *= item.confidence;
+      line.seen = sideBySide(line.seen, item.seen);
+    }
+  }
+  return lines;
+}
+
+function sideBySide(left: Answer['seen'], right: Answer['seen']): Answer['seen'] {
+  const rowOf = ({ pixels, height }: Answer['seen'], y: number) =>
+    pixels.subarray((y * pixels.length) / height, ((y + 1) * pixels.length) / height);
+  const rows = Array.from({ length: left.height }, (_, y) => [rowOf(left, y), rowOf(right, y)]);
+  return { ...left, width: left.width + right.width, pixels: Buffer.concat(rows.flat()) };
+}
+
 function nameOf({ file, row, id, idColumn = 'id' }: Answer): string {
   return `${file}${row ? `, row ${row}` : ''}${id === undefined ? '' : ` (${idColumn} ${id})`}`;
-}
-
-function checkOutput(output: string, files: string[]): void {
-  checkNotRunFile(output);
-  const statOf = (path: string) => statSync(path, { bigint: true, throwIfNoEntry: false });
-  const target = statOf(output);
-  if (!target) return;
-  const isInput = files.map(statOf).some((input) => input?.ino === target.ino && input.dev === target.dev);
-  const refuse = (problem: string) =>
-    refuseOption(`--output ${output} ${problem}. Name a file such as submission.csv.`);
-  if (isInput) refuse('is one of the inputs');
-  if (target.isDirectory()) refuse('is a folder');
-  if (target.isFile() && target.size > 0 && !isSubmission(output)) refuse('holds something else, which would be lost');
-}
-
-/** Ours or Kaggle's sample, also after a spreadsheet has saved it: two columns, the second named Label. */
-function isSubmission(path: string): boolean {
-  return /^("[^\r\n]*"|[^,;\t\r\n]*)[,;\t]"?label"?(\r|\n|$)/i.test(textOf(readAt(path, 0, 256)) ?? '');
 }
 
 /** A row goes by its table's own id, or else is numbered from 1 through all the tables. A picture goes by its file. */
@@ -85,11 +89,6 @@ function submission(answers: Answer[]): string {
     return `${cell(id ?? name)},${cell(label)}\n`;
   });
   return `${csvCell(answers[0].idColumn ?? 'ImageId')},Label\n${lines.join('')}`;
-}
-
-/** A label such as -1 is a number, and no formula. */
-function cell(text: string): string {
-  return /^[+-]?\d+(\.\d+)?$/.test(text) ? text : csvCell(text);
 }
 
 function plain({ seen: _seen, probabilities, ...answer }: Answer): object {

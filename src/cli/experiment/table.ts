@@ -90,11 +90,7 @@ export function rankingText({ trials, overSeeds }: Ranking, terminal: Terminal):
 export function rankingCsv({ trials }: Ranking): string {
   const keys = Object.keys(trials[0].settings);
   const cell = (value: unknown): string =>
-    typeof value === 'number'
-      ? String(value)
-      : value === null || value === undefined
-        ? ''
-        : csvCell(typeof value === 'string' ? value : valueText(value));
+    typeof value === 'number' ? String(value) : value === null || value === undefined ? '' : csvCell(valueText(value));
   const rows = trials.map((trial) => [
     ...keys.map((key) => trial.settings[key]),
     ...CSV_FIELDS.map((field) => trial[field]),

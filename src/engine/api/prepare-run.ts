@@ -7,7 +7,6 @@ import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
 import type { Readings } from '../data/readings.js';
 import type { RunInfo } from '../events/contract.js';
-import { loadModel } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
 import { startWorkers } from '../parallel/start-workers.js';
@@ -16,6 +15,7 @@ import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
 import { newRunName } from '../runs/run-name.js';
+import { startingModel } from './starting-model.js';
 
 /** Whoever has it must close its workers. */
 export interface PreparedRun {
@@ -34,13 +34,8 @@ export interface Shared {
 
 export async function loadJob(options: ResolvedOptions, { readings }: Shared = {}): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
-  const dataset = await loadDataset(options, undefined, readings);
-  const model = await loadModel(options.model, dataset, options.seed);
-  const { channels } = model.input;
-  const fitted = channels === dataset.channels ? dataset : await loadDataset(options, channels, readings);
-  if (!model.expects) return jobOf(options, fitted, model);
-  const { scaledFor } = await import('../inference/input-scale.js');
-  return jobOf(options, await scaledFor(model, fitted, options), model);
+  const { model, dataset } = await startingModel(options, (channels) => loadDataset(options, channels, readings));
+  return jobOf(options, dataset, model);
 }
 
 export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {

@@ -4,7 +4,6 @@ import { loadDataset } from '../data/load-dataset.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { RunInfo } from '../events/contract.js';
-import { isBuiltIn } from '../model/built-in.js';
 import { loadModel, restoreModel, type Task } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
@@ -14,7 +13,7 @@ import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
 import type { RunReport, TrainResult } from '../runs/result.js';
 import { RUN_FILES } from '../runs/run-files.js';
-import { RunFolder } from '../runs/run-folder.js';
+import { isPristine, RunFolder } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
 import type { StoredRun } from '../runs/run-record.js';
 import { checkSameData, DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
@@ -91,7 +90,7 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
 
 async function initialModel(stored: StoredRun, seed: number, task: Task): Promise<Model> {
   const { model } = stored.record.options;
-  if (isBuiltIn(model)) return loadModel(model, task, seed);
+  if (isPristine(stored.record.options)) return loadModel(model as string, task, seed);
   const remedy = 'The run has no usable checkpoint either, so train a new one.';
   return restoreModel(relocateModel(stored, await readModel(join(stored.dir, RUN_FILES.initialModel), remedy)));
 }

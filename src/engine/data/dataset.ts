@@ -41,6 +41,10 @@ export interface Dataset extends ImageForm {
   validatesOnTest?: boolean;
   /** What the user should know about how the data was read and split. */
   notes: string[];
+  /** Where each sample was among the training samples, if some of those are held out. */
+  rows?: Partial<Record<Split, Int32Array>>;
+  /** Of data for a trained model that was read from picture files. */
+  files?: string[];
 }
 
 export interface ImageSize {
@@ -60,7 +64,7 @@ export interface DataArrays extends ImageSize {
 }
 
 /** What the public `loadDataset` gives. */
-export interface LoadedDataset extends Omit<Dataset, 'shades'> {}
+export interface LoadedDataset extends Omit<Dataset, 'shades' | 'rows' | 'files'> {}
 
 export function isLoaded(data: unknown): data is LoadedDataset {
   return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;

@@ -2,8 +2,12 @@ import { refuseOption } from '../core/errors.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
 import { type Samples, sliceSamples } from './dataset.js';
 
-/** Moves a seeded `share` of the samples to the end, in place, and returns both parts. Each keeps its order. */
-export function holdOut(samples: Samples, share: number, seed: number): { train: Samples; valid: Samples } {
+/** Moves a seeded `share` of the samples to the end, in place, and returns both parts. Each keeps its order; `rows` say where they were. */
+export function holdOut(
+  samples: Samples,
+  share: number,
+  seed: number,
+): { train: Samples; valid: Samples; rows: Record<'train' | 'valid', Int32Array> } {
   const count = samples.labels.length;
   const heldCount = Math.max(1, Math.round(count * share));
   if (heldCount >= count) {
@@ -21,5 +25,10 @@ export function holdOut(samples: Samples, share: number, seed: number): { train:
     }
     column.set(held, column.length - held.length);
   }
-  return { train: sliceSamples(samples, 0, count - heldCount), valid: sliceSamples(samples, count - heldCount) };
+  const all = lots.map((_, row) => row);
+  const rows = {
+    train: all.filter((row) => lots[row] >= heldCount),
+    valid: all.filter((row) => lots[row] < heldCount),
+  };
+  return { rows, train: sliceSamples(samples, 0, count - heldCount), valid: sliceSamples(samples, count - heldCount) };
 }

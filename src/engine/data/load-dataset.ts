@@ -106,7 +106,10 @@ async function withValidation(
   const held = [valid, test].filter(({ labels }) => labels.length > 0);
   const last = held.at(-1) ?? NO_SAMPLES;
   const isShared = readings !== undefined || isLoaded(options.data);
-  const heldOut = (share: number) => holdOut(isShared ? copySamples(train) : train, share, seed);
+  const holding = (share: number): StoredDataset => {
+    const { rows, ...parts } = holdOut(isShared ? copySamples(train) : train, share, seed);
+    return { ...dataset, rows, splits: { ...parts, test: last }, validatesOnTest: undefined };
+  };
 
   if (validData !== undefined) {
     const readIt = async () => (await ownData()).readValidData(asArrays(validData), dataset, options);
@@ -114,18 +117,13 @@ async function withValidation(
     const { samples, hash, notes } = await (readings?.once(choices, readIt) ?? readIt());
     return { ...dataset, hash, notes, splits: { train, valid: samples, test: last }, validatesOnTest: undefined };
   }
-  if (validSplit !== undefined)
-    return { ...dataset, splits: { ...heldOut(validSplit), test: last }, validatesOnTest: undefined };
+  if (validSplit !== undefined) return holding(validSplit);
   if (held.length > 0 || limitValid === 0) {
     const splits = { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES };
     return { validatesOnTest: held[0] === test || options.data === undefined, ...dataset, splits };
   }
   const note = `There is no test split, so a tenth is held out for validation, chosen by seed ${seed}`;
-  return {
-    ...dataset,
-    splits: { ...heldOut(DEFAULT_VALID_SHARE), test },
-    notes: [...dataset.notes, note],
-  };
+  return { ...holding(DEFAULT_VALID_SHARE), notes: [...dataset.notes, note] };
 }
 
 /** The first samples of a file that is sorted by label teach little. */

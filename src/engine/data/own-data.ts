@@ -86,7 +86,18 @@ export async function readForModel(
   const adapted = await adapt({ ...held, images: { height, width, channels, pixels: samples.pixels } }, model, crop);
   if (adapted) notes.push(adapted);
   const splits = { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES };
-  return { name, hash, height, width, channels, classes, normalization, splits, notes };
+  return {
+    name,
+    hash,
+    height,
+    width,
+    channels,
+    classes,
+    normalization,
+    splits,
+    notes,
+    files: held.pictures?.map(({ where }) => where),
+  };
 }
 
 async function readAgainst(source: DataSource, target: Target, choices: Choices, notes: string[]) {

@@ -1,6 +1,6 @@
 import { refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
-import { imageShape } from '../core/shape.js';
+import { imageShape, type Shape } from '../core/shape.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
@@ -13,7 +13,24 @@ import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 import { PREDICT_SETTINGS } from './predict.js';
 
-export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETTINGS> {}
+export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETTINGS & typeof BY_SAMPLE> {}
+
+const BY_SAMPLE = { bySample: setting.toggle({ help: "Also give each sample's label, prediction and loss" }) };
+
+/** As scikit-learn's: 0 where there is nothing to divide by. A real evaluation always has them. */
+type Rates = Partial<Record<'precision' | 'recall' | 'f1', number>>;
+
+export interface SampleScore {
+  /** Counts from 0 through the split as its files have it, so a held-out sample is counted among the training ones. */
+  index: number;
+  /** For `data` of picture files. */
+  file?: string;
+  label: string;
+  prediction: string;
+  /** The probability of the prediction. */
+  confidence: number;
+  loss: number;
+}
 
 export interface Evaluation extends Scores {
   data: string;
@@ -22,7 +39,9 @@ export interface Evaluation extends Scores {
   samples: number;
   classes: string[];
   /** In the order of `classes`. The accuracy is null for a class without samples. */
-  byClass: { class: string; samples: number; correct: number; accuracy: number | null }[];
+  byClass: ({ class: string; samples: number; correct: number; accuracy: number | null } & Rates)[];
+  /** With the option `bySample`: each sample, in order. */
+  bySample?: SampleScore[];
   /** `confusion[label][prediction]` counts samples. */
   confusion: number[][];
   /** How data that is not the run's own was read. */
@@ -45,7 +64,14 @@ export const EVALUATE_SETTINGS = {
 };
 
 export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions): Promise<Evaluation> {
-  checkGiven({ ...EVALUATE_SETTINGS, ...OPEN_SETTINGS }, options);
+  return (await evaluateWithImages(source, options)).evaluation;
+}
+
+export async function evaluateWithImages(
+  source: ModelOrRun,
+  options: EvaluateOptions,
+): Promise<{ evaluation: Evaluation; images: Shape & { pixels: Uint8Array } }> {
+  checkGiven({ ...EVALUATE_SETTINGS, ...BY_SAMPLE, ...OPEN_SETTINGS }, options);
   const { model, run } = await openModel(source, options);
   const { dataset, split } = await samplesToScore(model, run, options);
   const { pixels, labels } = dataset.splits[split ?? 'valid'];
@@ -58,11 +84,30 @@ export async function evaluateModel(source: ModelOrRun, options: EvaluateOptions
   for (let i = 0; i < samples; i++) confusion[labels[i]][predictions.classes[i]]++;
   const byClass = confusion.map((row, label) => {
     const total = row.reduce((sum, count) => sum + count, 0);
-    return { class: classes[label], samples: total, correct: row[label], accuracy: total ? row[label] / total : null };
+    const [hits, predicted] = [row[label], confusion.reduce((sum, other) => sum + other[label], 0)];
+    const rates = {
+      precision: hits / (predicted || 1),
+      recall: hits / (total || 1),
+      f1: (2 * hits) / (total + predicted || 1),
+    };
+    return { class: classes[label], samples: total, correct: hits, accuracy: total ? hits / total : null, ...rates };
   });
   const notes = run && split ? [] : dataset.notes;
   const scores = { loss: lossSum / samples, accuracy: correct / samples };
-  return { data: dataset.name, split, samples, ...scores, classes, byClass, confusion, notes };
+  const scoreOf = (label: number, i: number): SampleScore => {
+    const best = predictions.classes[i];
+    const own = logits.subarray(i * classes.length, (i + 1) * classes.length);
+    return {
+      index: dataset.rows?.[split ?? 'valid']?.[i] ?? i,
+      ...(dataset.files && { file: dataset.files[i] }),
+      ...{ label: classes[label], prediction: classes[best] },
+      confidence: predictions.probabilities[i * classes.length + best],
+      loss: scoreLogits(own, classes.length, Uint8Array.of(label)).lossSum,
+    };
+  };
+  const bySample = options.bySample && { bySample: Array.from(labels, scoreOf) };
+  const evaluation = { data: dataset.name, split, samples, ...scores, classes, byClass, confusion, notes, ...bySample };
+  return { evaluation, images: { ...imageShape(model), pixels } };
 }
 
 async function samplesToScore(

@@ -22,7 +22,7 @@ const TRIED_SAMPLES = 200;
 /** A scale is proved only by a score that is this far on the way from guessing to perfect. */
 const CONVINCING = 0.3;
 
-type Options = Pick<ResolvedOptions, 'normalize' | 'backend'>;
+type Options = Pick<ResolvedOptions, 'normalize' | 'backend' | 'newHead'>;
 
 /** The dataset with the normalization that a user's model needs, and with notes on how that was found. */
 export async function scaledFor(model: Model, dataset: Dataset, options: Options): Promise<Dataset> {
@@ -54,6 +54,7 @@ async function expectedScale(
   if (!isTrained) return scaling ? given(UNIT, 'as its first layer suggests') : { ...own, note: [] };
 
   const scales = scaling ? [UNIT, BYTES] : [own, UNIT, BYTES, SIGNED];
+  if (options.newHead) return given(scales[0], 'as a guess, since its own classes cannot be tried');
   const best = await bestScale(model, dataset, scales, options);
   if (best)
     return given(best.scale, `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`);

@@ -1,7 +1,8 @@
-import { sizeOf } from '../core/shape.js';
+import { imageShape, sizeOf } from '../core/shape.js';
 import { restoreModel } from '../model/load-model.js';
 import type { TrainedModel } from '../model/trained-model.js';
 import { startWorkers } from '../parallel/start-workers.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 
 /** One CPU worker answers this many images sooner than a GPU or more workers start. */
@@ -15,18 +16,23 @@ export async function logitsOf(
   wanted?: ResolvedOptions['backend'],
 ): Promise<Float32Array> {
   if (pixels.length === 0) return new Float32Array();
-  const model = await restoreModel(trained);
-  const few = pixels.length <= FEW_IMAGES * sizeOf(model.input);
-  const backend = wanted ?? (few && 'layers' in model.plan ? 'wasm' : 'auto');
-  const { classes, normalization } = trained;
-  const job = { model, dataset: { ...model.input, classes, normalization } };
-  const { started: workers } = await startWorkers(job, backend, {
-    precision: 'float32',
-    batchSize: few ? 1 : FULL_BATCH,
-  });
+  const workers = await startPredicting(trained, pixels.length <= FEW_IMAGES * sizeOf(imageShape(trained)), wanted);
   try {
     return await workers.logits(pixels);
   } finally {
     await workers.close();
   }
+}
+
+/** `few` says that each call will bring few images. */
+export async function startPredicting(
+  trained: TrainedModel,
+  few: boolean,
+  wanted?: ResolvedOptions['backend'],
+): Promise<WorkerGroup> {
+  const model = await restoreModel(trained);
+  const backend = wanted ?? (few && 'layers' in model.plan ? 'wasm' : 'auto');
+  const { classes, normalization } = trained;
+  const job = { model, dataset: { ...model.input, classes, normalization } };
+  return (await startWorkers(job, backend, { precision: 'float32', batchSize: few ? 1 : FULL_BATCH })).started;
 }

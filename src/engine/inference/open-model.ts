@@ -5,12 +5,12 @@ import { type Given, setting } from '../core/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { bestOf } from '../runs/checkpoint-writer.js';
 import { readCheckpoints } from '../runs/read-checkpoints.js';
-import { readModel } from '../runs/read-model.js';
-import { RUN_FILES } from '../runs/run-files.js';
+import { modelFolder, readModel, readModelOrExport } from '../runs/read-model.js';
+import { isRunFolder, RUN_FILES } from '../runs/run-files.js';
 import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
 import { modelDescription } from '../runs/schemas.js';
 
-/** A run folder, or the `model` of a training's result. */
+/** A run folder, its model/ or its tfjs export, or the `model` of a training's result. */
 export type ModelOrRun = string | SavedModel;
 
 export const CHECKPOINT = setting.choice({
@@ -37,6 +37,11 @@ export async function openModel(
     }
     if (checkpoint) refuseOption('`checkpoint` needs a run folder, not a model.');
     return { model: source };
+  }
+  const folder = source === '' || isRunFolder(source) ? undefined : modelFolder(source);
+  if (folder !== undefined) {
+    if (checkpoint) refuseOption('`checkpoint` needs a run folder, not a model.');
+    return { model: await readModelOrExport(folder) };
   }
   const run = readRun(source);
   return { run, model: relocateModel(run, await modelOf(run, { checkpoint, onWarning })) };

@@ -1,6 +1,7 @@
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { imageShape, sizeOf } from '../core/shape.js';
 import { READING_SETTINGS } from '../data/settings.js';
+import type { SavedModel } from '../model/saved-model.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
 import { logitsOf } from './logits.js';
@@ -21,6 +22,8 @@ export interface Answer extends Origin {
   seen: { pixels: Uint8Array; height: number; width: number; channels?: number };
   /** Says so if the input's channels or shades were changed, or if its shades differ from the training images'. */
   note?: string;
+  /** Says so if a picture seems to hold several marks, which makes the answer meaningless. */
+  warning?: string;
   error?: undefined;
 }
 
@@ -32,6 +35,7 @@ export const PREDICT_SETTINGS = {
     help: 'Give images the framing and shades of the training images, rather than only their size',
     default: true,
   }),
+  several: setting.toggle({ help: 'Read a picture as a line of separate marks, such as a postcode, from the left' }),
   labelColumn: {
     ...READING_SETTINGS.labelColumn,
     help: "A table's label column, to be left out, where that is unclear",
@@ -48,16 +52,29 @@ export async function predictWith(
 ): Promise<Prediction[]> {
   checkGiven({ ...PREDICT_SETTINGS, ...OPEN_SETTINGS }, options);
   const { model } = await openModel(source, options);
+  return answer(model, inputs, options, (pixels) => logitsOf(model, pixels, options.backend));
+}
+
+export async function answer(
+  model: SavedModel,
+  inputs: PredictInput | readonly PredictInput[],
+  options: PredictOptions & { signal?: AbortSignal },
+  logitsFor: (pixels: Uint8Array) => Promise<Float32Array>,
+): Promise<Prediction[]> {
+  if (options.several) (await import('../data/pictures/fit.js')).framingFor(model, options);
   const { classes } = model;
   const shape = imageShape(model);
   const byInput: Prepared[][] = [];
-  for (const input of [inputs].flat()) byInput.push(await prepareInput(input, model, options));
+  for (const input of [inputs].flat()) {
+    options.signal?.throwIfAborted();
+    byInput.push(await prepareInput(input, model, options));
+  }
   const prepared = byInput.flat();
 
   const images = prepared.flatMap((item) => (item.error === undefined ? [item.pixels] : []));
-  const all = new Uint8Array(new SharedArrayBuffer(images.length * sizeOf(shape)));
+  const all = new Uint8Array(images.length * sizeOf(shape));
   for (const [index, pixels] of images.entries()) all.set(pixels, index * sizeOf(shape));
-  const { predictions } = scoreLogits(await logitsOf(model, all, options.backend), classes.length);
+  const { predictions } = scoreLogits(await logitsFor(all), classes.length);
 
   let answered = 0;
   return prepared.map((item) => {

@@ -6,6 +6,7 @@ import { imageShape, sizeOf } from '../core/shape.js';
 import { conversionNote, RGB } from '../data/colour.js';
 import { adapt } from '../data/pictures/adapt.js';
 import type { PictureSource } from '../data/pictures/decode.js';
+import type { FitOptions } from '../data/pictures/fit.js';
 import type { ReadingChoices } from '../data/settings.js';
 import { type Rows, readUnlabelledRows } from '../data/unlabelled.js';
 import type { SavedModel } from '../model/saved-model.js';
@@ -26,11 +27,14 @@ export interface Origin {
   id?: string;
   /** That column's name, if it has one. */
   idColumn?: string;
+  /** With `several`: which mark of its picture, from 1 on the left. */
+  position?: number;
 }
 
-export type Prepared = Origin & ({ pixels: Uint8Array; note?: string; error?: undefined } | { error: string });
+export type Prepared = Origin &
+  ({ pixels: Uint8Array; note?: string; warning?: string; error?: undefined } | { error: string });
 
-type Options = ReadingChoices & { crop?: boolean };
+type Options = ReadingChoices & FitOptions;
 
 const PICTURE_NAME = /\.(png|jpe?g|jfif|webp|gif|tiff?|avif|heic|bmp)$/i;
 
@@ -44,9 +48,9 @@ export async function prepareInput(input: PredictInput, model: SavedModel, optio
   // The caller's own pixels are never changed.
   if (!Array.isArray(given)) return prepareRows({ ...given, pixels: new Uint8Array(given.pixels) }, model, options);
   const prepared: Prepared[] = [];
-  for (const picture of given) {
-    const row = given.length > 1 && { row: prepared.length + 1 };
-    prepared.push({ ...row, ...(await prepareOne(picture, model, options)) });
+  for (const [index, picture] of given.entries()) {
+    const row = given.length > 1 && { row: index + 1 };
+    prepared.push(...(await prepareOne(picture, model, options)).map((item) => ({ ...row, ...item })));
   }
   return prepared;
 }
@@ -56,7 +60,7 @@ async function preparePath(file: string, model: SavedModel, options: Options): P
   const rows = PICTURE_NAME.test(file) ? undefined : await readUnlabelledRows(file, imageShape(model), options);
   const prepared = rows
     ? await prepareRows(rows, model, options)
-    : [await prepareOne(await readFile(file), model, options)];
+    : await prepareOne(await readFile(file), model, options);
   return prepared.map((item) => ({ file, ...item }));
 }
 
@@ -70,14 +74,18 @@ async function prepareFolder(folder: string, model: SavedModel, options: Options
   return prepared;
 }
 
-async function prepareOne(picture: PictureSource, model: SavedModel, { crop }: Options): Promise<Prepared> {
+async function prepareOne(picture: PictureSource, model: SavedModel, options: Options): Promise<Prepared[]> {
   const { preparePicture } = await import('../data/pictures/prepare.js');
   const shape = imageShape(model);
   try {
-    const { pixels, hasColour, note } = await preparePicture(picture, { ...model, ...shape }, crop);
-    return { pixels, ...noted(model, hasColour !== (shape.channels === RGB), note) };
+    const { inputs, hasColour } = await preparePicture(picture, { ...model, ...shape }, options);
+    return inputs.map(({ note, ...input }, index) => ({
+      ...input,
+      ...(options.several && { position: index + 1 }),
+      ...noted(model, hasColour !== (shape.channels === RGB), note),
+    }));
   } catch (error) {
-    return { error: messageOf(error) };
+    return [{ error: messageOf(error) }];
   }
 }
 

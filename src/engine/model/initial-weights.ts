@@ -17,7 +17,7 @@ export function weightKey(seed: number, ordinal: number): number {
   return draw(streamKey(seed, Purpose.weights, 0), ordinal);
 }
 
-export function glorotUniform(kernel: TensorSpec, key: number): Float32Array {
+export function glorotUniform(kernel: Pick<TensorSpec, 'shape' | 'size'>, key: number): Float32Array {
   const limit = Math.sqrt(6 / fanSum(kernel));
   const values = new Float32Array(kernel.size);
   for (let i = 0; i < values.length; i++) values[i] = limit * (2 * uniform(key, i) - 1);
@@ -35,7 +35,7 @@ export function glorotNormal(kernel: TensorSpec, key: number): Float32Array {
   return values;
 }
 
-function fanSum({ shape, size }: TensorSpec): number {
+function fanSum({ shape, size }: Pick<TensorSpec, 'shape' | 'size'>): number {
   const [inputs, outputs] = shape.slice(-2);
   return size / outputs + size / inputs;
 }

@@ -10,7 +10,7 @@ import { flatWeights, type TrainedModel } from './trained-model.js';
 export type { ModelSource, Task };
 
 /** The default peak rate for a user's model: `lenet`'s is too high for some, and `deep`'s suits most. */
-const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
+export const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
 
 /** Only a user's model loads tfjs. It may take other channels than the task's images have. */
 export async function loadModel(source: ModelSource, task: Task, seed: number): Promise<Model> {

@@ -8,6 +8,8 @@ export interface Topology {
   config: Record<string, unknown>;
   /** Our addition to a model: the weights that are frozen although their layers are not, which tfjs does not save. */
   frozen_weights?: string[];
+  /** Another: the layers that only `freeze` holds still. A run that starts from the model lets them go. */
+  held_layers?: string[];
 }
 
 /** What a user's model tells of the pixels that it takes. */

@@ -87,12 +87,21 @@ export const RECIPE_SETTINGS = {
 export const PLACE_SETTINGS = {
   model: setting.custom(
     {
-      help: `${BUILT_IN_NAMES}, a .ts or .js module, or a tfjs model.json`,
-      allowed: `${BUILT_IN_NAMES}, a path, a function that builds a model, or a LayersModel`,
+      help: `${BUILT_IN_NAMES}, a .ts or .js module, a tfjs model.json, or a run to go on from`,
+      allowed: `${BUILT_IN_NAMES}, a path, a function that builds a model, a LayersModel, or a result's model`,
       default: 'lenet',
     },
     (model): model is ModelSource => Boolean(model) && ['string', 'function', 'object'].includes(typeof model),
   ),
+  freeze: setting.custom(
+    {
+      help: 'Hold these layers still: NAME,NAME,... or features, for all but the last',
+      allowed: 'names of layers, or features',
+    },
+    (names): names is string | readonly string[] =>
+      [names].flat().length > 0 && [names].flat().every((name) => typeof name === 'string' && name !== ''),
+  ),
+  newHead: setting.toggle({ help: "Replace the model's last layer, to fit the data's classes" }),
   backend: setting.choice({ help: 'Where to compute', of: ['auto', ...BACKEND_NAMES], default: 'auto' }),
   precision: setting.choice({ help: 'Of convolutions; bf16 needs cuda', of: ['float32', 'bf16'], default: 'float32' }),
   numWorkers: setting.integer({

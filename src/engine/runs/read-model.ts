@@ -1,12 +1,26 @@
+import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { product } from '../core/arithmetic.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import { parseJson } from '../files/text.js';
+import { withoutRescaling } from '../model/rescaled.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { sha256 } from './checkpoint-file.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
 import { modelDescription, modelManifest, parse } from './schemas.js';
+
+/** The folder of a model that is named by that folder or by its model.json. */
+export function modelFolder(path: string): string | undefined {
+  const dir = basename(path) === MANIFEST_FILE ? dirname(path) : path;
+  return existsSync(join(dir, MANIFEST_FILE)) ? dir : undefined;
+}
+
+/** A run's model/, or a tfjs export. */
+export async function readModelOrExport(dir: string): Promise<SavedModel> {
+  const remedy = 'Give a run, its model folder, or its tfjs export, as mnist-train wrote it.';
+  return withoutRescaling(await readModel(dir, remedy));
+}
 
 /** Reads what `writeModel` wrote. `remedy` ends the message if that fails. */
 export async function readModel(dir: string, remedy: string): Promise<SavedModel> {

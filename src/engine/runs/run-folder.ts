@@ -63,7 +63,7 @@ export class RunFolder {
       const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give \`out\` a new or empty folder.`;
       refuseOption(message, cause);
     }
-    if (!isBuiltIn(model)) writeModel(join(dir, RUN_FILES.initialModel), owner.saved(owner.model.weights));
+    if (!isPristine(run.options)) writeModel(join(dir, RUN_FILES.initialModel), owner.saved(owner.model.weights));
     folder.#lock = new RunLock(dir);
     return folder;
   }
@@ -137,4 +137,17 @@ export class RunFolder {
 /** Null for what was given in memory, which cannot be stored. */
 function pathOf(source: unknown): string | null {
   return typeof source === 'string' ? resolve(source) : null;
+}
+
+/** Whether the seed alone gives the run's starting model again. */
+export function isPristine({
+  model,
+  freeze,
+  newHead,
+}: {
+  model?: unknown;
+  freeze?: unknown;
+  newHead?: unknown;
+}): boolean {
+  return isBuiltIn(model) && !freeze && !newHead;
 }

@@ -1,5 +1,5 @@
 // Runs a sweep's trials side by side, each as an ordinary run.
-import { isUsageError, MnistTrainError } from '../../core/errors.js';
+import { type ErrorCode, MnistTrainError } from '../../core/errors.js';
 import { Readings } from '../../data/readings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
 import { SpareThreads } from '../../parallel/threads.js';
@@ -15,6 +15,9 @@ import { trialOf } from './compare.js';
 import { firstLane, type Lane, otherLanes } from './lanes.js';
 import { trialFolder } from './sweep-folder.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
+
+/** These make a row. Any other would befall every trial, and ends the sweep. */
+const OWN_FAULTS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
 
 export interface Sweep {
   /** For all trials. A trial's settings go on top, and may also hold some that only `equip` knows. */
@@ -122,8 +125,7 @@ export class TrialRunner {
         : startRun({ ...options, out, ...steering }, controls, this.#shared));
       return { settings, ...report };
     } catch (error) {
-      if (!ended || !(error instanceof MnistTrainError) || isUsageError(error) || error.code === 'IO_FAILED')
-        throw error;
+      if (!ended || !(error instanceof MnistTrainError) || !OWN_FAULTS.includes(error.code)) throw error;
       const { code, message } = error;
       return { settings, ...reportOf(ended.run, ended.outcome), status: 'failed', error: { code, message } };
     }

@@ -22,7 +22,7 @@ export async function adapt(
   }
 
   // A set in the training images' form is scored as training would score it, odd samples and all.
-  const { isFramed, preparePicture } = await import('./prepare.js');
+  const [{ isFramed }, { preparePicture }] = await Promise.all([import('./fit.js'), import('./prepare.js')]);
   const { framing } = look;
   const sample = spreadSample(images).filter((image) => !isBlank(image, shades));
   const framed = sample.filter((pixels) => !framing || isFramed({ ...images, pixels }, framing, shades));
@@ -33,8 +33,9 @@ export async function adapt(
     if (isInForm && (isBlank(image, shades) || !isReversed(image, images, shades))) continue;
     // A picture in which nothing is found is still a sample, and is scored as it was read.
     const prepared = await preparePicture(await picture.bytes(), { ...images, framing, shades }).catch(() => undefined);
-    if (!prepared || Buffer.compare(prepared.pixels, image) === 0) continue;
-    image.set(prepared.pixels);
+    const pixels = prepared?.inputs[0].pixels ?? image;
+    if (Buffer.compare(pixels, image) === 0) continue;
+    image.set(pixels);
     changed++;
   }
   if (changed === 0) return undefined;

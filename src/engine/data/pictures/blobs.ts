@@ -3,7 +3,7 @@ import { longerSide, type Plane } from './measures.js';
 import { type Image, mapPlane } from './planes.js';
 
 /** Connected pixels. */
-interface Blob {
+export interface Blob {
   pixels: number[];
   top: number;
   bottom: number;
@@ -44,7 +44,7 @@ export function keepDrawing(ink: Image, level: number): Image {
   return drawing;
 }
 
-function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
+export function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
   const seen = new Uint8Array(values.length);
   const blobs: Blob[] = [];
   for (let start = 0; start < values.length; start++) {
@@ -71,7 +71,7 @@ function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
 }
 
 /** As the table around a sheet of paper does, which can be far larger than the drawing. */
-function linesASide({ pixels }: Blob, { height, width }: Plane): boolean {
+export function linesASide({ pixels }: Blob, { height, width }: Plane): boolean {
   const rows = pixels.map((at) => Math.floor(at / width));
   const columns = pixels.map((at) => at % width);
   const fullerEnd = (places: number[], last: number): number =>

@@ -6,6 +6,7 @@ import type { ImageSize } from '../dataset.js';
 import { foreignProblem } from '../formats/foreign.js';
 import { sizeText } from '../pixel-collector.js';
 import { isDeep, type Range, rangeOf, readDeep } from './deep.js';
+import { WORKING_SIDE } from './fit.js';
 import { flatten, type RawPicture } from './flatten.js';
 import { isImage } from './is-image.js';
 import { decodeSmallPng } from './small-png.js';
@@ -28,8 +29,6 @@ interface Decoded extends Pick<Picture, 'original' | 'deep'> {
   raw: RawPicture;
 }
 
-/** The longer side at which a picture is examined: a pen's line in a phone photo is still a pixel or two wide. */
-const WORKING_SIDE = 640;
 /** sharp's own limit. */
 const MOST_PIXELS = 0x3fff * 0x3fff;
 

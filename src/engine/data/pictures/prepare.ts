@@ -1,118 +1,20 @@
 import { messageOf } from '../../core/errors.js';
-import { imageShape, type Shape, sizeOf } from '../../core/shape.js';
-import type { Shades } from '../dataset.js';
-import type { Images } from '../pixel-collector.js';
-import { decodePicture, type Picture, type PictureSource } from './decode.js';
-import { type Framing, offCentre, shiftToCentre } from './framing.js';
-import { type Look, shadesIn } from './look.js';
-import type { Extent, Plane } from './measures.js';
-import { BLACK, borderOf, cornersOf, extentOf, longerSide, median, strongest } from './measures.js';
-import { crop, type Image, mapPlane, maximumOf, resize } from './planes.js';
-import { fromLightOnBlack, inRange, inverted, type Reshaded, reshade, toLightOnBlack } from './reshade.js';
-import { isBlank, LIGHT_ON_BLACK, planesOf } from './shades.js';
-import { findObject, findStrokes, isPlain } from './subject.js';
+import { imageShape, type Shape } from '../../core/shape.js';
+import { decodePicture, type PictureSource } from './decode.js';
+import { type FitOptions, type Fitted, fitPicture, framingFor } from './fit.js';
+import type { Look } from './look.js';
 
-/** What a picture shows, as light on black: its strength, by which it is placed, and its channels. */
-interface Subject {
-  strength: Image;
-  planes: Image[];
-}
-
-/** Ink whose channels differ by less than this is black or white. */
-const FAINTEST_TINT = 48;
-
-/** A picture as a model's input. Without a framing, or unless it `mayChange`, it is resized whole. */
+/** A picture as a model's input, or with `several` as one for each of its marks. */
 export async function preparePicture(
   source: PictureSource,
   model: Shape & Look,
-  mayChange = true,
-): Promise<Reshaded & { hasColour: boolean }> {
-  const [shape, shades] = [imageShape(model), shadesIn(model)];
-  const framing = mayChange ? model.framing : undefined;
-  const picture = await decodePicture(source, shape.channels, framing ? undefined : shape).catch((cause: unknown) => {
-    throw new Error(`It cannot be read as a picture. ${messageOf(cause)}`, { cause });
-  });
-  const { hasColour } = picture;
-  const isEmpty = planesOf(picture).every(isPlain) || (shades?.hasBlankClass && isBlank(picture.pixels, shades));
-  if (!isEmpty && !framing) return { ...reshade(picture, shades, mayChange), hasColour };
-  const pixels = isEmpty || !framing ? undefined : framed(picture, shape, framing, shades ?? LIGHT_ON_BLACK);
-  if (pixels) return { pixels, hasColour };
-
-  if (!shades?.hasBlankClass) {
-    throw new Error('The picture is blank. Check that it is the right file, and that the drawing stands out.');
-  }
-  const background = framing ? (shades.background ?? [0]) : mayChange && shades.ground && shades.background;
-  const blank = background && new Uint8Array(sizeOf(shape)).map((_, i) => background[i % background.length]);
-  return { pixels: blank || picture.pixels, hasColour };
-}
-
-/** Undefined if the picture has no subject. */
-function framed(picture: Picture, shape: Shape, framing: Framing, shades: Shades): Uint8Array | undefined {
-  const { pixels, channels } = picture;
-  if (picture.height === shape.height && picture.width === shape.width) {
-    // A sample of the dataset is left alone, and so is a grey one's negative but for the shades.
-    const forms = channels === 1 || !picture.hasColour ? [pixels, inverted(picture)] : [pixels];
-    const sample = forms
-      .map((form) => inRange({ ...shape, pixels: form }, shades))
-      .find((form) => isFramed({ ...shape, pixels: form }, framing, shades));
-    if (sample) return sample;
-  }
-  const [brightest, darkest] = [Math.max, Math.min].map((pick) => ({
-    ...picture,
-    values: strongest(pixels, channels, pick),
-  }));
-  const contrast = median(borderOf(darkest)) > 255 - median(borderOf(brightest)) ? darkest : brightest;
-  const subject = (framing.subject === 'strokes' ? strokesIn : objectIn)(picture, contrast);
-  return subject && fromLightOnBlack({ ...shape, pixels: frame(subject, shape, framing) }, shades);
-}
-
-/** The strokes get the colour of the pen: that of the pixels that stand out most from the paper. */
-function strokesIn(picture: Picture, contrast: Plane): Subject | undefined {
-  const strength = findStrokes(contrast);
-  if (!strength || picture.channels === 1) return strength && { strength, planes: [strength] };
-  const paper = median(borderOf(contrast));
-  const distance = mapPlane(contrast, (value) => Math.abs(value - paper));
-  const level = 0.8 * maximumOf(distance);
-  const pen = planesOf(picture).map(({ values }) =>
-    median(Array.from(values).filter((_, i) => distance.values[i] >= level)),
+  options: FitOptions = {},
+): Promise<{ inputs: Fitted[]; hasColour: boolean }> {
+  const shape = imageShape(model);
+  const picture = await decodePicture(source, shape.channels, framingFor(model, options) ? undefined : shape).catch(
+    (cause: unknown) => {
+      throw new Error(`It cannot be read as a picture. ${messageOf(cause)}`, { cause });
+    },
   );
-  const brightest = Math.max(...pen);
-  const tint = pen.map((value) => (brightest - Math.min(...pen) < FAINTEST_TINT ? 1 : value / brightest));
-  return { strength, planes: tint.map((share) => mapPlane(strength, (value) => share * value)) };
-}
-
-function objectIn(picture: Picture, contrast: Plane): Subject | undefined {
-  const strength = findObject(contrast);
-  if (!strength || picture.channels === 1) return strength && { strength, planes: [strength] };
-  // The object keeps its hues, at the brightness that it has in grey.
-  const brightest = crop({ ...picture, values: strongest(picture.pixels, picture.channels, Math.max) }, strength);
-  const relit = (value: number, i: number) =>
-    strength.values[i] * (brightest.values[i] ? value / brightest.values[i] : 1);
-  return { strength, planes: planesOf(picture).map((plane) => mapPlane(crop(plane, strength), relit)) };
-}
-
-/** Whether an image of the model's size is framed like the training images. */
-export function isFramed(image: Images, { subject, box, centre }: Framing, shades: Shades): boolean {
-  const picture = { ...image, values: strongest(toLightOnBlack(image, shades), image.channels, Math.max) };
-  const extent = extentOf(picture, BLACK);
-  if (!extent || longerSide(extent) < 0.7 * box || longerSide(extent) > 1.1 * box) return false;
-  // An object may be dim and reach all four sides, but it leaves a corner free.
-  if (subject === 'object') return Math.min(...cornersOf(picture)) <= BLACK / 3;
-  return (
-    median(borderOf(picture)) <= BLACK / 3 && maximumOf(picture) >= 128 && offCentre(extent, centre, picture) <= 1.5
-  );
-}
-
-/** Fits the subject into the box with its shape kept and at full contrast, and centres it. */
-function frame({ strength: subject, planes }: Subject, size: Shape, { box, centre }: Framing): Uint8Array {
-  const scale = Math.min(box / longerSide(subject), size.height / subject.height, size.width / subject.width);
-  const [height, width] = [subject.height, subject.width].map((side) => Math.max(1, Math.round(side * scale)));
-  const fitted = resize(subject, { height, width });
-  const [down, right] = shiftToCentre(extentOf(fitted, 0) as Extent, centre, size).map(Math.round);
-  const top = -Math.max(0, Math.min(down, size.height - height));
-  const left = -Math.max(0, Math.min(right, size.width - width));
-  const gain = 255 / maximumOf(fitted);
-  const placed = planes.map((plane) => crop(resize(plane, { height, width }), { top, left, ...size }).values);
-  const valueAt = (i: number): number => placed[i % size.channels][Math.floor(i / size.channels)];
-  return new Uint8Array(sizeOf(size)).map((_, i) => Math.min(255, Math.round(valueAt(i) * gain)));
+  return { inputs: fitPicture(picture, model, options), hasColour: picture.hasColour };
 }

@@ -1,6 +1,7 @@
 // Finds a picture's subject, as light on black. Each function returns undefined for a picture that has none.
 
 import { keepDrawing } from './blobs.js';
+import { separateMarks } from './line.js';
 import { BLACK, borderOf, cornersOf, type Extent, extentOf, longerSide, median, type Plane } from './measures.js';
 import type { Image, Rectangle } from './planes.js';
 import { crop, dilate, erode, invert, lowerQuartile, mapPlane, maximumOf } from './planes.js';
@@ -17,8 +18,11 @@ const EDGE_LEVEL = 0.15;
 const THINNEST_STROKE = 0.07;
 const USUAL_STROKE = 0.11;
 
-/** A drawing of any colour, on paper of any shade and under uneven light, with strokes about as thick as MNIST's. */
-export function findStrokes(picture: Plane): Image | undefined {
+/**
+ * A drawing of any colour, on paper of any shade and under uneven light, with strokes about as thick as MNIST's: as a
+ * whole, and as the separate marks of a line.
+ */
+export function findStrokes(picture: Plane): { whole(): Image; marks: (() => Image)[] } | undefined {
   const radius = Math.ceil(STROKE_RADIUS * longerSide(picture));
   const lightOnDark = hasLightBackground(picture, radius) ? invert(picture) : picture;
   const paper = dilate(erode(lightOnDark, radius), radius);
@@ -29,8 +33,12 @@ export function findStrokes(picture: Plane): Image | undefined {
   const peak = maximumOf(ink);
   if (peak < FAINTEST_INK || !hasEdge(lightOnDark)) return undefined;
 
-  const drawing = drawingIn(ink, peak);
-  return thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
+  const finished = (drawing: Image): Image => thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
+  const marks = separateMarks(
+    ink,
+    INK_LEVELS.map((level) => level * peak),
+  );
+  return { whole: () => finished(drawingIn(ink, peak)), marks: marks.map((mark) => () => finished(mark())) };
 }
 
 /** An object on a plain background and where it was, with its shades as distances from that background's. */

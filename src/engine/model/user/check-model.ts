@@ -32,10 +32,10 @@ export function checkShapes(model: tfjs.LayersModel, topology: Topology, task: T
   const emptied = liveLayers(model).find((layer) => outputSides(layer).some((side) => side !== null && side < 1));
   if (emptied) throw new Error(`layer ${emptied.name} shrinks images of ${image} to nothing`);
   const output = model.outputs[0].shape.slice(1);
-  if (output.length !== 1 || output[0] !== classes.length) {
+  if (output.length !== 1 || (output[0] !== classes.length && !task.newHead)) {
     throw new Error(
       `its output shape is ${show(output)}, but ${classes.length} classes need the shape ${show([classes.length])}. ` +
-        `End it with a dense layer of ${classes.length} units on a flat input`,
+        `End it with a dense layer of ${classes.length} units on a flat input, or give \`newHead\``,
     );
   }
   return input;

@@ -1,0 +1,80 @@
+// The model that a run starts from, and the data as that model takes it.
+import { join } from 'node:path';
+import { MnistTrainError } from '../core/errors.js';
+import { imageShape, sidesText } from '../core/shape.js';
+import type { Dataset } from '../data/dataset.js';
+import { isBuiltIn } from '../model/built-in.js';
+import { withLayersHeld, withLayersReleased, withNewHead } from '../model/fine-tune.js';
+import { loadModel, restoreModel, USER_LEARNING_RATE } from '../model/load-model.js';
+import type { Model } from '../model/model.js';
+import type { ModelSource } from '../model/source.js';
+import { namedTensors, type TrainedModel } from '../model/trained-model.js';
+import type { ResolvedOptions } from '../recipe/options.js';
+import { RUN_FILES } from '../runs/run-files.js';
+
+export async function startingModel(
+  options: ResolvedOptions,
+  datasetIn: (channels?: number) => Promise<Dataset>,
+): Promise<{ model: Model; dataset: Dataset }> {
+  const { seed, newHead } = options;
+  const [given, trained] = await Promise.all([datasetIn(), trainedEarlier(options.model)]);
+  const model = await (trained
+    ? goingOn(trained, given, newHead)
+    : loadModel(options.model, { ...given, newHead }, seed));
+  const { channels } = model.input;
+  let dataset = channels === given.channels ? given : await datasetIn(channels);
+  if (model.expects) dataset = await (await import('../inference/input-scale.js')).scaledFor(model, dataset, options);
+  return { model: newHead || options.freeze ? await forFineTuning(model, dataset, options) : model, dataset };
+}
+
+async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolean): Promise<Model> {
+  checkFits(trained, dataset, newHead);
+  const isRenamed = !newHead && JSON.stringify(trained.classes) !== JSON.stringify(dataset.classes);
+  const notes = isRenamed ? ["The model's classes had other names; `newHead` starts its last layer afresh"] : [];
+  return {
+    ...(await restoreModel({ ...trained, topology: withLayersReleased(trained.topology) })),
+    learningRate: USER_LEARNING_RATE,
+    expects: { normalization: trained.normalization, isTrained: true, notes },
+  };
+}
+
+async function forFineTuning(
+  model: Model,
+  dataset: Dataset,
+  { seed, freeze, newHead }: ResolvedOptions,
+): Promise<Model> {
+  const { name, layerModule, learningRate } = model;
+  const whole = { topology: model.topology, tensors: namedTensors(model.tensors, model.weights) };
+  const parts = newHead ? withNewHead(whole, dataset.classes.length, seed) : whole;
+  const names = [freeze ?? []].flat().flatMap((list) => list.split(',').map((name) => name.trim()));
+  const topology = freeze ? withLayersHeld(parts, names) : parts.topology;
+  return { ...(await restoreModel({ ...dataset, ...parts, name, layerModule, topology })), learningRate };
+}
+
+/** A model of ours. One that was edited since is left to the reader of any tfjs model. */
+async function trainedEarlier(source: ModelSource): Promise<TrainedModel | undefined> {
+  if (typeof source === 'object' && 'tensors' in source) {
+    const { modelDescription } = await import('../runs/schemas.js');
+    return modelDescription.safeParse(source).success ? source : undefined;
+  }
+  if (typeof source !== 'string' || isBuiltIn(source)) return undefined;
+  const { modelFolder, readModelOrExport } = await import('../runs/read-model.js');
+  const dir = modelFolder(source) ?? modelFolder(join(source, RUN_FILES.model));
+  return dir === undefined ? undefined : readModelOrExport(dir).catch(() => undefined);
+}
+
+function checkFits(trained: TrainedModel, { height, width, classes }: Dataset, newHead?: boolean): void {
+  const refuse = (problem: string): never => {
+    throw new MnistTrainError('INVALID_MODEL', `The model ${trained.name} cannot be used: ${problem}.`);
+  };
+  if (trained.height !== height || trained.width !== width) {
+    refuse(
+      `it takes images of ${sidesText(imageShape(trained))}, but the data's are ${height} x ${width}. Resize image files with \`imageSize\`, or train a new model`,
+    );
+  }
+  if (trained.classes.length !== classes.length && !newHead) {
+    refuse(
+      `it has ${trained.classes.length} classes, but the data has ${classes.length}. Give \`newHead\` to replace its last layer`,
+    );
+  }
+}

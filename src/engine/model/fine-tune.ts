@@ -1,0 +1,65 @@
+// Changes to a model before it trains: a new last layer, and layers that are held still.
+import { refuseOption } from '../core/errors.js';
+import { didYouMean } from '../core/suggest.js';
+import { unfold } from './graph.js';
+import { glorotUniform, weightKey } from './initial-weights.js';
+import type { Topology } from './model.js';
+import { everyLayer, isContainer } from './topology.js';
+import type { TrainedModel } from './trained-model.js';
+
+type Parts = Pick<TrainedModel, 'topology' | 'tensors'>;
+
+const nameOf = ({ config }: Topology): string => String(config.name);
+
+/** The last layer with weights gets `classes` outputs, and starts afresh. */
+export function withNewHead(model: Parts, classes: number, seed: number): Parts {
+  const topology = structuredClone(model.topology);
+  const head = weightedLayers({ ...model, topology }).at(-1) as Topology;
+  const name = nameOf(head);
+  if (head.class_name !== 'Dense') {
+    refuseOption(
+      `\`newHead\` replaces a dense layer, but the model ends in ${name}, a ${head.class_name}. End it with a dense one.`,
+    );
+  }
+  Object.assign(head.config, { units: classes, trainable: true });
+  const tensors = { ...model.tensors };
+  const shape = [tensors[`${name}/kernel`].shape[0], classes];
+  const key = weightKey(seed, Object.keys(tensors).length);
+  tensors[`${name}/kernel`] = { shape, values: glorotUniform({ shape, size: shape[0] * classes }, key) };
+  if (tensors[`${name}/bias`]) tensors[`${name}/bias`] = { shape: [classes], values: new Float32Array(classes) };
+  return { topology, tensors };
+}
+
+/** `names` are of layers or nested models; `features` stands for all layers but the last. */
+export function withLayersHeld(model: Parts, names: readonly string[]): Topology {
+  const topology = structuredClone(model.topology);
+  const weighted = weightedLayers({ ...model, topology });
+  const held = names.flatMap((name) => {
+    const layer = everyLayer(topology).find((layer) => nameOf(layer) === name);
+    if (layer) return everyLayer(layer);
+    if (name === 'features') return weighted.slice(0, -1).flatMap(everyLayer);
+    const known = weighted.map(nameOf);
+    return refuseOption(
+      `\`freeze\` names no layer ${name}.${didYouMean(name, [...known, 'features']) || ` Give features, or some of ${known.join(', ')}.`}`,
+    );
+  });
+  const moving = [...new Set(held)].filter((layer) => !isContainer(layer) && layer.config.trainable !== false);
+  for (const { config } of moving) config.trainable = false;
+  if (weighted.every(({ config }) => config.trainable === false))
+    refuseOption('`freeze` leaves nothing to train. Leave out a layer.');
+  return { ...topology, held_layers: moving.map(nameOf) };
+}
+
+export function withLayersReleased({ held_layers: held = [], ...given }: Topology): Topology {
+  const topology = structuredClone(given);
+  for (const layer of everyLayer(topology)) if (held.includes(nameOf(layer))) layer.config.trainable = true;
+  return topology;
+}
+
+/** In the order in which they run. */
+function weightedLayers({ topology, tensors }: Parts): Topology[] {
+  const owners = new Set(
+    Object.keys(tensors).flatMap((name) => name.split('/').map((_, end, parts) => parts.slice(0, end).join('/'))),
+  );
+  return unfold(topology).uses.flatMap(({ layer }) => (owners.has(nameOf(layer)) ? layer : []));
+}

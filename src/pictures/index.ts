@@ -1,0 +1,48 @@
+// The preparation of pictures, for an exported model. It needs neither Node nor a DOM, and is built as one file.
+import { imageShape } from '../engine/core/shape.js';
+import { fitPicture, framingFor, WORKING_SIDE } from '../engine/data/pictures/fit.js';
+import { flatten } from '../engine/data/pictures/flatten.js';
+import { resize } from '../engine/data/pictures/planes.js';
+import { planesOf } from '../engine/data/pictures/shades.js';
+import type { SavedModel } from '../engine/model/saved-model.js';
+
+/** A canvas's `ImageData`: red, green, blue and opacity, row by row. */
+export interface Picture {
+  data: Uint8Array | Uint8ClampedArray;
+  height: number;
+  width: number;
+}
+
+/** A result's `model`, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
+export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'channels' | 'framing' | 'shades'>;
+
+/**
+ * The picture as `predict` shows it to the model: [height, width, channels] from 0 to 1, as the exports take it. With
+ * `several` there is one for each mark of a line, from the left. It throws if the picture is blank.
+ */
+export function preparePicture(
+  picture: Picture,
+  model: PictureTarget,
+  options: { crop?: boolean; several?: boolean } = {},
+): Float32Array[] {
+  const { data, height, width } = picture;
+  if (!(height > 0) || data?.length !== 4 * height * width) {
+    throw new Error("preparePicture() takes an ImageData, as a canvas's getImageData() gives it.");
+  }
+  if (!(model?.height > 0))
+    throw new Error(
+      "preparePicture() needs the model's description: userDefinedMetadata.mnistTrain of its model.json.",
+    );
+  const shape = imageShape(model);
+  const { channels } = shape;
+  const isFramed = framingFor(model, options) !== undefined;
+  const flat = flatten({ pixels: new Uint8Array(data), height, width, channels: 4 }, channels, isFramed);
+  const scale = Math.min(1, WORKING_SIDE / Math.max(height, width));
+  const size = isFramed ? { height: Math.ceil(height * scale), width: Math.ceil(width * scale) } : shape;
+  const planes = planesOf({ ...flat, height, width, channels }).map((plane) => resize(plane, size).values);
+  const pixels = new Uint8Array(size.height * size.width * channels).map((_, i) =>
+    Math.round(planes[i % channels][Math.floor(i / channels)]),
+  );
+  const inputs = fitPicture({ ...size, channels, pixels, hasColour: flat.hasColour }, { ...model, ...shape }, options);
+  return inputs.map((input) => Float32Array.from(input.pixels, (value) => value / 255));
+}
