@@ -9,7 +9,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const words = (text) => text.split(' ');
 
 const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
-const MAIN = here('../dist/cli/main.js');
+export const MAIN = here('../dist/cli/main.js');
 const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
 const KERAS = '../examples/models/keras-convnet.ts';
 const EPOCH = '--full-dataset --epochs 1';
@@ -124,6 +124,14 @@ export function execute([program, ...args], seconds = Infinity) {
   } finally {
     rmSync(cwd, { recursive: true, force: true });
   }
+}
+
+/** The peak resident memory, in MB, of Node with these arguments. */
+export function peakOf(args) {
+  const report = `process.on('exit', () => console.error('peak', process.resourceUsage().maxRSS))`;
+  const { ok, stderr } = execute([process.execPath, '--import', `data:text/javascript,${report}`, ...args]);
+  if (!ok) throw new Error(stderr);
+  return Math.round((Number(stderr.match(/peak (\d+)\s*$/)[1]) * 1024) / 1e6);
 }
 
 /** With `samples`, all train and validate on only so many. */

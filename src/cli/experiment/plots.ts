@@ -9,7 +9,7 @@ export interface Point {
   y: number;
 }
 
-export const COLOURS = ['#4269d0', '#e08a00', '#e0453a', '#2a9d8f', '#3ca951', '#e86aa6', '#a463f2', '#9c6b4e'];
+export const COLOURS = ['#4269d0', '#e08a00', '#e0453a', '#17b3cf', '#3ca951', '#e86aa6', '#a463f2', '#9c6b4e'];
 
 /** About a phone's, so that no text shrinks there. */
 const WIDTH = 380;

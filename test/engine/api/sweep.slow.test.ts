@@ -20,7 +20,10 @@ const withoutTimes = ({ trials }) =>
 
 describe('sweep()', () => {
   test('runs the grid, best first, each trial with the bits of that run made alone, from data that is read once', async () => {
-    const [out, bytes] = [newRunDir(), csv(tableOf(digits(90)))];
+    const [out, bytes] = [
+      newRunDir(),
+      csv(tableOf(digits(90)).map(([label, ...pixels], row) => [row ? label % 2 : label, ...pixels])),
+    ];
     const data = fileOf('digits.csv', bytes);
     const plugins = () => [{ name: 'removes', onRunStart: () => rmSync(data, { force: true }) }];
     const vary = { model: ['mlp', 'resnet'], seed: [1, 2] };

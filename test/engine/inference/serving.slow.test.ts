@@ -110,7 +110,7 @@ describe('a line of digits', () => {
 
 test('mnist-train/pictures shows a model what predict does, and is one file that imports nothing', async () => {
   const page = grey(await onPage(digit(4), 150, [400, 300]), 400)
-    .negate()
+    .negate({ alpha: false })
     .toColourspace('srgb')
     .ensureAlpha();
   const picture = { data: await page.raw().toBuffer(), height: 300, width: 400 };

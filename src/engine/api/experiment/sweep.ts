@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { checkSettings, type Given, isObject, setting } from '../../core/settings.js';
 import type { Plugin } from '../../events/contract.js';
@@ -43,7 +44,9 @@ export async function sweep(given: SweepOptions): Promise<Ranking> {
 /** `flags` are the command's own, for its `resume`. A folder that holds this very sweep is finished. */
 export async function startSweep(given: Sweep, flags: Settings = {}): Promise<Ranking> {
   const dir = given.dir && resolve(given.dir);
-  const trials = given.trials.map((settings) => mapEnginePaths(settings, resolve));
+  const trials = given.trials.map((settings) =>
+    mapEnginePaths(settings, (path) => (existsSync(path) ? resolve(path) : path)),
+  );
   const runner = new TrialRunner({ ...given, dir, trials });
   await runner.check();
   const lock = dir === undefined ? undefined : claimSweepFolder(dir, { options: { ...given.options }, flags, trials });

@@ -1,0 +1,48 @@
+// Times a sweep beside separate commands, and a loaded model beside predict(). Contenders take turns, five times.
+// MNIST_TRAIN_OTHER_BUILD names another built checkout, whose predict() is then the peer.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { execute, MAIN, peakOf } from './contenders.js';
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const ROUNDS = 5;
+const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1);
+const sweep = (trials) => [MAIN, 'sweep', '--quick', '--vary', `seed=${seeds(trials)}`];
+
+function succeeding(args) {
+  const result = execute([process.execPath, ...args]);
+  if (!result.ok) throw new Error(result.stderr);
+  return result;
+}
+
+function compare(title, ours, peer) {
+  const rounds = seeds(ROUNDS).map(() => [ours(), peer()]);
+  const [own, other] = [0, 1].map((side) => rounds.map((round) => round[side]).sort((a, b) => a - b)[ROUNDS >> 1]);
+  console.log(`${title}: ${own.toFixed(2)} s against ${other.toFixed(2)} s, ${(other / own).toFixed(1)} times as fast`);
+}
+
+compare(
+  'A sweep of 12 quick trials, against 12 commands',
+  () => succeeding(sweep(12)).seconds,
+  () => seeds(12).reduce((sum, seed) => sum + succeeding([MAIN, '--quick', '--seed', `${seed}`]).seconds, 0),
+);
+for (const trials of [10, 100]) console.log(`Peak of a sweep of ${trials} trials: ${peakOf(sweep(trials))} MB`);
+
+const run = mkdtempSync(join(tmpdir(), 'mnist-train-bench-'));
+try {
+  succeeding([MAIN, '--quick', '--out', run]);
+  const serving = (call, checkout) => [here('requests.js'), call, resolve(checkout, 'dist/index.js'), run];
+  const [ours, peer] = [
+    serving('loadModel', here('..')),
+    serving('predict', process.env.MNIST_TRAIN_OTHER_BUILD ?? here('..')),
+  ];
+  compare(
+    '50 pictures at once to a loaded model, against predict()',
+    ...[ours, peer].map((args) => () => Number(succeeding(args).stdout)),
+  );
+  console.log(`Peak of those: ${peakOf(ours)} MB against ${peakOf(peer)} MB`);
+} finally {
+  rmSync(run, { recursive: true });
+}
