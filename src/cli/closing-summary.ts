@@ -19,7 +19,7 @@ export function closingSummary(
   const { status, steps, stopReason, trainSeconds, imagesPerSecond, valid, test } = outcome;
   const { word, colour } = ENDINGS[status];
   const speed = steps > 0 ? ` in ${duration(trainSeconds)} (${count(imagesPerSecond)} images/s)` : '';
-  const reason = status === 'stopped' ? `: ${stopReason}` : '';
+  const reason = status === 'stopped' ? `: ${terminal.wording.discreet(String(stopReason))}` : '';
   const accuracy = (label: string, share: number, samples: number) =>
     `${label} accuracy ${terminal.style('bold', percent(share))} on ${counted(samples, 'image')}`;
   const suggestions = [...attachments.flatMap((it) => it.suggest?.(outcome, run) ?? []), ...longerRun(run, outcome)];

@@ -11,9 +11,14 @@ import { Wording } from './wording.js';
 const DEFAULT = 'train';
 const MAX_HELP_WIDTH = 120;
 
-/** Runs one command line, and returns its exit code. */
+/** Runs one command line, and returns its exit code once all its output is written. */
 export async function runCommandLine(args: string[]): Promise<number> {
   const terminal = new Terminal();
+  const exitCode = await dispatch(args, terminal);
+  return (await terminal.drain()) ? exitCode : exitCode || 1;
+}
+
+async function dispatch(args: string[], terminal: Terminal): Promise<number> {
   try {
     if (args[0] === 'completion' || args[0] === '--get-yargs-completions') return await complete(args);
     const line = args[0] === 'help' ? [...args.slice(1), '--help'] : args;

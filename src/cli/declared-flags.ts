@@ -7,6 +7,7 @@ import { allFlags, type Command } from './command.js';
 import { asObject, isSamePlugin } from './features/own-plugins.js';
 import { flagOf } from './flags.js';
 import { flagsOf, optionsOf } from './plugin-flags.js';
+import { namesVariable } from './secrets.js';
 
 type Values = Record<string, unknown>;
 
@@ -66,7 +67,10 @@ export async function declaredFlags(
 function foldInto(values: Values, source: string, table: SettingTable): Values {
   const given = Object.entries(optionsOf(table, values) as Values)
     .filter(([, value]) => value !== undefined)
-    .map(([option, value]) => [option, table[option].form === 'path' ? resolve(String(value)) : value]);
+    .map(([option, value]) => [
+      option,
+      table[option].form === 'path' && !namesVariable(String(value)) ? resolve(String(value)) : value,
+    ]);
   if (given.length === 0) return values;
   const byPlugin = asObject(values.pluginOptions) ?? {};
   const key = Object.keys(byPlugin).find((other) => isSamePlugin(source, other)) ?? source;

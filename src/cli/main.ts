@@ -3,6 +3,5 @@ import { runCommandLine } from './command-line.js';
 
 process.exitCode = await runCommandLine(process.argv.slice(2));
 
-// A timer or socket that a plugin left open must not keep the command alive, but piped output must drain first.
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+// A timer or socket that a plugin left open must not keep the command alive.
 process.exit();

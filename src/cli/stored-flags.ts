@@ -3,12 +3,18 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { SettingTable } from '../engine/core/settings.js';
 import type { StoredFlags } from '../engine/runs/run-record.js';
+import { withoutSecrets } from '../plugins/open-telemetry/endpoint.js';
 import { FEATURES } from './features/index.js';
 import { pick } from './supervise.js';
 
 export const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
 
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
+  const flags = absoluteFlags(values);
+  return typeof flags.endpoint === 'string' ? { ...flags, endpoint: withoutSecrets(flags.endpoint) } : flags;
+}
+
+export function absoluteFlags(values: Record<string, unknown>): StoredFlags {
   // What names no file here is a package.
   const locatePlugin = (source: string) => (existsSync(source) || source.startsWith('.') ? resolve(source) : source);
   return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);

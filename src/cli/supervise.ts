@@ -1,3 +1,4 @@
+import type { CommandControls } from '../engine/api/train.js';
 import { MnistTrainError } from '../engine/core/errors.js';
 import type { SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
@@ -9,11 +10,10 @@ import { progress } from './progress.js';
 import { watchSignals } from './signals.js';
 import { watchStrayErrors } from './stray-errors.js';
 
-export type Launch = (controls: {
-  plugins: Plugin[];
-  signal: AbortSignal;
-  onWarning(message: string): void;
-}) => Promise<TrainResult>;
+export type Launch = (
+  options: { plugins: Plugin[]; signal: AbortSignal },
+  controls: CommandControls,
+) => Promise<TrainResult>;
 
 export function pick(values: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
   return Object.fromEntries(Object.entries(values).filter(([key]) => Object.hasOwn(table, key)));
@@ -35,44 +35,46 @@ export async function supervise(
   const attachments: Attachment[] = [];
   for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), surroundings));
 
-  const strayErrors = watchStrayErrors();
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
+  const failure = new AbortController();
+  const unwatch = watchStrayErrors((error) => (ended ? terminal.warn(error.message) : failure.abort(error)));
   const witness: Plugin = {
     name: 'summary',
     onRunStart() {
       started = true;
     },
-    onRunEnd(outcome, { run }) {
-      ended = { run, outcome };
-      strayErrors.rethrow();
-    },
   };
   const warnings: string[] = [];
-  const onWarning = (message: string): void => {
-    warnings.push(message);
-    terminal.warn(message);
+  const controls: CommandControls = {
+    failure: failure.signal,
+    onWarning(message) {
+      warnings.push(message);
+      terminal.warn(message);
+    },
+    onOutcome(outcome, run) {
+      ended = { run, outcome };
+    },
   };
-  const conclude = (failure?: MnistTrainError): void => {
+  const conclude = (failed?: MnistTrainError): void => {
     if (!ended) return;
-    // A later plugin's `onRunEnd` can still fail the run.
-    const outcome: RunOutcome = failure ? { ...ended.outcome, status: 'failed', error: failure } : ended.outcome;
+    // The write of run.json can still fail the run.
+    const outcome: RunOutcome = failed ? { ...ended.outcome, status: 'failed', error: failed } : ended.outcome;
     terminal.print(closingSummary(ended.run, outcome, attachments, terminal));
-    const error = failure && { code: failure.code, message: failure.message };
+    const error = failed && { code: failed.code, message: failed.message };
     if (values.json) terminal.printJson({ ...reportOf(ended.run, outcome), warnings, error });
   };
 
   const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
   try {
-    await launch({ plugins, signal: AbortSignal.any([signals.signal, strayErrors.signal]), onWarning });
-    strayErrors.rethrow();
-  } catch (error) {
-    if (error instanceof MnistTrainError) conclude(error);
-    throw error;
+    await launch({ plugins, signal: signals.signal }, controls).catch((error: unknown) => {
+      if (error instanceof MnistTrainError) conclude(error);
+      throw error;
+    });
+    conclude();
+    if (signals.signal.aborted) return signals.exitCode();
+    await Promise.all(attachments.map((attachment) => attachment.linger?.(signals.signal)));
+    return 0;
   } finally {
-    strayErrors.close();
+    unwatch();
   }
-  conclude();
-  if (signals.signal.aborted) return signals.exitCode();
-  await Promise.all(attachments.map((attachment) => attachment.linger?.(signals.signal)));
-  return 0;
 }

@@ -1,8 +1,12 @@
+import { fstatSync, writeFileSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
 import { styleText } from 'node:util';
+import { errnoOf, writeFailure } from '../engine/core/errors.js';
 import { Wording } from './wording.js';
 
 type Style = Parameters<typeof styleText>[0];
 
+const READER_GONE = ['EPIPE', 'ECONNRESET', 'EOF'];
 const ERASE_LINE = '\r\x1b[2K';
 
 /** All the command's output. A closed pipe silences it, and the run goes on. */
@@ -11,9 +15,24 @@ export class Terminal {
   #stream: NodeJS.WriteStream = process.stdout;
   readonly #writeStdout = process.stdout.write.bind(process.stdout);
   #statusShown = false;
+  #loss?: unknown;
 
   constructor() {
-    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+    process.stderr.on('error', () => undefined);
+    process.stdout.on('error', (error) => {
+      if (!process.stdout.isTTY && !READER_GONE.includes(errnoOf(error))) this.#loss ??= error;
+    });
+    if (fstatSync(process.stdout.fd).isFile()) process.stdout._write = writeWhole;
+  }
+
+  /** Waits until all is written. If some of stdout was lost, it says so and returns false. */
+  async drain(): Promise<boolean> {
+    await new Promise((done) => this.#writeStdout('', done));
+    // A stream tells of an error only after its callbacks.
+    await setImmediate();
+    if (this.#loss) this.error(writeFailure('to standard output', this.#loss).message);
+    await new Promise((done) => process.stderr.write('', done));
+    return !this.#loss;
   }
 
   /** Sends everything but `printJson` to stderr, a plugin's `console.log` included. */
@@ -71,6 +90,17 @@ export class Terminal {
     this.clearStatus();
     process.stderr.write(`${this.style(colour, label, process.stderr)} ${printable(this.wording.of(message))}\n`);
   }
+}
+
+/** Node's own stream for a file takes a short write, as on a disk that has just filled, for a whole one. */
+function writeWhole(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
+  try {
+    writeFileSync(process.stdout.fd, chunk);
+  } catch (error) {
+    done(error as Error);
+    return;
+  }
+  done();
 }
 
 /** A user's text, such as a file or class name, with no control character left that a terminal would obey. */

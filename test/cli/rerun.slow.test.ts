@@ -56,7 +56,7 @@ describe('training', () => {
     const { code, stdout, stderr } = await ended;
     expect([code, JSON.parse(stdout).status]).toEqual([0, 'completed']);
     expect(stderr).toContain(`rerun+${url}proxy`);
-    expect(stderr).toContain(`https://rerun.io/viewer?url=${encodeURIComponent(`rerun+${url}proxy`)}`);
+    expect(stderr).toContain(`https://rerun.io/viewer/version/0.31.1/?url=${encodeURIComponent(`rerun+${url}proxy`)}`);
   });
 
   test.runIf(process.platform === 'linux')('--viewer opens the browser where there is a display', async () => {

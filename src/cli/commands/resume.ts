@@ -9,7 +9,7 @@ import { type Command, type Invocation, JSON_FLAG } from '../command.js';
 import { type DeclaredFlags, declaredFlags, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
-import { FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
+import { absoluteFlags, FEATURE_SETTINGS, flagsToStore, mapPaths } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
 
@@ -42,12 +42,12 @@ function resume(
   // A live run is refused before any feature takes a port or looks at its files.
   new RunLock(stored.dir).release();
 
-  const flags = flagsToStore(fold({ ...storedFlags(stored), ...values }));
+  const flags = absoluteFlags(fold({ ...storedFlags(stored), ...values }));
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
-  const record = { flags, replacer: terminal.wording.replacer };
-  return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
-    resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command: record }),
+  const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };
+  return supervise({ ...flags, json: values.json }, { options, terminal }, (attached, controls) =>
+    resumeRun(stored.dir, { ...changes, ...attached }, { ...controls, command: record }),
   );
 }
 

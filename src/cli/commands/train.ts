@@ -52,8 +52,8 @@ function train({ values, terminal }: Invocation): Promise<number> {
   if (values.json) terminal.reserveStdoutForJson();
   const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
   const record = { flags: flagsToStore(values), replacer: terminal.wording.replacer };
-  return supervise(values, { options, terminal }, ({ plugins, signal, onWarning }) =>
-    startRun({ ...options, plugins, signal }, { onWarning, command: record }),
+  return supervise(values, { options, terminal }, (attached, controls) =>
+    startRun({ ...options, ...attached }, { ...controls, command: record }),
   );
 }
 

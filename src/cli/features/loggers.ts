@@ -19,6 +19,7 @@ import { RECORDER_SETTINGS, recorder } from '../../plugins/recorder/recorder.js'
 import { defineFeature, warnOfUnused } from '../feature.js';
 import { shellWord, shortPath } from '../format.js';
 import { flagsOf, optionsOf } from '../plugin-flags.js';
+import { usableEndpoint } from '../secrets.js';
 import { readSinkSpec } from '../sink-spec-file.js';
 import { checkLogPaths } from './log-paths.js';
 import { metricTable } from './metric-table.js';
@@ -53,7 +54,10 @@ export const loggers = defineFeature({
     if (csv) plugins.push(csvLogger({ path: csvFile, spec }));
     if (tensorboard) plugins.push(tensorBoardLogger({ dir: tensorboardDir, spec }));
     if (jsonlFile) plugins.push(jsonLinesLogger({ path: jsonlFile, spec }));
-    if (otel) plugins.push(openTelemetry({ ...optionsOf(OPEN_TELEMETRY_SETTINGS, values), spec }));
+    if (otel) {
+      const options = optionsOf(OPEN_TELEMETRY_SETTINGS, values);
+      plugins.push(openTelemetry({ ...options, endpoint: usableEndpoint(endpoint, terminal), spec }));
+    }
     if (spec && plugins.length === 0) {
       terminal.warn('--metrics-spec has no effect without --csv, --tensorboard, --jsonl-file or --otel.');
     }

@@ -4,6 +4,7 @@ import { isObject, setting } from '../../engine/core/settings.js';
 import type { Plugin, RunOutcome } from '../../engine/events/contract.js';
 import { defineFeature } from '../feature.js';
 import { duration } from '../format.js';
+import { withVariables } from '../secrets.js';
 import type { Terminal } from '../terminal.js';
 
 type OptionsByPlugin = Record<string, unknown>;
@@ -26,7 +27,7 @@ const plugin = setting.custom(
 
 const pluginOptions = setting.custom(
   {
-    help: "JSON: each factory's options, under the name given to --plugin",
+    help: `JSON: each factory's options, under the name given to --plugin. It is stored, so write a secret as \${env:NAME}`,
     allowed: 'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
   },
   (value): value is OptionsByPlugin | string => asObject(value) !== undefined,
@@ -44,7 +45,8 @@ export const ownPlugins = defineFeature({
     const plugins: Plugin[] = [];
     for (const source of sources) {
       const { loadPlugin } = await import('./load-plugin.js');
-      plugins.push(await loadPlugin(source, given.find(([key]) => isSamePlugin(key, source))?.[1]));
+      const options = given.find(([key]) => isSamePlugin(key, source))?.[1];
+      plugins.push(await loadPlugin(source, withVariables(options, terminal)));
     }
     for (const { name } of plugins.filter((plugin) => plugin.onPause && !('pauseEvery' in plugin))) {
       terminal.warn(

@@ -10,6 +10,7 @@ import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
 import { stateVectors } from '../recipe/optimizers.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
+import { checkEdits } from '../runs/edited-record.js';
 import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
 import { readModel } from '../runs/read-model.js';
 import type { RunReport, TrainResult } from '../runs/result.js';
@@ -20,7 +21,7 @@ import type { StoredRun } from '../runs/run-record.js';
 import { checkSameData, DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { jobOf, prepareRun } from './prepare-run.js';
-import { type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
+import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
@@ -37,7 +38,7 @@ export const RESUME_SETTINGS: SettingTable = {
 export async function resumeRun(
   path: string,
   options: ResumeOptions,
-  controls: Pick<Controls, 'onWarning' | 'command'> = {},
+  controls: CommandControls = {},
 ): Promise<TrainResult> {
   const checked = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const { plugins = [], signal, ...changes } = checked as ResumeOptions;
@@ -69,12 +70,15 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   const model = await (last
     ? restoreModel(relocateModel(stored, last.model))
     : initialModel(stored, options.seed, dataset));
-  const resumeFrom = last?.snapshot(stateVectors(options.optimizer), model.tensors);
   const job = jobOf(options, { ...dataset, normalization: record.data.normalization }, model);
+  const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / options.batchSize);
+  const edits = last ? checkEdits(stored, last, { ...job.recipe, stepsPerEpoch }) : [];
+  const resumeFrom = await last?.snapshot(stateVectors(options.optimizer), model.tensors);
   const prepared = await prepareRun(options, job);
   Object.assign(prepared.run, { id: record.id, name: record.name, resumedAt: last?.step ?? 0 });
 
   const warnings = [
+    ...edits,
     ...checkpoints.damaged.map(({ warning }) => `${warning} It is set aside.`),
     ...(last ? [] : ['The run has no usable checkpoint, so it starts again from step 1.']),
     ...(resumeFrom ? differences(stored, resumeFrom, prepared.run, model, controls) : []),
@@ -82,8 +86,8 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   return execute(prepared, {
     ...controls,
     resumeFrom,
-    openFolder(owner, warn) {
-      for (const warning of warnings) warn(warning);
+    openFolder(owner) {
+      for (const warning of warnings) owner.warn(warning);
       return RunFolder.reopen(stored, owner, tidyCheckpoints(dir, checkpoints));
     },
   });

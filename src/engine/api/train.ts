@@ -1,6 +1,7 @@
+import type { MnistTrainError } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
-import type { Plugin, RunOutcome } from '../events/contract.js';
+import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { modelSaver, type SavedModel } from '../model/saved-model.js';
 import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
 import { learningRateAt } from '../recipe/recipe.js';
@@ -25,14 +26,22 @@ export const LIBRARY_SETTINGS = {
 
 export interface TrainOptions extends EngineOptions, Given<typeof LIBRARY_SETTINGS> {}
 
-/** How a prepared run is watched and steered. */
-export interface Controls extends Given<typeof LIBRARY_SETTINGS> {
+/** What the command has of a run, and the library's callers do not. */
+export interface CommandControls {
   /** Hears each warning once, when it is first raised. */
   onWarning?(message: string): void;
+  /** Hears the outcome that run.json gets, which no hook can change any more. */
+  onOutcome?(outcome: RunOutcome, run: RunInfo): void;
+  /** Aborting it fails the run. Its reason is the `MnistTrainError`. */
+  failure?: AbortSignal;
+  command?: CommandRecord;
+}
+
+/** How a prepared run is watched and steered. */
+export interface Controls extends Given<typeof LIBRARY_SETTINGS>, CommandControls {
   resumeFrom?: Snapshot;
   /** Gives the run folder, once the workers have started. By default it is made new, if the run has a `dir`. */
-  openFolder?(owner: FolderOwner, warn: (message: string) => void): RunFolder;
-  command?: CommandRecord;
+  openFolder?(owner: FolderOwner): RunFolder;
 }
 
 /** Trains a model. It prints nothing, and writes nothing unless it is given `out`. */
@@ -40,10 +49,7 @@ export function train(options: TrainOptions = {}): Promise<TrainResult> {
   return startRun(options);
 }
 
-export async function startRun(
-  options: TrainOptions,
-  controls?: Pick<Controls, 'onWarning' | 'command'>,
-): Promise<TrainResult> {
+export async function startRun(options: TrainOptions, controls?: CommandControls): Promise<TrainResult> {
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const resolved = resolveOptions(given);
   const shadowing = shadowingModel(resolved.model);
@@ -56,24 +62,27 @@ export async function startRun(
 
 export async function execute(prepared: PreparedRun, controls: Controls): Promise<TrainResult> {
   const { job, workers, run } = prepared;
-  const { plugins = [], signal, onWarning, resumeFrom } = controls;
-  const warnings: string[] = [];
+  const { plugins = [], signal, failure, onWarning, resumeFrom } = controls;
+  const warnings = new Set<string>();
   const warn = (message: string): void => {
-    if (warnings.includes(message)) return;
-    warnings.push(message);
+    if (warnings.has(message)) return;
+    warnings.add(message);
     onWarning?.(message);
   };
   const { interrupter } = workers;
   const interrupt = () => interrupter.interrupt();
   signal?.addEventListener('abort', interrupt);
   if (signal?.aborted) interrupt();
+  const fail = () => interrupter.fail(failure?.reason as MnistTrainError);
+  failure?.addEventListener('abort', fail);
+  if (failure?.aborted) fail();
 
   let folder: RunFolder | undefined;
   let model: SavedModel | undefined;
   let outcome: RunOutcome;
   try {
-    const owner = { run, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
-    folder = controls.openFolder?.(owner, warn) ?? RunFolder.create(owner);
+    const owner = { run, warn, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
+    folder = controls.openFolder?.(owner) ?? RunFolder.create(owner);
     for (const warning of prepared.warnings) warn(warning);
     const { epochs, maxSteps, validBatchSize } = run.options;
     const { plannedSteps } = run;
@@ -95,12 +104,17 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
         folder?.saveModel(model);
       },
     }).run();
-    folder?.recordOutcome(outcome, warnings);
+    // A promise that `onRunEnd` forgot has rejected by the time that the workers are gone.
+    await workers.close();
+    if (interrupter.error) outcome = { ...outcome, status: 'failed', error: interrupter.error };
+    controls.onOutcome?.(outcome, run);
+    folder?.recordOutcome(outcome, [...warnings]);
   } finally {
     folder?.release();
     signal?.removeEventListener('abort', interrupt);
+    failure?.removeEventListener('abort', fail);
     await workers.close();
   }
   if (outcome.status === 'failed' || !model) throw outcome.error;
-  return { ...reportOf(run, outcome), status: outcome.status, warnings, model };
+  return { ...reportOf(run, outcome), status: outcome.status, warnings: [...warnings], model };
 }

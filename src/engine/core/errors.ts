@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 /** Codes for input that the user can mend before anything trains. The command exits 2 on these. */
 const USAGE_CODES = ['INVALID_OPTION', 'INVALID_DATA', 'INVALID_MODEL', 'INVALID_RUN', 'BACKEND_UNAVAILABLE'] as const;
 
@@ -23,8 +25,28 @@ export function isUsageError(error: unknown): error is MnistTrainError {
   return error instanceof MnistTrainError && USAGE_CODES.some((code) => code === error.code);
 }
 
+/** Of any value that can be thrown. It never throws itself. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  const message = ifPossible(() => (error as Error).message);
+  if (typeof message === 'string' && message !== '') return message;
+  const text = ifPossible(() => String(error));
+  if (text !== undefined && text !== '[object Object]') return text;
+  return ifPossible(() => inspect(error, { breakLength: Infinity })) ?? 'a value that cannot be shown';
+}
+
+/** As `messageOf`, with a remedy where Node's own words hide the cause. */
+export function explanationOf(error: unknown): string {
+  const message = messageOf(error);
+  if (!/^WebAssembly.*(could not allocate|out of memory)/i.test(message)) return message;
+  return (
+    `${message}. Each WebAssembly memory reserves up to 10 GB of address space. ` +
+    'If ulimit -v limits that, lift the limit, or set NODE_OPTIONS=--disable-wasm-trap-handler.'
+  );
+}
+
+/** Of a failed system call, such as ENOENT. */
+export function errnoOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException | undefined)?.code ?? '';
 }
 
 /** Runs a write to `path`, and turns its failure into an `IO_FAILED` that names the file. */
@@ -36,9 +58,23 @@ export function writing<Result>(path: string, write: () => Result): Result {
   }
 }
 
+const BELOW_A_FILE = 'A part of that path is a file, not a folder. Choose another path.';
+const NOT_ALLOWED = 'Check that the file and its folder are writable, and that no other program holds the file.';
+const WRITE_REMEDIES: Record<string, string> = {
+  ENOTDIR: BELOW_A_FILE,
+  EEXIST: BELOW_A_FILE,
+  EISDIR: 'That is a folder. Name a file.',
+  ENAMETOOLONG: 'Choose a shorter name.',
+  EFBIG: 'The file is larger than the disk or ulimit -f allows.',
+  EACCES: NOT_ALLOWED,
+  EPERM: NOT_ALLOWED,
+  EBUSY: NOT_ALLOWED,
+  EROFS: NOT_ALLOWED,
+};
+
 export function writeFailure(path: string, cause: unknown): MnistTrainError {
   if (cause instanceof MnistTrainError) return cause;
-  const remedy = 'Check that the disk has room and that the folder is writable.';
+  const remedy = WRITE_REMEDIES[errnoOf(cause)] ?? 'Check that the disk has room and that the folder is writable.';
   return new MnistTrainError('IO_FAILED', `Cannot write ${path} (${messageOf(cause)}). ${remedy}`, { cause });
 }
 

@@ -56,8 +56,11 @@ export class MetricBook {
     return metric;
   }
 
-  save(): Series[] {
-    return structuredClone(Object.values(this.#series).flatMap((byName) => [...byName.values()]));
+  /** A copy, with at most the `lastEpochs` of each series. */
+  save(lastEpochs = Infinity): Series[] {
+    return Object.values(this.#series)
+      .flatMap((byName) => [...byName.values()])
+      .map((series) => ({ ...series, epochs: series.epochs.slice(-lastEpochs).map((sums) => ({ ...sums })) }));
   }
 
   summary(): MetricSummary[] {

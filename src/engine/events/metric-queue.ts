@@ -14,6 +14,8 @@ const MAX_WAITING = 1000;
  */
 export class MetricQueue {
   readonly #fromHooks: Logged[] = [];
+  /** How many of those have been heard. To shift a long array takes time in proportion to its length. */
+  #heard = 0;
   readonly #strays: Logged[] = [];
   #allowance = 0;
 
@@ -48,7 +50,11 @@ export class MetricQueue {
 
   /** Undefined once the round is over. */
   next(): Logged | undefined {
-    if (this.#fromHooks.length > 0) return this.#fromHooks.shift();
+    if (this.#fromHooks.length > 0) {
+      const logged = this.#fromHooks[this.#heard++];
+      if (this.#heard === this.#fromHooks.length) this.#fromHooks.length = this.#heard = 0;
+      return logged;
+    }
     return this.#strays.length > 0 && this.#allowance-- > 0 ? this.#strays.shift() : undefined;
   }
 }

@@ -1,9 +1,9 @@
-import { MnistTrainError, messageOf } from '../core/errors.js';
-import { unlessStalled } from '../core/unless-stalled.js';
+import { explanationOf, ifPossible, MnistTrainError } from '../core/errors.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
 import type { Context, HookEvents, Plugin, PluginState, RunOutcome } from './contract.js';
 import { copyOf } from './copy.js';
+import { HookWatch, LeftBehind } from './hook-watch.js';
 import { type Logged, MetricQueue } from './metric-queue.js';
 import { settled } from './plugin-state.js';
 
@@ -28,8 +28,8 @@ interface Seat {
 
 type Callable = (event: unknown, context: Context) => void | Promise<void>;
 
-/** A failure that a hook only passes on. It fails the run as it is, and that hook's plugin is not blamed. */
-export class RelayedError extends MnistTrainError {}
+/** These are called after `context.signal` has aborted, to save what the plugin has. */
+const SAVING_MEMBERS = ['flush', 'saveState', 'onRunEnd'];
 
 /** Far beyond any real chain of metrics that are logged in answer to metrics. */
 const MAX_ECHOES = 10_000;
@@ -40,6 +40,7 @@ const MAX_ECHOES = 10_000;
  */
 export class PluginHost {
   readonly #seats: Seat[];
+  readonly #watch: HookWatch;
   readonly #logged = new MetricQueue();
   /** The hook under way. It is `waiting` once it has returned a promise, and from then on timers can fire. */
   #running?: { plugin: Plugin; hook: string; waiting: boolean };
@@ -51,7 +52,9 @@ export class PluginHost {
     plugins: readonly Plugin[],
     contextFor: (plugin: Plugin) => Context,
     private readonly interrupter: Interrupter,
+    private readonly warn: (message: string) => void,
   ) {
+    this.#watch = new HookWatch(interrupter, warn);
     this.#seats = plugins.map((plugin, index) => {
       const namesakes = plugins.slice(0, index).filter((other) => other.name === plugin.name).length;
       const key = namesakes === 0 ? plugin.name : `${plugin.name}#${namesakes + 1}`;
@@ -89,6 +92,7 @@ export class PluginHost {
         seat.started = false;
         if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', copyOf(outcome()));
       }
+      this.#watch.close();
     });
   }
 
@@ -131,11 +135,11 @@ export class PluginHost {
         const failedBefore = seat.failed;
         seat.failed = false;
         await this.#call(seat, 'flush', undefined);
-        await this.#guard(seat, 'saveState', async () => {
+        const saved = await this.#guard(seat, 'saveState', async () => {
           const state = await settled(seat.plugin.saveState?.());
           if (state !== undefined) states[seat.key] = state;
         });
-        whole &&= !seat.failed;
+        whole &&= saved && !seat.failed;
         seat.failed ||= failedBefore;
       }
     });
@@ -162,7 +166,7 @@ export class PluginHost {
   #shed(logged: Logged, source: Plugin): void {
     this.#logged.makeRoomFor(logged);
     const problem = `Plugin "${source.name}" logs metrics faster than the plugins take them, so some are left out.`;
-    this.#seats.find((seat) => seat.plugin === source)?.context.warn(`${problem} Log less often, or from a hook.`);
+    this.warn(`${problem} Log less often, or from a hook.`);
   }
 
   #drain(): Promise<void> {
@@ -201,7 +205,8 @@ export class PluginHost {
       const result = method.call(plugin, event, context);
       if (typeof result?.then === 'function') {
         running.waiting = true;
-        return unlessStalled(result)
+        return this.#watch
+          .waitFor(result, plugin.name, hook)
           .catch((error: unknown) => this.#blame(seat, hook, error))
           .then(() => this.#finish(seat, started));
       }
@@ -217,28 +222,35 @@ export class PluginHost {
     this.#running = undefined;
   }
 
-  async #guard(seat: Seat, member: string, call: () => unknown): Promise<void> {
+  /** Whether the call came to its end. */
+  async #guard(seat: Seat, member: string, call: () => unknown): Promise<boolean> {
     try {
-      await unlessStalled(call());
+      await this.#watch.waitFor(call(), seat.plugin.name, member);
+      return true;
     } catch (error) {
       this.#blame(seat, member, error);
+      return false;
     }
   }
 
   #blame(seat: Seat, member: string, cause: unknown): void {
-    // A hook that gives up its wait on `context.signal` has done as it was asked.
     const { signal } = this.interrupter;
-    if (signal.aborted && cause instanceof Error && [cause, cause.cause].includes(signal.reason)) return;
-    if (cause instanceof RelayedError) {
-      this.interrupter.fail(cause);
+    // Even to look at a thrown value may throw.
+    if (signal.aborted && ifPossible(() => [cause, (cause as Error).cause].includes(signal.reason))) {
+      // A hook that gives up its wait on `context.signal` has done as it was asked, unless it was to save something.
+      if (!SAVING_MEMBERS.includes(member)) return;
+      const problem = `Plugin "${seat.plugin.name}" did not finish ${member}, since context.signal had aborted.`;
+      this.warn(`${problem} Give its requests there a signal of their own, such as AbortSignal.timeout(5000).`);
       return;
     }
     seat.failed = true;
-    this.interrupter.fail(pluginFailure(seat.plugin, member, cause));
+    if (ifPossible(() => cause instanceof LeftBehind)) this.warn(explanationOf(cause));
+    else this.interrupter.fail(pluginFailure(seat.plugin, member, cause));
   }
 }
 
 export function pluginFailure({ name }: Plugin, member: string, cause: unknown): MnistTrainError {
-  const code = cause instanceof MnistTrainError && cause.code === 'IO_FAILED' ? cause.code : 'PLUGIN_FAILED';
-  return new MnistTrainError(code, `Plugin "${name}" failed in ${member}: ${messageOf(cause)}`, { cause });
+  const isWrite = ifPossible(() => cause instanceof MnistTrainError && cause.code === 'IO_FAILED');
+  const message = `Plugin "${name}" failed in ${member}: ${explanationOf(cause)}`;
+  return new MnistTrainError(isWrite ? 'IO_FAILED' : 'PLUGIN_FAILED', message, { cause });
 }

@@ -68,5 +68,6 @@ function destination(output: string, { name, isFolder }: Exporter): string {
   if (isFolder && basename(path) === 'model.json' && !existing?.isDirectory()) return dirname(path);
   if (isFolder && existing?.isFile())
     refuseOption(`${output} is a file, and this format is a folder. Give \`output\` a folder.`);
-  return !isFolder && (existing?.isDirectory() || /[\\/]$/.test(output)) ? join(path, name) : path;
+  const namesFolder = /[\\/]$/.test(output) || (existing ? existing.isDirectory() : extname(path) === '');
+  return !isFolder && namesFolder ? join(path, name) : path;
 }

@@ -1,6 +1,20 @@
-import { closeSync, fstatSync, fsyncSync, ftruncateSync, mkdirSync, openSync, writeSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  fstatSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  statSync,
+  truncateSync,
+  writeSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { ifPossible, writing } from '../core/errors.js';
+import { renameWhenFree } from './held-files.js';
 
 const BUFFER_BYTES = 1 << 16;
 const MAX_DELAY_MILLISECONDS = 500;
@@ -10,30 +24,68 @@ const MAX_DELAY_MILLISECONDS = 500;
  * They are synchronous, so a slow disk slows training instead of growing a queue. Failures are `IO_FAILED`.
  */
 export class LogFile {
-  readonly #descriptor: number;
+  #descriptor: number;
+  /** Not so a pipe or a device. */
+  readonly #isFile: boolean;
   readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   #buffered = 0;
-  #written: number;
+  #written = 0;
+  #checksum = 0;
   #timer?: NodeJS.Timeout;
   #closed = false;
 
-  /** Keeps the file's first `keepBytes`, which is how a resumed run cuts a log back to its checkpoint. */
+  /** The `checksum` that a log had when it was the first `length` bytes of this file. */
+  static checksumOf(path: string, length: number): number {
+    const descriptor = openSync(path, 'r');
+    try {
+      let checksum = 0;
+      for (const block of blocksOf(descriptor, length)) checksum = crc32(block, checksum);
+      return checksum;
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  /** Renames a file to end in `.old1`, or the next number that is free, and returns that path. */
+  static setAside(path: string): string {
+    let copy = 1;
+    // TensorBoard would read any file with "tfevents" in its name.
+    const aside = () => `${path.replace(/\.tfevents(?=[^\\/]*$)/, '')}.old${copy}`;
+    while (existsSync(aside())) copy++;
+    writing(path, () => renameWhenFree(path, aside()));
+    return aside();
+  }
+
+  /**
+   * Keeps the file's first `keepBytes`, which is how a resumed run cuts a log back to its checkpoint.
+   * With `warn`, each flush also looks whether another program has removed, replaced or cut the file.
+   */
   constructor(
     readonly path: string,
     keepBytes = 0,
+    private readonly warn?: (message: string) => void,
   ) {
+    const found = ifPossible(() => statSync(path));
+    this.#isFile = found?.isFile() ?? true;
     this.#descriptor = writing(path, () => {
-      mkdirSync(dirname(path), { recursive: true });
-      return openSync(path, 'a');
+      if (found?.isFile()) {
+        this.#written = Math.min(keepBytes, found.size);
+        // By its path: Windows cannot truncate a file that is open for appending.
+        if (found.size > keepBytes) truncateSync(path, keepBytes);
+        if (this.#written > 0) this.#checksum = LogFile.checksumOf(path, this.#written);
+      }
+      return this.#open();
     });
-    const stats = fstatSync(this.#descriptor);
-    this.#written = Math.min(keepBytes, stats.size);
-    if (stats.isFile()) writing(path, () => ftruncateSync(this.#descriptor, this.#written));
   }
 
   /** In bytes, once flushed. */
   get length(): number {
     return this.#written + this.#buffered;
+  }
+
+  /** The CRC-32 of those bytes. */
+  get checksum(): number {
+    return this.#buffered === 0 ? this.#checksum : crc32(this.#buffer.subarray(0, this.#buffered), this.#checksum);
   }
 
   append(data: string | Uint8Array): void {
@@ -55,6 +107,7 @@ export class LogFile {
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
+    if (this.warn && this.#isFile) writing(this.path, () => this.#lookAfterFile());
     const before = this.#written;
     try {
       this.#write(this.#buffer.subarray(0, this.#buffered));
@@ -69,7 +122,7 @@ export class LogFile {
   /** Flushes, and waits until the disk has it. */
   sync(): void {
     this.flush();
-    if (fstatSync(this.#descriptor).isFile()) writing(this.path, () => fsyncSync(this.#descriptor));
+    if (this.#isFile) writing(this.path, () => fsyncSync(this.#descriptor));
   }
 
   close(): void {
@@ -82,11 +135,43 @@ export class LogFile {
     }
   }
 
+  #open(): number {
+    mkdirSync(dirname(this.path), { recursive: true });
+    return openSync(this.path, this.#isFile ? 'a+' : 'a');
+  }
+
+  #lookAfterFile(): void {
+    const own = fstatSync(this.#descriptor);
+    const there = statSync(this.path, { throwIfNoEntry: false });
+    if (!there) {
+      // A file that has lost its name can still be read through its descriptor.
+      const lost = this.#descriptor;
+      this.#descriptor = this.#open();
+      for (const block of blocksOf(lost, own.size)) appendFileSync(this.#descriptor, block);
+      closeSync(lost);
+      this.warn?.(`${this.path} was removed or moved during the run, so it was written again.`);
+    } else if (there.ino !== own.ino || there.size < this.#written) {
+      this.warn?.(`Another program replaced or cut ${this.path} during the run, so it lacks some steps.`);
+    }
+  }
+
   #write(bytes: Uint8Array): void {
     for (let done = 0; done < bytes.length; ) {
       const count = writing(this.path, () => writeSync(this.#descriptor, bytes, done));
+      this.#checksum = crc32(bytes.subarray(done, done + count), this.#checksum);
       done += count;
       this.#written += count;
     }
+  }
+}
+
+/** A file's first `length` bytes. The blocks share one buffer. */
+function* blocksOf(descriptor: number, length: number): Generator<Buffer> {
+  const block = Buffer.allocUnsafe(BUFFER_BYTES);
+  for (let at = 0; at < length; ) {
+    const count = readSync(descriptor, block, 0, Math.min(block.length, length - at), at);
+    if (count === 0) return;
+    yield block.subarray(0, count);
+    at += count;
   }
 }

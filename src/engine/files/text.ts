@@ -1,6 +1,10 @@
 // The one place where bytes become text.
+import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../core/errors.js';
+
+/** What is not UTF-8 is most often an editor's or a spreadsheet's "ANSI". */
+const ANSI = 'windows-1252';
 
 /**
  * No library reads all that editors and spreadsheets save: chardet and jschardet both miss UTF-16 without a byte order
@@ -12,7 +16,8 @@ function encodingOf([first, second]: Uint8Array): string {
 }
 
 export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  const encoding = encodingOf(bytes);
+  return new TextDecoder(encoding === 'utf-8' && !isUtf8(bytes) ? ANSI : encoding).decode(bytes);
 }
 
 export class LineTooLong extends Error {}
@@ -27,21 +32,25 @@ export async function* linesOf(chunks: AsyncIterable<Uint8Array>, maxLength = In
     try {
       piece = decoder.decode(chunk, { stream: true });
     } catch {
-      // What is not UTF-8 is most often a spreadsheet's "ANSI".
-      decoder = new TextDecoder('windows-1252');
+      decoder = new TextDecoder(ANSI);
       piece = decoder.decode(chunk);
     }
     if (!/[\r\n]/.test(piece)) rest += piece;
     else {
-      // A final CR waits for the LF that may follow it.
-      const text = rest + piece;
-      const lines = text.includes('\r') ? text.split(/\r*\n|\r(?!\r*$)/) : text.split('\n');
+      const lines = (rest + piece).replace(/\r+\n?/g, asLineFeeds).split('\n');
       rest = lines.pop() ?? '';
       yield lines;
     }
     if (rest.length > maxLength) throw new LineTooLong();
   }
   yield [rest.replace(/\r+$/, '')];
+}
+
+/** CRs before an LF end one line, and bare ones a line each. The last two of a text wait for an LF that may follow. */
+function asLineFeeds(ends: string, at: number, text: string): string {
+  if (ends.endsWith('\n')) return '\n';
+  const waiting = at + ends.length === text.length ? ends.slice(-2) : '';
+  return '\n'.repeat(ends.length - waiting.length) + waiting;
 }
 
 export function parseJson(bytes: Uint8Array): unknown {

@@ -1,7 +1,8 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { writeFailure, writing } from '../core/errors.js';
+import { ifPossible, writeFailure, writing } from '../core/errors.js';
+import { renameWhenFree, whenFree } from './held-files.js';
 
 /** Ends the name of a file that is still being written. */
 export const PARTIAL = '.partial';
@@ -13,9 +14,9 @@ export function writeAtomically(path: string, data: string | Uint8Array): void {
     mkdirSync(dirname(path), { recursive: true });
     try {
       writeFileSync(temporary, data);
-      renameSync(temporary, path);
+      renameWhenFree(temporary, path);
     } finally {
-      rmSync(temporary, { force: true });
+      ifPossible(() => rmSync(temporary, { force: true }));
     }
   });
 }
@@ -26,17 +27,18 @@ export async function writeDurably(path: string, data: Uint8Array): Promise<void
   try {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(temporary, data, { flush: true });
-    await rename(temporary, path);
+    await whenFree(() => rename(temporary, path));
   } catch (cause) {
     await rm(temporary, { force: true }).catch(() => undefined);
     throw writeFailure(path, cause);
   }
-  await syncIfPossible(dirname(path));
+  await syncIfPossible(dirname(path), 'folder');
 }
 
 /** Waits until the disk has a file or a folder's entries. Not every system can, and that is no failure. */
-export async function syncIfPossible(path: string): Promise<void> {
-  const handle = await open(path, 'r').catch(() => undefined);
+export async function syncIfPossible(path: string, kind: 'file' | 'folder' = 'file'): Promise<void> {
+  // Windows syncs only what is open for writing, and no system opens a folder so.
+  const handle = await open(path, kind === 'file' ? 'r+' : 'r').catch(() => undefined);
   await handle?.sync().catch(() => undefined);
   await handle?.close();
 }

@@ -1,13 +1,13 @@
-import type { MnistTrainError } from '../core/errors.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { RunStatus } from '../core/values.js';
 
-/** Why a run is ending early. A requested stop is kept apart from an error, and the first of each is kept. */
+/** Why a run is ending early. A requested stop is kept apart from an error, and the first of each leads. */
 export class Interrupter {
   /** Not 0 once training is to end, for whatever reason. The workers' step coordinator reads it. */
   readonly haltFlag = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   stopReason?: string;
   error?: MnistTrainError;
-  #interrupted = false;
+  interrupted = false;
   readonly #abort = new AbortController();
 
   /** Ends training. The weights are still scored. */
@@ -18,13 +18,18 @@ export class Interrupter {
 
   /** Ends the run as soon as possible. */
   interrupt(): void {
-    this.#interrupted = true;
+    this.interrupted = true;
     this.#halt();
     this.#abort.abort();
   }
 
+  /** A later failure joins the message of the first, unless it only repeats it. */
   fail(error: MnistTrainError): void {
-    this.error ??= error;
+    const first = this.error ?? error;
+    const isKnown = first === error || first.message.includes(messageOf(error.cause ?? error));
+    this.error = isKnown
+      ? first
+      : new MnistTrainError(first.code, `${first.message}\nAlso: ${error.message}`, { cause: first.cause });
     this.#halt();
     this.#abort.abort(this.error);
   }
@@ -50,7 +55,7 @@ export class Interrupter {
 
   get status(): RunStatus {
     if (this.error) return 'failed';
-    if (this.#interrupted) return 'interrupted';
+    if (this.interrupted) return 'interrupted';
     return this.stopReason === undefined ? 'completed' : 'stopped';
   }
 

@@ -1,7 +1,7 @@
 import { Piscina } from 'piscina';
 import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
-import { MnistTrainError, messageOf } from '../core/errors.js';
+import { explanationOf, MnistTrainError } from '../core/errors.js';
 import { packageFile } from '../core/package.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
@@ -24,6 +24,7 @@ export class WorkerGroup {
   /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
   readonly #waiting = new Set<(error: Error) => void>();
   #failure?: MnistTrainError;
+  #closed?: Promise<void>;
 
   static async start(job: InferenceJob, placement: Placement): Promise<WorkerGroup> {
     const group = new WorkerGroup(placement);
@@ -85,7 +86,12 @@ export class WorkerGroup {
     return logits;
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    this.#closed ??= this.#close();
+    return this.#closed;
+  }
+
+  async #close(): Promise<void> {
     this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
     this.#collective.abort();
     await Promise.allSettled(
@@ -116,9 +122,13 @@ export class WorkerGroup {
 
   #fail(rank: number, cause: unknown): void {
     if (!this.#failure) {
-      this.#failure = new MnistTrainError('WORKER_FAILED', `The worker of rank ${rank} failed: ${messageOf(cause)}`, {
-        cause,
-      });
+      this.#failure = new MnistTrainError(
+        'WORKER_FAILED',
+        `The worker of rank ${rank} failed: ${explanationOf(cause)}`,
+        {
+          cause,
+        },
+      );
       this.interrupter.fail(this.#failure);
       this.#collective.abort();
     }

@@ -37,9 +37,13 @@ export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | '
   epochsBegun: number;
   runId: string;
   model: ModelDescription;
+  /** The options that shaped the steps so far. Older checkpoints lack them. */
+  recipe?: Record<string, unknown>;
+  /** A metric with this many epochs may have had earlier ones, which metrics.jsonl holds. */
+  metricEpochs?: number;
 }
 
-export interface CheckpointOwner extends Pick<CheckpointState, 'runId' | 'model'> {
+export interface CheckpointOwner extends Pick<CheckpointState, 'runId' | 'model' | 'recipe' | 'metricEpochs'> {
   tensors: readonly TensorSpec[];
 }
 
@@ -66,8 +70,8 @@ export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwne
   for (const [index, { value }] of parts.entries())
     tensors[pluginTensor(index)] = { shape: [value.length], values: value };
   const pluginArrays = parts.map(({ path }) => path);
-  const { runId, model } = owner;
-  const stored: CheckpointState = { runId, model, cursor, epochsBegun, ...rest, plugins, pluginArrays };
+  const { tensors: _tensors, ...about } = owner;
+  const stored: CheckpointState = { ...about, cursor, epochsBegun, ...rest, plugins, pluginArrays };
   const json = Buffer.from(JSON.stringify(stored));
   tensors[STATE_TENSOR] = { shape: [json.length], values: json };
   const metadata = { sha256: BLANK_CHECKSUM, checkpoint_format: String(CHECKPOINT_FORMAT) };

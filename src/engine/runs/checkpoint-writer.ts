@@ -1,13 +1,17 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Scores } from '../core/values.js';
+import { whenFree } from '../files/held-files.js';
 import { syncIfPossible, writeDurably } from '../files/write-atomically.js';
 import { type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
 import { RUN_FILES } from './run-files.js';
 import type { Snapshot } from './snapshot.js';
 
 const KEEP_LAST = 2;
+/** With every epoch's means, each checkpoint would cost more than the one before. */
+const METRIC_EPOCHS = 20;
 
 export interface KeptCheckpoint {
   path: string;
@@ -38,14 +42,15 @@ function worthKeeping<Scored extends { valid?: Scores }>(oldestFirst: readonly S
  */
 export class CheckpointWriter {
   readonly keepsUnfinished = true;
+  readonly metricEpochs = METRIC_EPOCHS;
   #waiting: Snapshot[] = [];
   #writing?: Promise<void>;
-  #owner?: CheckpointOwner;
 
   constructor(
     private readonly runDir: string,
     private readonly shelf: Shelf,
-    private readonly describeOwner: () => CheckpointOwner,
+    /** Asked before each write. It throws if the folder is no longer this run's. */
+    private readonly confirmOwner: () => CheckpointOwner,
     private readonly onError: (error: MnistTrainError) => void,
   ) {}
 
@@ -63,7 +68,8 @@ export class CheckpointWriter {
       for (let next = this.#waiting.shift(); next; next = this.#waiting.shift()) await this.#write(next);
     } catch (cause) {
       const last = this.shelf.kept.at(-1);
-      const comfort = last ? ` The checkpoint ${last.path} is whole, and the run can resume from it.` : '';
+      const comfort =
+        last && existsSync(last.path) ? ` The checkpoint ${last.path} is whole, and the run can resume from it.` : '';
       this.#waiting = [];
       this.onError(new MnistTrainError('IO_FAILED', messageOf(cause) + comfort, { cause }));
     }
@@ -73,16 +79,17 @@ export class CheckpointWriter {
   async #write(snapshot: Snapshot): Promise<void> {
     const { runDir, shelf } = this;
     const path = join(runDir, RUN_FILES.checkpoints, checkpointName(++shelf.lastSerial, snapshot.position.step));
-    this.#owner ??= this.describeOwner();
-    // After a power cut, the log must still reach as far as the checkpoint says.
+    const owner = { ...this.confirmOwner(), metricEpochs: METRIC_EPOCHS };
+    // After a power cut, run.json must be whole, and the log must reach as far as the checkpoint says.
     const [file] = await Promise.all([
-      encodeCheckpoint(snapshot, this.#owner),
+      encodeCheckpoint(snapshot, owner),
+      syncIfPossible(join(runDir, RUN_FILES.record)),
       syncIfPossible(join(runDir, RUN_FILES.metrics)),
     ]);
     await writeDurably(path, file);
 
     const all = [...shelf.kept, { path, valid: snapshot.valid }];
     shelf.kept = worthKeeping(all);
-    for (const old of all) if (!shelf.kept.includes(old)) await rm(old.path, { force: true });
+    for (const old of all) if (!shelf.kept.includes(old)) await whenFree(() => rm(old.path, { force: true }));
   }
 }

@@ -1,6 +1,13 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
+import { ifPossible } from '../core/errors.js';
 import type { Metric, Plugin } from '../events/contract.js';
+import type { Series } from '../events/metric-book.js';
 import { LogFile } from '../files/log-file.js';
+import { linesOf } from '../files/text.js';
+import { unreadable } from './run-files.js';
+
+/** The log as it was at a checkpoint. Older checkpoints have no checksum. */
+type Mark = { length: number; checksum?: number };
 
 function metricLine({ name, group, split, value, step, epoch, running, time }: Metric): string {
   return `${JSON.stringify({ name, group, split, value, step, epoch, running, time })}\n`;
@@ -9,22 +16,60 @@ function metricLine({ name, group, split, value, step, epoch, running, time }: M
 /** The run folder's metrics.jsonl: one line for every metric. */
 export function metricsLog(path: string): Plugin {
   let file: LogFile | undefined;
-  let keepBytes = 0;
+  let mark: Mark = { length: 0 };
   return {
     name: 'metricsLog',
-    onRunStart(_run, { warn }) {
-      if (keepBytes > (statSync(path, { throwIfNoEntry: false })?.size ?? 0)) {
-        warn(`${path} is shorter than it was at the checkpoint, so it lacks some of the earlier steps.`);
-        keepBytes = existsSync(path) ? readFileSync(path).lastIndexOf('\n') + 1 : 0;
-      }
-      file = new LogFile(path, keepBytes);
+    async onRunStart(_run, { warn }) {
+      file = await openAt(path, mark, warn);
     },
     onMetric: (metric) => file?.append(metricLine(metric)),
     flush: () => file?.flush(),
-    saveState: () => ({ length: file?.length ?? 0 }),
+    saveState: () => ({ length: file?.length ?? 0, checksum: file?.checksum }),
     loadState(state) {
-      keepBytes = (state as { length: number }).length;
+      mark = state as Mark;
     },
     onRunEnd: () => file?.close(),
   };
+}
+
+async function openAt(path: string, { length, checksum }: Mark, warn: (message: string) => void): Promise<LogFile> {
+  if (length > (statSync(path, { throwIfNoEntry: false })?.size ?? 0)) {
+    warn(`${path} is shorter than it was at the checkpoint, so it lacks some of the earlier steps.`);
+    return new LogFile(path, existsSync(path) ? readFileSync(path).lastIndexOf('\n') + 1 : 0, warn);
+  }
+  if (length === 0 || checksum === undefined || LogFile.checksumOf(path, length) === checksum) {
+    return new LogFile(path, length, warn);
+  }
+  const aside = LogFile.setAside(path);
+  warn(`${path} was damaged or edited since the checkpoint. It keeps the lines that can be read; all are in ${aside}.`);
+  const file = new LogFile(path, 0, warn);
+  for await (const metrics of metricsIn(aside, length)) for (const metric of metrics) file.append(metricLine(metric));
+  return file;
+}
+
+/** The readable lines within the log's first `length` bytes, some at a time. */
+async function* metricsIn(path: string, length = Infinity): AsyncIterable<Metric[]> {
+  for await (const lines of linesOf(createReadStream(path, { end: length - 1 }))) {
+    const parsed = lines.map((line): Metric | undefined => ifPossible(() => JSON.parse(line)));
+    yield parsed.filter((metric): metric is Metric => typeof metric?.name === 'string');
+  }
+}
+
+/** Adds the epochs that a checkpoint has left out. A metric's last `running` in an epoch is its mean there. */
+export async function withEarlierEpochs(recent: Series[], path: string): Promise<Series[]> {
+  const keyOf = ({ split, name }: Metric | Series): string => `${split}/${name}`;
+  const means = new Map(recent.map((series) => [keyOf(series), new Map<number, number>()]));
+  try {
+    for await (const metrics of existsSync(path) ? metricsIn(path) : []) {
+      for (const metric of metrics) {
+        if (typeof metric.running === 'number') means.get(keyOf(metric))?.set(metric.epoch, metric.running);
+      }
+    }
+  } catch (cause) {
+    throw unreadable(path, cause);
+  }
+  return recent.map((series) => {
+    const earlier = [...(means.get(keyOf(series)) ?? [])].filter(([epoch]) => epoch < series.epochs[0].epoch);
+    return { ...series, epochs: [...earlier.map(([epoch, sum]) => ({ epoch, sum, weight: 1 })), ...series.epochs] };
+  });
 }

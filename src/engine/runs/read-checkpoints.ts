@@ -1,10 +1,11 @@
-import { existsSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, writing } from '../core/errors.js';
+import { errnoOf, messageOf, writing } from '../core/errors.js';
 import type { Tensor } from '../core/values.js';
 import type { PluginStates } from '../events/plugin-host.js';
 import { putBack } from '../events/plugin-state.js';
+import { renameWhenFree } from '../files/held-files.js';
 import { decodeMetadata, decodeTensors } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
 import { PARTIAL } from '../files/write-atomically.js';
@@ -23,15 +24,16 @@ import {
   tensorsIn,
 } from './checkpoint-file.js';
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
-import { RUN_FILES } from './run-files.js';
+import { withEarlierEpochs } from './metrics-log.js';
+import { RUN_FILES, unreadable } from './run-files.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
 import type { Snapshot } from './snapshot.js';
 
-export interface Checkpoint extends KeptCheckpoint {
+export interface Checkpoint extends KeptCheckpoint, Pick<CheckpointState, 'recipe'> {
   model: SavedModel;
   step: number;
   /** With these vectors, and the gradient if it has that, laid out by `specs`. */
-  snapshot(vectors: readonly string[], specs: readonly TensorSpec[]): Snapshot;
+  snapshot(vectors: readonly string[], specs: readonly TensorSpec[]): Promise<Snapshot>;
 }
 
 export interface Checkpoints {
@@ -50,12 +52,14 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
   });
   for (const { serial, path } of files.sort((a, b) => a.serial - b.serial)) {
     found.lastSerial = serial;
+    const file = await readFile(path).catch((cause) => {
+      // A live run removes its older checkpoints as it goes.
+      if (errnoOf(cause) !== 'ENOENT') throw unreadable(path, cause);
+    });
     try {
-      found.sound.push(await readCheckpoint(path, runId));
+      if (file) found.sound.push(await decodeCheckpoint(file, path, runDir, runId));
     } catch (error) {
       if (error instanceof NewerFormat) throw error;
-      // A live run removes its older checkpoints as it goes.
-      if (!existsSync(path)) continue;
       found.damaged.push({ path, warning: `The checkpoint ${path} is damaged: ${messageOf(error)}.` });
     }
   }
@@ -67,18 +71,22 @@ export function tidyCheckpoints(runDir: string, { sound, damaged, lastSerial }: 
   const folder = join(runDir, RUN_FILES.checkpoints);
   writing(folder, () => {
     for (const name of filesIn(runDir)) if (name.endsWith(PARTIAL)) rmSync(join(folder, name));
-    for (const { path } of damaged) renameSync(path, `${path}.damaged`);
+    for (const { path } of damaged) renameWhenFree(path, `${path}.damaged`);
   });
   return { kept: sound.map(({ path, valid }) => ({ path, valid })), lastSerial };
 }
 
 function filesIn(runDir: string): string[] {
   const folder = join(runDir, RUN_FILES.checkpoints);
-  return existsSync(folder) ? readdirSync(folder) : [];
+  try {
+    return readdirSync(folder);
+  } catch (cause) {
+    if (errnoOf(cause) === 'ENOENT') return [];
+    throw unreadable(folder, cause);
+  }
 }
 
-async function readCheckpoint(path: string, expectedRunId: string): Promise<Checkpoint> {
-  const file = await readFile(path);
+async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownId: string): Promise<Checkpoint> {
   const { sha256: checksum = '', checkpoint_format: format } = decodeMetadata(file);
   // The checksum comes before the format, so that a flipped bit is not taken for a newer release.
   if (checksum.length === BLANK_CHECKSUM.length) file.write(BLANK_CHECKSUM, Math.max(0, file.indexOf(checksum)));
@@ -87,8 +95,18 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
 
   const tensors = decodeTensors(file);
   const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
-  const { runId, model, cursor, epochsBegun, plugins: json, pluginArrays = [], ...standing } = state;
-  if (runId !== expectedRunId) throw new Error('it belongs to another run');
+  const {
+    runId,
+    model,
+    recipe,
+    metricEpochs,
+    cursor,
+    epochsBegun,
+    plugins: json,
+    pluginArrays = [],
+    ...standing
+  } = state;
+  if (runId !== ownId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> => {
     const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
     return Object.fromEntries(members.map(([name, tensor]) => [name.slice(prefix.length), tensor as Tensor]));
@@ -97,14 +115,18 @@ async function readCheckpoint(path: string, expectedRunId: string): Promise<Chec
     path,
     valid: state.valid,
     step: cursor.step,
+    recipe,
     model: { ...model, tensors: group(prefixOf('weights')) },
-    snapshot(vectors, specs) {
+    async snapshot(vectors, specs) {
       const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
       const stored = Object.keys(group(prefixOf('gradient'))).length > 0 ? [...vectors, 'gradient'] : vectors;
       const arrays = pluginArrays.map((keys, index) => ({ path: keys, value: tensors[pluginTensor(index)].values }));
       const plugins = putBack(json, arrays) as PluginStates;
+      const { metrics } = standing;
+      const isAbridged = metrics.some(({ epochs }) => epochs.length === metricEpochs);
       return {
         ...standing,
+        metrics: isAbridged ? await withEarlierEpochs(metrics, join(runDir, RUN_FILES.metrics)) : metrics,
         plugins,
         position: { ...cursor, epochsBegun },
         state: Object.fromEntries(stored.map(flat)),

@@ -2,8 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { product } from '../core/arithmetic.js';
 import { MnistTrainError, messageOf } from '../core/errors.js';
+import { imageShape } from '../core/shape.js';
 import { parseJson } from '../files/text.js';
+import { readPlan } from '../model/read-plan.js';
 import type { SavedModel } from '../model/saved-model.js';
+import { everyLayer } from '../model/topology.js';
+import { flatWeights } from '../model/trained-model.js';
 import { sha256 } from './checkpoint-file.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
 import { modelDescription, modelManifest, parse } from './schemas.js';
@@ -24,10 +28,23 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
       return [name, { shape, values: all.slice(begin, end) }] as const;
     });
     if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not fit ${MANIFEST_FILE}`);
-    return { ...description, tensors: Object.fromEntries(tensors) };
+    const model = { ...description, tensors: Object.fromEntries(tensors) };
+    checkLayers(model);
+    return model;
   } catch (cause) {
     throw new MnistTrainError('INVALID_RUN', `Cannot use the model in ${dir}: ${messageOf(cause)}. ${remedy}`, {
       cause,
     });
+  }
+}
+
+/** The checksum covers only the weights, and all later code trusts the topology. */
+function checkLayers(model: SavedModel): void {
+  try {
+    if (everyLayer(model.topology).some((layer) => typeof layer.class_name !== 'string')) throw new Error('no class');
+    const plan = readPlan(model.topology, imageShape(model));
+    if ('tensors' in plan) flatWeights(plan.tensors, model.tensors);
+  } catch (cause) {
+    throw new Error(`the layers in ${MANIFEST_FILE} are damaged (${messageOf(cause).replace(/\.$/, '')})`, { cause });
   }
 }

@@ -1,7 +1,7 @@
 // The one list of what a run folder holds.
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { refuseOption } from '../core/errors.js';
+import { MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 
 export const RUN_FORMAT = 1;
 
@@ -16,6 +16,12 @@ export const RUN_FILES = {
 
 export function isRunFolder(dir: string): boolean {
   return existsSync(join(dir, RUN_FILES.record));
+}
+
+/** For a part of a run that may well be sound, and so is never passed over as damaged. */
+export function unreadable(path: string, cause: unknown): MnistTrainError {
+  const message = `Cannot read ${path} (${messageOf(cause)}). Check its permissions and its disk, and try again.`;
+  return new MnistTrainError('INVALID_RUN', message, { cause });
 }
 
 /** Refuses an output that would overwrite what some run is made of. */

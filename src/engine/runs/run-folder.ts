@@ -1,22 +1,21 @@
-import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { ifPossible, MnistTrainError } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { writeAtomically } from '../files/write-atomically.js';
 import { isBuiltIn } from '../model/built-in.js';
 import type { Model } from '../model/model.js';
 import type { SavedModel } from '../model/saved-model.js';
+import type { CheckpointOwner } from './checkpoint-file.js';
 import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
+import { claimFolder } from './claim-folder.js';
+import { recipeOptions } from './edited-record.js';
 import { metricsLog } from './metrics-log.js';
 import { writeModel } from './model-files.js';
 import { deviceNames, reportOf } from './result.js';
-import { RUN_FILES, RUN_FORMAT } from './run-files.js';
-import { RunLock } from './run-lock.js';
-import { DATA_PATH_OPTIONS, type RunRecord, type StoredFlags, type StoredRun } from './run-record.js';
-
-/** What a file manager leaves in a folder that is otherwise empty. */
-const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
+import { isRunFolder, RUN_FILES, RUN_FORMAT } from './run-files.js';
+import type { RunLock } from './run-lock.js';
+import { DATA_PATH_OPTIONS, type RunRecord, readRun, type StoredFlags, type StoredRun } from './run-record.js';
 
 /** The part of run.json that outlives a process. */
 type History = Pick<RunRecord, 'startedAt' | 'flags' | 'resumes'> & { modelSource: unknown };
@@ -34,6 +33,7 @@ export interface FolderOwner {
   run: RunInfo;
   model: Model;
   saved(weights: Float32Array): SavedModel;
+  warn(message: string): void;
 }
 
 /** The folder that a run writes, and holds a lock on until `release`. */
@@ -42,7 +42,7 @@ export class RunFolder {
   #lock?: RunLock;
   #modelSaved = false;
 
-  /** Undefined for a run without a `dir`. Of two runs that race for one folder, only one gets it. */
+  /** Undefined for a run without a `dir`. */
   static create(owner: FolderOwner): RunFolder | undefined {
     const { run } = owner;
     const { dir } = run;
@@ -52,19 +52,7 @@ export class RunFolder {
     const flags = owner.command?.flags;
     const history = { modelSource, startedAt: new Date().toISOString(), flags, resumes: [] };
     const folder = new RunFolder(dir, owner, history, { kept: [], lastSerial: 0 });
-    try {
-      if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
-      mkdirSync(dir, { recursive: true });
-      const present = readdirSync(dir).filter((name) => !LITTER.includes(name));
-      if (present.includes(RUN_FILES.record)) throw new Error('it holds an earlier run, which resume can continue');
-      if (present.length > 0) throw new Error('it is not empty');
-      writeFileSync(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }), { flag: 'wx' });
-    } catch (cause) {
-      const message = `Cannot use ${dir} as the run folder: ${messageOf(cause)}. Give \`out\` a new or empty folder.`;
-      refuseOption(message, cause);
-    }
-    if (!isBuiltIn(model)) writeModel(join(dir, RUN_FILES.initialModel), owner.saved(owner.model.weights));
-    folder.#lock = new RunLock(dir);
+    folder.#lock = claimFolder(dir, folder.#record({ status: 'running' }), folder.#initialModel());
     return folder;
   }
 
@@ -90,15 +78,17 @@ export class RunFolder {
   }
 
   checkpointWriter(onError: (error: MnistTrainError) => void): CheckpointWriter {
-    const describeOwner = () => {
-      const { weights, tensors } = this.owner.model;
-      const { tensors: _weights, ...model } = this.owner.saved(weights);
-      return { runId: String(this.owner.run.id), model, tensors };
+    let described: CheckpointOwner | undefined;
+    const confirmOwner = (): CheckpointOwner => {
+      this.#confirmOwnership();
+      described ??= this.#describe();
+      return described;
     };
-    return new CheckpointWriter(this.dir, this.shelf, describeOwner, onError);
+    return new CheckpointWriter(this.dir, this.shelf, confirmOwner, onError);
   }
 
   saveModel(model: SavedModel): void {
+    this.#confirmOwnership();
     writeModel(join(this.dir, RUN_FILES.model), model);
     this.#modelSaved = true;
   }
@@ -112,6 +102,7 @@ export class RunFolder {
       modelSaved: this.#modelSaved,
     };
     try {
+      this.#confirmOwnership();
       writeAtomically(join(this.dir, RUN_FILES.record), this.#record(ending));
     } catch (writeError) {
       // The run's own failure, often the same full disk, is the one to report.
@@ -121,6 +112,31 @@ export class RunFolder {
 
   release(): void {
     this.#lock?.release();
+  }
+
+  /** A folder that has gone is made again. One that another run has taken since is never written to. */
+  #confirmOwnership(): void {
+    const { dir, owner } = this;
+    if (isRunFolder(dir)) {
+      if ((ifPossible(() => readRun(dir).record.id) ?? owner.run.id) === owner.run.id) return;
+      const message = `Another run has taken ${dir} since this one began there, so this one saves nothing more.`;
+      throw new MnistTrainError('IO_FAILED', `${message} Give each run its own \`out\`.`);
+    }
+    const path = join(dir, RUN_FILES.record);
+    writeAtomically(path, this.#record({ status: 'running' }));
+    owner.warn(`${path} was removed or moved during the run, so it was written again. Checkpoints may have gone too.`);
+  }
+
+  #initialModel(): SavedModel | undefined {
+    const { run, model, saved } = this.owner;
+    return isBuiltIn(run.options.model) ? undefined : saved(model.weights);
+  }
+
+  #describe(): CheckpointOwner {
+    const { run, saved } = this.owner;
+    const { weights, tensors } = this.owner.model;
+    const { tensors: _weights, ...model } = saved(weights);
+    return { runId: String(run.id), model, tensors, recipe: recipeOptions(run.options) };
   }
 
   #record(outcome: object): string {

@@ -2,12 +2,12 @@
 // both go on, and a lock that a killed process left behind needs no risky takeover.
 
 import { randomBytes } from 'node:crypto';
-import { readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { ifPossible, MnistTrainError, writing } from '../core/errors.js';
 
-const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
+export const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
 const HEARTBEAT_SECONDS = 5;
 /** A process on another machine cannot be asked, so it counts as alive until it has been silent for this long. */
 const SILENCE_SECONDS = 30;
@@ -32,16 +32,19 @@ export class RunLock {
     const name = `alive-${randomBytes(6).toString('hex')}.lock`;
     const path = join(dir, name);
     const me = thisProcess(dir);
-    const beat = () => utimes(path, new Date(), new Date(), () => undefined);
+    const beat = (): void => {
+      if (existsSync(path)) utimes(path, new Date(), new Date(), () => undefined);
+      else ifPossible(() => writeFileSync(path, JSON.stringify(thisProcess(dir))));
+    };
     this.#path = path;
     this.#heartbeat = setInterval(beat, HEARTBEAT_SECONDS * 1000).unref();
     try {
       writing(path, () => writeFileSync(path, JSON.stringify(me)));
-      const others = readdirSync(dir).filter((other) => other !== name && LOCK_NAME.test(other));
+      const others = writing(dir, () => readdirSync(dir)).filter((other) => other !== name && LOCK_NAME.test(other));
       for (const other of others) {
         const holder = liveHolder(join(dir, other), me);
         if (holder) throw stillAlive(dir, holder, me);
-        rmSync(join(dir, other), { force: true });
+        ifPossible(() => rmSync(join(dir, other)));
       }
     } catch (error) {
       this.release();

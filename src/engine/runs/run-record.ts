@@ -3,12 +3,12 @@
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type * as z from 'zod/mini';
-import { MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { errnoOf, ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
-import { isRunFolder, RUN_FILES, RUN_FORMAT } from './run-files.js';
+import { isRunFolder, RUN_FILES, RUN_FORMAT, unreadable } from './run-files.js';
 import { NewerFormat, parse, runRecord } from './schemas.js';
 
 /** Options that hold a path, or samples in memory. */
@@ -29,9 +29,14 @@ export function readRun(path: string): StoredRun {
   if (typeof path !== 'string' || path === '') refuseOption('Give the path of a run folder.');
   const dir = resolve(basename(path) === RUN_FILES.record ? dirname(path) : path);
   const file = join(dir, RUN_FILES.record);
-  if (!existsSync(file)) throw noRun(dir);
+  let bytes: Buffer;
   try {
-    const json = parseJson(readFileSync(file));
+    bytes = readFileSync(file);
+  } catch (cause) {
+    throw ['ENOENT', 'ENOTDIR'].includes(errnoOf(cause)) ? noRun(dir) : unreadable(file, cause);
+  }
+  try {
+    const json = parseJson(bytes);
     const format = (json as { format?: unknown } | null)?.format;
     if (typeof format !== 'number' || format < 1) throw new Error('it has no format version');
     if (format > RUN_FORMAT) throw new NewerFormat(file, format, RUN_FORMAT);
@@ -99,7 +104,7 @@ function unusable(dir: string, cause: unknown): MnistTrainError {
 
 function noRun(dir: string): MnistTrainError {
   const isFolder = existsSync(dir) && statSync(dir).isDirectory();
-  const nearby = [dirname(dir), ...(isFolder ? readdirSync(dir).sort() : []).map((name) => join(dir, name))];
+  const nearby = [dirname(dir), ...(ifPossible(() => readdirSync(dir).sort()) ?? []).map((name) => join(dir, name))];
   const meant = existsSync(dir) && nearby.findLast(isRunFolder);
   const reason = isFolder ? `it has no ${RUN_FILES.record}` : existsSync(dir) ? 'it is a file' : 'it does not exist';
   const remedy = meant ? `Did you mean ${meant}?` : 'Give the folder that training printed, such as runs/NAME.';

@@ -43,6 +43,8 @@ export const modelManifest = z.object({
 export const checkpointState = z.object({
   runId: z.string(),
   model: modelDescription,
+  recipe: z.optional(anyObject),
+  metricEpochs: z.optional(positive),
   cursor: z.object({
     step: count,
     epoch: positive,
@@ -86,6 +88,8 @@ export const runRecord = z.looseObject({
     samples: z.object({ train: count, valid: count, test: count }),
   }),
   classes,
+  stepsPerEpoch: positive,
+  plannedSteps: positive,
   resumes: z.array(anyObject),
   outcome: z.looseObject({
     status: z.enum(['running', 'completed', 'stopped', 'interrupted', 'failed']),

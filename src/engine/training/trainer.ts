@@ -18,6 +18,8 @@ import type { Course, Workers } from './workers.js';
 export interface SnapshotSink {
   /** It takes a snapshot whenever a plugin asks. With this, it also takes a last one of a run that is cut short. */
   keepsUnfinished: boolean;
+  /** How many of each metric's last epochs a snapshot has. By default, all. */
+  metricEpochs?: number;
   save(snapshot: Snapshot): void;
   /** Resolves once all that it was given is stored. It is awaited before `onRunEnd`. */
   drain?(): Promise<void>;
@@ -80,7 +82,7 @@ export class Trainer {
       }),
       ...setup.context,
     });
-    const host = new PluginHost(plugins, contextFor, interrupter);
+    const host = new PluginHost(plugins, contextFor, interrupter, setup.warn);
     const events = new EventProcessor(host, this.#metrics, interrupter, resumeFrom?.position);
     this.#parts = { course, rates, workers, interrupter, host, events };
     this.#spans = new SpanRunner(this.#parts);
@@ -181,7 +183,8 @@ export class Trainer {
     if (!plugins) return;
     const { trainSeconds, trainedSamples } = this.#spans;
     const { position } = events;
-    const standing = { position, valid: this.#valid, metrics: this.#metrics.save(), trainSeconds, trainedSamples };
+    const metrics = this.#metrics.save(snapshots.metricEpochs);
+    const standing = { position, valid: this.#valid, metrics, trainSeconds, trainedSamples };
     // A resumed run may come to a plugin's first request with no step in between.
     const endsWithoutStep =
       interrupter.halted || position.phase !== 'train' || position.tally.samples === this.#sizeOf('train');

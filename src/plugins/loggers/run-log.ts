@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { closeSync, existsSync, openSync, readSync, renameSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import type { Context, JsonValue, Plugin, RunInfo } from '../../index.js';
 import { LogFile, MnistTrainError, writing } from '../../index.js';
 
 /** Where a resumed run cuts its log, and how it knows the log from another file that has taken its name. */
-type Mark = { length: number; fingerprint: string };
+type Mark = { length: number; checksum?: number; fingerprint?: string };
 
 const FINGERPRINT_BYTES = 512;
 
@@ -37,7 +37,7 @@ export class RunLog {
   open(context: Context, header?: string | Uint8Array): void {
     const path = this.#locate(context.run);
     const kept = writing(path, () => this.#bytesToKeep(path, context));
-    this.#file = new LogFile(path, kept);
+    this.#file = new LogFile(path, kept, context.warn);
     this.#mark = undefined;
     if (header !== undefined && this.#file.length === 0) this.#file.append(header);
   }
@@ -69,15 +69,15 @@ export class RunLog {
     if (!holdsData(path)) return 0;
     if (run.resumedAt === undefined) throw new MnistTrainError('IO_FAILED', takenMessage(path));
     const restartsOwnLog = run.resumedAt === 0 && run.dir !== undefined && path.startsWith(run.dir + sep);
-    if (!restartsOwnLog) warn(`What ${path} held is now in ${setAside(path)}.`);
+    if (!restartsOwnLog) warn(`What ${path} held is now in ${LogFile.setAside(path)}.`);
     return 0;
   }
 
   #save(): JsonValue {
     if (!this.#file) return null;
     this.#file.flush();
-    const { path, length } = this.#file;
-    return holdsData(path) ? { length, fingerprint: fingerprint(path, length) } : { length: 0, fingerprint: '' };
+    const { path, length, checksum } = this.#file;
+    return holdsData(path) ? { length, checksum } : { length: 0 };
   }
 }
 
@@ -94,10 +94,12 @@ export function takenMessage(path: string): string {
 function matches(path: string, mark: Mark): boolean {
   // A log that was empty at the checkpoint has nothing to be known by.
   if (mark.length === 0) return !holdsData(path);
-  return holdsData(path) && fingerprint(path, mark.length) === mark.fingerprint;
+  if (!holdsData(path)) return false;
+  if (mark.checksum === undefined) return fingerprint(path, mark.length) === mark.fingerprint;
+  return LogFile.checksumOf(path, mark.length) === mark.checksum;
 }
 
-/** Of the bytes that end at `length`. They include clock times, so no other run has written the same. */
+/** What older checkpoints have in place of a checksum: a hash of the bytes that end at `length`. */
 function fingerprint(path: string, length: number): string {
   const bytes = Buffer.alloc(Math.min(length, FINGERPRINT_BYTES));
   const descriptor = openSync(path, 'r');
@@ -107,13 +109,4 @@ function fingerprint(path: string, length: number): string {
   } finally {
     closeSync(descriptor);
   }
-}
-
-function setAside(path: string): string {
-  let copy = 1;
-  // TensorBoard would read any file with "tfevents" in its name.
-  const aside = () => `${path.replace(/\.tfevents(?=[^\\/]*$)/, '')}.old${copy}`;
-  while (existsSync(aside())) copy++;
-  renameSync(path, aside());
-  return aside();
 }

@@ -1,5 +1,6 @@
 // Where metrics go, from the plugin's options and the standard OTEL_* variables. An option beats a variable.
 import { MnistTrainError } from '../../index.js';
+import { hasSecrets, isLocal, parseEndpoint, schemeOf, withoutSecrets } from './endpoint.js';
 
 export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
@@ -13,43 +14,58 @@ const GRPC_PORT = '4317';
 const METRICS_PATH = '/v1/metrics';
 const DEFAULT_INTERVAL_MILLISECONDS = { collector: 5000, console: 60_000 };
 
+/** The variable for metrics, or else that for all signals. */
+export function otlpVariable(name: string, env: NodeJS.ProcessEnv): string | undefined {
+  return env[`OTEL_EXPORTER_OTLP_METRICS_${name}`]?.trim() || env[`OTEL_EXPORTER_OTLP_${name}`]?.trim() || undefined;
+}
+
 /** Undefined if the variables turn exporting off. */
 export function chooseDestination(
   options: { endpoint?: string; protocol?: Protocol },
   env: NodeJS.ProcessEnv,
 ): Destination | undefined {
   const variable = (name: string) => env[`OTEL_${name}`]?.trim() || undefined;
-  const otlpVariable = (name: string) => variable(`EXPORTER_OTLP_METRICS_${name}`) ?? variable(`EXPORTER_OTLP_${name}`);
   const exporter = options.endpoint === undefined ? variable('METRICS_EXPORTER')?.toLowerCase() : 'otlp';
   if (variable('SDK_DISABLED')?.toLowerCase() === 'true' || exporter === 'none') return undefined;
 
   const interval = Number(variable('METRIC_EXPORT_INTERVAL'));
   const intervalOr = (fallback: number) => (interval > 0 && interval < 2 ** 31 ? interval : fallback);
-  const endpoint = options.endpoint ?? otlpVariable('ENDPOINT');
+  const endpoint = options.endpoint ?? otlpVariable('ENDPOINT', env);
   if (endpoint === undefined || exporter === 'console') {
     return { protocol: 'console', intervalMilliseconds: intervalOr(DEFAULT_INTERVAL_MILLISECONDS.console) };
   }
 
-  const url = parseEndpoint(endpoint);
-  const named = options.protocol ?? otlpVariable('PROTOCOL') ?? (url.port === GRPC_PORT ? 'grpc' : 'http/protobuf');
-  const protocol = PROTOCOLS.find((known) => known === named);
+  const plain = checkedUrl(endpoint, 'http://');
+  const named =
+    options.protocol ?? otlpVariable('PROTOCOL', env) ?? (plain.port === GRPC_PORT ? 'grpc' : 'http/protobuf');
+  const protocol = PROTOCOLS.find((known) => known === named.toLowerCase());
   if (!protocol)
     throw new MnistTrainError(
       'INVALID_OPTION',
       `OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`,
     );
+  const url = !schemeOf(endpoint) && needsTls(plain, protocol, env) ? checkedUrl(endpoint, 'https://') : plain;
   // The variable for metrics alone is a whole address. Every other endpoint is a base.
   const whole = options.endpoint === undefined && variable('EXPORTER_OTLP_METRICS_ENDPOINT') !== undefined;
-  if (protocol !== 'grpc' && !whole && !url.pathname.endsWith(METRICS_PATH)) {
-    url.pathname = url.pathname.replace(/\/+$/, '') + METRICS_PATH;
+  if (protocol !== 'grpc' && !whole) {
+    const base = url.pathname.replace(/\/+$/, '');
+    url.pathname = base.endsWith(METRICS_PATH) ? base : base + METRICS_PATH;
   }
   return { protocol, url, intervalMilliseconds: intervalOr(DEFAULT_INTERVAL_MILLISECONDS.collector) };
 }
 
-function parseEndpoint(endpoint: string): URL {
-  const address = endpoint.includes('://') ? endpoint : `http://${endpoint}`;
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+/** For an address with no scheme. The SDK would use TLS even on this machine, where a collector seldom has it. */
+function needsTls(url: URL, protocol: Protocol, env: NodeJS.ProcessEnv): boolean {
+  const insecure = otlpVariable('INSECURE', env)?.toLowerCase();
+  if (insecure === 'true') return false;
+  if (insecure !== undefined && protocol === 'grpc') return true;
+  const isPrivate = ['HEADERS', 'CERTIFICATE', 'CLIENT_CERTIFICATE'].some((name) => otlpVariable(name, env));
+  return !isLocal(url) && (isPrivate || hasSecrets(url) || url.port === '443');
+}
+
+function checkedUrl(endpoint: string, defaultScheme: string): URL {
+  const url = parseEndpoint(endpoint, defaultScheme);
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
-  const message = `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${endpoint}.`;
+  const message = `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${withoutSecrets(endpoint)}.`;
   throw new MnistTrainError('INVALID_OPTION', message);
 }

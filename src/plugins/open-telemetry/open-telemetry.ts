@@ -1,8 +1,15 @@
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
 import { filtered } from '../loggers/filtered.js';
 import { MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
-import { chooseDestination, PROTOCOLS } from './destination.js';
+import { chooseDestination, PROTOCOLS, type Protocol } from './destination.js';
 import type { Pipeline } from './pipeline.js';
+
+const PROTOCOL = setting.choice({
+  help: 'The transport',
+  of: PROTOCOLS,
+  otherwise: 'grpc for port 4317, else http/protobuf',
+  flag: 'otelProtocol',
+});
 
 export const OPEN_TELEMETRY_SETTINGS = {
   endpoint: setting.text({
@@ -11,12 +18,10 @@ export const OPEN_TELEMETRY_SETTINGS = {
     otherwise: 'that of the OTEL_* variables',
     flag: 'endpoint',
   }),
-  protocol: setting.choice({
-    help: 'The transport',
-    of: PROTOCOLS,
-    otherwise: 'grpc for port 4317, else http/protobuf',
-    flag: 'otelProtocol',
-  }),
+  protocol: {
+    ...PROTOCOL,
+    accepts: (value: unknown): value is Protocol => typeof value === 'string' && PROTOCOL.accepts(value.toLowerCase()),
+  },
   deviceId: setting.text({
     help: 'The device.id of exported metrics',
     otherwise: "the GPU's UUID, or the host name",

@@ -1,36 +1,31 @@
 // The OpenTelemetry SDK, set up for one run. It registers nothing globally.
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
-import { type HrTime, ValueType } from '@opentelemetry/api';
 import type { Resource } from '@opentelemetry/resources';
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import {
-  AggregationTemporality,
   ConsoleMetricExporter,
-  DataPointType,
   type GaugeMetricData,
   MeterProvider,
   type MetricProducer,
   PeriodicExportingMetricReader,
   type PushMetricExporter,
+  type ResourceMetrics,
 } from '@opentelemetry/sdk-metrics';
 import type { Context, Metric, RunInfo } from '../../index.js';
 import { waitAtMost } from '../wait-at-most.js';
 import type { Destination } from './destination.js';
-import { GaugeBuffer, type GaugeSeries } from './gauge-buffer.js';
+import { GaugeBuffer } from './gauge-buffer.js';
+import { gaugesOf, inRequests } from './gauges.js';
+import { otlpExporter } from './otlp-exporter.js';
 
-/** With the SDK's one retry that fits in it, a request then holds the process for under 3 seconds. */
-const REQUEST_MILLISECONDS = 1750;
 const CLOSE_MILLISECONDS = 2500;
 const POINTS_IN_AN_EXPORT = 1024;
 const EXPORT_SUCCEEDED = 0;
 const VERSION: string = createRequire(import.meta.url)('mnist-train/package.json').version;
+const SCOPE = { name: 'mnist-train', version: VERSION };
 
-const EXPORTERS = {
-  'http/protobuf': () => import('@opentelemetry/exporter-metrics-otlp-proto'),
-  'http/json': () => import('@opentelemetry/exporter-metrics-otlp-http'),
-  grpc: () => import('@opentelemetry/exporter-metrics-otlp-grpc'),
-};
+type Failure = Error & { code?: unknown };
 
 export interface Pipeline {
   add(metric: Metric): void;
@@ -42,41 +37,57 @@ export async function openPipeline(
   { deviceId, family }: { deviceId?: string; family?: string },
   { run, warn }: Context,
 ): Promise<Pipeline> {
-  const exporter = await createExporter(destination);
+  // The origin leaves out any password or key in the address.
+  const place = 'url' in destination ? `${destination.url.origin} over ${destination.protocol}` : 'the console';
+  const [warnOfFailure, warnOfRejection] = [once(warn), once(warn)];
+  const complain = (error?: Failure): void => {
+    const reason = error?.message || error?.code || 'no answer';
+    warnOfFailure(
+      `Cannot export metrics to ${place} (${reason}). Training goes on; check \`endpoint\` and the collector.`,
+    );
+  };
+  const exporter: PushMetricExporter =
+    destination.protocol === 'console'
+      ? new ConsoleMetricExporter()
+      : await otlpExporter(destination.protocol, destination.url, ({ rejectedDataPoints = 0, errorMessage }) => {
+          const what = Number(rejectedDataPoints) > 0 ? `rejected ${rejectedDataPoints} points` : undefined;
+          const why = errorMessage || 'it gave no reason';
+          if (what || errorMessage) warnOfRejection(`The collector at ${place} ${what ?? 'warns'}: ${why}`);
+        });
   const buffer = new GaugeBuffer(destination.protocol === 'console' ? 1 : POINTS_IN_AN_EXPORT);
   const resource = describeRun(run, deviceId);
-  let requests = 0;
+  const underWay = new Set<Promise<void>>();
+  let delivered = 0;
   let closing = false;
-  let warned = false;
 
-  const complain = (error?: Error & { code?: unknown }): void => {
-    if (warned) return;
-    warned = true;
-    // The origin leaves out any password or key in the address.
-    const place = 'url' in destination ? `${destination.url.origin} over ${destination.protocol}` : 'the console';
-    const reason = error?.message || error?.code || 'no answer';
-    warn(`Cannot export metrics to ${place} (${reason}). Training goes on; check \`endpoint\` and the collector.`);
+  /** One request at a time. After a failure the rest are dropped, so a silent collector costs one wait. */
+  const send = async ({ resource, scopeMetrics }: ResourceMetrics): Promise<void> => {
+    for (const metrics of inRequests(scopeMetrics.flatMap((scope) => scope.metrics as GaugeMetricData[]))) {
+      const { code, error } = await new Promise<{ code: number; error?: Error }>((done) =>
+        exporter.export({ resource, scopeMetrics: [{ scope: SCOPE, metrics }] }, done),
+      );
+      if (code !== EXPORT_SUCCEEDED) throw error;
+      delivered++;
+    }
   };
-
   // A gauge instrument keeps only its last value, where a producer hands over every value with its own time.
   const producer: MetricProducer = {
     async collect() {
-      const metrics = requests > 0 && !closing ? [] : gaugesOf(buffer.take(), family);
-      const scopeMetrics = metrics.length === 0 ? [] : [{ scope: { name: 'mnist-train', version: VERSION }, metrics }];
+      const metrics = underWay.size > 0 && !closing ? [] : gaugesOf(buffer.take(), family);
+      const scopeMetrics = metrics.length === 0 ? [] : [{ scope: SCOPE, metrics }];
       return { resourceMetrics: { resource, scopeMetrics }, errors: [] };
     },
   };
   // It answers the reader at once, so that the last export does not queue behind one that is stuck.
   const unwaited: PushMetricExporter = {
     export(metrics, done) {
-      requests++;
-      exporter.export(metrics, ({ code, error }) => {
-        requests--;
-        if (code !== EXPORT_SUCCEEDED) complain(error);
-      });
+      const sending: Promise<void> = send(metrics)
+        .catch(complain)
+        .finally(() => underWay.delete(sending));
+      underWay.add(sending);
       done({ code: EXPORT_SUCCEEDED });
     },
-    forceFlush: () => exporter.forceFlush(),
+    forceFlush: async () => void (await Promise.all(underWay)),
     shutdown: () => exporter.shutdown(),
   };
   const reader = new PeriodicExportingMetricReader({
@@ -90,18 +101,22 @@ export async function openPipeline(
     add: (metric) => buffer.add(metric),
     async close() {
       closing = true;
-      if (!(await waitAtMost(CLOSE_MILLISECONDS, provider.shutdown().catch(complain)))) complain();
+      const closed = provider.shutdown().catch(complain);
+      // A collector that keeps taking requests is waited for.
+      for (let before = delivered; !(await waitAtMost(CLOSE_MILLISECONDS, closed)); before = delivered) {
+        if (delivered === before) return complain();
+      }
     },
   };
 }
 
-async function createExporter(destination: Destination): Promise<PushMetricExporter> {
-  if (destination.protocol === 'console') return new ConsoleMetricExporter();
-  const { OTLPMetricExporter } = await EXPORTERS[destination.protocol]();
-  const { OTEL_EXPORTER_OTLP_METRICS_TIMEOUT: forMetrics, OTEL_EXPORTER_OTLP_TIMEOUT: forAll } = process.env;
-  const wanted = Number(forMetrics || forAll);
-  const timeoutMillis = wanted > 0 ? Math.min(wanted, REQUEST_MILLISECONDS) : REQUEST_MILLISECONDS;
-  return new OTLPMetricExporter({ url: destination.url.href, timeoutMillis });
+/** Passes on the first message only, since a fault of the collector comes again with each export. */
+function once(warn: (message: string) => void): (message: string) => void {
+  let warned = false;
+  return (message) => {
+    if (!warned) warn(message);
+    warned = true;
+  };
 }
 
 function describeRun(run: RunInfo, deviceId: string | undefined): Resource {
@@ -115,28 +130,4 @@ function describeRun(run: RunInfo, deviceId: string | undefined): Resource {
     .merge(resourceFromAttributes(defaults))
     .merge(detectResources({ detectors: [envDetector] }))
     .merge(resourceFromAttributes(deviceId === undefined ? {} : { 'device.id': deviceId }));
-}
-
-/** One gauge for each name, with the splits as attributes. Text is the attribute `text` on a value of 1. */
-function gaugesOf(allSeries: GaugeSeries[], family: string | undefined): GaugeMetricData[] {
-  const gauges = new Map<string, GaugeMetricData>();
-  for (const { name, split, points } of allSeries) {
-    const gauge = gauges.get(name) ?? {
-      descriptor: { name, description: '', unit: '', valueType: ValueType.DOUBLE },
-      aggregationTemporality: AggregationTemporality.CUMULATIVE,
-      dataPointType: DataPointType.GAUGE,
-      dataPoints: [],
-    };
-    gauges.set(name, gauge);
-    const labels = { split, ...(family !== undefined && { family }) };
-    for (const { value, time } of points) {
-      const at: HrTime = [Math.floor(time / 1000), (time % 1000) * 1e6];
-      const content =
-        typeof value === 'number'
-          ? { value, attributes: labels }
-          : { value: 1, attributes: { ...labels, text: value } };
-      gauge.dataPoints.push({ startTime: at, endTime: at, ...content });
-    }
-  }
-  return [...gauges.values()];
 }

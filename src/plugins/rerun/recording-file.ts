@@ -1,14 +1,15 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { type Context, MnistTrainError, messageOf, writing } from '../../index.js';
+import { type Context, LogFile, MnistTrainError, messageOf, writing } from '../../index.js';
 import { holdsData } from '../loggers/run-log.js';
 import { KIND, type Message } from './encoder/messages.js';
 import { HEADER, type KeptPart, RrdWriter } from './encoder/rrd-writer.js';
 
 export interface Continuation {
-  /** The id of the recording, and its file's length at the checkpoint. */
+  /** The id of the recording, and its file's length and checksum at the checkpoint. */
   id: string;
   length: number;
+  checksum?: number;
   /** Hears the messages that are kept. */
   replay(message: Message): void;
 }
@@ -28,11 +29,15 @@ export class RecordingFile {
     try {
       const path = await choosePath(wanted, context, continuation?.id);
       if (path !== wanted) context.warn(`${wanted} holds something else, so this run is recorded to ${path}.`);
-      const kept = continuation && (await keptPart(path, continuation));
-      if (kept && kept.length < continuation.length) {
-        context.warn(`Part of ${path} is missing, so the recording lacks steps from before the run was resumed.`);
+      const lack = 'the recording lacks steps from before the run was resumed.';
+      let kept: KeptPart | undefined;
+      if (continuation && writing(path, () => wasChanged(path, continuation))) {
+        context.warn(`${path} is damaged. It is now ${LogFile.setAside(path)}, and ${lack}`);
+      } else if (continuation) {
+        kept = await keptPart(path, continuation);
+        if (kept.length < continuation.length) context.warn(`Part of ${path} is missing, so ${lack}`);
       }
-      file.#writer = new RrdWriter(path, kept);
+      file.#writer = new RrdWriter(path, kept, context.warn);
       file.path = path;
       file.continued = Boolean(kept?.length);
     } catch (error) {
@@ -44,6 +49,10 @@ export class RecordingFile {
   /** After a failure it is longer than any file, so that a resumed run knows that rows were lost. */
   get length(): number {
     return this.#writer?.length ?? Number.MAX_SAFE_INTEGER;
+  }
+
+  get checksum(): number | undefined {
+    return this.#writer?.checksum;
   }
 
   write(message: Message): void {
@@ -100,6 +109,11 @@ function claim(path: string): boolean {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, HEADER);
   return true;
+}
+
+/** Such a file is never decoded: Arrow's reader trusts its lengths, and one wrong byte can cost it minutes. */
+function wasChanged(path: string, { length, checksum }: Continuation): boolean {
+  return checksum !== undefined && statSync(path).size >= length && LogFile.checksumOf(path, length) !== checksum;
 }
 
 /** The file as it was at the checkpoint, or as much of that as is sound. */

@@ -21,6 +21,7 @@ const FLUSH_MILLISECONDS = 500;
 export type SavedRun = {
   id: string;
   length: number;
+  checksum?: number;
   elapsedMilliseconds: number;
   counters: Counters;
   findings: Findings | null;
@@ -133,6 +134,7 @@ export class RunLogger {
     return {
       id: this.#encoder.store.id,
       length: this.recording?.length ?? 0,
+      checksum: this.recording?.checksum,
       elapsedMilliseconds: Date.now() - this.#origin,
       counters: this.#metrics.counters,
       findings: this.#validation.findings,

@@ -153,7 +153,9 @@ describe('the server', () => {
     expect(hostname).toBe('127.0.0.1');
     expect(port).not.toBe('9876');
     expect(server.streamUrl).toBe(`rerun+http://127.0.0.1:${port}/proxy`);
-    expect(server.hostedViewerUrl).toBe(`https://rerun.io/viewer?url=rerun%2Bhttp%3A%2F%2F127.0.0.1%3A${port}%2Fproxy`);
+    expect(server.hostedViewerUrl).toBe(
+      `https://rerun.io/viewer/version/0.31.1/?url=rerun%2Bhttp%3A%2F%2F127.0.0.1%3A${port}%2Fproxy`,
+    );
     await expect(serveRerun({ port: Number(port) })).rejects.toMatchObject({
       code: 'INVALID_OPTION',
       message: expect.stringContaining('is in use'),

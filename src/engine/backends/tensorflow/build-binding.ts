@@ -1,7 +1,7 @@
 // Builds the binding with its package's own scripts.
 
 import { spawn } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { MnistTrainError, messageOf, refuseOption, writing } from '../../core/errors.js';
 import { addonPath, SETUP } from './installation.js';
@@ -33,6 +33,7 @@ export async function buildBinding(folder: string, options: BuildOptions): Promi
       for (const part of ['include', 'lib']) symlinkSync(join(prefix, part), join(folder, 'deps', part), 'junction');
     }
     await run('npm', ['run', prefix === undefined ? 'install' : 'build-addon-from-source'], folder, options);
+    placeWindowsLibrary(folder);
     await run(process.execPath, ['-e', 'require(process.argv[1])', addonPath(folder)], folder, options);
   } catch (cause) {
     restore(backup, folder);
@@ -43,6 +44,14 @@ export async function buildBinding(folder: string, options: BuildOptions): Promi
     throw new MnistTrainError('IO_FAILED', `The binding was not built: ${messageOf(cause)}. ${remedy}`, { cause });
   }
   rmSync(backup, { recursive: true });
+}
+
+/** Windows looks for it beside the addon. The package puts it by this Node's N-API version, which may be another folder. */
+function placeWindowsLibrary(folder: string): void {
+  const [library, place] = [join(folder, 'deps/lib'), dirname(addonPath(folder))].map((dir) =>
+    join(dir, 'tensorflow.dll'),
+  );
+  if (existsSync(library) && !existsSync(place)) copyFileSync(library, place);
 }
 
 function checkPrefix(prefix: string, folder: string): string {

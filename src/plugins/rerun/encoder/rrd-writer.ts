@@ -26,14 +26,18 @@ export class RrdWriter {
   readonly #file: LogFile;
   readonly #chunks: PlacedChunk[];
 
-  constructor(path: string, kept: KeptPart = { length: 0, chunks: [] }) {
-    this.#file = new LogFile(path, kept.length);
+  constructor(path: string, kept: KeptPart = { length: 0, chunks: [] }, warn?: (message: string) => void) {
+    this.#file = new LogFile(path, kept.length, warn);
     this.#chunks = kept.chunks;
     if (kept.length === 0) this.#file.append(HEADER);
   }
 
   get length(): number {
     return this.#file.length;
+  }
+
+  get checksum(): number {
+    return this.#file.checksum;
   }
 
   write({ kind, body, outline }: Message): void {

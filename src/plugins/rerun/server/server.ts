@@ -5,10 +5,14 @@ import * as http2 from 'node:http2';
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MnistTrainError, messageOf } from '../../../index.js';
+import { FORMAT_VERSION } from '../encoder/messages.js';
 import { type RerunServer, type RerunServerOptions, SERVER_SETTINGS, USUAL_PORT } from '../options.js';
 import { isLoopback } from './access.js';
 import { LiveStream } from './live-stream.js';
 import { type Handler, routes } from './routes.js';
+
+/** Without a version the link opens the newest viewer, which need not read this stream. */
+const HOSTED_VIEWER = `https://rerun.io/viewer/version/${FORMAT_VERSION.subarray(0, 3).join('.')}/`;
 
 const HTTP2_PREFACE = 'PRI';
 const FAREWELL_MILLISECONDS = 1000;
@@ -48,7 +52,7 @@ export class ViewerServer implements RerunServer {
     const host = `${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
     this.pageUrl = `http://${host}/`;
     this.streamUrl = `rerun+http://${host}/proxy`;
-    this.hostedViewerUrl = `https://rerun.io/viewer?url=${encodeURIComponent(this.streamUrl)}`;
+    this.hostedViewerUrl = `${HOSTED_VIEWER}?url=${encodeURIComponent(this.streamUrl)}`;
     this.exposed = !isLoopback(address);
   }
 

@@ -1,7 +1,7 @@
 // Splits a line into cells. A general CSV parser makes a string of each, which is too slow for 47 million pixels.
 
 const [QUOTE, POINT, COMMA, ZERO] = ['"', '.', ',', '0'].map((character) => character.charCodeAt(0));
-const NUMBER = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i;
+const NUMBER = /^[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i;
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
 
 /** NaN unless the cell is a number, with a decimal point or comma. No pixel has a thousands separator. */

@@ -1,0 +1,70 @@
+// The values that wait, as OTLP's gauges, in requests of a size that collectors take.
+import { type HrTime, ValueType } from '@opentelemetry/api';
+import { AggregationTemporality, DataPointType, type GaugeMetricData } from '@opentelemetry/sdk-metrics';
+import type { GaugeSeries } from './gauge-buffer.js';
+
+const MAX_NAME_LENGTH = 255;
+/** Half of the 4 MiB that a gRPC server takes by default. */
+const REQUEST_BYTES = 2 * 2 ** 20;
+/** More than a point or a gauge takes in protobuf, without its text. */
+const OVERHEAD_BYTES = 64;
+
+/** OpenTelemetry allows ASCII only, and a letter first: `précision` is `precision`, and `5_shot` is `m_5_shot`. */
+export function instrumentName(name: string): string {
+  const ascii = name
+    .normalize('NFKD')
+    .replace(/(?<=[a-z])\p{M}+/gu, '')
+    .replace(/\W/gu, (character) => `u${character.codePointAt(0)?.toString(16)}`);
+  return (/^[a-z]/i.test(ascii) ? ascii : `m_${ascii}`).slice(0, MAX_NAME_LENGTH);
+}
+
+/** One gauge for each name, with the splits as attributes. Text is the attribute `text` on a value of 1. */
+export function gaugesOf(allSeries: GaugeSeries[], family: string | undefined): GaugeMetricData[] {
+  const gauges = new Map<string, GaugeMetricData>();
+  for (const { name: given, split, points } of allSeries) {
+    const name = instrumentName(given);
+    const gauge = gauges.get(name) ?? {
+      descriptor: { name, description: '', unit: '', valueType: ValueType.DOUBLE },
+      aggregationTemporality: AggregationTemporality.CUMULATIVE,
+      dataPointType: DataPointType.GAUGE,
+      dataPoints: [],
+    };
+    gauges.set(name, gauge);
+    // Two names may have become one, and their series must stay apart.
+    const labels = { split, ...(family !== undefined && { family }), ...(name !== given && { metric: given }) };
+    for (const { value, time } of points) {
+      const at: HrTime = [Math.floor(time / 1000), (time % 1000) * 1e6];
+      const content =
+        typeof value === 'number'
+          ? { value, attributes: labels }
+          : { value: 1, attributes: { ...labels, text: value } };
+      gauge.dataPoints.push({ startTime: at, endTime: at, ...content });
+    }
+  }
+  return [...gauges.values()];
+}
+
+/** The SDK can split an export too, but by a count of points, and text makes a point any size. */
+export function inRequests(gauges: GaugeMetricData[]): GaugeMetricData[][] {
+  const requests: GaugeMetricData[][] = [];
+  let room = 0;
+  for (const gauge of gauges) {
+    let part: GaugeMetricData | undefined;
+    for (const point of gauge.dataPoints) {
+      const bytes = OVERHEAD_BYTES + Buffer.byteLength(Object.entries(point.attributes).join());
+      if (bytes > room) {
+        requests.push([]);
+        room = REQUEST_BYTES;
+        part = undefined;
+      }
+      if (!part) {
+        part = { ...gauge, dataPoints: [] };
+        requests[requests.length - 1].push(part);
+        room -= OVERHEAD_BYTES + gauge.descriptor.name.length;
+      }
+      part.dataPoints.push(point);
+      room -= bytes;
+    }
+  }
+  return requests;
+}
