@@ -129,7 +129,7 @@ export class RunFolder {
 
   #initialModel(): SavedModel | undefined {
     const { run, model, saved } = this.owner;
-    return isBuiltIn(run.options.model) ? undefined : saved(model.weights);
+    return isPristine(run.options) ? undefined : saved(model.weights);
   }
 
   #describe(): CheckpointOwner {
@@ -153,4 +153,17 @@ export class RunFolder {
 /** Null for what was given in memory, which cannot be stored. */
 function pathOf(source: unknown): string | null {
   return typeof source === 'string' ? resolve(source) : null;
+}
+
+/** Whether the seed alone gives the run's starting model again. */
+export function isPristine({
+  model,
+  freeze,
+  newHead,
+}: {
+  model?: unknown;
+  freeze?: unknown;
+  newHead?: unknown;
+}): boolean {
+  return isBuiltIn(model) && !freeze && !newHead;
 }

@@ -70,7 +70,7 @@ export class RunLogger {
     this.#epochEnds = saved?.epochEnds ?? [];
     this.#artifacts = new Map(saved?.artifacts?.map((shown) => [`${shown.kind} ${shown.name}`, shown]));
     this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
-    this.#metrics = new MetricLogger(this.#encoder, this.#origin, saved?.counters);
+    this.#metrics = new MetricLogger(this.#encoder, this.#origin, context.warn, saved?.counters);
     this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
     if (!recording?.continued) {
       const { name: title, start_time: start } = DATA.RecordingInfo;
@@ -146,7 +146,7 @@ export class RunLogger {
   end(outcome: RunOutcome): void {
     clearInterval(this.#timer);
     this.flush();
-    logOutcome(this.#encoder, outcome, this.#epochEnds);
+    logOutcome(this.#encoder, { ...outcome, summary: this.#metrics.recordedOf(outcome.summary) }, this.#epochEnds);
     this.recording?.finish();
   }
 
