@@ -4,12 +4,18 @@ import { isAbsolute, resolve } from 'node:path';
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
+import { withoutSecrets } from '../plugins/open-telemetry/endpoint.js';
 import { FEATURES } from './features/index.js';
 import { pick } from './supervise.js';
 
 export const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
 
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
+  const flags = absoluteFlags(values);
+  return typeof flags.endpoint === 'string' ? { ...flags, endpoint: withoutSecrets(flags.endpoint) } : flags;
+}
+
+export function absoluteFlags(values: Record<string, unknown>): StoredFlags {
   // What names no file here is a package.
   const locatePlugin = (source: string) => (existsSync(source) || source.startsWith('.') ? resolve(source) : source);
   return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);

@@ -8,7 +8,7 @@ import { type Command, type Invocation, JSON_FLAG } from '../command.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
 import { counted, percent, shortPath } from '../format.js';
-import { flagsToStore, storedFlags } from '../stored-flags.js';
+import { absoluteFlags, flagsToStore, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
 
@@ -44,12 +44,12 @@ async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Prom
   // A live run is refused before any feature takes a port or looks at its files.
   new RunLock(stored.dir).release();
 
-  const flags = flagsToStore(fold({ ...storedFlags(stored), ...values }));
+  const flags = absoluteFlags(fold({ ...storedFlags(stored), ...values }));
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
-  const record = { flags, replacer: terminal.wording.replacer };
-  return supervise({ ...flags, json: values.json }, { options, terminal }, ({ plugins, signal, onWarning }) =>
-    resumeRun(stored.dir, { ...changes, plugins, signal }, { onWarning, command: record }),
+  const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };
+  return supervise({ ...flags, json: values.json }, { options, terminal }, (attached, controls) =>
+    resumeRun(stored.dir, { ...changes, ...attached }, { ...controls, command: record }),
   );
 }
 

@@ -34,12 +34,13 @@ export async function superviseSweep(
     if (!progress.hasStarted) process.exit(signals.exitCode());
     terminal.print('Stopping. Press Ctrl-C again to quit at once.');
   });
-  const strayErrors = watchStrayErrors();
+  const stray = new AbortController();
+  const unwatch = watchStrayErrors((error) => stray.abort(error));
   const { out: _out, ...options } = pick(values, ENGINE_SETTINGS);
   const ranking = await launch({
     ...{ options, trials, dir },
     onWarning: (message) => terminal.warn(message),
-    signal: AbortSignal.any([signals.signal, strayErrors.signal]),
+    signal: AbortSignal.any([signals.signal, stray.signal]),
     onTrialEnd: (trial, isNew) => progress.end(trial, isNew),
     async equip(settings, out = dir) {
       const all = fold({ ...values, ...settings });
@@ -49,8 +50,8 @@ export async function superviseSweep(
         plugins.push(...((await feature.attach(pick(all, feature.settings), surroundings)).plugins ?? []));
       return { plugins, command: { flags: flagsToStore(all), replacer: terminal.wording.replacer } };
     },
-  }).finally(() => strayErrors.close());
-  strayErrors.rethrow();
+  }).finally(unwatch);
+  stray.signal.throwIfAborted();
 
   if (ranking.trials.length > 0) terminal.print(`\n${rankingText(ranking, terminal)}`);
   const broken = ranking.trials.filter(({ error }) => error && error.code !== 'DIVERGED');

@@ -1,10 +1,13 @@
-import type { Metric, Split } from '../../index.js';
+import type { Metric, MetricSummary, Split } from '../../index.js';
 import { SPLITS } from '../metric-splits.js';
 import { entityPath, type StoreEncoder } from './encoder/chunk.js';
 import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';
 
 const GPU_METRIC = /^gpu_(?:(\d+)_)?(utilization_pct|power_watts|memory_used_mib)$/;
 const MEMORY_METRIC = /^device_memory_(reserved|in_use)_mib$/;
+/** Each costs some 30 kB of file and 100 kB of memory, whatever its length. The engine's own are always recorded. */
+const MAX_METRICS = 500;
+const ALWAYS_RECORDED = /^(loss|accuracy|learning_rate|throughput|device)$/;
 
 /** What carries over to a resumed run. */
 export type Counters = {
@@ -27,10 +30,12 @@ export class MetricLogger {
   readonly #texts = bySplit();
   /** Their styles wait for the next flush, which keeps all encoding out of a run's first span. */
   readonly #newLines: [entity: string, name: string, colour: number, width: number][] = [];
+  #admitted = 0;
 
   constructor(
     private readonly encoder: StoreEncoder,
     private readonly origin: number,
+    private readonly warn: (message: string) => void,
     readonly counters: Counters = {
       samples: { train: 0, valid: 0, test: 0 },
       gpuSample: 1,
@@ -45,9 +50,16 @@ export class MetricLogger {
     const count = split === 'system' ? this.#gpuSampleOf(metric) : this.counters.samples[split];
     const isText = typeof value === 'string';
     const byName = (isText ? this.#texts : this.#numbers)[split];
-    const series = byName.get(name) ?? (isText ? this.#startText(metric) : this.#startSeries(metric));
-    byName.set(name, series);
-    series.add(metric, elapsed, count);
+    if (!byName.has(name) && this.#admits(metric))
+      byName.set(name, isText ? this.#startText(metric) : this.#startSeries(metric));
+    byName.get(name)?.add(metric, elapsed, count);
+  }
+
+  /** The part of a run's summary that is to be recorded. */
+  recordedOf(summary: MetricSummary[]): MetricSummary[] {
+    return summary.length <= MAX_METRICS
+      ? summary
+      : summary.filter(({ name, split }) => this.#numbers[split].has(name));
   }
 
   flush(): void {
@@ -55,6 +67,20 @@ export class MetricLogger {
     for (const byName of [this.#numbers, this.#texts].flatMap(Object.values)) {
       for (const series of byName.values()) series.flush();
     }
+  }
+
+  #admits({ name }: Metric): boolean {
+    if (
+      ALWAYS_RECORDED.test(name) ||
+      GPU_METRIC.test(name) ||
+      MEMORY_METRIC.test(name) ||
+      this.#admitted++ < MAX_METRICS
+    )
+      return true;
+    this.warn(
+      `The Rerun recording holds at most ${MAX_METRICS} metrics of plugins. metrics.jsonl and the loggers have all.`,
+    );
+    return false;
   }
 
   #startText({ name, split }: Metric): Series {

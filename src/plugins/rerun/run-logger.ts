@@ -21,6 +21,7 @@ const FLUSH_MILLISECONDS = 500;
 export type SavedRun = {
   id: string;
   length: number;
+  checksum?: number;
   elapsedMilliseconds: number;
   counters: Counters;
   findings: Findings | null;
@@ -69,7 +70,7 @@ export class RunLogger {
     this.#epochEnds = saved?.epochEnds ?? [];
     this.#artifacts = new Map(saved?.artifacts?.map((shown) => [`${shown.kind} ${shown.name}`, shown]));
     this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
-    this.#metrics = new MetricLogger(this.#encoder, this.#origin, saved?.counters);
+    this.#metrics = new MetricLogger(this.#encoder, this.#origin, context.warn, saved?.counters);
     this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
     if (!recording?.continued) {
       const { name: title, start_time: start } = DATA.RecordingInfo;
@@ -133,6 +134,7 @@ export class RunLogger {
     return {
       id: this.#encoder.store.id,
       length: this.recording?.length ?? 0,
+      checksum: this.recording?.checksum,
       elapsedMilliseconds: Date.now() - this.#origin,
       counters: this.#metrics.counters,
       findings: this.#validation.findings,
@@ -144,7 +146,7 @@ export class RunLogger {
   end(outcome: RunOutcome): void {
     clearInterval(this.#timer);
     this.flush();
-    logOutcome(this.#encoder, outcome, this.#epochEnds);
+    logOutcome(this.#encoder, { ...outcome, summary: this.#metrics.recordedOf(outcome.summary) }, this.#epochEnds);
     this.recording?.finish();
   }
 

@@ -104,16 +104,13 @@ export class TrialRunner {
     const out = this.#folderOf(index);
     const { plugins: own, command } = await this.sweep.equip(settings, out);
     let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
-    const witness: Plugin = {
-      name: 'sweep',
-      onRunStart: onStart,
-      onRunEnd(outcome, { run }) {
-        ended = { run, outcome };
-      },
+    const onOutcome = (outcome: RunOutcome, run: RunInfo): void => {
+      ended = { run, outcome };
     };
+    const witness: Plugin = { name: 'sweep', onRunStart: onStart };
     const options = this.#optionsOf(settings);
     const steering = { ...lane, plugins: [witness, ...own], signal: this.#signal };
-    const controls = { command, onWarning: this.#warn };
+    const controls = { command, onOutcome, onWarning: this.#warn };
     try {
       const { data, validData, backend } = options;
       const {
