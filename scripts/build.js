@@ -49,7 +49,13 @@ async function bundle() {
     },
   });
   // Apart and whole, so that a page can load it without a bundler.
-  await build({ input: 'src/pictures/index.ts', platform: 'browser', output: { file: 'dist/pictures/index.js' } });
+  await build({
+    input: 'src/pictures/index.ts',
+    platform: 'browser',
+    external: /^node:/,
+    treeshake: { moduleSideEffects: false },
+    output: { file: 'dist/pictures/index.js' },
+  });
 }
 
 function runTool(packageName, tool, args) {

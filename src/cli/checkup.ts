@@ -9,6 +9,7 @@ import { openBinding } from '../engine/backends/tensorflow/device.js';
 import { addonPath } from '../engine/backends/tensorflow/installation.js';
 import { ifPossible, messageOf } from '../engine/core/errors.js';
 import { loadDataset } from '../engine/data/load-dataset.js';
+import { findMpi } from '../engine/parallel/mpi/find.js';
 import { type BackendName, resolveOptions } from '../engine/recipe/options.js';
 import { count } from './format.js';
 
@@ -27,7 +28,15 @@ export async function examine(): Promise<{ system: Findings; backends: Findings 
   const binding = await attempt(describeBinding);
   const driver = await attempt(() => `NVIDIA, for CUDA ${driverVersion(openDriver(driverPath()))}`);
   const gpus = driver.ok ? await attempt(describeGpus) : { ok: false, detail: 'none, without a driver.' };
-  const system = { node: checkNode(), driver, gpus, nvrtc: checkNvrtc(), binding, data: await attempt(describeData) };
+  const system = {
+    node: checkNode(),
+    driver,
+    gpus,
+    nvrtc: checkNvrtc(),
+    binding,
+    mpi: await attempt(describeMpi),
+    data: await attempt(describeData),
+  };
   const backends: Findings = {};
   for (const backend of Object.keys(BACKENDS) as BackendName[]) backends[backend] = await attempt(() => trial(backend));
   return { system, backends };
@@ -79,6 +88,11 @@ function describeBinding(): string {
   const place =
     device.kind === 'gpu' ? device.name : 'the CPU. For a GPU it needs a GPU build, with its CUDA and cuDNN.';
   return `libtensorflow ${version}, on ${place}`;
+}
+
+function describeMpi(): string {
+  const mpi = findMpi();
+  return `${mpi.version()}, in ${mpi.path}`;
 }
 
 async function describeData(): Promise<string> {

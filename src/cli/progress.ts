@@ -68,7 +68,7 @@ function scores(split: string, { loss, accuracy }: Scores): string {
 
 function introduction(run: RunInfo, terminal: Terminal): string[] {
   const { model, data, options, classes } = run;
-  const place = `${terminal.style('bold', run.backend)} on ${printable(deviceNames(run))}, ${counted(run.workers, 'worker')}`;
+  const place = `${terminal.style('bold', run.backend)} on ${printable(deviceNames(run))}, ${counted(run.workers, 'worker')}${run.processes ? ` in ${run.processes} processes` : ''}`;
   const passedOver = run.passedOver
     .map(({ backend, reason }) => `${backend}: ${firstSentence(terminal.wording.of(reason))}`)
     .join('; ');

@@ -1,5 +1,6 @@
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
+import type { Plugin } from '../engine/events/contract.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** One signal arrives twice under npm or `timeout`: through the process group, and again as they pass it on. */
@@ -32,4 +33,17 @@ export function watchSignals(onFirst?: () => void): SignalWatch {
     });
   }
   return { signal: controller.signal, exitCode: () => first?.exitCode ?? 0 };
+}
+
+/** A launcher may leave no time to save after SIGTERM, so a scheduler can warn with SIGUSR1. */
+export function checkpointOnSignal(): Plugin {
+  let request = (): void => undefined;
+  return {
+    name: 'checkpointOnSignal',
+    onRunStart(_run, { requestCheckpoint }) {
+      request = () => requestCheckpoint();
+      process.on('SIGUSR1', request);
+    },
+    onRunEnd: () => void process.off('SIGUSR1', request),
+  };
 }

@@ -7,7 +7,7 @@ import { closingSummary } from './closing-summary.js';
 import type { Attachment, Surroundings } from './feature.js';
 import { FEATURES } from './features/index.js';
 import { progress } from './progress.js';
-import { watchSignals } from './signals.js';
+import { checkpointOnSignal, watchSignals } from './signals.js';
 import { watchStrayErrors } from './stray-errors.js';
 
 export type Launch = (
@@ -65,6 +65,7 @@ export async function supervise(
   };
 
   const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
+  if (values.distributed) plugins.push(checkpointOnSignal());
   try {
     await launch({ plugins, signal: signals.signal }, controls).catch((error: unknown) => {
       if (error instanceof MnistTrainError) conclude(error);

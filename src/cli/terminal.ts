@@ -12,6 +12,8 @@ const ERASE_LINE = '\r\x1b[2K';
 /** All the command's output. A closed pipe silences it, and the run goes on. */
 export class Terminal {
   wording = new Wording();
+  /** No colour and no redrawing, even on a terminal. */
+  isPlain = process.env.TERM === 'dumb';
   #stream: NodeJS.WriteStream = process.stdout;
   readonly #writeStdout = process.stdout.write.bind(process.stdout);
   readonly #warned = new Set<string>();
@@ -45,7 +47,7 @@ export class Terminal {
 
   /** Whether a line can be redrawn. */
   get live(): boolean {
-    return this.#stream.isTTY === true && process.env.TERM !== 'dumb';
+    return this.#stream.isTTY === true && !this.isPlain;
   }
 
   get columns(): number {
@@ -54,7 +56,7 @@ export class Terminal {
 
   /** Makes the text printable, too. */
   style(style: Style, text: string, stream = this.#stream): string {
-    const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+    const coloured = stream.isTTY && !process.env.NO_COLOR && !this.isPlain;
     return coloured ? styleText(style, printable(text), { validateStream: false }) : printable(text);
   }
 

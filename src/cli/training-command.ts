@@ -1,4 +1,5 @@
 // What `train` and `sweep` share: the training flags, a config file, and the flags that plugin files declare.
+import { DISTRIBUTED } from '../engine/api/train.js';
 import { type SettingTable, setting } from '../engine/core/settings.js';
 import { DATA_SETTINGS } from '../engine/data/settings.js';
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
@@ -13,6 +14,7 @@ export const TRAINING_FLAGS = {
   Data: DATA_SETTINGS,
   'Model, device and output': {
     ...PLACE_SETTINGS,
+    distributed: DISTRIBUTED,
     json: JSON_FLAG,
     config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
   },

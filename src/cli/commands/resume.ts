@@ -1,6 +1,8 @@
+import type { Starters } from '../../engine/api/distributed/distribute.js';
 import { isSweepFolder } from '../../engine/api/experiment/sweep-folder.js';
+import type { Shared } from '../../engine/api/prepare-run.js';
 import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
-import type { TrainOptions } from '../../engine/api/train.js';
+import { DISTRIBUTED, type TrainOptions } from '../../engine/api/train.js';
 import { ifPossible } from '../../engine/core/errors.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, type StoredRun } from '../../engine/runs/run-record.js';
@@ -15,7 +17,11 @@ import { printable, type Terminal } from '../terminal.js';
 export const command: Command = {
   operands: { usage: 'RUN|SWEEP', min: 1, max: 1 },
   flags: {
-    "Device, data and output (each flag defaults to the run's own)": { ...RESUME_SETTINGS, json: JSON_FLAG },
+    "Device, data and output (each flag defaults to the run's own)": {
+      ...RESUME_SETTINGS,
+      distributed: { ...DISTRIBUTED, otherwise: 'off' },
+      json: JSON_FLAG,
+    },
     ...FEATURE_FLAGS,
   },
   examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
@@ -33,12 +39,21 @@ export const command: Command = {
 };
 
 async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Promise<number> {
-  const {
-    values,
-    operands: [path],
-    terminal,
-  } = invocation;
-  if (isSweepFolder(path)) return (await import('../experiment/resume-sweep.js')).resumeSweep(invocation);
+  // Only process 0 need have the folder, so only it learns which of the two it is.
+  const lead = async (starters?: Starters): Promise<number> =>
+    isSweepFolder(invocation.operands[0])
+      ? (await import('../experiment/resume-sweep.js')).resumeSweep(invocation, starters?.apart)
+      : resumeOne(invocation, fold, { start: starters?.together });
+  return invocation.values.distributed
+    ? (await import('../distributed.js')).runDistributed(invocation, {}, lead)
+    : lead();
+}
+
+async function resumeOne(
+  { values, operands: [path], terminal }: Invocation,
+  fold: DeclaredFlags['fold'],
+  shared: Shared,
+): Promise<number> {
   const stored = readRun(path);
   if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
   // A live run is refused before any feature takes a port or looks at its files.
@@ -48,8 +63,11 @@ async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Prom
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
   const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };
-  return supervise({ ...flags, json: values.json }, { options, terminal }, (attached, controls) =>
-    resumeRun(stored.dir, { ...changes, ...attached }, { ...controls, command: record }),
+  return supervise(
+    { ...flags, json: values.json, distributed: values.distributed },
+    { options, terminal },
+    (attached, controls) =>
+      resumeRun(stored.dir, { ...changes, ...attached }, { ...controls, command: record }, shared),
   );
 }
 

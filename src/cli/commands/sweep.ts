@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Starters } from '../../engine/api/distributed/distribute.js';
 import { planTrials } from '../../engine/api/experiment/plan-trials.js';
 import { startSweep, TRIALS_SETTING } from '../../engine/api/experiment/sweep.js';
 import { refuseOption } from '../../engine/core/errors.js';
@@ -30,7 +31,8 @@ export const command = trainingCommand(
       'mnist-train sweep --valid-split 0.1 --vary learning-rate=log:1e-4..1e-1 --trials 20',
     ],
   },
-  ({ values, terminal }, declared) => {
+  async (invocation, declared) => {
+    const { values, terminal } = invocation;
     for (const [key, instead] of Object.entries(FOR_ONE_RUN)) {
       if (values[key]) refuseOption(`${flagOf(key)} is for one run. In a sweep, ${instead}.`);
     }
@@ -45,6 +47,10 @@ export const command = trainingCommand(
     } = values as { seed?: number; trials?: number; out?: string };
     const trials = planTrials(vary, { count, seed, table, spell: flagOf });
     const flags = flagsToStore(declared.fold(values));
-    return superviseSweep({ values, trials, dir, fold: declared.fold, terminal }, (sweep) => startSweep(sweep, flags));
+    const lead = (starters?: Starters) =>
+      superviseSweep({ values, trials, dir, fold: declared.fold, terminal }, (sweep) =>
+        startSweep({ ...sweep, processes: starters?.apart }, flags),
+      );
+    return values.distributed ? (await import('../distributed.js')).runDistributed(invocation, {}, lead) : lead();
   },
 );

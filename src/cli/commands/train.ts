@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { startRun } from '../../engine/api/train.js';
+import type { Shared } from '../../engine/api/prepare-run.js';
+import { resolvedAsRun, startRun } from '../../engine/api/train.js';
 import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-name.js';
 import { flagsToStore } from '../stored-flags.js';
@@ -11,12 +12,19 @@ export const command = trainingCommand(
     flags: TRAINING_FLAGS,
     examples: ['mnist-train --epochs 3 --quick', 'mnist-train --full-dataset --epochs 1 --no-augment --json'],
   },
-  ({ values: given, terminal }, { fold }) => {
+  async (invocation, { fold }) => {
+    const { values: given, terminal } = invocation;
     const values = fold(given);
     const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
     const record = { flags: flagsToStore(values), replacer: terminal.wording.replacer };
-    return supervise(values, { options, terminal }, (attached, controls) =>
-      startRun({ ...options, ...attached }, { ...controls, command: record }),
+    const lead = (shared?: Shared) =>
+      supervise(values, { options, terminal }, (attached, controls) =>
+        startRun({ ...options, ...attached }, { ...controls, command: record }, shared),
+      );
+    if (!values.distributed) return lead();
+    const { runDistributed } = await import('../distributed.js');
+    return runDistributed(invocation, { options: resolvedAsRun(options).options }, ({ together }) =>
+      lead({ start: together }),
     );
   },
 );

@@ -1,5 +1,5 @@
 import { isAbsolute, resolve } from 'node:path';
-import { TrialRunner } from '../../engine/api/experiment/run-trials.js';
+import { type Sweep, TrialRunner } from '../../engine/api/experiment/run-trials.js';
 import { mapEnginePaths, readSweep } from '../../engine/api/experiment/sweep-folder.js';
 import { MnistTrainError } from '../../engine/core/errors.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
@@ -10,7 +10,10 @@ import { storedFlags } from '../stored-flags.js';
 import { TRAINING_FLAGS } from '../training-command.js';
 import { superviseSweep } from './supervise-sweep.js';
 
-export async function resumeSweep({ values: changes, operands: [path], terminal }: Invocation): Promise<number> {
+export async function resumeSweep(
+  { values: changes, operands: [path], terminal }: Invocation,
+  processes?: Sweep['processes'],
+): Promise<number> {
   const stored = { dir: resolve(path), record: readSweep(path) };
   const { dir, record } = stored;
   const find = (source: string) => (isAbsolute(source) ? relocate(stored, source) : source);
@@ -27,7 +30,7 @@ export async function resumeSweep({ values: changes, operands: [path], terminal 
   const lock = new RunLock(dir);
   try {
     return await superviseSweep({ values, trials, dir, fold, terminal }, (sweep) => {
-      const runner = new TrialRunner(sweep);
+      const runner = new TrialRunner({ ...sweep, processes });
       return runner.run(runner.unfinished());
     });
   } finally {

@@ -8,7 +8,7 @@ import type { DeclaredFlags } from '../declared-flags.js';
 import { FEATURES } from '../features/index.js';
 import { commandLine, count, counted, duration, percent, shortPath } from '../format.js';
 import { progressBar } from '../progress-bar.js';
-import { watchSignals } from '../signals.js';
+import { checkpointOnSignal, watchSignals } from '../signals.js';
 import { flagsToStore } from '../stored-flags.js';
 import { watchStrayErrors } from '../stray-errors.js';
 import { pick } from '../supervise.js';
@@ -45,7 +45,7 @@ export async function superviseSweep(
     async equip(settings, out = dir) {
       const all = fold({ ...values, ...settings });
       const surroundings = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
-      const plugins = [progress.plugin()];
+      const plugins = [progress.plugin(), ...(values.distributed ? [checkpointOnSignal()] : [])];
       for (const feature of FEATURES)
         plugins.push(...((await feature.attach(pick(all, feature.settings), surroundings)).plugins ?? []));
       return { plugins, command: { flags: flagsToStore(all), replacer: terminal.wording.replacer } };
@@ -56,13 +56,14 @@ export async function superviseSweep(
   if (ranking.trials.length > 0) terminal.print(`\n${rankingText(ranking, terminal)}`);
   const broken = ranking.trials.filter(({ error }) => error && error.code !== 'DIVERGED');
   if (broken.length > 0) terminal.error(`${counted(broken.length, 'trial')} failed. ${broken[0].error?.message}`);
+  const isUnfinished = broken.length > 0 || ranking.trials.some(({ status }) => status === 'interrupted');
   const next =
-    signals.signal.aborted || broken.length > 0
+    signals.signal.aborted || isUnfinished
       ? `Finish this sweep  ${commandLine('resume', shortPath(dir))}`
       : `Make a report  ${commandLine('compare', shortPath(dir), '--html', shortPath(join(dir, 'report.html')))}`;
   terminal.print(printable(`\nNext\n  ${next}`));
   if (values.json) terminal.printJson(ranking);
-  return signals.exitCode() || Number(broken.length > 0);
+  return signals.exitCode() || Number(isUnfinished);
 }
 
 /** A bar for the whole sweep where there is a terminal, and else a line for each trial. */

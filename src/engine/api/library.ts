@@ -14,7 +14,7 @@ import type { ResumeOptions } from './resume.js';
 
 /** Continues the run in `dir` from its last sound checkpoint. For a run that has completed, it returns that result. */
 export async function resume(dir: string, options: ResumeOptions = {}): Promise<TrainResult> {
-  return (await import('./resume.js')).resumeRun(dir, options);
+  return (await import('./resume.js')).resume(dir, options);
 }
 
 /** Trains once for each combination of the values in `vary`, side by side. Given its own `out` again, it finishes what is left. */

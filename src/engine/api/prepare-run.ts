@@ -1,35 +1,45 @@
 import { randomUUID } from 'node:crypto';
 import { basename, resolve } from 'node:path';
-import { type Job, shareLimit } from '../backends/backend.js';
+import { type Job, type PlacementRequest, shareLimit } from '../backends/backend.js';
 import { BACKENDS, type Choice } from '../backends/choose-backend.js';
 import { RGB } from '../data/colour.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
 import type { Readings } from '../data/readings.js';
-import type { RunInfo } from '../events/contract.js';
+import type { Plugin, RunInfo } from '../events/contract.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
+import type { Group } from '../parallel/group.js';
 import { startWorkers } from '../parallel/start-workers.js';
 import type { SpareThreads } from '../parallel/threads.js';
-import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
 import { newRunName } from '../runs/run-name.js';
 import { startingModel } from './starting-model.js';
 
+/** Those of a distributed run also say how many processes they are in, and bring a plugin. */
+type RunWorkers = Group & { processes?: number; relay?: Plugin };
+
+export type WorkerStarter = (
+  options: ResolvedOptions,
+  job: Job,
+  request: PlacementRequest,
+) => Promise<Choice<RunWorkers>>;
+
 /** Whoever has it must close its workers. */
 export interface PreparedRun {
   job: Job;
-  workers: WorkerGroup;
+  workers: RunWorkers;
   run: RunInfo;
   /** For when it starts. */
   warnings: string[];
 }
 
-/** What the runs of a sweep have in common. */
+/** What a run gets from the sweep or the cluster that it is part of. */
 export interface Shared {
   readings?: Readings;
   threads?: SpareThreads;
+  start?: WorkerStarter;
 }
 
 export async function loadJob(options: ResolvedOptions, { readings }: Shared = {}): Promise<Job> {
@@ -43,13 +53,21 @@ export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model):
 }
 
 /** Finds the job a backend, and starts its workers. All bad input is refused by then, and nothing is written yet. */
-export async function prepareRun(options: ResolvedOptions, job: Job, { threads }: Shared = {}): Promise<PreparedRun> {
+export async function prepareRun(
+  options: ResolvedOptions,
+  job: Job,
+  { threads, start }: Shared = {},
+): Promise<PreparedRun> {
   const { backend, numWorkers, gpus, precision, optimizer } = options;
   const request = { numWorkers, gpus, precision, optimizer, batchSize: shareLimit(job, 1) };
-  return describeRun(options, job, await startWorkers(job, backend, request, threads));
+  return describeRun(
+    options,
+    job,
+    await (start?.(options, job, request) ?? startWorkers(job, backend, request, threads)),
+  );
 }
 
-export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<WorkerGroup>): PreparedRun {
+export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<RunWorkers>): PreparedRun {
   const { model, dataset, recipe } = job;
   const { backend, passedOver, started: workers } = choice;
   const { name, hash, height, width, channels, normalization, validatesOnTest, notes, classes, splits } = dataset;
@@ -68,6 +86,7 @@ export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<W
     passedOver,
     devices: workers.placement.devices,
     workers: workers.placement.workers,
+    ...((workers.processes ?? 1) > 1 && { processes: workers.processes }),
     model: { name: model.name, parameters: weightCount(model.tensors) },
     data: { name, hash, height, width, channels, normalization, samples, validatesOnTest, notes },
     classes,

@@ -19,13 +19,13 @@ import { RunLock } from '../runs/run-lock.js';
 import type { StoredRun } from '../runs/run-record.js';
 import { checkSameData, DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
-import { jobOf, prepareRun } from './prepare-run.js';
+import { jobOf, prepareRun, type Shared } from './prepare-run.js';
 import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
   TrainOptions,
-  'plugins' | 'signal' | 'data' | 'validData' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
+  'plugins' | 'signal' | 'distributed' | 'data' | 'validData' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
 >;
 
 const { backend, precision, numWorkers, gpus } = PLACE_SETTINGS;
@@ -34,10 +34,19 @@ export const RESUME_SETTINGS: SettingTable = {
   ...Object.fromEntries(Object.entries(DATA_SETTINGS).filter(([key]) => DATA_PATH_OPTIONS.includes(key))),
 };
 
+export async function resume(path: string, options: ResumeOptions): Promise<TrainResult> {
+  const { distributed, ...given } = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options) as ResumeOptions;
+  if (!distributed) return resumeRun(path, given);
+  return (await import('./distributed/distribute.js')).distribute(given, ({ together: start }) =>
+    resumeRun(path, given, {}, { start }),
+  );
+}
+
 export async function resumeRun(
   path: string,
   options: ResumeOptions,
   controls: CommandControls = {},
+  shared?: Shared,
 ): Promise<TrainResult> {
   const checked = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const { plugins = [], signal, ...changes } = checked as ResumeOptions;
@@ -49,14 +58,19 @@ export async function resumeRun(
     // Its last process may have ended between the first look and the lock.
     const stored = readRun(path);
     if (stored.record.outcome.status === 'completed') return await storedResult(stored);
-    return await continueRun(stored, changes, { ...controls, plugins, signal });
+    return await continueRun(stored, changes, { ...controls, plugins, signal }, shared);
   } finally {
     lock.release();
   }
 }
 
 /** Every refusal comes before the first change to the folder. */
-async function continueRun(stored: StoredRun, changes: TrainOptions, controls: Controls): Promise<TrainResult> {
+async function continueRun(
+  stored: StoredRun,
+  changes: TrainOptions,
+  controls: Controls,
+  shared?: Shared,
+): Promise<TrainResult> {
   const { dir, record } = stored;
   // The choices that suited one backend are not forced on another.
   const elsewhere = changes.backend !== undefined && changes.backend !== record.backend;
@@ -73,7 +87,7 @@ async function continueRun(stored: StoredRun, changes: TrainOptions, controls: C
   const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / options.batchSize);
   const edits = last ? checkEdits(stored, last, { ...job.recipe, stepsPerEpoch }) : [];
   const resumeFrom = await last?.snapshot(stateVectors(options.optimizer), model.tensors);
-  const prepared = await prepareRun(options, job);
+  const prepared = await prepareRun(options, job, shared);
   Object.assign(prepared.run, { id: record.id, name: record.name, resumedAt: last?.step ?? 0 });
 
   const warnings = [

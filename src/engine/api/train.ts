@@ -3,7 +3,7 @@ import { checkGiven, type Given, setting } from '../core/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { modelSaver, type SavedModel } from '../model/saved-model.js';
-import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
+import { ENGINE_SETTINGS, type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
 import { learningRateAt } from '../recipe/recipe.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
 import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-folder.js';
@@ -13,7 +13,10 @@ import { Trainer } from '../training/trainer.js';
 import { loadJob, type PreparedRun, prepareRun, type Shared } from './prepare-run.js';
 import { shadowingModel } from './shadowing-model.js';
 
+export const DISTRIBUTED = setting.toggle({ help: 'Train with all the processes that mpirun or srun has started' });
+
 export const LIBRARY_SETTINGS = {
+  distributed: DISTRIBUTED,
   plugins: setting.custom(
     { help: 'In the order they are called', allowed: 'an array of plugins' },
     (list): list is readonly Plugin[] => Array.isArray(list),
@@ -45,8 +48,21 @@ export interface Controls extends Given<typeof LIBRARY_SETTINGS>, CommandControl
 }
 
 /** Trains a model. It prints nothing, and writes nothing unless it is given `out`. */
-export function train(options: TrainOptions = {}): Promise<TrainResult> {
-  return startRun(options);
+export async function train(options: TrainOptions = {}): Promise<TrainResult> {
+  const { distributed, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
+  if (!distributed) return startRun(given);
+  const { plugins, signal, ...own } = given;
+  const { distribute } = await import('./distributed/distribute.js');
+  return distribute({ options: resolvedAsRun(own).options, plugins, signal }, ({ together: start }) =>
+    startRun(given, {}, { start }),
+  );
+}
+
+/** A saved model may stand in the way of a built-in one, and there is a warning then. */
+export function resolvedAsRun(given: EngineOptions): { options: ResolvedOptions; warning?: string } {
+  const options = resolveOptions(given);
+  const { model = options.model, warning } = shadowingModel(options.model) ?? {};
+  return { options: { ...options, model }, warning };
 }
 
 export async function startRun(
@@ -55,12 +71,10 @@ export async function startRun(
   shared?: Shared,
 ): Promise<TrainResult> {
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
-  const resolved = resolveOptions(given);
-  const shadowing = shadowingModel(resolved.model);
-  if (shadowing) resolved.model = shadowing.model;
+  const { options: resolved, warning } = resolvedAsRun(given);
   for (const plugin of plugins) checkPlugin(plugin);
   const prepared = await prepareRun(resolved, await loadJob(resolved, shared), shared);
-  if (shadowing) prepared.warnings.push(shadowing.warning);
+  if (warning) prepared.warnings.push(warning);
   return execute(prepared, { ...controls, plugins, signal });
 }
 
@@ -101,7 +115,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
       },
       workers: pooledWorkers(workers, job, validBatchSize),
       // The folder's log comes last, so that it also gets what other plugins log from `onRunEnd`.
-      plugins: folder ? [...plugins, folder.metricsLog] : plugins,
+      plugins: [workers.relay, ...plugins, folder?.metricsLog].filter((plugin) => plugin !== undefined),
       snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
       keepWeights(weights) {
         model = owner.saved(weights);

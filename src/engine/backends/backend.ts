@@ -32,9 +32,19 @@ export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | '
   gpuOnly?: boolean;
 }
 
+/** This process's place among those of a distributed run, which all have equally many workers. */
+export interface Processes {
+  index: number;
+  count: number;
+  /** The path of MPI's. */
+  library: string;
+}
+
 export interface Placement<Settings = unknown> {
   devices: Device[];
+  /** Over all processes. */
   workers: number;
+  processes?: Processes;
   /** Room for one step's partial gradients: how many there are at most, and the length of each. */
   exchange: { slots: number; length: number };
   /** The URL of a `ReplicaModule`, which each worker imports. */

@@ -28,12 +28,12 @@ export interface Choice<Started> {
 /** The first backend on which `start` does not throw `BACKEND_UNAVAILABLE`. One that is named never falls back. */
 export async function chooseBackend<Started>(
   wanted: BackendName | 'auto',
-  start: (backend: Backend, gpuOnly?: boolean) => Promise<Started>,
+  start: (backend: BackendName, gpuOnly?: boolean) => Promise<Started>,
 ): Promise<Choice<Started>> {
   const refusals = new Map<BackendName, MnistTrainError>();
   for (const { backend, gpuOnly } of wanted === 'auto' ? AUTO_ORDER : [{ backend: wanted }]) {
     try {
-      const started = await start(await BACKENDS[backend](), gpuOnly);
+      const started = await start(backend, gpuOnly);
       refusals.delete(backend);
       const passedOver = [...refusals].map(([name, { message }]) => ({ backend: name, reason: message }));
       return { backend, passedOver, started };

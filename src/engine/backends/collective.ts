@@ -17,8 +17,8 @@ export const VECTOR_FLOATS = 16;
 export interface Collective {
   readonly rank: number;
   readonly workers: number;
-  /** Whether this rank is the first to ask for a slot of the next `sum`. It does not wait. */
-  claim(slot: number): boolean;
+  /** Whether this rank is the first to ask for a slot of the next `sum`. It does not wait. Processes share no claims. */
+  claim?(slot: number): boolean;
   decide(hasBatch: boolean): Decision;
   /**
    * Leaves in `total` the sum of slots `0..slots-1`, taken pairwise whichever rank fills them: ((0 + 1) + (2 + 3)) + ...

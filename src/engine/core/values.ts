@@ -25,6 +25,8 @@ export interface Device {
   name: string;
   /** A GPU's, as NVML and nvidia-smi spell it: `GPU-xxxxxxxx-...`. */
   uuid?: string;
+  /** In a distributed run: the first process that uses it, unless that is process 0. */
+  process?: number;
 }
 
 /** A model's input is `(pixel / 255 - mean) / std`. */

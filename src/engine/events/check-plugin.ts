@@ -16,7 +16,8 @@ export const HOOKS = [
   'onMetric',
   'onArtifact',
   'onRunEnd',
-] as const satisfies (keyof HookEvents)[];
+  'onOtherProcess',
+] as const satisfies (keyof Plugin)[];
 
 const PAUSE_EVERY = setting.cadence({ help: 'When to call onPause' });
 

@@ -83,7 +83,10 @@ export interface RunInfo {
   /** The faster backends that `auto` could not use. */
   passedOver: { backend: BackendName; reason: string }[];
   devices: Device[];
+  /** Over all processes. */
   workers: number;
+  /** Of a run that several processes train together. */
+  processes?: number;
   model: { name: string; parameters: number };
   data: {
     name: string;
@@ -193,6 +196,11 @@ export type Hooks = { [Name in keyof HookEvents]?: Hook<HookEvents[Name]> };
 export interface Plugin extends Hooks {
   name: string;
   pauseEvery?: Cadence;
+  /** All that is called in a distributed run's other processes, once in each. Its signal aborts as the run ends. */
+  onOtherProcess?(
+    event: { process: number; devices: Device[] },
+    context: Pick<Context, 'log' | 'warn' | 'signal'>,
+  ): void | Promise<void>;
   /** Called before and after a split's end, and before a checkpoint. */
   flush?(): void | Promise<void>;
   saveState?(): PendingState;

@@ -1,3 +1,4 @@
+import { messageOf, refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { imageShape, sizeOf } from '../core/shape.js';
 import { READING_SETTINGS } from '../data/settings.js';
@@ -61,7 +62,7 @@ export async function answer(
   options: PredictOptions & { signal?: AbortSignal },
   logitsFor: (pixels: Uint8Array) => Promise<Float32Array>,
 ): Promise<Prediction[]> {
-  if (options.several) (await import('../data/pictures/fit.js')).framingFor(model, options);
+  if (options.several) await checkReadsLines(model, options);
   const { classes } = model;
   const shape = imageShape(model);
   const byInput: Prepared[][] = [];
@@ -85,4 +86,13 @@ export async function answer(
     const seen = { pixels, ...shape };
     return { ...origin, class: classes[best], confidence: probabilities[best], probabilities, seen };
   });
+}
+
+async function checkReadsLines(model: SavedModel, options: PredictOptions): Promise<void> {
+  const { framingFor } = await import('../data/pictures/fit.js');
+  try {
+    framingFor(model, options);
+  } catch (cause) {
+    refuseOption(messageOf(cause), cause);
+  }
 }

@@ -52,6 +52,12 @@ export class Barrier {
     if (Atomics.load(words, SIGNAL) & ABORTED) throw new BarrierAborted();
   }
 
+  /** For a `beforeRelease` that waits for something else. It throws if the barrier is aborted. */
+  nap(milliseconds: number): void {
+    Atomics.wait(this.#words, SIGNAL, Atomics.load(this.#words, SIGNAL), milliseconds);
+    if (Atomics.load(this.#words, SIGNAL) & ABORTED) throw new BarrierAborted();
+  }
+
   /** Releases present and future waiters with `BarrierAborted`. */
   abort(): void {
     Atomics.or(this.#words, SIGNAL, ABORTED);

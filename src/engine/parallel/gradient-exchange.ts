@@ -2,6 +2,7 @@ import type { Placement } from '../backends/backend.js';
 import { type Arithmetic, VECTOR_FLOATS } from '../backends/collective.js';
 import { roundUp, shareOf } from '../core/arithmetic.js';
 import type { Barrier } from './barrier.js';
+import type { Peers } from './mpi/peers.js';
 
 export interface ExchangeMemory {
   slots: Float32Array[];
@@ -18,7 +19,10 @@ const IN_JAVASCRIPT: Arithmetic = {
   copy: (from, to) => to.set(from),
 };
 
-/** The collective's sum. Each rank sums one stretch of every slot, and then all read each other's sums. */
+/**
+ * The collective's sum. Each rank sums one stretch of every slot, and then all read each other's sums. Among processes, each
+ * first fetches its own ranks' stretches of the slots that others filled, and afterwards the others' sums.
+ */
 export class SharedMemoryExchange {
   #round = 1;
 
@@ -34,6 +38,7 @@ export class SharedMemoryExchange {
     private readonly ranks: number,
     private readonly barrier: Barrier,
     private readonly memory: ExchangeMemory,
+    private readonly peers?: Peers,
   ) {}
 
   claim(slot: number): boolean {
@@ -51,9 +56,9 @@ export class SharedMemoryExchange {
       copy(gradient, slots[slot]);
       rounds[slot] = this.#round;
     }
-    const { first, size } = shareOf(Math.ceil(total.length / VECTOR_FLOATS), this.rank, this.ranks);
-    const stretchOf = (vector: Float32Array) => vector.subarray(first * VECTOR_FLOATS, (first + size) * VECTOR_FLOATS);
-    this.barrier.arrive();
+    const { peers } = this;
+    const stretchOf = (vector: Float32Array) => this.#stretches(vector, this.rank, 1);
+    this.barrier.arrive(peers && (() => this.#fetchSlots(peers, count)));
     let isSummed = false;
     for (let gap = 1; gap < count; gap *= 2) {
       for (let slot = gap; slot < count; slot += 2 * gap) {
@@ -63,8 +68,40 @@ export class SharedMemoryExchange {
       }
     }
     if (!isSummed) copy(stretchOf(slots[0]), stretchOf(sums));
-    this.barrier.arrive();
+    this.barrier.arrive(peers && (() => this.#fetchSums(peers)));
     copy(sums, total);
     this.#round = (this.#round + 1) | 0;
+  }
+
+  #fetchSlots(peers: Peers, count: number): void {
+    const { slots, rounds } = this.memory;
+    const { index } = peers.processes;
+    const filled = peers
+      .gather(rounds.slice(0, count))
+      .map((stamps) => [...stamps.keys()].filter((slot) => stamps[slot] === this.#round));
+    const parts = (filler: number, summer: number) =>
+      filled[filler].map((slot) => this.#partOf(slots[slot], peers, summer));
+    peers.swap((peer) => ({ give: parts(index, peer), take: parts(peer, index) }));
+    for (const slot of filled.flat()) rounds[slot] = this.#round;
+  }
+
+  #fetchSums(peers: Peers): void {
+    const sumsOf = (process: number) => [this.#partOf(this.memory.sums, peers, process)];
+    peers.swap((peer) => ({ give: sumsOf(peers.processes.index), take: sumsOf(peer) }));
+  }
+
+  #partOf(vector: Float32Array, { processes }: Peers, process: number): Float32Array {
+    const each = this.ranks / processes.count;
+    return this.#stretches(vector, process * each, each);
+  }
+
+  /** Of `count` ranks from `rank` on. */
+  #stretches(vector: Float32Array, rank: number, count: number): Float32Array {
+    const blocks = Math.ceil(vector.length / VECTOR_FLOATS);
+    const last = shareOf(blocks, rank + count - 1, this.ranks);
+    return vector.subarray(
+      shareOf(blocks, rank, this.ranks).first * VECTOR_FLOATS,
+      (last.first + last.size) * VECTOR_FLOATS,
+    );
   }
 }

@@ -1,8 +1,6 @@
 import type { InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule, Step } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
-import { shareOf } from '../core/arithmetic.js';
-import { sizeOf } from '../core/shape.js';
 import type { MemoryUse } from '../core/values.js';
 import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
@@ -46,13 +44,8 @@ export class Rank {
     return takeSpan(this.#training.replica, this.collective, this.#stepsOf(span), span.learningRates.length);
   }
 
-  /** The logits of this rank's share of the images. */
   logits(pixels: Uint8Array): Float32Array {
-    const bytes = sizeOf(this.job.dataset);
-    const { first, size } = shareOf(pixels.length / bytes, this.collective.rank, this.collective.workers);
-    return size === 0
-      ? new Float32Array()
-      : this.predictor.logits(pixels.subarray(first * bytes, (first + size) * bytes));
+    return pixels.length === 0 ? new Float32Array() : this.predictor.logits(pixels);
   }
 
   read(vectors: readonly string[]): ReplicaState {

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { InferenceJob, Job, PlacementRequest } from '../backends/backend.js';
+import type { InferenceJob, Job, PlacementRequest, Processes } from '../backends/backend.js';
 import { BACKENDS, type Choice, chooseBackend } from '../backends/choose-backend.js';
 import { packageVersion } from '../core/package.js';
 import { readCached, writeCached } from '../files/user-cache.js';
@@ -14,16 +14,25 @@ export function startWorkers(
   request: PlacementRequest,
   spares?: SpareThreads,
 ): Promise<Choice<WorkerGroup>> {
-  return chooseBackend(wanted, async (backend, gpuOnly) => {
-    const workers = await WorkerGroup.start(job, await backend.place(job.model, { ...request, gpuOnly }), spares);
-    try {
-      if (workers.placement.identity) await checkUnlessPassed(workers, job, request);
-      return workers;
-    } catch (error) {
-      await workers.close();
-      throw error;
-    }
-  });
+  return chooseBackend(wanted, (backend, gpuOnly) => startOn(backend, job, { ...request, gpuOnly }, spares));
+}
+
+export async function startOn(
+  backend: BackendName,
+  job: Job | InferenceJob,
+  request: PlacementRequest,
+  spares?: SpareThreads,
+  processes?: Processes,
+): Promise<WorkerGroup> {
+  const placement = await (await BACKENDS[backend]()).place(job.model, request);
+  const workers = await WorkerGroup.start(job, { ...placement, processes }, spares);
+  try {
+    if (placement.identity) await checkUnlessPassed(workers, job, request);
+    return workers;
+  } catch (error) {
+    await workers.close();
+    throw error;
+  }
 }
 
 async function checkUnlessPassed(workers: WorkerGroup, job: Job | InferenceJob, request: PlacementRequest) {

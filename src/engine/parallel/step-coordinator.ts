@@ -1,5 +1,6 @@
 import { DECISIONS, type Decision } from '../backends/collective.js';
 import type { Barrier } from './barrier.js';
+import type { Peers } from './mpi/peers.js';
 
 const RANKS_WITH_BATCH = 0;
 const DECISION = 1;
@@ -20,6 +21,7 @@ export class StepCoordinator {
     private readonly barrier: Barrier,
     private readonly haltFlag: Int32Array,
     memory: SharedArrayBuffer,
+    private readonly peers?: Peers,
   ) {
     this.#words = new Int32Array(memory);
   }
@@ -32,8 +34,10 @@ export class StepCoordinator {
   }
 
   #countVotes(): Decision {
-    const ready = Atomics.exchange(this.#words, RANKS_WITH_BATCH, 0);
-    if (Atomics.load(this.haltFlag, 0) !== 0) return 'stop';
+    const own = Int32Array.of(Atomics.exchange(this.#words, RANKS_WITH_BATCH, 0), Atomics.load(this.haltFlag, 0));
+    const votes = this.peers?.gather(own) ?? [own];
+    if (votes.some(([, halted]) => halted !== 0)) return 'stop';
+    const ready = votes.reduce((sum, [ranks]) => sum + ranks, 0);
     if (ready === this.ranks) return 'go';
     return ready === 0 ? 'epochEnd' : 'disagreement';
   }

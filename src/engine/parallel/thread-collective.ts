@@ -1,12 +1,14 @@
-// The collective of threads that share memory.
-import type { Placement } from '../backends/backend.js';
+// The collective of threads that share memory, and through their peers of several processes.
+import type { Placement, Processes } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import { Barrier } from './barrier.js';
 import { type ExchangeMemory, SharedMemoryExchange } from './gradient-exchange.js';
+import { Peers } from './mpi/peers.js';
 import { StepCoordinator } from './step-coordinator.js';
 
 export interface CollectiveMemory {
   workers: number;
+  processes?: Processes;
   barrier: SharedArrayBuffer;
   coordinator: SharedArrayBuffer;
   exchange: ExchangeMemory;
@@ -14,9 +16,14 @@ export interface CollectiveMemory {
   halt: Int32Array;
 }
 
-export function collectiveMemory({ workers, exchange }: Placement, halt: Int32Array): CollectiveMemory {
+export function ownWorkers({ workers, processes }: Pick<Placement, 'workers' | 'processes'>): number {
+  return workers / (processes?.count ?? 1);
+}
+
+export function collectiveMemory({ workers, processes, exchange }: Placement, halt: Int32Array): CollectiveMemory {
   return {
     workers,
+    processes,
     barrier: new Barrier(workers).memory,
     coordinator: StepCoordinator.allocate(),
     exchange: SharedMemoryExchange.allocate(workers === 1 ? { slots: 0, length: 0 } : exchange),
@@ -24,16 +31,19 @@ export function collectiveMemory({ workers, exchange }: Placement, halt: Int32Ar
   };
 }
 
-export function threadCollective(memory: CollectiveMemory, rank: number): Collective {
-  const { workers } = memory;
-  const barrier = new Barrier(workers, memory.barrier);
-  const coordinator = new StepCoordinator(workers, barrier, memory.halt, memory.coordinator);
-  const exchange = new SharedMemoryExchange(rank, workers, barrier, memory.exchange);
+/** `thread` counts this process's workers. */
+export function threadCollective(memory: CollectiveMemory, thread: number): Collective {
+  const { workers, processes } = memory;
+  const rank = (processes?.index ?? 0) * ownWorkers(memory) + thread;
+  const barrier = new Barrier(ownWorkers(memory), memory.barrier);
+  const peers = processes && new Peers(processes, barrier);
+  const coordinator = new StepCoordinator(workers, barrier, memory.halt, memory.coordinator, peers);
+  const exchange = new SharedMemoryExchange(rank, workers, barrier, memory.exchange, peers);
   return {
     rank,
     workers,
     decide: (hasBatch) => coordinator.decide(hasBatch),
-    claim: (slot) => exchange.claim(slot),
+    claim: peers ? undefined : (slot) => exchange.claim(slot),
     sum: (...parts) => exchange.sum(...parts),
     abort: () => barrier.abort(),
   };

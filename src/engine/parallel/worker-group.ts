@@ -1,20 +1,19 @@
 import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import { explanationOf, MnistTrainError } from '../core/errors.js';
+import { sizeOf } from '../core/shape.js';
+import { type Argument, dealImages, type Group, joinLogits, type Result } from './group.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
-import { type CollectiveMemory, collectiveMemory, threadCollective } from './thread-collective.js';
+import { type CollectiveMemory, collectiveMemory, ownWorkers, threadCollective } from './thread-collective.js';
 import { newThread, type SpareThreads, type Thread } from './threads.js';
 import type { Task } from './worker.js';
-
-type Argument<Method extends keyof Rank> = Parameters<Rank[Method]>[0];
-type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>>;
 
 /** How long a rank may take to free its device before its thread is ended anyway. */
 const DISPOSE_MILLISECONDS = 1000;
 
-/** The workers of one run. Each rank has a thread of its own. */
-export class WorkerGroup {
+/** This process's workers of one run. Each has a thread of its own. */
+export class WorkerGroup implements Group {
   readonly interrupter = new Interrupter();
   readonly #pools: Thread[];
   readonly #memory: CollectiveMemory;
@@ -26,7 +25,7 @@ export class WorkerGroup {
   #closed?: Promise<void>;
 
   static async start(job: InferenceJob, placement: Placement, spares?: SpareThreads): Promise<WorkerGroup> {
-    const group = new WorkerGroup(placement, spares);
+    const group = new WorkerGroup(placement, sizeOf(job.dataset), spares);
     const startRank = (rank: number) =>
       group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
     try {
@@ -41,43 +40,40 @@ export class WorkerGroup {
 
   private constructor(
     readonly placement: Placement,
+    private readonly imageBytes: number,
     private readonly spares?: SpareThreads,
   ) {
     this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
     this.#collective = threadCollective(this.#memory, 0);
-    this.#pools = Array.from({ length: placement.workers }, (_, rank) => {
+    this.#pools = Array.from({ length: ownWorkers(placement) }, (_, rank) => {
       const pool = spares?.take() ?? newThread();
       return pool.on('error', (error: unknown) => this.#fail(rank, error));
     });
   }
 
-  /** False once a worker has failed, after which the replicas may disagree or be gone. */
   get sound(): boolean {
     return this.#failure === undefined;
   }
 
-  /** Runs a task on every rank, and returns their results by rank. */
+  deviceOf(rank: number): number {
+    return rank % this.placement.devices.length;
+  }
+
   all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]> {
     return Promise.all(this.#pools.map((_, rank) => this.#run<Result<Method>>(rank, { method, argument })));
   }
 
-  /** For what all replicas agree on. */
   first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>> {
     return this.#run(0, { method, argument });
   }
 
-  /** [images, classes]. Each image is scored by exactly one rank. */
   async logits(pixels: Uint8Array): Promise<Float32Array> {
-    // Sending a view copies the whole buffer behind it, unless that is shared.
-    const sent = pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels);
-    const shares = await this.all('logits', sent);
-    const logits = new Float32Array(shares.reduce((length, share) => length + share.length, 0));
-    let offset = 0;
-    for (const share of shares) {
-      logits.set(share, offset);
-      offset += share.length;
-    }
-    return logits;
+    const shares = dealImages(pixels, this.imageBytes, this.#pools.length).map((share, rank) => {
+      // Sending a view copies the whole buffer behind it, unless that is shared.
+      const argument = share.buffer instanceof SharedArrayBuffer ? share : new Uint8Array(share);
+      return this.#run<Float32Array>(rank, { method: 'logits', argument });
+    });
+    return joinLogits(await Promise.all(shares));
   }
 
   close(): Promise<void> {
@@ -116,7 +112,8 @@ export class WorkerGroup {
     });
   }
 
-  #fail(rank: number, cause: unknown): void {
+  #fail(thread: number, cause: unknown): void {
+    const rank = this.#collective.rank + thread;
     if (!this.#failure) {
       this.#failure = new MnistTrainError(
         'WORKER_FAILED',

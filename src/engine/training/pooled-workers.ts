@@ -2,12 +2,12 @@ import type { Job } from '../backends/backend.js';
 import type { MemoryUse } from '../core/values.js';
 import { sliceSamples } from '../data/dataset.js';
 import { flatWeights, namedTensors } from '../model/trained-model.js';
-import type { WorkerGroup } from '../parallel/worker-group.js';
+import type { Group } from '../parallel/group.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { stateVectors } from '../recipe/optimizers.js';
 import type { Workers } from './workers.js';
 
-export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
+export function pooledWorkers(group: Group, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
   const { devices } = group.placement;
   const { height, width, channels, splits } = dataset;
   const classes = dataset.classes.length;
@@ -47,17 +47,16 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
 
     async memory() {
       const uses = await group.all('memory');
-      return uses.every((use) => use !== undefined) ? fullestDevice(uses, devices.length) : undefined;
+      return uses.every((use) => use !== undefined) ? fullestDevice(uses, group) : undefined;
     },
   };
 }
 
-/** Ranks are dealt to the devices in turn. */
-function fullestDevice(byRank: MemoryUse[], devices: number): MemoryUse {
-  const byDevice = Array.from({ length: devices }, () => ({ reservedBytes: 0, inUseBytes: 0 }));
+function fullestDevice(byRank: MemoryUse[], group: Group): MemoryUse {
+  const byDevice = group.placement.devices.map(() => ({ reservedBytes: 0, inUseBytes: 0 }));
   byRank.forEach(({ reservedBytes, inUseBytes }, rank) => {
-    byDevice[rank % devices].reservedBytes += reservedBytes;
-    byDevice[rank % devices].inUseBytes += inUseBytes;
+    byDevice[group.deviceOf(rank)].reservedBytes += reservedBytes;
+    byDevice[group.deviceOf(rank)].inUseBytes += inUseBytes;
   });
   return byDevice.reduce((fullest, use) => (use.reservedBytes > fullest.reservedBytes ? use : fullest));
 }

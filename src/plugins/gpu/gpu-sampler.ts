@@ -1,4 +1,12 @@
-import { type Context, checkSettings, type Given, type Plugin, type RunInfo, setting } from '../../index.js';
+import {
+  type Context,
+  checkSettings,
+  type Device,
+  type Given,
+  type Plugin,
+  type RunInfo,
+  setting,
+} from '../../index.js';
 import type { GpuWatch } from './gpu-watch.js';
 
 export const ENERGY_METRIC = 'gpu_energy_joules';
@@ -38,14 +46,36 @@ export function gpuSampler(options: Given<typeof SETTINGS> = {}): Plugin {
     if (joules !== undefined) context.log(ENERGY_METRIC, joulesBeforeResume + joules, { split: 'system', goal: 'min' });
   };
 
+  const begin = async (
+    context: Pick<Context, 'log' | 'warn'>,
+    devices: Device[],
+    process: number,
+    indices?: readonly number[],
+  ): Promise<void> => {
+    const { GpuWatch, gpusOf } = await import('./gpu-watch.js');
+    const gpus = gpusOf(devices, process, indices);
+    if (gpus.length === 0) return;
+    watch = new GpuWatch(context, gpus, { nvmlLibrary, nvidiaSmi });
+    // Another process hears of no steps.
+    const { seconds } = 'seconds' in every ? every : SETTINGS.every.default;
+    if ('steps' in every && process === 0) return;
+    timer = setInterval(() => watch?.sample(), Math.min(seconds * 1000, MAX_TIMER_MILLISECONDS)).unref();
+  };
+
   return {
     name: 'gpuSampler',
+    async onOtherProcess({ process, devices }, context) {
+      await begin(context, devices, process);
+      context.signal.addEventListener('abort', () => {
+        clearInterval(timer);
+        void watch?.finish();
+        watch = undefined;
+      });
+    },
     async onRunStart(run, context) {
       if (!run.resumedAt) joulesBeforeResume = 0;
       if (!usesGpu(run)) return context.warn('This run uses no GPU, so there is none to sample.');
-      watch = new (await import('./gpu-watch.js')).GpuWatch(context, { nvmlLibrary, nvidiaSmi });
-      if ('steps' in every) return;
-      timer = setInterval(() => watch?.sample(), Math.min(every.seconds * 1000, MAX_TIMER_MILLISECONDS)).unref();
+      await begin(context, run.devices, 0, run.options.gpus);
     },
     onStep: 'steps' in every ? ({ step }) => (step % every.steps === 0 ? watch?.sample() : undefined) : undefined,
     // As early as it can, so that the energy reaches every logger, wherever it stands among the plugins.

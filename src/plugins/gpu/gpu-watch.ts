@@ -1,4 +1,4 @@
-import { type Context, messageOf, type RunInfo } from '../../index.js';
+import { type Context, type Device, messageOf } from '../../index.js';
 import { waitAtMost } from '../wait-at-most.js';
 import { EnergyMeter } from './energy-meter.js';
 import { openNvidiaSmi } from './nvidia-smi.js';
@@ -9,9 +9,16 @@ import { type GpuProbe, type GpuReading, isBlank } from './probe.js';
 const LAST_SAMPLE_MILLISECONDS = 200;
 const FIRST_SAMPLE_MILLISECONDS = 1000;
 
-/** Samples the GPUs of one run, in the background and one sample at a time. */
+/** As NVML knows it, and its place among the run's GPUs. */
+interface Watched {
+  id: string;
+  position: number;
+}
+
+/** Samples the GPUs of one process of a run, in the background and one sample at a time. */
 export class GpuWatch {
   readonly #gpus: string[];
+  readonly #names: string[];
   readonly #meters: EnergyMeter[];
   readonly #startedAt = performance.now();
   #probe?: GpuProbe;
@@ -21,10 +28,12 @@ export class GpuWatch {
   #closed = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly context: Pick<Context, 'log' | 'warn'>,
+    gpus: Watched[],
     private readonly tools: { nvmlLibrary: string; nvidiaSmi: string },
   ) {
-    this.#gpus = gpuIds(context.run);
+    this.#gpus = gpus.map(({ id }) => id);
+    this.#names = gpus.map(({ position }) => (position === 0 ? 'gpu' : `gpu_${position}`));
     this.#meters = this.#gpus.map(() => new EnergyMeter(this.#startedAt));
     this.#track(this.#open());
   }
@@ -74,7 +83,7 @@ export class GpuWatch {
     this.#sampled = true;
     readings.forEach((reading, index) => {
       this.#meters[index].add(reading, performance.now());
-      this.#log(index === 0 ? 'gpu' : `gpu_${index}`, reading);
+      this.#log(this.#names[index], reading);
     });
   }
 
@@ -103,11 +112,11 @@ export class GpuWatch {
 }
 
 /** NVML ignores CUDA_VISIBLE_DEVICES, so a GPU that has no UUID is looked up through it. */
-function gpuIds({ devices, options }: RunInfo): string[] {
+export function gpusOf(devices: Device[], owner: number, indices?: readonly number[]): Watched[] {
   const visible = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [];
   const gpus = devices.filter(({ kind }) => kind === 'gpu');
-  return gpus.map(({ uuid }, position) => {
-    const index = options.gpus?.[position] ?? position;
-    return uuid ?? (visible[index]?.trim() || String(index));
+  return gpus.flatMap(({ uuid, process: user = 0 }, position) => {
+    const index = indices?.[position] ?? position;
+    return user === owner ? { id: uuid ?? (visible[index]?.trim() || String(index)), position } : [];
   });
 }

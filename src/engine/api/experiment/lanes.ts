@@ -4,9 +4,10 @@ import { driverPath } from '../../backends/nvidia/driver.js';
 import { usableCores } from '../../core/cores.js';
 import type { RunInfo } from '../../events/contract.js';
 import type { EngineOptions } from '../../recipe/options.js';
+import type { Shared } from '../prepare-run.js';
 
-/** The options that put a trial there. */
-export type Lane = Pick<EngineOptions, 'numWorkers' | 'gpus'>;
+/** What puts a trial there. */
+export type Lane = Pick<EngineOptions, 'numWorkers' | 'gpus'> & Pick<Shared, 'start'>;
 
 export function firstLane({ numWorkers = 1, gpus }: Lane): Lane {
   return { numWorkers, ...(gpus && { gpus: gpus.slice(0, 1) }) };

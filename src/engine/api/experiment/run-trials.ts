@@ -8,7 +8,7 @@ import { reportOf } from '../../runs/result.js';
 import { isRunFolder } from '../../runs/run-files.js';
 import type { CommandRecord } from '../../runs/run-folder.js';
 import { readRun } from '../../runs/run-record.js';
-import { loadJob, type Shared } from '../prepare-run.js';
+import { loadJob, type Shared, type WorkerStarter } from '../prepare-run.js';
 import { resumeRun } from '../resume.js';
 import { startRun } from '../train.js';
 import { trialOf } from './compare.js';
@@ -25,6 +25,8 @@ export interface Sweep {
   trials: Settings[];
   dir?: string;
   signal?: AbortSignal;
+  /** For a distributed sweep: what starts a trial's workers in each process. Their plugins and folders stay with this one. */
+  processes?: WorkerStarter[];
   /** A trial's plugins. It must change nothing, since it is also asked in order to check the settings. */
   equip(settings: Settings, out: string | undefined): Promise<{ plugins: readonly Plugin[]; command?: CommandRecord }>;
   onWarning?(message: string): void;
@@ -77,14 +79,16 @@ export class TrialRunner {
     const lanes: Promise<void>[] = [];
     const open = (lane: Lane): void =>
       void lanes.push(this.#work(lane, waiting, widen).catch((error: unknown) => this.#fatal.abort(error)));
-    let isWide = false;
+    const { options, processes } = this.sweep;
+    let isWide = processes !== undefined;
     const widen = (run: RunInfo): void => {
       if (run.data.validatesOnTest) this.#warn(RANKED_ON_TEST);
       if (isWide) return;
       isWide = true;
-      otherLanes(this.sweep.options, run).forEach(open);
+      otherLanes(options, run).forEach(open);
     };
-    open(firstLane(this.sweep.options));
+    if (processes) for (const start of processes) open({ numWorkers: options.numWorkers ?? 1, start });
+    else open(firstLane(options));
     for (const lane of lanes) await lane;
     await this.#shared.threads.close();
     this.#fatal.signal.throwIfAborted();
@@ -96,10 +100,12 @@ export class TrialRunner {
       const index = waiting.shift() as number;
       this.#results[index] = await this.#runTrial(index, lane, onStart);
       this.sweep.onTrialEnd?.(this.#results[index], true);
+      // Only its own process may have been told to stop.
+      if (this.#results[index].status === 'interrupted') return;
     }
   }
 
-  async #runTrial(index: number, lane: Lane, onStart: (run: RunInfo) => void): Promise<Trial> {
+  async #runTrial(index: number, { start, ...lane }: Lane, onStart: (run: RunInfo) => void): Promise<Trial> {
     const settings = this.sweep.trials[index];
     const out = this.#folderOf(index);
     const { plugins: own, command } = await this.sweep.equip(settings, out);
@@ -110,6 +116,7 @@ export class TrialRunner {
     const witness: Plugin = { name: 'sweep', onRunStart: onStart };
     const options = this.#optionsOf(settings);
     const steering = { ...lane, plugins: [witness, ...own], signal: this.#signal };
+    const shared = { ...this.#shared, start };
     const controls = { command, onOutcome, onWarning: this.#warn };
     try {
       const { data, validData, backend } = options;
@@ -118,8 +125,8 @@ export class TrialRunner {
         warnings: _warnings,
         ...report
       } = await (out !== undefined && isRunFolder(out)
-        ? resumeRun(out, { data, validData, backend, ...steering }, controls)
-        : startRun({ ...options, out, ...steering }, controls, this.#shared));
+        ? resumeRun(out, { data, validData, backend, ...steering }, controls, shared)
+        : startRun({ ...options, out, ...steering }, controls, shared));
       return { settings, ...report };
     } catch (error) {
       if (!ended || !(error instanceof MnistTrainError) || !OWN_FAULTS.includes(error.code)) throw error;

@@ -28,17 +28,23 @@ const SWEEP_SETTINGS = {
     (make): make is (settings: Settings) => readonly Plugin[] => typeof make === 'function',
   ),
   signal: LIBRARY_SETTINGS.signal,
+  distributed: LIBRARY_SETTINGS.distributed,
 };
 
 export interface SweepOptions extends EngineOptions, Given<typeof SWEEP_SETTINGS> {}
 
 export async function sweep(given: SweepOptions): Promise<Ranking> {
   checkSettings('sweep', { ...ENGINE_SETTINGS, ...SWEEP_SETTINGS }, given);
-  const { vary, trials: count, plugins, signal, out, ...options } = given;
+  const { vary, trials: count, plugins, signal, distributed, out, ...options } = given;
   const seed = options.seed ?? RECIPE_SETTINGS.seed.default;
   const trials = planTrials(vary as Record<string, Variation>, { count, seed, table: ENGINE_SETTINGS, spell: String });
   const equip = async (settings: Settings) => ({ plugins: plugins?.({ ...settings }) ?? [] });
-  return startSweep({ options, trials, dir: out, signal, equip });
+  const planned = { options, trials, dir: out, signal, equip };
+  if (!distributed) return startSweep(planned);
+  const { distribute } = await import('../distributed/distribute.js');
+  return distribute({ ...options, ...(await equip(trials[0])), signal }, ({ apart: processes }) =>
+    startSweep({ ...planned, processes }),
+  );
 }
 
 /** `flags` are the command's own, for its `resume`. A folder that holds this very sweep is finished. */

@@ -1,5 +1,4 @@
 // Fits a decoded picture to a model. It runs in browsers too, so nothing here may need Node.
-import { refuseOption } from '../../core/errors.js';
 import { imageShape, type Shape, sizeOf } from '../../core/shape.js';
 import type { Shades } from '../dataset.js';
 import type { Images } from '../pixel-collector.js';
@@ -40,7 +39,7 @@ const FAINTEST_TINT = 48;
 /** Undefined if the picture is to be resized whole, and else how it is to be framed once it has its working size. */
 export function framingFor({ framing }: Look, { crop = true, several }: FitOptions): Framing | undefined {
   if (several && !(crop && framing?.subject === 'strokes')) {
-    refuseOption(
+    throw new Error(
       '`several` needs `crop`, and a model that was trained on centred strokes, as of MNIST. Give each mark as a picture of its own.',
     );
   }

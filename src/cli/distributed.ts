@@ -1,0 +1,31 @@
+// The command under mpirun or srun. Process 0 does all that a lone one would, and the others say nothing.
+import { distribute, type Starters } from '../engine/api/distributed/distribute.js';
+import type { Own } from '../engine/api/distributed/host.js';
+import { World } from '../engine/api/distributed/world.js';
+import { MnistTrainError } from '../engine/core/errors.js';
+import type { Invocation } from './command.js';
+import { device } from './features/device.js';
+import { watchSignals } from './signals.js';
+import { pick } from './supervise.js';
+
+/** Returns the exit code. */
+export async function runDistributed(
+  { values, terminal }: Invocation,
+  own: Own,
+  lead: (starters: Starters) => Promise<number>,
+): Promise<number> {
+  // Open MPI gives every process a terminal, also where the output goes to a file.
+  terminal.isPlain = true;
+  // Without a listener, Node would open its inspector.
+  process.on('SIGUSR1', () => undefined);
+  const world = World.get();
+  if (world.index === 0) return distribute(own, lead);
+
+  const signals = watchSignals();
+  const { plugins } = await device.attach(pick(values, device.settings), { options: { out: '' }, terminal });
+  await distribute({ ...own, plugins, signal: signals.signal }, lead).catch((error: unknown) => {
+    // Any other error is that of process 0, which reports it.
+    if (world.isBroken || !(error instanceof MnistTrainError)) throw error;
+  });
+  return signals.exitCode();
+}

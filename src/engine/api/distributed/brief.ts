@@ -1,0 +1,54 @@
+// What process 0 tells the others of a job, and how they find that theirs differs.
+import { isDeepStrictEqual } from 'node:util';
+import type { Job } from '../../backends/backend.js';
+import { MnistTrainError } from '../../core/errors.js';
+import type { Dataset } from '../../data/dataset.js';
+import type { ResolvedOptions } from '../../recipe/options.js';
+
+/** They may differ between machines. What a path holds is compared instead. */
+const OWN_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];
+
+/** All but the samples, which each process reads for itself. */
+export interface Brief extends Pick<Job, 'model' | 'recipe'> {
+  /** Without what was given in memory, which is null. */
+  options: Record<string, unknown>;
+  data: Pick<Dataset, 'hash' | 'normalization'>;
+}
+
+export function briefOf(given: ResolvedOptions, { model, recipe, dataset: { hash, normalization } }: Job): Brief {
+  const options = Object.entries(given).map(([key, value]) => [
+    key,
+    Object(value) === value && !Array.isArray(value) ? null : value,
+  ]);
+  return { options: Object.fromEntries(options), model, recipe, data: { hash, normalization } };
+}
+
+export function checkSameOptions(own: ResolvedOptions, { options: first }: Brief): void {
+  const options: Record<string, unknown> = { ...own };
+  const key = Object.keys({ ...options, ...first }).find(
+    (key) => !OWN_OPTIONS.includes(key) && !isDeepStrictEqual(options[key], first[key]),
+  );
+  if (key === undefined) return;
+  const [here, there] = [options[key], first[key]].map((value) => JSON.stringify(value) ?? 'not given');
+  throw new MnistTrainError(
+    'INVALID_OPTION',
+    `\`${key}\` is ${here} there, and ${there} in process 0. Give all the same options.`,
+  );
+}
+
+export function checkSameJob({ model, dataset }: Job, brief: Brief): void {
+  if (dataset.hash !== brief.data.hash) {
+    throw new MnistTrainError(
+      'INVALID_DATA',
+      `Its data, ${dataset.name}, has other samples than that of process 0. Copy the same data to every machine.`,
+    );
+  }
+  const part = (['topology', 'weights'] as const).find((part) => !isDeepStrictEqual(model[part], brief.model[part]));
+  if (part) {
+    const what = part === 'topology' ? 'layers' : 'starting weights';
+    throw new MnistTrainError(
+      'INVALID_MODEL',
+      `Its model, ${model.name}, has other ${what} than that of process 0. Copy the same model to every machine.`,
+    );
+  }
+}

@@ -1,0 +1,128 @@
+// Process 0 leads, and asks the others' hosts for what it needs. They follow until it says how the call ended.
+import { type ErrorCode, MnistTrainError, messageOf } from '../../core/errors.js';
+import { Host, type News, type Own } from './host.js';
+import { World } from './world.js';
+
+type Method = 'greet' | 'load' | 'start' | 'watch' | 'run' | 'logits' | 'close';
+type ArgumentOf<Name extends Method> = Parameters<Host[Name]>[0];
+type ResultOf<Name extends Method> = Awaited<ReturnType<Host[Name]>>;
+
+type Settled = { value?: unknown; error?: { code: ErrorCode; message: string } };
+type Order = { method: Method; argument: unknown; isTogether: boolean } | { ending: Settled };
+type Answer = Settled & { news: News };
+
+export interface Asking {
+  /** The workers of all who are asked may meet in it, and so all must end if one fails. */
+  isTogether?: boolean;
+  onNews?(news: News): void;
+}
+
+export class Cluster {
+  /** By process. */
+  greetings: ResultOf<'greet'>[] = [];
+  readonly host: Host;
+
+  constructor(readonly world: World) {
+    this.host = new Host({}, world.mpi.path);
+  }
+
+  get processes(): number[] {
+    return [...Array(this.world.count).keys()];
+  }
+
+  /** A process takes one order at a time. MPI is left to this one's workers for as long as they run. */
+  async ask<Name extends Method>(
+    processes: number[],
+    method: Name,
+    argumentFor: (place: number) => ArgumentOf<Name>,
+    { isTogether = false, onNews }: Asking = {},
+  ): Promise<ResultOf<Name>[]> {
+    const { mailbox } = this.world;
+    await Promise.all(
+      processes.map(
+        (peer, place) => peer > 0 && mailbox.send(peer, { method, argument: argumentFor(place), isTogether }),
+      ),
+    );
+    const own = processes[0] === 0 ? await settle(() => this.host[method](argumentFor(0) as never)) : undefined;
+    if (own?.error && isTogether) {
+      this.world.break();
+      throw errorOf(own.error);
+    }
+    const answers = await Promise.all(
+      processes.map((peer) => (peer > 0 ? mailbox.receive<Answer>(peer) : (own as Settled))),
+    );
+    for (const answer of answers) if ('news' in answer) onNews?.(answer.news as News);
+    const failed = answers.findIndex(({ error }) => error);
+    const { error } = answers[failed] ?? {};
+    if (!error) return answers.map(({ value }) => value as ResultOf<Name>);
+    const peer = processes[failed];
+    throw errorOf(error, peer > 0 ? `Process ${peer}, on ${this.greetings[peer]?.machine}: ` : '');
+  }
+}
+
+export async function inCluster<Result>(own: Own, lead: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+  const world = World.enter();
+  try {
+    return await (world.index === 0 ? leading(world, lead) : following<Result>(world, own));
+  } finally {
+    world.leave();
+  }
+}
+
+async function leading<Result>(world: World, lead: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+  const cluster = new Cluster(world);
+  const outcome = (async () => {
+    cluster.greetings = await cluster.ask(cluster.processes, 'greet', () => undefined);
+    checkVersions(cluster.greetings);
+    return lead(cluster);
+  })();
+  const ending = await settle(() => outcome);
+  await cluster.host.threads.close();
+  if (!world.isBroken)
+    await Promise.all(cluster.processes.slice(1).map((peer) => world.mailbox.send(peer, { ending })));
+  return outcome;
+}
+
+async function following<Result>(world: World, own: Own): Promise<Result> {
+  const host = new Host(own, world.mpi.path);
+  for (;;) {
+    const order = await world.mailbox.receive<Order>(0);
+    if ('ending' in order) {
+      await host.threads.close();
+      if (order.ending.error) throw errorOf(order.ending.error);
+      return order.ending.value as Result;
+    }
+    const answer = await settle(() => host[order.method](order.argument as never));
+    if (answer.error && order.isTogether) {
+      world.break();
+      throw errorOf(answer.error, `Process ${world.index}: `);
+    }
+    await world.mailbox.send(0, { ...answer, news: host.news() });
+  }
+}
+
+function checkVersions(greetings: Cluster['greetings']): void {
+  const [{ version: first }] = greetings;
+  const peer = greetings.findIndex(({ version }) => version !== first);
+  if (peer < 0) return;
+  const { version, machine } = greetings[peer];
+  throw new MnistTrainError(
+    'INVALID_OPTION',
+    `Process ${peer}, on ${machine}, has mnist-train ${version}, and process 0 has ${first}. Install one version everywhere.`,
+  );
+}
+
+/** An error loses its code on the way, so it goes as plain data. */
+async function settle(work: () => unknown): Promise<Settled> {
+  try {
+    return { value: await work() };
+  } catch (error) {
+    return {
+      error: { code: error instanceof MnistTrainError ? error.code : 'WORKER_FAILED', message: messageOf(error) },
+    };
+  }
+}
+
+function errorOf({ code, message }: NonNullable<Settled['error']>, opening = ''): MnistTrainError {
+  return new MnistTrainError(code, opening + message);
+}

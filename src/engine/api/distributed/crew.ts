@@ -1,0 +1,159 @@
+// The workers of one run, in some of a cluster's processes: in all of them, or for a sweep's trial in one.
+import type { Job, PlacementRequest } from '../../backends/backend.js';
+import { type Choice, chooseBackend } from '../../backends/choose-backend.js';
+import { chunkCount } from '../../backends/cpu/chunks.js';
+import { MnistTrainError } from '../../core/errors.js';
+import { sizeOf } from '../../core/shape.js';
+import type { Device } from '../../core/values.js';
+import type { Context, Plugin } from '../../events/contract.js';
+import { type Argument, dealImages, type Group, joinLogits, type Result } from '../../parallel/group.js';
+import { Interrupter } from '../../parallel/interrupter.js';
+import type { Rank } from '../../parallel/rank.js';
+import type { BackendName, ResolvedOptions } from '../../recipe/options.js';
+import type { WorkerStarter } from '../prepare-run.js';
+import { briefOf } from './brief.js';
+import type { Asking, Cluster } from './cluster.js';
+import type { News } from './host.js';
+
+export function crewStarter(cluster: Cluster, members: number[]): WorkerStarter {
+  return async (options: ResolvedOptions, job: Job, request: PlacementRequest): Promise<Choice<Crew>> => {
+    if (members[0] === 0) cluster.host.job = job;
+    const brief = briefOf(options, job);
+    await cluster.ask(
+      members.filter((peer) => peer > 0),
+      'load',
+      () => brief,
+    );
+    return chooseBackend(options.backend, async (backend, gpuOnly) => {
+      const count = members.length;
+      const numWorkers = count * (request.numWorkers ?? defaultWorkers(cluster, backend, request.batchSize));
+      try {
+        const placements = await cluster.ask(members, 'start', (index) => ({
+          backend,
+          request: { ...request, numWorkers, gpuOnly },
+          neighbour: neighboursOf(cluster, members[index]).indexOf(members[index]),
+          processes: count > 1 ? { index, count } : undefined,
+        }));
+        const crew = new Crew(cluster, members, placements, sizeOf(job.dataset));
+        const others = members.filter((peer) => peer > 0);
+        await cluster.ask(others, 'watch', (place) => ({ process: others[place], devices: crew.placement.devices }));
+        return crew;
+      } catch (error) {
+        await cluster.ask(members, 'close', () => undefined);
+        throw error;
+      }
+    });
+  };
+}
+
+function neighboursOf({ processes, greetings }: Cluster, peer: number): number[] {
+  return processes.filter((other) => greetings[other].machine === greetings[peer].machine);
+}
+
+/** For each process. A launcher may or may not have bound it to its share of the cores. */
+function defaultWorkers(cluster: Cluster, backend: BackendName, batchSize: number): number {
+  if (backend === 'cuda' || backend === 'tensorflow') return 1;
+  const cores = cluster.greetings.map(({ cores, usableCores }, peer) =>
+    Math.min(usableCores, cores / neighboursOf(cluster, peer).length),
+  );
+  return Math.max(1, Math.floor(Math.min(...cores, chunkCount(batchSize, [], 1) / cluster.processes.length)));
+}
+
+class Crew implements Group {
+  readonly interrupter: Interrupter;
+  readonly placement: Group['placement'];
+  readonly processes: number;
+  /** It passes on what the other processes log. */
+  readonly relay: Plugin;
+  readonly #deviceByMember: number[];
+  #context?: Context;
+  #lastTask: Promise<unknown> = Promise.resolve();
+  #failure?: unknown;
+  #closed?: Promise<void>;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly members: number[],
+    placements: Group['placement'][],
+    private readonly imageBytes: number,
+  ) {
+    this.interrupter = (members[0] === 0 && cluster.host.workers?.interrupter) || new Interrupter();
+    this.processes = members.length;
+    const devices = new Map<string, Device>();
+    this.#deviceByMember = placements.map(({ devices: [device] }, place) => {
+      const process = members[place];
+      const key = `${cluster.greetings[process].machine} ${device.uuid ?? device.name}`;
+      if (!devices.has(key)) devices.set(key, process > 0 ? { ...device, process } : device);
+      return [...devices.keys()].indexOf(key);
+    });
+    const warnings = placements.flatMap((placement) => placement.warnings ?? []);
+    this.placement = { devices: [...devices.values()], workers: placements[0].workers, warnings };
+    this.relay = {
+      name: 'otherProcesses',
+      onRunStart: (_run, context) => {
+        this.#context = context;
+      },
+    };
+  }
+
+  get sound(): boolean {
+    return this.#failure === undefined;
+  }
+
+  deviceOf(rank: number): number {
+    return this.#deviceByMember[Math.floor((rank * this.processes) / this.placement.workers)];
+  }
+
+  async all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]> {
+    const task = { on: 'all', method, argument } as const;
+    const results = await this.#inTurn((asking) =>
+      this.cluster.ask(this.members, 'run', () => task, { ...asking, isTogether: this.processes > 1 }),
+    );
+    return results.flat() as Result<Method>[];
+  }
+
+  async first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>> {
+    const task = { on: 'first', method, argument } as const;
+    const [result] = await this.#inTurn((asking) =>
+      this.cluster.ask(this.members.slice(0, 1), 'run', () => task, asking),
+    );
+    return result as Result<Method>;
+  }
+
+  async logits(pixels: Uint8Array): Promise<Float32Array> {
+    // The caller may change its own bytes while this waits for its turn.
+    const shares = dealImages(
+      pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels),
+      this.imageBytes,
+      this.processes,
+    );
+    return joinLogits(
+      await this.#inTurn((asking) => this.cluster.ask(this.members, 'logits', (place) => shares[place], asking)),
+    );
+  }
+
+  close(): Promise<void> {
+    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
+    this.#closed ??= this.#lastTask.then(async () => {
+      await this.cluster.ask(this.cluster.world.isBroken ? [0] : this.members, 'close', () => undefined);
+    });
+    return this.#closed;
+  }
+
+  #inTurn<Value>(task: (asking: Asking) => Promise<Value>): Promise<Value> {
+    const result = this.#lastTask.then(() =>
+      this.#failure ? Promise.reject(this.#failure) : task({ onNews: this.#hear }),
+    );
+    this.#lastTask = result.catch((error: MnistTrainError) => {
+      if (this.sound) this.interrupter.fail(error);
+      this.#failure ??= error;
+    });
+    return result;
+  }
+
+  readonly #hear = ({ interrupted, metrics, warnings }: News): void => {
+    if (interrupted) this.interrupter.interrupt();
+    for (const metric of metrics) this.#context?.log(...metric);
+    for (const warning of warnings) this.#context?.warn(warning);
+  };
+}

@@ -1,0 +1,138 @@
+// What each process does for process 0, which has a host of its own too.
+import { cpus, hostname } from 'node:os';
+import type { Job, PlacementRequest, Processes } from '../../backends/backend.js';
+import { listGpus, openDriver } from '../../backends/nvidia/devices.js';
+import { driverPath } from '../../backends/nvidia/driver.js';
+import { usableCores } from '../../core/cores.js';
+import { ifPossible, messageOf } from '../../core/errors.js';
+import { packageVersion } from '../../core/package.js';
+import type { Device } from '../../core/values.js';
+import { loadDataset } from '../../data/load-dataset.js';
+import { Readings } from '../../data/readings.js';
+import type { Context, Plugin } from '../../events/contract.js';
+import type { Group } from '../../parallel/group.js';
+import type { Rank } from '../../parallel/rank.js';
+import { startOn } from '../../parallel/start-workers.js';
+import { SpareThreads } from '../../parallel/threads.js';
+import type { BackendName, EngineOptions, ResolvedOptions } from '../../recipe/options.js';
+import { loadJob } from '../prepare-run.js';
+import { type Brief, checkSameJob, checkSameOptions } from './brief.js';
+
+/** What this process was itself given. */
+export interface Own extends Pick<EngineOptions, 'data' | 'validData'> {
+  /** Of a new run, to be compared. A resumed one and a sweep's trial have only those of process 0. */
+  options?: ResolvedOptions;
+  plugins?: readonly Plugin[];
+  signal?: AbortSignal;
+}
+
+/** It goes to process 0 with each answer. */
+export interface News {
+  interrupted: boolean;
+  metrics: Parameters<Context['log']>[];
+  warnings: string[];
+}
+
+export interface Start {
+  backend: BackendName;
+  request: PlacementRequest;
+  /** Among the processes of its machine. */
+  neighbour: number;
+  processes?: Omit<Processes, 'library'>;
+}
+
+export class Host {
+  /** Process 0 sets its own. */
+  job?: Job;
+  workers?: Group;
+  readonly threads = new SpareThreads();
+  readonly #readings = new Readings();
+  readonly #news: Omit<News, 'interrupted'> = { metrics: [], warnings: [] };
+  #ownJob?: Promise<Job>;
+  #ending?: AbortController;
+
+  constructor(
+    private readonly own: Own,
+    private readonly library: string,
+  ) {}
+
+  /** It begins to load its own job, as process 0 is about to. */
+  greet() {
+    this.#ownJob = this.own.options && loadJob(this.own.options);
+    this.#ownJob?.catch(() => undefined);
+    return { version: packageVersion(), machine: hostname(), cores: cpus().length, usableCores: usableCores() };
+  }
+
+  async load(brief: Brief): Promise<void> {
+    if (this.own.options) checkSameOptions(this.own.options, brief);
+    this.job = await (this.#ownJob ?? this.#jobOf(brief));
+    checkSameJob(this.job, brief);
+  }
+
+  async start({ backend, request, neighbour, processes }: Start): Promise<Group['placement']> {
+    const all =
+      this.own.options?.gpus ??
+      request.gpus ??
+      (backend === 'cuda' || backend === 'tensorflow' ? visibleGpus(backend) : undefined);
+    const gpus = all && [all[neighbour % all.length]];
+    const among = processes && { ...processes, library: this.library };
+    this.workers = await startOn(backend, this.job as Job, { ...request, gpus }, this.threads, among);
+    const { devices, workers, warnings } = this.workers.placement;
+    return { devices, workers, warnings };
+  }
+
+  async watch(event: { process: number; devices: Device[] }): Promise<void> {
+    this.#ending = new AbortController();
+    const { metrics, warnings } = this.#news;
+    const context = {
+      signal: this.#ending.signal,
+      log: (...metric: Parameters<Context['log']>) => void metrics.push(metric),
+      warn: (message: string) => void warnings.push(`Process ${event.process}: ${message}`),
+    };
+    for (const plugin of this.own.plugins ?? []) {
+      try {
+        await plugin.onOtherProcess?.(structuredClone(event), context);
+      } catch (error) {
+        context.warn(`Plugin "${plugin.name}" failed in onOtherProcess: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  run({ on, method, argument }: { on: 'all' | 'first'; method: keyof Rank; argument: unknown }): Promise<unknown> {
+    return (this.workers as Group)[on](method, argument as never);
+  }
+
+  logits(pixels: Uint8Array): Promise<Float32Array> {
+    return (this.workers as Group).logits(pixels);
+  }
+
+  async close(): Promise<void> {
+    this.#ending?.abort();
+    await this.workers?.close();
+    this.workers = undefined;
+  }
+
+  news(): News {
+    const { metrics, warnings } = this.#news;
+    return { interrupted: this.own.signal?.aborted === true, metrics: metrics.splice(0), warnings: warnings.splice(0) };
+  }
+
+  async #jobOf({ options: given, model, recipe, data }: Brief): Promise<Job> {
+    const inMemory = (['data', 'validData'] as const)
+      .filter((key) => given[key] === null)
+      .map((key) => [key, this.own[key]]);
+    const dataset = await loadDataset(
+      { ...given, ...Object.fromEntries(inMemory) },
+      model.input.channels,
+      this.#readings,
+    );
+    return { model, recipe, dataset: { ...dataset, normalization: data.normalization } };
+  }
+}
+
+/** tensorflow's binding must choose its GPU before the driver starts, so there only the launcher's list is known. */
+function visibleGpus(backend: 'cuda' | 'tensorflow'): number[] | undefined {
+  if (backend === 'cuda') return ifPossible(() => listGpus(openDriver(driverPath())).map(({ index }) => index));
+  const listed = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [];
+  return listed.length > 1 ? [...listed.keys()] : undefined;
+}

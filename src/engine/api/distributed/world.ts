@@ -1,0 +1,58 @@
+// This process among those that a launcher started. MPI can start only once, so it lasts until the process exits.
+import { unavailable } from '../../backends/backend.js';
+import { refuseOption } from '../../core/errors.js';
+import { checkWorld, findMpi } from '../../parallel/mpi/find.js';
+import type { Mpi } from '../../parallel/mpi/library.js';
+import { Mailbox } from '../../parallel/mpi/mailbox.js';
+
+/** For the failure to be recorded and printed. */
+const ABORT_MILLISECONDS = 5000;
+
+let known: World | undefined;
+
+export class World {
+  readonly index: number;
+  readonly count: number;
+  readonly mailbox: Mailbox;
+  /** While a call is under way, or after one broke, others may be waiting for this process. */
+  #state: 'idle' | 'busy' | 'broken' = 'idle';
+
+  static get(): World {
+    known ??= new World(findMpi());
+    checkWorld(known.mpi, known.count);
+    return known;
+  }
+
+  /** Call `leave` when done. */
+  static enter(): World {
+    const world = World.get();
+    if (world.#state !== 'idle')
+      refuseOption('Another `distributed` call is under way, or has failed. Await each before the next.');
+    world.#state = 'busy';
+    return world;
+  }
+
+  private constructor(readonly mpi: Mpi) {
+    const { index, count, takesThreads } = mpi.start();
+    this.index = index;
+    this.count = count;
+    this.mailbox = new Mailbox(mpi);
+    process.on('exit', (exitCode) => (this.#state === 'idle' ? mpi.finish() : mpi.abort(exitCode || 1)));
+    if (!takesThreads)
+      throw unavailable(`${mpi.version()} was built without support for threads. Use an MPI that has it.`);
+  }
+
+  get isBroken(): boolean {
+    return this.#state === 'broken';
+  }
+
+  leave(): void {
+    if (!this.isBroken) this.#state = 'idle';
+  }
+
+  /** After a failure in the middle of a step, which the others will never finish. All processes are ended. */
+  break(): void {
+    this.#state = 'broken';
+    setTimeout(() => this.mpi.abort(1), ABORT_MILLISECONDS).unref();
+  }
+}
