@@ -21,9 +21,11 @@ export function classArrayReaders(
   const arrays = parts.filter(({ holds, format }) => holds === 'images' || format !== 'csv');
   const isOfAClass = ({ isBare, input }: FoundPart): boolean =>
     isBare === true && roleInName(input) === undefined && !PIECE.test(nameOf(input));
-  if (!arrays.every(isOfAClass)) return undefined;
-  const placed = arrays.map((part) => ({ part, ...placeOf(part.input) }));
-  if (new Set(placed.map(({ name }) => stemOf(name)).filter(Boolean)).size < 2) return undefined;
+  if (arrays.length < 2 || !arrays.every(isOfAClass)) return undefined;
+  const names = withoutCommonStart(arrays.map(({ input }) => nameOf(input)));
+  const placed = arrays.map((part, index) => ({ part, ...placeOf(part.input, names[index]) }));
+  const areClasses = placed.every(({ name }) => stemOf(name) !== '' || name === 'train');
+  if (!areClasses || new Set(placed.map(({ name }) => name)).size < 2) return undefined;
   const classes = withoutCommonStart(placed.map(({ name }) => name));
   note(`Each array is a class, named after it: ${listOf([...new Set(classes)], 3)}`);
 
@@ -57,8 +59,7 @@ function nameOf({ names, member }: Input): string {
 }
 
 /** A class may be called train, so only a folder, an archive or a further word gives a split. */
-function placeOf(input: Input): { name: string; split: Split } {
-  const name = nameOf(input);
+function placeOf(input: Input, name: string): { name: string; split: Split } {
   const words = name.split(/(?=[_-])|(?<=[_-])/);
   for (const [end, rest] of [
     [words[0], words.slice(2)],

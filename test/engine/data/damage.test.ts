@@ -123,13 +123,15 @@ function copyOf(folder: string) {
   return copy;
 }
 
-test.each(['sequential/model.json', 'functional/model.json', 'sequential/group1-shard1of1.bin'])(
-  "Keras's %s",
-  (file) => {
-    const folder = copyOf('keras');
-    return survives(join(folder, file), () => loadModel(join(folder, file.split('/')[0])));
-  },
-);
+test.each([
+  'sequential/model.json',
+  'functional/model.json',
+  'preprocessing/model.json',
+  'sequential/group1-shard1of1.bin',
+])("Keras's %s", (file) => {
+  const folder = copyOf('keras');
+  return survives(join(folder, file), () => loadModel(join(folder, file.split('/')[0])));
+});
 
 test.each(['run.json', 'model/model.json', 'model/weights.bin', 'checkpoints'])("a run's %s", (file) => {
   const dir = copyOf('run-format-1/run');

@@ -232,9 +232,9 @@ describe("the small PNGs' decoder", () => {
     }
   });
 
-  test('leaves a turned picture, and one that lacks some of its pixels, to sharp', async () => {
+  test('leaves a turned picture, and one that lacks a row, to sharp', async () => {
     const turned = await flat([80], 4, 5).withMetadata({ orientation: 3 }).png().toBuffer();
-    const [whole, short] = [24, 22].map((bytes) => rawPng(4, 5, Buffer.alloc(bytes)));
+    const [whole, short] = [24, 18].map((bytes) => rawPng(4, 5, Buffer.alloc(bytes)));
     expect([whole, short, turned].map((file) => decodeSmallPng(file, size) !== undefined)).toEqual([
       true,
       false,

@@ -51,7 +51,7 @@ describe('split names', () => {
   test('two training files are still chosen between by their names', async () => {
     const folder = tables('train1.csv', 'train2.csv');
     await expectRefusal(load(folder), /several datasets/);
-    expectSamples((await loadWhole(folder, { subset: 'train2' })).splits.train, held);
+    expect((await loadWhole(folder, { subset: 'train2' })).hash).toBe((await loadWhole(held)).hash);
   });
 
   test.each([

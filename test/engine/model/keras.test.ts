@@ -8,21 +8,26 @@ import { around, build, load, save } from './support.js';
 
 const FIXTURES = join(ROOT, 'test/fixtures/keras');
 
-async function expectKerasPredictions(name: string, backend: string) {
+async function expectKerasPredictions(name: string, backend: string, scale: object = { normalize: [0, 1] }) {
   const seen = {};
   const witness = {
     name: 'witness',
     onRunStart: async (_, { predict, samples }) =>
       void Object.assign(seen, await predict(samples('valid').pixels.subarray(0, 2 * 784))),
   };
-  await traceOf({ ...TINY, backend, model: join(FIXTURES, name, 'model.json'), normalize: [0, 1], plugins: [witness] });
+  await traceOf({ ...TINY, backend, model: join(FIXTURES, name, 'model.json'), ...scale, plugins: [witness] });
   expectClose(seen.probabilities, readJson(FIXTURES, name, 'predictions.json'), 1e-5);
 }
 
 test('a sequential model from Keras 3 predicts on wasm as in Keras', () =>
   expectKerasPredictions('sequential', 'wasm'));
 
+test('one that prepares its own images, in nested models, predicts on wasm as Keras does from bytes', () =>
+  expectKerasPredictions('preprocessing', 'wasm', {}));
+
 describeWithBinding('tensorflow', () => {
+  test('one that pads and crops predicts as in Keras', () => expectKerasPredictions('cropping', 'tensorflow'));
+
   test('a functional model from Keras 3 predicts as in Keras', () =>
     expectKerasPredictions('functional', 'tensorflow'));
 });

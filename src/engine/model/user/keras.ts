@@ -1,7 +1,7 @@
 // The converter copies Keras's own configuration into model.json, and tfjs reads only part of what Keras now writes.
 import { describeSetting } from '../coverage.js';
 import type { Topology } from '../model.js';
-import { everyLayer, type GraphLayer, type Reference } from '../topology.js';
+import { everyLayer, type GraphLayer, isContainer, layersOf, type Reference } from '../topology.js';
 
 /** What Keras 3 writes in place of a list of references. */
 interface Call {
@@ -27,13 +27,14 @@ export function fromKeras(saved: Topology): Topology {
   // Before Keras 2.2.3, a sequential model's configuration was just its layers.
   if (Array.isArray(topology.config)) topology.config = { layers: topology.config };
   for (const layer of everyLayer(topology)) respell(layer);
+  for (const container of everyLayer(topology).filter(isContainer)) countUsesFromOne(container);
   return topology;
 }
 
 function respell(layer: GraphLayer): void {
   const { config } = layer;
   const first = (config.layers as Topology[] | undefined)?.[0];
-  if (first && layer.class_name === 'Sequential') first.config.batch_input_shape ??= config.build_input_shape;
+  if (first && layer.class_name === 'Sequential') first.config.batch_input_shape ??= config.build_input_shape ?? null;
   if (config.batch_shape) config.batch_input_shape = config.batch_shape;
   delete config.batch_shape;
   // A precision policy. Weights are float32 under all of them.
@@ -56,6 +57,17 @@ function respell(layer: GraphLayer): void {
     if (['L1', 'L2'].includes(part.class_name)) part.config = { l1: 0, l2: 0, ...part.config };
     if (part.config.distribution === 'truncated_normal') part.config.distribution = 'normal';
     part.class_name = RENAMED_CLASSES.get(part.class_name) ?? part.class_name;
+  }
+}
+
+/** tfjs counts a nested model's own definition as its use 0. Keras 3 does not, for a sequential one. */
+function countUsesFromOne(container: Topology): void {
+  const layers = layersOf(container);
+  const ends = (container.config.output_layers ?? []) as Reference[];
+  const references = [...layers.flatMap(({ inbound_nodes = [] }) => inbound_nodes.flat()), ...ends];
+  for (const { config } of layers.filter(isContainer)) {
+    const own = references.filter(([name]) => name === config.name);
+    if (own.some(([, use]) => use === 0)) for (const reference of own) reference[1]++;
   }
 }
 

@@ -8,7 +8,9 @@ import { removeLayers } from './remove-layers.js';
 /** These change nothing outside training. A RandomCrop does: it takes the middle. */
 const AUGMENTATION =
   /^(Random(Flip|Translation|Rotation|Zoom|Height|Width|Contrast|Brightness|Shear|Hue|Saturation|Sharpness|Grayscale|Invert|Erasing|Posterization|Perspective|GaussianBlur|ElasticTransform|ColorJitter|ColorDegeneration)|RandAugment|AugMix|MixUp|CutMix)$/;
-const RESIZING = /^(Resizing|CenterCrop|RandomCrop)$/;
+/** tfjs lacks the one, and takes the other's pixels from slightly other places than Keras does. */
+const CROP = /^(RandomCrop|CenterCrop)$/;
+const BEFORE_A_CROP = /^(Rescaling|ZeroPadding2D|Resizing|RandomCrop|CenterCrop)$/;
 /** As Keras has it, under a deviation. */
 const EPSILON = 1e-7;
 
@@ -40,19 +42,28 @@ function asRescaling(layer: Topology, takeWeight: TakeWeight): void {
   const scale = variance.map((value) => 1 / Math.max(Math.sqrt(value), EPSILON));
   const offset = mean.map((value, i) => -value * scale[i % scale.length]);
   layer.class_name = 'Rescaling';
-  layer.config = { name, batch_input_shape, scale, offset };
+  layer.config = { name, batch_input_shape: batch_input_shape ?? null, scale, offset };
 }
 
-/** Removes a first resizing or crop to the size that the images have anyway, and respells any other for tfjs. */
+/** Removes a resizing or crop to the size that the images have anyway, and respells any other for tfjs. */
 function settleSizes(topology: Topology): void {
-  const [height, width] = declaredInput(topology) ?? [];
-  const leading = leadingLayers(topology, ({ class_name, config }) =>
-    RESIZING.test(class_name) ? config.height === height && config.width === width : class_name === 'Rescaling',
-  );
-  removeLayers(topology, (layer) => RESIZING.test(layer.class_name) && leading.includes(layer));
-  for (const layer of everyLayer(topology).filter(({ class_name }) => RESIZING.test(class_name))) {
-    if (layer.class_name === 'RandomCrop') layer.class_name = 'CenterCrop';
-    if (!layer.config.pad_to_aspect_ratio) delete layer.config.fill_mode;
+  let size = (declaredInput(topology) ?? []).slice(0, 2).map(Number);
+  const idle: Topology[] = [];
+  for (const layer of leadingLayers(topology, ({ class_name }) => BEFORE_A_CROP.test(class_name))) {
+    const { name, height, width, padding, batch_input_shape = null } = layer.config;
+    if (padding) size = (padding as number[][]).map(([before, after], axis) => before + size[axis] + after);
+    if (height === undefined) continue;
+    const excess = [height, width].map((side, axis) => size[axis] - Number(side));
+    size = [height, width].map(Number);
+    if (excess.every((pixels) => pixels === 0)) idle.push(layer);
+    else if (CROP.test(layer.class_name) && excess.every((pixels) => pixels >= 0)) {
+      const cropping = excess.map((pixels) => [Math.floor(pixels / 2), Math.ceil(pixels / 2)]);
+      Object.assign(layer, { class_name: 'Cropping2D', config: { name, batch_input_shape, cropping } });
+    }
+  }
+  removeLayers(topology, (layer) => idle.includes(layer));
+  for (const { class_name, config } of everyLayer(topology)) {
+    if (class_name === 'Resizing' && !config.pad_to_aspect_ratio) delete config.fill_mode;
   }
 }
 

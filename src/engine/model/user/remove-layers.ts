@@ -33,8 +33,8 @@ function removeFromGraph(container: Topology, layer: GraphLayer): void {
   const bypassed = (reference: Reference): Reference => {
     const [name, use, , ...rest] = reference;
     if (name !== layer.config.name) return reference;
-    // Most writers count a nested model's own definition as its use 0.
-    const [[source, sourceUse, output]] = calls[use - Number(isContainer(layer))] ?? calls[0];
+    // A nested model's use 0 is its own definition.
+    const [[source, sourceUse, output]] = calls[use - Number(isContainer(layer))];
     return [source, sourceUse, output, ...rest];
   };
   const others = layersOf(container).filter((other) => other !== layer);

@@ -102,9 +102,11 @@ async function bufferOf(input: Input): Promise<AsyncBuffer> {
   const whole = path === undefined ? await firstBytes(input.chunks(), byteLength + 1) : undefined;
   return {
     byteLength,
-    slice(start, end = byteLength) {
-      if (!(start >= 0 && start <= end && end <= byteLength)) throw new Error('it points past its end');
-      return new Uint8Array(whole?.subarray(start, end) ?? readAt(path as string, start, end - start)).buffer;
+    // hyparquet leaves a failure here unhandled, so a range past the end comes back short, and fails to parse.
+    slice(from, to = byteLength) {
+      const [start, end] = [from, Math.max(from, to)].map((at) => Math.max(0, Math.min(at || 0, byteLength)));
+      return new Uint8Array(whole?.subarray(start, end) ?? readAt(path as string, start, Math.max(0, end - start)))
+        .buffer;
     },
   };
 }
