@@ -40,7 +40,11 @@ export function unfold(topology: Topology): { uses: Use[]; output: number } {
 
 /** tfjs waits for ever for an input that never comes. */
 export function checkConnected(topology: Topology): void {
-  for (const container of everyLayer(topology).filter(isContainer)) callsInOrder(container);
+  for (const container of everyLayer(topology).filter(isContainer)) {
+    const misnamed = layersOf(container).find(({ name, config }) => name !== undefined && name !== config.name);
+    if (misnamed) throw new Error(`layer ${misnamed.config.name} is listed under another name, ${misnamed.name}`);
+    callsInOrder(container);
+  }
 }
 
 function callsInOrder(container: Topology): Call[] {

@@ -1,3 +1,4 @@
+import { MnistTrainError, messageOf } from '../core/errors.js';
 import { imageShape } from '../core/shape.js';
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
@@ -36,9 +37,23 @@ export async function loadModel(source: ModelSource, task: Task, seed: number): 
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
   const { name, topology, layerModule } = trained;
   const input = imageShape(trained);
-  const plan = readPlan(topology, input);
+  const plan = soundPlan(trained);
   const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
   const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
   const weights = flatWeights(tensors, trained.tensors);
   return { name, topology, input, tensors, weights, learningRate, plan, layerModule };
+}
+
+/** A saved topology has no checksum, so it may have been damaged or edited. */
+export function soundPlan(trained: TrainedModel): Model['plan'] {
+  try {
+    const plan = readPlan(trained.topology, imageShape(trained));
+    if (!('tensors' in plan)) return plan;
+    const misfit = plan.tensors.find(({ name, size }) => trained.tensors[name]?.values.length !== size);
+    if (misfit) throw new Error(`the weights have no ${misfit.name} of shape [${misfit.shape}]`);
+    return plan;
+  } catch (cause) {
+    const message = `The layers of the model ${trained.name} are damaged (${messageOf(cause)}). Restore it from a copy.`;
+    throw new MnistTrainError('INVALID_MODEL', message, { cause });
+  }
 }

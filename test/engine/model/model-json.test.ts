@@ -59,6 +59,11 @@ test.each([
     'layer conv has groups 2, which tfjs does not implement',
   ],
   [
+    'a layer under two names',
+    (file) => Object.assign(file.modelTopology.config.layers[1], { name: 'other' }),
+    'layer conv is listed under another name',
+  ],
+  [
     'a dangling input',
     (file) => Object.assign(file.modelTopology.config.layers[1], { inbound_nodes: [[['nowhere', 0, 0, {}]]] }),
     'layer conv takes an input that no layer gives',

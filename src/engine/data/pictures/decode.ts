@@ -8,6 +8,7 @@ import { sizeText } from '../pixel-collector.js';
 import { isDeep, type Range, rangeOf, readDeep } from './deep.js';
 import { flatten, type RawPicture } from './flatten.js';
 import { isImage } from './is-image.js';
+import { longerSide } from './measures.js';
 import { decodeSmallPng } from './small-png.js';
 
 /** A file's bytes, or pixels in memory. */
@@ -32,6 +33,8 @@ interface Decoded extends Pick<Picture, 'original' | 'deep'> {
 const WORKING_SIDE = 640;
 /** sharp's own limit. */
 const MOST_PIXELS = 0x3fff * 0x3fff;
+/** JPEG's. Memory is set aside by a picture's width, before a row of it is read. */
+const LONGEST_SIDE = 0xffff;
 
 class TooLarge extends Error {}
 
@@ -68,8 +71,8 @@ async function decodeFile(bytes: Uint8Array, size?: ImageSize, range?: Range): P
   if (small) return { raw: small, original: { height: small.height, width: small.width } };
   const metadata = await open(bytes).metadata();
   const { autoOrient: original } = metadata;
-  if (original.height * original.width > MOST_PIXELS) {
-    const limit = `${Math.floor(MOST_PIXELS / 1e6)} million`;
+  if (original.height * original.width > MOST_PIXELS || longerSide(original) > LONGEST_SIDE) {
+    const limit = `${Math.floor(MOST_PIXELS / 1e6)} million, and ${LONGEST_SIDE} a side`;
     throw new TooLarge(
       `It is too large: it has ${sizeText(original)} pixels, and the limit is ${limit}. Scale it down.`,
     );
