@@ -7,6 +7,7 @@ import { allFlags, type Command } from './command.js';
 import { asObject, isSamePlugin } from './features/own-plugins.js';
 import { flagOf } from './flags.js';
 import { flagsOf, optionsOf } from './plugin-flags.js';
+import { namesVariable } from './secrets.js';
 
 type Values = Record<string, unknown>;
 
@@ -17,8 +18,10 @@ export interface DeclaredFlags {
   fold(values: Values): Values;
 }
 
+export const NO_DECLARED_FLAGS: DeclaredFlags = { flags: {}, fold: (values) => values };
+
 /** What is needed of a command line to know its flags. An unknown flag's value is among the `positionals`. */
-export function peekAt(args: string[]): { plugin?: string[]; config?: string; json: boolean; positionals: string[] } {
+export function peekAt(args: string[]): { plugin?: string[]; config?: string; json?: boolean; positionals: string[] } {
   const options = { plugin: { type: 'string', multiple: true }, config: { type: 'string' } } as const;
   const { values, positionals } = parseArgs({ args, options, strict: false });
   const isValue = (value: unknown): value is string => typeof value === 'string' && !value.startsWith('--');
@@ -26,7 +29,7 @@ export function peekAt(args: string[]): { plugin?: string[]; config?: string; js
   return {
     plugin: (values.plugin as unknown[] | undefined)?.filter(isValue),
     config,
-    json: [true, 'true'].includes(values.json as true),
+    json: values['no-json'] ? false : values.json === undefined ? undefined : values.json !== 'false',
     positionals,
   };
 }
@@ -66,7 +69,10 @@ export async function declaredFlags(
 function foldInto(values: Values, source: string, table: SettingTable): Values {
   const given = Object.entries(optionsOf(table, values) as Values)
     .filter(([, value]) => value !== undefined)
-    .map(([option, value]) => [option, table[option].form === 'path' ? resolve(String(value)) : value]);
+    .map(([option, value]) => [
+      option,
+      table[option].form === 'path' && !namesVariable(String(value)) ? resolve(String(value)) : value,
+    ]);
   if (given.length === 0) return values;
   const byPlugin = asObject(values.pluginOptions) ?? {};
   const key = Object.keys(byPlugin).find((other) => isSamePlugin(source, other)) ?? source;
