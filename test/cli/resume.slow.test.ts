@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { resume, train } from 'mnist-train';
 import { expect, test } from 'vitest';
 import { AREA, TEST_SPLIT } from '../engine/inference/support.js';
-import { killAndResume, uninterruptedRun } from '../engine/runs/kills.js';
+import { killAndResume, MOMENTS, uninterruptedRun } from '../engine/runs/kills.js';
 import { checkpointsOf, cutAt, newRunDir, substanceOf } from '../engine/runs/support.js';
 import { runCommand, startCommand, TINY_FLAGS } from '../support/command.js';
 import { loggedLosses, readJson, readJsonLines, temporaryFolder } from '../support/files.js';
@@ -26,7 +26,8 @@ const WAITER = `export default ({ at }) => ({
 
 test('runs killed at three seeded moments resume to the losses, logs and weights of a whole run', async () => {
   const reference = await uninterruptedRun();
-  for (const seed of [1, 2, 3]) await killAndResume(seed, reference);
+  for (const seed of [1, 2]) await killAndResume(seed, reference);
+  await killAndResume(3, reference, MOMENTS.checkpointIsWritten);
 });
 
 test.each([

@@ -8,10 +8,15 @@ export const MAIN = join(ROOT, 'dist/cli/main.js');
 /** Flags for the smallest useful run: 4 steps an epoch. */
 export const TINY_FLAGS = '--backend wasm --num-workers 1 --batch-size 16 --limit-train 64 --limit-valid 32'.split(' ');
 
-/** Starts the built command, by default in a new folder. It is killed when the test ends. */
-export function startCommand(args: string[], { cwd = temporaryFolder(), env = {}, node = [] as string[] } = {}) {
+/** Starts the built command, by default in a new folder. It is killed when the test ends. `shell` runs first. */
+export function startCommand(
+  args: string[],
+  { cwd = temporaryFolder(), env = {}, node = [] as string[], shell = '' } = {},
+) {
   const { npm_command: _, ...inherited } = process.env;
-  const child = spawn(process.execPath, [...node, MAIN, ...args], { cwd, env: { ...inherited, ...env } });
+  const line = [process.execPath, ...node, MAIN, ...args];
+  const [program, ...rest] = shell ? ['/bin/sh', '-c', `${shell}; exec "$@"`, 'sh', ...line] : line;
+  const child = spawn(program, rest, { cwd, env: { ...inherited, ...env } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'] as const) {

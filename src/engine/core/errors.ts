@@ -1,5 +1,3 @@
-import { inspect } from 'node:util';
-
 /** Codes for input that the user can mend before anything trains. The command exits 2 on these. */
 const USAGE_CODES = ['INVALID_OPTION', 'INVALID_DATA', 'INVALID_MODEL', 'INVALID_RUN', 'BACKEND_UNAVAILABLE'] as const;
 
@@ -31,7 +29,7 @@ export function messageOf(error: unknown): string {
   if (typeof message === 'string' && message !== '') return message;
   const text = ifPossible(() => String(error));
   if (text !== undefined && text !== '[object Object]') return text;
-  return ifPossible(() => inspect(error, { breakLength: Infinity })) ?? 'a value that cannot be shown';
+  return ifPossible(() => JSON.stringify(error)) ?? 'a value that cannot be shown';
 }
 
 /** As `messageOf`, with a remedy where Node's own words hide the cause. */

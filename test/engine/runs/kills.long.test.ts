@@ -1,18 +1,35 @@
 import { expect, test } from 'vitest';
-import { killAndResume, uninterruptedRun } from './kills.js';
+import { JOBS, killAndResume, MOMENTS, uninterruptedRun } from './kills.js';
 
-test('runs killed at 20 seeded moments, some inside a write, resume to the losses and weights of a whole run', async () => {
-  const reference = await uninterruptedRun();
+test.each([
+  { count: 200, job: 'cheapest', lanes: 2, moments: Object.values(MOMENTS) },
+  {
+    count: 20,
+    job: 'twoWorkers',
+    lanes: 1,
+    moments: [MOMENTS.checkpointIsWritten, MOMENTS.training, MOMENTS.training],
+  },
+])('$count runs ($job) killed at seeded moments resume or restart to the bits of a whole run', async (plan) => {
+  const { count, job, lanes, moments } = plan;
+  const reference = await uninterruptedRun(JOBS[job]);
   const kills = [];
-  // A run that finishes before its moment comes was not killed, and does not count.
-  for (let seed = 1; kills.length < 20 && seed <= 60; seed++) {
-    const attempt = await killAndResume(seed, reference);
-    if (attempt.killed) kills.push(attempt);
-  }
-  const inWrite = kills.filter((kill) => kill.inWrite).length;
-  console.log(
-    `${inWrite} of ${kills.length} kills fell inside a write. Resumed after ${kills.map((it) => it.resumedAfter)}.`,
-  );
-  expect(kills).toHaveLength(20);
-  expect(inWrite).toBeGreaterThan(0);
+  let seed = 0;
+  const work = async () => {
+    // A run that finishes before its moment comes was not killed, and does not count.
+    while (kills.length < count && ++seed <= 3 * count) {
+      const attempt = await killAndResume(seed, reference, moments[seed % moments.length]);
+      if (attempt.killed) kills.push(attempt);
+    }
+  };
+  await Promise.all(Array.from({ length: lanes }, work));
+  const tally = {
+    beforeRunJson: kills.filter(({ wasRun }) => !wasRun).length,
+    beforeCheckpoint: kills.filter(({ resumedAfter }) => resumedAfter === 0).length,
+    afterCheckpoint: kills.filter(({ resumedAfter }) => resumedAfter > 0).length,
+    inWrite: kills.filter(({ inWrite }) => inWrite).length,
+  };
+  console.log(`${kills.length} kills:`, tally);
+  expect(kills.length).toBeGreaterThanOrEqual(count);
+  expect(Math.min(tally.afterCheckpoint, tally.inWrite)).toBeGreaterThan(0);
+  if (moments.includes(MOMENTS.anyTime)) expect(Math.min(...Object.values(tally))).toBeGreaterThan(0);
 });

@@ -20,12 +20,12 @@ export function withoutCollectorVariables() {
 }
 
 /** A collector on loopback that keeps each request, and answers with `status`, or never. */
-export async function startCollector(status: number | 'never' = 200) {
+export async function startCollector(status: number | 'never' = 200, answer: string | Uint8Array = '') {
   const requests = [];
   const server = createServer(async (request, response) => {
     const body = Buffer.concat(await request.toArray()).toString();
     requests.push({ path: request.url, headers: request.headers, body });
-    if (status !== 'never') response.writeHead(status).end();
+    if (status !== 'never') response.writeHead(status).end(answer);
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const close = () => {

@@ -29,6 +29,22 @@ test('an unbuilt binding names the command that builds it', () => {
   expect(() => addonPath(temporaryFolder())).toThrow('its binding is not built. Run npx mnist-train setup-tensorflow.');
 });
 
+test("the library that Windows needs is put beside the addon, wherever the package's script left it", async () => {
+  const folder = temporaryFolder();
+  const install = `const fs = require('node:fs');
+    for (const dir of ['deps/lib', 'lib/napi-v8', 'lib/napi-v9']) fs.mkdirSync(dir, { recursive: true });
+    for (const file of ['deps/lib/tensorflow.dll', 'lib/napi-v9/tensorflow.dll', 'lib/napi-v8/tfjs_binding.node'])
+      fs.writeFileSync(file, '');`;
+  const loader = `require.extensions['.node'] = (_, addon) =>
+    require('node:fs').accessSync(require('node:path').join(addon, '../tensorflow.dll'));`;
+  writeFileSync(join(folder, 'package.json'), '{ "scripts": { "install": "node install.cjs" } }');
+  writeFileSync(join(folder, 'install.cjs'), install);
+  writeFileSync(join(folder, 'loader.cjs'), loader);
+  const env = { PATH: process.env.PATH, npm_config_update_notifier: 'false', NODE_OPTIONS: '--require ./loader.cjs' };
+  await buildBinding(folder, { env, onOutput() {} });
+  expect(readdirSync(join(folder, 'lib/napi-v8'))).toEqual(['tensorflow.dll', 'tfjs_binding.node']);
+});
+
 test('a prefix without libtensorflow exits 2, saying what is missing', async () => {
   const { code, stderr } = await runCommand(['setup-tensorflow', '--prefix', temporaryFolder()]);
   expect([code, stderr]).toEqual([2, expect.stringMatching(/has no include\/tensorflow\/c\/c_api\.h|not installed/)]);
