@@ -48,6 +48,7 @@ export const COMPARISONS = [
   comparison('Cost of --ema, whole process', ['averaged', 'plain'], percentLonger, '%', 5, undefined, true),
   comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
   comparison('Two workers against two separate runs', ['twoWorkers', 'twoRuns'], timesAsFast, '×', 0.95),
+  comparison('Two MPI processes against two workers', ['deepProcesses', 'deepWorkers'], timesAsFast, '×', 0.9),
   comparison("tensorflow, against tfjs-node's model.fit", ['tensorflow', 'tfjsFit'], timesAsFast, '×', 1, 1.3),
   comparison(
     'Whole quick process, against PyTorch',

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -12,12 +12,20 @@ const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
 export const MAIN = here('../dist/cli/main.js');
 const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
 const KERAS = '../examples/models/keras-convnet.ts';
+const DEEP = '--model deep --epochs 1 --no-augment --limit-train 5120';
 const EPOCH = '--full-dataset --epochs 1';
 const PLAIN_EPOCH = `${EPOCH} --no-augment`;
 // The default length. PyTorch's warm-up is left out of its time, but Node's compiler works during our first epoch.
 const PLAIN_RUN = '--full-dataset --epochs 3 --no-augment';
 
 const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
+// Two processes on this machine, over shared memory.
+const MPIEXEC = resolve(process.env.MNIST_TRAIN_MPICH ?? 'no-mpich', 'bin/mpiexec');
+export const inTwoProcesses = (command) => [
+  ...['env', `PATH=${dirname(MPIEXEC)}${delimiter}${process.env.PATH}`],
+  ...words('UCX_TLS=self,sm FI_PROVIDER=tcp FI_TCP_IFACE=lo mpiexec -launcher fork -iface lo -n 2'),
+  ...[...command, '--distributed'],
+];
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
 const trains = (backend) => ours(`--backend ${backend} --epochs 1 --limit-train 1 --limit-valid 0`);
 
@@ -49,6 +57,7 @@ export const NEEDS = {
   },
   gpu: { check: trains('cuda'), hint: 'it needs an NVIDIA GPU' },
   other: { check: [process.execPath, OTHER, '--version'], hint: 'set MNIST_TRAIN_OTHER_BUILD to a built checkout' },
+  mpi: { check: [MPIEXEC, '--version'], hint: 'source .ci/tools.sh' },
   binding: { check: trains('tensorflow'), hint: 'run mnist-train setup-tensorflow' },
 };
 
@@ -71,11 +80,7 @@ export const CONTENDERS = {
   },
   ...onCpu('lenet', PLAIN_RUN, '--epochs 3'),
   ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '--model keras'),
-  ...onCpu(
-    'deep',
-    '--model deep --epochs 1 --no-augment --limit-train 5120',
-    '--model deep --samples 5120 --valid-samples 2000',
-  ),
+  ...onCpu('deep', DEEP, '--model deep --samples 5120 --valid-samples 2000'),
   ...onCpu(
     'resnet',
     '--model resnet --epochs 1 --no-augment --limit-train 5120',
@@ -93,6 +98,12 @@ export const CONTENDERS = {
       here('side-by-side.js'),
       ...words(`--json --backend native --num-workers 1 ${PLAIN_RUN}`),
     ],
+  },
+  deepWorkers: { title: 'deep: native, two workers', command: ours(`--backend native --num-workers 2 ${DEEP}`) },
+  deepProcesses: {
+    title: 'deep: native, two processes',
+    needs: 'mpi',
+    command: inTwoProcesses(ours(`--backend native --num-workers 1 ${DEEP}`)),
   },
   tensorflow: { title: 'tensorflow', needs: 'binding', command: ours(`--backend tensorflow ${PLAIN_EPOCH}`) },
   tfjsFit: {
