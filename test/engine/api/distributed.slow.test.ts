@@ -2,7 +2,7 @@ import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSy
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { sweep, train } from 'mnist-train';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { MAIN, runCommand } from '../../support/command.js';
 import { loggedLosses, ROOT, readJson, readJsonLines, temporaryFolder } from '../../support/files.js';
 import { describeWithTool } from '../../support/outside-tool.js';
@@ -45,6 +45,10 @@ async function underWay(mpi, count: number, flags = []) {
     .sort()
     .map((line) => Number(line.split(' ')[1]));
   const alive = () => pids.filter((pid) => existsSync(`/proc/${pid}/fd/1`));
+  // Open MPI's processes outlive a launcher that is killed.
+  onTestFinished(() => {
+    for (const pid of alive()) process.kill(pid, 'SIGKILL');
+  });
   return { ...job, pids, alive, dir: join(cwd, 'run') };
 }
 
@@ -222,7 +226,9 @@ describeWithTool('a distributed run', MPICH, () => {
   describeOnEmulatedGpu('on two GPUs', () => {
     test('matches one process within 1e-4, and each process takes and samples its own', async () => {
       emulate({ gpus: [H100, H100] });
-      const smi = '#!/bin/sh\necho "$@" | grep -o "GPU-[0-9a-f-]*" | sed "s/$/, 50, 100.0, 7/"\n';
+      const smi = `#!/bin/sh
+        echo 0, GPU-00010203-0405-0607-0809-0a0b0c0d0e0f, 50, 100.0, 7
+        echo 1, GPU-10111213-1415-1617-1819-1a1b1c1d1e1f, 60, 100.0, 7`;
       const tools = temporaryFolder();
       writeFileSync(join(tools, 'nvidia-smi'), smi, { mode: 0o755 });
       const options = { backend: 'cuda', batchSize: 4, limitTrain: 11, learningRate: 0.002 };
