@@ -71,6 +71,15 @@ test.each([
   },
 );
 
+test('whoever wants more epochs of a run is pointed to --model', async () => {
+  const { cwd } = await runCommand([...TINY_FLAGS, '--out', 'run']);
+  expect((await runCommand(['resume', 'run'], { cwd })).stdout).toContain('mnist-train --model run');
+  expect(await runCommand(['resume', 'run', '--epochs=3'], { cwd })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('mnist-train --model RUN --epochs'),
+  });
+});
+
 test('a run that the memory cap failed resumes under a higher cap', async () => {
   const out = newRunDir();
   const failed = await runCommand([...TINY_FLAGS, '--epochs', '2', '--max-device-memory-mb', '0.01', '--out', out]);

@@ -3,12 +3,14 @@ import { isSweepFolder } from '../../engine/api/experiment/sweep-folder.js';
 import type { Shared } from '../../engine/api/prepare-run.js';
 import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
 import { DISTRIBUTED, type TrainOptions } from '../../engine/api/train.js';
-import { ifPossible } from '../../engine/core/errors.js';
+import { ifPossible, refuseOption } from '../../engine/core/errors.js';
+import { RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/recipe/options.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, type StoredRun } from '../../engine/runs/run-record.js';
-import { type Command, type Invocation, JSON_FLAG } from '../command.js';
+import { allFlags, type Command, type Invocation, JSON_FLAG } from '../command.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
+import { flagOf } from '../flags.js';
 import { counted, percent, shortPath } from '../format.js';
 import { absoluteFlags, flagsToStore, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
@@ -29,6 +31,7 @@ export const command: Command = {
 
   async forLine(args, terminal) {
     const line = peekAt(args);
+    refuseFixedFlags(args);
     const [stored] = line.positionals.flatMap((path) => ifPossible(() => readRun(path)) ?? []);
     if (stored?.record.outcome.status === 'completed') return command;
     const sources = line.plugin ?? (stored && (storedFlags(stored).plugin as string[] | undefined)) ?? [];
@@ -37,6 +40,14 @@ export const command: Command = {
     return { ...command, flags: { ...command.flags, ...flags }, run: (invocation) => resume(invocation, fold) };
   },
 };
+
+const GO_ON = 'To train further, start a new run from its weights: mnist-train --model';
+
+function refuseFixedFlags(args: string[]): void {
+  const fixed = Object.keys({ ...SIZE_SETTINGS, ...RECIPE_SETTINGS }).filter((key) => !(key in allFlags(command)));
+  const flag = fixed.map(flagOf).find((flag) => args.some((arg) => arg.split('=')[0] === flag));
+  if (flag) refuseOption(`A resumed run keeps its ${flag}, since its steps depend on it. ${GO_ON} RUN ${flag} ...`);
+}
 
 async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Promise<number> {
   // Only process 0 need have the folder, so only it learns which of the two it is.
@@ -79,6 +90,7 @@ async function reportCompleted({ dir }: StoredRun, json: boolean, terminal: Term
   terminal.print(
     printable(`The run in ${shortPath(dir)} has already completed its ${counted(steps, 'step')}${score}.`),
   );
+  terminal.print(printable(`${GO_ON} ${shortPath(dir)}`));
   if (json) terminal.printJson(report);
   return 0;
 }

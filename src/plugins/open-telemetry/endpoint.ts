@@ -24,7 +24,7 @@ export function hasSecrets({ username, password, search, hash }: URL): boolean {
 /** Without its user, password and query, and with a mark that it had them. */
 export function withoutSecrets(endpoint: string): string {
   const url = parseEndpoint(endpoint);
-  if (url ? !hasSecrets(url) : !/[@?]/.test(endpoint)) return endpoint;
+  if (!/[@?#]/.test(endpoint)) return endpoint;
   // A password with a raw / or # in it hides where the host begins.
   const place = url && !/@/.test(url.pathname + url.hash) ? url.host + url.pathname : '';
   return `${schemeOf(endpoint) ?? ''}${WITHHELD}${place}`;

@@ -70,7 +70,7 @@ describe('the step coordinator', DEADLINE, () => {
 });
 
 describe('the interrupter', () => {
-  test('keeps a stop apart from an error, and the first of each', () => {
+  test('keeps a stop apart from an error, with the first of each in the lead', () => {
     const interrupter = new Interrupter();
     expect(interrupter).toMatchObject({ status: 'completed', halted: false });
     interrupter.stop('first');
@@ -79,6 +79,6 @@ describe('the interrupter', () => {
     const errors = ['one', 'two'].map((message) => new MnistTrainError('PLUGIN_FAILED', message));
     for (const error of errors) interrupter.fail(error);
     expect(interrupter).toMatchObject({ status: 'failed', stopReason: 'first', aborted: true });
-    expect(interrupter.error).toBe(errors[0]);
+    expect(interrupter.error).toMatchObject({ code: 'PLUGIN_FAILED', message: 'one\nAlso: two' });
   });
 });

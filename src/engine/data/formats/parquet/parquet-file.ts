@@ -8,7 +8,7 @@ import {
   type SchemaTree,
 } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
-import { ifPossible, MnistTrainError, messageOf } from '../../../core/errors.js';
+import { ifPossible, MnistTrainError } from '../../../core/errors.js';
 import { checkUnpackedSize, firstBytes, type Input, readAt } from '../../inputs/input.js';
 import { checkSampleCount } from '../../pixel-collector.js';
 import { FETCH_AGAIN, refuse } from '../../refuse.js';
@@ -116,9 +116,6 @@ async function reading<Result>(where: string, work: () => Promise<Result>): Prom
     return await work();
   } catch (cause) {
     if (cause instanceof MnistTrainError) throw cause;
-    const reason = messageOf(cause)
-      .slice(0, 100)
-      .replace(/\p{Cc}/gu, '');
-    refuse(where, `It is a Parquet file that is cut short or damaged (${reason}). ${FETCH_AGAIN}`, cause);
+    refuse(where, `It is a Parquet file that is cut short or damaged. ${FETCH_AGAIN}`, cause);
   }
 }
