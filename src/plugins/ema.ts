@@ -55,7 +55,11 @@ export function ema(options: Given<typeof EMA_SETTINGS>): Plugin {
   return {
     name: 'ema',
     pauseEvery: { steps: everySteps },
-    onRunStart({ resumedAt }) {
+    onRunStart({ resumedAt, plannedSteps, stepsPerEpoch }, { warn }) {
+      if (plannedSteps <= Math.min(everySteps, stepsPerEpoch))
+        warn(
+          `The run has ${plannedSteps} steps, so the average holds only its last weights. Lower --ema-every (everySteps).`,
+        );
       if (!resumedAt) state = { step: 0, mass: 0 };
     },
     async onSplitStart({ split, step }, { restoreWeights }) {

@@ -23,11 +23,15 @@ describe('evaluate', () => {
     for (const [i, answer] of answers.entries()) expected[TEST_SPLIT.labels[i]][Number(answer.class)]++;
     expect(confusion).toEqual(expected);
     const fives = TEST_SPLIT.labels.subarray(0, 256).filter((label) => label === 5).length;
+    const calledFive = expected.reduce((sum, row) => sum + row[5], 0);
     expect(byClass[5]).toEqual({
       class: '5',
       samples: fives,
       correct: expected[5][5],
       accuracy: expected[5][5] / fives,
+      recall: expected[5][5] / fives,
+      precision: expected[5][5] / calledFive,
+      f1: expect.closeTo((2 * expected[5][5]) / (fives + calledFive), 12),
     });
 
     const text = (await runCommand(['evaluate', run.dir])).stdout;
@@ -114,7 +118,9 @@ test("a user's labels and normalization reach evaluate and Kaggle's file, where 
   await evaluate(join(cwd, 'run'), { data: join(cwd, 'gone.csv'), onWarning: (text) => warnings.push(text) });
   expect(warnings).toEqual([expect.stringContaining('trained on these samples')]);
   const { byClass } = await evaluate(join(cwd, 'run'), { data: join(cwd, 'sevens.csv') });
-  expect(byClass.filter((it) => it.samples > 0)).toEqual([{ class: names[7], samples: 2, correct: 2, accuracy: 1 }]);
+  expect(byClass.filter((it) => it.samples > 0)).toEqual([
+    { class: names[7], samples: 2, correct: 2, accuracy: 1, recall: 1, precision: 1, f1: 1 },
+  ]);
 
   expect((await runCommand(['predict', 'run', 'test.csv', '--output', 'submission.csv'], { cwd })).code).toBe(0);
   expect(readFileSync(join(cwd, 'submission.csv'), 'utf8')).toBe(`ImageId,Label\n1,'=1+1\n2,-1\n3,"a;'@b ""c"""\n`);

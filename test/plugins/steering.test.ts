@@ -19,7 +19,18 @@ describe('reduceOnPlateau', () => {
   });
 });
 
+test('two plugins that set the rate are warned of, once', async () => {
+  const rival = { name: 'rival', onEpochStart: (_, { setLearningRate }) => setLearningRate(0.5) };
+  const { warnings } = await playRun([reduceOnPlateau({ patience: 1 }), rival], validating(1, 1, 1, 1));
+  expect(warnings).toEqual([expect.stringContaining('"reduceOnPlateau" and "rival" both set the learning rate')]);
+});
+
 describe('ema', () => {
+  test('warns when the run is too short to average anything', async () => {
+    const { warnings } = await playRun(ema({ decay: 0.5 }), { epochs: [{ steps: [1, 1] }] });
+    expect(warnings).toEqual([expect.stringContaining('only its last weights')]);
+  });
+
   test('stands in with the unbiased average after training, and gives the weights back before the next', async () => {
     const { restored } = await playRun(ema({ decay: 0.5, everySteps: 1 }), {
       epochs: [{ steps: [1, 1] }, { steps: [1] }],

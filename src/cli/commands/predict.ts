@@ -46,8 +46,9 @@ export const command: Command = {
     for (const { file, warning } of answers) if (warning) terminal.warn(`${file}: ${warning}`);
     for (const note of json ? [] : notes) terminal.print(terminal.style('dim', terminal.wording.of(note)));
     if (typeof output === 'string' && answers.length > 0) {
-      writeAtomically(output, submission(options.several ? joined(answers) : answers));
-      terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
+      const rows = options.several ? joined(answers) : answers;
+      writeAtomically(output, submission(rows));
+      terminal.print(printable(`Wrote ${counted(rows.length, 'answer')} to ${output}`));
     }
     if (json) terminal.printJson({ predictions: predictions.map((it) => (it.error === undefined ? plain(it) : it)) });
     return answers.length === predictions.length ? 0 : 2;

@@ -1,5 +1,6 @@
 // Runs a sweep under the command: each trial's plugins, one progress bar, signals and the closing table.
 import { join } from 'node:path';
+import { asOptions } from '../../engine/api/experiment/plan-trials.js';
 import type { Sweep } from '../../engine/api/experiment/run-trials.js';
 import type { Ranking, Settings, Trial } from '../../engine/api/experiment/trials.js';
 import type { Plugin } from '../../engine/events/contract.js';
@@ -43,7 +44,7 @@ export async function superviseSweep(
     signal: AbortSignal.any([signals.signal, stray.signal]),
     onTrialEnd: (trial, isNew) => progress.end(trial, isNew),
     async equip(settings, out = dir) {
-      const all = fold({ ...values, ...settings });
+      const all = fold({ ...values, ...asOptions(settings) });
       const surroundings = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
       const plugins = [progress.plugin(), ...(values.distributed ? [checkpointOnSignal()] : [])];
       for (const feature of FEATURES)

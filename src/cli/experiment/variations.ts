@@ -22,7 +22,7 @@ export function variationsOf(given: string | string[] | undefined, table: Settin
     const key = camelCase(name.trim());
     const entry = variableSetting(table, key, flagOf);
     if (variations.has(key)) refuseOption(`${flagOf(key)} is varied twice. List all its values in one --vary.`);
-    const parts = values.split(entry.form === 'numbers' ? '/' : ',');
+    const parts = values.split(entry.form === 'numbers' && /\d/.test(values) ? '/' : ',');
     variations.set(
       key,
       entry.form === 'number' && isRange(values) ? values : parts.map((part) => valueOfText(part.trim(), entry)),
@@ -32,5 +32,6 @@ export function variationsOf(given: string | string[] | undefined, table: Settin
 }
 
 function valueOfText(text: string, entry: Setting): unknown {
+  if (text === 'none' && !entry.choices?.includes(text)) return null;
   return entry.form === 'switch' && ['true', 'false'].includes(text) ? text === 'true' : readValue(text, entry);
 }

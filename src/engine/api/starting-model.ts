@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import { MnistTrainError } from '../core/errors.js';
 import { imageShape, sidesText } from '../core/shape.js';
 import type { Dataset } from '../data/dataset.js';
+import { shadeMismatch } from '../data/pictures/reshade.js';
 import { isBuiltIn } from '../model/built-in.js';
 import { withLayersHeld, withLayersReleased, withNewHead } from '../model/fine-tune.js';
 import { loadModel, restoreModel, USER_LEARNING_RATE } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
+import type { SavedModel } from '../model/saved-model.js';
 import type { ModelSource } from '../model/source.js';
 import { namedTensors, type TrainedModel } from '../model/trained-model.js';
 import type { ResolvedOptions } from '../recipe/options.js';
@@ -31,6 +33,9 @@ async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolea
   checkFits(trained, dataset, newHead);
   const isRenamed = !newHead && JSON.stringify(trained.classes) !== JSON.stringify(dataset.classes);
   const notes = isRenamed ? ["The model's classes had other names; `newHead` starts its last layer afresh"] : [];
+  const { shades } = trained as SavedModel;
+  const mismatch = shades && shadeMismatch({ ...dataset, pixels: dataset.splits.train.pixels }, shades);
+  if (mismatch) notes.push(`The model learnt from other shades: these ${mismatch}. Convert them to keep what it knows`);
   return {
     ...(await restoreModel({ ...trained, topology: withLayersReleased(trained.topology) })),
     learningRate: USER_LEARNING_RATE,

@@ -78,11 +78,13 @@ export const setting = {
   numbers: <const Of extends Entry<readonly number[]> & Described>(entry: Of, fit: (values: number[]) => boolean) =>
     make<readonly number[], Of>('numbers', entry.allowed, z.array(z.number()).check(z.refine(fit)), entry),
 
-  choice: <const Of extends Entry<string> & { of: readonly string[] }>(entry: Of) =>
-    make<Of['of'][number], Of>('text', `one of ${entry.of.join(', ')}`, z.enum(entry.of), {
+  choice<const Of extends Entry<string> & { of: readonly string[] }>(entry: Of) {
+    if (!Array.isArray(entry.of)) refuseOption("setting.choice() needs its values, as in { of: ['a', 'b'] }.");
+    return make<Of['of'][number], Of>('text', `one of ${entry.of.join(', ')}`, z.enum(entry.of), {
       ...entry,
       choices: entry.of,
-    }),
+    });
+  },
 
   text: <const Of extends Entry<string> & Partial<Described>>(entry: Of) =>
     make<string, Of>('text', 'some text', filled(), entry),

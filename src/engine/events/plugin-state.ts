@@ -1,5 +1,6 @@
-// A plugin's state is JSON, with typed arrays and promises anywhere in it.
+// A plugin's state is JSON, with typed arrays, promises and numbers that are not finite anywhere in it.
 import { types } from 'node:util';
+import { isObject } from '../core/settings.js';
 import type { JsonValue, PluginState } from './contract.js';
 
 /** What was taken out of a state, and the keys that lead to its place. */
@@ -8,12 +9,21 @@ export interface Part<Value> {
   value: Value;
 }
 
+/** JSON would write `best: Infinity` as null. */
+export function isBeyondJson(value: unknown): value is NodeJS.TypedArray | number {
+  return typeof value === 'number' ? !Number.isFinite(value) : types.isTypedArray(value);
+}
+
+function copyOf(value: NodeJS.TypedArray | number): NodeJS.TypedArray | number {
+  return typeof value === 'number' ? value : value.slice();
+}
+
 /** A copy in which every promise has been kept. */
 export async function settled(state: unknown): Promise<PluginState | undefined> {
   const isPromise = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === 'function';
-  const { json, parts } = takeOut(state, (value): value is unknown => types.isTypedArray(value) || isPromise(value));
+  const { json, parts } = takeOut(state, (value): value is unknown => isBeyondJson(value) || isPromise(value));
   const values = await Promise.all(
-    parts.map(async ({ value }) => (types.isTypedArray(value) ? value.slice() : settled(await value))),
+    parts.map(async ({ value }) => (isBeyondJson(value) ? copyOf(value) : settled(await value))),
   );
   return putBack(
     json,
@@ -29,7 +39,7 @@ export function takeOut<Value>(
   const parts: Part<Value>[] = [];
   const paths = new Map<unknown, string[]>();
   const text = JSON.stringify(state, function (this: unknown, key: string, value: unknown) {
-    if (typeof value !== 'object' || value === null) return value;
+    if (!isObject(value) && !isBeyondJson(value)) return value;
     const above = paths.get(this);
     const path = above ? [...above, key] : [];
     paths.set(value, path);

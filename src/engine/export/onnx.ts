@@ -133,7 +133,8 @@ class Translation {
       case 'pad': {
         const { input, output, top, left } = layer;
         const pads = [0, 0, top, left, 0, 0, output.height - input.height - top, output.width - input.width - left];
-        this.apply('Pad', [this.graph.constant(BigInt64Array.from(pads, BigInt))]);
+        // With +0, onnxruntime folds this into a following pool, which leaves its own padding out and so differs.
+        this.apply('Pad', [this.graph.constant(BigInt64Array.from(pads, BigInt)), this.graph.scalar(-0)]);
         break;
       }
       default:

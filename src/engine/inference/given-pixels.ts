@@ -54,6 +54,7 @@ function picturesOf(pixels: Uint8Array, given: Partial<Shape>): RawPicture[] {
 
 function refuse(shape: Shape): never {
   const forms = `a path, a picture file's bytes, an ImageData, or { pixels } with ${sidesText(shape)} bytes an image`;
-  const remedy = 'For another size or other channels, give { pixels, height, width, channels }.';
+  const remedy =
+    'Pixels are a Uint8Array, from 0 to 255. For another size or other channels, give { pixels, height, width, channels }.';
   refuseOption(`Each input to predict must be ${forms}. ${remedy}`);
 }

@@ -66,7 +66,10 @@ async function preparePath(file: string, model: SavedModel, options: Options): P
 
 async function prepareFolder(folder: string, model: SavedModel, options: Options): Promise<Prepared[]> {
   const names = (await readdir(folder)).filter((name) => !name.startsWith('.') && PICTURE_NAME.test(name));
-  if (names.length === 0) throw new Error('The folder holds no pictures. Name the files, or the folder that has them.');
+  if (names.length === 0)
+    throw new Error(
+      'The folder holds no pictures of its own. Name the files or their folder, or score class folders with evaluate.',
+    );
   const prepared: Prepared[] = [];
   for (const name of names.sort(new Intl.Collator('en', { numeric: true }).compare)) {
     prepared.push(...(await prepareInput(join(folder, name), model, options)));

@@ -39,7 +39,7 @@ export function imbalanceWarning(dataset: Dataset): string | undefined {
   if (common.count < IMBALANCE * rare.count) return undefined;
   return (
     `The classes are imbalanced: "${rare.name}" has ${rare.count} of the training samples, and "${common.name}" ${common.count}. ` +
-    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike."
+    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike, best with `labelSmoothing: 0`."
   );
 }
 

@@ -1,9 +1,8 @@
 // One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
 // out its vectors in another way and still read this.
 import { subtle } from 'node:crypto';
-import { types } from 'node:util';
 import type { JsonValue } from '../events/contract.js';
-import { takeOut } from '../events/plugin-state.js';
+import { isBeyondJson, type Part, takeOut } from '../events/plugin-state.js';
 import type { Position } from '../events/position.js';
 import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
 import { type TensorSpec, valuesOf } from '../model/plan.js';
@@ -33,6 +32,8 @@ export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | '
   /** With null for each typed array. `pluginArrays` has the keys that lead to each of those. */
   plugins: JsonValue;
   pluginArrays?: string[][];
+  /** Those that are not finite, as text. They are null there too. */
+  pluginNumbers?: Part<string>[];
   cursor: Omit<Position, 'epochsBegun'>;
   epochsBegun: number;
   runId: string;
@@ -66,12 +67,15 @@ export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwne
       tensors[prefixOf(vector) + spec.name] = { shape: spec.shape, values: valuesOf(spec, values) };
     }
   }
-  const { json: plugins, parts } = takeOut(states, types.isTypedArray);
-  for (const [index, { value }] of parts.entries())
-    tensors[pluginTensor(index)] = { shape: [value.length], values: value };
-  const pluginArrays = parts.map(({ path }) => path);
+  const { json: plugins, parts } = takeOut(states, isBeyondJson);
+  const pluginArrays: string[][] = [];
+  const pluginNumbers: Part<string>[] = [];
+  for (const { path, value } of parts) {
+    if (typeof value === 'number') pluginNumbers.push({ path, value: String(value) });
+    else tensors[pluginTensor(pluginArrays.push(path) - 1)] = { shape: [value.length], values: value };
+  }
   const { tensors: _tensors, ...about } = owner;
-  const stored: CheckpointState = { ...about, cursor, epochsBegun, ...rest, plugins, pluginArrays };
+  const stored: CheckpointState = { ...about, cursor, epochsBegun, ...rest, plugins, pluginArrays, pluginNumbers };
   const json = Buffer.from(JSON.stringify(stored));
   tensors[STATE_TENSOR] = { shape: [json.length], values: json };
   const metadata = { sha256: BLANK_CHECKSUM, checkpoint_format: String(CHECKPOINT_FORMAT) };

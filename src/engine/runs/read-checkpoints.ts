@@ -104,6 +104,7 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     epochsBegun,
     plugins: json,
     pluginArrays = [],
+    pluginNumbers = [],
     ...standing
   } = state;
   if (runId !== ownId) throw new Error('it belongs to another run');
@@ -121,7 +122,8 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
       const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
       const stored = Object.keys(group(prefixOf('gradient'))).length > 0 ? [...vectors, 'gradient'] : vectors;
       const arrays = pluginArrays.map((keys, index) => ({ path: keys, value: tensors[pluginTensor(index)].values }));
-      const plugins = putBack(json, arrays) as PluginStates;
+      const numbers = pluginNumbers.map((part) => ({ ...part, value: Number(part.value) }));
+      const plugins = putBack(json, [...arrays, ...numbers]) as PluginStates;
       const { metrics } = standing;
       const isAbridged = metrics.some(({ epochs }) => epochs.length === metricEpochs);
       return {

@@ -68,6 +68,7 @@ export const checkpointState = z.object({
   learningRate: z.optional(z.number()),
   plugins: z.record(z.string(), z.json()),
   pluginArrays: z.optional(z.array(z.array(z.string()))),
+  pluginNumbers: z.optional(z.array(z.object({ path: z.array(z.string()), value: z.string() }))),
   trainSeconds: z.number(),
   trainedSamples: count,
 });

@@ -74,6 +74,7 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
 
     logHistogram(label, values) {
       const name = artifactName(label, 'logHistogram');
+      if (values?.length === 0) return;
       if (typeof values?.[0] !== 'number') throw new Error(`the histogram "${name}" needs an array of numbers.`);
       const histogram = histogramOf(values);
       if (histogram?.counts.reduce((sum, count) => sum + count) !== values.length) warnOfInfinite(name);
@@ -100,7 +101,10 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
 
     setLearningRate(rate) {
       needIdle('setLearningRate');
-      services.rates.set(rate, plugin);
+      const other = services.rates.set(rate, plugin);
+      if (!other) return;
+      const [first, second] = [other.name, plugin.name].sort();
+      warn(`Plugins "${first}" and "${second}" both set the learning rate, so each undoes the other's. Use one.`);
     },
 
     async restoreWeights(saved) {

@@ -8,15 +8,21 @@ type Rate = Parameters<Context['setLearningRate']>[0];
 export class LearningRates {
   #rule?: { rateAt: Exclude<Rate, number>; plugin: Plugin };
 
+  #setter?: Plugin;
+
   constructor(
     private readonly scheduledAt: (step: number) => number,
     /** A number that a plugin has set. Checkpoints keep it. */
     public fixed?: number,
   ) {}
 
-  set(rate: Rate, plugin: Plugin): void {
+  /** Returns the other plugin, if any, whose rate this one replaces. */
+  set(rate: Rate, plugin: Plugin): Plugin | undefined {
     this.fixed = typeof rate === 'function' ? undefined : checked(rate, 'setLearningRate() was given');
     this.#rule = typeof rate === 'function' ? { rateAt: rate, plugin } : undefined;
+    const replaced = this.#setter === plugin ? undefined : this.#setter;
+    this.#setter = plugin;
+    return replaced;
   }
 
   /** Of up to `count` steps. They end before a step for which a plugin's function fails, and it throws if that is the first. */

@@ -90,3 +90,17 @@ describeWithTool('Fashion-MNIST', FASHION_MNIST, () => {
     expect(changed(mnist.model, (await resume(out)).model)).toEqual(['dense_2/kernel', 'dense_2/bias']);
   });
 });
+
+test('data of the opposite shade to what the model learnt gets a note', async () => {
+  const { splits } = await loadDataset({ limitTrain: 40 });
+  const data = {
+    pixels: splits.train.pixels.map((shade) => 255 - shade),
+    labels: splits.train.labels,
+    height: 28,
+    width: 28,
+  };
+  const notes = [];
+  const plugins = [{ name: 'notes', onRunStart: ({ data }) => void notes.push(...data.notes) }];
+  await train({ data, model: run.dir, newHead: true, epochs: 1, numWorkers: 1, plugins });
+  expect(notes).toContainEqual(expect.stringContaining('these images are dark on light'));
+});

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { sweep, train } from 'mnist-train';
 import { describe, expect, test } from 'vitest';
 import { runCommand, TINY_FLAGS } from '../../support/command.js';
-import { readJson } from '../../support/files.js';
+import { ROOT, readJson } from '../../support/files.js';
 import { TINY } from '../../support/training.js';
 import { csv, digits, fileOf, folderOf, tableOf } from '../data/writers.js';
 import { newRunDir, substanceOf } from '../runs/support.js';
@@ -129,4 +129,15 @@ test.each([
 ])('the command refuses %j, and writes nothing', async (flags, message) => {
   const { code, stderr, cwd } = await runCommand(['sweep', '--quick', ...flags]);
   expect([code, stderr, readdirSync(cwd)]).toEqual([2, expect.stringMatching(message), []]);
+});
+
+test("none leaves a flag out, and compare shows a plugin's flag that was varied", async () => {
+  const plugin = join(ROOT, 'examples/plugins/brake.ts');
+  const vary = ['--vary', 'clip-norm=none,0.1', '--vary', 'ema=none,0.9', '--vary', 'brake-at=1,1000'];
+  const { cwd, code, stderr } = await runCommand(['sweep', ...TINY_FLAGS, '--plugin', plugin, ...vary, '--out', 'all']);
+  expect(code, stderr).toBe(0);
+  const { trials } = JSON.parse((await runCommand(['compare', 'all', '--json'], { cwd })).stdout);
+  const untouched = trials.filter(({ settings }) => !settings.clipNorm && !settings.ema && settings.brakeAt === 1000);
+  expect(untouched).toMatchObject([{ settings: { clipNorm: null, ema: null, brakeAt: 1000 } }]);
+  expect(untouched[0].validLoss).toBe(JSON.parse((await runCommand([...TINY_FLAGS, '--json'])).stdout).validLoss);
 });

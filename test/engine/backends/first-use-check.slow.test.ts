@@ -52,7 +52,7 @@ describeOnEmulatedGpu('the first-use check', () => {
     ['the forward pass', {}, fault('lenet', 'trainSample', 0.1, 'fma.rn.f32', 'selp.f32'), /the (loss|gradient of)/],
     ['the backward pass', {}, fault('lenet', 'trainSample', 0.9, 'fma.rn.f32', 'selp.f32'), /the gradient of conv/],
     ['inference', {}, fault('lenet', 'inferSample', 0.5, 'fma.rn.f32', 'selp.f32'), /the logits/],
-    ['the optimizer', {}, fault('update', 'sumAndUpdate_adamw', 0, 'sqrt.rn.f32', 'abs.f32'), /the update of weights/],
+    ['the optimizer', {}, fault('update', 'sumAndUpdate_adamw', 1, 'sqrt.rn.f32', 'abs.f32'), /the update of weights/],
     ['a layer', LAYERED, fault('layers', 'inputGradient32', 0, 'fma.rn.f32', 'selp.f32'), /the gradient of conv/],
     ['an address', {}, fault('lenet', 'trainSample', 0, 'st.global.f32 \t[%rd', 'st.shared.f32 [%rd'), /LAUNCH_FAILED/],
   ])('refuses one wrong instruction in %s, and remembers no pass', async (_, machine, miscompile, finding) => {

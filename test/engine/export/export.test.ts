@@ -57,6 +57,19 @@ const branched = ({ tf, inputShape }) => {
   return tf.model({ inputs, outputs: layers.dense({ units: 10 }).apply(features) });
 };
 
+const paddedPools = ({ tf, inputShape }) =>
+  tf.sequential({
+    layers: [
+      tf.layers.conv2d({ inputShape, filters: 4, kernelSize: 3 }),
+      tf.layers.zeroPadding2d({ padding: 1 }),
+      tf.layers.maxPooling2d({ poolSize: 3, strides: 2 }),
+      tf.layers.zeroPadding2d({ padding: 2 }),
+      tf.layers.averagePooling2d({ poolSize: 3, padding: 'same' }),
+      tf.layers.flatten(),
+      tf.layers.dense({ units: 10 }),
+    ],
+  });
+
 describe('stock tfjs and onnxruntime give our logits from pixels of 0 to 1', () => {
   test.each([
     ['lenet', 'lenet'],
@@ -64,6 +77,7 @@ describe('stock tfjs and onnxruntime give our logits from pixels of 0 to 1', () 
     ['mlp', 'mlp'],
     ['resnet', 'resnet'],
     ['branches that are added, joined and padded, and a shared layer', branched],
+    ['pools after padding', paddedPools],
     ['every layer that ONNX export covers', everyLayer],
     ['a functional model', functional],
   ])('for %s', async (_, source) => {

@@ -128,11 +128,12 @@ test('a plugin that writes to all that it is given changes nothing for the run, 
   expect(readJson(spoilt, 'run.json').options).toEqual(readJson(clean, 'run.json').options);
 });
 
-test("state may hold promises and typed arrays, which are stored as tensors; the run's id stays", async () => {
+test("state may hold promises, infinities and typed arrays, which are stored as tensors; the run's id stays", async () => {
   const state = {
     list: [Float64Array.of(0.1), { deep: BigInt64Array.of(-5n) }],
     weights: Float32Array.of(Number.NaN, 2),
     plain: null,
+    best: [Infinity, -Infinity, Number.NaN],
   };
   const [ids, loaded] = [[], []];
   const plugin = {

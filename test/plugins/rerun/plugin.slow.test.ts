@@ -112,7 +112,7 @@ describe('a recording', () => {
     expect(values('/metrics/train/grad_norm/value')).toEqual([1, 2, 3]);
     expect(values('/metrics/train/grad_norm/running')).toEqual([1, 1.5, 2]);
     expect(texts('/metrics/valid/mood/text')).toEqual(['fine 1', 'fine 2', 'fine 3']);
-    expect(panels()).toEqual(expect.arrayContaining(['Accuracy', 'Confusion', 'grad_norm']));
+    expect(panels()).toEqual(expect.arrayContaining(['Accuracy', 'Confusion', 'grad']));
     expect(panels().join()).not.toMatch(/GPU|Device/);
   });
 

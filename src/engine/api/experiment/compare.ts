@@ -3,6 +3,7 @@ import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { AUGMENTATION } from '../../recipe/augmentation.js';
 import { findRuns } from '../../runs/find-runs.js';
 import { readRun, type StoredRun } from '../../runs/run-record.js';
+import { variedIn } from './sweep-folder.js';
 import { type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** They change no result, or repeat another setting. */
@@ -40,9 +41,11 @@ export function compareRuns(paths: readonly string[], flags: readonly string[]):
 /** For each run. Null stands for a setting that it does not have. */
 export function differingSettings(runs: readonly StoredRun[], flags: readonly string[]): Settings[] {
   const pluginOptions = [...new Set(runs.map(({ record }) => JSON.stringify(record.flags?.pluginOptions)))];
-  const all = runs.map(({ record }): Settings => {
-    const given = record.flags?.pluginOptions;
+  const varied = variedIn(runs.map(({ dir }) => dir));
+  const all = runs.map(({ record }, index): Settings => {
+    const given = varied ? undefined : record.flags?.pluginOptions;
     return {
+      ...varied?.[index],
       ...UNSAID,
       ...record.options,
       model: record.options.model ?? record.model.name,

@@ -8,7 +8,7 @@ import type { Settings } from './trials.js';
 
 export const MAX_TRIALS = 10_000;
 
-/** A list of values, or a range of numbers: `0..0.2`, or `log:1e-4..1e-1` for each power of ten to be as likely. */
+/** A list of values, in which null leaves the setting out; or a range of numbers: `0..0.2`, or `log:1e-4..1e-1` for each power of ten to be as likely. */
 export type Variation = readonly unknown[] | string;
 
 const RANGE = /^(log:)?(-?[\d.]*\d(?:e[+-]?\d+)?)\.\.(-?[\d.]*\d(?:e[+-]?\d+)?)$/i;
@@ -59,6 +59,11 @@ export function planTrials(
   return grid.filter((_, index) => lots[index] < (count ?? size));
 }
 
+/** A trial's settings as options, to go on top of those for all trials. */
+export function asOptions(settings: Settings): Settings {
+  return Object.fromEntries(Object.entries(settings).map(([key, value]) => [key, value ?? undefined]));
+}
+
 interface Axis {
   key: string;
   /** Absent for a range. */
@@ -78,8 +83,9 @@ function axisOf(key: string, given: Variation, setting: Setting, name: string): 
       refuseOption(`To vary ${name}, give names or paths.`);
   };
   if (Array.isArray(given) && given.length > 0) {
-    given.forEach(check);
-    const values = [...new Map(given.map((value) => [JSON.stringify(value), value])).values()];
+    const listed = given.map((value) => value ?? null);
+    for (const value of listed) if (value !== null) check(value);
+    const values = [...new Map(listed.map((value) => [JSON.stringify(value), value])).values()];
     return { key, values, at: (lot) => values[Math.floor(lot * values.length)] };
   }
   const [, isLog, ...ends] = RANGE.exec(String(given).trim()) ?? [];

@@ -1,4 +1,5 @@
 // Runs a sweep's trials side by side, each as an ordinary run.
+
 import { type ErrorCode, MnistTrainError } from '../../core/errors.js';
 import { Readings } from '../../data/readings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
@@ -13,6 +14,7 @@ import { resumeRun } from '../resume.js';
 import { startRun } from '../train.js';
 import { trialOf } from './compare.js';
 import { firstLane, type Lane, otherLanes } from './lanes.js';
+import { asOptions } from './plan-trials.js';
 import { trialFolder } from './sweep-folder.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
@@ -136,7 +138,7 @@ export class TrialRunner {
   }
 
   #optionsOf(settings: Settings): EngineOptions {
-    const own = Object.entries(settings).filter(([key]) => Object.hasOwn(ENGINE_SETTINGS, key));
+    const own = Object.entries(asOptions(settings)).filter(([key]) => Object.hasOwn(ENGINE_SETTINGS, key));
     return { ...this.sweep.options, ...Object.fromEntries(own) };
   }
 

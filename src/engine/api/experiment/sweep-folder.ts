@@ -1,9 +1,9 @@
 // A sweep's folder holds sweep.json, and a run folder for each trial.
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
-import { MnistTrainError, messageOf, refuseOption } from '../../core/errors.js';
+import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../../core/errors.js';
 import { readJsonFile } from '../../files/text.js';
 import { PARTIAL, writeAtomically } from '../../files/write-atomically.js';
 import { isBuiltIn } from '../../model/built-in.js';
@@ -34,6 +34,15 @@ export function isSweepFolder(dir: string): boolean {
 
 export function trialFolder(dir: string, index: number, count: number): string {
   return join(dir, `trial-${String(index + 1).padStart(String(count).length, '0')}`);
+}
+
+/** What was varied for each of these runs, if all are trials of one sweep. */
+export function variedIn(runDirs: readonly string[]): Settings[] | undefined {
+  const dir = dirname(runDirs[0]);
+  const trials = ifPossible(() => readSweep(dir).trials) ?? [];
+  const byFolder = new Map(trials.map((trial, index) => [trialFolder(dir, index, trials.length), trial]));
+  const varied = runDirs.map((run) => byFolder.get(run)).filter((trial) => trial !== undefined);
+  return varied.length === runDirs.length ? varied : undefined;
 }
 
 /** With each path as `locate` gives it. */

@@ -79,7 +79,7 @@ describeWithBinding('setup-tensorflow', () => {
     const { code, stdout } = await runCommand(['doctor', '--json'], NO_DRIVER);
     const { system, backends } = JSON.parse(stdout);
     expect(code).toBe(0);
-    expect(Object.keys(system)).toEqual(['node', 'driver', 'gpus', 'nvrtc', 'binding', 'data']);
+    expect(Object.keys(system)).toEqual(['node', 'driver', 'gpus', 'nvrtc', 'binding', 'mpi', 'data']);
     expect(system.binding).toEqual({ ok: true, detail: expect.stringMatching(/^libtensorflow 2\.\d+\.\d+, on /) });
     expect(backends).toEqual({
       cuda: { ok: false, detail: expect.stringMatching(/^no NVIDIA driver\. Install/) },
