@@ -1,6 +1,6 @@
 // Tells a drawing from the specks, shadows and table edges around it.
 import { longerSide, type Plane } from './measures.js';
-import { type Image, mapPlane } from './planes.js';
+import { blackImage, type Image, type Rectangle } from './planes.js';
 
 /** Connected pixels. */
 export interface Blob {
@@ -11,17 +11,19 @@ export interface Blob {
   right: number;
 }
 
+/** Some blobs' ink, cut to their box, and where that was. */
+export type Drawing = Image & Rectangle;
+
 /** Shares of the main blob's area: a part this large belongs to the drawing if it is near, or wherever it is. */
 const NEAR_PART = 0.02;
 const ANY_PART = 0.3;
 /** A blob clear of the picture's edge is the drawing if it is this long, as a share of the picture. */
 const SMALLEST_DRAWING = 0.05;
 
-/** Keeps the drawing's pixels above `level`, and clears all others. */
-export function keepDrawing(ink: Image, level: number): Image {
-  const all = blobsOf(ink, level).sort((a, b) => b.pixels.length - a.pixels.length);
-  const atEdge = ({ top, bottom, left, right }: Blob) =>
-    top === 0 || left === 0 || bottom === ink.height - 1 || right === ink.width - 1;
+/** There must be a blob. */
+export function drawingAmong(blobs: Blob[], ink: Image): Drawing {
+  const all = [...blobs].sort((a, b) => b.pixels.length - a.pixels.length);
+  const atEdge = (blob: Blob) => touchesASide(blob, ink);
   const inner = all.find((blob) => !atEdge(blob) && lengthOf(blob) >= SMALLEST_DRAWING * longerSide(ink));
   const rival = all.find((blob) => !linesASide(blob, ink)) ?? all[0];
   const main = inner && inner.pixels.length >= 0.1 * rival.pixels.length ? inner : all[0];
@@ -39,20 +41,34 @@ export function keepDrawing(ink: Image, level: number): Image {
       if (!isScenery && gapBetween(piece, part) <= 0.3 * lengthOf(main) && parts.delete(part)) kept.push(part);
     }
   }
-  const drawing = mapPlane(ink, () => 0);
-  for (const { pixels } of kept) for (const at of pixels) drawing.values[at] = ink.values[at];
-  return drawing;
+  return drawingOf(kept, ink);
 }
 
-export function blobsOf({ values, height, width }: Plane, level: number): Blob[] {
+export function drawingOf(blobs: Blob[], { values, width }: Image): Drawing {
+  const [top, left] = (['top', 'left'] as const).map((side) =>
+    blobs.reduce((least, blob) => Math.min(least, blob[side]), Infinity),
+  );
+  const [bottom, right] = (['bottom', 'right'] as const).map((side) =>
+    blobs.reduce((most, blob) => Math.max(most, blob[side]), 0),
+  );
+  const drawing = blackImage({ height: bottom - top + 1, width: right - left + 1 });
+  for (const { pixels } of blobs) {
+    for (const at of pixels)
+      drawing.values[(((at / width) | 0) - top) * drawing.width + (at % width) - left] = values[at];
+  }
+  return { ...drawing, top, left };
+}
+
+export function blobsOf({ values, height, width }: Image, level: number): Blob[] {
   const seen = new Uint8Array(values.length);
   const blobs: Blob[] = [];
   for (let start = 0; start < values.length; start++) {
-    if (seen[start] || values[start] <= level) continue;
+    if (values[start] <= level || seen[start]) continue;
     const blob = { pixels: [start], top: height, bottom: 0, left: width, right: 0 };
     seen[start] = 1;
-    for (const at of blob.pixels) {
-      const [y, x] = [Math.floor(at / width), at % width];
+    for (let next = 0; next < blob.pixels.length; next++) {
+      const y = (blob.pixels[next] / width) | 0;
+      const x = blob.pixels[next] - y * width;
       blob.top = Math.min(blob.top, y);
       blob.bottom = Math.max(blob.bottom, y);
       blob.left = Math.min(blob.left, x);
@@ -70,8 +86,14 @@ export function blobsOf({ values, height, width }: Plane, level: number): Blob[]
   return blobs;
 }
 
+export function touchesASide({ top, bottom, left, right }: Blob, { height, width }: Plane): boolean {
+  return top === 0 || left === 0 || bottom === height - 1 || right === width - 1;
+}
+
 /** As the table around a sheet of paper does, which can be far larger than the drawing. */
-export function linesASide({ pixels }: Blob, { height, width }: Plane): boolean {
+export function linesASide(blob: Blob, size: Plane): boolean {
+  if (!touchesASide(blob, size)) return false;
+  const [{ pixels }, { height, width }] = [blob, size];
   const rows = pixels.map((at) => Math.floor(at / width));
   const columns = pixels.map((at) => at % width);
   const fullerEnd = (places: number[], last: number): number =>

@@ -5,8 +5,8 @@ import type { Images } from '../pixel-collector.js';
 import { type Framing, offCentre, shiftToCentre } from './framing.js';
 import { type Look, shadesIn } from './look.js';
 import type { Extent, Plane } from './measures.js';
-import { BLACK, borderOf, cornersOf, extentOf, longerSide, median, strongest } from './measures.js';
-import { crop, type Image, mapPlane, maximumOf, resize } from './planes.js';
+import { BLACK, borderOf, cornersOf, extentOf, extremesOf, longerSide, median, strongest } from './measures.js';
+import { crop, type Image, levelsOf, mapPlane, resize } from './planes.js';
 import { fromLightOnBlack, inRange, inverted, type Reshaded, reshade, toLightOnBlack } from './reshade.js';
 import { isBlank, LIGHT_ON_BLACK, planesOf } from './shades.js';
 import { findObject, findStrokes, isPlain } from './subject.js';
@@ -98,7 +98,7 @@ function inPenColour(strength: Image, picture: Picture, contrast: Plane): Subjec
   if (picture.channels === 1) return { strength, planes: [strength] };
   const paper = median(borderOf(contrast));
   const distance = mapPlane(contrast, (value) => Math.abs(value - paper));
-  const level = 0.8 * maximumOf(distance);
+  const level = 0.8 * levelsOf(distance).most;
   const pen = planesOf(picture).map(({ values }) =>
     median(Array.from(values).filter((_, i) => distance.values[i] >= level)),
   );
@@ -125,7 +125,7 @@ export function isFramed(image: Images, { subject, box, centre }: Framing, shade
   // An object may be dim and reach all four sides, but it leaves a corner free.
   if (subject === 'object') return Math.min(...cornersOf(picture)) <= BLACK / 3;
   return (
-    median(borderOf(picture)) <= BLACK / 3 && maximumOf(picture) >= 128 && offCentre(extent, centre, picture) <= 1.5
+    median(borderOf(picture)) <= BLACK / 3 && levelsOf(picture).most >= 128 && offCentre(extent, centre, picture) <= 1.5
   );
 }
 
@@ -137,8 +137,10 @@ function frame({ strength: subject, planes }: Subject, size: Shape, { box, centr
   const [down, right] = shiftToCentre(extentOf(fitted, 0) as Extent, centre, size).map(Math.round);
   const top = -Math.max(0, Math.min(down, size.height - height));
   const left = -Math.max(0, Math.min(right, size.width - width));
-  const gain = 255 / maximumOf(fitted);
-  const placed = planes.map((plane) => crop(resize(plane, { height, width }), { top, left, ...size }).values);
-  const valueAt = (i: number): number => placed[i % size.channels][Math.floor(i / size.channels)];
-  return new Uint8Array(sizeOf(size)).map((_, i) => Math.min(255, Math.round(valueAt(i) * gain)));
+  const gain = 255 / extremesOf(fitted.values)[1];
+  const placed = planes.map((plane) => {
+    const small = mapPlane(resize(plane, fitted), (value) => Math.min(255, value * gain));
+    return crop(small, { top, left, ...size }).values;
+  });
+  return new Uint8Array(sizeOf(size)).map((_, i) => placed[i % size.channels][Math.floor(i / size.channels)]);
 }

@@ -22,31 +22,43 @@ export function flatten(
 ): { pixels: Uint8Array; hasColour: boolean } {
   if (step === 1 && channels === 1) return { pixels: new Uint8Array(raw), hasColour: false };
   const toNextColour = step < RGB ? 0 : 1;
+  const hasAlpha = step % 2 === 0;
   const grey = new Uint8Array(height * width);
-  const alpha = new Uint8Array(height * width);
-  const pixels = channels === RGB ? new Uint8Array(RGB * grey.length) : grey;
-  let shade = 0;
-  let cover = 0;
   let hasColour = false;
+  let leastAlpha = 255;
   for (let i = 0, at = 0; i < grey.length; i++, at += step) {
     const red = raw[at];
     const green = raw[at + toNextColour];
     const blue = raw[at + 2 * toNextColour];
-    grey[i] = Math.round(greyOf(red, green, blue));
-    alpha[i] = step % 2 === 0 ? raw[at + step - 1] : 255;
-    if (channels === RGB) for (let c = 0; c < RGB; c++) pixels[RGB * i + c] = raw[at + c * toNextColour];
-    shade += grey[i] * alpha[i];
-    cover += alpha[i];
-    hasColour ||= alpha[i] > 0 && (red !== green || red !== blue);
+    const alpha = hasAlpha ? raw[at + step - 1] : 255;
+    if (alpha < leastAlpha) leastAlpha = alpha;
+    if (red === green && red === blue) grey[i] = red;
+    else {
+      grey[i] = Math.round(greyOf(red, green, blue));
+      hasColour ||= alpha > 0;
+    }
   }
-  if (cover < 255 * grey.length) {
+  const pixels = channels === RGB ? new Uint8Array(RGB * grey.length) : grey;
+  if (channels === RGB) {
+    for (let i = 0; i < grey.length; i++)
+      for (let c = 0; c < RGB; c++) pixels[RGB * i + c] = raw[i * step + c * toNextColour];
+  }
+  if (leastAlpha < 255) {
+    const alpha = new Uint8Array(grey.length);
+    for (let i = 0; i < alpha.length; i++) alpha[i] = raw[(i + 1) * step - 1];
     const card = findCard ? cardShade(grey, { values: alpha, height, width }) : undefined;
-    const backdrop = card ?? (shade < MID_GREY * cover ? 255 : 0);
+    const backdrop = card ?? (isDark(grey, alpha) ? 255 : 0);
     for (let i = 0; i < pixels.length; i++) {
       pixels[i] = Math.round(backdrop + ((pixels[i] - backdrop) * alpha[(i / channels) | 0]) / 255);
     }
   }
   return { pixels, hasColour };
+}
+
+function isDark(grey: Uint8Array, alpha: Uint8Array): boolean {
+  let lightness = 0;
+  for (let i = 0; i < grey.length; i++) lightness += (grey[i] - MID_GREY) * alpha[i];
+  return lightness < 0;
 }
 
 /** What is opaque is usually the drawing. But it may be a card that is drawn on, as in a window's screenshot. */

@@ -1,6 +1,6 @@
 // Cuts a line of writing, such as a postcode, into its marks. Marks that touch stay together.
-import { type Blob, blobsOf, linesASide } from './blobs.js';
-import { type Image, mapPlane } from './planes.js';
+import { type Blob, type Drawing, drawingOf, linesASide, touchesASide } from './blobs.js';
+import type { Image } from './planes.js';
 
 /** Shares of the tallest blob's height: a blob this tall can stand for a mark, and one this long can be part of one. */
 const BODY = 0.45;
@@ -17,16 +17,16 @@ const widthOf = ({ left, right }: Blob): number => right - left + 1;
 const overlapOf = (a: Blob, b: Blob): number => Math.min(a.right, b.right) - Math.max(a.left, b.left) + 1;
 const gapBelow = (a: Blob, b: Blob): number => Math.max(a.top, b.top) - Math.min(a.bottom, b.bottom);
 
-/** From left to right, what gives each mark's ink alone. The first of `levels` at which no ruled line is seen is used. */
-export function separateMarks(ink: Image, levels: number[]): (() => Image)[] {
-  let blobs: Blob[] = [];
-  for (const level of levels) {
-    blobs = blobsOf(ink, level).filter((blob) => !linesASide(blob, ink));
-    if (blobs.every((blob) => widthOf(blob) < ink.width)) break;
-  }
-  const inner = blobs.filter(
-    ({ top, left, bottom, right }) => top > 0 && left > 0 && bottom < ink.height - 1 && right < ink.width - 1,
-  );
+/** Ruled lines reach across the page. */
+export function hasRuledLine(blobs: Blob[], ink: Image): boolean {
+  return blobs.some((blob) => widthOf(blob) === ink.width && !linesASide(blob, ink));
+}
+
+/** From left to right, what gives each mark's ink alone. */
+export function separateMarks(found: Blob[], ink: Image): (() => Drawing)[] {
+  // Copies, since marks are joined in place.
+  const blobs = found.filter((blob) => !linesASide(blob, ink)).map((blob) => ({ ...blob }));
+  const inner = blobs.filter((blob) => !touchesASide(blob, ink));
   const tallest = (list: Blob[]) => list.reduce((most, blob) => Math.max(most, heightOf(blob)), 0);
   // What reaches in from an edge is a shadow, unless the picture is cut so close that its writing does.
   const isCutClose = tallest(inner) < PIECE * ink.height || ink.height * BODY < tallest(inner);
@@ -50,11 +50,7 @@ export function separateMarks(ink: Image, levels: number[]): (() => Image)[] {
     -overlapOf(marks[0], marks[1]) < PIECE * size
   )
     join(marks[0], marks.pop() as Blob);
-  return marks.map(({ pixels }) => () => {
-    const mark = mapPlane(ink, () => 0);
-    for (const at of pixels) mark.values[at] = ink.values[at];
-    return mark;
-  });
+  return marks.map((mark) => () => drawingOf([mark], ink));
 }
 
 function join(mark: Blob, other: Blob): void {

@@ -1,98 +1,75 @@
-// Operations on grey images.
+// Operations on grey images. They are all of bytes, which keeps each loop compiled for one kind of array.
 import type { Extent, Plane } from './measures.js';
 
-export type Image = Plane<Float32Array>;
+export type Image = Plane<Uint8Array>;
 
 export type Rectangle = Pick<Extent, 'top' | 'left' | 'height' | 'width'>;
 
-export function mapPlane({ values, height, width }: Plane, change: (value: number, index: number) => number): Image {
-  const changed = new Float32Array(values.length);
-  for (let i = 0; i < changed.length; i++) changed[i] = change(values[i], i);
-  return { values: changed, height, width };
+type Size = Omit<Plane, 'values'>;
+
+export function blackImage({ height, width }: Size): Image {
+  return { values: new Uint8Array(height * width), height, width };
 }
 
-export function invert({ values, height, width }: Plane): Image {
-  const inverted = new Float32Array(values);
-  for (let i = 0; i < inverted.length; i++) inverted[i] = 255 - inverted[i];
+/** Rounds each result, which must be a grey level. */
+export function mapPlane(plane: Plane, change: (value: number, index: number) => number): Image {
+  const changed = blackImage(plane);
+  for (let i = 0; i < changed.values.length; i++) changed.values[i] = Math.round(change(plane.values[i], i));
+  return changed;
+}
+
+export function invert({ values, height, width }: Image): Image {
+  const inverted = new Uint8Array(values.length);
+  for (let i = 0; i < values.length; i++) inverted[i] = 255 - values[i];
   return { values: inverted, height, width };
 }
 
-export function maximumOf({ values }: Plane): number {
-  let maximum = -Infinity;
-  for (let i = 0; i < values.length; i++) if (values[i] > maximum) maximum = values[i];
-  return maximum;
+/** By how much each pixel exceeds the one in `floor`, beyond a `margin`. */
+export function riseOver({ values, height, width }: Image, { values: floor }: Image, margin = 0): Image {
+  const rise = new Uint8Array(values.length);
+  for (let i = 0; i < values.length; i++) rise[i] = Math.max(0, values[i] - floor[i] - margin);
+  return { values: rise, height, width };
 }
 
-/** To the nearest grey level below. */
-export function lowerQuartile({ values }: Plane): number {
+export function levelsOf({ values }: Image): { lowerQuartile: number; most: number } {
   const counts = new Int32Array(256);
-  for (let i = 0; i < values.length; i++) counts[Math.floor(values[i])]++;
-  let sum = 0;
-  return counts.findIndex((count) => {
-    sum += count;
-    return sum > values.length / 4;
-  });
+  for (let i = 0; i < values.length; i++) counts[values[i]]++;
+  const levelAt = (place: number): number => {
+    let level = 0;
+    for (let sum = counts[0]; sum <= place; ) sum += counts[++level];
+    return level;
+  };
+  return { lowerQuartile: levelAt(values.length / 4), most: levelAt(values.length - 1) };
 }
 
-/** A copy of a rectangle, with zeros where it reaches outside the plane. */
-export function crop(plane: Plane, { top, left, height, width }: Rectangle): Image {
-  const values = new Float32Array(height * width);
-  for (let y = Math.max(0, -top); y < Math.min(height, plane.height - top); y++) {
-    for (let x = Math.max(0, -left); x < Math.min(width, plane.width - left); x++) {
-      values[y * width + x] = plane.values[(top + y) * plane.width + left + x];
-    }
+/** A copy of a rectangle, with zeros where it reaches outside the image. */
+export function crop(image: Image, { top, left, height, width }: Rectangle): Image {
+  const cropped = blackImage({ height, width });
+  const [from, to] = [Math.max(0, left), Math.min(image.width, left + width)];
+  for (let y = Math.max(0, top); y < Math.min(image.height, top + height); y++) {
+    const row = image.values.subarray(y * image.width + from, y * image.width + to);
+    cropped.values.set(row, (y - top) * width + from - left);
   }
-  return { values, height, width };
-}
-
-/** Each pixel becomes the brightest within `radius` rows and columns. */
-export function dilate(plane: Plane, radius: number): Image {
-  // The places that may yet be a window's maximum. Their values fall from the first to the last.
-  const candidates = new Int32Array(Math.max(plane.height, plane.width));
-  return alongBothAxes(plane, plane, (line, into) => {
-    for (let next = 0, first = 0, end = 0; next < line.length + radius; next++) {
-      if (next < line.length) {
-        while (end > first && line[candidates[end - 1]] <= line[next]) end--;
-        candidates[end++] = next;
-      }
-      if (candidates[first] < next - 2 * radius) first++;
-      if (next >= radius) into[next - radius] = line[candidates[first]];
-    }
-  });
-}
-
-/** Each pixel becomes the darkest within `radius` rows and columns. */
-export function erode(plane: Plane, radius: number): Image {
-  return invert(dilate(invert(plane), radius));
+  return cropped;
 }
 
 /** Each new pixel is the mean of the area that it covers. */
-export function resize(plane: Plane, size: Omit<Plane, 'values'>): Image {
-  return alongBothAxes(plane, size, (line, into) => {
-    const span = line.length / into.length;
-    for (let i = 0; i < into.length; i++) {
-      const [from, to] = [i * span, Math.min(line.length, (i + 1) * span)];
-      let sum = 0;
-      for (let at = Math.floor(from); at < to; at++) sum += line[at] * (Math.min(at + 1, to) - Math.max(at, from));
-      into[i] = sum / span;
-    }
-  });
+export function resize(plane: Plane, size: Size): Plane<Float32Array> {
+  return resizeRowsAndTranspose(resizeRowsAndTranspose(plane, size.width), size.height);
 }
 
-/** Filters every row to the new width, and then every column to the new height. */
-function alongBothAxes(
-  plane: Plane,
-  size: Omit<Plane, 'values'>,
-  filter: (line: Float32Array, into: Float32Array) => void,
-): Image {
-  const filterRowsAndTranspose = ({ values, height, width }: Image, length: number): Image => {
-    const [transposed, row] = [new Float32Array(length * height), new Float32Array(length)];
-    for (let y = 0; y < height; y++) {
-      filter(values.subarray(y * width, (y + 1) * width), row);
-      for (let x = 0; x < length; x++) transposed[x * height + y] = row[x];
+function resizeRowsAndTranspose({ values, height, width }: Plane, length: number): Plane<Float32Array> {
+  const transposed = new Float32Array(length * height);
+  const span = width / length;
+  for (let y = 0; y < height; y++) {
+    for (let x = 0; x < length; x++) {
+      const from = x * span;
+      const to = Math.min(width, (x + 1) * span);
+      let sum = 0;
+      for (let at = Math.floor(from); at < to; at++)
+        sum += values[y * width + at] * (Math.min(at + 1, to) - Math.max(at, from));
+      transposed[x * height + y] = sum / span;
     }
-    return { values: transposed, height: length, width: height };
-  };
-  const source = { ...plane, values: new Float32Array(plane.values) };
-  return filterRowsAndTranspose(filterRowsAndTranspose(source, size.width), size.height);
+  }
+  return { values: transposed, height: length, width: height };
 }

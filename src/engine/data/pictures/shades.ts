@@ -80,7 +80,7 @@ export function groundOf(image: Uint8Array, { height, width, channels }: Shape):
 }
 
 /** The channels of one image. */
-export function planesOf({ pixels, height, width, channels }: Images): Plane[] {
+export function planesOf({ pixels, height, width, channels }: Images): Plane<Uint8Array>[] {
   return Array.from({ length: channels }, (_, channel) => {
     const values =
       channels === 1 ? pixels : new Uint8Array(height * width).map((_, i) => pixels[i * channels + channel]);
