@@ -7,8 +7,10 @@ export type Thread = Piscina<Task, Reply>;
 
 export function newThread(): Thread {
   const filename = packageFile('dist/engine/parallel/worker.js').href;
+  // A step leaves little garbage. Unchecked, V8 would still give it 32 MB more in the course of a sweep.
+  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
   // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
-  return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false });
+  return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false, resourceLimits });
 }
 
 /** Threads that pass from one run to the next, with their modules loaded and their code compiled. */

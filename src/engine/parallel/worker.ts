@@ -1,5 +1,6 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
 import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
+import { collectGarbage } from '../core/garbage.js';
 import { BarrierAborted } from './barrier.js';
 import { Rank } from './rank.js';
 import { type CollectiveMemory, threadCollective } from './thread-collective.js';
@@ -19,6 +20,10 @@ let rank: Rank | undefined;
 export default async function perform({ method, argument }: Task): Promise<Reply> {
   try {
     if (method === 'start') {
+      if (rank) {
+        rank = undefined;
+        collectGarbage();
+      }
       rank = await Rank.start(argument.job, argument.placement, threadCollective(argument.memory, argument.rank));
       return { value: undefined };
     }

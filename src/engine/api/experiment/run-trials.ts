@@ -1,6 +1,7 @@
 // Runs a sweep's trials side by side, each as an ordinary run.
 
 import { type ErrorCode, MnistTrainError } from '../../core/errors.js';
+import { collectGarbage } from '../../core/garbage.js';
 import { Readings } from '../../data/readings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
 import { SpareThreads } from '../../parallel/threads.js';
@@ -20,6 +21,8 @@ import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from
 
 /** These make a row. Any other would befall every trial, and ends the sweep. */
 const OWN_FAULTS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
+/** No fewer, since a collection also discards the code that was compiled for the ended runs' objects. */
+const TRIALS_PER_COLLECTION = 10;
 
 export interface Sweep {
   /** For all trials. A trial's settings go on top, and may also hold some that only `equip` knows. */
@@ -102,6 +105,7 @@ export class TrialRunner {
       const index = waiting.shift() as number;
       this.#results[index] = await this.#runTrial(index, lane, onStart);
       this.sweep.onTrialEnd?.(this.#results[index], true);
+      if ((index + 1) % TRIALS_PER_COLLECTION === 0) collectGarbage();
       // Only its own process may have been told to stop.
       if (this.#results[index].status === 'interrupted') return;
     }
