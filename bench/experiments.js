@@ -42,16 +42,18 @@ for (const trials of [10, 100]) console.log(`Peak of a sweep of ${trials} trials
 const run = mkdtempSync(join(tmpdir(), 'mnist-train-bench-'));
 try {
   succeeding([MAIN, '--quick', '--out', run]);
-  const serving = (call, checkout) => [here('requests.js'), call, resolve(checkout, 'dist/index.js'), run];
-  const [ours, peer] = [
-    serving('loadModel', here('..')),
-    serving('predict', process.env.MNIST_TRAIN_OTHER_BUILD ?? here('..')),
-  ];
-  compare(
-    '50 pictures at once to a loaded model, against predict()',
-    ...[ours, peer].map((args) => () => Number(succeeding(args).stdout)),
-  );
-  console.log(`Peak of those: ${peakOf(ours)} MB against ${peakOf(peer)} MB`);
+  for (const kind of ['drawings', 'photos']) {
+    const serving = (call, checkout) => [here('requests.js'), call, resolve(checkout, 'dist/index.js'), run, kind];
+    const [ours, peer] = [
+      serving('loadModel', here('..')),
+      serving('predict', process.env.MNIST_TRAIN_OTHER_BUILD ?? here('..')),
+    ];
+    compare(
+      `50 ${kind} at once to a loaded model, against predict()`,
+      ...[ours, peer].map((args) => () => Number(succeeding(args).stdout)),
+    );
+    console.log(`Peak of those: ${peakOf(ours)} MB against ${peakOf(peer)} MB`);
+  }
 } finally {
   rmSync(run, { recursive: true });
 }

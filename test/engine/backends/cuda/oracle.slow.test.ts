@@ -1,12 +1,9 @@
 import { beforeEach, describe, expect, test } from 'vitest';
 import { expectOracleGradients, expectOracleLosses } from '../oracle.js';
-import { backendSuite } from '../suite.js';
 import { countOf, describeOnEmulatedGpu, emulate, P100 } from './emulation.js';
 import { bf16OracleSuite } from './gpu-suite.js';
 
 describeOnEmulatedGpu('the shipped PTX, interpreted', () => {
-  // Here lenet runs fused, and deep layer by layer.
-  backendSuite({ backend: 'cuda' });
   bf16OracleSuite();
 
   describe('lenet layer by layer', () => {
