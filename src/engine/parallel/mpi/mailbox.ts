@@ -6,8 +6,12 @@ import type { Mpi, Transfer } from './library.js';
 const TAG = 0;
 /** An answer often comes within this. After it, a waiter leaves the core to the workers. */
 const EAGER_MILLISECONDS = 0.5;
+const LONGEST_NAP_MILLISECONDS = 20;
 
 export class Mailbox {
+  /** By peer: how long its last message took to come. One span takes about as long as the next. */
+  readonly #lastWait: number[] = [];
+
   constructor(private readonly mpi: Mpi) {}
 
   async send(peer: number, message: unknown): Promise<void> {
@@ -18,15 +22,24 @@ export class Mailbox {
 
   async receive<Message>(peer: number): Promise<Message> {
     const length = new Float64Array(1);
-    await this.#wait(this.mpi.begin('recv', length, peer, TAG), 0);
+    this.#lastWait[peer] = await this.#wait(this.mpi.begin('recv', length, peer, TAG), 0, this.#lastWait[peer]);
     const bytes = new Uint8Array(length[0]);
     await this.#wait(this.mpi.begin('recv', bytes, peer, TAG), bytes.length);
     return deserialize(bytes);
   }
 
-  /** A large transfer advances only while it is asked about. */
-  async #wait(transfer: Transfer, bytes: number): Promise<void> {
-    const eagerUntil = performance.now() + EAGER_MILLISECONDS + bytes / 1e5;
-    while (!this.mpi.isDone(transfer)) await (performance.now() < eagerUntil ? setImmediate() : setTimeout(1));
+  /**
+   * A large transfer advances only while it is asked about. But asking every millisecond takes a tenth of a core, so a wait
+   * that has an `expected` length does so only at its start and near that. Gives the milliseconds that it took.
+   */
+  async #wait(transfer: Transfer, bytes: number, expected?: number): Promise<number> {
+    const started = performance.now();
+    while (!this.mpi.isDone(transfer)) {
+      const waited = performance.now() - started;
+      const nap =
+        expected === undefined ? 1 : Math.min(waited / 4, Math.abs(expected - waited) / 3, LONGEST_NAP_MILLISECONDS);
+      await (waited < EAGER_MILLISECONDS + bytes / 1e5 ? setImmediate() : setTimeout(Math.max(1, nap)));
+    }
+    return performance.now() - started;
   }
 }
