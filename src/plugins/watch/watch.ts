@@ -5,7 +5,7 @@ export const WATCH_SETTINGS = {
   everySteps: setting.integer({
     help: 'Look every N steps, and at the end of each epoch',
     min: 1,
-    default: 500,
+    default: 2000,
     flag: 'watchEvery',
   }),
 };
