@@ -1,5 +1,5 @@
 // TensorFlow's own kernels, with their gradients, for what tfjs builds out of many slow ones.
-import type { GradSaveFunc, Tensor } from '@tensorflow/tfjs';
+import type { Conv2DBackpropFilterAttrs, GradSaveFunc, Tensor, Tensor4D } from '@tensorflow/tfjs';
 import { execute, tf } from './runtime.js';
 
 // tfjs's gradient of ReLU takes eight operations over the whole activation, two of them filled from JavaScript.
@@ -12,6 +12,27 @@ tf.registerGradient({
 
 // A thresholded ReLU needs this one, which tfjs lacks.
 tf.registerGradient({ ...tf.getGradient('GreaterEqual'), kernelName: 'Greater' });
+
+// For a strided 1×1 convolution of few channels, oneDNN's gradient of the filter writes past its workspace
+// (https://github.com/uxlfoundation/oneDNN/issues/6035). It is the same gradient with the skipped pixels dropped first.
+const filterGradient = tf.getKernel('Conv2DBackpropFilter', 'tensorflow');
+tf.unregisterKernel(filterGradient.kernelName, filterGradient.backendName);
+tf.registerKernel({
+  ...filterGradient,
+  kernelFunc: (call) => {
+    const { filterShape, strides, pad, dataFormat } = call.attrs as unknown as Conv2DBackpropFilterAttrs;
+    const isPointwise = filterShape[0] * filterShape[1] === 1 && typeof pad === 'string' && dataFormat === 'NHWC';
+    if (!isPointwise || [strides].flat().every((stride) => stride === 1)) return filterGradient.kernelFunc(call);
+    const x = tf.maxPool(call.inputs.x as Tensor4D, 1, strides, 'valid');
+    const slope = filterGradient.kernelFunc({
+      ...call,
+      inputs: { ...call.inputs, x },
+      attrs: { ...call.attrs, strides: 1 },
+    });
+    x.dispose();
+    return slope;
+  },
+});
 
 /** Along the last axis. A broadcast addition is several times slower. */
 export function addBias(input: Tensor, bias: Tensor): Tensor {
