@@ -1,4 +1,6 @@
-import { fstatSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
+import { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { styleText } from 'node:util';
 import { errnoOf, writeFailure } from '../engine/core/errors.js';
@@ -25,7 +27,9 @@ export class Terminal {
     process.stdout.on('error', (error) => {
       if (!process.stdout.isTTY && !READER_GONE.includes(errnoOf(error))) this.#loss ??= error;
     });
-    if (fstatSync(process.stdout.fd).isFile()) process.stdout._write = writeWhole;
+    const stdout: Writable = process.stdout;
+    // Terminals and pipes are sockets to Node, and files are not.
+    if (!(stdout instanceof Socket)) stdout._write = writeWhole;
   }
 
   /** Waits until all is written. If some of stdout was lost, it says so and returns false. */
