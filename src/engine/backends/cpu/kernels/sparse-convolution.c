@@ -69,6 +69,8 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
   int channels = g->outChannels, pixels = pool->outPixels, size = g->inSize;
   int together = most(1, CACHE / (size + pool->outSize));
   listOrigins(g, origins);
+  // In bytes, as a term has them.
+  for (int pixel = 0; pixel < g->outPixels; pixel++) origins[pixel] *= sizeof(float);
   if (sums) transpose(sums, channels, flippedSums, g->taps, g->taps, channels);
   for (Index first = 0; first < samples; first += together) {
     int floats = least(together, samples - first) * size;
@@ -76,9 +78,9 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
     for (int channel = 0; channel < channels; channel++) {
       Term *end = terms;
       Index at = first * pool->outSize + channel;
-      for (int image = 0; image < floats; image += size) {
+      for (unsigned image = 0; image < floats * sizeof(float); image += size * sizeof(float)) {
         for (int pixel = 0; pixel < pixels; pixel++, at += channels) {
-          end = appendTerm(end, gradient + at, (image + origins[winners[at]]) * sizeof(float));
+          end = appendTerm(end, gradient + at, image + origins[winners[at]]);
         }
       }
       if (sums) addTerms(&shape, g->windowHeight, flippedSums + channel * g->taps, input + first * size, terms, end);

@@ -35,6 +35,25 @@ INLINE void addTile(int lines, int vectors, const Lines *shape, int width, float
   }
 }
 
+typedef float Eight __attribute__((ext_vector_type(8), aligned(4), may_alias));
+typedef int EightInts __attribute__((ext_vector_type(8)));
+
+// For lines of up to 8 sums. Nearly every load of 16 floats from an image would cross a cache line.
+INLINE void addNarrowTile(int lines, const Lines *shape, float *sums, const float *rows, const Term *term,
+                          const Term *end) {
+  Eight tile[MAX_LINES];
+  Index sumStride = shape->sumStride, rowStride = shape->rowStride;
+  UNROLLED for (int line = 0; line < lines; line++) tile[line] = *(Eight *)(sums + line * sumStride);
+  ROLLED do {
+    const float *row = (const float *)((const char *)rows + term->rowBytes);
+    UNROLLED for (int line = 0; line < lines; line++) tile[line] += term->value * *(const Eight *)(row + line * rowStride);
+  } while (++term < end);
+  UNROLLED for (int line = 0; line < lines; line++) {
+    Eight *to = (Eight *)(sums + line * sumStride);
+    *to = (EightInts){0, 1, 2, 3, 4, 5, 6, 7} < shape->width ? tile[line] : *to;
+  }
+}
+
 #define TILE_CASE(lines, vectors)                                                          \
   case vectors * MAX_LINES + lines:                                                        \
     if (lines * vectors <= TILE) addTile(lines, vectors, shape, width, to, from, first, end); \
@@ -44,6 +63,10 @@ INLINE void addTile(int lines, int vectors, const Lines *shape, int width, float
 
 void addTerms(const Lines *shape, int lines, float *sums, const float *rows, const Term *first, const Term *end) {
   if (first == end) return;
+  if (LANES > 8 && shape->width <= 8) {
+    if (lines == 3) return addNarrowTile(3, shape, sums, rows, first, end);
+    if (lines == 5) return addNarrowTile(5, shape, sums, rows, first, end);
+  }
   for (int line = 0; line < lines; line += shape->tileLines) {
     for (int column = 0; column < shape->width; column += shape->tileVectors * LANES) {
       int width = shape->width - column;
@@ -58,8 +81,31 @@ void addTerms(const Lines *shape, int lines, float *sums, const float *rows, con
   }
 }
 
+enum { WIDEST_SPREAD = 96 };
+
+// `lines` and `width` are constants, so the factors stay in registers, as far as those reach.
+INLINE void spreadTile(int lines, int width, const Lines *shape, const float *factors, float *rows, const Term *term,
+                       const Term *end) {
+  Floats tile[MAX_LINES][WIDEST_SPREAD / LANES];
+  int vectors = width / LANES;
+  UNROLLED for (int line = 0; line < lines; line++) {
+    UNROLLED for (int v = 0; v < vectors; v++) tile[line][v] = load(factors + line * shape->sumStride + v * LANES);
+  }
+  ROLLED for (; term < end; term++) {
+    Floats value = term->value;
+    float *row = (float *)((char *)rows + term->rowBytes);
+    UNROLLED for (int line = 0; line < lines; line++, row += shape->rowStride) {
+      UNROLLED for (int v = 0; v < vectors; v++) store(row + v * LANES, load(row + v * LANES) + value * tile[line][v]);
+    }
+  }
+}
+
 void spreadTerms(const Lines *shape, int lines, const float *factors, float *rows, const Term *term, const Term *end) {
   const Lines s = *shape;
+  // The usual second layers: 3 x 3 over 16 or 32 channels, and 5 x 5 over 16.
+  if (lines == 3 && s.width == 48) return spreadTile(3, 48, &s, factors, rows, term, end);
+  if (lines == 3 && s.width == 96) return spreadTile(3, 96, &s, factors, rows, term, end);
+  if (lines == 5 && s.width == 80) return spreadTile(5, 80, &s, factors, rows, term, end);
   for (; term < end; term++) {
     Floats value = term->value;
     float *row = (float *)((char *)rows + term->rowBytes);
