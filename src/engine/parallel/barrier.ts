@@ -11,7 +11,7 @@ const ROUND = 2;
  * threads outnumber cores a spinning one keeps the core from the peer that it waits for. Even with a core
  * each, a peer that is late has most often been displaced by the main thread, and can move to this core once it is free.
  */
-const SPIN_MILLISECONDS = { ownCore: 0.1, sharedCore: 0.02 };
+const SPIN_MILLISECONDS = { ownCore: 0.3, sharedCore: 0.02 };
 const SPINS_PER_CLOCK_READ = 1000;
 
 export class BarrierAborted extends Error {
