@@ -55,6 +55,8 @@ export interface Placement<Settings = unknown> {
   startInTurn?: boolean;
   /** Names the hardware and the code of a backend that has to pass the first-use check on each. */
   identity?: string[];
+  /** A guess on the long side. Without one, the first span is a single step. */
+  stepSeconds?: number;
   warnings?: string[];
 }
 
@@ -63,6 +65,8 @@ export interface Backend {
   warmUp?(): void;
   /** Throws `BACKEND_UNAVAILABLE`, saying what is missing and how to get it, if the model cannot run here. */
   place(model: Model, request: PlacementRequest): Placement | Promise<Placement>;
+  /** Starts its devices in the background, and keeps them started until the result is called. Neither ever fails. */
+  hold?(placement: Placement): () => Promise<void>;
 }
 
 export interface Seat<Settings = unknown> {
@@ -98,6 +102,12 @@ export interface Step {
   scalars: Scalars;
 }
 
+/** Each is made when it is first asked for, which can be while the device works on those before it. */
+export interface Steps {
+  length: number;
+  slice(first: number, end: number): Step[];
+}
+
 export interface Predictor {
   /** [images, classes], in inference mode, for any number of images of bytes. */
   logits(pixels: Uint8Array): Float32Array;
@@ -116,7 +126,7 @@ export interface Replica extends Predictor {
   /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
   update(scalars: Scalars): void;
   /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
-  fusedSteps?(steps: readonly Step[]): Tally[];
+  fusedSteps?(steps: Steps): Tally[];
   /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */
   read(vector: string): Float32Array;
   write(vector: string, values: Float32Array): void;

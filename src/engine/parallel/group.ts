@@ -10,7 +10,7 @@ export type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>
 /** Tasks run in the order in which they are given. */
 export interface Group {
   readonly interrupter: Interrupter;
-  readonly placement: Pick<Placement, 'devices' | 'workers' | 'warnings'>;
+  readonly placement: Pick<Placement, 'devices' | 'stepSeconds' | 'workers' | 'warnings'>;
   /** False once a worker has failed, after which the replicas may disagree or be gone. */
   readonly sound: boolean;
   /** An index into the devices. */

@@ -1,4 +1,13 @@
-import type { InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule, Step } from '../backends/backend.js';
+import type {
+  InferenceJob,
+  Job,
+  Placement,
+  Predictor,
+  Replica,
+  ReplicaModule,
+  Step,
+  Steps,
+} from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
 import type { MemoryUse } from '../core/values.js';
@@ -18,21 +27,27 @@ export interface Span {
 /** `weights`, and any of the optimizer's vectors, by name. */
 export type ReplicaState = Record<string, Float32Array>;
 
+interface Order {
+  epoch: number;
+  rows: Int32Array;
+}
+
 /** One worker's side of a run, or of an inference. Each public method is a task that the main thread can send it. */
 export class Rank {
-  #order?: { epoch: number; rows: Int32Array };
-
   static async start(job: Job | InferenceJob, placement: Placement, collective: Collective): Promise<Rank> {
     const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings };
     const backend: ReplicaModule = await import(placement.replicaModule);
+    // Drawn while a GPU's context is still being made.
+    const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
     const predictor = await ('recipe' in job ? backend.createReplica(job, seat) : backend.createPredictor(job, seat));
-    return new Rank(job, predictor, collective);
+    return new Rank(job, predictor, collective, order);
   }
 
   private constructor(
     private readonly job: Job | InferenceJob,
     private readonly predictor: Predictor,
     private readonly collective: Collective,
+    private order?: Order,
   ) {}
 
   async checkFirstUse(check: FirstUseCheck): Promise<boolean> {
@@ -73,23 +88,35 @@ export class Rank {
     return { ...this.job, replica: this.predictor as Replica };
   }
 
-  #stepsOf({ epoch, afterStep, afterItems, learningRates }: Span): Step[] {
+  #stepsOf({ epoch, afterStep, afterItems, learningRates }: Span): Steps {
     const { recipe, dataset } = this.#training;
     const { batchSize, weightDecay, optimizer } = recipe;
     const { rank, workers } = this.collective;
     const { labels } = dataset.splits.train;
-    const count = labels.length;
-    if (this.#order?.epoch !== epoch) this.#order = { epoch, rows: sampleOrder(recipe, epoch, count) };
-    const order = this.#order.rows;
+    if (this.order?.epoch !== epoch) this.order = orderOf(this.#training, epoch);
+    const order = this.order.rows;
     const claim = workers > 1 ? this.collective.claim : undefined;
-    return learningRates.slice(0, Math.ceil((count - afterItems) / batchSize)).map((learningRate, index) => {
+    const stepAt = (index: number): Step => {
       const first = afterItems + index * batchSize;
       const rows = order.subarray(first, first + batchSize);
       const weight = weightOf(rows, labels, recipe.classWeights);
+      const learningRate = learningRates[index];
       return {
         batch: { epoch, order, first, size: rows.length, weight, rank, workers, claim },
         scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
       };
-    });
+    };
+    const made: Step[] = [];
+    return {
+      length: Math.min(learningRates.length, Math.ceil((labels.length - afterItems) / batchSize)),
+      slice(first, end) {
+        while (made.length < end) made.push(stepAt(made.length));
+        return made.slice(first, end);
+      },
+    };
   }
+}
+
+function orderOf({ recipe, dataset }: Job, epoch: number): Order {
+  return { epoch, rows: sampleOrder(recipe, epoch, dataset.splits.train.labels.length) };
 }

@@ -24,8 +24,12 @@ export async function startOn(
   spares?: SpareThreads,
   processes?: Processes,
 ): Promise<WorkerGroup> {
-  const placement = await (await BACKENDS[backend]()).place(job.model, request);
-  const workers = await WorkerGroup.start(job, { ...placement, processes }, spares);
+  const { place, hold } = await BACKENDS[backend]();
+  const placement = await place(job.model, request);
+  const release = hold?.(placement);
+  const workers = await WorkerGroup.start(job, { ...placement, processes }, spares).finally(() =>
+    spares && release ? spares.atClose(release) : release?.(),
+  );
   try {
     if (placement.identity) await checkUnlessPassed(workers, job, request);
     return workers;

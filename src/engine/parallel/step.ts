@@ -1,5 +1,5 @@
 // The training step, and a span of them. Nothing else knows the order.
-import type { Replica, Step } from '../backends/backend.js';
+import type { Replica, Step, Steps } from '../backends/backend.js';
 import type { Collective, Decision } from '../backends/collective.js';
 import type { Tally } from '../recipe/loss.js';
 
@@ -23,19 +23,18 @@ function takeStep(replica: Replica, collective: Collective, { batch, scalars }: 
 }
 
 /** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
-export function takeSpan(replica: Replica, collective: Collective, steps: Step[], length: number): SpanReport {
+export function takeSpan(replica: Replica, collective: Collective, steps: Steps, length: number): SpanReport {
   const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
   const records: StepRecord[] = [];
   while (records.length < length) {
-    const started = performance.now();
-    const granted = steps.slice(records.length, fused ? undefined : records.length + 1);
-    const decision = collective.decide(granted.length > 0);
+    const [started, first] = [performance.now(), records.length];
+    const decision = collective.decide(first < steps.length);
     if (decision !== 'go') return { records, ending: decision };
-    const tallies = fused?.(granted) ?? [takeStep(replica, collective, granted[0])];
-    const seconds = (performance.now() - started) / 1000 / granted.length;
-    tallies.forEach((tally, index) => {
-      const { size, weight } = granted[index].batch;
-      records.push({ ...tally, seconds, lossGain: size / weight });
+    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.slice(first, first + 1)[0])];
+    const seconds = (performance.now() - started) / 1000 / tallies.length;
+    steps.slice(first, first + tallies.length).forEach(({ batch }, index) => {
+      const { samples, lossSum, correct } = tallies[index];
+      records.push({ samples, lossSum, correct, seconds, lossGain: batch.size / batch.weight });
     });
   }
   return { records, ending: 'go' };

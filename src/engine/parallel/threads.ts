@@ -13,9 +13,10 @@ export function newThread(): Thread {
   return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false, resourceLimits });
 }
 
-/** Threads that pass from one run to the next, with their modules loaded and their code compiled. */
+/** Threads that pass from one run to the next, with their modules loaded, their code compiled and their GPU started. */
 export class SpareThreads {
   readonly #idle: Thread[] = [];
+  readonly #releases: (() => Promise<void>)[] = [];
 
   take(): Thread {
     return this.#idle.pop() ?? newThread();
@@ -25,7 +26,12 @@ export class SpareThreads {
     this.#idle.push(thread);
   }
 
+  atClose(release: () => Promise<void>): void {
+    this.#releases.push(release);
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.#idle.splice(0).map((thread) => thread.destroy()));
+    await Promise.all(this.#releases.splice(0).map((release) => release()));
   }
 }

@@ -23,7 +23,10 @@ const adamw = defineOptimizer({
   vectors: ['firstMoment', 'secondMoment'],
   weightDecay: 0.01,
   scalars: ({ step, learningRate, weightDecay }) => ({
-    ...ADAM,
+    // A spread would take 5 µs, and a GPU's step can take 30.
+    beta1: ADAM.beta1,
+    beta2: ADAM.beta2,
+    epsilon: ADAM.epsilon,
     rest1: 1 - ADAM.beta1,
     rest2: 1 - ADAM.beta2,
     shrink: 1 - learningRate * weightDecay,

@@ -8,11 +8,12 @@ import { stateVectors } from '../recipe/optimizers.js';
 import type { Workers } from './workers.js';
 
 export function pooledWorkers(group: Group, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
-  const { devices } = group.placement;
+  const { devices, stepSeconds } = group.placement;
   const { height, width, channels, splits } = dataset;
   const classes = dataset.classes.length;
   return {
     pace: devices[0].kind,
+    stepSeconds,
     get sound() {
       return group.sound;
     },

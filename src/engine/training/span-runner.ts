@@ -31,8 +31,10 @@ export class SpanRunner {
   #lastSpan?: Promise<{ span: Span; reports: SpanReport[] }>;
 
   constructor(private readonly parts: RunParts) {
-    this.#trainPacer = new SpanPacer(parts.workers.pace);
-    this.#evalPacer = new SpanPacer(parts.workers.pace);
+    const { pace, stepSeconds } = parts.workers;
+    this.#trainPacer = new SpanPacer(pace);
+    this.#evalPacer = new SpanPacer(pace);
+    if (stepSeconds) this.#trainPacer.observe([{ seconds: stepSeconds }]);
   }
 
   /** The step after which the workers answer a call that is made now. Plugins may not have heard of it yet. */

@@ -9,6 +9,8 @@ import type { Pace } from './span-pacer.js';
 /** Calls are answered in the order in which they are made. */
 export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'predict' | 'memory' | 'releaseMemory'> {
   readonly pace: Pace;
+  /** The backend's guess, if it has one. */
+  readonly stepSeconds?: number;
   /** False once a worker has failed, after which the replicas may disagree or be gone. */
   readonly sound: boolean;
   /** In seconds, for `trainSeconds`. */

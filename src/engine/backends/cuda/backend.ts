@@ -1,13 +1,15 @@
 import { packageFile } from '../../core/package.js';
 import type { Model } from '../../model/model.js';
-import { weightCount } from '../../model/plan.js';
+import { type Plan, weightCount } from '../../model/plan.js';
 import type { ResolvedOptions } from '../../recipe/options.js';
 import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
 import { driverRelease, driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
 import { driverPath } from '../nvidia/driver.js';
 import type { Kernels } from './choose-kernels.js';
 
-export { warmUp } from './warm-up.js';
+export { hold, warmUp } from './warm-up.js';
+
+const SLOW_GPU = { productsPerSecond: 4e12, layerSeconds: 1e-5 };
 
 export interface CudaSettings extends Kernels, Pick<ResolvedOptions, 'precision'> {
   /** The driver's library. */
@@ -36,8 +38,16 @@ export async function place(model: Model, request: PlacementRequest): Promise<Pl
     replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
     settings: { driver: path, gpus: gpus.map(({ index }) => index), precision, ...kernels },
     identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...Object.values(kernels.ptx)],
+    stepSeconds: guessSeconds(plan, share),
     warnings,
   };
+}
+
+/** A step multiplies three times what its forward pass does. */
+function guessSeconds({ layers }: Plan, samples: number): number {
+  const products = layers.map((it) => ('kernel' in it ? it.kernel.size * it.output.height * it.output.width : 0));
+  const total = 3 * samples * products.reduce((sum, count) => sum + count, 0);
+  return Math.max(total / SLOW_GPU.productsPerSecond, layers.length * SLOW_GPU.layerSeconds);
 }
 
 function chooseGpus(present: Gpu[], { gpus: wanted = [0], numWorkers = wanted.length }: PlacementRequest): Gpu[] {

@@ -5,7 +5,7 @@ import { weightCount } from '../../model/plan.js';
 import { CLIP_EPSILON } from '../../recipe/clipping.js';
 import type { Tally } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Step } from '../backend.js';
+import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Step, Steps } from '../backend.js';
 import { isUnavailable, shareLimit, unavailable } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
@@ -127,7 +127,7 @@ class CudaReplica extends CudaPredictor implements Replica {
     this.stream.synchronize();
   }
 
-  fusedSteps(steps: readonly Step[]): Tally[] {
+  fusedSteps(steps: Steps): Tally[] {
     return this.#run(this.#graphs.steps, steps);
   }
 
@@ -145,22 +145,28 @@ class CudaReplica extends CudaPredictor implements Replica {
     attemptAll([() => super.releaseMemory(), ...Object.values(this.#graphs).map((graphs) => () => graphs.release())]);
   }
 
-  #run(graphs: StepGraphs, steps: readonly Step[]): Tally[] {
-    const { order } = steps[0].batch;
+  #run(graphs: StepGraphs, steps: Steps): Tally[] {
+    const { order } = steps.slice(0, 1)[0].batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    const records = steps.map(({ batch: { epoch, first, size, weight, rank, workers }, scalars }, slot) => {
+    const counts: number[] = [];
+    const recordOf = ({ batch: { epoch, first, size, weight, rank, workers }, scalars }: Step) => {
       const share = shareOf(size, rank, workers);
-      const place = { first: first + share.first, count: share.size, epoch, slot };
-      const keepsGradient = Number(slot === steps.length - 1);
-      return { step: { ...place, sampleWeight: 1 / size, lossWeight: 1 / weight, keepsGradient }, scalars };
-    });
-    graphs.run(steps.length, (first, end) => this.#record.pack(records.slice(first, end)));
+      const slot = counts.push(share.size) - 1;
+      const step = {
+        first: first + share.first,
+        count: share.size,
+        epoch,
+        slot,
+        sampleWeight: 1 / size,
+        lossWeight: 1 / weight,
+        keepsGradient: Number(slot === steps.length - 1),
+      };
+      return { step, scalars };
+    };
+    graphs.run(steps.length, (first, end) => this.#record.pack(steps.slice(first, end).map(recordOf)));
     const tallies = this.stream.download(this.#stepTallies, new Uint8Array(steps.length * TALLY.bytes));
-    const view = new DataView(tallies.buffer);
-    return records.map(({ step: { count, slot } }) => {
-      const { loss, correct } = TALLY.floatsAt(view, slot);
-      return { samples: count, lossSum: loss, correct };
-    });
+    const { loss, correct } = TALLY.floatsOf(tallies);
+    return counts.map((samples, slot) => ({ samples, lossSum: loss(slot), correct: correct(slot) }));
   }
 }

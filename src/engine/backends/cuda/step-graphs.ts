@@ -3,7 +3,9 @@ import type { Launch } from './launch.js';
 import { attemptAll, type Stream } from './stream.js';
 
 /** Enough kernels in a graph to hide the gap between two graphs, and few enough to record in milliseconds. */
-const MAX_KERNELS = 256;
+const MAX_KERNELS = 128;
+/** The GPU waits for the first graph's records. After that, each graph lasts until the next one's are made. */
+const FIRST_LENGTH = 8;
 
 /** Runs any number of steps as graphs of 1, 2, 4... steps. Step i of every graph reads record i of one table. */
 export class StepGraphs {
@@ -32,7 +34,7 @@ export class StepGraphs {
   /** Returns without waiting. Records are asked for a graph at a time, so they are made while the GPU is busy. */
   run(steps: number, recordsOf: (first: number, end: number) => ArrayBufferView): void {
     for (let done = 0; done < steps; ) {
-      const length = powerOfTwoIn(Math.min(steps - done, this.#longest));
+      const length = powerOfTwoIn(Math.min(steps - done, this.#longest, Math.max(FIRST_LENGTH, done)));
       this.stream.upload(this.table, recordsOf(done, done + length));
       this.stream.replay(this.#graph(length));
       done += length;

@@ -44,10 +44,11 @@ export class Struct<Of extends Layout = Layout> {
     return new Uint8Array(view.buffer);
   }
 
-  /** Reads one of an array of these structs, whose fields are all floats. */
-  floatsAt(view: DataView, index: number): Record<keyof Of, number> {
-    const entries = this.fields.map(({ name, offset }) => [name, view.getFloat32(index * this.bytes + offset, true)]);
-    return Object.fromEntries(entries);
+  /** A reader of each field, by its struct's index in an array of these, whose fields are all floats. */
+  floatsOf({ buffer }: Uint8Array): Record<keyof Of, (index: number) => number> {
+    const view = new DataView(buffer);
+    const readerAt = (offset: number) => (index: number) => view.getFloat32(index * this.bytes + offset, true);
+    return Object.fromEntries(this.fields.map(({ name, offset }) => [name, readerAt(offset)])) as never;
   }
 
   #write(view: DataView, start: number, values: Record<string, unknown>): void {

@@ -15,6 +15,17 @@ import { afterFirstUse, countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, 
 const SMALL = { ...TINY, backend: 'cuda', learningRate: 0.002, batchSize: 4, limitTrain: 8, limitValid: 2 };
 const held = () => [countOf('bytes held'), countOf('handles held')];
 
+/** In a process of its own, since koffi's stacks can be resized for background calls only before its first call. */
+function countsAfter(script: string, names: string[]) {
+  const program = `
+    import koffi from 'koffi';
+    import { source } from './scripts/source.js';
+    ${script};
+    const count = koffi.load(process.env.MNIST_TRAIN_CUDA_DRIVER).func('double emulatedCount(str)');
+    process.on('exit', () => console.log(JSON.stringify(${JSON.stringify(names)}.map((name) => count(name)))));`;
+  return JSON.parse(execFileSync(process.execPath, ['--input-type=module', '-e', program], { cwd: ROOT }).toString());
+}
+
 /** A lone replica on this thread, and its first epoch's steps. */
 async function replicaFor(given: object) {
   const options = resolveOptions({ ...SMALL, ...given });
@@ -47,17 +58,19 @@ test('--backend cuda without a driver exits 2, says what is missing, and writes 
 describeOnEmulatedGpu('the cuda backend, emulated', () => {
   test('warming up starts the driver in the background, and hides its faults', () => {
     emulate({ failure: 'cuInit:1' });
-    // A process of its own, since koffi's stacks can be resized only before its first call.
-    const script = `
-      import koffi from 'koffi';
-      import { source } from './scripts/source.js';
-      const { warmUp } = await source('engine/backends/cuda/backend.ts');
-      warmUp();
-      const count = koffi.load(process.env.MNIST_TRAIN_CUDA_DRIVER).func('double emulatedCount(str)');
-      process.on('exit', () => console.log(String(count('cuInit'))));`;
-    expect(execFileSync(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT }).toString()).toMatch(
-      /1/,
-    );
+    const script = `(await source('engine/backends/cuda/backend.ts')).warmUp()`;
+    expect(countsAfter(script, ['cuInit'])).toEqual([1]);
+  });
+
+  test('a sweep makes one context for all its trials, and holds nothing afterwards', () => {
+    const options = { ...SMALL, vary: { seed: [1, 2, 3] } };
+    const script = `await (await import('mnist-train')).sweep(${JSON.stringify(options)})`;
+    expect(countsAfter(script, ['contexts made', 'handles held'])).toEqual([1, 0]);
+  });
+
+  test("lenet's first span is more than a step", async () => {
+    await afterFirstUse({}, () => traceOf({ ...SMALL, epochs: 1 }));
+    expect([countOf('sumAndUpdate_adamw'), countOf('cuGraphLaunch')]).toEqual([2, 1]);
   });
 
   test.each([

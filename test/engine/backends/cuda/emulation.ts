@@ -83,7 +83,7 @@ export async function afterFirstUse(machine: Machine, work) {
   return work();
 }
 
-/** How often a driver function or a kernel has run; or `kernels on GPU 0`, `bytes held` or `handles held`. */
+/** How often a driver function or a kernel has run; or `kernels on GPU 0`, `contexts made`, `bytes held` or `handles held`. */
 export function countOf(what: string): number {
   return driver().count(what);
 }

@@ -90,7 +90,7 @@ Result cuDeviceGetAttribute(int* value, int attribute, int device) {
 
 Result cuDevicePrimaryCtxRetain(intptr_t* context, int device) {
   DEVICE_CALL;
-  retained[device]++;
+  if (retained[device]++ == 0) counts["contexts made"]++;
   *context = device + 1;
   return SUCCESS;
 }
