@@ -39,7 +39,7 @@ export function createReplica(job: Job, seat: Seat<CudaSettings>): Replica {
 function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stream, arena: Arena) => Made): Made {
   const undo: (() => void)[] = [];
   try {
-    const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings);
+    const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings.ptx);
     undo.unshift(() => stream.close());
     const arena = new Arena(stream);
     undo.unshift(() => arena.free());

@@ -13,7 +13,7 @@ import {
 } from './emulation.js';
 import { fusedSuite } from './fused-suite.js';
 import { bf16Suite, float32Suite } from './kernel-suite.js';
-import { DIRECT_JOB, expectLikeWasm, expectSameBits, twoSteps, WIDE_JOB } from './models.js';
+import { expectLikeWasm, expectSameBits, twoSteps, WIDE_JOB } from './models.js';
 
 describeOnEmulatedGpu('the kernels, emulated', () => {
   describe('with the driver alone', () => {
@@ -41,19 +41,10 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
       ['deep', { model: 'deep', batchSize: 2, limitTrain: 3, limitValid: 1 }],
       ['wide layers', WIDE_JOB],
       ['bf16', { ...WIDE_JOB, precision: 'bf16' }],
-      ['direct convolutions', { ...DIRECT_JOB, precision: 'bf16' }],
-    ])('neither the order in which threads run nor overlapping launches change a bit of %s', async (_, job) => {
+    ])('the order in which threads run changes no bit of %s', async (_, job) => {
       const ascending = await twoSteps(job);
-      expect(countOf('overlapping launches')).toBe(countOf('cuLaunchKernelEx'));
-      emulate({ reversed: true, gpus: [GEFORCE] });
+      emulate({ reversed: true });
       expectSameBits(await twoSteps(job), ascending);
-      expect(countOf('overlapping launches')).toBe(0);
-    });
-
-    test('launches do not overlap with a driver whose graphs cannot', async () => {
-      emulate({ version: 12_020 });
-      await twoSteps({});
-      expect(countOf('overlapping launches')).toBe(0);
     });
   });
 

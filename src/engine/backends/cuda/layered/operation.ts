@@ -8,21 +8,11 @@ import type { Site } from '../pass.js';
 import { advance, type Fields, NULL } from '../structs.js';
 import type { PartsTable } from './parts-table.js';
 
-/** What lies in memory as bf16. */
-export interface Rounded {
-  /** A copy of the weights, as far as direct convolutions read them. Null if there are none of those. */
-  weights: bigint;
-  /** The ids of tensors. */
-  values: ReadonlySet<number>;
-  gradients: ReadonlySet<number>;
-}
-
 export interface LayerSite extends Site, Pick<ResolvedOptions, 'precision'> {
   training: boolean;
   input: bigint;
   output: bigint;
   parts: PartsTable;
-  rounded: Rounded;
 }
 
 export interface Operation {

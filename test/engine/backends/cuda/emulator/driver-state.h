@@ -38,17 +38,6 @@ struct Stream {
   std::unique_ptr<Graph> recording;
 };
 
-struct LaunchAttribute {
-  int id, padding, value;
-};
-
-struct LaunchConfig {
-  unsigned gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes;
-  Stream* stream;
-  const LaunchAttribute* attributes;
-  unsigned attributeCount;
-};
-
 struct Allocation {
   size_t bytes;
   int device;
@@ -132,13 +121,6 @@ bool copyArguments(const ptx::Kernel& kernel, void** arguments, std::string& cop
     copy.append(start + offset, bytes);
   }
   return *arguments == nullptr;
-}
-
-// Kernels run one after another here. That is true to a GPU only if a kernel that may start early waits first of all.
-bool mayOverlap(const ptx::Kernel& kernel, LaunchAttribute attribute) {
-  constexpr int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
-  const bool isKnown = attribute.id == PROGRAMMATIC_STREAM_SERIALIZATION && attribute.value == 1;
-  return isKnown && kernel.waitsFirst && !kernel.readsConstants;
 }
 
 std::string miscompiled(std::string text) {

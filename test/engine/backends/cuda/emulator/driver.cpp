@@ -204,16 +204,15 @@ Result cuStreamEndCapture(Stream* stream, Graph** graph) {
   return create(graph, stream->recording.release());
 }
 
-Result cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** arguments, void** extra) {
+Result cuLaunchKernel(Function* function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                      unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream* stream, void** arguments,
+                      void** extra) {
   RECORDABLE_CALL;
-  const auto [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, attributes, attributeCount] = *config;
   const ptx::Kernel& kernel = function->kernel;
   REQUIRE(isMine(stream) && function->device == current, INVALID_HANDLE);
   REQUIRE(gridX && gridY && gridZ && gridX < 1u << 31 && gridY < 65536 && gridZ < 65536, INVALID_VALUE);
   REQUIRE(blockX && blockX % 32 == 0 && blockX <= kernel.maxThreads && blockY == 1 && blockZ == 1, INVALID_VALUE);
   REQUIRE(sharedBytes <= function->maxDynamicShared && !extra, INVALID_VALUE);
-  REQUIRE(attributeCount == 0 || (attributeCount == 1 && mayOverlap(kernel, *attributes)), INVALID_VALUE);
-  counts["overlapping launches"] += attributeCount;
   Node node = {&kernel, {{gridX, gridY, gridZ}, blockX, sharedBytes, "", !setting("EMULATED_REVERSED").empty()}};
   REQUIRE(copyArguments(kernel, arguments, node.launch.arguments), INVALID_VALUE);
   if (!stream->recording) return run(node);
