@@ -105,7 +105,11 @@ export interface Step {
 /** Each is made when it is first asked for, which can be while the device works on those before it. */
 export interface Steps {
   length: number;
-  slice(first: number, end: number): Step[];
+  at(index: number): Step;
+}
+
+export function oneStep(step: Step): Steps {
+  return { length: 1, at: () => step };
 }
 
 export interface Predictor {

@@ -10,7 +10,7 @@ import { clipped } from '../recipe/clipping.js';
 import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';
-import { shareLimit, unavailable } from './backend.js';
+import { oneStep, shareLimit, unavailable } from './backend.js';
 
 export interface FirstUseCheck {
   /** Of the CPU backend, with one worker. */
@@ -125,7 +125,7 @@ function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, grad
   apply({ ...after, gradient: clipped(gradient, zeros.length, recipe.clipNorm) }, scalars);
   moveStatistics(model.tensors, after.weights, gradient);
 
-  const ways = [() => candidate.update(scalars), candidate.fusedSteps?.bind(candidate, [{ batch, scalars }])];
+  const ways = [() => candidate.update(scalars), candidate.fusedSteps?.bind(candidate, oneStep({ batch, scalars }))];
   const comparisons = ways.flatMap((update) => {
     if (!update) return [];
     write(before);

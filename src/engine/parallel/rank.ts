@@ -109,9 +109,9 @@ export class Rank {
     const made: Step[] = [];
     return {
       length: Math.min(learningRates.length, Math.ceil((labels.length - afterItems) / batchSize)),
-      slice(first, end) {
-        while (made.length < end) made.push(stepAt(made.length));
-        return made.slice(first, end);
+      at(index) {
+        made[index] ??= stepAt(index);
+        return made[index];
       },
     };
   }

@@ -27,15 +27,15 @@ export function takeSpan(replica: Replica, collective: Collective, steps: Steps,
   const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
   const records: StepRecord[] = [];
   while (records.length < length) {
-    const [started, first] = [performance.now(), records.length];
-    const decision = collective.decide(first < steps.length);
+    const started = performance.now();
+    const decision = collective.decide(records.length < steps.length);
     if (decision !== 'go') return { records, ending: decision };
-    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.slice(first, first + 1)[0])];
+    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.at(records.length))];
     const seconds = (performance.now() - started) / 1000 / tallies.length;
-    steps.slice(first, first + tallies.length).forEach(({ batch }, index) => {
-      const { samples, lossSum, correct } = tallies[index];
-      records.push({ samples, lossSum, correct, seconds, lossGain: batch.size / batch.weight });
-    });
+    for (const { samples, lossSum, correct } of tallies) {
+      const { size, weight } = steps.at(records.length).batch;
+      records.push({ samples, lossSum, correct, seconds, lossGain: size / weight });
+    }
   }
   return { records, ending: 'go' };
 }

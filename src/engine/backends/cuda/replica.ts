@@ -5,8 +5,8 @@ import { weightCount } from '../../model/plan.js';
 import { CLIP_EPSILON } from '../../recipe/clipping.js';
 import type { Tally } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Step, Steps } from '../backend.js';
-import { isUnavailable, shareLimit, unavailable } from '../backend.js';
+import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Steps } from '../backend.js';
+import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
 import { explainFault } from '../nvidia/faults.js';
@@ -111,7 +111,7 @@ class CudaReplica extends CudaPredictor implements Replica {
   }
 
   gradients(batch: Batch): Tally {
-    return this.#run(this.#graphs.gradients, [{ batch, scalars: {} }])[0];
+    return this.#run(this.#graphs.gradients, oneStep({ batch, scalars: {} }))[0];
   }
 
   reduce(collective: Collective): void {
@@ -146,13 +146,13 @@ class CudaReplica extends CudaPredictor implements Replica {
   }
 
   #run(graphs: StepGraphs, steps: Steps): Tally[] {
-    const { order } = steps.slice(0, 1)[0].batch;
+    const { order } = steps.at(0).batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    const counts: number[] = [];
-    const recordOf = ({ batch: { epoch, first, size, weight, rank, workers }, scalars }: Step) => {
+    const recordOf = (slot: number) => {
+      const { batch, scalars } = steps.at(slot);
+      const { epoch, first, size, weight, rank, workers } = batch;
       const share = shareOf(size, rank, workers);
-      const slot = counts.push(share.size) - 1;
       const step = {
         first: first + share.first,
         count: share.size,
@@ -164,9 +164,13 @@ class CudaReplica extends CudaPredictor implements Replica {
       };
       return { step, scalars };
     };
-    graphs.run(steps.length, (first, end) => this.#record.pack(steps.slice(first, end).map(recordOf)));
+    const slots = Array.from({ length: steps.length }, (_, slot) => slot);
+    graphs.run(steps.length, (first, end) => this.#record.pack(slots.slice(first, end).map(recordOf)));
     const tallies = this.stream.download(this.#stepTallies, new Uint8Array(steps.length * TALLY.bytes));
     const { loss, correct } = TALLY.floatsOf(tallies);
-    return counts.map((samples, slot) => ({ samples, lossSum: loss(slot), correct: correct(slot) }));
+    return slots.map((slot) => {
+      const { size, rank, workers } = steps.at(slot).batch;
+      return { samples: shareOf(size, rank, workers).size, lossSum: loss(slot), correct: correct(slot) };
+    });
   }
 }
