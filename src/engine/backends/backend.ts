@@ -47,6 +47,8 @@ export interface Placement<Settings = unknown> {
   processes?: Processes;
   /** Room for one step's partial gradients: how many there are at most, and the length of each. */
   exchange: { slots: number; length: number };
+  /** Sizes in bytes, by name. Several workers of one process get this memory in common, in place of the exchange. */
+  commonBytes?: Record<string, number>;
   /** The URL of a `ReplicaModule`, which each worker imports. */
   replicaModule: string;
   /** Plain data for that module. */
@@ -69,10 +71,14 @@ export interface Backend {
   hold?(placement: Placement): () => Promise<void>;
 }
 
+export type CommonMemory = Record<string, SharedArrayBuffer>;
+
 export interface Seat<Settings = unknown> {
   rank: number;
   workers: number;
   settings: Settings;
+  /** Zeros at first. See `Placement.commonBytes`. */
+  common?: CommonMemory;
 }
 
 /** Both do all compiling, uploading and warming up, and may throw `BACKEND_UNAVAILABLE`. */
@@ -121,11 +127,11 @@ export interface Predictor {
   dispose(): void;
 }
 
-/** One worker's copy of the model. After every step, all replicas hold the same state. */
+/** One worker's copy of the model, or its view of a common one. Once all have ended a step, they hold the same state. */
 export interface Replica extends Predictor {
   /** Takes a share of the batch forward and backward; its losses are not yet divided. The gradient stays on the device, in the backend's own layout. */
   gradients(batch: Batch): Tally;
-  /** Sums the gradient over all ranks. Batch statistics travel in it, weighted by each share's size. */
+  /** Sums the gradient over all ranks, or leaves that to `update`. Batch statistics travel in it, weighted by each share's size. */
   reduce(collective: Collective): void;
   /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
   update(scalars: Scalars): void;

@@ -1,5 +1,5 @@
 import type { Placement } from '../backends/backend.js';
-import { type Arithmetic, VECTOR_FLOATS } from '../backends/collective.js';
+import { type Arithmetic, sumPairwise, VECTOR_FLOATS } from '../backends/collective.js';
 import { roundUp, shareOf } from '../core/arithmetic.js';
 import type { Barrier } from './barrier.js';
 import type { Peers } from './mpi/peers.js';
@@ -45,31 +45,19 @@ export class SharedMemoryExchange {
     return Atomics.exchange(this.memory.claims, slot, this.#round) !== this.#round;
   }
 
-  sum(
-    mine: ReadonlyMap<number, Float32Array>,
-    count: number,
-    total: Float32Array,
-    { add, copy } = IN_JAVASCRIPT,
-  ): void {
+  sum(mine: ReadonlyMap<number, Float32Array>, count: number, total: Float32Array, arithmetic = IN_JAVASCRIPT): void {
     const { slots, rounds, sums } = this.memory;
     for (const [slot, gradient] of mine) {
-      copy(gradient, slots[slot]);
+      arithmetic.copy(gradient, slots[slot]);
       rounds[slot] = this.#round;
     }
     const { peers } = this;
     const stretchOf = (vector: Float32Array) => this.#stretches(vector, this.rank, 1);
     this.barrier.arrive(peers && (() => this.#fetchSlots(peers, count)));
-    let isSummed = false;
-    for (let gap = 1; gap < count; gap *= 2) {
-      for (let slot = gap; slot < count; slot += 2 * gap) {
-        if (rounds[slot] !== this.#round) continue;
-        isSummed = 2 * gap >= count;
-        add(stretchOf(slots[slot - gap]), stretchOf(slots[slot]), stretchOf(isSummed ? sums : slots[slot - gap]));
-      }
-    }
-    if (!isSummed) copy(stretchOf(slots[0]), stretchOf(sums));
+    const filled = slots.slice(0, count).map((slot, at) => (rounds[at] === this.#round ? stretchOf(slot) : undefined));
+    sumPairwise(filled, stretchOf(sums), arithmetic);
     this.barrier.arrive(peers && (() => this.#fetchSums(peers)));
-    copy(sums, total);
+    arithmetic.copy(sums, total);
     this.#round = (this.#round + 1) | 0;
   }
 

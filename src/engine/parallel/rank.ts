@@ -1,4 +1,5 @@
 import type {
+  CommonMemory,
   InferenceJob,
   Job,
   Placement,
@@ -34,8 +35,13 @@ interface Order {
 
 /** One worker's side of a run, or of an inference. Each public method is a task that the main thread can send it. */
 export class Rank {
-  static async start(job: Job | InferenceJob, placement: Placement, collective: Collective): Promise<Rank> {
-    const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings };
+  static async start(
+    job: Job | InferenceJob,
+    placement: Placement,
+    collective: Collective,
+    common?: CommonMemory,
+  ): Promise<Rank> {
+    const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings, common };
     const backend: ReplicaModule = await import(placement.replicaModule);
     // Drawn while a GPU's context is still being made.
     const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
@@ -56,7 +62,10 @@ export class Rank {
   }
 
   trainSpan(span: Span): SpanReport {
-    return takeSpan(this.#training.replica, this.collective, this.#stepsOf(span), span.learningRates.length);
+    const report = takeSpan(this.#training.replica, this.collective, this.#stepsOf(span), span.learningRates.length);
+    // This rank's next task may read a common model, which another is still updating.
+    this.collective.meet();
+    return report;
   }
 
   logits(pixels: Uint8Array): Float32Array {
@@ -67,7 +76,10 @@ export class Rank {
     return Object.fromEntries(vectors.map((name) => [name, this.#training.replica.read(name)]));
   }
 
+  /** Every rank is to be sent the same. */
   write(state: ReplicaState): void {
+    // Another may still be reading a common model, for an earlier task.
+    this.collective.meet();
     for (const [name, values] of Object.entries(state)) this.#training.replica.write(name, values);
   }
 

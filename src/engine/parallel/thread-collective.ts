@@ -1,5 +1,5 @@
 // The collective of threads that share memory, and through their peers of several processes.
-import type { Placement, Processes } from '../backends/backend.js';
+import type { CommonMemory, Placement, Processes } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import { Barrier } from './barrier.js';
 import { type ExchangeMemory, SharedMemoryExchange } from './gradient-exchange.js';
@@ -12,6 +12,7 @@ export interface CollectiveMemory {
   barrier: SharedArrayBuffer;
   coordinator: SharedArrayBuffer;
   exchange: ExchangeMemory;
+  common?: CommonMemory;
   /** The interrupter's flag. */
   halt: Int32Array;
 }
@@ -20,15 +21,22 @@ export function ownWorkers({ workers, processes }: Pick<Placement, 'workers' | '
   return workers / (processes?.count ?? 1);
 }
 
-export function collectiveMemory({ workers, processes, exchange }: Placement, halt: Int32Array): CollectiveMemory {
+export function collectiveMemory(placement: Placement, halt: Int32Array): CollectiveMemory {
+  const { workers, processes, exchange, commonBytes } = placement;
+  const common = commonBytes && workers > 1 && !processes ? allocateCommon(commonBytes) : undefined;
   return {
     workers,
     processes,
     barrier: new Barrier(workers).memory,
     coordinator: StepCoordinator.allocate(),
-    exchange: SharedMemoryExchange.allocate(workers === 1 ? { slots: 0, length: 0 } : exchange),
+    exchange: SharedMemoryExchange.allocate(workers === 1 || common ? { slots: 0, length: 0 } : exchange),
+    common,
     halt,
   };
+}
+
+function allocateCommon(sizes: Record<string, number>): CommonMemory {
+  return Object.fromEntries(Object.entries(sizes).map(([name, bytes]) => [name, new SharedArrayBuffer(bytes)]));
 }
 
 /** `thread` counts this process's workers. */
@@ -43,6 +51,7 @@ export function threadCollective(memory: CollectiveMemory, thread: number): Coll
     rank,
     workers,
     decide: (hasBatch) => coordinator.decide(hasBatch),
+    meet: () => barrier.arrive(),
     claim: peers ? undefined : (slot) => exchange.claim(slot),
     sum: (...parts) => exchange.sum(...parts),
     abort: () => barrier.abort(),

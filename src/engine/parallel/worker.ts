@@ -24,7 +24,8 @@ export default async function perform({ method, argument }: Task): Promise<Reply
         rank = undefined;
         collectGarbage();
       }
-      rank = await Rank.start(argument.job, argument.placement, threadCollective(argument.memory, argument.rank));
+      const { job, placement, memory } = argument;
+      rank = await Rank.start(job, placement, threadCollective(memory, argument.rank), memory.common);
       return { value: undefined };
     }
     // Piscina replaces a dead thread with one that has never been started.

@@ -1,25 +1,30 @@
-import { shareOf } from '../../core/arithmetic.js';
 import type { Batch } from '../backend.js';
 import type { Arithmetic, Collective } from '../collective.js';
+import { Branches } from './branches.js';
 import { MAX_CHUNKS } from './chunks.js';
 import type { Heap } from './heap.js';
 import type { Region } from './region.js';
 
-/** The sum of `width` chunks from `first` on, which are a whole branch of the tree. */
-interface Branch {
-  first: number;
-  width: number;
-  sum: Region;
+/** `sums` are zeros to add to. On its last way backward, a chunk may tell how much of them is final. */
+export type AddChunk = (chunk: number, sums: Region, onDoneFrom?: (offset: number) => void) => void;
+
+/** Adds a step's chunks in the collective's pairwise order, whichever rank takes each. */
+export interface GradientSum {
+  /** The last sum: over all chunks for a lone rank, or else once all ranks have ended the step. */
+  readonly total: Region;
+  /** Calls `addChunk` for each chunk that falls to this rank. */
+  over(chunks: number, batch: Batch, addChunk: AddChunk): void;
+  reduce(collective: Collective): void;
+  /** Calls `update` for each stretch of the weights that falls to this rank, when `total` is final there. */
+  apply(update: (first: number, end: number) => void): void;
 }
 
-/** Adds a step's chunks in the collective's pairwise order, giving it as few partial sums as that allows. */
-export class GradientSum {
-  /** The last sum: over all chunks for a lone rank, or after `reduce`. */
+/** For a replica with a model of its own. Every rank gets the whole sum, and makes the whole update. */
+export class OwnSum implements GradientSum {
   readonly total: Region;
   /** Branch i of a step is made in room i. A rank that takes others' chunks may need more than it starts with. */
   readonly #rooms: Region[];
-  readonly #branches: Branch[] = [];
-  #chunks = 0;
+  #branches = new Branches(0);
 
   constructor(
     private readonly heap: Heap,
@@ -29,34 +34,29 @@ export class GradientSum {
     [this.total] = this.#rooms;
   }
 
-  /**
-   * Calls `addChunk` for each chunk that falls to this rank, with zeros to add to. After its own it takes those that a
-   * slower rank has not begun: cores are seldom equally fast, and the sum is the same whoever made its parts.
-   */
-  over(chunks: number, batch: Batch, addChunk: (chunk: number, sums: Region) => void): void {
-    this.#chunks = chunks;
-    this.#branches.length = 0;
-    const { first, size } = shareOf(chunks, batch.rank, batch.workers);
-    const own = Array.from({ length: size }, (_, index) => first + index);
-    // Backwards from its own, so it meets each of the others at the end of that one's share.
-    const others = Array.from(
-      { length: batch.claim ? chunks - size : 0 },
-      (_, index) => (first + chunks - 1 - index) % chunks,
-    );
-    for (const chunk of [...own, ...others]) {
-      if (batch.claim?.(chunk) === false) continue;
-      this.#rooms[this.#branches.length] ??= this.heap.allocate(this.length);
-      const sum = this.#rooms[this.#branches.length];
-      sum.floats().fill(0);
-      addChunk(chunk, sum);
-      this.#branches.push({ first: chunk, width: 1, sum });
-      this.#join();
+  over(chunks: number, batch: Batch, addChunk: AddChunk): void {
+    const { heap, length: count } = this;
+    const branches = new Branches(chunks);
+    this.#branches = branches;
+    for (const chunk of branches.claimed(batch)) {
+      this.#rooms[branches.held.length] ??= heap.allocate(count);
+      const room = this.#rooms[branches.held.length];
+      heap.kernels.clear({ count, values: room });
+      addChunk(chunk, room);
+      for (const [{ sum }, right] of branches.add(chunk, room)) {
+        heap.kernels.add({ count, first: sum, second: right.sum, sum });
+      }
     }
   }
 
   reduce(collective: Collective): void {
-    const mine = new Map(this.#branches.map(({ first, sum }) => [first, sum.floats()]));
-    collective.sum(mine, this.#chunks, this.total.floats(), this.#arithmetic());
+    const { held, chunks } = this.#branches;
+    const mine = new Map(held.map(({ first, sum }) => [first, sum.floats()]));
+    collective.sum(mine, chunks, this.total.floats(), this.#arithmetic());
+  }
+
+  apply(update: (first: number, end: number) => void): void {
+    update(0, this.length);
   }
 
   #arithmetic(): Arithmetic {
@@ -82,16 +82,5 @@ export class GradientSum {
       },
       copy: (from, to) => to.set(from),
     };
-  }
-
-  /** Adds the last branch to the one before, for as long as they are the two halves of a larger one. */
-  #join(): void {
-    for (const branches = this.#branches; branches.length > 1; branches.pop()) {
-      const [left, right] = branches.slice(-2);
-      const isWhole = right.width === left.width || right.first + right.width === this.#chunks;
-      if (left.first % (2 * left.width) !== 0 || right.first !== left.first + left.width || !isWhole) return;
-      this.heap.kernels.add({ count: this.length, first: left.sum, second: right.sum, sum: left.sum });
-      left.width += right.width;
-    }
   }
 }

@@ -1,7 +1,8 @@
+import { roundUp } from '../../core/arithmetic.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import type { Window } from '../../model/plan.js';
-import { bindKernels, GEOMETRY_FIELDS, type Geometry, type Kernels } from './kernels.generated.js';
+import { bindKernels, GEOMETRY_FIELDS, type Geometry, type Kernels, SLACK } from './kernels.generated.js';
 import { type CpuCode, type Instance, instantiate } from './loaders.js';
 import { FLOAT, type Region, refuseCall, whole } from './region.js';
 
@@ -29,6 +30,12 @@ export class Heap {
     const region = this.instance.allocate(floats * FLOAT);
     this.#inUseBytes += region.bytes;
     return region;
+  }
+
+  /** Native code only. `buffer` has room for the slack, and for as much again before the region. */
+  adopt(buffer: SharedArrayBuffer, floats: number): Region {
+    const all = this.instance.borrow?.(new Float32Array(buffer)) ?? refuseCall('memory outside its own');
+    return all.part((roundUp(all.address, SLACK * FLOAT) - all.address) / FLOAT, floats);
   }
 
   geometry(input: Shape, output: Shape, window: Window): Geometry {

@@ -22,6 +22,7 @@ export const SIGNATURES = {
   augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   add: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  clear: ['int', 'uintptr_t'],
   copy: ['int', 'uintptr_t', 'uintptr_t'],
   scale: ['int', 'float', 'uintptr_t', 'uintptr_t'],
   sumSquares: ['int', 'uintptr_t', 'uintptr_t'],
@@ -86,6 +87,9 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     },
     add({ count, first, second, sum }: { count: number; first: Region; second: Region; sum: Region }): void {
       raw.add(whole(count, 'add: count'), addressOf(first, 4 * (count), 'add: first'), addressOf(second, 4 * (count), 'add: second'), addressOf(sum, 4 * (count), 'add: sum'));
+    },
+    clear({ count, values }: { count: number; values: Region }): void {
+      raw.clear(whole(count, 'clear: count'), addressOf(values, 4 * (count), 'clear: values'));
     },
     copy({ count, from, to }: { count: number; from: Region; to: Region }): void {
       raw.copy(whole(count, 'copy: count'), addressOf(from, 4 * (count), 'copy: from'), addressOf(to, 4 * (count), 'copy: to'));

@@ -1,53 +1,86 @@
+import { roundUp } from '../../core/arithmetic.js';
 import { sameShape } from '../../core/shape.js';
 import type { Group } from '../../model/fusion.js';
-import { type Layer, ONE_PIXEL, type Plan, weightCount } from '../../model/plan.js';
+import { isTrained, type Layer, ONE_PIXEL, type Plan, weightCount, weightsOf } from '../../model/plan.js';
 import { lower, type Program, type Target } from '../../model/program.js';
 import type { Heap } from './heap.js';
+import { SLACK } from './kernels.generated.js';
 import { batchNorm } from './layers/batch-norm.js';
 import { convolution } from './layers/convolution.js';
 import type { Operation, Pass, Port, Site } from './layers/operation.js';
 import { activation, addition, dropout, framing, pooling } from './layers/weightless.js';
 import type { Region } from './region.js';
 
+interface Code {
+  run(pass: Pass): void;
+  /** It touches no trained weight from this offset on, and none of their sums. */
+  reach: number;
+}
+
 /** A plan laid out in a heap, for passes of up to `capacity` samples. */
 export class Network {
-  readonly weights: Region;
-  readonly program: Program<Region, (pass: Pass) => void>;
+  readonly program: Program<Region, Code>;
+  /** For each backward operation: once it has run, the pass is done with the weights and sums from this offset on. */
+  readonly doneFrom: number[];
   readonly #derivations: (() => void)[] = [];
+  #isDerived = false;
 
   constructor(
     readonly heap: Heap,
     plan: Plan,
     readonly capacity: number,
     training: boolean,
+    readonly weights: Region = heap.allocate(weightCount(plan.tensors)),
   ) {
-    this.weights = heap.allocate(weightCount(plan.tensors));
     const site: Omit<Site, 'input' | 'output'> = {
       heap,
       capacity,
-      weightsOf: ({ offset, size }) => this.weights.part(offset, size),
+      weightsOf: ({ offset, size }) => weights.part(offset, size),
       whenWeightsChange: (derive) => this.#derivations.push(derive),
     };
-    const target: Target<Region, (pass: Pass) => void> = {
+    const target: Target<Region, Code> = {
       fuses,
       poolsFirst: true,
       allocate: (floats) => heap.allocate(capacity * floats),
       build({ layers, inputs, output }) {
         const [input] = inputs;
         const { forward, backward } = operationFor(layers, inputs, { ...site, input, output });
-        return { forward, backward: (pass) => output.gradient && backward(pass, output.gradient, input.gradient) };
+        const reach = reachOf(layers);
+        return {
+          forward: { run: forward, reach },
+          backward: { run: (pass) => output.gradient && backward(pass, output.gradient, input.gradient), reach },
+        };
       },
     };
     this.program = lower(plan, target, training);
+    this.doneFrom = this.program.backward.map((_, index, all) =>
+      Math.max(0, ...all.slice(index + 1).map(({ reach }) => reach)),
+    );
   }
 
-  run(direction: 'forward' | 'backward', pass: Pass): void {
-    for (const operation of this.program[direction]) operation(pass);
+  forward(pass: Pass): void {
+    if (!this.#isDerived) for (const derive of this.#derivations) derive();
+    this.#isDerived = true;
+    for (const { run } of this.program.forward) run(pass);
   }
 
+  backward(pass: Pass, onDoneFrom?: (offset: number) => void): void {
+    this.program.backward.forEach(({ run }, index) => {
+      run(pass);
+      onDoneFrom?.(this.doneFrom[index]);
+    });
+  }
+
+  /** They are next read by `forward`, so they may go on changing until then. */
   weightsChanged(): void {
-    for (const derive of this.#derivations) derive();
+    this.#isDerived = false;
   }
+}
+
+/** A kernel stores whole vectors, and so rewrites what it finds in an array's slack. */
+function reachOf(layers: Group): number {
+  const trained = layers.flatMap(weightsOf).filter(isTrained);
+  return Math.max(0, ...trained.map(({ offset, size }) => roundUp(offset + size + SLACK, SLACK)));
 }
 
 /** A batch normalization takes in a ReLU, and a convolution a max-pool whose windows do not overlap. */

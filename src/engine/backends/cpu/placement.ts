@@ -5,6 +5,7 @@ import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
 import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
+import { commonBytes } from './common-model.js';
 import { RULES } from './kernels.generated.js';
 import type { CpuCode } from './loaders.js';
 
@@ -30,10 +31,13 @@ export async function placeOnCpu(
   if (optimizer) requireRule(optimizer, RULES[optimizer]);
   const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
   const { code, device } = await load();
+  const chunks = chunkCount(batchSize, tensors, workers);
   return {
     devices: [device],
     workers,
-    exchange: { slots: chunkCount(batchSize, tensors, workers), length: weightCount(tensors) },
+    exchange: { slots: chunks, length: weightCount(tensors) },
+    // WebAssembly reaches only its own memory.
+    commonBytes: backend === 'native' && optimizer ? commonBytes(tensors, optimizer, chunks) : undefined,
     replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
     settings: { code },
   };

@@ -27,7 +27,7 @@ export class CpuPredictor implements Predictor {
     for (let first = 0; first < rows.length; first += PASS_SAMPLES) {
       const samples = Math.min(PASS_SAMPLES, rows.length - first);
       feed.load(pixels, rows.subarray(first, first + samples));
-      network.run('forward', { samples });
+      network.forward({ samples });
       logits.set(network.program.logits.values.part(0, samples * classes).floats(), first * classes);
     }
     return logits;

@@ -10,10 +10,13 @@ import { requirePlan, shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
 import { clipper } from './clipping.js';
+import { commonModel } from './common-model.js';
+import { CommonSum } from './common-sum.js';
 import { Feed } from './feed.js';
-import { GradientSum } from './gradient-sum.js';
+import { type GradientSum, OwnSum } from './gradient-sum.js';
 import { Heap } from './heap.js';
 import type { Kernels } from './kernels.generated.js';
+import type { Pass } from './layers/operation.js';
 import { Network } from './network.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
@@ -37,6 +40,10 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, Region>;
   readonly #trainedCount: number;
+  /** The first rank reports the common memory as its own. */
+  readonly #commonBytes: number;
+  /** Refilled for each stretch, since making it anew can take as long as the kernel. */
+  readonly #ruleArguments: Record<string, number | Region> = {};
   readonly #clippedGradient: () => Region;
   readonly #classWeights?: Region;
   /** Of one pass: integers, and doubles. */
@@ -45,22 +52,27 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   constructor(
     protected override readonly job: Job,
-    { workers, settings: { code } }: Seat<CpuSettings>,
+    { rank, workers, settings: { code }, common }: Seat<CpuSettings>,
   ) {
     super(job, code);
     const { tensors, weights } = job.model;
     const heap = new Heap(code);
     const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
-    this.#network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true);
-    this.#feed = new Feed(this.#network, job.dataset);
-    this.#sum = new GradientSum(heap, weights.length);
+    const { optimizer, clipNorm, classWeights } = job.recipe;
+    const trainedCount = weightCount(tensors, 'trained');
+    const model = common && commonModel(common, heap, tensors, optimizer);
+    const network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true, model?.vectors.weights);
+    this.#network = network;
+    this.#feed = new Feed(network, job.dataset);
+    this.#sum = model
+      ? new CommonSum(model, { network, trainedCount, workers, isUpdatedWhole: clipNorm !== undefined })
+      : new OwnSum(heap, weights.length);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
-    this.#trainedCount = weightCount(tensors, 'trained');
-    this.#vectors = { weights: this.#network.weights, gradient: this.#sum.total };
-    for (const name of OPTIMIZERS[job.recipe.optimizer].vectors)
-      this.#vectors[name] = heap.allocate(this.#trainedCount);
-    const { clipNorm, classWeights } = job.recipe;
+    this.#trainedCount = trainedCount;
+    this.#commonBytes = rank === 0 ? Object.values(common ?? {}).reduce((sum, part) => sum + part.byteLength, 0) : 0;
+    this.#vectors = model?.vectors ?? { weights: network.weights, gradient: this.#sum.total };
+    for (const name of OPTIMIZERS[optimizer].vectors) this.#vectors[name] ??= heap.allocate(trainedCount);
     this.#clippedGradient = clipper(heap, this.#sum.total, this.#trainedCount, clipNorm);
     this.#classWeights = classWeights && heap.allocate(2 * classWeights.length);
     this.#classWeights?.view(Float64Array).set(classWeights ?? []);
@@ -72,11 +84,13 @@ class CpuReplica extends CpuPredictor implements Replica {
     const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
     const { capacity } = this.#network;
     const tally = { ...EMPTY_TALLY };
-    this.#sum.over(chunks, batch, (chunk, sums) => {
+    this.#sum.over(chunks, batch, (chunk, sums, onDoneFrom) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
-      for (let done = 0; done < size; done += capacity)
-        this.#pass(batch, rows.subarray(done, done + capacity), sums, tally);
+      for (let done = 0; done < size; done += capacity) {
+        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, tally);
+        this.#network.backward(pass, done + capacity >= size ? onDoneFrom : undefined);
+      }
     });
     return tally;
   }
@@ -87,10 +101,17 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   update(scalars: Scalars): void {
     const { model, recipe } = this.job;
-    moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
     // `place` has made sure that this kernel takes just these.
     const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
-    rule({ ...this.#vectors, ...scalars, gradient: this.#clippedGradient(), count: this.#trainedCount });
+    const args: Record<string, number | Region> = Object.assign(this.#ruleArguments, scalars);
+    this.#sum.apply((first, end) => {
+      if (end > this.#trainedCount) moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
+      const count = Math.min(end, this.#trainedCount) - first;
+      for (const name in this.#vectors) args[name] = this.#vectors[name].part(first, count);
+      args.gradient = this.#clippedGradient().part(first, count);
+      args.count = count;
+      rule(args);
+    });
     this.#network.weightsChanged();
   }
 
@@ -106,8 +127,8 @@ class CpuReplica extends CpuPredictor implements Replica {
   override memory(): MemoryUse {
     const [inference, training] = [super.memory(), this.#network.heap.memory];
     return {
-      reservedBytes: inference.reservedBytes + training.reservedBytes,
-      inUseBytes: inference.inUseBytes + training.inUseBytes,
+      reservedBytes: inference.reservedBytes + training.reservedBytes + this.#commonBytes,
+      inUseBytes: inference.inUseBytes + training.inUseBytes + this.#commonBytes,
     };
   }
 
@@ -118,16 +139,17 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
-    this.#pass({ epoch: 0, size, weight: size }, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY });
+    const batch = { epoch: 0, size, weight: size };
+    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY }));
   }
 
-  /** Takes the training samples `rows` forward and backward, and adds them to `sums` and `tally`. */
-  #pass(
+  /** Takes the training samples `rows` as far as the loss's gradient, and adds them to `tally`. */
+  #forward(
     { epoch, size, weight }: Pick<Batch, 'epoch' | 'size' | 'weight'>,
     rows: Int32Array,
     sums: Region,
     tally: Tally,
-  ): void {
+  ): Pass {
     const { dataset, recipe } = this.job;
     const { pixels, labels } = dataset.splits.train;
     const { heap, program } = this.#network;
@@ -136,7 +158,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
     const pass = { samples, training: { keyOf, share: samples / size, sums } };
     this.#feed.load(pixels, rows, augmentationIn(recipe, epoch));
-    this.#network.run('forward', pass);
+    this.#network.forward(pass);
 
     const answers = rows.map((row) => labels[row]);
     this.#labels.view(Int32Array).set(answers);
@@ -158,6 +180,6 @@ class CpuReplica extends CpuPredictor implements Replica {
       tally.correct += Number(likeliestClass(logits, slot * classes, classes) === answers[slot]);
     }
     tally.samples += samples;
-    this.#network.run('backward', pass);
+    return pass;
   }
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
-import { GradientSum } from '#src/engine/backends/cpu/gradient-sum.js';
+import { OwnSum } from '#src/engine/backends/cpu/gradient-sum.js';
 import { Heap } from '#src/engine/backends/cpu/heap.js';
 import { BINARY_FOLDER } from './support.js';
 
@@ -17,7 +17,7 @@ function pairwise(slots: Map<number, number>, first = 0, width = MAX_CHUNKS): nu
 }
 
 test('the sum has the same bits whichever rank takes each chunk', () => {
-  const sum = new GradientSum(new Heap(WASM), 1);
+  const sum = new OwnSum(new Heap(WASM), 1);
   const chunk = fc.record({ value: fc.float({ min: 0.125, max: 1e6, noNaN: true }), taker: fc.nat(2) });
   fc.assert(
     fc.property(fc.array(chunk, { minLength: 1, maxLength: MAX_CHUNKS, size: 'max' }), (chunks) => {

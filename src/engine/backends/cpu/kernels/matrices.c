@@ -6,6 +6,16 @@ KERNEL(add)(int count, const float first[count], const float second[count], floa
   for (int i = 0; i < count; i += LANES) storeFirst(sum + i, load(first + i) + load(second + i), count - i);
 }
 
+KERNEL(clear)(int count, float values[count]) {
+#ifdef __x86_64__
+  // Unlike a store, this does not fetch a cache line before it overwrites it.
+  Index bytes = count * sizeof(float);
+  __asm__ volatile("rep stosb" : "+D"(values), "+c"(bytes) : "a"(0) : "memory");
+#else
+  fillFloats(values, 0, count);
+#endif
+}
+
 KERNEL(copy)(int count, const float from[count], float to[count]) { copyFloats(to, from, count); }
 
 KERNEL(scale)(int count, float gain, const float from[count], float to[count]) {

@@ -46,11 +46,7 @@ export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port[], { he
     });
   return {
     forward({ samples }) {
-      if (layer.type === 'pad')
-        output.values
-          .part(0, samples * sizeOf(layer.output))
-          .floats()
-          .fill(0);
+      if (layer.type === 'pad') heap.kernels.clear({ count: samples * sizeOf(layer.output), values: output.values });
       copyAll(samples, 'values', output.values);
     },
     backward: ({ samples }, gradient) => copyAll(samples, 'gradient', gradient),
