@@ -78,7 +78,11 @@ export function plainFlags(args: string[], table: SettingTable): string[] {
 }
 
 function refuseUnknown(flag: string, known: string[]): never {
-  refuseOption(`Unknown flag ${flag}.${didYouMean(FLAGS_BY_OTHER_NAME.get(flag) ?? flag, known) || ' See --help.'}`);
+  refuseOption(`Unknown flag ${flag}.${didYouMeanFlag(flag, known) || ' See --help.'}`);
+}
+
+export function didYouMeanFlag(flag: string, known: readonly string[]): string {
+  return didYouMean(FLAGS_BY_OTHER_NAME.get(flag) ?? flag, known);
 }
 
 /** Under their camelCase names. Of a repeated flag the last wins, unless it takes `texts`. */

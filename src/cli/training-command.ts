@@ -2,6 +2,7 @@
 import { DISTRIBUTED } from '../engine/api/train.js';
 import { type SettingTable, setting } from '../engine/core/settings.js';
 import { DATA_SETTINGS } from '../engine/data/settings.js';
+import { launchedProcesses } from '../engine/parallel/mpi/launcher.js';
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';
 import { peekAtConfig, readConfig } from './config-file.js';
@@ -21,6 +22,9 @@ export const TRAINING_FLAGS = {
   ...FEATURE_FLAGS,
 };
 
+const LAUNCHED_ALONE =
+  'Several processes were launched, and each is working alone. Add --distributed to join them, or --no-distributed if that is meant.';
+
 /** Its `run` gets the values of the config file too, and those of declared flags not yet folded. */
 export function trainingCommand(
   described: Pick<Command, 'flags' | 'examples'>,
@@ -34,6 +38,7 @@ export function trainingCommand(
       run(invocation) {
         const values = withConfig(invocation.values, flags);
         if (values.json) invocation.terminal.reserveStdoutForJson();
+        if (values.distributed === undefined && launchedProcesses() > 1) invocation.terminal.warn(LAUNCHED_ALONE);
         return run({ ...invocation, values }, declared);
       },
     };

@@ -182,3 +182,13 @@ describeWithTool('on a terminal', script, () => {
     expect(output).not.toMatch(COLOUR);
   });
 });
+
+test('under a launcher it warns that it works alone, unless it is told to', async () => {
+  const env = { OMPI_COMM_WORLD_SIZE: '2' };
+  const [unsaid, said] = await Promise.all(
+    [[], ['--no-distributed']].map((flags) => runCommand([...TINY_FLAGS, '--max-steps', '1', ...flags], { env })),
+  );
+  expect([unsaid.code, said.code]).toEqual([0, 0]);
+  expect(unsaid.stderr).toContain('each is working alone. Add --distributed');
+  expect(said.stderr).not.toContain('alone');
+});

@@ -2,7 +2,7 @@
 import { isRange, type Variation, variableSetting } from '../../engine/api/experiment/plan-trials.js';
 import { refuseOption } from '../../engine/core/errors.js';
 import { type Setting, type SettingTable, setting } from '../../engine/core/settings.js';
-import { camelCase, flagOf, readValue } from '../flags.js';
+import { camelCase, didYouMeanFlag, flagOf, readValue } from '../flags.js';
 
 export const VARY = setting.custom(
   {
@@ -20,7 +20,7 @@ export function variationsOf(given: string | string[] | undefined, table: Settin
   for (const text of [given].flat()) {
     const [name, values] = text.split(/=(.*)/s);
     const key = camelCase(name.trim());
-    const entry = variableSetting(table, key, flagOf);
+    const entry = variableSetting(table, key, flagOf, didYouMeanFlag);
     if (variations.has(key)) refuseOption(`${flagOf(key)} is varied twice. List all its values in one --vary.`);
     const parts = values.split(entry.form === 'numbers' && /\d/.test(values) ? '/' : ',');
     variations.set(

@@ -121,7 +121,7 @@ test('a sweep that is killed twice ends with the same table, and repeats no fini
 });
 
 test.each([
-  [['--vary', 'lr=1'], /no setting --lr to vary/],
+  [['--vary', 'lr=1'], /no setting --lr to vary. Did you mean --learning-rate\?/],
   [['--vary', 'csv=true,false'], /--csv cannot be varied/],
   [['--vary', 'learning-rate=0.1,fast'], /--learning-rate must be a number above 0, not "fast"/],
   [['--vary', 'seed=1,2', '--viewer'], /--viewer is for one run/],

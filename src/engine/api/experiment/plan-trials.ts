@@ -21,10 +21,15 @@ export function isRange(text: string): boolean {
   return RANGE.test(text.trim());
 }
 
-export function variableSetting(table: SettingTable, key: string, spell: (key: string) => string): Setting {
+export function variableSetting(
+  table: SettingTable,
+  key: string,
+  spell: (key: string) => string,
+  suggest = didYouMean,
+): Setting {
   if (UNVARIABLE.includes(key)) refuseOption(`${spell(key)} cannot be varied. Give it one value, for all trials.`);
   if (Object.hasOwn(table, key)) return table[key];
-  refuseOption(`There is no setting ${spell(key)} to vary.${didYouMean(spell(key), Object.keys(table).map(spell))}`);
+  refuseOption(`There is no setting ${spell(key)} to vary.${suggest(spell(key), Object.keys(table).map(spell))}`);
 }
 
 /** The whole grid, with the last setting changing fastest; or `count` trials that are drawn from the `seed`. */

@@ -4,21 +4,14 @@ import { delimiter, dirname, join } from 'node:path';
 import { unavailable } from '../../backends/backend.js';
 import { ffi } from '../../backends/ffi.js';
 import { ifPossible } from '../../core/errors.js';
-import { type Family, type Mpi, openMpi } from './library.js';
+import { launchedProcesses, launcher } from './launcher.js';
+import { type Mpi, openMpi } from './library.js';
 
 const NAMES =
   process.platform === 'darwin'
     ? ['libmpi.dylib']
     : ['libmpi.so.40', 'libmpi.so.12', 'libmpich.so.12', 'libmpi_abi.so.1'];
 const REMEDY = 'set MNIST_TRAIN_MPI to the path of its library';
-
-/** Slurm sets MPICH's variable too, and serves either family. */
-const LAUNCHERS: { variable: string; family?: Family }[] = [
-  { variable: 'OMPI_COMM_WORLD_SIZE', family: 'Open MPI' },
-  { variable: 'MPI_LOCALNRANKS', family: 'MPICH' },
-  { variable: 'PMI_SIZE' },
-  { variable: 'SLURM_STEP_NUM_TASKS' },
-];
 
 /** UCX's memory hooks crash Node at random, and its signal handlers take WebAssembly's traps. */
 const TAME_UCX = { UCX_MEM_EVENTS: 'no', UCX_ERROR_SIGNALS: '', UCX_DEBUG_SIGNO: '0' };
@@ -51,16 +44,12 @@ export function findMpi(): Mpi {
 
 /** A library that does not understand its launcher makes each process a world of one. */
 export function checkWorld(mpi: Mpi, count: number): void {
-  const launched = Number(process.env[launcher()?.variable ?? '']);
+  const launched = launchedProcesses();
   if (count === 1 && launched > 1) {
     throw unavailable(
       `${launched} processes were launched, but ${mpi.version()} sees each alone. Use its own mpirun, or srun --mpi=pmix or pmi2.`,
     );
   }
-}
-
-function launcher(): (typeof LAUNCHERS)[number] | undefined {
-  return LAUNCHERS.find(({ variable }) => process.env[variable]);
 }
 
 /** Beside the first mpiexec on the PATH, as conda and environment modules have it; then wherever the system looks. */
