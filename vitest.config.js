@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const SOURCE = fileURLToPath(new URL('src', import.meta.url));
 
@@ -15,9 +16,18 @@ const project = (name, include, options) => ({
   test: { name, include, testTimeout: 300_000, hookTimeout: 600_000, ...options },
 });
 
+/** On a fresh clone vitest goes by a file's size, and would end on one core with these, which are short and take long. */
+class SharedSuitesFirst extends BaseSequencer {
+  async sort(files) {
+    const isShared = ({ moduleId }) => /backend-suite|random-models/.test(moduleId);
+    return (await super.sort(files)).sort((a, b) => isShared(b) - isShared(a));
+  }
+}
+
 export default defineConfig({
   test: {
     maxWorkers: availableParallelism(),
+    sequence: { sequencer: SharedSuitesFirst },
     projects: [
       project('fast', ['{test,examples}/**/*.test.ts'], { exclude: ['**/*.{slow,long}.test.ts'] }),
       project('slow', ['test/**/*.slow.test.ts']),

@@ -150,11 +150,11 @@ describeWithTool('a distributed run', MPICH, () => {
 
   test.each([0, 1])('ends within 10 seconds when a worker of process %i fails in a step', async (place) => {
     const fault = `const { isMainThread } = require('node:worker_threads');
-      const { fill } = Float32Array.prototype;
+      const { subarray } = Int32Array.prototype;
       let calls = 0;
-      if (!isMainThread) Float32Array.prototype.fill = function (...args) {
+      if (!isMainThread) Int32Array.prototype.subarray = function (...args) {
         if (++calls > 40) { require('node:fs').writeFileSync('failed', ''); throw new Error('no luck'); }
-        return fill.apply(this, args);
+        return subarray.apply(this, args);
       };`;
     const cwd = folderOf({ 'fault.cjs': fault });
     const commands = copies(2, ENDLESS).with(place, [

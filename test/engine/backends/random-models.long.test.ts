@@ -6,6 +6,8 @@ import { describeWithBinding } from './tensorflow/binding.js';
 
 describe('wasm', () => randomModelSuite({ backend: 'wasm' }, { count: 500 }));
 
+describe('native', () => randomModelSuite({ backend: 'native' }, { first: 21, count: 20 }));
+
 describe('native, wide', () => randomModelSuite({ backend: 'native' }, { count: 40, architecture: wideArchitecture }));
 
 describeOnEmulatedGpu('cuda, emulated', () => randomModelSuite({ backend: 'cuda' }, { count: 100 }));
@@ -15,6 +17,7 @@ describeWithBinding('tensorflow', () => randomModelSuite({ backend: 'tensorflow'
 describe('with branches', () => {
   const suite = (backend: string, count: number) => () =>
     randomModelSuite({ backend }, { count, architecture: graphArchitecture });
+  describe('native', suite('native', 40));
   describe('wasm', suite('wasm', 200));
   describeOnEmulatedGpu('cuda, emulated', suite('cuda', 60));
   describeWithBinding('tensorflow', suite('tensorflow', 30));
