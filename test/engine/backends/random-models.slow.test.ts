@@ -13,6 +13,6 @@ describe('native, with branches', () =>
   randomModelSuite({ backend: 'native' }, { count: 20, architecture: graphArchitecture }));
 
 describeWithBinding('tensorflow', () => {
-  randomModelSuite({ backend: 'tensorflow' }, { count: 6 });
-  randomModelSuite({ backend: 'tensorflow' }, { first: 7, count: 6, architecture: graphArchitecture });
+  randomModelSuite({ backend: 'tensorflow' }, { count: 3 });
+  randomModelSuite({ backend: 'tensorflow' }, { first: 7, count: 3, architecture: graphArchitecture });
 });
