@@ -31,13 +31,14 @@ export async function place(model: Model, request: PlacementRequest): Promise<Pl
   if (optimizer) requireRule(optimizer, ruleNames(optimizer));
   const share = Math.ceil(batchSize / workers);
   const { warnings, ...kernels } = chooseKernels(plan, { precision, share, gpus, driverVersion: version });
+  const code = [...Object.values(kernels.ptx), ...kernels.variants];
   return {
     devices: gpus.map(({ name, uuid }) => ({ kind: 'gpu', name, uuid })),
     workers,
     exchange: { slots: workers, length: weightCount(plan.tensors) },
     replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
     settings: { driver: path, gpus: gpus.map(({ index }) => index), precision, ...kernels },
-    identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...Object.values(kernels.ptx)],
+    identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...code],
     stepSeconds: guessSeconds(plan, share),
     warnings,
   };

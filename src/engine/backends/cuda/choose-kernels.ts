@@ -9,12 +9,14 @@ import { type FusedLayout, fusedLayout } from './fused/layout.js';
 import { fusedSource } from './fused/source.js';
 import { RULES } from './kernels.generated.js';
 import { largestShare } from './layered/path.js';
-import { fusedPtx, GENERAL_PROGRAMS, OLDEST_CAPABILITY, type ProgramName, shippedPtx } from './programs.js';
+import { overlapping, requireOverlap } from './overlap.js';
+import { fusedPtx, GENERAL_PROGRAMS, OLDEST_CAPABILITY, type Programs, shippedPtx } from './programs.js';
+import { requestedVariants, type Variants } from './variants.js';
 
-export interface Kernels {
-  ptx: Partial<Record<ProgramName, string>>;
+export interface Kernels extends Programs {
   /** Absent on the layer-by-layer path. */
   fused?: FusedLayout;
+  variants: Variants;
 }
 
 interface Needs {
@@ -41,13 +43,21 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
   const bf16 = precision === 'bf16';
   if (bf16) requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU has no bf16', 'Leave out `precision`.');
 
+  const variants = requestedVariants();
+  const overlap = variants.includes('overlap');
+  if (overlap) requireOverlap(oldest.capability, driverVersion);
+  const programsOf = (ptx: Programs['ptx']): Kernels => ({
+    ptx: Object.fromEntries(Object.entries(ptx).map(([name, text]) => [name, overlap ? overlapping(text) : text])),
+    overlap,
+    variants,
+  });
   const update = shippedPtx('update');
   const layout = bf16 ? undefined : fusedLayout(plan);
   const warnings: string[] = [];
   try {
     const fits = layout && gpus.every(({ sharedBytes }) => layout.sharedBytes <= sharedBytes);
     const fused = fits && fusedPtx(fusedSource(layout), oldest.capability, driverVersion);
-    if (fused) return { ptx: { update, fused }, fused: layout };
+    if (fused) return { ...programsOf({ update, fused }), fused: layout };
   } catch (error) {
     const remedy = 'MNIST_TRAIN_NVRTC=none skips the attempt.';
     warnings.push(`NVRTC cannot compile the model, so it runs on slower kernels. ${remedy}\n${messageOf(error)}`);
@@ -56,5 +66,8 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
     const limit = `A worker can take ${largestShare(plan)} samples of this model`;
     throw unavailable(`the batch is too large. ${limit}; use a smaller \`batchSize\`.`);
   }
-  return { ptx: { update, layers: shippedPtx('layers'), ...(bf16 && { bf16: shippedPtx('bf16') }) }, warnings };
+  return {
+    ...programsOf({ update, layers: shippedPtx('layers'), ...(bf16 && { bf16: shippedPtx('bf16') }) }),
+    warnings,
+  };
 }

@@ -11,7 +11,7 @@ export interface Launch {
   kernel: string;
   blocks: [x: number, y?: number, z?: number];
   threads: number;
-  /** Dynamic shared memory. It is the same in every launch of a kernel. */
+  /** Dynamic shared memory. */
   sharedBytes?: number;
   parameters: Layout;
   args: object;

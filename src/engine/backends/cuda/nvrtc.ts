@@ -4,6 +4,7 @@ import { readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ifPossible, messageOf } from '../../core/errors.js';
 import { ffi, type Library } from '../ffi.js';
+import { isNewer } from '../nvidia/devices.js';
 
 /** CUDA 13's NVRTC compiles for nothing older, and the kernels use nothing newer. */
 export const USUAL_CAPABILITY = 75;
@@ -41,7 +42,7 @@ export class Nvrtc {
 
   /** Why what it writes would not load on this driver and GPU, if it would not. */
   misfit(driverVersion: string, capability: number): string | undefined {
-    if (this.version.localeCompare(driverVersion, 'en', { numeric: true }) > 0) {
+    if (isNewer(this.version, driverVersion)) {
       return `${this.version} is newer than the driver's CUDA ${driverVersion}`;
     }
     const dropsOldGpus = Number.parseInt(this.version, 10) >= 13;

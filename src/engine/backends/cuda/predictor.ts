@@ -31,11 +31,11 @@ export class CudaPredictor implements Predictor {
   /** `arena` is for what lasts as long as this does. */
   constructor(
     protected readonly job: InferenceJob,
-    { fused, precision }: CudaSettings,
+    { fused, precision, variants }: CudaSettings,
     protected readonly stream: Stream,
     private readonly arena: Arena,
   ) {
-    this.path = fused ? fusedPath(fused) : layeredPath(requirePlan(job.model, 'cuda'), precision);
+    this.path = fused ? fusedPath(fused) : layeredPath(requirePlan(job.model, 'cuda'), { precision, variants });
     this.weights = arena.copyOf(job.model.weights);
     this.#workArena = new Arena(stream);
   }

@@ -8,6 +8,12 @@ import { Nvrtc, USUAL_CAPABILITY } from './nvrtc.js';
 
 export type ProgramName = 'update' | 'fused' | 'layers' | 'bf16';
 
+export interface Programs {
+  ptx: Partial<Record<ProgramName, string>>;
+  /** Whether it is all as overlap.ts makes it. */
+  overlap: boolean;
+}
+
 export interface Program {
   source: string;
   /** The oldest compute capability that it is to run on: 75 for 7.5. */
@@ -29,12 +35,20 @@ export const GENERAL_PROGRAMS = {
   update: { source: including('optimizers').join('\n'), capability: OLDEST_CAPABILITY },
   layers: {
     source: [
-      ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise'),
+      ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise', 'layers-grey-conv'),
       ...convolutions('Float32Core'),
+      'GREY_KERNELS(Float32, false)',
     ].join('\n'),
     capability: OLDEST_CAPABILITY,
   },
-  bf16: { source: [...including('gemm-bf16', 'layers-conv'), ...convolutions('Bf16Core')].join('\n'), capability: 80 },
+  bf16: {
+    source: [
+      ...including('direct-conv', 'layers-conv', 'layers-grey-conv'),
+      ...convolutions('Bf16Core'),
+      'GREY_KERNELS(Bf16, true)',
+    ].join('\n'),
+    capability: 80,
+  },
 } satisfies Record<string, Program>;
 
 export function shippedPtx(name: keyof typeof GENERAL_PROGRAMS | 'lenet'): string {

@@ -39,7 +39,7 @@ export function createReplica(job: Job, seat: Seat<CudaSettings>): Replica {
 function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stream, arena: Arena) => Made): Made {
   const undo: (() => void)[] = [];
   try {
-    const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings.ptx);
+    const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings);
     undo.unshift(() => stream.close());
     const arena = new Arena(stream);
     undo.unshift(() => arena.free());
@@ -83,7 +83,7 @@ class CudaReplica extends CudaPredictor implements Replica {
     const sampleTallies = arena.bytes(capacity * TALLY.bytes);
     const stepTallies = arena.bytes(stepsPerEpoch * TALLY.bytes);
     const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleTallies);
-    const blocks = parts.flatMap(sumsOf);
+    const blocks = parts.flatMap((part) => sumsOf(part, settings.variants));
     const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
     const vectors = { weights, gradient, state, trained };
     const { clipNorm: norm = 0 } = recipe;

@@ -3,8 +3,8 @@
 import { ffi } from '../ffi.js';
 import type { Driver } from '../nvidia/driver.js';
 import type { Launch } from './launch.js';
-import type { ProgramName } from './programs.js';
-import { Struct } from './structs.js';
+import type { ProgramName, Programs } from './programs.js';
+import { NULL, Struct } from './structs.js';
 
 const NON_BLOCKING = 1;
 /** While this thread records a graph, other workers may go on allocating on the same GPU. */
@@ -13,12 +13,33 @@ const CAPTURE_THREAD_LOCAL = 1;
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 const PREFERRED_SHARED_CARVEOUT = 9;
 
+const EXTENT = { x: 'int', y: 'int', z: 'int' } as const;
+/** CUlaunchConfig. */
+const CONFIG = new Struct({
+  ...{ grid: EXTENT, block: EXTENT, sharedBytes: 'int' },
+  ...{ stream: 'pointer', attributes: 'pointer', attributeCount: 'int' },
+} as const);
+/** A CUlaunchAttribute of 72 bytes, which turns on PROGRAMMATIC_STREAM_SERIALIZATION. See overlap.ts. */
+const OVERLAP = new Int32Array(new ArrayBuffer(72));
+OVERLAP.set([6, 0, 1]);
+
+/** A launch as the driver takes it. It copies the arguments, so one serves every step. */
+interface Call {
+  kernel: bigint;
+  config: Uint8Array;
+  /** The arguments, of which the first is the step's record, and where each of them starts. */
+  values: BigUint64Array;
+  addresses: BigUint64Array;
+}
+
 export class Stream {
   readonly #addressOf = ffi().address;
   readonly #device: number;
   readonly #handle: bigint;
   readonly #modules = new Map<ProgramName, bigint>();
-  readonly #kernels = new Map<string, bigint>();
+  readonly #calls = new WeakMap<Launch, Call>();
+  /** The most that each kernel has been allowed. */
+  readonly #sharedBytes = new Map<bigint, number>();
   /** Host memory whose address the driver has, kept from the garbage collector until the stream has caught up. */
   readonly #lent: ArrayBufferView[] = [];
 
@@ -26,7 +47,7 @@ export class Stream {
   constructor(
     readonly driver: Driver,
     gpu: number,
-    private readonly ptx: Partial<Record<ProgramName, string>>,
+    private readonly kernels: Programs,
   ) {
     driver.call('cuInit', 0);
     this.#device = driver.integer('cuDeviceGet', gpu);
@@ -66,20 +87,14 @@ export class Stream {
 
   /** Loads the kernels, which must be done before they are recorded. */
   load(launches: readonly Launch[]): void {
-    for (const launch of launches) this.#kernel(launch);
+    for (const launch of launches) this.#call(launch);
   }
 
   run(launches: readonly Launch[], step: bigint): void {
     for (const launch of launches) {
-      const { blocks, threads, sharedBytes = 0, parameters, args } = launch;
-      const [x, y = 1, z = 1] = blocks;
-      const struct = new Struct({ step: 'pointer', ...parameters });
-      const bytes = struct.pack([{ step, ...args }]);
-      this.#lent.push(bytes);
-      const start = this.#addressOf(bytes);
-      const addresses = new BigUint64Array([...struct.fields.map(({ offset }) => start + BigInt(offset)), 0n]);
-      const shape = [x, y, z, threads, 1, 1, sharedBytes];
-      this.driver.call('cuLaunchKernel', this.#kernel(launch), ...shape, this.#handle, addresses, null);
+      const { kernel, config, values, addresses } = this.#call(launch);
+      values[0] = step;
+      this.driver.call('cuLaunchKernelEx', config, kernel, addresses, null);
     }
   }
 
@@ -112,20 +127,35 @@ export class Stream {
     ]);
   }
 
-  #kernel({ program, kernel, sharedBytes }: Launch): bigint {
-    const known = this.#kernels.get(`${program}/${kernel}`);
-    if (known !== undefined) return known;
-    const { driver } = this;
+  #call(launch: Launch): Call {
+    const known = this.#calls.get(launch);
+    if (known) return known;
+    const { blocks, threads, sharedBytes = 0, parameters, args } = launch;
+    const [x, y = 1, z = 1] = blocks;
+    const struct = new Struct({ step: 'pointer', ...parameters });
+    const values = new BigUint64Array(struct.pack([{ step: NULL, ...args }]).buffer);
+    const start = this.#addressOf(values);
+    const addresses = new BigUint64Array([...struct.fields.map(({ offset }) => start + BigInt(offset)), NULL]);
+    const shape = { grid: { x, y, z }, block: { x: threads, y: 1, z: 1 }, sharedBytes };
+    const attributes = { attributes: this.#addressOf(OVERLAP), attributeCount: Number(this.kernels.overlap) };
+    const config = CONFIG.pack([{ ...shape, stream: this.#handle, ...attributes }]);
+    const call = { kernel: this.#kernel(launch), config, values, addresses };
+    this.#calls.set(launch, call);
+    return call;
+  }
+
+  #kernel({ program, kernel, sharedBytes = 0 }: Launch): bigint {
+    const { driver, kernels } = this;
     const module =
-      this.#modules.get(program) ?? driver.handle('cuModuleLoadData', Buffer.from(`${this.ptx[program]}\0`));
+      this.#modules.get(program) ?? driver.handle('cuModuleLoadData', Buffer.from(`${kernels.ptx[program]}\0`));
     this.#modules.set(program, module);
     const handle = driver.handle('cuModuleGetFunction', module, kernel);
-    if (sharedBytes) {
+    if (sharedBytes > (this.#sharedBytes.get(handle) ?? 0)) {
       driver.call('cuFuncSetAttribute', handle, MAX_DYNAMIC_SHARED_BYTES, sharedBytes);
-      // Whatever one block does not need stays L1 cache, which keeps the weights for the backward pass.
-      driver.call('cuFuncSetAttribute', handle, PREFERRED_SHARED_CARVEOUT, 0);
+      // Whatever one fused block does not need stays L1 cache, which keeps the weights for the backward pass.
+      if (program === 'fused') driver.call('cuFuncSetAttribute', handle, PREFERRED_SHARED_CARVEOUT, 0);
+      this.#sharedBytes.set(handle, sharedBytes);
     }
-    this.#kernels.set(`${program}/${kernel}`, handle);
     return handle;
   }
 }

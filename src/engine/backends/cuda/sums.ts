@@ -1,12 +1,21 @@
-import { ONE_A_SAMPLE, PATCH_COLUMNS, PATCH_ROWS, STRETCH, type Sum } from './kernels.generated.js';
+import {
+  ONE_A_SAMPLE,
+  PATCH_COLUMNS,
+  PATCH_ROWS,
+  SHORTEST_STRETCH,
+  type Sum,
+  UPDATE_THREADS,
+} from './kernels.generated.js';
 import type { GradientParts } from './pass.js';
 import { advance, type Fields, NULL } from './structs.js';
+import type { Variants } from './variants.js';
 
 /** Cuts a tensor into the work of update.cuh's blocks. */
-export function sumsOf({ tensor, terms, factors, stride, count }: GradientParts): Fields<typeof Sum>[] {
+export function sumsOf(parts: GradientParts, variants: Variants): Fields<typeof Sum>[] {
+  const { tensor, terms, factors, stride, count } = parts;
   const rows = factors === undefined ? 1 : tensor.shape[0];
   const columns = tensor.size / rows;
-  const width = factors === undefined ? STRETCH : PATCH_COLUMNS;
+  const width = factors === undefined ? stretchFor(count, variants) : PATCH_COLUMNS;
   const sums: Fields<typeof Sum>[] = [];
   for (let row = 0; row < rows; row += PATCH_ROWS) {
     for (let column = 0; column < columns; column += width) {
@@ -17,6 +26,7 @@ export function sumsOf({ tensor, terms, factors, stride, count }: GradientParts)
         count: count === 'one a sample' ? ONE_A_SAMPLE : count,
         rows: Math.min(PATCH_ROWS, rows - row),
         columns: Math.min(width, columns - column),
+        widthBits: Math.log2(width),
         firstWeight: tensor.offset + row * columns + column,
         rowStride: columns,
         isStatistic: Number(tensor.role === 'statistic'),
@@ -25,4 +35,10 @@ export function sumsOf({ tensor, terms, factors, stride, count }: GradientParts)
     }
   }
   return sums;
+}
+
+/** The fewer parts there are, the more weights a block takes, so that its threads all have several terms to sum. */
+function stretchFor(count: GradientParts['count'], variants: Variants): number {
+  if (count === 'one a sample' || count > 64 || variants.includes('no-wide-update')) return SHORTEST_STRETCH;
+  return count > 32 ? UPDATE_THREADS / 2 : UPDATE_THREADS;
 }

@@ -43,6 +43,12 @@ export function driverVersion(driver: Driver): string {
   }
 }
 
+/** Of two versions of CUDA. */
+export function isNewer(version: string, than: string): boolean {
+  const [[major, minor], [otherMajor, otherMinor]] = [version, than].map((text) => text.split('.').map(Number));
+  return major === otherMajor ? minor > otherMinor : major > otherMajor;
+}
+
 /** As in 550.54.15, of which many support one CUDA. Only Linux tells. */
 export function driverRelease(): string {
   return ifPossible(() => readFileSync('/sys/module/nvidia/version', 'utf8').trim()) ?? '';

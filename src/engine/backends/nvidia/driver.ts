@@ -28,7 +28,7 @@ export const PARAMETERS = {
   cuStreamSynchronize: ['uint64'],
   cuStreamBeginCapture_v2: ['uint64', 'int'],
   cuStreamEndCapture: ['uint64', 'void *'],
-  cuLaunchKernel: ['uint64', 'uint', 'uint', 'uint', 'uint', 'uint', 'uint', 'uint', 'uint64', 'void *', 'void *'],
+  cuLaunchKernelEx: ['void *', 'uint64', 'void *', 'void *'],
   cuGraphInstantiateWithFlags: ['void *', 'uint64', 'uint64'],
   cuGraphUpload: ['uint64', 'uint64'],
   cuGraphLaunch: ['uint64', 'uint64'],

@@ -135,7 +135,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     const { replica, steps } = await replicaFor({ batchSize: 1, limitTrain: 13 });
     emulate();
     expect(replica.fusedSteps(steps)).toEqual(tallies);
-    expect(['cuGraphLaunch', 'cuLaunchKernel', 'cuMemcpyDtoHAsync_v2'].map(countOf)).toEqual([3, 0, 1]);
+    expect(['cuGraphLaunch', 'cuLaunchKernelEx', 'cuMemcpyDtoHAsync_v2'].map(countOf)).toEqual([3, 0, 1]);
     expect(stateOf(replica)).toEqual(state);
     replica.dispose();
   });

@@ -1,20 +1,11 @@
 // Runs the cuda backend without a GPU: a stand-in for the driver interprets the PTX that a real one would be given.
 // It shows that the kernels and the host code are right. It says nothing about speed, and is no GPU result.
-import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
-import { cpus } from 'node:os';
-import { dirname, join } from 'node:path';
 import koffi from 'koffi';
 import { afterEach, beforeEach, vi } from 'vitest';
 import { Nvrtc } from '#src/engine/backends/cuda/nvrtc.js';
-import { ROOT, temporaryFolder } from '../../../support/files.js';
+import { temporaryFolder } from '../../../support/files.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
-
-const SOURCES = join(import.meta.dirname, 'emulator');
-// Without contraction, a product and a sum round as the PTX says.
-const FLAGS =
-  '-std=c++20 -O3 -march=native -ffp-contract=off -fno-math-errno -fno-semantic-interposition -shared -fPIC';
+import { buildDriver } from './emulator/build.js';
 
 const GIB = 2 ** 30;
 export const H100 = { capability: 90, sharedBytes: 227 * 1024, memoryBytes: 80 * GIB };
@@ -93,25 +84,15 @@ export function lastFault(): string {
   return driver().fault();
 }
 
-let built: ReturnType<typeof build> | undefined;
+let built: ReturnType<typeof load> | undefined;
 
 function driver() {
-  built ??= build();
+  built ??= load();
   return built;
 }
 
-/** The library is kept under a hash of its sources and this CPU. */
-function build() {
-  const hash = createHash('sha256').update(FLAGS + cpus()[0]?.model);
-  const files = readdirSync(SOURCES, { recursive: true }).filter((file) => /\.(h|cpp)$/.test(file));
-  for (const file of files.sort()) hash.update(readFileSync(join(SOURCES, file)));
-  const path = join(ROOT, '.cache/emulation', hash.digest('hex').slice(0, 16), 'libcuda.so');
-  if (!existsSync(path)) {
-    mkdirSync(dirname(path), { recursive: true });
-    // Test files run side by side, so it appears whole or not at all.
-    execFileSync('g++', [...FLAGS.split(' '), join(SOURCES, 'driver.cpp'), '-o', `${path}.${process.pid}`]);
-    renameSync(`${path}.${process.pid}`, path);
-  }
+function load() {
+  const path = buildDriver();
   const library = koffi.load(path);
   return {
     path,

@@ -29,8 +29,8 @@ const kernelOf = (body: string) => `
 }`;
 
 /** Runs 64 threads on 64 words of output, which start as zeros unless they are `fresh`. */
-function run(body: string, { fresh = false, ...launch } = {}) {
-  const stream = new Stream(Driver.load(driverPath()), 0, { layers: kernelOf(body) });
+function run(body: string, { fresh = false, overlap = false, ...launch } = {}) {
+  const stream = new Stream(Driver.load(driverPath()), 0, { ptx: { layers: kernelOf(body) }, overlap });
   const out = new Arena(stream)[fresh ? 'floats' : 'zeros'](64);
   stream.run(
     [{ program: 'layers', kernel: 'probe', blocks: [1], threads: 64, parameters: {}, args: {}, ...launch }],
@@ -43,6 +43,8 @@ const TWO_BLOCKS = { blocks: [2] };
 const SHARE = '@%p1 st.shared.u32 [%r2], 7;';
 const TAKE = 'ld.shared.u32 %r4, [%r2];';
 const BARRIER = 'bar.sync 0;';
+const COPY = '@%p1 cp.async.cg.shared.global [%r2], [%rd1], 16, 16;';
+const AWAIT = 'cp.async.wait_all;';
 
 const FAULTS = {
   'out of bounds': [
@@ -59,6 +61,8 @@ const FAULTS = {
   'races with|nothing wrote': [['a shared load with no barrier after the store', SHARE + TAKE]],
   'races with': [
     ['a shared store with no barrier after the loads', SHARE + BARRIER + TAKE + SHARE],
+    ['a load of a copy with no barrier after the wait', COPY + BARRIER + AWAIT + TAKE],
+    ['a copy with no barrier after the loads', SHARE + BARRIER + TAKE + COPY],
     ['two threads that store to one word', 'st.global.u32 [%rd1], %r1;'],
     ['a byte inside the word of another thread', 'st.shared.u32 [%r3], 1; @%p1 st.shared.u8 [%r2+5], 1;'],
     ['two blocks that store to one word, despite a barrier', `${BARRIER} st.global.u32 [%rd3], 1;`, TWO_BLOCKS],
@@ -112,6 +116,11 @@ describeOnEmulatedGpu('the PTX interpreter', () => {
     expect(run(`${body} st.global.u32 [%rd3], %r5;`)[0]).toBe(0x07060504);
   });
 
+  test('gives a copy only once its thread has waited for it', () => {
+    const taken = (wait: string) => run(`${COPY} ${wait} ${BARRIER} ${TAKE} st.global.u32 [%rd3], %r4;`)[9];
+    expect([taken(AWAIT), taken('')]).toEqual([0, -1]);
+  });
+
   test('brings lanes that looped for different times together again at a shuffle', () => {
     const triangle = 'mov.u32 %r4, 0; mov.u32 %r5, %r1; bra LOOP; AFTER: shfl.sync.bfly.b32 %r6|%p3, %r4, 1, 31, -1;';
     const loop = 'LOOP: setp.eq.s32 %p2, %r5, 0; @%p2 bra AFTER; add.s32 %r4, %r4, %r5; sub.s32 %r5, %r5, 1; bra LOOP;';
@@ -124,10 +133,13 @@ describeOnEmulatedGpu('the PTX interpreter', () => {
     expect(lastFault()).toBe('in probe at line 19, it reads memory that nothing wrote');
   });
 
-  test.each([{ threads: 96 }, { blocks: [0] }, { sharedBytes: 2 ** 20 }, { parameters: { extra: 'int' } }])(
-    '%j is refused',
-    (launch) => {
-      expect(() => run('', launch)).toThrow('CUDA_ERROR_INVALID_VALUE');
-    },
-  );
+  test.each([
+    { threads: 96 },
+    { blocks: [0] },
+    { sharedBytes: 2 ** 20 },
+    { parameters: { extra: 'int' } },
+    { overlap: true },
+  ])('%j is refused', (launch) => {
+    expect(() => run('', launch)).toThrow('CUDA_ERROR_INVALID_VALUE');
+  });
 });

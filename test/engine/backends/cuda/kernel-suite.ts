@@ -2,13 +2,15 @@
 import { describe, expect, test } from 'vitest';
 import { graphArchitecture } from '../random-architecture.js';
 import { randomModelSuite } from '../random-models.js';
-import { expectLikeWasm, noise, sequential, twoSteps, WIDE_JOB } from './models.js';
+import { DIRECT_JOB, expectLikeWasm, NORMALIZED_JOB, noise, sequential, twoSteps, WIDE_JOB } from './models.js';
 
 export function float32Suite() {
   describe('with branches', () =>
     randomModelSuite({ backend: 'cuda' }, { count: 15, architecture: graphArchitecture }));
 
   test('wide, strided layers match wasm', () => expectLikeWasm(WIDE_JOB));
+
+  test('batch normalization with its activation and pool matches wasm', () => expectLikeWasm(NORMALIZED_JOB));
 
   test('batch statistics of unequal and empty shares match wasm', () =>
     expectLikeWasm({ ...WIDE_JOB, numWorkers: 2, limitTrain: 8 }));
@@ -38,6 +40,14 @@ export function bf16Suite() {
     const rounded = await expectLikeWasm(WIDE_JOB, { precision: 'bf16', tolerance: 0.02 });
     expect(rounded.losses).not.toEqual((await twoSteps(WIDE_JOB)).losses);
   });
+
+  test.each([
+    ['one worker', {}],
+    ['unequal and empty shares', { numWorkers: 2, limitTrain: 8 }],
+    ['a batch that fills the GPU', { batchSize: 48, limitTrain: 48, data: noise(18, 16, 4) }],
+  ])('direct convolutions in bf16 match wasm to within their rounding, with %s', (_, changes) =>
+    expectLikeWasm({ ...DIRECT_JOB, ...changes }, { precision: 'bf16', tolerance: 0.02 }),
+  );
 
   test('bf16 is exact on operands that it can hold', async () => {
     const model = sequential((layers) => {

@@ -79,6 +79,46 @@ export const WIDE_JOB = {
   ]),
 };
 
+/** Batch normalization on each of its kernels: before pools of odd and even sides, frozen, and on an odd number of channels. */
+export const NORMALIZED_JOB = {
+  data: noise(15, 18, 4),
+  model: sequential((layers) => [
+    layers.conv2d({ filters: 36, kernelSize: 3, padding: 'same', useBias: false }),
+    ...[layers.batchNormalization(), layers.reLU(), layers.maxPooling2d({ poolSize: 2 })],
+    layers.conv2d({ filters: 8, kernelSize: [2, 1], useBias: false }),
+    ...[layers.batchNormalization({ gammaInitializer: 'randomUniform' }), layers.maxPooling2d({ poolSize: 2 })],
+    ...[layers.batchNormalization({ trainable: false }), layers.reLU()],
+    layers.maxPooling2d({ poolSize: 2, padding: 'same' }),
+    layers.conv2d({ filters: 5, kernelSize: 1, useBias: false }),
+    ...[layers.batchNormalization(), layers.reLU(), layers.maxPooling2d({ poolSize: 2 })],
+    'flatten',
+  ]),
+};
+
+/** Convolutions that bf16 runs directly: with and without padding and bias, frozen, used twice, and on a branch. */
+export const DIRECT_JOB = {
+  data: noise(9, 12, 4),
+  model({ tf, inputShape, classes }) {
+    const { layers } = tf;
+    const conv = (filters: number, more = {}) =>
+      layers.conv2d({ filters, kernelSize: 3, padding: 'same', useBias: false, ...more });
+    const through = (start, ...stack) => stack.reduce((tensor, layer) => layer.apply(tensor), start);
+    const [inputs, twice] = [tf.input({ shape: inputShape }), conv(32)];
+    const trunk = through(inputs, conv(32), layers.batchNormalization(), twice, layers.batchNormalization());
+    const joined = layers.add().apply([trunk, through(trunk, twice)]);
+    const outputs = through(
+      joined,
+      conv(96, { padding: 'valid', useBias: true, biasInitializer: 'randomUniform', activation: 'tanh' }),
+      conv(64, { trainable: false }),
+      layers.batchNormalization(),
+      conv(32, { padding: 'valid', activation: 'tanh' }),
+      layers.flatten(),
+      layers.dense({ units: classes }),
+    );
+    return tf.model({ inputs, outputs });
+  },
+};
+
 export async function twoSteps(options: object) {
   const start = {};
   const witness = {

@@ -38,6 +38,10 @@ struct alignas(4 * Width) Floats {
   float values[Width];
   INLINE float& operator[](int i) { return values[i]; }
   INLINE float operator[](int i) const { return values[i]; }
+
+  INLINE void operator+=(const Floats& other) {
+    UNROLL for (int i = 0; i < Width; i++) values[i] += other[i];
+  }
 };
 
 template <int Width>
@@ -71,8 +75,14 @@ INLINE void loadRun(float (&run)[Length], const float* from) {
   }
 }
 
+INLINE void storeRounded(Bf16* to, const Floats<4>& quad) {
+  vectorAt<uint2>(to) = make_uint2(packBf16(quad[0], quad[1]), packBf16(quad[2], quad[3]));
+}
+
+// Over the lanes that are a multiple of `Spacing` apart.
+template <int Spacing = 1>
 INLINE float warpSum(float value) {
-  UNROLL for (int distance = WARP / 2; distance > 0; distance /= 2) {
+  UNROLL for (int distance = WARP / 2; distance >= Spacing; distance /= 2) {
     value += __shfl_xor_sync(ALL_LANES, value, distance);
   }
   return value;

@@ -7,11 +7,9 @@ constexpr int FRAGMENT = 16;
 template <bool MinorIsDepth, int Lines>
 struct Bf16Tile {
   // The extra 16 bytes put the eight rows of a matrix in different banks.
-  alignas(16) unsigned short values[MinorIsDepth ? Lines : TILE_K][(MinorIsDepth ? TILE_K : Lines) + 8];
+  alignas(16) Bf16 values[MinorIsDepth ? Lines : TILE_K][(MinorIsDepth ? TILE_K : Lines) + 8];
 
-  INLINE void put(int major, int minor, const Floats<4>& quad) {
-    vectorAt<uint2>(&values[major][minor]) = make_uint2(packBf16(quad[0], quad[1]), packBf16(quad[2], quad[3]));
-  }
+  INLINE void put(int major, int minor, const Floats<4>& quad) { storeRounded(&values[major][minor], quad); }
 
   // 16 lines by 16 depths, as four matrices of [line][depth] that start at (0, 0), (8, 0), (0, 8) and (8, 8).
   INLINE void get(unsigned (&fragment)[4], int firstLine, int firstK) const {

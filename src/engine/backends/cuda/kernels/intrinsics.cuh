@@ -13,14 +13,37 @@ __device__ __forceinline__ Vector& vectorAt(const void* address) {
   return *static_cast<Vector*>(const_cast<void*>(address));
 }
 
-#if __CUDA_ARCH__ >= 800
+using Bf16 = unsigned short;
 
 // Rounds to nearest even. `low` comes first in memory.
 __device__ __forceinline__ unsigned packBf16(float low, float high) {
+#if __CUDA_ARCH__ >= 800
   unsigned pair;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
+#else
+  const auto rounded = [](float value) {
+    const unsigned bits = __float_as_uint(value);
+    return value == value ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fff;
+  };
+  return rounded(high) << 16 | rounded(low);
+#endif
 }
+
+#if __CUDA_ARCH__ >= 800
+
+constexpr int COPIED_VALUES = 8;
+
+// Starts to copy that many from global to shared memory, or to write as many zeros.
+__device__ __forceinline__ void startCopy(void* to, const Bf16* from, bool exists) {
+  const unsigned address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(__cvta_generic_to_global(from)),
+               "r"(exists ? 16 : 0)
+               : "memory");
+}
+
+// Those of this thread.
+__device__ __forceinline__ void awaitCopies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // A warp loads four 8 x 8 matrices of 16-bit values from shared memory. Lane 8j + r gives row r of matrix j.
 // Lane 4g + t gets in `pairs[j]` the elements (g, 2t) and (g, 2t + 1) of matrix j, or of its transpose.

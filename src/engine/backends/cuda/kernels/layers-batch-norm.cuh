@@ -1,182 +1,211 @@
-// Batch normalization with the activation that follows it, and other sums over a channel.
-//
-// Values are [row][channel], with a row for each pixel of each sample. A block has WARP channels (by blockIdx.y) of
-// one part of the rows (by blockIdx.x). One kernel leaves each part's sums, and every block of the next adds them up.
+// Batch normalization with the activation and the pooling that follow it. A thread takes cells of `Side` x `Side`
+// pixels, of which the largest goes on.
 #pragma once
+#include "geometry.cuh"
+#include "layers-channel-sums.cuh"
 #include "samples.cuh"
-
-constexpr int CHANNEL_THREADS = 512;
-constexpr int CHANNEL_WARPS = CHANNEL_THREADS / WARP;
-
-struct Pair {
-  float first, second;
-};
-
-// A thread's channel and rows. Sums are kept as [part][first or second][channel], in whole vectors.
-struct Column {
-  int channel, channels, rows;
-
-  INLINE Column(const Step* step, int pixels, int channels)
-      : channel(blockIdx.y * WARP + threadIdx.x % WARP), channels(channels), rows(step->count * pixels) {}
-
-  INLINE bool exists() const { return channel < channels; }
-  INLINE bool leads() const { return exists() && threadIdx.x < WARP; }
-  INLINE int pairStride() const { return roundUp(channels, 4); }
-
-  // Calls `visit` with the index of each of this thread's values.
-  template <class Visit>
-  INLINE void forEach(Visit visit) const {
-    const int each = exists() ? ceilDiv(rows, gridDim.x) : 0, end = min(rows, each * static_cast<int>(blockIdx.x + 1));
-#pragma unroll 4
-    for (int row = each * blockIdx.x + threadIdx.x / WARP; row < end; row += CHANNEL_WARPS) {
-      visit(row * channels + channel);
-    }
-  }
-
-  INLINE void savePart(Pair mine, float* parts) const {
-    const Pair sums = sumOverWarps(mine);
-    if (!leads()) return;
-    parts[2 * blockIdx.x * pairStride() + channel] = sums.first;
-    parts[(2 * blockIdx.x + 1) * pairStride() + channel] = sums.second;
-  }
-
-  INLINE Pair meanOfParts(const float* parts) const {
-    Pair mine = {};
-#pragma unroll 8
-    for (int part = threadIdx.x / WARP; part < (exists() ? gridDim.x : 0); part += CHANNEL_WARPS) {
-      mine.first += parts[2 * part * pairStride() + channel];
-      mine.second += parts[(2 * part + 1) * pairStride() + channel];
-    }
-    const Pair sums = sumOverWarps(mine);
-    return {sums.first / max(rows, 1), sums.second / max(rows, 1)};
-  }
-
- private:
-  // At most once a kernel, since no barrier guards a second use of its memory.
-  static INLINE Pair sumOverWarps(Pair mine) {
-    __shared__ Pair pairs[CHANNEL_WARPS][WARP];
-    const int lane = threadIdx.x % WARP;
-    pairs[threadIdx.x / WARP][lane] = mine;
-    __syncthreads();
-    Pair sums = {};
-    UNROLL for (int warp = 0; warp < CHANNEL_WARPS; warp++) {
-      sums.first += pairs[warp][lane].first;
-      sums.second += pairs[warp][lane].second;
-    }
-    return sums;
-  }
-};
 
 struct Normalization {
   const float* gain;  // null if the layer has none, as for the offset
   const float* offset;
   float* mean;  // the batch's, once normalizeForward has put them there, or else the moving statistics
   float* variance;
-  int pixels, channels;
+  int height, width, channels;
+  Divisor cellsDown, cellsAcross;
   float epsilon;
-  int activation;
+  int activation;  // none or ReLU, where Width is 4
+
+  INLINE int rows(const Step& step) const { return step.count * height * width; }
+  INLINE int cells(const Step& step) const { return step.count * cellsDown.value * cellsAcross.value; }
 };
 
-// One channel's function from input to output.
+// Where a kernel's results go: floats, or if only direct-conv.cuh reads them, bf16 in the first half of their room.
+struct Results {
+  float* values;
+  int areRounded;
+
+  template <int Width>
+  INLINE void write(int index, const Floats<Width>& results) const {
+    if constexpr (Width == 4) {
+      if (areRounded) return storeRounded(reinterpret_cast<Bf16*>(values) + index, results);
+    }
+    store(values + index, results);
+  }
+};
+
+// The inputs that give one output. A cell that an odd edge cuts short gives none, but its pixels have gradients.
+template <int Width, int Side>
+struct Cell {
+  static constexpr int AREA = Side * Side;
+  int indices[AREA], outIndex;  // or -1
+  Floats<Width> in[AREA], outGradient;
+
+  static INLINE Cell at(int cell, const Normalization& layer, const Column<Width>& column, const float* in,
+                        const float* outGradient) {
+    Cell found = {{column.indexOf(cell)}, column.indexOf(cell)};
+    if constexpr (Side > 1) {
+      int sample = cell;
+      const int x = layer.cellsAcross.peel(sample), y = layer.cellsDown.peel(sample);
+      UNROLL for (int at = 0; at < AREA; at++) {
+        const int inY = y * Side + at / Side, inX = x * Side + at % Side;
+        const bool exists = inY < layer.height && inX < layer.width;
+        found.indices[at] = exists ? column.indexOf((sample * layer.height + inY) * layer.width + inX) : -1;
+      }
+      const int outRow = (sample * (layer.height / Side) + y) * (layer.width / Side) + x;
+      found.outIndex = found.indices[AREA - 1] < 0 ? -1 : column.indexOf(outRow);
+    }
+    UNROLL for (int at = 0; at < AREA; at++) {
+      if (found.has(at)) found.in[at] = load<Width>(in + found.indices[at]);
+    }
+    if (outGradient && found.hasOutput()) found.outGradient = load<Width>(outGradient + found.outIndex);
+    return found;
+  }
+
+  INLINE bool has(int at) const { return at == 0 || indices[at] >= 0; }
+  INLINE bool hasOutput() const { return has(AREA - 1); }
+};
+
+// Of one channel of a cell.
+struct Winner {
+  int at;
+  float standard;
+  Activated output;
+};
+
+// The function from input to output of a thread's channels.
+template <int Width>
 struct Normalizer {
-  float mean, inverseDeviation, gain, offset;
+  Floats<Width> mean, variance, inverseDeviation, gain, offset;
   int activation;
 
-  INLINE Normalizer(const Normalization& layer, int channel, float mean, float variance)
-      : mean(mean),
-        inverseDeviation(1 / sqrtf(variance + layer.epsilon)),
-        gain(layer.gain ? layer.gain[channel] : 1),
-        offset(layer.offset ? layer.offset[channel] : 0),
-        activation(layer.activation) {}
+  INLINE Normalizer(const Normalization& layer, const Column<Width>& column) : activation(layer.activation) {
+    UNROLL for (int i = 0; i < Width; i++) {
+      gain[i] = layer.gain && column.exists() ? layer.gain[column.channel + i] : 1;
+      offset[i] = layer.offset && column.exists() ? layer.offset[column.channel + i] : 0;
+    }
+  }
 
-  INLINE Normalizer(const Normalization& layer, int channel)
-      : Normalizer(layer, channel, layer.mean[channel], layer.variance[channel]) {}
+  INLINE void setStatistics(int i, float itsMean, float itsVariance, float epsilon) {
+    mean[i] = itsMean, variance[i] = itsVariance;
+    inverseDeviation[i] = 1 / sqrtf(itsVariance + epsilon);
+  }
 
-  INLINE float standardize(float x) const { return (x - mean) * inverseDeviation; }
+  INLINE void readStatistics(const Normalization& layer, const Column<Width>& column) {
+    if (!column.exists()) return;
+    UNROLL for (int i = 0; i < Width; i++) mean[i] = layer.mean[column.channel + i];
+    UNROLL for (int i = 0; i < Width; i++) variance[i] = layer.variance[column.channel + i];
+    UNROLL for (int i = 0; i < Width; i++) setStatistics(i, mean[i], variance[i], layer.epsilon);
+  }
 
-  // Calls `visit(index, standardized input, output)` for each of a thread's values. ReLU has a loop of its own,
-  // without branches, so that its loads overlap.
-  template <class Visit>
-  INLINE void forEach(const Column& column, const float* __restrict__ in, Visit visit) const {
-    const auto visitAs = [&](int kind, int i) {
-      const float standard = standardize(in[i]);
-      visit(i, standard, activate(kind, fmaf(standard, gain, offset)));
-    };
-    if (activation == RELU) column.forEach([&](int i) { visitAs(RELU, i); });
-    else column.forEach([&](int i) { visitAs(activation, i); });
+  INLINE float standardize(float x, int i) const { return (x - mean[i]) * inverseDeviation[i]; }
+
+  template <int Side>
+  INLINE Winner winnerOf(const Cell<Width, Side>& cell, int i) const {
+    Winner best;
+    UNROLL for (int at = 0; at < cell.AREA; at++) {
+      const float standard = standardize(cell.in[at][i], i), x = fmaf(standard, gain[i], offset[i]);
+      const Activated output = Width == 1 ? activate(activation, x) : activation == RELU ? activate(RELU, x) : Activated{x, 1};
+      if (at == 0 || output.value > best.output.value) best = {at, standard, output};
+    }
+    return best;
   }
 };
 
-// A bias's gradient.
-KERNEL(CHANNEL_THREADS) sumChannels(const Step* step, int pixels, int channels, const float* values, float* parts) {
-  const Column column(step, pixels, channels);
-  Pair sums = {};
-  column.forEach([&](int i) { sums.first += values[i]; });
-  column.savePart(sums, parts);
+// Gives `use` each of the thread's cells.
+template <int Side, int Width, class Use>
+INLINE void forEachCell(const Step& step, const Normalization& layer, const Column<Width>& column, const float* in,
+                        const float* outGradient, Use use) {
+  const auto fetch = [&](int cell) { return Cell<Width, Side>::at(cell, layer, column, in, outGradient); };
+  column.template forEach<Side == 1 ? 4 : 2>(layer.cells(step), fetch, use);
 }
 
-// Sums are taken about each channel's first value, so that a large mean does not swamp a small variance.
-INLINE float pivotOf(const Column& column, const float* in) {
-  return column.exists() && column.rows > 0 ? in[column.channel] : 0;
-}
-
-KERNEL(CHANNEL_THREADS) measureBatch(const Step* step, int pixels, int channels, const float* in, float* parts) {
-  const Column column(step, pixels, channels);
-  const float pivot = pivotOf(column, in);
-  Pair sums = {};
-  column.forEach([&](int i) {
-    const float distance = in[i] - pivot;
-    sums.first += distance;
-    sums.second += distance * distance;
-  });
-  column.savePart(sums, parts);
-}
-
-// With measureBatch's `parts` it uses the batch's statistics, and reports them weighted by this rank's share.
-KERNEL(CHANNEL_THREADS)
-normalizeForward(const Step* step, Normalization layer, const float* parts, float* report, const float* __restrict__ in,
-                 float* __restrict__ out) {
-  const Column column(step, layer.pixels, layer.channels);
-  const Pair moments = parts ? column.meanOfParts(parts) : Pair{};
-  if (!column.exists()) return;
-  const int channel = column.channel;
-  const float mean = parts ? pivotOf(column, in) + moments.first : layer.mean[channel];
-  const float variance = parts ? fmaxf(moments.second - moments.first * moments.first, 0) : layer.variance[channel];
-  if (parts && blockIdx.x == 0 && column.leads()) {
-    const float share = step->count * step->sampleWeight;
-    layer.mean[channel] = mean;
-    layer.variance[channel] = variance;
-    report[channel] = share * mean;
-    report[column.pairStride() + channel] = share * variance;
+// With sumChannels's `parts` it uses the batch's statistics, and reports them weighted by this rank's share.
+template <int Width, int Side>
+INLINE void normalizeForward(const Step step, const Normalization& layer, const float* parts, float* report,
+                             const float* in, const Results& out) {
+  const Column<Width> column(layer.channels);
+  Normalizer<Width> normalizer(layer, column);
+  if (parts) {
+    const Floats<Width> pivot = pivotOf(column, layer.rows(step), in);
+    const auto [first, second] = column.meanOfParts(parts, layer.rows(step));
+    UNROLL for (int i = 0; i < Width; i++) {
+      normalizer.setStatistics(i, pivot[i] + first[i], fmaxf(second[i] - first[i] * first[i], 0), layer.epsilon);
+      if (blockIdx.x > 0 || !column.leads()) continue;
+      const float share = step.count * step.sampleWeight;
+      const int channel = column.channel + i;
+      report[channel] = share * (layer.mean[channel] = normalizer.mean[i]);
+      report[column.sumStride() + channel] = share * (layer.variance[channel] = normalizer.variance[i]);
+    }
+  } else {
+    normalizer.readStatistics(layer, column);
   }
-  Normalizer(layer, channel, mean, variance).forEach(column, in, [&](int i, float, Activated y) { out[i] = y.value; });
+  forEachCell<Side>(step, layer, column, in, nullptr, [&](const Cell<Width, Side>& cell) {
+    Floats<Width> values;
+    UNROLL for (int i = 0; i < Width; i++) values[i] = normalizer.winnerOf(cell, i).output.value;
+    if (cell.hasOutput()) out.write(cell.outIndex, values);
+  });
 }
 
 // The parts of the offset's gradient (first) and of the gain's (second).
-KERNEL(CHANNEL_THREADS)
-normalizeSums(const Step* step, Normalization layer, const float* in, const float* outGradient, float* parts) {
-  const Column column(step, layer.pixels, layer.channels);
-  Pair sums = {};
-  if (column.exists()) {
-    Normalizer(layer, column.channel).forEach(column, in, [&](int i, float standard, Activated y) {
-      const float gradient = y.slope * outGradient[i];
-      sums.first += gradient;
-      sums.second += gradient * standard;
-    });
-  }
+template <int Width, int Side>
+INLINE void normalizeSums(const Step step, const Normalization& layer, const float* in, const float* outGradient,
+                          float* parts) {
+  const Column<Width> column(layer.channels);
+  Normalizer<Width> normalizer(layer, column);
+  normalizer.readStatistics(layer, column);
+  Floats<Width> sums[2] = {};
+  forEachCell<Side>(step, layer, column, in, outGradient, [&](const Cell<Width, Side>& cell) {
+    UNROLL for (int i = 0; i < Width; i++) {
+      const Winner winner = normalizer.winnerOf(cell, i);
+      const float gradient = winner.output.slope * cell.outGradient[i];
+      sums[0][i] += gradient;
+      sums[1][i] += gradient * winner.standard;
+    }
+  });
   column.savePart(sums, parts);
 }
 
 // With normalizeSums's `parts`, the gradient also flows through the batch's statistics.
-KERNEL(CHANNEL_THREADS)
-normalizeBackward(const Step* step, Normalization layer, const float* parts, const float* __restrict__ in,
-                  const float* __restrict__ outGradient, float* __restrict__ inGradient) {
-  const Column column(step, layer.pixels, layer.channels);
-  const Pair means = parts ? column.meanOfParts(parts) : Pair{};
-  if (!column.exists()) return;
-  const Normalizer normalizer(layer, column.channel);
-  const float scale = normalizer.gain * normalizer.inverseDeviation;
-  normalizer.forEach(column, in, [&](int i, float standard, Activated y) {
-    inGradient[i] = scale * (y.slope * outGradient[i] - means.first - standard * means.second);
+template <int Width, int Side>
+INLINE void normalizeBackward(const Step step, const Normalization& layer, const float* parts, const float* in,
+                              const float* outGradient, const Results& inGradient) {
+  const Column<Width> column(layer.channels);
+  Normalizer<Width> normalizer(layer, column);
+  normalizer.readStatistics(layer, column);
+  const auto means = parts ? column.meanOfParts(parts, layer.rows(step)) : typename Column<Width>::Pair{};
+  forEachCell<Side>(step, layer, column, in, outGradient, [&](const Cell<Width, Side>& cell) {
+    Floats<Width> gradients[Side * Side];
+    UNROLL for (int i = 0; i < Width; i++) {
+      const Winner winner = normalizer.winnerOf(cell, i);
+      const float scale = normalizer.gain[i] * normalizer.inverseDeviation[i];
+      UNROLL for (int at = 0; at < cell.AREA; at++) {
+        const float own = at == winner.at ? winner.output.slope * cell.outGradient[i] : 0;
+        gradients[at][i] = scale * (own - means.first[i] - normalizer.standardize(cell.in[at][i], i) * means.second[i]);
+      }
+    }
+    UNROLL for (int at = 0; at < cell.AREA; at++) {
+      if (cell.has(at)) inGradient.write(cell.indices[at], gradients[at]);
+    }
   });
 }
+
+#define NORMALIZING_KERNELS(name, Width, Side)                                                                      \
+  KERNEL(CHANNEL_THREADS)                                                                                           \
+  normalizeForward##name(const Step* step, Normalization layer, const float* parts, float* report, const float* in, \
+                         Results out) {                                                                             \
+    normalizeForward<Width, Side>(*step, layer, parts, report, in, out);                                            \
+  }                                                                                                                 \
+  KERNEL(CHANNEL_THREADS)                                                                                           \
+  normalizeSums##name(const Step* step, Normalization layer, const float* in, const float* outGradient,             \
+                      float* parts) {                                                                               \
+    normalizeSums<Width, Side>(*step, layer, in, outGradient, parts);                                               \
+  }                                                                                                                 \
+  KERNEL(CHANNEL_THREADS)                                                                                           \
+  normalizeBackward##name(const Step* step, Normalization layer, const float* parts, const float* in,               \
+                          const float* outGradient, Results inGradient) {                                           \
+    normalizeBackward<Width, Side>(*step, layer, parts, in, outGradient, inGradient);                               \
+  }
+
+NORMALIZING_KERNELS(Narrow, 1, 1)
+NORMALIZING_KERNELS(Wide, 4, 1)
+NORMALIZING_KERNELS(Pooled, 4, 2)

@@ -3,8 +3,9 @@
 #include "common.cuh"
 
 constexpr int UPDATE_THREADS = 512;
-constexpr int SLICES = UPDATE_THREADS / WARP;  // each warp sums every SLICES-th term
-constexpr int STRETCH = 4 * WARP;
+constexpr int SLICES = UPDATE_THREADS / WARP;
+// Threads that sum the same weights take every so many terms each, and their sums are a slice.
+constexpr int SHORTEST_STRETCH = 4 * UPDATE_THREADS / SLICES;
 constexpr int PATCH_ROWS = 16, PATCH_COLUMNS = 32;
 constexpr int ONE_A_SAMPLE = -1;
 
@@ -15,6 +16,7 @@ struct Sum {
   int stride;
   int count;  // how many vectors, or ONE_A_SAMPLE
   int rows, columns;
+  int widthBits;  // of the block's rows of threads, which are at least `columns` wide
   int firstWeight, rowStride;
   int isStatistic;  // then the sum is the batch's value, which the weight moves towards
   float momentum;
@@ -58,16 +60,25 @@ KERNEL(UPDATE_THREADS) sumSquares(const Step* step, Vectors vectors, Clipping cl
   if (threadIdx.x == 0) clipping.squares[blockIdx.x] = sum;
 }
 
-INLINE void sumStretch(const Sum& sum, int count, float* slice) {
-  const int column = threadIdx.x % WARP * 4;
+using Slices = float[SLICES][UPDATE_THREADS];
+
+INLINE int slicesOf(const Sum& sum) { return sum.factors ? SLICES : 4 * UPDATE_THREADS >> sum.widthBits; }
+
+INLINE void sumStretch(const Sum& sum, int count, Slices& slices) {
+  const int slice = 4 * threadIdx.x >> sum.widthBits, column = 4 * threadIdx.x - (slice << sum.widthBits);
   Floats<4> total = {};
   if (column >= sum.columns) return;
-#pragma unroll 8
-  for (int n = threadIdx.x / WARP; n < count; n += SLICES) {
-    const Floats<4> term = load<4>(sum.terms + static_cast<size_t>(n) * sum.stride + column);
-    UNROLL for (int i = 0; i < 4; i++) total[i] += term[i];
+  constexpr int IN_FLIGHT = 8;
+#pragma unroll 1
+  for (int first = slice; first < count; first += IN_FLIGHT * slicesOf(sum)) {
+    Floats<4> terms[IN_FLIGHT] = {};
+    UNROLL for (int t = 0; t < IN_FLIGHT; t++) {
+      const int n = first + t * slicesOf(sum);
+      if (n < count) terms[t] = load<4>(sum.terms + static_cast<size_t>(n) * sum.stride + column);
+    }
+    UNROLL for (int t = 0; t < IN_FLIGHT; t++) total += terms[t];
   }
-  store(slice + column, total);
+  store(slices[slice] + column, total);
 }
 
 INLINE void sumPatch(const Sum& sum, int count, float* slice) {
@@ -98,14 +109,14 @@ INLINE void sumTallies(const Step& step, const Tally* samples, Tally* steps) {
 template <class Rule, class State>
 INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases,
                          const Tally* sampleTallies, Tally* stepTallies) {
-  alignas(16) __shared__ float slices[SLICES][PATCH_ROWS * PATCH_COLUMNS];
+  alignas(16) __shared__ Slices slices;
   const Step step = *record;
   if (blockIdx.x == gridDim.x - 1) {
     if (phases & SUM) sumTallies(step, sampleTallies, stepTallies);
     return;
   }
   const Sum sum = sums[blockIdx.x];
-  const int width = sum.factors ? PATCH_COLUMNS : STRETCH, row = threadIdx.x / width, column = threadIdx.x % width;
+  const int row = threadIdx.x >> sum.widthBits, column = threadIdx.x - (row << sum.widthBits);
   const bool hasWeight = row < sum.rows && column < sum.columns;
   const int at = sum.firstWeight + row * sum.rowStride + column;
 
@@ -123,14 +134,14 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   if (phases & SUM) {
     const int count = sum.count == ONE_A_SAMPLE ? step.count : sum.count;
     if (sum.factors) sumPatch(sum, count, slices[threadIdx.x / WARP]);
-    else sumStretch(sum, count, slices[threadIdx.x / WARP]);
+    else sumStretch(sum, count, slices);
     __syncthreads();
   }
   const float gain = phases == APPLY ? clipping.gain() : 1;
   if (!hasWeight) return;
   float gradient = 0;
   if (phases & SUM) {
-    UNROLL for (int slice = 0; slice < SLICES; slice++) gradient += slices[slice][threadIdx.x];
+    UNROLL for (int slice = 0; slice < SLICES; slice++) gradient += slice < slicesOf(sum) ? slices[slice][threadIdx.x] : 0;
   } else {
     gradient = vectors.gradient[at];
   }

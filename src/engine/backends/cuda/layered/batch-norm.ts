@@ -1,89 +1,79 @@
-import { roundUp } from '../../../core/arithmetic.js';
-import type { Shape } from '../../../core/shape.js';
-import type { ActivationLayer, BatchNormLayer, TensorSpec } from '../../../model/plan.js';
-import { Activation, WARP } from '../kernels.generated.js';
-import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
+import { sameShape } from '../../../core/shape.js';
+import { type Group, lastOf } from '../../../model/fusion.js';
+import type { BatchNormLayer, Layer, PoolLayer } from '../../../model/plan.js';
+import { Activation } from '../kernels.generated.js';
 import { advance, NULL } from '../structs.js';
-import { addressOf, type LayerSite, type Operation } from './operation.js';
+import { Columns } from './columns.js';
+import { addressOf, divisor, type KernelChoice, type LayerSite, type Operation } from './operation.js';
 
-/** About two blocks for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
-const TARGET_BLOCKS = 256;
-const MIN_ROWS = 64;
+const POOL_SIDE = 2;
 
-/** The grid of the kernels that work on whole channels, and room for its partial sums. */
-class Columns {
-  readonly pixels: number;
-  /** From the first of a pair of vectors to the second. */
-  readonly pairStride: number;
-  readonly #blocks: [parts: number, groups: number];
-
-  constructor(
-    { height, width, channels }: Shape,
-    private readonly site: LayerSite,
-  ) {
-    const groups = Math.ceil(channels / WARP);
-    this.pixels = height * width;
-    this.pairStride = roundUp(channels, 4);
-    this.#blocks = [Math.ceil(Math.min(TARGET_BLOCKS / groups, (site.capacity * this.pixels) / MIN_ROWS)), groups];
-  }
-
-  launch<Kernel extends KernelName>(kernel: Kernel, args: Arguments<Kernel>): Launch {
-    return launchOf(kernel, args, { program: 'layers', blocks: this.#blocks });
-  }
-
-  /** Room for a pair of vectors from each part of the rows, which are the gradients of these tensors if they train. */
-  sumsFor(first?: TensorSpec, second?: TensorSpec): bigint {
-    const [count, groups] = this.#blocks;
-    const most = Math.ceil(TARGET_BLOCKS / groups);
-    return this.site.parts.roomFor([first, second], { pitch: this.pairStride, count, most });
-  }
+/** Batch normalization takes in an activation and then a small pool, so that what lies between them is never stored. */
+export function joinsBatchNorm(group: Group, next: Layer, choice: KernelChoice): boolean {
+  if (group[0].type !== 'batchNorm') return false;
+  if (next.type === 'activation') return group.length === 1;
+  if (choice.variants.includes('no-pooled-batch-norm')) return false;
+  const isOpen = isWide(group, choice) && lastOf(group).type !== 'maxPool';
+  return next.type === 'maxPool' && isOpen && sameShape(next.input, group[0].input) && halves(next);
 }
 
-export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, site: LayerSite): Launch {
-  const columns = new Columns(shape, site);
-  return columns.launch('sumChannels', {
-    pixels: columns.pixels,
-    channels: shape.channels,
-    values,
-    parts: columns.sumsFor(bias),
-  });
+/** Whether it is a batch normalization whose threads take four channels each. Only those pool, or write bf16. */
+export function isWide(group: Group, { variants }: KernelChoice): boolean {
+  if (variants.includes('no-wide-batch-norm')) return false;
+  const [{ type, input }] = group;
+  return type === 'batchNorm' && input.channels % 4 === 0 && ['identity', 'relu'].includes(activationOf(group));
 }
 
-/** It also applies the activation that follows, `next`, so that what lies between them is never stored. */
-export function batchNorm(layer: BatchNormLayer, next: ActivationLayer | undefined, site: LayerSite): Operation {
-  const { arena, input, output } = site;
-  const { channels } = layer.input;
+export function batchNorm(layer: BatchNormLayer, group: Group, site: LayerSite): Operation {
+  const { arena, input, rounded } = site;
+  const { height, width, channels } = layer.input;
   const columns = new Columns(layer.input, site);
   const statistics = [layer.mean, layer.variance];
   const measures = site.training && layer.mean.role === 'statistic';
   const [mean, variance] = statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, site)));
-  const { pixels } = columns;
+  const pools = lastOf(group).type === 'maxPool';
+  const variant = pools ? 'Pooled' : isWide(group, site) ? 'Wide' : 'Narrow';
+  const [cellsDown, cellsAcross] = [height, width].map((side) => divisor(pools ? Math.ceil(side / POOL_SIDE) : side));
   const normalization = {
     gain: addressOf(layer.gain, site),
     offset: addressOf(layer.offset, site),
-    ...{ mean, variance, pixels, channels },
+    ...{ mean, variance, height, width, channels, cellsDown, cellsAcross },
     epsilon: layer.epsilon,
-    activation: Activation[next?.activation ?? 'identity'],
+    activation: Activation[activationOf(group)],
   };
   const common = { layer: normalization, in: input };
-  const moments = measures ? columns.sumsFor() : NULL;
-  const report = measures ? arena.zeros(2 * columns.pairStride) : NULL;
-  const forward = [columns.launch('normalizeForward', { ...common, parts: moments, report, out: output })];
+  const moments = measures ? columns.sumsFor([undefined], 2) : NULL;
+  const report = measures ? arena.zeros(2 * columns.sumStride) : NULL;
+  const out = { values: site.output, areRounded: Number(rounded.values.has(lastOf(group).id)) };
+  const forward = [columns.launch('normalizeForward', variant, { ...common, parts: moments, report, out })];
   if (measures) {
-    forward.unshift(columns.launch('measureBatch', { pixels, channels, in: input, parts: moments }));
+    forward.unshift(columns.summing(input, moments, { hasPivot: true }));
     for (const [i, tensor] of statistics.entries()) {
-      site.parts.set({ tensor, terms: advance(report, i * columns.pairStride), stride: 0, count: 1 });
+      site.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
     }
   }
 
   return {
     forward,
-    backward(outGradient, inGradient) {
-      const sums = columns.sumsFor(layer.offset, layer.gain);
-      const summing = columns.launch('normalizeSums', { ...common, outGradient, parts: sums });
-      const parts = measures ? sums : NULL;
-      if (!inGradient) return [summing];
-      return [summing, columns.launch('normalizeBackward', { ...common, parts, outGradient, inGradient })];
+    backward(outGradient, to) {
+      const sums = columns.sumsFor([layer.offset, layer.gain]);
+      const summing = columns.launch('normalizeSums', variant, { ...common, outGradient, parts: sums });
+      if (!to) return [summing];
+      const inGradient = { values: to, areRounded: Number(rounded.gradients.has(layer.inputs[0])) };
+      const args = { ...common, parts: measures ? sums : NULL, outGradient, inGradient };
+      return [summing, columns.launch('normalizeBackward', variant, args)];
     },
   };
+}
+
+function activationOf(group: Group): keyof typeof Activation {
+  return group.find((layer) => layer.type === 'activation')?.activation ?? 'identity';
+}
+
+function halves({ window, input, output }: PoolLayer): boolean {
+  return (
+    [window.height, window.width, window.strideY, window.strideX].every((side) => side === POOL_SIDE) &&
+    output.height * POOL_SIDE <= input.height &&
+    output.width * POOL_SIDE <= input.width
+  );
 }

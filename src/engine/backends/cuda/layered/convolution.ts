@@ -3,10 +3,10 @@
 import { roundUp } from '../../../core/arithmetic.js';
 import type { Shape } from '../../../core/shape.js';
 import { type ConvLayer, type DenseLayer, isTrained, ONE_PIXEL } from '../../../model/plan.js';
-import { TILE_M } from '../kernels.generated.js';
+import { GREY_SIDE, GREY_TAPS, TILE_M } from '../kernels.generated.js';
 import { type Launch, launchOf } from '../launch.js';
 import { NULL } from '../structs.js';
-import { biasGradient } from './batch-norm.js';
+import { biasGradient, Columns } from './columns.js';
 import { addressOf, elementwise, geometry, type LayerSite, type Operation } from './operation.js';
 
 /** A product of few tiles is split in depth, towards this many blocks, into splits of at least this depth. */
@@ -28,7 +28,11 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
     blocks: [...tilesOf(rows, columns), splits],
   });
 
+  const columns = new Columns(layer.output, site);
+  const greyGrid = { program, variant: program === 'bf16' ? 'Bf16' : 'Float32', blocks: columns.blocks } as const;
+
   const forward = (): Launch[] => {
+    if (isGrey(layer, site)) return [launchOf('greyConvolve', { g, in: input, kernel, bias, out: output }, greyGrid)];
     // Unlike a gradient's, these splits ignore the capacity, so an image's logits do not depend on its batch.
     const splits = layer.type === 'dense' ? Math.min(Math.ceil(patchSize / MIN_DEPTH), MAX_DENSE_SPLITS) : 1;
     const grid = gridOf(pixelsOf(layer.output), channels, splits);
@@ -41,6 +45,10 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
   };
 
   const kernelGradient = (from: bigint): Launch => {
+    if (isGrey(layer, site)) {
+      const parts = columns.sumsFor([layer.kernel], GREY_TAPS);
+      return launchOf('greyKernelGradient', { g, gradient: from, in: input, parts }, greyGrid);
+    }
     const [down, across] = tilesOf(patchSize, channels);
     const most = Math.ceil(TARGET_BLOCKS / (down * across));
     const count = Math.min(most, Math.ceil(pixelsOf(layer.output) / MIN_DEPTH));
@@ -58,6 +66,13 @@ export function convolution(layer: ConvLayer | DenseLayer, site: LayerSite): Ope
       ...(to ? [launchOf('inputGradient', { g, gradient: from, kernel, to }, inputGrid)] : []),
     ],
   };
+}
+
+/** Whether layers-grey-conv.cuh covers it. */
+function isGrey(layer: ConvLayer | DenseLayer, { variants }: LayerSite): boolean {
+  if (layer.type !== 'conv' || variants.includes('no-grey-conv')) return false;
+  const { window, input, output } = layer;
+  return window.height === GREY_SIDE && window.width === GREY_SIDE && input.channels === 1 && output.channels % 4 === 0;
 }
 
 function tileWidth(columns: number): number {

@@ -6,13 +6,29 @@ import { type Divisor, ELEMENT_THREADS, type Geometry } from '../kernels.generat
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
 import type { Site } from '../pass.js';
 import { advance, type Fields, NULL } from '../structs.js';
+import type { Variants } from '../variants.js';
 import type { PartsTable } from './parts-table.js';
 
-export interface LayerSite extends Site, Pick<ResolvedOptions, 'precision'> {
+/** What lies in memory as bf16. */
+export interface Rounded {
+  /** A copy of the weights, as far as direct convolutions read them. Null if there are none of those. */
+  weights: bigint;
+  /** The ids of tensors. */
+  values: ReadonlySet<number>;
+  gradients: ReadonlySet<number>;
+}
+
+/** What decides, beside a layer's shape, which kernels run it. */
+export interface KernelChoice extends Pick<ResolvedOptions, 'precision'> {
+  variants: Variants;
+}
+
+export interface LayerSite extends Site, KernelChoice {
   training: boolean;
   input: bigint;
   output: bigint;
   parts: PartsTable;
+  rounded: Rounded;
 }
 
 export interface Operation {

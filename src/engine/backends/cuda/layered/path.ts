@@ -1,17 +1,19 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
 
 import { sizeOf } from '../../../core/shape.js';
-import type { Group } from '../../../model/fusion.js';
-import type { Plan } from '../../../model/plan.js';
+import { fusedGroups, type Group } from '../../../model/fusion.js';
+import type { Layer, Plan } from '../../../model/plan.js';
 import { lower, type Port, type Target } from '../../../model/program.js';
 import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
 import type { Launch } from '../launch.js';
 import type { Path, Site } from '../pass.js';
 import { NULL } from '../structs.js';
-import { batchNorm } from './batch-norm.js';
+import { batchNorm, joinsBatchNorm } from './batch-norm.js';
 import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
-import { elementwise, type LayerSite, type Operation } from './operation.js';
+import { directConvolution, isDirect } from './direct-convolution.js';
+import { elementwise, type KernelChoice, type LayerSite, type Operation } from './operation.js';
 import { PartsTable } from './parts-table.js';
+import { roundingFor } from './rounding.js';
 import { activation, addition, dropout, framing, pooling } from './weightless.js';
 
 /** What inference may take for activations, in floats. */
@@ -25,27 +27,33 @@ export function largestShare(plan: Plan): number {
   return Math.floor(MAX_ELEMENTS / Math.max(...sizesOf(plan), ...parts));
 }
 
-export function layeredPath(plan: Plan, precision: LayerSite['precision']): Path {
+export function layeredPath(plan: Plan, choice: KernelChoice): Path {
   const sizes = sizesOf(plan);
   const floatsEach = sizes.reduce((sum, size) => sum + size);
 
   const programFor = (site: Site, training: boolean) => {
     const { arena, capacity, feed } = site;
     const parts = new PartsTable(arena, plan);
+    const fuses = (group: Group, next: Layer): boolean => joinsBatchNorm(group, next, choice);
+    const { rounded, launches: rounding } = roundingFor(fusedGroups(plan, { fuses }, training), choice, site);
     const target: Target<bigint, Launch[]> = {
-      fuses: ([first, ...taken], next) =>
-        first.type === 'batchNorm' && taken.length === 0 && next.type === 'activation',
+      fuses,
       allocate: (floats) => arena.floats(capacity * floats),
       build({ layers, inputs, output }) {
         const [input] = inputs;
-        const here = { ...site, precision, training, parts, input: input.values, output: output.values };
+        const here = { ...site, ...choice, training, parts, rounded, input: input.values, output: output.values };
         const { forward, backward } = operationFor(layers, inputs, here);
         return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
       },
     };
     const { input, logits, forward, backward } = lower(plan, target, training);
     const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: input });
-    return { forward: [preparing, ...forward.flat()], backward: backward.flat(), logits, parts: parts.all };
+    return {
+      forward: [preparing, ...rounding, ...forward.flat()],
+      backward: backward.flat(),
+      logits,
+      parts: parts.all,
+    };
   };
 
   return {
@@ -68,16 +76,18 @@ function sizesOf({ input, layers }: Plan): number[] {
   return [input, ...layers.map(({ output }) => output)].map(sizeOf);
 }
 
-function operationFor([layer, next]: Group, inputs: Port<bigint>[], site: LayerSite): Operation {
+function operationFor(group: Group, inputs: Port<bigint>[], site: LayerSite): Operation {
+  const [layer] = group;
   switch (layer.type) {
     case 'conv':
+      return (isDirect(layer, site) ? directConvolution : convolution)(layer, site);
     case 'dense':
       return convolution(layer, site);
     case 'maxPool':
     case 'averagePool':
       return pooling(layer, site);
     case 'batchNorm':
-      return batchNorm(layer, next?.type === 'activation' ? next : undefined, site);
+      return batchNorm(layer, group, site);
     case 'dropout':
       return dropout(layer, site);
     case 'activation':

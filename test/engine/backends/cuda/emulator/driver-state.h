@@ -38,6 +38,17 @@ struct Stream {
   std::unique_ptr<Graph> recording;
 };
 
+struct LaunchAttribute {
+  int id, padding, value;
+};
+
+struct LaunchConfig {
+  unsigned gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes;
+  Stream* stream;
+  const LaunchAttribute* attributes;
+  unsigned attributeCount;
+};
+
 struct Allocation {
   size_t bytes;
   int device;
@@ -55,6 +66,15 @@ thread_local int current = -1;
 thread_local bool capturing;
 
 std::string setting(const char* name) { return getenv(name) ? getenv(name) : ""; }
+
+bool isInstant() { return !setting("EMULATED_INSTANT").empty(); }
+
+// From 0 to 1. Zeros would flatter the host, which prints them faster than real losses.
+Result fillWithNoise(float* values, size_t count) {
+  static uint32_t state;
+  for (size_t i = 0; i < count; i++) values[i] = (state = state * 1664525 + 1013904223) * 0x1p-32f;
+  return SUCCESS;
+}
 
 std::vector<Gpu> gpus() {
   std::vector<Gpu> found;
@@ -121,6 +141,13 @@ bool copyArguments(const ptx::Kernel& kernel, void** arguments, std::string& cop
     copy.append(start + offset, bytes);
   }
   return *arguments == nullptr;
+}
+
+// Kernels run one after another here. That is true to a GPU only if a kernel that may start early waits first of all.
+bool mayOverlap(const ptx::Kernel& kernel, LaunchAttribute attribute) {
+  constexpr int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
+  const bool isKnown = attribute.id == PROGRAMMATIC_STREAM_SERIALIZATION && attribute.value == 1;
+  return isKnown && kernel.waitsFirst && !kernel.readsConstants;
 }
 
 std::string miscompiled(std::string text) {

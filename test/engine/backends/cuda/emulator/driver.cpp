@@ -6,6 +6,7 @@
 //   EMULATED_REVERSED  if not empty, blocks and warps run in descending order
 //   EMULATED_FAILURE   "function:n" or "function:n:result" makes the nth call of that function fail; 0 is every call
 //   EMULATED_RIGHT     text whose first occurrence in each module is replaced by EMULATED_WRONG
+//   EMULATED_INSTANT   if not empty, launches and copies return at once and reads give noise, so only the host takes time
 #include "driver-state.h"
 
 extern "C" {
@@ -157,18 +158,21 @@ Result cuMemFree_v2(uint64_t address) {
 Result cuMemsetD8Async(uint64_t address, unsigned char value, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  if (isInstant()) return SUCCESS;
   return unlessFault(INVALID_VALUE, [&] { memset(memory.reach<ptx::WRITE>(address, bytes), value, bytes); });
 }
 
 Result cuMemcpyHtoDAsync_v2(uint64_t address, const void* host, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  if (isInstant()) return SUCCESS;
   return unlessFault(INVALID_VALUE, [&] { memcpy(memory.reach<ptx::WRITE>(address, bytes), host, bytes); });
 }
 
 Result cuMemcpyDtoHAsync_v2(void* host, uint64_t address, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
+  if (isInstant()) return fillWithNoise(static_cast<float*>(host), bytes / sizeof(float));
   return unlessFault(INVALID_VALUE, [&] { memcpy(host, memory.reach<ptx::READ>(address, bytes), bytes); });
 }
 
@@ -204,18 +208,19 @@ Result cuStreamEndCapture(Stream* stream, Graph** graph) {
   return create(graph, stream->recording.release());
 }
 
-Result cuLaunchKernel(Function* function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
-                      unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream* stream, void** arguments,
-                      void** extra) {
+Result cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** arguments, void** extra) {
   RECORDABLE_CALL;
+  const auto [gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes, stream, attributes, attributeCount] = *config;
   const ptx::Kernel& kernel = function->kernel;
   REQUIRE(isMine(stream) && function->device == current, INVALID_HANDLE);
   REQUIRE(gridX && gridY && gridZ && gridX < 1u << 31 && gridY < 65536 && gridZ < 65536, INVALID_VALUE);
   REQUIRE(blockX && blockX % 32 == 0 && blockX <= kernel.maxThreads && blockY == 1 && blockZ == 1, INVALID_VALUE);
   REQUIRE(sharedBytes <= function->maxDynamicShared && !extra, INVALID_VALUE);
+  REQUIRE(attributeCount == 0 || (attributeCount == 1 && mayOverlap(kernel, *attributes)), INVALID_VALUE);
+  counts["overlapping launches"] += attributeCount;
   Node node = {&kernel, {{gridX, gridY, gridZ}, blockX, sharedBytes, "", !setting("EMULATED_REVERSED").empty()}};
   REQUIRE(copyArguments(kernel, arguments, node.launch.arguments), INVALID_VALUE);
-  if (!stream->recording) return run(node);
+  if (!stream->recording) return isInstant() ? SUCCESS : run(node);
   stream->recording->push_back(node);
   return SUCCESS;
 }
@@ -234,6 +239,7 @@ Result cuGraphUpload(Graph* executable, Stream* stream) {
 Result cuGraphLaunch(Graph* executable, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isMine(executable), INVALID_VALUE);
+  if (isInstant()) return SUCCESS;
   for (const Node& node : *executable) REQUIRE(run(node) == SUCCESS, LAUNCH_FAILED);
   return SUCCESS;
 }

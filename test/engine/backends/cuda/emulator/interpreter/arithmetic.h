@@ -152,6 +152,7 @@ class Arithmetic {
     addOrder<float>(".f32");
     add("setp.eq.f32", [](float a, float b) { return a == b; });
     add("setp.ne.f32", [](float a, float b) { return a < b || a > b; });
+    add("setp.num.f32", [](float a, float b) { return !std::isunordered(a, b); });
     // These are also true where either side is NaN.
     add("setp.equ.f32", [](float a, float b) { return !(a < b || a > b); });
     add("setp.neu.f32", [](float a, float b) { return a != b; });

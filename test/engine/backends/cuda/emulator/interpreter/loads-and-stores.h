@@ -1,4 +1,4 @@
-// ld and st. Every lane's address is checked for alignment here, and for all else by the memory that it reaches.
+// ld, st and cp.async. Every lane's address is checked for alignment here, and for all else by the memory that it reaches.
 #pragma once
 #include <cstring>
 
@@ -50,6 +50,29 @@ template <Space space, class Element, int Count>
   });
 }
 
+// to, from, 16, how many of the 16 bytes are copied and not zeros. Until the thread waits, the place holds NaNs, and it
+// counts as written both now and then.
+inline void startCopy(Warp& warp, const Instruction& instruction, Mask active) {
+  const auto& operands = instruction.operands;
+  forEachLane(active, [&](unsigned lane) {
+    Copy copy = {lane, warp.get<uint32_t>(operands[0].slot, lane), {}};
+    const uint32_t copied = warp.get<uint32_t>(operands[3].slot, lane);
+    if (copied != 0 && copied != sizeof copy.bytes) fail("the interpreter knows only whole copies");
+    if (copied) memcpy(copy.bytes, reach<GLOBAL, READ>(warp, operands[1], 0, lane, copied), copied);
+    memset(reach<SHARED, WRITE>(warp, operands[0], 0, lane, sizeof copy.bytes), 0xff, sizeof copy.bytes);
+    warp.copies.push_back(copy);
+  });
+}
+
+inline void awaitCopies(Warp& warp, const Instruction&, Mask active) {
+  std::erase_if(warp.copies, [&](const Copy& copy) {
+    if (!(active >> copy.lane & 1)) return false;
+    const unsigned thread = warp.firstThread + copy.lane;
+    memcpy(warp.shared->reach<WRITE>(copy.to, sizeof copy.bytes, warp.device->clock, thread), copy.bytes, sizeof copy.bytes);
+    return true;
+  });
+}
+
 template <class Element, int Count>
 void addAccesses(InstructionSet& instructions, std::initializer_list<const char*> types) {
   for (const std::string type : types) {
@@ -64,7 +87,7 @@ void addAccesses(InstructionSet& instructions, std::initializer_list<const char*
 }
 
 inline InstructionSet loadsAndStores() {
-  InstructionSet instructions;
+  InstructionSet instructions = {{"cp.async.cg.shared.global", startCopy}, {"cp.async.wait_all", awaitCopies}};
   addAccesses<uint8_t, 1>(instructions, {"u8"});
   addAccesses<int32_t, 1>(instructions, {"s32"});
   addAccesses<uint32_t, 1>(instructions, {"u32", "f32"});

@@ -58,11 +58,20 @@ struct Kernel {
 
   std::string name;
   unsigned maxThreads = 1024;
+  bool waitsFirst = false;      // for the kernel before it
+  bool readsConstants = false;  // by ld.global.nc
   std::vector<Parameter> parameters;
   std::vector<size_t> sharedSizes;
   std::vector<Instruction> code;
   int slots = SPECIALS;
   std::map<int, uint32_t> constants;  // by slot
+};
+
+// One of cp.async, from its start until its thread waits for it.
+struct Copy {
+  unsigned lane;
+  uint64_t to;
+  char bytes[16];
 };
 
 struct Warp {
@@ -73,6 +82,7 @@ struct Warp {
   const std::string* arguments;
   // Lanes by the instruction that they run next: those that can, and those that wait there for the others.
   std::map<int, Mask> ready = {}, waiting = {};
+  std::vector<Copy> copies = {};
 
   template <class Value>
   [[gnu::always_inline]] Value get(int slot, unsigned lane) const {

@@ -35,6 +35,8 @@ class KernelParser {
     else if (first == ".maxntid") kernel.maxThreads = stoi(words[1]);
     else if (first == ".reg") isWideByPrefix[words[2]] = words[1].ends_with("64");
     else if (first.ends_with(':')) labels[first.substr(0, first.size() - 1)] = kernel.code.size();
+    else if (first == "griddepcontrol.wait") kernel.waitsFirst |= kernel.code.empty();
+    else if (first == "griddepcontrol.launch_dependents") return;
     else if (first != ".minnctapersm" && first != ".pragma") addInstruction(words, line);
   }
 
@@ -70,6 +72,7 @@ class KernelParser {
       words.erase(words.begin());
     }
     const std::string& name = words[0];
+    kernel.readsConstants |= name.starts_with("ld.global.nc");
     if (name == "bra" || name == "bra.uni") {
       instruction.flow = Instruction::BRANCH;
       branches[kernel.code.size()] = words[1];

@@ -1,0 +1,51 @@
+// The host's side of layers-channels.cuh.
+import { roundUp } from '../../../core/arithmetic.js';
+import type { Shape } from '../../../core/shape.js';
+import type { TensorSpec } from '../../../model/plan.js';
+import { WARP } from '../kernels.generated.js';
+import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
+import type { LayerSite } from './operation.js';
+
+/** About one for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
+const TARGET_BLOCKS = 128;
+const MIN_ROWS = 64;
+
+/** The grid of the kernels that work on whole channels, and room for its partial sums. */
+export class Columns {
+  /** From one of a part's sums to the next. */
+  readonly sumStride: number;
+  readonly blocks: [parts: number, groups: number];
+
+  constructor(
+    private readonly shape: Shape,
+    private readonly site: LayerSite,
+  ) {
+    const groups = Math.ceil(shape.channels / WARP);
+    const rows = site.capacity * shape.height * shape.width;
+    this.sumStride = roundUp(shape.channels, 4);
+    this.blocks = [Math.ceil(Math.min(TARGET_BLOCKS / groups, rows / MIN_ROWS)), groups];
+  }
+
+  launch<Kernel extends KernelName>(kernel: Kernel, variant: string, args: Arguments<Kernel>): Launch {
+    return launchOf(kernel, args, { program: 'layers', variant, blocks: this.blocks });
+  }
+
+  summing(values: bigint, parts: bigint, { hasPivot }: { hasPivot: boolean }): Launch {
+    const { height, width, channels } = this.shape;
+    const args = { pixels: height * width, channels, hasPivot: Number(hasPivot), in: values, parts };
+    const isWide = channels % 4 === 0 && !this.site.variants.includes('no-wide-batch-norm');
+    return this.launch('sumChannels', isWide ? '4' : '1', args);
+  }
+
+  /** Room for `vectors` sums of each part of the rows for each tensor, whose gradient they are if it trains. */
+  sumsFor(tensors: (TensorSpec | undefined)[], vectors = 1): bigint {
+    const [count, groups] = this.blocks;
+    const most = Math.ceil(TARGET_BLOCKS / groups);
+    return this.site.parts.roomFor(tensors, { pitch: vectors * this.sumStride, count, most });
+  }
+}
+
+export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, site: LayerSite): Launch {
+  const columns = new Columns(shape, site);
+  return columns.summing(values, columns.sumsFor([bias, undefined]), { hasPivot: false });
+}
