@@ -10,7 +10,7 @@ const words = (text) => text.split(' ');
 
 const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
 export const MAIN = here('../dist/cli/main.js');
-const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
+export const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
 const KERAS = '../examples/models/keras-convnet.ts';
 const DEEP = '--model deep --epochs 1 --no-augment --limit-train 5120';
 const EPOCH = '--full-dataset --epochs 1';

@@ -102,7 +102,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
     const owner = { run, warn, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
     folder = controls.openFolder?.(owner) ?? RunFolder.create(owner);
     for (const warning of prepared.warnings) warn(warning);
-    const { epochs, maxSteps, validBatchSize } = run.options;
+    const { epochs, maxSteps, batchSize, validBatchSize } = run.options;
     const { plannedSteps } = run;
     outcome = await new Trainer({
       ...{ run, interrupter, warn, resumeFrom },
@@ -110,6 +110,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
         epochs,
         maxSteps,
         plannedSteps,
+        batchSize,
         validBatchSize,
         learningRateAt: (step) => learningRateAt(job.recipe, step),
       },

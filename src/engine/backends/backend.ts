@@ -137,6 +137,8 @@ export interface Replica extends Predictor {
   update(scalars: Scalars): void;
   /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
   fusedSteps?(steps: Steps): Tally[];
+  /** Gets ready for `fusedSteps` of these very steps, which may never be asked for. */
+  prepareSteps?(steps: Steps): void;
   /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */
   read(vector: string): Float32Array;
   write(vector: string, values: Float32Array): void;

@@ -15,7 +15,7 @@ import type { MemoryUse } from '../core/values.js';
 import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
 import { sampleOrder } from '../recipe/recipe.js';
-import { type SpanReport, takeSpan } from './step.js';
+import { type PackedReport, takeSpan } from './step.js';
 
 /** A step for each learning rate, after step `afterStep` of the run and `afterItems` samples of the epoch. */
 export interface Span {
@@ -35,6 +35,8 @@ interface Order {
 
 /** One worker's side of a run, or of an inference. Each public method is a task that the main thread can send it. */
 export class Rank {
+  #prepared?: { span: Span; steps: Steps };
+
   static async start(
     job: Job | InferenceJob,
     placement: Placement,
@@ -61,11 +63,19 @@ export class Rank {
     return checkFirstUse(this.job, this.predictor, this.collective.workers, check);
   }
 
-  trainSpan(span: Span): SpanReport {
-    const report = takeSpan(this.#training.replica, this.collective, this.#stepsOf(span), span.learningRates.length);
+  trainSpan(span: Span): PackedReport {
+    const steps = this.#prepared && sameSpan(span, this.#prepared.span) ? this.#prepared.steps : this.#stepsOf(span);
+    const report = takeSpan(this.#training.replica, this.collective, steps, span.learningRates.length);
     // This rank's next task may read a common model, which another is still updating.
     this.collective.meet();
     return report;
+  }
+
+  /** Does ahead of time what the host must do for a span. If another span comes instead, no harm is done. */
+  prepareSpan(span: Span): void {
+    const steps = this.#stepsOf(span);
+    this.#prepared = { span, steps };
+    if (this.collective.workers === 1 && steps.length > 0) this.#training.replica.prepareSteps?.(steps);
   }
 
   logits(pixels: Uint8Array): Float32Array {
@@ -102,7 +112,7 @@ export class Rank {
 
   #stepsOf({ epoch, afterStep, afterItems, learningRates }: Span): Steps {
     const { recipe, dataset } = this.#training;
-    const { batchSize, weightDecay, optimizer } = recipe;
+    const { batchSize, weightDecay, optimizer, classWeights } = recipe;
     const { rank, workers } = this.collective;
     const { labels } = dataset.splits.train;
     if (this.order?.epoch !== epoch) this.order = orderOf(this.#training, epoch);
@@ -110,11 +120,11 @@ export class Rank {
     const claim = workers > 1 ? this.collective.claim : undefined;
     const stepAt = (index: number): Step => {
       const first = afterItems + index * batchSize;
-      const rows = order.subarray(first, first + batchSize);
-      const weight = weightOf(rows, labels, recipe.classWeights);
+      const size = Math.min(batchSize, labels.length - first);
+      const weight = classWeights ? weightOf(order.subarray(first, first + size), labels, classWeights) : size;
       const learningRate = learningRates[index];
       return {
-        batch: { epoch, order, first, size: rows.length, weight, rank, workers, claim },
+        batch: { epoch, order, first, size, weight, rank, workers, claim },
         scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
       };
     };
@@ -127,6 +137,16 @@ export class Rank {
       },
     };
   }
+}
+
+function sameSpan(one: Span, other: Span): boolean {
+  return (
+    one.epoch === other.epoch &&
+    one.afterStep === other.afterStep &&
+    one.afterItems === other.afterItems &&
+    one.learningRates.length === other.learningRates.length &&
+    one.learningRates.every((rate, index) => rate === other.learningRates[index])
+  );
 }
 
 function orderOf({ recipe, dataset }: Job, epoch: number): Order {

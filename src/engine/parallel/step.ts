@@ -22,19 +22,45 @@ function takeStep(replica: Replica, collective: Collective, { batch, scalars }: 
   return tally;
 }
 
-/** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
-export function takeSpan(replica: Replica, collective: Collective, steps: Steps, length: number): SpanReport {
-  const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
+/** The records of a report, as `RECORD_FIELDS` numbers each. Objects would take a millisecond to pass between threads. */
+export interface PackedReport extends Omit<SpanReport, 'records'> {
+  records: Float64Array;
+}
+
+const RECORD_FIELDS = 5;
+
+export function unpackReport({ records: packed, ...rest }: PackedReport): SpanReport {
   const records: StepRecord[] = [];
-  while (records.length < length) {
+  for (let at = 0; at < packed.length; ) {
+    records.push({
+      samples: packed[at++],
+      lossSum: packed[at++],
+      correct: packed[at++],
+      seconds: packed[at++],
+      lossGain: packed[at++],
+    });
+  }
+  return { ...rest, records };
+}
+
+/** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
+export function takeSpan(replica: Replica, collective: Collective, steps: Steps, length: number): PackedReport {
+  const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
+  const records = new Float64Array(steps.length * RECORD_FIELDS);
+  let at = 0;
+  for (let done = 0; done < length; ) {
     const started = performance.now();
-    const decision = collective.decide(records.length < steps.length);
-    if (decision !== 'go') return { records, ending: decision };
-    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.at(records.length))];
+    const decision = collective.decide(done < steps.length);
+    if (decision !== 'go') return { records: records.slice(0, at), ending: decision };
+    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.at(done))];
     const seconds = (performance.now() - started) / 1000 / tallies.length;
-    for (const { samples, lossSum, correct } of tallies) {
-      const { size, weight } = steps.at(records.length).batch;
-      records.push({ samples, lossSum, correct, seconds, lossGain: size / weight });
+    for (let i = 0; i < tallies.length; i++) {
+      const { size, weight } = steps.at(done++).batch;
+      records[at++] = tallies[i].samples;
+      records[at++] = tallies[i].lossSum;
+      records[at++] = tallies[i].correct;
+      records[at++] = seconds;
+      records[at++] = size / weight;
     }
   }
   return { records, ending: 'go' };

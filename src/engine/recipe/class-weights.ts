@@ -26,8 +26,8 @@ export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset
 }
 
 /** A batch's loss is its samples' sum divided by this. A batch whose classes all weigh 0 has no loss. */
-export function weightOf(rows: Int32Array, labels: Uint8Array, classWeights: readonly number[] | undefined): number {
-  return classWeights ? rows.reduce((sum, row) => sum + classWeights[labels[row]], 0) || Infinity : rows.length;
+export function weightOf(rows: Int32Array, labels: Uint8Array, classWeights: readonly number[]): number {
+  return rows.reduce((sum, row) => sum + classWeights[labels[row]], 0) || Infinity;
 }
 
 export function imbalanceWarning(dataset: Dataset): string | undefined {

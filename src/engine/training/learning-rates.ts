@@ -37,6 +37,11 @@ export class LearningRates {
     return rates;
   }
 
+  /** As `after`, but none where a plugin's function would have to be asked. */
+  foreseen(step: number, count: number): number[] {
+    return this.#rule ? [] : this.after(step, count);
+  }
+
   #at(step: number): number {
     const scheduled = this.scheduledAt(step);
     return this.#rule

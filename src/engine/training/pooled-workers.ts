@@ -3,6 +3,7 @@ import type { MemoryUse } from '../core/values.js';
 import { sliceSamples } from '../data/dataset.js';
 import { flatWeights, namedTensors } from '../model/trained-model.js';
 import type { Group } from '../parallel/group.js';
+import { unpackReport } from '../parallel/step.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { stateVectors } from '../recipe/optimizers.js';
 import type { Workers } from './workers.js';
@@ -20,7 +21,9 @@ export function pooledWorkers(group: Group, { model, dataset, recipe }: Job, val
     now: () => performance.now() / 1000,
     sizeOf: (split) => splits[split].labels.length,
     samples: (split) => ({ ...splits[split], height, width, channels }),
-    train: (span) => group.all('trainSpan', span),
+    train: async (span) => (await group.all('trainSpan', span)).map(unpackReport),
+    // A failure here also fails the next task, which is awaited.
+    prepare: (span) => void group.all('prepareSpan', span).catch(() => undefined),
 
     async score(split, { first, end }) {
       const { pixels, labels } = sliceSamples(splits[split], first, end - first);

@@ -43,6 +43,13 @@ export class SpanRunner {
     return last ? last.span.afterStep + last.reports[0].records.length : this.parts.events.position.step;
   }
 
+  /** Gives idle workers the host's part of the next span, to do while plugins have the main thread. */
+  prepare(start: SpanStart): void {
+    const { workers, rates } = this.parts;
+    const length = this.#lengthFrom(start);
+    if (length > 0) workers.prepare?.({ ...start, learningRates: rates.foreseen(start.afterStep, length) });
+  }
+
   /** Trains to the epoch's end or a halt. Whenever `wantsIdle`, it lets the workers run dry and calls `whileIdle`. */
   async train(wantsIdle: () => boolean, whileIdle: () => Promise<void>): Promise<void> {
     const { workers, interrupter, host, events } = this.parts;
@@ -64,6 +71,8 @@ export class SpanRunner {
       // Whether a span may run ahead is settled before plugins hear of this one.
       const pausesAhead = workers.pace === 'lockstep' ? undefined : pausesNow();
       running = pausesAhead?.length === 0 && !wantsIdle() ? dispatchNext() : undefined;
+      const endsEpoch = next.afterItems >= workers.sizeOf('train', epoch);
+      if (endsEpoch) this.prepare({ epoch: epoch + 1, afterStep: next.afterStep, afterItems: 0 });
       await events.steps(reports, span.learningRates);
       if (running) continue;
       this.idle = true;
@@ -95,15 +104,21 @@ export class SpanRunner {
 
   /** Undefined if no step is to follow. */
   #dispatch(start: SpanStart): Promise<{ span: Span; reports: SpanReport[] }> | undefined {
-    const { course, workers, interrupter, host } = this.parts;
-    const { epoch, afterStep, afterItems } = start;
-    const length = Math.min(this.#trainPacer.length, host.stepsUntilPause(afterStep), course.plannedSteps - afterStep);
-    if (interrupter.halted || afterItems >= workers.sizeOf('train', epoch) || length <= 0) return undefined;
-    const learningRates = this.#ratesAfter(afterStep, length);
+    const { workers } = this.parts;
+    const length = this.#lengthFrom(start);
+    const learningRates = length > 0 && this.#ratesAfter(start.afterStep, length);
     if (!learningRates) return undefined;
     const span = { ...start, learningRates };
     this.#lastSpan = this.#track(workers.train(span).then((reports) => ({ span, reports })));
     return this.#lastSpan;
+  }
+
+  #lengthFrom({ epoch, afterStep, afterItems }: SpanStart): number {
+    const { course, workers, interrupter, host } = this.parts;
+    if (interrupter.halted || epoch > course.epochs) return 0;
+    const leftInEpoch = Math.ceil((workers.sizeOf('train', epoch) - afterItems) / course.batchSize);
+    const leftInRun = course.plannedSteps - afterStep;
+    return Math.min(this.#trainPacer.length, host.stepsUntilPause(afterStep), leftInEpoch, leftInRun);
   }
 
   #ratesAfter(step: number, count: number): number[] | undefined {

@@ -97,6 +97,8 @@ export class Trainer {
     const started = performance.now();
     await this.#guarded(async () => {
       if (resumeFrom) await workers.writeState(resumeFrom.state);
+      const { epoch, step, tally } = events.position;
+      this.#spans.prepare({ epoch, afterStep: step, afterItems: tally.samples });
       await host.start(resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
       // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.

@@ -18,6 +18,8 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   sizeOf(split: Split, epoch: number): number;
   /** A report from each rank. */
   train(span: Span): Promise<SpanReport[]>;
+  /** Names the span that is likely to come next, so that it can start sooner. */
+  prepare?(span: Span): void;
   /** The samples `first` to before `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
   tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
@@ -30,6 +32,7 @@ export interface Course {
   epochs: number;
   maxSteps?: number;
   plannedSteps: number;
+  batchSize: number;
   validBatchSize: number;
   learningRateAt(step: number): number;
 }

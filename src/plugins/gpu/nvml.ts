@@ -9,7 +9,8 @@ const PROGRAM = new URL('dist/plugins/gpu/nvml-process.js', import.meta.resolve(
 export function openNvml(gpus: readonly string[], libraryPath: string): GpuProbe {
   const child = fork(PROGRAM, [libraryPath, ...gpus], {
     execArgv: [],
-    env: { ...process.env, NODE_OPTIONS: '' },
+    // It opens no connection, and reading certificates can take longer than all the rest of Node's start.
+    env: { ...process.env, NODE_OPTIONS: '', NODE_EXTRA_CA_CERTS: undefined },
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     // Out of Ctrl-C's reach, so that an interrupted run still gets its last sample.
     detached: process.platform !== 'win32',

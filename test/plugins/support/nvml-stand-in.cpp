@@ -13,7 +13,12 @@ struct nvmlDevice_st {
   unsigned utilization;
 };
 
-static nvmlDevice_st gpus[] = {{"GPU-full", false, false, 87}, {"GPU-old", true, false, 0}, {"GPU-slow", false, true, 5}};
+static nvmlDevice_st gpus[] = {
+    {"GPU-full", false, false, 87},
+    {"GPU-old", true, false, 0},
+    {"GPU-slow", false, true, 5},
+    {"GPU-00010203-0405-0607-0809-0a0b0c0d0e0f", false, false, 87},  // the stand-in driver's first
+};
 static std::atomic<int> users;
 static std::atomic<unsigned long long> millijoules{5'000'000'000};
 constexpr unsigned long long MIB = 1 << 20;

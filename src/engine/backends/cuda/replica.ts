@@ -1,4 +1,3 @@
-import { shareOf } from '../../core/arithmetic.js';
 import { ifPossible } from '../../core/errors.js';
 import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../model/plan.js';
@@ -14,14 +13,13 @@ import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import * as device from './kernels.generated.js';
 import { type Launch, launchOf } from './launch.js';
-import { BLANK_STEP, trainingFeed } from './pass.js';
+import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
+import { StepRecords, TALLY_FLOATS, talliesOf } from './step-records.js';
 import { attemptAll, Stream } from './stream.js';
 import { advance, NULL, Struct } from './structs.js';
 import { sumsOf } from './sums.js';
-
-const TALLY = new Struct(device.Tally);
 
 export function createPredictor(job: InferenceJob, seat: Seat<CudaSettings>): Predictor {
   return onGpu(seat, (stream, arena) => {
@@ -55,7 +53,7 @@ function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stre
 class CudaReplica extends CudaPredictor implements Replica {
   /** The addresses and lengths of `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, { address: bigint; length: number }>;
-  readonly #record: Struct<{ step: typeof device.Step; scalars: Record<string, 'float'> }>;
+  readonly #records: StepRecords;
   /** Of a step as far as its gradient, and of whole steps, in which one kernel sums and updates. */
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
   readonly #apply: Launch[];
@@ -80,8 +78,8 @@ class CudaReplica extends CudaPredictor implements Replica {
     const capacity = shareLimit(job, workers);
     const feed = trainingFeed(job, arena);
     const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / recipe.batchSize);
-    const sampleTallies = arena.bytes(capacity * TALLY.bytes);
-    const stepTallies = arena.bytes(stepsPerEpoch * TALLY.bytes);
+    const sampleTallies = arena.floats(capacity * TALLY_FLOATS);
+    const stepTallies = arena.floats(stepsPerEpoch * TALLY_FLOATS);
     const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleTallies);
     const blocks = parts.flatMap((part) => sumsOf(part, settings.variants));
     const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
@@ -97,9 +95,9 @@ class CudaReplica extends CudaPredictor implements Replica {
     const { sum, apply, both } = device.Phase;
     const measure = launchOf('sumSquares', { vectors, clipping }, { program: 'update', blocks: [device.WARP] });
     this.#apply = norm ? [measure, ending(apply)] : [ending(apply)];
-    this.#record = new Struct({ step: device.Step, scalars: rule.scalars });
+    this.#records = new StepRecords(Object.keys(rule.scalars));
     const graphsOf = (last: Launch[], longestSpan: number) =>
-      new StepGraphs(stream, arena, [...launches, ...last], this.#record.bytes, longestSpan);
+      new StepGraphs(stream, arena, [...launches, ...last], this.#records.bytes, longestSpan);
     this.#graphs = {
       gradients: graphsOf([ending(sum)], 1),
       steps: graphsOf(norm ? [ending(sum), ...this.#apply] : [ending(both)], stepsPerEpoch),
@@ -122,13 +120,18 @@ class CudaReplica extends CudaPredictor implements Replica {
 
   update(scalars: Scalars): void {
     const { table } = this.#graphs.gradients;
-    this.stream.upload(table, this.#record.pack([{ step: BLANK_STEP, scalars }]));
+    this.stream.upload(table, this.#records.packScalars(scalars));
     this.stream.run(this.#apply, table);
     this.stream.synchronize();
   }
 
   fusedSteps(steps: Steps): Tally[] {
     return this.#run(this.#graphs.steps, steps);
+  }
+
+  prepareSteps(steps: Steps): void {
+    this.#uploadOrder(steps);
+    this.#records.prepare(steps);
   }
 
   read(vector: string): Float32Array {
@@ -145,32 +148,16 @@ class CudaReplica extends CudaPredictor implements Replica {
     attemptAll([() => super.releaseMemory(), ...Object.values(this.#graphs).map((graphs) => () => graphs.release())]);
   }
 
-  #run(graphs: StepGraphs, steps: Steps): Tally[] {
+  #uploadOrder(steps: Steps): void {
     const { order } = steps.at(0).batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
-    const recordOf = (slot: number) => {
-      const { batch, scalars } = steps.at(slot);
-      const { epoch, first, size, weight, rank, workers } = batch;
-      const share = shareOf(size, rank, workers);
-      const step = {
-        first: first + share.first,
-        count: share.size,
-        epoch,
-        slot,
-        sampleWeight: 1 / size,
-        lossWeight: 1 / weight,
-        keepsGradient: Number(slot === steps.length - 1),
-      };
-      return { step, scalars };
-    };
-    const slots = Array.from({ length: steps.length }, (_, slot) => slot);
-    graphs.run(steps.length, (first, end) => this.#record.pack(slots.slice(first, end).map(recordOf)));
-    const tallies = this.stream.download(this.#stepTallies, new Uint8Array(steps.length * TALLY.bytes));
-    const { loss, correct } = TALLY.floatsOf(tallies);
-    return slots.map((slot) => {
-      const { size, rank, workers } = steps.at(slot).batch;
-      return { samples: shareOf(size, rank, workers).size, lossSum: loss(slot), correct: correct(slot) };
-    });
+  }
+
+  #run(graphs: StepGraphs, steps: Steps): Tally[] {
+    this.#uploadOrder(steps);
+    graphs.run(steps.length, (first, end) => this.#records.pack(steps, first, end));
+    const sums = this.stream.download(this.#stepTallies, new Float32Array(steps.length * TALLY_FLOATS));
+    return talliesOf(steps, sums);
   }
 }

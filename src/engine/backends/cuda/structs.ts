@@ -44,13 +44,6 @@ export class Struct<Of extends Layout = Layout> {
     return new Uint8Array(view.buffer);
   }
 
-  /** A reader of each field, by its struct's index in an array of these, whose fields are all floats. */
-  floatsOf({ buffer }: Uint8Array): Record<keyof Of, (index: number) => number> {
-    const view = new DataView(buffer);
-    const readerAt = (offset: number) => (index: number) => view.getFloat32(index * this.bytes + offset, true);
-    return Object.fromEntries(this.fields.map(({ name, offset }) => [name, readerAt(offset)])) as never;
-  }
-
   #write(view: DataView, start: number, values: Record<string, unknown>): void {
     for (const { name, offset, type } of this.fields) {
       if (type === 'int') view.setInt32(start + offset, values[name] as number, true);
