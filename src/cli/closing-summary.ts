@@ -1,6 +1,7 @@
 import type { RunInfo, RunOutcome } from '../engine/events/contract.js';
 import type { Attachment, Suggestion } from './feature.js';
 import { commandLine, count, counted, duration, percent, shortPath } from './format.js';
+import { profileTable } from './profile-table.js';
 import { printable, type Terminal } from './terminal.js';
 
 const ENDINGS = {
@@ -27,6 +28,7 @@ export function closingSummary(
 
   const paragraphs = [
     ...attachments.map((attachment) => attachment.report?.(outcome, run) ?? []),
+    profileTable(run, outcome, terminal),
     [
       terminal.style(colour, `${word} ${counted(steps, 'step')}${speed}${reason}`),
       valid && accuracy('Validation', valid.accuracy, run.data.samples.valid),

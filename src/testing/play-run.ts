@@ -47,7 +47,8 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
     course: {
       epochs: epochs.length,
       plannedSteps: Infinity,
-      batchSize: BATCH_SIZE, validBatchSize: BATCH_SIZE,
+      batchSize: BATCH_SIZE,
+      validBatchSize: BATCH_SIZE,
       learningRateAt: () => LEARNING_RATE,
     },
     workers: scriptedWorkers(checked, requests),

@@ -58,8 +58,8 @@ export async function prepareRun(
   job: Job,
   { threads, start }: Shared = {},
 ): Promise<PreparedRun> {
-  const { backend, numWorkers, gpus, precision, optimizer } = options;
-  const request = { numWorkers, gpus, precision, optimizer, batchSize: shareLimit(job, 1) };
+  const { backend, numWorkers, gpus, precision, optimizer, profile } = options;
+  const request = { numWorkers, gpus, precision, optimizer, profile, batchSize: shareLimit(job, 1) };
   return describeRun(
     options,
     job,

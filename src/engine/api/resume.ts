@@ -25,12 +25,21 @@ import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type Tr
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
   TrainOptions,
-  'plugins' | 'signal' | 'distributed' | 'data' | 'validData' | 'backend' | 'precision' | 'numWorkers' | 'gpus'
+  | 'plugins'
+  | 'signal'
+  | 'distributed'
+  | 'data'
+  | 'validData'
+  | 'backend'
+  | 'precision'
+  | 'numWorkers'
+  | 'gpus'
+  | 'profile'
 >;
 
-const { backend, precision, numWorkers, gpus } = PLACE_SETTINGS;
+const { backend, precision, numWorkers, gpus, profile } = PLACE_SETTINGS;
 export const RESUME_SETTINGS: SettingTable = {
-  ...{ backend, precision, numWorkers, gpus },
+  ...{ backend, precision, numWorkers, gpus, profile },
   ...Object.fromEntries(Object.entries(DATA_SETTINGS).filter(([key]) => DATA_PATH_OPTIONS.includes(key))),
 };
 

@@ -118,6 +118,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
       // The folder's log comes last, so that it also gets what other plugins log from `onRunEnd`.
       plugins: [workers.relay, ...plugins, folder?.metricsLog].filter((plugin) => plugin !== undefined),
       snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
+      keepTrace: folder?.saveTrace.bind(folder),
       keepWeights(weights) {
         model = owner.saved(weights);
         folder?.saveModel(model);

@@ -1,6 +1,7 @@
 // What a backend implements: a `Backend` on the main thread, and a `Replica` or a `Predictor` in each worker.
 import { cpus } from 'node:os';
 import { MnistTrainError } from '../core/errors.js';
+import type { Profiler } from '../core/profiler.js';
 import type { Device, MemoryUse } from '../core/values.js';
 import type { Dataset, ImageForm } from '../data/dataset.js';
 import type { Model } from '../model/model.js';
@@ -23,7 +24,7 @@ export interface Job extends InferenceJob {
   recipe: Recipe;
 }
 
-export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision'> {
+export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision' | 'profile'> {
   /** The most samples that the workers take together. */
   batchSize: number;
   /** Absent for inference. */
@@ -45,6 +46,8 @@ export interface Placement<Settings = unknown> {
   /** Over all processes. */
   workers: number;
   processes?: Processes;
+  /** Whether each rank gets a profiler. */
+  profile?: boolean;
   /** Room for one step's partial gradients: how many there are at most, and the length of each. */
   exchange: { slots: number; length: number };
   /** Sizes in bytes, by name. Several workers of one process get this memory in common, in place of the exchange. */
@@ -79,6 +82,8 @@ export interface Seat<Settings = unknown> {
   settings: Settings;
   /** Zeros at first. See `Placement.commonBytes`. */
   common?: CommonMemory;
+  /** `gradients` and `fusedSteps` enter a section for each part of their work. */
+  profiler?: Profiler;
 }
 
 /** Both do all compiling, uploading and warming up, and may throw `BACKEND_UNAVAILABLE`. */

@@ -121,6 +121,15 @@ export interface MetricSummary {
   best: { epoch: number; value: number };
 }
 
+/** One part of the training time, as the mean over the workers. */
+export interface ProfileRow {
+  /** A layer's name with `forward` or `backward`, or a part of the step such as `update`. */
+  name: string;
+  seconds: number;
+  /** Of all rows, from 0 to 1. */
+  share: number;
+}
+
 export interface RunOutcome {
   status: RunStatus;
   stopReason?: string;
@@ -138,6 +147,8 @@ export interface RunOutcome {
   pluginSeconds: { name: string; seconds: number }[];
   /** From the start of `onRunStart` until the first `onRunEnd`. */
   runSeconds: number;
+  /** With the `profile` option. It covers the steps since the run started or was resumed. */
+  profile?: ProfileRow[];
 }
 
 export interface SplitEvent extends At {

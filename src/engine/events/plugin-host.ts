@@ -53,6 +53,8 @@ export class PluginHost {
     contextFor: (plugin: Plugin) => Context,
     private readonly interrupter: Interrupter,
     private readonly warn: (message: string) => void,
+    /** Told after each turn of the plugins when that turn began. */
+    private readonly afterTurn?: (start: number) => void,
   ) {
     this.#watch = new HookWatch(interrupter, warn);
     this.#seats = plugins.map((plugin, index) => {
@@ -152,7 +154,11 @@ export class PluginHost {
 
   #inTurn(work: () => Promise<void>): Promise<void> {
     this.#deliveries++;
-    this.#lastDelivery = this.#lastDelivery.then(work).finally(() => {
+    const timedWork = (): Promise<void> => {
+      const start = performance.now();
+      return work().finally(() => this.afterTurn?.(start));
+    };
+    this.#lastDelivery = this.#lastDelivery.then(this.afterTurn ? timedWork : work).finally(() => {
       // Through the event loop, so that a stream of metrics cannot keep the workers' replies from being read.
       if (--this.#deliveries === 0 && !this.#logged.empty) setImmediate(() => this.#deliverLeftovers());
     });

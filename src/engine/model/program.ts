@@ -30,6 +30,8 @@ export interface Program<Address, Code> {
   logits: Port<Address>;
   forward: Code[];
   backward: Code[];
+  /** What a profile calls each of those. */
+  names: Record<Direction, string[]>;
 }
 
 type Direction = 'forward' | 'backward';
@@ -74,7 +76,19 @@ export function lower<Address, Code>(
     logits: locate(logits),
     forward: forward.map(codeOf),
     backward: backward.map(codeOf),
+    names: {
+      forward: forward.map((task) => nameOf(task, 'forward')),
+      backward: backward.map((task) => nameOf(task, 'backward')),
+    },
   };
+}
+
+/** An activation may have the name of the layer that it is a setting of. */
+function nameOf({ operation: { layers } }: Task, direction: Direction): string {
+  const names = layers.map((layer) =>
+    layer.type === 'activation' ? `${layer.name} (${layer.activation})` : layer.name,
+  );
+  return `${names.join(' + ')} ${direction}`;
 }
 
 function bufferFor(shape: Shape): Buffer {

@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { type Profiler, Section } from '../core/profiler.js';
 
 const ARRIVED = 0;
 /** Counts released rounds in steps of `ROUND`. Its lowest bit marks an abort, so one word wakes waiters for both. */
@@ -28,6 +29,7 @@ export class Barrier {
   constructor(
     private readonly parties: number,
     readonly memory = new SharedArrayBuffer(2 * Int32Array.BYTES_PER_ELEMENT),
+    private readonly profiler?: Profiler,
   ) {
     this.#words = new Int32Array(memory);
     this.#spinMilliseconds = SPIN_MILLISECONDS[parties <= availableParallelism() ? 'ownCore' : 'sharedCore'];
@@ -45,10 +47,12 @@ export class Barrier {
       Atomics.notify(words, SIGNAL);
       return;
     }
+    const interrupted = this.profiler?.enter(Section.waiting);
     const sleepAt = performance.now() + this.#spinMilliseconds;
     for (let spins = 1; Atomics.load(words, SIGNAL) === entered; spins++) {
       if (spins % SPINS_PER_CLOCK_READ === 0 && performance.now() > sleepAt) Atomics.wait(words, SIGNAL, entered);
     }
+    if (interrupted) this.profiler?.enter(interrupted);
     if (Atomics.load(words, SIGNAL) & ABORTED) throw new BarrierAborted();
   }
 

@@ -1,16 +1,17 @@
 import type {
-  CommonMemory,
   InferenceJob,
   Job,
   Placement,
   Predictor,
   Replica,
   ReplicaModule,
+  Seat,
   Step,
   Steps,
 } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
+import type { Profiler } from '../core/profiler.js';
 import type { MemoryUse } from '../core/values.js';
 import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
@@ -41,20 +42,21 @@ export class Rank {
     job: Job | InferenceJob,
     placement: Placement,
     collective: Collective,
-    common?: CommonMemory,
+    given: Pick<Seat, 'common' | 'profiler'> = {},
   ): Promise<Rank> {
-    const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings, common };
+    const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings, ...given };
     const backend: ReplicaModule = await import(placement.replicaModule);
     // Drawn while a GPU's context is still being made.
     const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
     const predictor = await ('recipe' in job ? backend.createReplica(job, seat) : backend.createPredictor(job, seat));
-    return new Rank(job, predictor, collective, order);
+    return new Rank(job, predictor, collective, given.profiler, order);
   }
 
   private constructor(
     private readonly job: Job | InferenceJob,
     private readonly predictor: Predictor,
     private readonly collective: Collective,
+    private readonly profiler?: Profiler,
     private order?: Order,
   ) {}
 
@@ -64,11 +66,17 @@ export class Rank {
   }
 
   trainSpan(span: Span): PackedReport {
+    const { collective, profiler } = this;
+    profiler?.start();
     const steps = this.#prepared && sameSpan(span, this.#prepared.span) ? this.#prepared.steps : this.#stepsOf(span);
-    const report = takeSpan(this.#training.replica, this.collective, steps, span.learningRates.length);
+    const report = takeSpan(
+      { replica: this.#training.replica, collective, profiler },
+      steps,
+      span.learningRates.length,
+    );
     // This rank's next task may read a common model, which another is still updating.
-    this.collective.meet();
-    return report;
+    collective.meet();
+    return profiler ? { ...report, timeline: profiler.finish() } : report;
   }
 
   /** Does ahead of time what the host must do for a span. If another span comes instead, no harm is done. */

@@ -27,8 +27,8 @@ export async function startOn(
   const { place, hold } = await BACKENDS[backend]();
   const placement = await place(job.model, request);
   const release = hold?.(placement);
-  const workers = await WorkerGroup.start(job, { ...placement, processes }, spares).finally(() =>
-    spares && release ? spares.atClose(release) : release?.(),
+  const workers = await WorkerGroup.start(job, { ...placement, processes, profile: request.profile }, spares).finally(
+    () => (spares && release ? spares.atClose(release) : release?.()),
   );
   try {
     if (placement.identity) await checkUnlessPassed(workers, job, request);

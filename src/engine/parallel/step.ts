@@ -1,6 +1,7 @@
 // The training step, and a span of them. Nothing else knows the order.
 import type { Replica, Step, Steps } from '../backends/backend.js';
 import type { Collective, Decision } from '../backends/collective.js';
+import { type Profiler, Section, type Timeline } from '../core/profiler.js';
 import type { Tally } from '../recipe/loss.js';
 
 export interface StepRecord extends Tally {
@@ -13,11 +14,23 @@ export interface SpanReport {
   records: StepRecord[];
   /** The collective's last decision: `go` if the span ran to its full length. */
   ending: Decision;
+  timeline?: Timeline;
 }
 
-function takeStep(replica: Replica, collective: Collective, { batch, scalars }: Step): Tally {
+/** What a rank takes its steps with. */
+interface Stepper {
+  replica: Replica;
+  collective: Collective;
+  profiler?: Profiler;
+}
+
+function takeStep({ replica, collective, profiler }: Stepper, { batch, scalars }: Step): Tally {
   const tally = replica.gradients(batch);
-  if (collective.workers > 1) replica.reduce(collective);
+  if (collective.workers > 1) {
+    profiler?.enter(Section.gradientSum);
+    replica.reduce(collective);
+  }
+  profiler?.enter(Section.update);
   replica.update(scalars);
   return tally;
 }
@@ -44,15 +57,20 @@ export function unpackReport({ records: packed, ...rest }: PackedReport): SpanRe
 }
 
 /** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
-export function takeSpan(replica: Replica, collective: Collective, steps: Steps, length: number): PackedReport {
+export function takeSpan(stepper: Stepper, steps: Steps, length: number): PackedReport {
+  const { replica, collective, profiler } = stepper;
   const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
   const records = new Float64Array(steps.length * RECORD_FIELDS);
   let at = 0;
   for (let done = 0; done < length; ) {
     const started = performance.now();
+    // Among processes, the last rank to arrive waits too, for the others' votes.
+    if (collective.workers > 1) profiler?.enter(Section.waiting);
     const decision = collective.decide(done < steps.length);
+    profiler?.enter(Section.coordination);
     if (decision !== 'go') return { records: records.slice(0, at), ending: decision };
-    const tallies = fused?.(steps) ?? [takeStep(replica, collective, steps.at(done))];
+    const tallies = fused?.(steps) ?? [takeStep(stepper, steps.at(done))];
+    profiler?.enter(Section.coordination);
     const seconds = (performance.now() - started) / 1000 / tallies.length;
     for (let i = 0; i < tallies.length; i++) {
       const { size, weight } = steps.at(done++).batch;

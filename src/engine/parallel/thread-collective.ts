@@ -1,6 +1,7 @@
 // The collective of threads that share memory, and through their peers of several processes.
 import type { CommonMemory, Placement, Processes } from '../backends/backend.js';
 import type { Collective } from '../backends/collective.js';
+import type { Profiler } from '../core/profiler.js';
 import { Barrier } from './barrier.js';
 import { type ExchangeMemory, SharedMemoryExchange } from './gradient-exchange.js';
 import { Peers } from './mpi/peers.js';
@@ -40,10 +41,10 @@ function allocateCommon(sizes: Record<string, number>): CommonMemory {
 }
 
 /** `thread` counts this process's workers. */
-export function threadCollective(memory: CollectiveMemory, thread: number): Collective {
+export function threadCollective(memory: CollectiveMemory, thread: number, profiler?: Profiler): Collective {
   const { workers, processes } = memory;
   const rank = (processes?.index ?? 0) * ownWorkers(memory) + thread;
-  const barrier = new Barrier(ownWorkers(memory), memory.barrier);
+  const barrier = new Barrier(ownWorkers(memory), memory.barrier, profiler);
   const peers = processes && new Peers(processes, barrier);
   const coordinator = new StepCoordinator(workers, barrier, memory.halt, memory.coordinator, peers);
   const exchange = new SharedMemoryExchange(rank, workers, barrier, memory.exchange, peers);

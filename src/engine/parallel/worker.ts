@@ -1,6 +1,7 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
 import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
 import { collectGarbage } from '../core/garbage.js';
+import { Profiler } from '../core/profiler.js';
 import { BarrierAborted } from './barrier.js';
 import { Rank } from './rank.js';
 import { type CollectiveMemory, threadCollective } from './thread-collective.js';
@@ -25,7 +26,9 @@ export default async function perform({ method, argument }: Task): Promise<Reply
         collectGarbage();
       }
       const { job, placement, memory } = argument;
-      rank = await Rank.start(job, placement, threadCollective(memory, argument.rank), memory.common);
+      const profiler = placement.profile ? new Profiler() : undefined;
+      const collective = threadCollective(memory, argument.rank, profiler);
+      rank = await Rank.start(job, placement, collective, { common: memory.common, profiler });
       return { value: undefined };
     }
     // Piscina replaces a dead thread with one that has never been started.

@@ -114,6 +114,7 @@ export const PLACE_SETTINGS = {
     { help: 'GPUs to train on, as in 0,1', allowed: 'different GPU indices, as in 0,1', otherwise: 'the first' },
     (gpus) => gpus.length > 0 && new Set(gpus).size === gpus.length && gpus.every((i) => Number.isInteger(i) && i >= 0),
   ),
+  profile: setting.toggle({ help: 'Show where the training time goes, and write a trace for Perfetto' }),
   out: setting.path({ help: 'Run folder; must be new or empty', of: 'a folder', otherwise: 'a new one under runs/' }),
 };
 

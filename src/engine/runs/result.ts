@@ -1,4 +1,4 @@
-import type { MetricSummary, RunInfo, RunOutcome } from '../events/contract.js';
+import type { MetricSummary, ProfileRow, RunInfo, RunOutcome } from '../events/contract.js';
 import type { SavedModel } from '../model/saved-model.js';
 import type { BackendName } from '../recipe/options.js';
 
@@ -26,6 +26,8 @@ export interface RunReport {
   summary: MetricSummary[];
   /** Seconds spent in each plugin's hooks. */
   pluginSeconds: RunOutcome['pluginSeconds'];
+  /** With the `profile` option. */
+  profile?: ProfileRow[];
 }
 
 export interface TrainResult extends RunReport {
@@ -56,6 +58,7 @@ export function reportOf(run: RunInfo, outcome: RunOutcome): RunReport {
     imagesPerSecond,
     summary,
     pluginSeconds: outcome.pluginSeconds,
+    ...(outcome.profile && { profile: outcome.profile }),
   };
 }
 

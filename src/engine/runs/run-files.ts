@@ -12,6 +12,7 @@ export const RUN_FILES = {
   /** A user's model before its first step, since its source may be gone by the time the run has to start again. */
   initialModel: 'initial-model',
   checkpoints: 'checkpoints',
+  profile: 'profile.json',
 };
 
 export function isRunFolder(dir: string): boolean {

@@ -93,6 +93,11 @@ export class RunFolder {
     this.#modelSaved = true;
   }
 
+  saveTrace(json: string): void {
+    this.#confirmOwnership();
+    writeAtomically(join(this.dir, RUN_FILES.profile), json);
+  }
+
   recordOutcome(outcome: RunOutcome, warnings: string[]): void {
     const { error } = outcome;
     const ending = {

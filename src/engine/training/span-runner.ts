@@ -6,6 +6,7 @@ import type { Span } from '../parallel/rank.js';
 import type { SpanReport } from '../parallel/step.js';
 import { sumTallies } from '../recipe/loss.js';
 import type { LearningRates } from './learning-rates.js';
+import type { RunProfile } from './profile.js';
 import { SpanPacer } from './span-pacer.js';
 import type { Course, Workers } from './workers.js';
 
@@ -16,6 +17,7 @@ export interface RunParts {
   interrupter: Interrupter;
   host: PluginHost;
   events: EventProcessor;
+  profile?: RunProfile;
 }
 
 type SpanStart = Omit<Span, 'learningRates'>;
@@ -52,9 +54,10 @@ export class SpanRunner {
 
   /** Trains to the epoch's end or a halt. Whenever `wantsIdle`, it lets the workers run dry and calls `whileIdle`. */
   async train(wantsIdle: () => boolean, whileIdle: () => Promise<void>): Promise<void> {
-    const { workers, interrupter, host, events } = this.parts;
+    const { workers, interrupter, host, events, profile } = this.parts;
     const { epoch, step, tally } = events.position;
     const origin = workers.now() - this.trainSeconds;
+    profile?.startTraining();
     let running = this.#dispatch({ epoch, afterStep: step, afterItems: tally.samples });
     while (running) {
       const { span, reports } = await running;
@@ -62,7 +65,12 @@ export class SpanRunner {
       const { samples } = sumTallies(reports.flatMap((report) => report.records));
       const next = { epoch, afterStep: span.afterStep + records.length, afterItems: span.afterItems + samples };
       const dispatchNext = () => (ending === 'go' ? this.#dispatch(next) : undefined);
+      const before = this.trainSeconds;
       this.trainSeconds = workers.now() - origin;
+      profile?.addSpan(
+        reports.flatMap(({ timeline }) => timeline ?? []),
+        this.trainSeconds - before,
+      );
       this.trainedSamples += samples;
       this.#trainPacer.observe(records);
       if (ending === 'disagreement') interrupter.fail(disagreement(next.afterStep + 1));
@@ -85,8 +93,9 @@ export class SpanRunner {
 
   /** Scores the rest of a split. A stop does not cut it short. */
   async evaluate(split: 'valid' | 'test'): Promise<void> {
-    const { course, workers, interrupter, events } = this.parts;
+    const { course, workers, interrupter, events, profile } = this.parts;
     const { epoch } = events.at;
+    const started = performance.now();
     let end = events.position.tally.samples;
     const dispatch = (): Promise<EvalBatch[]> | undefined => {
       if (interrupter.aborted || end >= workers.sizeOf(split, epoch)) return undefined;
@@ -100,15 +109,17 @@ export class SpanRunner {
       ahead = dispatch();
       await events.evalBatches(batches);
     }
+    profile?.addScoring(split, started);
   }
 
   /** Undefined if no step is to follow. */
   #dispatch(start: SpanStart): Promise<{ span: Span; reports: SpanReport[] }> | undefined {
-    const { workers } = this.parts;
+    const { workers, profile } = this.parts;
     const length = this.#lengthFrom(start);
     const learningRates = length > 0 && this.#ratesAfter(start.afterStep, length);
     if (!learningRates) return undefined;
     const span = { ...start, learningRates };
+    profile?.spanDispatched();
     this.#lastSpan = this.#track(workers.train(span).then((reports) => ({ span, reports })));
     return this.#lastSpan;
   }

@@ -12,6 +12,7 @@ import { deviceNames } from '../runs/result.js';
 import type { Snapshot } from '../runs/snapshot.js';
 import { createContext } from './context.js';
 import { LearningRates } from './learning-rates.js';
+import { RunProfile } from './profile.js';
 import { type RunParts, SpanRunner } from './span-runner.js';
 import type { Course, Workers } from './workers.js';
 
@@ -34,6 +35,8 @@ export interface TrainerSetup {
   warn(message: string): void;
   /** Gets the final weights before `onRunEnd`, whenever they are sound. */
   keepWeights?(weights: Float32Array): void;
+  /** Gets the trace of a profiled run before `onRunEnd`. */
+  keepTrace?(json: string): void;
   snapshots?: SnapshotSink;
   resumeFrom?: Snapshot;
   /** Replaces calls of every plugin's context. */
@@ -82,9 +85,10 @@ export class Trainer {
       }),
       ...setup.context,
     });
-    const host = new PluginHost(plugins, contextFor, interrupter, setup.warn);
+    const profile = setup.run.options.profile ? new RunProfile(setup.run.workers) : undefined;
+    const host = new PluginHost(plugins, contextFor, interrupter, setup.warn, profile?.addHooks.bind(profile));
     const events = new EventProcessor(host, this.#metrics, interrupter, resumeFrom?.position);
-    this.#parts = { course, rates, workers, interrupter, host, events };
+    this.#parts = { course, rates, workers, interrupter, host, events, profile };
     this.#spans = new SpanRunner(this.#parts);
     this.#spans.trainSeconds = resumeFrom?.trainSeconds ?? 0;
     this.#spans.trainedSamples = resumeFrom?.trainedSamples ?? 0;
@@ -92,8 +96,8 @@ export class Trainer {
 
   /** It never rejects: a failure is in the outcome. */
   async run(): Promise<RunOutcome> {
-    const { course, workers, interrupter, host, events } = this.#parts;
-    const { run, resumeFrom, snapshots } = this.setup;
+    const { course, workers, interrupter, host, events, profile } = this.#parts;
+    const { run, resumeFrom, snapshots, keepTrace } = this.setup;
     const started = performance.now();
     await this.#guarded(async () => {
       if (resumeFrom) await workers.writeState(resumeFrom.state);
@@ -112,8 +116,10 @@ export class Trainer {
     await this.#guarded(() => this.#keepWeights());
     await this.#lastSnapshot?.handedOver;
     await this.#guarded(async () => snapshots?.drain?.());
+    if (profile) await this.#guarded(async () => keepTrace?.(profile.trace));
     // Taken once, so that every plugin, the result and run.json report the same times.
-    const times = { pluginSeconds: host.pluginSeconds, runSeconds: (performance.now() - started) / 1000 };
+    const runSeconds = (performance.now() - started) / 1000;
+    const times = { pluginSeconds: host.pluginSeconds, runSeconds, ...(profile && { profile: profile.rows }) };
     await host.end(() => this.#outcome(times));
     interrupter.close();
     return this.#outcome(times);
@@ -240,7 +246,7 @@ export class Trainer {
     }
   }
 
-  #outcome(times: Pick<RunOutcome, 'pluginSeconds' | 'runSeconds'>): RunOutcome {
+  #outcome(times: Pick<RunOutcome, 'pluginSeconds' | 'runSeconds' | 'profile'>): RunOutcome {
     const { interrupter, events } = this.#parts;
     const { trainSeconds, trainedSamples } = this.#spans;
     return {

@@ -67,6 +67,16 @@ for (const mpi of [MPICH, OPEN_MPI]) {
       }
     });
 
+    test("a profile covers every process's workers", async () => {
+      const cwd = temporaryFolder();
+      const { stdout } = await launch(mpi, copies(2, [...FLAGS, '--out', 'run', '--json', '--profile']), { cwd }).ended;
+      const { profile, trainSeconds } = JSON.parse(stdout);
+      expect(profile.reduce((sum, { seconds }) => sum + seconds, 0) / trainSeconds).toBeCloseTo(1, 2);
+      const { traceEvents } = readJson(join(cwd, 'run/profile.json'));
+      const { tid } = traceEvents.find(({ args }) => args?.name === 'worker 1');
+      expect(traceEvents.filter((event) => event.tid === tid && event.name === 'update')).toHaveLength(6);
+    });
+
     test('when one process is killed, all end within 10 seconds, and not with 0', async () => {
       const { pids, alive, ended } = await underWay(mpi, 2);
       process.kill(pids[1], 'SIGKILL');

@@ -74,6 +74,16 @@ export function backendSuite(place: object) {
     expectClose([...two.losses, two.validLoss], [...one.losses, one.validLoss], 1e-4);
   });
 
+  test.each([1, 2])('a profile of %i workers changes no bit, and its rows add up', async (numWorkers) => {
+    const options = { ...small, batchSize: 32, numWorkers };
+    const [plain, profiled] = [await traceOf(options), await traceOf({ ...options, profile: true })];
+    expect([profiled.losses, profiled.model.tensors]).toEqual([plain.losses, plain.model.tensors]);
+    const total = profiled.profile.reduce((sum, { seconds }) => sum + seconds, 0);
+    expect(total / profiled.trainSeconds).toBeCloseTo(1, 2);
+    const timed = profiled.profile.filter(({ seconds }) => seconds > 0).map(({ name }) => name);
+    for (const part of ['augmentation', 'forward', 'backward', 'update']) expect(timed.join()).toContain(part);
+  });
+
   test('predictions follow restored weights', async () => {
     const seen = [];
     let saved: unknown;

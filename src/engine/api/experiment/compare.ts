@@ -7,7 +7,7 @@ import { variedIn } from './sweep-folder.js';
 import { type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** They change no result, or repeat another setting. */
-const NO_SETTINGS = ['out', 'quick', 'gpus'];
+const NO_SETTINGS = ['out', 'quick', 'gpus', 'profile'];
 /** What holds for an option that a run does not store, as an older one may not. */
 const UNSAID = { color: false, ...AUGMENTATION };
 

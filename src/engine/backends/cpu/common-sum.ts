@@ -1,4 +1,5 @@
 import { usableCores } from '../../core/cores.js';
+import { type Profiler, Section } from '../../core/profiler.js';
 import type { Batch } from '../backend.js';
 import { type Arithmetic, sumPairwise } from '../collective.js';
 import { Branches, type Join } from './branches.js';
@@ -30,6 +31,7 @@ export interface SumLayout {
   workers: number;
   /** Whether the update needs all of the sum, as clipping does. */
   isUpdatedWhole: boolean;
+  profiler?: Profiler;
 }
 
 /**
@@ -108,6 +110,7 @@ export class CommonSum implements GradientSum {
     let stage = 0;
     return (doneFrom) => {
       for (; stage < this.#stages.length && this.#stages[stage].first >= doneFrom; stage++) {
+        this.layout.profiler?.enter(Section.gradientSum);
         const { first, size } = this.#stages[stage];
         for (const [left, right] of joins) {
           const sum = left.sum.part(first, size);
@@ -123,6 +126,7 @@ export class CommonSum implements GradientSum {
   }
 
   #becomesReady(stage: number): boolean {
+    this.layout.profiler?.enter(Section.waiting);
     const giveUpAt = performance.now() + this.#patience;
     for (let looks = 1; Atomics.load(this.model.board.arrivals, stage) !== this.#chunksSoFar; looks++) {
       if (looks % LOOKS_PER_CLOCK_READ === 0 && performance.now() > giveUpAt) return false;
@@ -132,6 +136,7 @@ export class CommonSum implements GradientSum {
 
   #sum(first: number, size: number): void {
     const { rooms, board } = this.model;
+    this.layout.profiler?.enter(Section.gradientSum);
     const slots: (Region | undefined)[] = [];
     for (let chunk = 0; chunk < this.#chunks; chunk++) {
       const room = board.chunkRooms[chunk];

@@ -1,4 +1,5 @@
 import { roundUp } from '../../core/arithmetic.js';
+import { Section } from '../../core/profiler.js';
 import { sameShape } from '../../core/shape.js';
 import type { Group } from '../../model/fusion.js';
 import { isTrained, type Layer, ONE_PIXEL, type Plan, weightCount, weightsOf } from '../../model/plan.js';
@@ -59,13 +60,21 @@ export class Network {
   }
 
   forward(pass: Pass): void {
-    if (!this.#isDerived) for (const derive of this.#derivations) derive();
+    const { forward, names } = this.program;
+    if (!this.#isDerived) {
+      pass.profiler?.enter(Section.weightLayout);
+      for (const derive of this.#derivations) derive();
+    }
     this.#isDerived = true;
-    for (const { run } of this.program.forward) run(pass);
+    for (let index = 0; index < forward.length; index++) {
+      pass.profiler?.enter(names.forward[index]);
+      forward[index].run(pass);
+    }
   }
 
   backward(pass: Pass, onDoneFrom?: (offset: number) => void): void {
     this.program.backward.forEach(({ run }, index) => {
+      pass.profiler?.enter(this.program.names.backward[index]);
       run(pass);
       onDoneFrom?.(this.doneFrom[index]);
     });

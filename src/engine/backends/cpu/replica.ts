@@ -1,4 +1,5 @@
 import { shareOf } from '../../core/arithmetic.js';
+import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../model/plan.js';
@@ -34,6 +35,7 @@ export function createReplica(job: Job, seat: Seat<CpuSettings>): Replica {
 }
 
 class CpuReplica extends CpuPredictor implements Replica {
+  readonly #profiler?: Profiler;
   readonly #network: Network;
   readonly #feed: Feed;
   readonly #sum: GradientSum;
@@ -52,7 +54,7 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   constructor(
     protected override readonly job: Job,
-    { rank, workers, settings: { code }, common }: Seat<CpuSettings>,
+    { rank, workers, settings: { code }, common, profiler }: Seat<CpuSettings>,
   ) {
     super(job, code);
     const { tensors, weights } = job.model;
@@ -62,10 +64,11 @@ class CpuReplica extends CpuPredictor implements Replica {
     const trainedCount = weightCount(tensors, 'trained');
     const model = common && commonModel(common, heap, tensors, optimizer);
     const network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true, model?.vectors.weights);
+    this.#profiler = profiler;
     this.#network = network;
     this.#feed = new Feed(network, job.dataset);
     this.#sum = model
-      ? new CommonSum(model, { network, trainedCount, workers, isUpdatedWhole: clipNorm !== undefined })
+      ? new CommonSum(model, { network, trainedCount, workers, profiler, isUpdatedWhole: clipNorm !== undefined })
       : new OwnSum(heap, weights.length);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
@@ -84,6 +87,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
     const { capacity } = this.#network;
     const tally = { ...EMPTY_TALLY };
+    this.#profiler?.enter(Section.gradientSum);
     this.#sum.over(chunks, batch, (chunk, sums, onDoneFrom) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
@@ -91,6 +95,7 @@ class CpuReplica extends CpuPredictor implements Replica {
         const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, tally);
         this.#network.backward(pass, done + capacity >= size ? onDoneFrom : undefined);
       }
+      this.#profiler?.enter(Section.gradientSum);
     });
     return tally;
   }
@@ -105,6 +110,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
     const args: Record<string, number | Region> = Object.assign(this.#ruleArguments, scalars);
     this.#sum.apply((first, end) => {
+      this.#profiler?.enter(Section.update);
       if (end > this.#trainedCount) moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
       const count = Math.min(end, this.#trainedCount) - first;
       for (const name in this.#vectors) args[name] = this.#vectors[name].part(first, count);
@@ -156,10 +162,13 @@ class CpuReplica extends CpuPredictor implements Replica {
     const classes = dataset.classes.length;
     const samples = rows.length;
     const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
-    const pass = { samples, training: { keyOf, share: samples / size, sums } };
+    const profiler = this.#profiler;
+    const pass = { samples, profiler, training: { keyOf, share: samples / size, sums } };
+    profiler?.enter(inputSection(recipe.augmentation !== undefined));
     this.#feed.load(pixels, rows, augmentationIn(recipe, epoch));
     this.#network.forward(pass);
 
+    profiler?.enter(Section.loss);
     const answers = rows.map((row) => labels[row]);
     this.#labels.view(Int32Array).set(answers);
     heap.kernels.crossEntropy({

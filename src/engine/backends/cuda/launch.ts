@@ -15,6 +15,12 @@ export interface Launch {
   sharedBytes?: number;
   parameters: Layout;
   args: object;
+  /** What a profile counts its time as. */
+  section?: string;
+}
+
+export function inSection(section: string, launches: readonly Launch[]): Launch[] {
+  return launches.map((launch) => ({ ...launch, section }));
 }
 
 /** `variant` ends the name of a kernel that a macro defines several of. */

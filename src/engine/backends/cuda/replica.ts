@@ -1,4 +1,5 @@
 import { ifPossible } from '../../core/errors.js';
+import { Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../model/plan.js';
 import { CLIP_EPSILON } from '../../recipe/clipping.js';
@@ -12,7 +13,7 @@ import { explainFault } from '../nvidia/faults.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import * as device from './kernels.generated.js';
-import { type Launch, launchOf } from './launch.js';
+import { inSection, type Launch, launchOf } from './launch.js';
 import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
@@ -61,7 +62,7 @@ class CudaReplica extends CudaPredictor implements Replica {
   readonly #stepTallies: bigint;
   #uploadedOrder?: Int32Array;
 
-  constructor(job: Job, { workers, settings }: Seat<CudaSettings>, stream: Stream, arena: Arena) {
+  constructor(job: Job, { workers, settings, profiler }: Seat<CudaSettings>, stream: Stream, arena: Arena) {
     super(job, settings, stream, arena);
     const { model, dataset, recipe } = job;
     const { weights } = this;
@@ -94,13 +95,21 @@ class CudaReplica extends CudaPredictor implements Replica {
       );
     const { sum, apply, both } = device.Phase;
     const measure = launchOf('sumSquares', { vectors, clipping }, { program: 'update', blocks: [device.WARP] });
-    this.#apply = norm ? [measure, ending(apply)] : [ending(apply)];
+    const summing = inSection(Section.gradientSum, [ending(sum)]);
+    this.#apply = inSection(Section.update, norm ? [measure, ending(apply)] : [ending(apply)]);
     this.#records = new StepRecords(Object.keys(rule.scalars));
     const graphsOf = (last: Launch[], longestSpan: number) =>
-      new StepGraphs(stream, arena, [...launches, ...last], this.#records.bytes, longestSpan);
+      new StepGraphs(stream, arena, [...launches, ...last], {
+        recordBytes: this.#records.bytes,
+        longestSpan,
+        profiler,
+      });
     this.#graphs = {
-      gradients: graphsOf([ending(sum)], 1),
-      steps: graphsOf(norm ? [ending(sum), ...this.#apply] : [ending(both)], stepsPerEpoch),
+      gradients: graphsOf(summing, 1),
+      steps: graphsOf(
+        norm ? [...summing, ...this.#apply] : inSection(Section.sumAndUpdate, [ending(both)]),
+        stepsPerEpoch,
+      ),
     };
     this.#order = feed.order;
     this.#stepTallies = stepTallies;

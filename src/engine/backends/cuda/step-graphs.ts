@@ -1,4 +1,6 @@
+import type { Profiler } from '../../core/profiler.js';
 import type { Arena } from './arena.js';
+import { KernelTimer } from './kernel-timer.js';
 import type { Launch } from './launch.js';
 import { attemptAll, type Stream } from './stream.js';
 
@@ -12,17 +14,20 @@ export class StepGraphs {
   /** The first record. */
   readonly table: bigint;
   readonly #longest: number;
+  readonly #recordBytes: number;
+  readonly #timer?: KernelTimer;
   readonly #graphs = new Map<number, bigint>();
 
   constructor(
     private readonly stream: Stream,
     arena: Arena,
     private readonly launches: readonly Launch[],
-    private readonly recordBytes: number,
-    longestSpan: number,
+    { recordBytes, longestSpan, profiler }: { recordBytes: number; longestSpan: number; profiler?: Profiler },
   ) {
     this.#longest = powerOfTwoIn(Math.min(longestSpan, MAX_KERNELS / launches.length));
     this.table = arena.bytes(this.#longest * recordBytes);
+    this.#recordBytes = recordBytes;
+    this.#timer = profiler && new KernelTimer(stream, profiler, launches, this.#longest);
     stream.load(launches);
   }
 
@@ -31,12 +36,14 @@ export class StepGraphs {
     for (let length = 1; length <= this.#longest; length *= 2) this.#graph(length);
   }
 
-  /** Returns without waiting. Records are asked for a graph at a time, so they are made while the GPU is busy. */
+  /** Returns without waiting, unless it is timed. Records are asked for a graph at a time, so they are made while the GPU is busy. */
   run(steps: number, recordsOf: (first: number, end: number) => ArrayBufferView): void {
     for (let done = 0; done < steps; ) {
       const length = powerOfTwoIn(Math.min(steps - done, this.#longest, Math.max(FIRST_LENGTH, done)));
+      this.#timer?.begin();
       this.stream.upload(this.table, recordsOf(done, done + length));
       this.stream.replay(this.#graph(length));
+      this.#timer?.collect(length);
       done += length;
     }
   }
@@ -52,7 +59,11 @@ export class StepGraphs {
     const graph =
       this.#graphs.get(length) ??
       this.stream.record(() => {
-        for (let i = 0; i < length; i++) this.stream.run(this.launches, this.table + BigInt(i * this.recordBytes));
+        for (let step = 0; step < length; step++) {
+          const record = this.table + BigInt(step * this.#recordBytes);
+          if (this.#timer) this.#timer.runStep(step, record);
+          else this.stream.run(this.launches, record);
+        }
       });
     this.#graphs.set(length, graph);
     return graph;

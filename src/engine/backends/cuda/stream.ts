@@ -9,6 +9,8 @@ import { NULL, Struct } from './structs.js';
 const NON_BLOCKING = 1;
 /** While this thread records a graph, other workers may go on allocating on the same GPU. */
 const CAPTURE_THREAD_LOCAL = 1;
+/** Makes an event a node of the graph that is being recorded. Otherwise it would only order streams, and have no time. */
+const EVENT_RECORD_EXTERNAL = 1;
 /** Values of CUfunction_attribute. */
 const MAX_DYNAMIC_SHARED_BYTES = 8;
 const PREFERRED_SHARED_CARVEOUT = 9;
@@ -38,6 +40,7 @@ export class Stream {
   readonly #handle: bigint;
   readonly #modules = new Map<ProgramName, bigint>();
   readonly #calls = new WeakMap<Launch, Call>();
+  readonly #events: bigint[] = [];
   /** The most that each kernel has been allowed. */
   readonly #sharedBytes = new Map<bigint, number>();
   /** Host memory whose address the driver has, kept from the garbage collector until the stream has caught up. */
@@ -117,10 +120,29 @@ export class Stream {
     this.driver.call('cuGraphLaunch', graph, this.#handle);
   }
 
+  /** It lasts as long as the stream. */
+  newEvent(): bigint {
+    const event = this.driver.handle('cuEventCreate', 0);
+    this.#events.push(event);
+    return event;
+  }
+
+  /** Only within `record`. Each replay sets the event to the time at which the GPU gets here. */
+  mark(event: bigint): void {
+    this.driver.call('cuEventRecordWithFlags', event, this.#handle, EVENT_RECORD_EXTERNAL);
+  }
+
+  millisecondsBetween(start: bigint, end: bigint): number {
+    const result = new Float32Array(1);
+    this.driver.call('cuEventElapsedTime', result, start, end);
+    return result[0];
+  }
+
   close(): void {
     const { driver } = this;
     attemptAll([
       ...[...this.#modules.values()].map((module) => () => driver.call('cuModuleUnload', module)),
+      ...this.#events.map((event) => () => driver.call('cuEventDestroy_v2', event)),
       () => driver.call('cuStreamDestroy_v2', this.#handle),
       () => driver.call('cuCtxSetCurrent', 0n),
       () => driver.call('cuDevicePrimaryCtxRelease_v2', this.#device),

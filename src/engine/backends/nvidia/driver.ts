@@ -34,6 +34,10 @@ export const PARAMETERS = {
   cuGraphLaunch: ['uint64', 'uint64'],
   cuGraphDestroy: ['uint64'],
   cuGraphExecDestroy: ['uint64'],
+  cuEventCreate: ['void *', 'uint'],
+  cuEventRecordWithFlags: ['uint64', 'uint64', 'uint'],
+  cuEventElapsedTime: ['void *', 'uint64', 'uint64'],
+  cuEventDestroy_v2: ['uint64'],
 } satisfies Record<string, string[]>;
 
 export type DriverFunction = keyof typeof PARAMETERS;

@@ -1,4 +1,5 @@
 import { shareOf } from '../../core/arithmetic.js';
+import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
@@ -21,8 +22,8 @@ export async function createPredictor(job: InferenceJob): Promise<Predictor> {
   return new TensorFlowPredictor(job, await Network.build(job.model, job.dataset));
 }
 
-export async function createReplica(job: Job, { rank, workers }: Seat): Promise<Replica> {
-  const replica = new TensorFlowReplica(job, await Network.build(job.model, job.dataset));
+export async function createReplica(job: Job, { rank, workers, profiler }: Seat): Promise<Replica> {
+  const replica = new TensorFlowReplica(job, await Network.build(job.model, job.dataset), profiler);
   // Every operation runs once, at a step's size, so that TensorFlow picks its kernels. That changes no state.
   const size = shareLimit(job, 1);
   replica.gradients({ epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank, workers });
@@ -73,6 +74,7 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
   constructor(
     protected override readonly job: Job,
     network: Network,
+    private readonly profiler?: Profiler,
   ) {
     super(job, network);
     const { weights, tensors } = job.model;
@@ -84,6 +86,8 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
 
   gradients({ epoch, order, first: start, size: batchSize, weight, rank, workers }: Batch): Tally {
     const { dataset, recipe } = this.job;
+    const { profiler } = this;
+    profiler?.enter(inputSection(recipe.augmentation !== undefined));
     const { first, size } = shareOf(batchSize, rank, workers);
     const rows = order.subarray(start + first, start + first + size);
     let tally = EMPTY_TALLY;
@@ -91,14 +95,18 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     if (size === 0) return tally;
 
     const labels = Uint8Array.from(rows, (row) => dataset.splits.train.labels[row]);
+    // TensorFlow runs a whole direction at a time, and has finished the forward one when the logits are here.
     const slopeOf = (logits: Float32Array) => {
+      profiler?.enter(Section.loss);
       const { slope, ...scores } = smoothedLoss(logits, labels, recipe, 1 / weight);
       tally = scores;
+      profiler?.enter('all layers backward');
       return slope;
     };
     const noise = new Noise(recipe.seed, epoch, rows, order[start]);
     const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
     const share = { inputs, noise, fraction: size / batchSize, slopeOf };
+    profiler?.enter('all layers forward');
     const penalty = this.network.differentiate(share, this.vectors.gradient);
     // Each share's part of the weight, which the losses are divided by.
     const penaltySum = Number.isFinite(weight) ? penalty * size * (weight / batchSize) : 0;

@@ -5,6 +5,7 @@ import { loadJob } from '#src/engine/api/prepare-run.js';
 import { createReplica } from '#src/engine/backends/cuda/replica.js';
 import { driverVersion, listGpus, openDriver } from '#src/engine/backends/nvidia/devices.js';
 import { driverPath, PARAMETERS } from '#src/engine/backends/nvidia/driver.js';
+import { Profiler } from '#src/engine/core/profiler.js';
 import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 import { runCommand } from '../../../support/command.js';
@@ -27,11 +28,11 @@ function countsAfter(script: string, names: string[]) {
 }
 
 /** A lone replica on this thread, and its first epoch's steps. */
-async function replicaFor(given: object) {
+async function replicaFor(given: object, profiler?: Profiler) {
   const options = resolveOptions({ ...SMALL, ...given });
   const job = await loadJob(options);
   const seat = { rank: 0, workers: 1 };
-  const replica = createReplica(job, { ...seat, settings: (await placementOf(job, options)).settings });
+  const replica = createReplica(job, { ...seat, profiler, settings: (await placementOf(job, options)).settings });
   const order = Int32Array.from(job.dataset.splits.train.labels.keys());
   const steps = [...order].map((first) => ({
     batch: { ...seat, epoch: 1, order, first, size: 1, weight: 1 },
@@ -140,6 +141,39 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     replica.dispose();
   });
 
+  test('a profile has a row for each fused kernel, and an event around each', async () => {
+    const { profile } = await afterFirstUse({}, () => traceOf({ ...SMALL, profile: true }));
+    expect(profile.map(({ name }) => name)).toEqual([
+      ...['augmentation, conv2d_1 to dense_2 forward and backward', 'gradient sum and update'],
+      ...['launches', 'waiting', 'plugins', 'coordination', 'profiler'],
+    ]);
+    expect(countOf('cuEventElapsedTime')).toBe(2 * 2);
+    expect(countOf('cuEventDestroy_v2')).toBe(countOf('cuEventCreate'));
+    await afterFirstUse({}, () => traceOf(SMALL));
+    expect(countOf('cuEventCreate')).toBe(0);
+  });
+
+  test('layer by layer, a profile names each layer and changes no bit', async () => {
+    const options = { ...SMALL, model: 'deep', precision: 'bf16', batchSize: 1, limitTrain: 3, limitValid: 0 };
+    const { profile, losses } = await traceOf({ ...options, clipNorm: 1, augment: false, profile: true });
+    const names = profile.map(({ name }) => name);
+    expect(names.slice(0, 3)).toEqual(['input', 'weight layout', 'conv2d_1 forward']);
+    expect(names).toContain('batch_normalization_2 + activation_2 (relu) + max_pooling2d_1 backward');
+    expect(names.slice(-8, -5)).toEqual(['conv2d_1 backward', 'gradient sum', 'update']);
+    expect(losses).toEqual((await traceOf({ ...options, clipNorm: 1, augment: false })).losses);
+  });
+
+  test("a later epoch's first span is prepared ahead, unless a plugin then changes the rate", async () => {
+    const options = { ...SMALL, epochs: 2, schedule: 'constant' };
+    const lowered = (when: object) => traceOf({ ...options, plugins: [{ name: 'lowers', ...when }] });
+    const late = await lowered({ onEpochEnd: (_, { setLearningRate }) => setLearningRate(0.0005) });
+    const foreseen = await lowered({
+      onRunStart: (_, { setLearningRate }) => setLearningRate((step) => (step > 2 ? 0.0005 : 0.002)),
+    });
+    expect(late.model.tensors).toEqual(foreseen.model.tensors);
+    expect(late.losses).not.toEqual((await traceOf(options)).losses);
+  });
+
   test('memory() is what the driver has handed out, and releasing frees the workspace and the graphs', async () => {
     const [bytesBefore] = held();
     const { replica, pixels } = await replicaFor({});
@@ -184,7 +218,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
   test.each(Object.keys(PARAMETERS))('a failure of %s is reported by name', async (name) => {
     emulate({ failure: `${name}:1` });
     const life = async () => {
-      const { replica, steps } = await replicaFor({ limitTrain: 1 });
+      const { replica, steps } = await replicaFor({ limitTrain: 1 }, new Profiler());
       plainStep(replica, steps[0]);
       replica.dispose();
     };

@@ -1,3 +1,4 @@
+import type { Profiler } from '../../../core/profiler.js';
 import type { TensorSpec } from '../../../model/plan.js';
 import type { Port as PlanPort } from '../../../model/program.js';
 import type { Heap } from '../heap.js';
@@ -20,6 +21,7 @@ export interface Site {
 /** The samples that go through the network together. */
 export interface Pass {
   samples: number;
+  profiler?: Profiler;
   /** Absent in inference. */
   training?: {
     /** The random stream of the pass's sample `index` for `purpose`. */

@@ -1,6 +1,7 @@
 // The fused path: one block a sample, and one kernel for the whole model.
 
-import { launchOf } from '../launch.js';
+import { inputSection } from '../../../core/profiler.js';
+import { inSection, launchOf } from '../launch.js';
 import type { GradientParts, Path } from '../pass.js';
 import { advance } from '../structs.js';
 import type { FusedLayout } from './layout.js';
@@ -22,7 +23,10 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
         const bias = layer.bias ? [{ ...each, tensor: layer.bias, terms: second }] : [];
         return [{ ...each, tensor: layer.kernel, ...kernel }, ...bias];
       });
-      return { launches: [launchOf('trainSample', { feed, weights, records, tallies }, gridFor(capacity))], parts };
+      const launch = launchOf('trainSample', { feed, weights, records, tallies }, gridFor(capacity));
+      const layers = new Set([stages[0], stages[stages.length - 1]].map(({ stage }) => stage.layer.name));
+      const section = `${inputSection(feed.augmentPurpose !== 0)}, ${[...layers].join(' to ')} forward and backward`;
+      return { launches: inSection(section, [launch]), parts };
     },
   };
 }

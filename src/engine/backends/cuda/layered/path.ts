@@ -1,11 +1,12 @@
 // The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
 
+import { inputSection, Section } from '../../../core/profiler.js';
 import { sizeOf } from '../../../core/shape.js';
 import { fusedGroups, type Group } from '../../../model/fusion.js';
 import type { Layer, Plan } from '../../../model/plan.js';
 import { lower, type Port, type Target } from '../../../model/program.js';
 import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
-import type { Launch } from '../launch.js';
+import { inSection, type Launch } from '../launch.js';
 import type { Path, Site } from '../pass.js';
 import { NULL } from '../structs.js';
 import { batchNorm, joinsBatchNorm } from './batch-norm.js';
@@ -46,11 +47,15 @@ export function layeredPath(plan: Plan, choice: KernelChoice): Path {
         return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
       },
     };
-    const { input, logits, forward, backward } = lower(plan, target, training);
+    const { input, logits, forward, backward, names } = lower(plan, target, training);
     const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: input });
     return {
-      forward: [preparing, ...rounding, ...forward.flat()],
-      backward: backward.flat(),
+      forward: [
+        ...inSection(inputSection(feed.augmentPurpose !== 0), [preparing]),
+        ...inSection(Section.weightLayout, rounding),
+        ...forward.flatMap((launches, index) => inSection(names.forward[index], launches)),
+      ],
+      backward: backward.flatMap((launches, index) => inSection(names.backward[index], launches)),
       logits,
       parts: parts.all,
     };
@@ -66,7 +71,8 @@ export function layeredPath(plan: Plan, choice: KernelChoice): Path {
       const { forward, backward, logits, parts } = programFor(site, true);
       const { values, gradient = NULL } = logits;
       const args = { feed: site.feed, classes: sizes[sizes.length - 1], logits: values, gradient, tallies };
-      return { launches: [...forward, elementwise('scoreLogits', site.capacity * WARP, args), ...backward], parts };
+      const scoring = inSection(Section.loss, [elementwise('scoreLogits', site.capacity * WARP, args)]);
+      return { launches: [...forward, ...scoring, ...backward], parts };
     },
   };
 }

@@ -1,6 +1,8 @@
 // What the stand-in driver keeps, and the checks that open its calls.
 #pragma once
+#include <chrono>
 #include <mutex>
+#include <optional>
 
 #include "interpreter/parser.h"
 #include "interpreter/scheduler.h"
@@ -28,9 +30,14 @@ struct Function {
 };
 using Module = std::map<std::string, Function>;
 
+// Empty until a graph has reached it.
+using Event = std::optional<std::chrono::steady_clock::time_point>;
+
+// A kernel, or else an event.
 struct Node {
   const ptx::Kernel* kernel;
   ptx::Launch launch;
+  Event* event = nullptr;
 };
 using Graph = std::vector<Node>;
 
@@ -57,7 +64,7 @@ struct Allocation {
 std::mutex oneCallAtATime;
 bool initialized;
 std::map<int, int> retained;
-std::map<const void*, int> deviceOfHandle;  // of streams, modules and graphs
+std::map<const void*, int> deviceOfHandle;  // of streams, modules, graphs and events
 ptx::Device memory;  // of all GPUs
 std::map<uint64_t, Allocation> allocations;
 std::string lastFault;
@@ -67,7 +74,7 @@ thread_local bool capturing;
 
 std::string setting(const char* name) { return getenv(name) ? getenv(name) : ""; }
 
-bool isInstant() { return !setting("EMULATED_INSTANT").empty(); }
+const bool isInstant = !setting("EMULATED_INSTANT").empty();
 
 // From 0 to 1. Zeros would flatter the host, which prints them faster than real losses.
 Result fillWithNoise(float* values, size_t count) {
@@ -126,6 +133,8 @@ Result unlessFault(Result result, Work work) {
 }
 
 Result run(const Node& node) {
+  if (node.event) return *node.event = std::chrono::steady_clock::now(), SUCCESS;
+  if (isInstant) return SUCCESS;
   counts[node.kernel->name]++;
   counts["kernels on GPU " + std::to_string(current)]++;
   return unlessFault(LAUNCH_FAILED, [&] { ptx::GridRun(*node.kernel, node.launch, memory).run(); });

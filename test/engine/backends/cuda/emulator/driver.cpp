@@ -6,7 +6,8 @@
 //   EMULATED_REVERSED  if not empty, blocks and warps run in descending order
 //   EMULATED_FAILURE   "function:n" or "function:n:result" makes the nth call of that function fail; 0 is every call
 //   EMULATED_RIGHT     text whose first occurrence in each module is replaced by EMULATED_WRONG
-//   EMULATED_INSTANT   if not empty, launches and copies return at once and reads give noise, so only the host takes time
+//   EMULATED_INSTANT   if not empty, launches and copies return at once and reads give noise, so only the host takes time.
+//                      Unlike the others, it is read once
 #include "driver-state.h"
 
 extern "C" {
@@ -158,21 +159,21 @@ Result cuMemFree_v2(uint64_t address) {
 Result cuMemsetD8Async(uint64_t address, unsigned char value, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
-  if (isInstant()) return SUCCESS;
+  if (isInstant) return SUCCESS;
   return unlessFault(INVALID_VALUE, [&] { memset(memory.reach<ptx::WRITE>(address, bytes), value, bytes); });
 }
 
 Result cuMemcpyHtoDAsync_v2(uint64_t address, const void* host, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
-  if (isInstant()) return SUCCESS;
+  if (isInstant) return SUCCESS;
   return unlessFault(INVALID_VALUE, [&] { memcpy(memory.reach<ptx::WRITE>(address, bytes), host, bytes); });
 }
 
 Result cuMemcpyDtoHAsync_v2(void* host, uint64_t address, size_t bytes, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isOnCurrentGpu(address), INVALID_VALUE);
-  if (isInstant()) return fillWithNoise(static_cast<float*>(host), bytes / sizeof(float));
+  if (isInstant) return fillWithNoise(static_cast<float*>(host), bytes / sizeof(float));
   return unlessFault(INVALID_VALUE, [&] { memcpy(host, memory.reach<ptx::READ>(address, bytes), bytes); });
 }
 
@@ -220,7 +221,7 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** a
   counts["overlapping launches"] += attributeCount;
   Node node = {&kernel, {{gridX, gridY, gridZ}, blockX, sharedBytes, "", !setting("EMULATED_REVERSED").empty()}};
   REQUIRE(copyArguments(kernel, arguments, node.launch.arguments), INVALID_VALUE);
-  if (!stream->recording) return isInstant() ? SUCCESS : run(node);
+  if (!stream->recording) return run(node);
   stream->recording->push_back(node);
   return SUCCESS;
 }
@@ -239,9 +240,35 @@ Result cuGraphUpload(Graph* executable, Stream* stream) {
 Result cuGraphLaunch(Graph* executable, Stream* stream) {
   STREAM_CALL;
   REQUIRE(isMine(executable), INVALID_VALUE);
-  if (isInstant()) return SUCCESS;
   for (const Node& node : *executable) REQUIRE(run(node) == SUCCESS, LAUNCH_FAILED);
   return SUCCESS;
+}
+
+Result cuEventCreate(Event** event, unsigned flags) {
+  CONTEXT_CALL;
+  REQUIRE(flags == 0, INVALID_VALUE);
+  return create(event, new Event);
+}
+
+// The backend records events only into graphs, where they have a time only with the flag CU_EVENT_RECORD_EXTERNAL.
+Result cuEventRecordWithFlags(Event* event, Stream* stream, unsigned flags) {
+  RECORDABLE_CALL;
+  REQUIRE(isMine(event) && isMine(stream), INVALID_HANDLE);
+  REQUIRE(stream->recording && flags == 1, INVALID_VALUE);
+  stream->recording->push_back({nullptr, {}, event});
+  return SUCCESS;
+}
+
+Result cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
+  CONTEXT_CALL;
+  REQUIRE(isMine(start) && isMine(end) && *start && *end, INVALID_HANDLE);
+  *milliseconds = std::chrono::duration<float, std::milli>(**end - **start).count();
+  return SUCCESS;
+}
+
+Result cuEventDestroy_v2(Event* event) {
+  CONTEXT_CALL;
+  return destroy(event);
 }
 
 Result cuGraphDestroy(Graph* graph) {
