@@ -1,7 +1,11 @@
+import { CONTENDERS, CORE_COUNTS, KERNEL_VARIANTS } from './contenders.js';
+
 // Each figure is made from the medians of its contenders, in order. `atMost` marks those where less is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
 const percentSlower = (loaded, plain) => 100 * (loaded.step / plain.step - 1);
 const percentLonger = (loaded, plain) => 100 * (loaded.process / plain.process - 1);
+
+const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 
 const comparison = (title, contenders, figure, unit, target, aim, atMost = false) => ({
   ...{ title, contenders, figure },
@@ -14,11 +18,33 @@ const onCpu = (model, target, aim) => [
   comparison(`${model} on wasm, against the other build`, [`${model}Wasm`, `${model}Other`], timesAsFast, '×', 1),
 ];
 
-export const COMPARISONS = [
+const accuracyOf = (title, contender, least) => comparison(title, [contender], (ours) => ours.accuracy, '%', least);
+
+const inBf16 = (model) => [
+  comparison(`${model} in bf16, against PyTorch's best`, [`${model}Bf16`, `${model}TorchGpu`], timesAsFast, '×', 1, 3),
+  accuracyOf(`Accuracy of ${model} in bf16`, `${model}Bf16`, 98),
+];
+
+/** Above 1, the variant should become the default. Overlapping launches must also leave every bit as it is. */
+const ofVariant = (name, variant) => {
+  const [title, contenders] = [CONTENDERS[`${name} ${variant}`].title, [`${name} ${variant}`, name]];
+  const sameBits = (one, other) => 100 * mean(one.weights.map((hash, seed) => Number(hash === other.weights[seed])));
+  return [
+    comparison(`${title}, against the default`, contenders, timesAsFast, '×'),
+    ...(variant === 'overlap'
+      ? [comparison(`${title}: seeds with the same bits`, contenders, sameBits, '%', 100)]
+      : []),
+  ];
+};
+
+const onCores = (cores) =>
+  ['lenet', 'deep'].map((model) => {
+    const contenders = [`${model}Native ${cores}`, `${model}Torch ${cores}`];
+    return comparison(`${CONTENDERS[contenders[0]].title}, against PyTorch`, contenders, timesAsFast, '×');
+  });
+
+const LENET_ON_GPU = [
   comparison("lenet on cuda, against PyTorch's best", ['cuda', 'torchBest'], timesAsFast, '×', 5, 10),
-  comparison('lenet on cuda, against PyTorch eager', ['cuda', 'torchEager'], timesAsFast, '×'),
-  comparison('Cost of augmentation on cuda', ['cudaAugmented', 'cuda'], percentSlower, '%', 15, 5, true),
-  comparison('Cost of the default plugins on cuda', ['cuda', 'cudaBare'], percentSlower, '%', 15, 5, true),
   comparison(
     'Training time of one epoch on cuda',
     ['cuda'],
@@ -28,9 +54,16 @@ export const COMPARISONS = [
     undefined,
     true,
   ),
-  comparison('Accuracy after one epoch on cuda', ['cuda'], (ours) => ours.accuracy, '%', 99),
+  accuracyOf('Accuracy after one epoch on cuda', 'cuda', 99),
+  comparison('Cost of augmentation on cuda', ['cudaAugmented', 'cuda'], percentSlower, '%', 15, 5, true),
   comparison('Whole process, one epoch on cuda', ['cudaAugmented'], (ours) => ours.process, ' s', 1, 0.6, true),
-  comparison("deep in bf16, against PyTorch's best", ['deepBf16', 'deepTorchGpu'], timesAsFast, '×', 1, 3),
+];
+
+const MORE_ON_GPU = [
+  ...inBf16('resnet'),
+  comparison('lenet on cuda, against a CUDA graph of PyTorch', ['cuda', 'torchGraph'], timesAsFast, '×'),
+  comparison('lenet on cuda, against PyTorch eager', ['cuda', 'torchEager'], timesAsFast, '×'),
+  comparison('Cost of the default plugins on cuda', ['cuda', 'cudaBare'], percentSlower, '%', 15, 5, true),
   comparison(
     'Accuracy that bf16 loses',
     ['deepBf16', 'deep'],
@@ -40,6 +73,9 @@ export const COMPARISONS = [
     undefined,
     true,
   ),
+];
+
+const ON_CPU = [
   ...onCpu('lenet', 3, 4),
   ...onCpu('keras', 3, 5),
   ...onCpu('deep', 1, 2),
@@ -59,3 +95,13 @@ export const COMPARISONS = [
     5,
   ),
 ];
+
+/** By the name that --group takes. */
+export const COMPARISONS = {
+  'gpu-lenet': LENET_ON_GPU,
+  'gpu-deep': inBf16('deep'),
+  'gpu-variants': Object.entries(KERNEL_VARIANTS).flatMap(([name, all]) => all.flatMap((it) => ofVariant(name, it))),
+  'gpu-more': MORE_ON_GPU,
+  cpu: ON_CPU,
+  cores: CORE_COUNTS.flatMap(onCores),
+};

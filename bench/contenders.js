@@ -1,14 +1,19 @@
 // Everything that the benchmark runs. Each contender is a process that prints its result as a last line of JSON.
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
-const words = (text) => text.split(' ');
+const words = (text) => text.match(/\S+/g) ?? [];
 
 const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
+/** `cpu` rehearses the GPU's comparisons where there is none. */
+const PEER_DEVICE = process.env.MNIST_TRAIN_PEER_DEVICE ?? 'cuda';
+/** Most CPUs emulate bf16, at a tenth of the speed. */
+const GRAPH = PEER_DEVICE === 'cuda' ? '--graph --bf16' : '--graph';
+const BEST = `${GRAPH} --compile`;
 export const MAIN = here('../dist/cli/main.js');
 export const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
 const KERAS = '../examples/models/keras-convnet.ts';
@@ -48,14 +53,79 @@ function onCpu(model, flags, torchFlags) {
   };
 }
 
+/** It compiles once for all seeds. A step that has gone wrong can be fast, so its time counts only if it also learns. */
+function torchOnGpu(title, flags) {
+  const command = torch(`--device ${PEER_DEVICE} ${flags}`);
+  return { title, needs: 'torchGpu', command, runsAllSeeds: true, leastAccuracy: 98 };
+}
+
+/** As deepBf16 and deepTorchGpu. */
+function onGpu(model) {
+  const command = ours(`--backend cuda --model ${model} --precision bf16 ${PLAIN_EPOCH}`);
+  return {
+    [`${model}Bf16`]: { title: `${model}: cuda, bf16`, needs: 'gpu', command },
+    [`${model}TorchGpu`]: torchOnGpu(`${model}: PyTorch at its best`, `${BEST} --model ${model}`),
+  };
+}
+
+/** The names of MNIST_TRAIN_CUDA_VARIANTS that change a contender's kernels. */
+export const KERNEL_VARIANTS = {
+  cuda: ['overlap'],
+  deepBf16: [
+    'overlap',
+    'no-direct-conv',
+    'no-grey-conv',
+    'no-pooled-batch-norm',
+    'no-wide-batch-norm',
+    'no-wide-update',
+  ],
+  deep: ['no-grey-conv', 'no-wide-batch-norm'],
+};
+
+/** All cores, and then the powers of two below that. Where time runs out, the slowest are the ones left out. */
+const CORES = availableParallelism();
+export const CORE_COUNTS = [CORES, ...[64, 32, 16, 8, 4, 2, 1].filter((cores) => cores < CORES)];
+
+/** As `lenetNative 4` and `lenetTorch 4`. Both are bound to the same cores, so our main thread gets no core of its own. */
+function onCores(cores) {
+  const allowed = () => {
+    const ranges = readFileSync('/proc/self/status', 'utf8')
+      .match(/Cpus_allowed_list:\s*(\S+)/)[1]
+      .split(',');
+    return ranges.flatMap((range) => {
+      const [first, last = first] = range.split('-').map(Number);
+      return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+    });
+  };
+  const bound = process.platform === 'linux' ? ['taskset', '-c', String(allowed().slice(0, cores))] : [];
+  const contenders = Object.entries({ lenet: 60_000, deep: 2560 }).flatMap(([model, samples]) => {
+    const title = `${model} on ${cores} ${cores === 1 ? 'core' : 'cores'}`;
+    const own = ours(
+      `--backend native --model ${model} --epochs 1 --no-augment --limit-train ${samples} --limit-valid 256`,
+    );
+    const peer = torch(`--model ${model} --threads ${cores} --samples ${samples} --valid-samples 256`);
+    return [
+      [`${model}Native ${cores}`, { title: `${title}: native`, needs: 'taskset', command: [...bound, ...own] }],
+      [`${model}Torch ${cores}`, { title: `${title}: PyTorch`, needs: 'torch', command: [...bound, ...peer] }],
+    ];
+  });
+  return Object.fromEntries(contenders);
+}
+
 /** What a contender may need, the command that succeeds where it is there, and how to get it. */
 export const NEEDS = {
   torch: { check: [PYTHON, '-c', 'import torch'], hint: 'set MNIST_TRAIN_PYTHON to a Python that has PyTorch' },
   torchGpu: {
-    check: [PYTHON, '-c', 'import torch; assert torch.cuda.is_available()'],
+    check: [PYTHON, '-c', `import torch; torch.ones(1, device='${PEER_DEVICE}')`],
     hint: 'it needs an NVIDIA GPU, and MNIST_TRAIN_PYTHON set to a Python that has PyTorch for CUDA',
   },
   gpu: { check: trains('cuda'), hint: 'it needs an NVIDIA GPU' },
+  overlap: {
+    check: trains('cuda'),
+    env: { MNIST_TRAIN_CUDA_VARIANTS: 'overlap' },
+    hint: 'it needs compute capability 9.0 and CUDA 12.3',
+  },
+  taskset: { check: ['taskset', '--version'], hint: "it needs Linux's taskset" },
   other: { check: [process.execPath, OTHER, '--version'], hint: 'set MNIST_TRAIN_OTHER_BUILD to a built checkout' },
   mpi: { check: [MPIEXEC, '--version'], hint: 'source .ci/tools.sh' },
   binding: { check: trains('tensorflow'), hint: 'run mnist-train setup-tensorflow' },
@@ -65,19 +135,12 @@ export const CONTENDERS = {
   cuda: { title: 'cuda', needs: 'gpu', command: ours(`--backend cuda ${PLAIN_EPOCH}`) },
   cudaAugmented: { title: 'cuda, augmented', needs: 'gpu', command: ours(`--backend cuda ${EPOCH}`) },
   cudaBare: { title: 'cuda, no plugins', needs: 'gpu', command: [process.execPath, here('no-plugins.js')] },
-  torchEager: { title: 'PyTorch eager, GPU', needs: 'torchGpu', command: torch('--device cuda') },
-  torchBest: { title: 'PyTorch at its best, GPU', needs: 'torchGpu', command: torch('--device cuda --best') },
+  torchEager: torchOnGpu('PyTorch eager, GPU', ''),
+  torchGraph: torchOnGpu('PyTorch in a CUDA graph, not compiled', GRAPH),
+  torchBest: torchOnGpu('PyTorch at its best, GPU', BEST),
   deep: { title: 'deep: cuda', needs: 'gpu', command: ours(`--backend cuda --model deep ${PLAIN_EPOCH}`) },
-  deepBf16: {
-    title: 'deep: cuda, bf16',
-    needs: 'gpu',
-    command: ours(`--backend cuda --model deep --precision bf16 ${PLAIN_EPOCH}`),
-  },
-  deepTorchGpu: {
-    title: 'deep: PyTorch at its best',
-    needs: 'torchGpu',
-    command: torch('--device cuda --best --model deep'),
-  },
+  ...onGpu('deep'),
+  ...onGpu('resnet'),
   ...onCpu('lenet', PLAIN_RUN, '--epochs 3'),
   ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '--model keras'),
   ...onCpu('deep', DEEP, '--model deep --samples 5120 --valid-samples 2000'),
@@ -119,18 +182,32 @@ export const CONTENDERS = {
   },
 };
 
-/** Runs a command in an empty folder, so that run folders do not pile up. */
-export function execute([program, ...args], seconds = Infinity) {
+for (const [name, variants] of Object.entries(KERNEL_VARIANTS)) {
+  const { title, command } = CONTENDERS[name];
+  for (const variant of variants) {
+    const env = { MNIST_TRAIN_CUDA_VARIANTS: variant };
+    const needs = variant === 'overlap' ? 'overlap' : 'gpu';
+    CONTENDERS[`${name} ${variant}`] = { title: `${title}, ${variant}`, needs, command, env };
+  }
+}
+for (const cores of CORE_COUNTS) Object.assign(CONTENDERS, onCores(cores));
+
+/** Runs a command in an empty folder, so that run folders do not pile up. `inspect` may look into it afterwards. */
+export function execute([program, ...args], { seconds = Infinity, env, inspect } = {}) {
   const cwd = mkdtempSync(join(tmpdir(), 'mnist-train-bench-'));
   try {
     const started = performance.now();
     const timeout = seconds === Infinity ? undefined : Math.max(1, Math.round(1000 * seconds));
-    const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, encoding: 'utf8', timeout });
+    const options = { cwd, encoding: 'utf8', timeout, env: { ...process.env, ...env }, maxBuffer: 2 ** 26 };
+    const { status, stdout, stderr, error } = spawnSync(program, args, options);
+    const taken = (performance.now() - started) / 1000;
+    const ok = status === 0;
     return {
-      ok: status === 0,
+      ok,
       stdout,
-      stderr: error?.message ?? stderr,
-      seconds: (performance.now() - started) / 1000,
+      stderr: `${stderr ?? ''}${error?.message ?? ''}`,
+      seconds: taken,
+      found: ok && inspect?.(cwd),
     };
   } finally {
     rmSync(cwd, { recursive: true, force: true });
@@ -145,20 +222,28 @@ export function peakOf(args) {
   return Math.round((Number(stderr.match(/peak (\d+)\s*$/)[1]) * 1024) / 1e6);
 }
 
-/** With `samples`, all train and validate on only so many. */
-export function measure({ title, command }, { seed, samples, secondsLeft }) {
+/** The SHA-256 of the weights that a run in this folder has saved, if there is one. */
+function weightsIn(folder) {
+  const manifest = readdirSync(folder, { recursive: true }).find((path) => path.endsWith(join('model', 'model.json')));
+  return manifest && JSON.parse(readFileSync(join(folder, manifest))).userDefinedMetadata.weightsSha256;
+}
+
+/** A result for each seed. With `samples`, all train and validate on only so many. */
+export function measure({ title, command, env, runsAllSeeds }, { seeds, samples, secondsLeft }) {
   const [train, valid] = command.includes('--json')
     ? ['--limit-train', '--limit-valid']
     : ['--samples', '--valid-samples'];
   const limits = samples ? [train, samples, valid, String(Math.min(samples, 10_000))] : [];
-  const { ok, stdout, stderr, seconds } = execute([...command, '--seed', String(seed), ...limits], secondsLeft);
+  const line = [...command, '--seed', ...seeds.map(String), ...limits];
+  const { ok, stdout, stderr, seconds, found } = execute(line, { seconds: secondsLeft, env, inspect: weightsIn });
   if (!ok) throw new Error(`${title} failed:\n${stderr}`);
-  const { trainSeconds, steps, validAccuracy, device } = JSON.parse(stdout.trim().split('\n').at(-1));
-  return {
+  const reports = stdout.trim().split('\n').slice(-seeds.length);
+  return reports.map(JSON.parse).map(({ trainSeconds, steps, validAccuracy, device }) => ({
     step: (1e6 * trainSeconds) / steps,
     training: trainSeconds,
-    process: seconds,
+    process: runsAllSeeds ? undefined : seconds,
     accuracy: 100 * validAccuracy,
+    weights: found,
     device,
-  };
+  }));
 }

@@ -1,7 +1,9 @@
-"""Trains with mnist-train's recipe in PyTorch, and prints one line of JSON. Warm-up is outside `trainSeconds`."""
+"""Trains with mnist-train's recipe in PyTorch, and prints one line of JSON for each seed.
+
+All seeds share one model, which is compiled and warmed up once, outside `trainSeconds`.
+"""
 
 import argparse
-import copy
 import json
 import math
 import time
@@ -18,10 +20,14 @@ def parse():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=recipe.PEAK_RATES, default="lenet")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--best", action="store_true", help="on a GPU: torch.compile inside a CUDA graph, in bf16")
+    parser.add_argument("--bf16", action="store_true", help="autocast")
+    parser.add_argument("--compile", action="store_true", help="torch.compile")
+    parser.add_argument("--graph", action="store_true", help="on a GPU, replay the whole step as a CUDA graph")
     parser.add_argument("--augment", action="store_true")
     parser.add_argument("--no-warm-up", action="store_true", help="for timing the whole process")
-    for name, default in dict(samples=60000, valid_samples=10000, epochs=1, batch_size=128, seed=1).items():
+    parser.add_argument("--seed", type=int, nargs="+", default=[1])
+    parser.add_argument("--threads", type=int)
+    for name, default in dict(samples=60000, valid_samples=10000, epochs=1, batch_size=128).items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
     return parser.parse_args()
 
@@ -35,13 +41,13 @@ def augment(pixels):
     return F.grid_sample(pixels, F.affine_grid(matrices, pixels.shape, align_corners=False), align_corners=False)
 
 
-def replayed(step, batch_size, device):
-    """`step` as a CUDA graph for full batches. Whatever it does to the model while being captured is undone later."""
-    rows = torch.arange(batch_size, device=device)
+def replayed(step, rows):
+    """`step` as a CUDA graph, for batches of as many samples as `rows`."""
+    rows = rows.clone()
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
-        for _ in range(3):
+        for _ in range(4):
             step(rows)
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
@@ -55,65 +61,91 @@ def replayed(step, batch_size, device):
     return replay
 
 
+class Trainer:
+    def __init__(self, args):
+        self.args, self.on_gpu = args, args.device == "cuda"
+        pixels, labels = (tensor.to(args.device) for tensor in recipe.load("train", args.samples))
+        inputs = None if args.augment else recipe.normalize(pixels)
+        self.valid = [tensor.to(args.device) for tensor in recipe.load("t10k", args.valid_samples)]
+        self.model = recipe.build(args.model).to(args.device, memory_format=torch.channels_last)
+        self.rate = torch.tensor(0.0, device=args.device)
+        is_graphed = args.graph and self.on_gpu
+        self.optimizer = torch.optim.AdamW(
+            self.model.parameters(), lr=self.rate, weight_decay=recipe.WEIGHT_DECAY, fused=True, capturable=is_graphed
+        )
+
+        def loss_of(images, answers):
+            with torch.autocast(args.device, torch.bfloat16, enabled=args.bf16, cache_enabled=False):
+                logits = self.model(images.contiguous(memory_format=torch.channels_last))
+            return F.cross_entropy(logits.float(), answers, label_smoothing=recipe.LABEL_SMOOTHING)
+
+        loss = torch.compile(loss_of, dynamic=False) if args.compile else loss_of
+
+        def step(rows):
+            images = recipe.normalize(augment(pixels[rows])) if args.augment else inputs[rows]
+            self.optimizer.zero_grad()
+            loss(images, labels[rows]).backward()
+            self.optimizer.step()
+
+        in_order = self.batches(torch.arange(args.samples, device=args.device))
+        self.steps_per_epoch = len(in_order)
+        self.step = replayed(step, in_order[0]) if is_graphed else step
+        for rows in [] if args.no_warm_up else in_order[-WARM_UP_STEPS:]:
+            self.step(rows)
+
+    def batches(self, order):
+        """A short last batch would need a second compilation and a second graph, so those modes leave it out."""
+        parts = order.split(self.args.batch_size)
+        is_fixed = self.args.compile or self.args.graph
+        return [rows for rows in parts if not is_fixed or len(rows) == len(parts[0])]
+
+    def restart(self, seed):
+        """In place, since a graph holds the addresses of the weights and of the optimizer's state."""
+        torch.manual_seed(seed)
+        self.model.load_state_dict(recipe.build(self.args.model).state_dict())
+        for state in self.optimizer.state.values():
+            for tensor in state.values():
+                tensor.zero_()
+
+    def now(self):
+        if self.on_gpu:
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def accuracy(self):
+        pixels, labels = self.valid
+        self.model.eval()
+        with torch.no_grad():
+            guesses = torch.cat([self.model(recipe.normalize(part)).argmax(1) for part in pixels.split(128)])
+        self.model.train()
+        return (guesses == labels).float().mean().item()
+
+    def fit(self, seed):
+        args = self.args
+        self.restart(seed)
+        rates = recipe.learning_rates(recipe.PEAK_RATES[args.model], args.epochs * self.steps_per_epoch)
+        upcoming = iter(rates)
+        seconds = 0
+        for _ in range(args.epochs):
+            started = self.now()
+            for rows in self.batches(torch.randperm(args.samples, device=args.device)):
+                self.rate.fill_(next(upcoming))
+                self.step(rows)
+            seconds += self.now() - started
+            accuracy = self.accuracy()
+        device = f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if self.on_gpu else 'the CPU'}"
+        return dict(trainSeconds=seconds, steps=len(rates), validAccuracy=accuracy, device=device)
+
+
 def main():
     args = parse()
-    on_gpu = args.device == "cuda"
-    torch.manual_seed(args.seed)
+    if args.threads:
+        torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high" if on_gpu else "highest")
-    pixels, labels = (tensor.to(args.device) for tensor in recipe.load("train", args.samples))
-    inputs = None if args.augment else recipe.normalize(pixels)
-    model = recipe.build(args.model).to(args.device, memory_format=torch.channels_last)
-    start = copy.deepcopy(model.state_dict())
-    rate = torch.tensor(0.0, device=args.device)
-    optimizer = torch.optim.AdamW(
-        model.parameters(), lr=rate, weight_decay=recipe.WEIGHT_DECAY, fused=True, capturable=args.best
-    )
-
-    def loss_of(rows):
-        images = recipe.normalize(augment(pixels[rows])) if args.augment else inputs[rows]
-        with torch.autocast(args.device, torch.bfloat16, enabled=args.best, cache_enabled=False):
-            logits = model(images.contiguous(memory_format=torch.channels_last))
-        return F.cross_entropy(logits.float(), labels[rows], label_smoothing=recipe.LABEL_SMOOTHING)
-
-    compiled_loss = torch.compile(loss_of, dynamic=False) if args.best else loss_of
-
-    def step(rows):
-        optimizer.zero_grad()
-        compiled_loss(rows).backward()
-        optimizer.step()
-
-    in_order = torch.arange(args.samples, device=args.device).split(args.batch_size)
-    steps_by_size = {len(rows): step for rows in in_order}
-    if args.best:
-        steps_by_size = {size: replayed(step, size, args.device) for size in steps_by_size}
-    for rows in [] if args.no_warm_up else in_order[-WARM_UP_STEPS:]:
-        steps_by_size[len(rows)](rows)
-    model.load_state_dict(start)
-    for state in optimizer.state.values():
-        for tensor in state.values():
-            tensor.zero_()
-
-    rates = recipe.learning_rates(recipe.PEAK_RATES[args.model], args.epochs * len(in_order))
-    upcoming = iter(rates)
-    seconds = 0
-    valid_pixels, valid_labels = (tensor.to(args.device) for tensor in recipe.load("t10k", args.valid_samples))
-    for _ in range(args.epochs):
-        model.train()
-        if on_gpu:
-            torch.cuda.synchronize()
-        started = time.perf_counter()
-        for rows in torch.randperm(args.samples, device=args.device).split(args.batch_size):
-            rate.fill_(next(upcoming))
-            steps_by_size[len(rows)](rows)
-        if on_gpu:
-            torch.cuda.synchronize()
-        seconds += time.perf_counter() - started
-        model.eval()
-        with torch.inference_mode():
-            guesses = torch.cat([model(recipe.normalize(part)).argmax(1) for part in valid_pixels.split(128)])
-        accuracy = (guesses == valid_labels).float().mean().item()
-    print(json.dumps(dict(trainSeconds=seconds, steps=len(rates), validAccuracy=accuracy, version=torch.__version__)))
+    torch.set_float32_matmul_precision("high" if args.device == "cuda" else "highest")
+    trainer = Trainer(args)
+    for seed in args.seed:
+        print(json.dumps(trainer.fit(seed)), flush=True)
 
 
 if __name__ == "__main__":
