@@ -108,7 +108,9 @@ def trace(inputs, labels, weight=None, clip_norm=math.inf):
     losses, norms, gradients = [], [], None
     for rate, images, targets in zip(recipe.learning_rates(PEAK_RATE, STEPS), inputs.split(BATCH_SIZE), labels.split(BATCH_SIZE)):
         optimizer.zero_grad()
-        loss = F.cross_entropy(model(images), targets, weight, label_smoothing=recipe.LABEL_SMOOTHING)
+        each = F.cross_entropy(model(images), targets, reduction="none", label_smoothing=recipe.LABEL_SMOOTHING)
+        # A sample's whole loss has its label's weight. PyTorch's own `weight` would weight the smoothing terms by class.
+        loss = each.mean() if weight is None else (each * weight[targets]).sum() / weight[targets].sum()
         loss.backward()
         losses.append(loss.item())
         gradients = gradients or as_tfjs(model, lambda tensor: tensor.grad)

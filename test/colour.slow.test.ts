@@ -58,7 +58,8 @@ test.each(['lenet', 'resnet', 'mlp'])('stock tfjs and onnxruntime give the logit
   const pixels = data.pixels.subarray(0, 4 * SIZE);
   for (const format of ['tfjs', 'onnx'] as const) {
     const path = await exportModel(model, { format, output: temporaryFolder() });
-    expectClose(await RUNTIMES[format](path, pixels, 3), await logitsOf(model, pixels), 1e-4);
+    const ours = (await logitsOf(model, pixels)).map((logit) => logit / model.temperature);
+    expectClose(await RUNTIMES[format](path, pixels, 3), ours, 1e-4);
   }
 });
 

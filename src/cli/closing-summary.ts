@@ -23,6 +23,7 @@ export function closingSummary(
   const reason = status === 'stopped' ? `: ${terminal.wording.discreet(String(stopReason))}` : '';
   const accuracy = (label: string, share: number, samples: number) =>
     `${label} accuracy ${terminal.style('bold', percent(share))} on ${counted(samples, 'image')}`;
+  const standIn = run.data.validatesOnTest ? ' of the test split' : '';
   const suggestions = [...attachments.flatMap((it) => it.suggest?.(outcome, run) ?? []), ...longerRun(run, outcome)];
   const width = Math.max(...suggestions.map(({ purpose }) => purpose.length));
 
@@ -31,7 +32,7 @@ export function closingSummary(
     profileTable(run, outcome, terminal),
     [
       terminal.style(colour, `${word} ${counted(steps, 'step')}${speed}${reason}`),
-      valid && accuracy('Validation', valid.accuracy, run.data.samples.valid),
+      valid && accuracy('Validation', valid.accuracy, run.data.samples.valid) + standIn,
       test && accuracy('Test', test.accuracy, run.data.samples.test),
       run.dir && printable(`The run is in ${shortPath(run.dir)}`),
     ].filter(Boolean),

@@ -73,7 +73,8 @@ function introduction(run: RunInfo, terminal: Terminal): string[] {
     .map(({ backend, reason }) => `${backend}: ${firstSentence(terminal.wording.of(reason))}`)
     .join('; ');
   const splits = Object.entries(data.samples).filter(([, size]) => size > 0);
-  const sizes = splits.map(([split, size]) => `${count(size)} ${split}`).join(', ');
+  const nameOf = (split: string) => (split === 'valid' && data.validatesOnTest ? 'valid (the test split)' : split);
+  const sizes = splits.map(([split, size]) => `${count(size)} ${nameOf(split)}`).join(', ');
   const resumed = run.resumedAt === undefined ? '' : `, resumed after step ${count(run.resumedAt)}`;
   return [
     `Backend  ${place}${passedOver && terminal.style('dim', ` (passed over ${passedOver})`)}`,

@@ -6,9 +6,68 @@ import { parseEndpoint, remainderOf } from '../plugins/open-telemetry/endpoint.j
 import type { Terminal } from './terminal.js';
 
 const REFERENCE = /\$\{env:(\w+)\}/g;
+/** Of an option's name in lower case, with spaces between its words. */
+const SECRET_NAME =
+  /(token|secret|password|passwd|passphrase|credentials?|authorization|cookie|webhook|(api|access|private)key)\b|\b(auth|pass|pwd|dsn|bearer|jwt)\b|\bkeys?$/;
+/** An address with a password, or with a query that names a secret. */
+const SECRET_ADDRESS = /^[\w+]+:\/\/(?:[^/?#]*@|.*[?&][\w-]*(?:key|token|secret|password|sig|signature)=)/i;
+/** Stands in a stored plugin's options for a secret. */
+const WITHHELD = '<secret, not stored>';
 
 export function namesVariable(text: string): boolean {
   return text.search(REFERENCE) >= 0;
+}
+
+/** A plugin's options as a run may store them. */
+export function withoutSecretOptions(options: unknown): unknown {
+  return mapSecrets(options, () => WITHHELD);
+}
+
+/** Keeps a plugin's secrets out of messages, and refuses options that lack one. */
+export function guardSecrets(source: string, options: unknown, terminal: Terminal): void {
+  const missing: string[][] = [];
+  mapSecrets(options, (value, path) =>
+    value === WITHHELD ? missing.push(path) : terminal.wording.conceal(String(value), '***'),
+  );
+  if (missing.length === 0) return;
+  const example = JSON.stringify(
+    [source, ...missing[0]].reduceRight<unknown>((inner, key) => ({ [key]: inner }), '...'),
+  );
+  const problem = `The run has not stored the secret options of --plugin ${source}: ${missing.map((path) => path.join('.')).join(', ')}.`;
+  refuseOption(`${problem} Give them again, as in --plugin-options '${example}'.`);
+}
+
+/** Where stored options lack a secret, the `given` ones join them. Others are replaced. */
+export function withSecretsGiven(stored: unknown, given: unknown): unknown {
+  const lacksSecret = (options: unknown) => JSON.stringify(options)?.includes(WITHHELD);
+  const merged = (old: unknown, now: unknown): unknown => {
+    if (!isObject(old) || !isObject(now) || (Array.isArray(now) && !lacksSecret(old))) return now;
+    const own = Object.entries(now).map(([key, value]) => [key, merged(old[key], value)]);
+    return Object.assign(structuredClone(old), Object.fromEntries(own));
+  };
+  return lacksSecret(stored) ? merged(stored, given) : given;
+}
+
+/** A text that takes its secret from a variable holds none itself. */
+function mapSecrets(
+  value: unknown,
+  map: (secret: string | number, path: string[]) => unknown,
+  path: string[] = [],
+): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => mapSecrets(item, map, [...path, String(index)]));
+  if (isObject(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapSecrets(item, map, [...path, key])]));
+  }
+  if ((typeof value !== 'string' && typeof value !== 'number') || value === '' || namesVariable(String(value)))
+    return value;
+  const wordsOf = (name: string) =>
+    name
+      .replace(/([a-z])([A-Z])/g, '$1 $2')
+      .replace(/[\W_]+/g, ' ')
+      .toLowerCase();
+  const isSecret =
+    value === WITHHELD || SECRET_ADDRESS.test(String(value)) || path.some((name) => SECRET_NAME.test(wordsOf(name)));
+  return isSecret ? map(value, path) : value;
 }
 
 /** A plugin's options, with each `${env:NAME}` in their texts filled in. Messages then show the name for the value. */

@@ -6,13 +6,26 @@ import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
 import { withoutSecrets } from '../plugins/open-telemetry/endpoint.js';
 import { FEATURES } from './features/index.js';
+import { withoutSecretOptions, withSecretsGiven } from './secrets.js';
 import { pick } from './supervise.js';
 
 export const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
 
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   const flags = absoluteFlags(values);
-  return typeof flags.endpoint === 'string' ? { ...flags, endpoint: withoutSecrets(flags.endpoint) } : flags;
+  if (typeof flags.endpoint === 'string') flags.endpoint = withoutSecrets(flags.endpoint);
+  flags.pluginOptions &&= Object.fromEntries(
+    Object.entries(flags.pluginOptions).map(([source, options]) => [source, withoutSecretOptions(options)]),
+  );
+  return flags;
+}
+
+/** The flags of a stored run or sweep, with those that `resume` was given on top. */
+export function resumedFlags(stored: Parameters<typeof storedFlags>[0], given: Record<string, unknown>): StoredFlags {
+  const flags = storedFlags(stored);
+  const { pluginOptions } = absoluteFlags(given);
+  const joined = pluginOptions !== undefined && { pluginOptions: withSecretsGiven(flags.pluginOptions, pluginOptions) };
+  return { ...flags, ...given, ...joined };
 }
 
 export function absoluteFlags(values: Record<string, unknown>): StoredFlags {

@@ -31,6 +31,7 @@ export class Wording {
   of(message: string): string {
     return this.discreet(message).replace(OPTION, (whole, option: string, value?: string) => {
       const flag = this.#flags.get(option);
+      if (flag && (value === 'true' || value === 'false')) return value === 'true' ? flag : `--no-${flag.slice(2)}`;
       return flag && value ? `${flag} ${value.replace(/['[\] ]/g, '')}` : (flag ?? whole);
     });
   }

@@ -19,10 +19,6 @@ export const EARLY_STOPPING_SETTINGS = {
 
 export interface EarlyStoppingOptions extends Given<typeof EARLY_STOPPING_SETTINGS> {}
 
-const CHOOSES_BY_TEST =
-  "Early stopping is choosing by the data's test split, so the score that it reports is a little too good. " +
-  'Give `validSplit: 0.1` to choose by held-out training samples, and score the test split once.';
-
 /** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
   const settings = checkSettings('earlyStopping', EARLY_STOPPING_SETTINGS, options);
@@ -49,10 +45,10 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
 
   return {
     name: 'earlyStopping',
+    choosesByValidation: split === 'valid',
     onRunStart(run, context) {
       if (!run.resumedAt) standing = { judged: 0 };
       watch.start(run);
-      if (split === 'valid' && run.data.validatesOnTest) context.warn(CHOOSES_BY_TEST);
       stopIfStale(context);
     },
     onMetric: (metric, context) => (watch.hears(metric) ? judge(metric.step, context) : undefined),
@@ -65,6 +61,9 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
       watch.warnIfUnseen('Early stopping', context);
       const { best } = standing;
       if (!restoreBest || !best?.weights || best.step === step) return;
+      // A stop in the middle of an epoch is validated too, though that epoch never ends.
+      const last = watch.unfinished(standing.judged);
+      if (last !== undefined && watch.improves(last, best.value)) return;
       await context.restoreWeights(unpack(best.step, best.weights));
       context.log('restored_epoch', best.epoch, { split: 'system' });
     },

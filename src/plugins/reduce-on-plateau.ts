@@ -51,6 +51,7 @@ export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
 
   return {
     name: 'reduceOnPlateau',
+    choosesByValidation: split === 'valid',
     onRunStart(run, context) {
       if (!run.resumedAt) standing = START;
       watch.start(run);

@@ -18,6 +18,7 @@ export function targetAccuracy(target: number): Plugin {
   let latest = 0;
   return {
     name: 'targetAccuracy',
+    choosesByValidation: true,
     onRunStart({ data, resumedAt }, { stop }) {
       if (data.samples.valid === 0) throw new Error('it needs validation samples, and the run has none.');
       if (!resumedAt) latest = 0;

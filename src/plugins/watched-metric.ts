@@ -60,6 +60,11 @@ export class MetricWatch {
     return this.latest?.epoch === this.ended && judged < this.ended ? this.latest.running : undefined;
   }
 
+  /** The mean so far of an epoch that is later than the one last `judged`. */
+  unfinished(judged: number): number | undefined {
+    return this.latest && this.latest.epoch > judged ? this.latest.running : undefined;
+  }
+
   improves(value: number, best: number | undefined): boolean {
     const sign = (this.settings.goal ?? this.latest?.goal ?? defaultGoal(this.name)) === 'min' ? -1 : 1;
     return best === undefined || sign * (value - best) > this.settings.minDelta;

@@ -1,6 +1,9 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderOf } from '../engine/data/writers.js';
 import { runCommand, TINY_FLAGS } from '../support/command.js';
+import { otherWarnings } from '../support/training.js';
 
 const PLUGIN = `import { setting } from 'mnist-train';
 console.log('loaded');
@@ -64,5 +67,35 @@ test('--watch, --ema and --reduce-on-plateau attach their plugins', async () => 
   const { pluginSeconds, summary, warnings } = JSON.parse((await runCommand([...TINY_FLAGS, ...flags])).stdout);
   expect(pluginSeconds.map(({ name }) => name)).toEqual(expect.arrayContaining(['watch', 'ema', 'reduceOnPlateau']));
   expect(summary.map(({ name }) => name)).toEqual(expect.arrayContaining(['plateau_scale', 'gradient_norm_dense_2']));
-  expect(warnings).toEqual([]);
+  expect(otherWarnings({ warnings })).toEqual([]);
 });
+
+test.each([[[]], [['sweep', '--vary', 'seed=1']]])(
+  'secret options are not stored by %j, and resume asks for them',
+  async (command) => {
+    const cwd = folderOf({
+      'mine.js': `export default (options) => ({
+      name: 'mine',
+      onRunStart: (_, { warn }) => warn(options.apiKey + ' has ' + options.apiKey.length + ', every ' + options.every),
+      onStep: () => { if (options.apiKey === 'hush-first') throw new Error('refused'); },
+    });`,
+    });
+    const secrets = {
+      apiKey: 'hush-first',
+      headers: { Authorization: 'hush-header' },
+      db: 'pg://me:hush-word@localhost',
+    };
+    const given = (options) => ['--plugin-options', JSON.stringify({ 'mine.js': options })];
+    await runCommand([...command, ...FLAGS, '--out', 'run', ...given({ ...secrets, every: 5 })], { cwd });
+
+    const refused = await runCommand(['resume', 'run'], { cwd });
+    expect(refused.code).not.toBe(0);
+    expect(refused.stderr).toMatch(
+      /secret options of --plugin .*mine\.js: apiKey, headers\.Authorization, db\. .*--plugin-options/,
+    );
+    const resumed = await runCommand(['resume', 'run', ...given({ ...secrets, apiKey: 'hush-second' })], { cwd });
+    expect(resumed).toMatchObject({ code: 0, stderr: expect.stringContaining('*** has 11, every 5') });
+    const files = readdirSync(join(cwd, 'run'), { recursive: true, withFileTypes: true }).filter((it) => it.isFile());
+    expect(files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes('hush'))).toEqual([]);
+  },
+);

@@ -6,7 +6,7 @@ import { slowPlugins } from '#src/cli/features/own-plugins.js';
 import { flagsOf, optionsOf } from '#src/cli/plugin-flags.js';
 import { setting } from '#src/index.js';
 import { startCollector, withoutCollectorVariables } from '../plugins/support/outside.js';
-import { runCommand, TINY_FLAGS } from '../support/command.js';
+import { otherLines, runCommand, TINY_FLAGS } from '../support/command.js';
 import { loggedLosses, readJson, readJsonLines, temporaryFolder } from '../support/files.js';
 import { TINY, traceOf } from '../support/training.js';
 
@@ -41,7 +41,7 @@ test('the loss trace is the same with every plugin on as with none', async () =>
     ].join(' '),
     { 'spec.json': Buffer.from(`\ufeff${JSON.stringify(spec)}\r\n`, 'utf16le'), 'busy.mjs': busy },
   );
-  expect([code, stderr]).toEqual([0, 'warning: This run uses no GPU, so there is none to sample.\n']);
+  expect([code, otherLines(stderr)]).toEqual([0, 'warning: This run uses no GPU, so there is none to sample.\n']);
   expect(loggedLosses(join(cwd, 'run')).map(({ value }) => value)).toEqual(
     (await traceOf({ ...TINY, epochs: 2 })).losses,
   );
@@ -99,12 +99,12 @@ test('--otel with no endpoint prints to the console, which leaves --json alone',
 test('--no-otel beats --endpoint, and a run on the CPU is silent about GPUs', async () => {
   const { endpoint, requests } = await startCollector();
   const { code, stderr } = await run(`--no-otel --endpoint ${endpoint}`);
-  expect([code, stderr, requests]).toEqual([0, '', []]);
+  expect([code, otherLines(stderr), requests]).toEqual([0, '', []]);
 });
 
 test('a flag for a logger that is off gets a warning', async () => {
   const { stderr } = await run('--device-id d7 --record-batch-every 1');
-  expect(stderr.trim().split('\n')).toEqual([
+  expect(otherLines(stderr).trim().split('\n')).toEqual([
     'warning: --device-id has no effect without --otel or --endpoint.',
     'warning: --record-batch-every has no effect without --record-training.',
   ]);
@@ -158,7 +158,7 @@ describe('--plugin', () => {
         'config.json': JSON.stringify({ pluginOptions: { 'my/sized.ts': { size: 7 } } }),
       },
     );
-    expect([code, stderr, logged(cwd, 'size')]).toEqual([0, '', [70, 2, 3]]);
+    expect([code, otherLines(stderr), logged(cwd, 'size')]).toEqual([0, '', [70, 2, 3]]);
   });
 
   test('a slow one slows training, hears every step, and is named in the summary', async () => {

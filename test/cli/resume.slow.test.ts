@@ -7,7 +7,7 @@ import { killAndResume, MOMENTS, uninterruptedRun } from '../engine/runs/kills.j
 import { checkpointsOf, cutAt, newRunDir, substanceOf } from '../engine/runs/support.js';
 import { runCommand, startCommand, TINY_FLAGS } from '../support/command.js';
 import { loggedLosses, readJson, readJsonLines, temporaryFolder } from '../support/files.js';
-import { TINY } from '../support/training.js';
+import { otherWarnings, TINY } from '../support/training.js';
 
 const STEPS = [1, 2, 3, 4, 5, 6, 7, 8];
 
@@ -55,7 +55,8 @@ test.each([
 
     renameSync(cwd, moved);
     const second = await runCommand(['resume', 'moved/run', '--json'], { cwd: root });
-    expect(JSON.parse(second.stdout), second.stderr).toMatchObject({ status: 'completed', steps: 8, warnings: [] });
+    expect(JSON.parse(second.stdout), second.stderr).toMatchObject({ status: 'completed', steps: 8 });
+    expect(otherWarnings(JSON.parse(second.stdout))).toEqual([]);
     const isLoss = ({ name, split }) => name === 'loss' && split === 'train';
     expect(
       readJsonLines(moved, 'logs/all.jsonl')

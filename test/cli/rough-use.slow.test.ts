@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { checkpointsOf, contentsOf } from '../engine/runs/support.js';
 import { startCollector, withoutCollectorVariables } from '../plugins/support/outside.js';
-import { runCommand, TINY_FLAGS } from '../support/command.js';
+import { otherLines, runCommand, TINY_FLAGS } from '../support/command.js';
 import { readJson, temporaryFolder } from '../support/files.js';
 
 withoutCollectorVariables();
@@ -82,7 +82,7 @@ test("an endpoint's secrets are not stored, and resume takes them from the flag 
     const { code, stderr } = await runCommand(args, { cwd, env });
     expect([code, filesHolding(join(cwd, 'run'), 'hush')]).toEqual([0, []]);
     const [{ path, headers }] = requests.splice(0);
-    return [path, headers.authorization, stderr];
+    return [path, headers.authorization, otherLines(stderr)];
   };
   const whole = ['/v1/metrics?key=hush-key', `Basic ${btoa('me:hush-word')}`, ''];
   expect(await keySent([...WITH_PLUGIN, '--epochs', '9', '--endpoint', address])).toEqual(whole);

@@ -83,7 +83,7 @@ describe('mnist-train', () => {
   test('--help lists the commands and flags', async () => {
     const { code, stdout } = await runCommand(['--help']);
     expect(code).toBe(0);
-    expect(stdout).toMatch(/predict[\s\S]*--limit-train +Train on the first N samples +\[number\]/);
+    expect(stdout).toMatch(/predict[\s\S]*--limit-train +Train on only N samples +\[number\]/);
   });
 
   test('a run that diverges exits 1, naming the step', async () => {

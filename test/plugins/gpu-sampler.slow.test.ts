@@ -8,7 +8,7 @@ import { playRun } from 'mnist-train/testing';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { EnergyMeter } from '#src/plugins/gpu/energy-meter.js';
 import { describeOnEmulatedGpu } from '../engine/backends/cuda/emulation.js';
-import { runCommand } from '../support/command.js';
+import { otherLines, runCommand } from '../support/command.js';
 import { ROOT, readJsonLines, temporaryFolder } from '../support/files.js';
 import { describeWithTool, succeeds } from '../support/outside-tool.js';
 import { countingEpochs, onGpus } from './support/scripts.js';
@@ -191,7 +191,7 @@ describeOnEmulatedGpu('The command on an emulated GPU', () => {
     const env = { PATH: dirname(standInSmi(rows)) + delimiter + process.env.PATH };
     const flags = '--backend cuda --epochs 1 --batch-size 4 --limit-train 8 --limit-valid 4 --out run';
     const { code, cwd, stdout, stderr } = await runCommand(flags.split(' '), { env });
-    expect([code, stderr]).toEqual([0, '']);
+    expect([code, otherLines(stderr)]).toEqual([0, '']);
     const metrics = readJsonLines(cwd, 'run/metrics.jsonl');
     expect(figures({ metrics })).toMatchObject({ gpu_utilization_pct: 93, gpu_power_watts: 410.5 });
     expect(stdout).toMatch(/^system gpu_energy_joules +\d/m);

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { cutAt, newRunDir, substanceOf } from '../engine/runs/support.js';
 import { runCommand, TINY_FLAGS } from '../support/command.js';
 import { readJsonLines } from '../support/files.js';
-import { TINY } from '../support/training.js';
+import { otherWarnings, TINY } from '../support/training.js';
 
 const JOB = { ...TINY, epochs: 7, limitTrain: 32, limitValid: 16 };
 
@@ -49,7 +49,7 @@ describe('early stopping', () => {
     const [whole, cut, script] = [newRunDir(), newRunDir(), scripted(SCORES)];
     const result = await train({ ...JOB, out: whole, plugins: plugins(script) });
     expect(result.model.tensors).toEqual(script.weights[4]);
-    expect((await evaluate(whole)).loss).toBe(result.validLoss);
+    expect((await evaluate(whole, { split: 'valid' })).loss).toBe(result.validLoss);
 
     await train({ ...JOB, out: cut, ...cutAt('onPause', 11, 'interrupt', plugins()) });
     for (const _time of ['to its stop', 'after its stop']) {
@@ -58,9 +58,35 @@ describe('early stopping', () => {
     }
   });
 
-  test('warns when it would choose by the test split, or when nothing logs its metric', async () => {
-    const warningsOf = async (options) => (await train({ ...TINY, plugins: [earlyStopping(options)] })).warnings;
-    expect(await warningsOf({})).toEqual([expect.stringMatching(/test split.*`validSplit/)]);
+  test.each([
+    ['keeps', 0.01, 7],
+    ['drops', 30, 4],
+  ])('%s the weights of a last, partial epoch, by their score', async (_, rate, step) => {
+    const weights = [];
+    const steering = {
+      name: 'steering',
+      pauseEvery: { steps: 1 },
+      onRunStart: (_, { setLearningRate }) => setLearningRate((step) => (step > 4 ? rate : 0.001)),
+      async onPause(at, context) {
+        weights[at.step] = (await context.weights()).tensors;
+      },
+    };
+    const plugins = [earlyStopping({ restoreBest: true }), steering];
+    const { model } = await train({ ...TINY, model: 'mlp', epochs: 2, maxSteps: 7, limitValid: 256, plugins });
+    expect(model.tensors).toEqual(weights[step]);
+  });
+
+  test('warns when it joins a run that validates on the test split', async () => {
+    const out = newRunDir();
+    await train({ ...TINY, out, ...cutAt('onPause', 2) });
+    expect((await resume(out, { plugins: [earlyStopping()] })).warnings).toContainEqual(
+      expect.stringContaining("data's test split"),
+    );
+  });
+
+  test('warns when nothing logs its metric', async () => {
+    const warningsOf = async (options) => otherWarnings(await train({ ...TINY, plugins: [earlyStopping(options)] }));
+    expect(await warningsOf({})).toEqual([]);
     expect(await warningsOf({ metric: 'train/loss' })).toEqual([]);
     expect(await warningsOf({ metric: 'train/lose' })).toEqual([expect.stringContaining('"lose", which nothing logs')]);
   });

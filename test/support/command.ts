@@ -40,6 +40,9 @@ export function startCommand(
   return { child, cwd, ended, printed };
 }
 
+/** A command's standard error, without the warning that a run gets when it is too short to learn anything. */
+export const otherLines = (stderr: string) => stderr.replace(/^warning: The run ended no better.*\n/m, '');
+
 export function runCommand(args: string[], options?: Parameters<typeof startCommand>[1]) {
   return startCommand(args, options).ended;
 }

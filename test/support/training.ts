@@ -18,6 +18,10 @@ export const TINY = {
   limitValid: 32,
 } as const;
 
+/** Without the warning that a run gets when it is too short to learn anything. */
+export const otherWarnings = ({ warnings }) =>
+  warnings.filter((warning) => !warning.startsWith('The run ended no better'));
+
 export async function traceOf(options) {
   const trace = lossTrace();
   const result = await train({ ...options, plugins: [trace, ...(options.plugins ?? [])] });

@@ -58,7 +58,9 @@ function samplesCsv(scores: SampleScore[]): string {
 
 function describe(evaluation: Evaluation, terminal: Terminal): string[] {
   const { data, split, samples, loss, accuracy, classes, byClass, notes = [] } = evaluation;
-  const source = printable(split ? `${data}, ${split} split` : data);
+  const { balancedAccuracy = 0, calibrationError = 0, validatesOnTest } = evaluation;
+  const source = printable(split ? `${data}, ${validatesOnTest ? 'test' : split} split` : data);
+  const standIn = validatesOnTest ? ', which the run validated on' : '';
   const rows = byClass.map((row) => [
     count(row.samples),
     row.accuracy === null ? '-' : percent(row.accuracy),
@@ -66,7 +68,8 @@ function describe(evaluation: Evaluation, terminal: Terminal): string[] {
     row.class,
   ]);
   return [
-    `Accuracy ${terminal.style('bold', percent(accuracy))}, loss ${loss.toFixed(4)}, on ${counted(samples, 'image')} of ${source}`,
+    `Accuracy ${terminal.style('bold', percent(accuracy))}, loss ${loss.toFixed(4)}, on ${counted(samples, 'image')} of ${source}${standIn}`,
+    `Balanced accuracy ${percent(balancedAccuracy)}, calibration error ${percent(calibrationError)}`,
     ...notes.map((note) => terminal.style('dim', terminal.wording.of(note))),
     '',
     ...table([['Images', 'Accuracy (recall)', 'Precision', 'F1', 'Class'], ...rows]),

@@ -12,7 +12,7 @@ import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '..
 import { FEATURE_FLAGS } from '../features/index.js';
 import { flagOf } from '../flags.js';
 import { counted, percent, shortPath } from '../format.js';
-import { absoluteFlags, flagsToStore, storedFlags } from '../stored-flags.js';
+import { absoluteFlags, flagsToStore, resumedFlags, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
 
@@ -70,7 +70,7 @@ async function resumeOne(
   // A live run is refused before any feature takes a port or looks at its files.
   new RunLock(stored.dir).release();
 
-  const flags = absoluteFlags(fold({ ...storedFlags(stored), ...values }));
+  const flags = absoluteFlags(fold(resumedFlags(stored, values)));
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
   const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };

@@ -28,7 +28,7 @@ export const command = trainingCommand(
     flags: { Sweep: { vary: VARY, trials: TRIALS_SETTING }, ...TRAINING_FLAGS },
     examples: [
       'mnist-train sweep --quick --vary learning-rate=0.003,0.01 --vary seed=1,2,3 --out runs/rates',
-      'mnist-train sweep --valid-split 0.1 --vary learning-rate=log:1e-4..1e-1 --trials 20',
+      'mnist-train sweep --vary learning-rate=log:1e-4..1e-1 --trials 20',
     ],
   },
   async (invocation, declared) => {

@@ -6,7 +6,7 @@ import { RunLock } from '../../engine/runs/run-lock.js';
 import { relocate } from '../../engine/runs/run-record.js';
 import type { Invocation } from '../command.js';
 import { declaredFlags } from '../declared-flags.js';
-import { storedFlags } from '../stored-flags.js';
+import { resumedFlags } from '../stored-flags.js';
 import { TRAINING_FLAGS } from '../training-command.js';
 import { superviseSweep } from './supervise-sweep.js';
 
@@ -17,7 +17,7 @@ export async function resumeSweep(
   const stored = { dir: resolve(path), record: readSweep(path) };
   const { dir, record } = stored;
   const find = (source: string) => (isAbsolute(source) ? relocate(stored, source) : source);
-  const values = { ...mapEnginePaths(record.options, find), ...storedFlags(stored), ...changes };
+  const values = { ...mapEnginePaths(record.options, find), ...resumedFlags(stored, changes) };
   const inMemory = Object.keys(record.options).find((key) => values[key] === null);
   if (inMemory) {
     throw new MnistTrainError(

@@ -22,6 +22,7 @@ const CSV_FIELDS = [
   'steps',
   'trainSeconds',
   'runDir',
+  'validatesOnTest',
 ] as const;
 
 export function valueText(value: unknown): string {
@@ -46,6 +47,7 @@ export function trialRows(trials: readonly Trial[], nameOf = (trial: Trial): str
     ...settingColumns(trials),
     ['valid accuracy', ({ validAccuracy }) => shown(validAccuracy, percent)],
     ['valid loss', ({ validLoss }) => shown(validLoss, (loss) => loss.toFixed(4))],
+    ['validated on', ({ validatesOnTest }) => (validatesOnTest ? 'test split' : '')],
     ['test accuracy', ({ testAccuracy }) => shown(testAccuracy, percent)],
     ['time', ({ trainSeconds }) => (trainSeconds > 0 ? duration(trainSeconds) : '')],
     ['status', (trial) => (trial.status === 'completed' ? '' : statusText(trial))],

@@ -4,7 +4,7 @@ import { isObject, setting } from '../../engine/core/settings.js';
 import type { Plugin, RunOutcome } from '../../engine/events/contract.js';
 import { defineFeature } from '../feature.js';
 import { duration } from '../format.js';
-import { withVariables } from '../secrets.js';
+import { guardSecrets, withVariables } from '../secrets.js';
 import type { Terminal } from '../terminal.js';
 
 type OptionsByPlugin = Record<string, unknown>;
@@ -27,7 +27,7 @@ const plugin = setting.custom(
 
 const pluginOptions = setting.custom(
   {
-    help: `JSON: each factory's options, under the name given to --plugin. It is stored, so write a secret as \${env:NAME}`,
+    help: `JSON: each factory's options, under the name given to --plugin. Secrets are not stored; \${env:NAME} reads a variable`,
     allowed: 'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
   },
   (value): value is OptionsByPlugin | string => asObject(value) !== undefined,
@@ -46,6 +46,7 @@ export const ownPlugins = defineFeature({
     for (const source of sources) {
       const { loadPlugin } = await import('./load-plugin.js');
       const options = given.find(([key]) => isSamePlugin(key, source))?.[1];
+      guardSecrets(source, options, terminal);
       plugins.push(await loadPlugin(source, withVariables(options, terminal)));
     }
     for (const { name } of plugins.filter((plugin) => plugin.onPause && !('pauseEvery' in plugin))) {

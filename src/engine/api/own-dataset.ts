@@ -12,6 +12,11 @@ export interface DatasetOptions extends Given<typeof SETTINGS> {}
 
 export async function loadOwnDataset(given: DatasetOptions | string): Promise<LoadedDataset> {
   const options = checkGiven(SETTINGS, typeof given === 'string' ? { data: given } : given);
-  const { shades: _shades, rows: _rows, ...dataset } = await loadDataset({ seed: seed.default, ...options });
+  const {
+    shades: _shades,
+    rows: _rows,
+    spec: _spec,
+    ...dataset
+  } = await loadDataset({ seed: seed.default, ...options });
   return dataset;
 }

@@ -7,13 +7,15 @@ import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
 import type { Readings } from '../data/readings.js';
 import type { Plugin, RunInfo } from '../events/contract.js';
+import { isBuiltIn } from '../model/built-in.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
 import type { Group } from '../parallel/group.js';
 import { startWorkers } from '../parallel/start-workers.js';
 import type { SpareThreads } from '../parallel/threads.js';
-import type { ResolvedOptions } from '../recipe/options.js';
+import type { EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
+import { rulesOf } from '../runs/migrate.js';
 import { newRunName } from '../runs/run-name.js';
 import { startingModel } from './starting-model.js';
 
@@ -40,16 +42,38 @@ export interface Shared {
   readings?: Readings;
   threads?: SpareThreads;
   start?: WorkerStarter;
+  /** Of the stored sweep. */
+  format?: number;
+  /** Whether validation scores choose among the runs, or within this one. */
+  choosesByValidation?: boolean;
 }
 
-export async function loadJob(options: ResolvedOptions, { readings }: Shared = {}): Promise<Job> {
+/** An option that is not among those `given` may be chosen to fit the data. */
+export async function loadJob(
+  options: ResolvedOptions,
+  { readings, format, choosesByValidation }: Shared = {},
+  given: EngineOptions = options,
+): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
-  const { model, dataset } = await startingModel(options, (channels) => loadDataset(options, channels, readings));
-  return jobOf(options, dataset, model);
+  const rules = rulesOf(format);
+  const dataOptions = { ...rules.readingDefaults(options), ...options, choosesByValidation };
+  const datasetIn = async (channels?: number): Promise<Dataset> => {
+    const loading = { channels, readings, rules: rules.data };
+    const dataset = await loadDataset(dataOptions, loading);
+    const holdsOut = dataset.spec?.selection.splits.valid?.source === 'train';
+    if (!holdsOut || typeof options.model !== 'string' || isBuiltIn(options.model)) return dataset;
+    const { learntRows } = await import('../runs/stored-data.js');
+    const learnt = await learntRows(options.model, dataset.hash, options, readings);
+    return learnt ? loadDataset({ ...dataOptions, learntRows: learnt }, loading) : dataset;
+  };
+  const { model, dataset } = await startingModel(options, datasetIn, rules.adaptsModel);
+  const { chosen, notes } = rules.fit(given, options, dataset);
+  const noted = { ...dataset, notes: [...dataset.notes, ...notes] };
+  return { ...jobOf({ ...options, ...chosen }, noted, model, format), chosen };
 }
 
-export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model): Job {
-  return { model, dataset, recipe: recipeOf(options, dataset, model) };
+export function jobOf(options: ResolvedOptions, dataset: Dataset, model: Model, format?: number): Job {
+  return { model, dataset, recipe: recipeOf(options, dataset, model, rulesOf(format).weightTable), format };
 }
 
 /** Finds the job a backend, and starts its workers. All bad input is refused by then, and nothing is written yet. */
@@ -67,8 +91,9 @@ export async function prepareRun(
   );
 }
 
-export function describeRun(options: ResolvedOptions, job: Job, choice: Choice<RunWorkers>): PreparedRun {
-  const { model, dataset, recipe } = job;
+export function describeRun(resolved: ResolvedOptions, job: Job, choice: Choice<RunWorkers>): PreparedRun {
+  const { model, dataset, recipe, chosen } = job;
+  const options = { ...resolved, ...chosen };
   const { backend, passedOver, started: workers } = choice;
   const { name, hash, height, width, channels, normalization, validatesOnTest, notes, classes, splits } = dataset;
   const samples = {

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { checkGiven, type SettingTable } from '../core/settings.js';
-import { loadDataset } from '../data/load-dataset.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { RunInfo } from '../events/contract.js';
@@ -17,8 +16,9 @@ import { RUN_FILES } from '../runs/run-files.js';
 import { isPristine, RunFolder } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
 import type { StoredRun } from '../runs/run-record.js';
-import { checkSameData, DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
+import { DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
 import type { Snapshot } from '../runs/snapshot.js';
+import { storedDataset } from '../runs/stored-data.js';
 import { jobOf, prepareRun, type Shared } from './prepare-run.js';
 import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
 
@@ -85,14 +85,13 @@ async function continueRun(
   const elsewhere = changes.backend !== undefined && changes.backend !== record.backend;
   const reset = elsewhere && { numWorkers: undefined, gpus: undefined, precision: undefined };
   const options = storedOptions(stored, { ...reset, ...changes });
-  const [checkpoints, dataset] = await Promise.all([readCheckpoints(dir, record.id), loadDataset(options)]);
-  checkSameData(stored, dataset);
+  const [checkpoints, dataset] = await Promise.all([readCheckpoints(dir, record.id), storedDataset(stored, options)]);
 
   const last = checkpoints.sound.at(-1);
   const model = await (last
     ? restoreModel(relocateModel(stored, last.model))
     : initialModel(stored, options.seed, dataset));
-  const job = jobOf(options, { ...dataset, normalization: record.data.normalization }, model);
+  const job = jobOf(options, dataset, model, record.format);
   const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / options.batchSize);
   const edits = last ? checkEdits(stored, last, { ...job.recipe, stepsPerEpoch }) : [];
   const resumeFrom = await last?.snapshot(stateVectors(options.optimizer), model.tensors);

@@ -4,6 +4,7 @@ import { MnistTrainError } from '../core/errors.js';
 import { imageShape, sidesText } from '../core/shape.js';
 import type { Dataset } from '../data/dataset.js';
 import { shadeMismatch } from '../data/pictures/reshade.js';
+import { adapted } from '../model/adapt.js';
 import { isBuiltIn } from '../model/built-in.js';
 import { withLayersHeld, withLayersReleased, withNewHead } from '../model/fine-tune.js';
 import { loadModel, restoreModel, USER_LEARNING_RATE } from '../model/load-model.js';
@@ -17,21 +18,24 @@ import { RUN_FILES } from '../runs/run-files.js';
 export async function startingModel(
   options: ResolvedOptions,
   datasetIn: (channels?: number) => Promise<Dataset>,
+  adapts: boolean,
 ): Promise<{ model: Model; dataset: Dataset }> {
   const { seed, newHead } = options;
   const [given, trained] = await Promise.all([datasetIn(), trainedEarlier(options.model)]);
-  const model = await (trained
+  const loaded = await (trained
     ? goingOn(trained, given, newHead)
     : loadModel(options.model, { ...given, newHead }, seed));
-  const { channels } = model.input;
-  let dataset = channels === given.channels ? given : await datasetIn(channels);
-  if (model.expects) dataset = await (await import('../inference/input-scale.js')).scaledFor(model, dataset, options);
-  return { model: newHead || options.freeze ? await forFineTuning(model, dataset, options) : model, dataset };
+  const { channels } = loaded.input;
+  const dataset = channels === given.channels ? given : await datasetIn(channels);
+  const model = await readyToTrain(loaded, dataset, options, adapts);
+  if (!model.expects) return { model, dataset };
+  return { model, dataset: await (await import('../inference/input-scale.js')).fittedTo(model, dataset, options) };
 }
 
 async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolean): Promise<Model> {
   checkFits(trained, dataset, newHead);
-  const isRenamed = !newHead && JSON.stringify(trained.classes) !== JSON.stringify(dataset.classes);
+  const isRenamed =
+    !newHead && JSON.stringify(trained.classes.toSorted()) !== JSON.stringify(dataset.classes.toSorted());
   const notes = isRenamed ? ["The model's classes had other names; `newHead` starts its last layer afresh"] : [];
   const { shades } = trained as SavedModel;
   const mismatch = shades && shadeMismatch({ ...dataset, pixels: dataset.splits.train.pixels }, shades);
@@ -39,21 +43,25 @@ async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolea
   return {
     ...(await restoreModel({ ...trained, topology: withLayersReleased(trained.topology) })),
     learningRate: USER_LEARNING_RATE,
-    expects: { normalization: trained.normalization, isTrained: true, notes },
+    expects: { normalization: trained.normalization, classes: trained.classes, isTrained: true, notes },
   };
 }
 
-async function forFineTuning(
+async function readyToTrain(
   model: Model,
   dataset: Dataset,
   { seed, freeze, newHead }: ResolvedOptions,
+  adapts: boolean,
 ): Promise<Model> {
   const { name, layerModule, learningRate } = model;
-  const whole = { topology: model.topology, tensors: namedTensors(model.tensors, model.weights) };
+  const { topology: own, notes } = adapts && model.expects ? adapted(model.topology) : { ...model, notes: [] };
+  if (!newHead && !freeze && notes.length === 0) return model;
+  const expects = model.expects && { ...model.expects, notes: [...model.expects.notes, ...notes] };
+  const whole = { topology: own, tensors: namedTensors(model.tensors, model.weights) };
   const parts = newHead ? withNewHead(whole, dataset.classes.length, seed) : whole;
   const names = [freeze ?? []].flat().flatMap((list) => list.split(',').map((name) => name.trim()));
   const topology = freeze ? withLayersHeld(parts, names) : parts.topology;
-  return { ...(await restoreModel({ ...dataset, ...parts, name, layerModule, topology })), learningRate };
+  return { ...(await restoreModel({ ...dataset, ...parts, name, layerModule, topology })), learningRate, expects };
 }
 
 /** A model of ours. One that was edited since is left to the reader of any tfjs model. */

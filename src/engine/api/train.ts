@@ -8,10 +8,15 @@ import { learningRateAt } from '../recipe/recipe.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
 import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-folder.js';
 import type { Snapshot } from '../runs/snapshot.js';
+import { baselineWarning } from '../training/baseline.js';
 import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
 import { loadJob, type PreparedRun, prepareRun, type Shared } from './prepare-run.js';
 import { shadowingModel } from './shadowing-model.js';
+
+const CHOOSES_BY_TEST =
+  "chooses by the data's test split, which this run validates on, so the score is a little too good. " +
+  'A new run holds out training samples for it.';
 
 export const DISTRIBUTED = setting.toggle({ help: 'Train with all the processes that mpirun or srun has started' });
 
@@ -73,7 +78,9 @@ export async function startRun(
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
   const { options: resolved, warning } = resolvedAsRun(given);
   for (const plugin of plugins) checkPlugin(plugin);
-  const prepared = await prepareRun(resolved, await loadJob(resolved, shared), shared);
+  const choosesByValidation = shared?.choosesByValidation || plugins.some((plugin) => plugin.choosesByValidation);
+  const job = await loadJob(resolved, { ...shared, choosesByValidation }, given);
+  const prepared = await prepareRun(resolved, job, shared);
   if (warning) prepared.warnings.push(warning);
   return execute(prepared, { ...controls, plugins, signal });
 }
@@ -99,9 +106,12 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
   let model: SavedModel | undefined;
   let outcome: RunOutcome;
   try {
-    const owner = { run, warn, command: controls.command, model: job.model, saved: modelSaver(job.model, job.dataset) };
+    const owner = { run, warn, command: controls.command, job, saved: modelSaver(job.model, job.dataset) };
     folder = controls.openFolder?.(owner) ?? RunFolder.create(owner);
     for (const warning of prepared.warnings) warn(warning);
+    // Only a plugin that joins a resumed run can meet this, since a run keeps its samples.
+    const chooser = run.data.validatesOnTest && plugins.find((plugin) => plugin.choosesByValidation);
+    if (chooser) warn(`Plugin "${chooser.name}" ${CHOOSES_BY_TEST}`);
     const { epochs, maxSteps, batchSize, validBatchSize } = run.options;
     const { plannedSteps } = run;
     outcome = await new Trainer({
@@ -119,14 +129,16 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
       plugins: [workers.relay, ...plugins, folder?.metricsLog].filter((plugin) => plugin !== undefined),
       snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
       keepTrace: folder?.saveTrace.bind(folder),
-      keepWeights(weights) {
-        model = owner.saved(weights);
+      keepWeights(weights, temperature) {
+        model = owner.saved(weights, temperature);
         folder?.saveModel(model);
       },
     }).run();
     // A promise that `onRunEnd` forgot has rejected by the time that the workers are gone.
     await workers.close();
     if (interrupter.error) outcome = { ...outcome, status: 'failed', error: interrupter.error };
+    const unlearnt = baselineWarning(job, outcome);
+    if (unlearnt) warn(unlearnt);
     controls.onOutcome?.(outcome, run);
     folder?.recordOutcome(outcome, [...warnings]);
   } finally {

@@ -22,6 +22,10 @@ export interface InferenceJob {
 export interface Job extends InferenceJob {
   dataset: Dataset;
   recipe: Recipe;
+  /** The run format whose rules it follows. By default the newest. */
+  format?: number;
+  /** Options that were left open, and were chosen to fit the data. */
+  chosen?: Partial<ResolvedOptions>;
 }
 
 export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision' | 'profile'> {

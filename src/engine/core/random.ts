@@ -2,7 +2,7 @@
 // so no result depends on which worker or backend draws it, or in what order. Kernels repeat these formulas.
 
 /** A dropout layer's purpose is `dropout` plus its ordinal among the model's dropout layers. */
-export const Purpose = { weights: 1, order: 2, augment: 3, holdOut: 4, trials: 5, dropout: 16 } as const;
+export const Purpose = { weights: 1, order: 2, augment: 3, holdOut: 4, trials: 5, limit: 6, dropout: 16 } as const;
 
 const GOLDEN_RATIO = 0x9e3779b9;
 

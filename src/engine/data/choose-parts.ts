@@ -1,6 +1,6 @@
 // Picks one dataset among the files that were found, and pairs its images with their labels, split by split.
 import type { Split } from '../core/values.js';
-import type { Part, SplitReaders } from './formats/format.js';
+import type { Part, ReadRequest, SplitReaders } from './formats/format.js';
 import { shortName } from './inputs/input.js';
 import { datasetOf, isRelated, SPLITS, splitInName, splitOf, wordsOf } from './part-names.js';
 import { type FoundPart, readSplit } from './read-split.js';
@@ -10,22 +10,32 @@ export function chooseParts(
   path: string,
   found: FoundPart[],
   subset: string | undefined,
-  note: (text: string) => void,
+  { note, infer }: Pick<ReadRequest, 'note' | 'infer'>,
 ): SplitReaders {
+  const files = infer('files', () => filesBySplit(path, found, subset, note));
+  const readers = Object.entries(files).map(([split, paths]) => {
+    const parts = paths.flatMap((wanted) => found.filter(({ input }) => shortName(input) === wanted));
+    return [split, (request: ReadRequest) => readSplit(parts, request)];
+  });
+  return Object.fromEntries(readers);
+}
+
+function filesBySplit(path: string, found: FoundPart[], subset: string | undefined, note: ReadRequest['note']) {
   const dataset = withRelatives(chooseDataset(path, found, subset), found, note);
-  const readers: SplitReaders = {};
+  const files: Partial<Record<Split, string[]>> = {};
   const used = new Set<FoundPart>();
   for (const split of SPLITS) {
     const parts = (['images', 'labels'] as const).flatMap((role) => inSplit(dataset, split, role));
     for (const part of parts) used.add(part);
     // A text file may be named like labels and list the classes.
     const orphan = parts.find(({ input, format }) => splitOf(input) && format !== 'csv');
-    if (parts.some(({ holds }) => holds === 'images')) readers[split] = (request) => readSplit(parts, request);
+    if (parts.some(({ holds }) => holds === 'images'))
+      files[split] = [...new Set(parts.map(({ input }) => shortName(input)))];
     else if (orphan) refuse(orphan.input.where, 'These labels have no images beside them. Add the missing file.');
   }
   const others = (subset === undefined ? found : dataset).filter((part) => part.holds === 'images' && !used.has(part));
   if (others.length > 0) note(`Not read: ${listOf(others.map(({ input }) => shortName(input)))}`);
-  return readers;
+  return files;
 }
 
 /** Files that name no split are for training, unless others say that they are. */

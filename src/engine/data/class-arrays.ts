@@ -1,6 +1,6 @@
 // An array of images for each class and no labels, as Quick, Draw! comes.
 import type { Split } from '../core/values.js';
-import type { SplitContents, SplitReaders } from './formats/format.js';
+import { requestFor, type SplitContents, type SplitReaders } from './formats/format.js';
 import type { Input } from './inputs/input.js';
 import { countOf, joinAsClasses } from './join-contents.js';
 import { withoutCommonStart } from './labels.js';
@@ -36,7 +36,7 @@ export function classArrayReaders(
     readers[split] = async (request) => {
       const pieces: SplitContents[] = [];
       for (const { input, read } of own.map((index) => placed[index].part)) {
-        pieces.push({ where: input.where, ...(await read(request)) } as SplitContents);
+        pieces.push({ where: input.where, ...(await read(requestFor(input, request))) } as SplitContents);
         checkLimits(
           path,
           pieces.reduce((sum, piece) => sum + countOf(piece), 0),

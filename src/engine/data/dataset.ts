@@ -41,10 +41,53 @@ export interface Dataset extends ImageForm {
   validatesOnTest?: boolean;
   /** What the user should know about how the data was read and split. */
   notes: string[];
-  /** Where each sample was among the training samples, if some of those are held out. */
+  /** The splits whose samples come from a well-known set. */
+  published?: Split[];
+  /** Where each sample was in the split that the files have it in, unless all of that split were taken. */
   rows?: Partial<Record<Split, Int32Array>>;
+  spec?: DatasetSpec;
   /** Of data for a trained model that was read from picture files. */
   files?: string[];
+}
+
+/** A split as the files have it, or the samples of `validData`. */
+export type Source = Split | 'validData';
+
+/** What a reader has inferred, such as a table's label column, by question. */
+export type Answers = Record<string, unknown>;
+
+/** The data as it was read, before any samples are selected. It has a normalization only if one is published. */
+export interface SourceData extends Shape, Pick<Dataset, 'name' | 'hash' | 'classes' | 'notes' | 'validatesOnTest'> {
+  samples: Record<Source, Samples>;
+  /** Those that are a split of a well-known set. */
+  published: Source[];
+  answers: Answers;
+  normalization?: Normalization;
+  /** Whether its own held-out splits need no search for training copies. */
+  areCopiesSettled?: boolean;
+  /** What the hash is made of. The built-in MNIST leaves it out. */
+  origin?: { checksums: string[]; labelNames: string[] };
+}
+
+/** The samples of one split, as ascending rows of a source. */
+export interface Choice<Rows = Int32Array> {
+  source: Source;
+  /** Absent for all of them. */
+  rows?: Rows;
+  /** Those of them that the limit leaves, if it leaves fewer. */
+  limited?: Rows;
+}
+
+export interface Selection<Rows = Int32Array> {
+  splits: Partial<Record<Split, Choice<Rows>>>;
+  validatesOnTest?: boolean;
+}
+
+/** JSON. See spec.ts. */
+export interface DatasetSpec extends Pick<Dataset, 'hash' | 'channels' | 'classes'> {
+  answers: Answers;
+  /** Rows are the differences between them as 32-bit integers, deflated, in base64. */
+  selection: Selection<string>;
 }
 
 export interface ImageSize {
@@ -64,7 +107,7 @@ export interface DataArrays extends ImageSize {
 }
 
 /** What the public `loadDataset` gives. */
-export interface LoadedDataset extends Omit<Dataset, 'shades' | 'rows' | 'files'> {}
+export interface LoadedDataset extends Omit<Dataset, 'shades' | 'rows' | 'spec' | 'files'> {}
 
 export function isLoaded(data: unknown): data is LoadedDataset {
   return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;
@@ -78,14 +121,36 @@ export function asArrays(data: DataSource | LoadedDataset): DataSource {
   return { ...held, height, width, channels, classes };
 }
 
-/** In shared memory of its own. */
-export function copySamples({ pixels, labels }: Samples): Samples {
-  const copy = (bytes: Uint8Array): Uint8Array => {
-    const shared = new Uint8Array(new SharedArrayBuffer(bytes.length));
-    shared.set(bytes);
-    return shared;
+/** The samples of these ascending `rows`: a view if they are the first, and else moved `inPlace` or into new shared memory. */
+export function takeRows(samples: Samples, rows: Int32Array, imageBytes: number, inPlace = false): Samples {
+  if (rows.length === 0 || rows[rows.length - 1] === rows.length - 1) return sliceSamples(samples, 0, rows.length);
+  const take = (from: Uint8Array, width: number): Uint8Array => {
+    const to = inPlace ? from.subarray(0, rows.length * width) : sharedBytes(rows.length * width);
+    for (let place = 0; place < rows.length; place++) {
+      const start = rows[place] * width;
+      if (inPlace) from.copyWithin(place * width, start, start + width);
+      else to.set(from.subarray(start, start + width), place * width);
+    }
+    return to;
   };
-  return { pixels: copy(pixels), labels: copy(labels) };
+  return { pixels: take(samples.pixels, imageBytes), labels: take(samples.labels, 1) };
+}
+
+/** The same data, with its classes numbered as `classes` lists them. It is unchanged if those are other classes. */
+export function inClassOrder(dataset: Dataset, classes: string[]): Dataset {
+  const places = dataset.classes.map((name) => classes.indexOf(name));
+  const isSame = places.every((place, label) => place === label);
+  if (isSame || places.includes(-1) || classes.length !== places.length) return dataset;
+  const [train, valid, test] = [dataset.splits.train, dataset.splits.valid, dataset.splits.test].map((samples) => {
+    const labels = sharedBytes(samples.labels.length);
+    labels.set(samples.labels.map((label) => places[label]));
+    return { ...samples, labels };
+  });
+  return { ...dataset, classes, splits: { train, valid, test }, spec: dataset.spec && { ...dataset.spec, classes } };
+}
+
+function sharedBytes(length: number): Uint8Array {
+  return new Uint8Array(new SharedArrayBuffer(length));
 }
 
 /** The path of a file or folder, or samples in memory. */

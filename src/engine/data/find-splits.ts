@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { chooseParts } from './choose-parts.js';
 import { classArrayReaders } from './class-arrays.js';
 import type { DataSource } from './dataset.js';
-import type { SplitReaders } from './formats/format.js';
+import type { ReadRequest, SplitReaders } from './formats/format.js';
 import { type Input, shortName } from './inputs/input.js';
 import { isFolder, listInputs, listSiblings } from './inputs/list-inputs.js';
 import { isRelated, roleInName, splitInName, splitOf, stemOf } from './part-names.js';
@@ -13,7 +13,12 @@ import { KINDS, NAMED_AS_DATA, NAMED_AS_TEXT, type Sorted, sortInputs } from './
 
 type Note = (text: string) => void;
 
-export async function findSplits(source: DataSource, subset: string | undefined, note: Note): Promise<SplitReaders> {
+export async function findSplits(
+  source: DataSource,
+  subset: string | undefined,
+  request: ReadRequest,
+): Promise<SplitReaders> {
+  const { note } = request;
   if (typeof source !== 'string') return (await import('./formats/in-memory.js')).readersOf(source);
   const { inputs, isLoneFile } = await listInputs(source);
   const sorted = await sortInputs(inputs, isLoneFile);
@@ -31,7 +36,7 @@ export async function findSplits(source: DataSource, subset: string | undefined,
   if (!isFolder(source) && parts.length === 1) parts.push(...(await labelsBeside(source)));
   const classes = classArrayReaders(source, parts, note);
   if (classes && subset !== undefined) note('`subset` is not used, as the arrays are the classes of one dataset');
-  return classes ?? chooseParts(source, parts, subset, note);
+  return classes ?? chooseParts(source, parts, subset, request);
 }
 
 /** Pictures may illustrate a folder of arrays, and a table may lie among the folders of images. */

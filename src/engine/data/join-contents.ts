@@ -1,8 +1,10 @@
 // One split that is spread over several files.
-import { sameShape, sidesText, sizeOf } from '../core/shape.js';
+import { sidesText, sizeOf } from '../core/shape.js';
+import { convertPixels } from './colour.js';
 import type { SplitContents } from './formats/format.js';
 import { LabelCollector, type Labels } from './labels.js';
-import { allocateImages } from './pixel-collector.js';
+import { imageAt } from './pictures/shades.js';
+import { allocateImages, sizeText } from './pixel-collector.js';
 import { refuse } from './refuse.js';
 
 /** A sample: which of the files, and which of its rows. */
@@ -16,7 +18,10 @@ export function joinInOrder(pieces: SplitContents[]): SplitContents {
   })();
   const labelAt = ([piece, row]: Place): string => pieces[piece].labels?.names[pieces[piece].labels.indices[row]] ?? '';
   const joined = join(pieces[0].where, pieces, places, pieces.every(({ labels }) => labels) ? labelAt : undefined);
-  if (joined.labels) joined.labels.titles = titlesOf(joined.labels, pieces);
+  if (joined.labels) {
+    joined.labels.titles = titlesOf(joined.labels, pieces);
+    joined.labels.unlabelled = pieces[0].labels?.unlabelled;
+  }
   const [{ ids, pictures }] = pieces;
   return {
     ...joined,
@@ -48,18 +53,19 @@ function join(
   areNames = false,
 ): SplitContents {
   const [first] = pieces;
-  const odd = pieces.find(({ images }) => !sameShape(images, first.images));
+  const odd = pieces.find(({ images }) => sizeText(images) !== sizeText(first.images));
   if (odd) {
     const [own, other] = [odd, first].map(({ images }) => sidesText(images));
     refuse(odd.where, `Its images are ${own} pixels, but those of ${first.where} are ${other}. Use one size.`);
   }
   const count = pieces.reduce((sum, piece) => sum + countOf(piece), 0);
-  const [images, size] = [allocateImages(where, count, first.images), sizeOf(first.images)];
+  const channels = Math.max(...pieces.map(({ images }) => images.channels));
+  const images = allocateImages(where, count, { ...first.images, channels });
   const labels = new LabelCollector(where, 'image', count);
   let filled = 0;
   for (const place of places) {
     const [piece, row] = place;
-    images.pixels.set(pieces[piece].images.pixels.subarray(row * size, (row + 1) * size), size * filled++);
+    convertPixels(imageAt(pieces[piece].images, row), imageAt(images, filled++));
     if (labelAt) labels.add(labelAt(place), filled, areNames ? labelAt(place) : undefined);
   }
   return { where, images, labels: labelAt && labels.finish() };

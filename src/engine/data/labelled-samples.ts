@@ -1,6 +1,8 @@
 // Reads one split with its labels, and brings it into line with another split or with a model.
+import { basename } from 'node:path';
+import { sizeOf } from '../core/shape.js';
 import { widened } from './colour.js';
-import type { ImageSize, Samples } from './dataset.js';
+import { type ImageSize, type Samples, takeRows } from './dataset.js';
 import type { ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
 import { type Labels, labelKey, renumber } from './labels.js';
 import { sizeText } from './pixel-collector.js';
@@ -8,6 +10,8 @@ import { listOf, quote, refuse } from './refuse.js';
 
 export interface LabelledSamples extends SplitContents {
   labels: Labels;
+  /** Where each was in the split, if some were left out. */
+  rows?: Int32Array;
 }
 
 /** What samples must match. */
@@ -22,6 +26,26 @@ export function requireLabels({ labels, ...contents }: SplitContents): LabelledS
   if (labels) return { ...contents, labels };
   const remedy = 'Put them beside it, named as y_train is to x_train, or name their column with `labelColumn`.';
   refuse(contents.where, `It has images but no labels. ${remedy}`);
+}
+
+/** In place. */
+export function withoutUnlabelled(samples: LabelledSamples, note: (text: string) => void): LabelledSamples {
+  const { where, images, labels, pictures } = samples;
+  const { unlabelled, indices } = labels;
+  const mark = unlabelled === undefined ? -1 : labels.names.indexOf(unlabelled);
+  if (mark < 0) return samples;
+  const rows = new Int32Array(indices.length).map((_, row) => row).filter((row) => indices[row] !== mark);
+  note(
+    `Rows of ${basename(where)} with the label ${unlabelled} have no label, and are left out: ${indices.length - rows.length}`,
+  );
+  const kept = takeRows({ pixels: images.pixels, labels: indices }, rows, sizeOf(images), true);
+  const places = labels.names.map((_, label) => label - Number(label > mark));
+  const [names, titles] = [labels.names.toSpliced(mark, 1), labels.titles?.toSpliced(mark, 1)];
+  return {
+    ...{ where, rows, images: { ...images, pixels: kept.pixels } },
+    labels: { indices: renumber(kept.labels, places), names, titles },
+    pictures: pictures && Array.from(rows, (row) => pictures[row]),
+  };
 }
 
 /** The samples to score: the test split, or else the validation split, or else all there are. */

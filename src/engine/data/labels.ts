@@ -12,6 +12,8 @@ export interface Labels {
   names: string[];
   /** Better names for the same classes, where some are known. */
   titles?: string[];
+  /** The name, if any, that the format uses for a sample without a label. */
+  unlabelled?: string;
 }
 
 /** One spelling for a label: 7, 07, 7.0 and 7,0 are the same class. */

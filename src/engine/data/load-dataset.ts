@@ -1,57 +1,79 @@
 import { refuseOption } from '../core/errors.js';
+import { sizeOf } from '../core/shape.js';
+import type { Split } from '../core/values.js';
 import { conversionNote, convertPixels, RGB } from './colour.js';
 import {
+  type Answers,
   asArrays,
-  copySamples,
   type DataSource,
   type Dataset,
+  type DatasetSpec,
   type ImageForm,
+  inClassOrder,
   isLoaded,
   type LoadedDataset,
   NO_SAMPLES,
   type Samples,
+  type Selection,
   type Shades,
-  sliceSamples,
+  type SourceData,
+  takeRows,
 } from './dataset.js';
-import { holdOut } from './hold-out.js';
 import { loadMnist } from './mnist.js';
 import { givenNormalization, normalizationOf } from './normalization.js';
-import type { Choices, StoredDataset } from './own-data.js';
+import type { Choices } from './own-data.js';
 import type { Look } from './pictures/look.js';
 import { shadeMismatch } from './pictures/reshade.js';
 import { trainingShades } from './pictures/shades.js';
 import type { Readings } from './readings.js';
+import { DATA_RULES, type DataRules } from './rules.js';
+import { limitOf } from './selection.js';
 import type { DataOptions, ReadingChoices } from './settings.js';
-
-const DEFAULT_VALID_SHARE = 0.1;
+import { restoreSelection, storeSelection } from './spec.js';
 
 const ownData = () => import('./own-data.js');
 
-/** The data exactly as a run with these options sees it: split, limited and with its normalization. A model's channels beat `color`. */
-export async function loadDataset(given: DataOptions, modelChannels?: number, readings?: Readings): Promise<Dataset> {
-  const { data, validData, validSplit, limitTrain, limitValid, normalize, color } = given;
-  const channels = modelChannels ?? (color === undefined ? undefined : color ? RGB : 1);
-  const options = { ...given, channels, isForModel: modelChannels !== undefined };
+export interface Loading {
+  /** Those of the model's input, which beat `color`. */
+  channels?: number;
+  readings?: Readings;
+  /** A stored run's. It takes the place of inference, unless the data is not that run's. */
+  spec?: DatasetSpec;
+  rules?: DataRules;
+}
+
+/** The data exactly as a run with these options sees it: split, limited and with its normalization. */
+export async function loadDataset(options: DataOptions, loading: Loading = {}): Promise<Dataset> {
+  const { data, validData, validSplit, normalize } = options;
+  const { spec, readings, rules = DATA_RULES } = loading;
   if (validData !== undefined && validSplit !== undefined) {
     refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
-  const { origin: _origin, ...dataset } = await withValidation(await read(options, readings), options, readings);
-  const { train, valid, test } = dataset.splits;
-  const limited = sliceSamples(train, 0, limitTrain);
-  const shades = trainingShades({ ...dataset, pixels: limited.pixels }, limited.labels);
-  const ownNotes = (): string[] => [
-    ...missingClassNotes(limited, dataset.classes),
-    ...shadeNotes({ ...dataset, shades }),
-  ];
-  return {
-    ...dataset,
-    shades,
-    normalization: normalize
-      ? givenNormalization(normalize, dataset.channels)
-      : (dataset.normalization ?? normalizationOf(train.pixels, dataset.channels)),
-    splits: { train: limited, valid: sliceSamples(valid, 0, limitValid), test },
-    notes: [...dataset.notes, ...(data === undefined && validData === undefined ? [] : ownNotes())],
+  // The same samples may have been saved again in another form, which the stored answers do not fit.
+  const replayed = spec && (await readSources(options, loading, spec.answers).catch(() => undefined));
+  const source = replayed && replayed.hash === spec?.hash ? replayed : await readSources(options, loading, {});
+  const { name, hash, height, width, channels, classes, answers, samples } = source;
+  const notes = [...source.notes];
+  const isStored = spec?.hash === hash;
+  const selection = isStored
+    ? restoreSelection(spec.selection, source)
+    : rules.select(source, options, (text) => notes.push(text));
+
+  const normalization = normalize
+    ? givenNormalization(normalize, channels)
+    : (source.normalization ?? normalizationOf(samples.train.pixels, source, selection.splits.train?.rows));
+  const taken = takeSplits(source, selection, options, readings === undefined && !isLoaded(data));
+  const { train } = taken.splits;
+  const shades = trainingShades({ ...source, pixels: train.pixels }, train.labels);
+  const dataset: Dataset = {
+    ...{ name, hash, height, width, channels, classes, normalization, shades, notes, ...taken },
+    validatesOnTest: selection.validatesOnTest,
+    spec: { hash, channels, classes, answers, selection: isStored ? spec.selection : storeSelection(selection) },
   };
+  if (data !== undefined || validData !== undefined) {
+    notes.push(...missingClassNotes(train, classes), ...shadeNotes(dataset, shades));
+  }
+  return isStored ? inClassOrder(dataset, spec.classes) : dataset;
 }
 
 /** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
@@ -63,70 +85,64 @@ export async function loadForModel(
   return (await ownData()).readForModel(asArrays(source), model, choices);
 }
 
-async function read(options: DataOptions & Choices, readings?: Readings): Promise<StoredDataset> {
-  const { data, validData, validSplit, limitTrain, limitValid, channels, isForModel } = options;
-  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
-  const limits =
-    data === undefined && validData === undefined && validSplit === undefined ? { limitTrain, limitValid } : {};
-  const readIt = async (): Promise<StoredDataset> => {
-    if (data === undefined || isLoaded(data)) return inChannels(data ?? (await loadMnist(limits)), options);
-    return (await ownData()).readOwnData(data, options);
+async function readSources(options: DataOptions, loading: Loading, answers: Answers): Promise<SourceData> {
+  const { data, validData, limitTrain, limitValid, color, labelColumn, imageSize, subset } = options;
+  const { spec, readings, rules = DATA_RULES } = loading;
+  const channels = loading.channels ?? spec?.channels ?? (color === undefined ? undefined : color ? RGB : 1);
+  const choices = {
+    labelColumn,
+    imageSize,
+    subset,
+    channels,
+    isForModel: loading.channels !== undefined,
+    answers,
+    rules,
   };
-  return (
-    readings?.once(
-      [data, limits, channels, isForModel, options.labelColumn, options.imageSize, options.subset],
-      readIt,
-    ) ?? readIt()
+  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
+  const isPlain = [data, validData, options.validSplit, spec?.selection.splits.test].every((it) => it === undefined);
+  const limits = isPlain && !options.choosesByValidation ? { limitTrain, limitValid } : {};
+  const once = <Value>(key: unknown[], read: () => Promise<Value>) => readings?.once([choices, ...key], read) ?? read();
+
+  const own = await once([data, limits], async () =>
+    data === undefined || isLoaded(data)
+      ? asSource(data ?? (await loadMnist(limits)), choices)
+      : (await ownData()).readOwnData(data, choices),
   );
+  if (validData === undefined) return own;
+  return once([data, validData], async () => (await ownData()).withValidData(own, asArrays(validData), choices));
 }
 
-function inChannels(dataset: Dataset, choices: Choices): StoredDataset {
+function asSource({ splits, published = [], ...dataset }: LoadedDataset, choices: Choices): SourceData {
+  const source = { ...dataset, published, answers: {}, areCopiesSettled: true };
   const { channels = dataset.channels } = choices;
-  if (channels === dataset.channels) return dataset;
-  const [train, valid, test] = [dataset.splits.train, dataset.splits.valid, dataset.splits.test].map(
-    ({ pixels, labels }) => {
-      const converted = new Uint8Array(new SharedArrayBuffer((pixels.length / dataset.channels) * channels));
-      convertPixels(pixels, converted);
-      return { pixels: converted, labels };
-    },
-  );
+  if (channels === dataset.channels) return { ...source, samples: { ...splits, validData: NO_SAMPLES } };
+  const [train, valid, test] = [splits.train, splits.valid, splits.test].map(({ pixels, labels }) => {
+    const converted = new Uint8Array(new SharedArrayBuffer((pixels.length / dataset.channels) * channels));
+    convertPixels(pixels, converted);
+    return { pixels: converted, labels };
+  });
   const { mean, std } = dataset.normalization;
   const notes = [...dataset.notes, conversionNote(choices)];
-  return { ...dataset, channels, normalization: { mean, std }, splits: { train, valid, test }, notes };
+  const samples = { train, valid, test, validData: NO_SAMPLES };
+  return { ...source, channels, normalization: { mean, std }, samples, notes };
 }
 
-/** Settles what to validate on. A test split that is not needed for that is scored once, at the end. */
-async function withValidation(
-  dataset: StoredDataset,
-  options: DataOptions & Choices,
-  readings?: Readings,
-): Promise<StoredDataset> {
-  const { validData, validSplit, limitValid, seed } = options;
-  const { train, valid, test } = dataset.splits;
-  const held = [valid, test].filter(({ labels }) => labels.length > 0);
-  const last = held.at(-1) ?? NO_SAMPLES;
-  const isShared = readings !== undefined || isLoaded(options.data);
-  const holding = (share: number): StoredDataset => {
-    const { rows, ...parts } = holdOut(isShared ? copySamples(train) : train, share, seed);
-    return { ...dataset, rows, splits: { ...parts, test: last }, validatesOnTest: undefined };
-  };
-
-  if (validData !== undefined) {
-    const readIt = async () => (await ownData()).readValidData(asArrays(validData), dataset, options);
-    const choices = ['valid', validData, dataset.hash, dataset.channels, options.labelColumn, options.subset];
-    const { samples, hash, notes } = await (readings?.once(choices, readIt) ?? readIt());
-    return { ...dataset, hash, notes, splits: { train, valid: samples, test: last }, validatesOnTest: undefined };
+/** With `mayOverwrite`, the training samples move within their own memory, which may be a gigabyte. */
+function takeSplits(source: SourceData, selection: Selection, options: DataOptions, mayOverwrite: boolean) {
+  const splits = { train: NO_SAMPLES, valid: NO_SAMPLES, test: NO_SAMPLES };
+  const taken = { splits, rows: {} as Partial<Record<Split, Int32Array>>, published: [] as Split[] };
+  for (const split of ['test', 'valid', 'train'] as const) {
+    const choice = selection.splits[split];
+    if (!choice) continue;
+    const rows = (limitOf(split, options) !== undefined && choice.limited) || choice.rows;
+    const samples = source.samples[choice.source];
+    splits[split] = rows ? takeRows(samples, rows, sizeOf(source), mayOverwrite && split === 'train') : samples;
+    taken.rows[split] = rows;
+    if (source.published.includes(choice.source)) taken.published.push(split);
   }
-  if (validSplit !== undefined) return holding(validSplit);
-  if (held.length > 0 || limitValid === 0) {
-    const splits = { train, valid: held[0] ?? NO_SAMPLES, test: held[1] ?? NO_SAMPLES };
-    return { validatesOnTest: held[0] === test || options.data === undefined, ...dataset, splits };
-  }
-  const note = `There is no test split, so a tenth is held out for validation, chosen by seed ${seed}`;
-  return { ...holding(DEFAULT_VALID_SHARE), notes: [...dataset.notes, note] };
+  return taken;
 }
 
-/** The first samples of a file that is sorted by label teach little. */
 function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
   const present = new Set(labels).size;
   return present < classes.length
@@ -135,7 +151,7 @@ function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
 }
 
 /** Held-out samples are scored as they are, since a set may differ on purpose. */
-function shadeNotes({ splits, shades, ...shape }: StoredDataset & { shades: Shades }): string[] {
+function shadeNotes({ splits, ...shape }: Dataset, shades: Shades): string[] {
   return Object.entries({ validation: splits.valid, test: splits.test }).flatMap(([split, { pixels }]) => {
     const mismatch = shadeMismatch({ ...shape, pixels }, shades);
     return mismatch ? [`In the ${split} data, ${mismatch}. Expect low scores, or save both alike`] : [];

@@ -38,6 +38,8 @@ export async function loadMnist({ limitTrain = 60_000, limitValid = 10_000 }: Li
     classes,
     normalization,
     splits: { train, valid, test: NO_SAMPLES },
+    validatesOnTest: true,
+    published: ['train', 'valid'],
     notes: [],
   };
 }

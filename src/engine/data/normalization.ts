@@ -1,13 +1,18 @@
 import { refuseOption } from '../core/errors.js';
+import { type Shape, sizeOf } from '../core/shape.js';
 import type { Normalization } from '../core/values.js';
 
 type Moments = Omit<Normalization, 'byChannel'>;
 
-/** Of pixels on the scale 0 to 1. Counting first makes it independent of their order. */
-export function normalizationOf(pixels: Uint8Array, channels: number): Normalization {
+/** Of the images `rows`, or of all, on the scale 0 to 1. Counting first makes it independent of their order. */
+export function normalizationOf(pixels: Uint8Array, shape: Shape, rows?: Int32Array): Normalization {
+  const { channels } = shape;
+  const size = rows ? sizeOf(shape) : pixels.length;
   const counts = Array.from({ length: channels }, (_, channel) => {
     const ofValue = new Uint32Array(256);
-    for (let i = channel; i < pixels.length; i += channels) ofValue[pixels[i]]++;
+    for (const row of rows ?? [0]) {
+      for (let i = row * size + channel; i < (row + 1) * size; i += channels) ofValue[pixels[i]]++;
+    }
     return ofValue;
   });
   const overall = momentsOf(counts.reduce((all, more) => all.map((count, value) => count + more[value])));

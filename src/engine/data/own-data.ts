@@ -1,39 +1,55 @@
 // The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
 import { basename, resolve } from 'node:path';
-import type { Normalization } from '../core/values.js';
-import { widened } from './colour.js';
-import { type DataSource, type Dataset, type ImageForm, NO_SAMPLES } from './dataset.js';
+import { ifExactlyGrey, lacksColour, widened } from './colour.js';
+import {
+  type Answers,
+  type DataSource,
+  type Dataset,
+  type ImageForm,
+  NO_SAMPLES,
+  type Source,
+  type SourceData,
+} from './dataset.js';
 import { findSplits } from './find-splits.js';
-import type { ReadRequest } from './formats/format.js';
+import type { ReadRequest, SplitContents } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
 import type { LabelledSamples, Target } from './labelled-samples.js';
-import { checkSize, conform, readHeldSamples, requireLabels, unlabelledNote } from './labelled-samples.js';
+import {
+  checkSize,
+  conform,
+  readHeldSamples,
+  requireLabels,
+  unlabelledNote,
+  withoutUnlabelled,
+} from './labelled-samples.js';
 import { type KnownSet, readManifest } from './manifest.js';
 import { adapt } from './pictures/adapt.js';
 import type { Look } from './pictures/look.js';
 import { quote, refuse } from './refuse.js';
+import { DATA_RULES, type DataRules } from './rules.js';
 import type { ReadingChoices } from './settings.js';
+import { inferInto } from './spec.js';
 
-export type Choices = ReadingChoices & Pick<ReadRequest, 'channels' | 'isForModel'>;
-
-/** With its splits as the files have them, and a normalization only if one is published. */
-export interface StoredDataset extends Omit<Dataset, 'normalization'> {
-  normalization?: Normalization;
-  /** What the hash is made of. The built-in MNIST leaves it out. */
-  origin?: { checksums: string[]; labelNames: string[] };
+export interface Choices extends ReadingChoices, Pick<ReadRequest, 'channels' | 'isForModel'> {
+  /** From an earlier reading of the same files. */
+  answers?: Answers;
+  rules?: DataRules;
 }
 
-export async function readOwnData(source: DataSource, choices: Choices): Promise<StoredDataset> {
+export async function readOwnData(source: DataSource, choices: Choices): Promise<SourceData> {
   const notes: string[] = [];
-  const [height, width] = choices.imageSize ?? [];
-  const request = requestOf(choices, notes, choices.imageSize && { height, width });
-  const found = await findSplits(source, choices.subset, request.note);
+  const answers = { ...choices.answers };
+  const [height, width] = choices.imageSize ?? (answers['image size'] as number[] | undefined) ?? [];
+  const request = requestOf(choices, notes, height ? { height, width } : undefined, answers);
+  const found = await findSplits(source, choices.subset, request);
   // A lone split is the data, whatever it is called.
   const [only, ...more] = Object.values(found);
   const readers = more.length === 0 ? { train: only } : found;
   if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give `data` one of its files.');
 
-  const train = requireLabels(await readers.train(request));
+  const read = await readers.train(request);
+  const isFaint = typeof source === 'string' && request.channels === undefined && lacksColour(read);
+  const train = labelled(isFaint ? await inGrey(read, readers.train, request) : read, choices, request);
   if (request.size) checkSize(train, request.size, '`imageSize`');
   const { indices, names } = train.labels;
   if (indices.every((index) => index === indices[0])) {
@@ -45,28 +61,50 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   const { pixels, ...size } = widened(train.where, train.images, request);
   const likeTrain = { ...request, size, channels: size.channels };
   const target = { ...size, description: 'the training data', namings: [classes, names] };
+  answers['image size'] = [size.height, size.width];
 
-  const splits = { train: { pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES };
+  const samples = { train: { pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES, validData: NO_SAMPLES };
+  const published: Source[] = known ? ['train'] : [];
   for (const split of ['valid', 'test'] as const) {
     const contents = await readers[split]?.(likeTrain);
     if (contents?.labels) {
-      const samples = requireLabels(contents);
-      splits[split] = conform(samples, target, likeTrain);
-      checksums.push(...checksumsOf(samples));
+      const held = labelled(contents, choices, request);
+      samples[split] = conform(held, target, likeTrain);
+      checksums.push(...checksumsOf(held));
+      if (recognise(checksums.slice(-2), names)) published.push(split);
     } else if (contents) notes.push(unlabelledNote(contents));
   }
   const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksums, names)];
   const origin = { checksums, labelNames: names };
-  return { name, hash, ...size, classes, normalization: known?.normalization, splits, notes, origin };
+  return {
+    name,
+    hash,
+    ...size,
+    classes,
+    normalization: known?.normalization,
+    samples,
+    published,
+    answers,
+    notes,
+    origin,
+  };
 }
 
-/** The samples of `source` to validate `dataset` on, and the hash and notes of both together. */
-export async function readValidData(source: DataSource, dataset: StoredDataset, choices: Choices) {
-  const { height, width, channels, classes, origin = { checksums: [dataset.hash], labelNames: classes } } = dataset;
-  const notes = [...dataset.notes];
+/** With the samples of `source` to validate on, and the hash and notes of both together. */
+export async function withValidData(data: SourceData, source: DataSource, choices: Choices): Promise<SourceData> {
+  const { height, width, channels, classes, origin = { checksums: [data.hash], labelNames: classes } } = data;
+  const notes = [...data.notes];
+  const answers = { ...(choices.answers?.validData as Answers | undefined) };
   const target = { height, width, description: 'the training data', namings: [classes, origin.labelNames] };
-  const { held, samples } = await readAgainst(source, target, { ...choices, channels }, notes);
-  return { samples, notes, hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames) };
+  const { held, samples, known } = await readAgainst(source, target, { ...choices, channels }, notes, answers);
+  return {
+    ...data,
+    hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames),
+    samples: { ...data.samples, validData: samples },
+    published: known ? [...data.published, 'validData'] : data.published,
+    answers: { ...data.answers, validData: answers },
+    notes,
+  };
 }
 
 export async function readForModel(
@@ -96,23 +134,44 @@ export async function readForModel(
     normalization,
     splits,
     notes,
+    rows: { valid: held.rows },
     files: held.pictures?.map(({ where }) => where),
   };
 }
 
-async function readAgainst(source: DataSource, target: Target, choices: Choices, notes: string[]) {
-  const request = requestOf(choices, notes, { height: target.height, width: target.width });
-  const held = await readHeldSamples(await findSplits(source, choices.subset, request.note), request);
+async function readAgainst(
+  source: DataSource,
+  target: Target,
+  choices: Choices,
+  notes: string[],
+  answers: Answers = {},
+) {
+  const request = requestOf(choices, notes, { height: target.height, width: target.width }, answers);
+  const contents = await readHeldSamples(await findSplits(source, choices.subset, request), request);
+  const held = labelled(contents, choices, request);
   const { known } = identify(held, notes);
   return { held, known, samples: conform(held, target, request) };
 }
 
-function requestOf(
-  { labelColumn, channels, isForModel }: Choices,
-  notes: string[],
-  size: ReadRequest['size'],
-): ReadRequest {
-  return { size, labelColumn, channels, isForModel, note: (text) => noteOnce(notes, text) };
+function requestOf(choices: Choices, notes: string[], size: ReadRequest['size'], answers: Answers): ReadRequest {
+  const { labelColumn, channels, isForModel, rules: { doubt } = DATA_RULES } = choices;
+  const note = (text: string): void => noteOnce(notes, text);
+  return { size, labelColumn, channels, isForModel, note, doubt, infer: inferInto(answers) };
+}
+
+function labelled(contents: SplitContents, { rules }: Choices, { note }: ReadRequest): LabelledSamples {
+  const samples = requireLabels(contents);
+  return rules?.labelled?.(samples) ?? withoutUnlabelled(samples, note);
+}
+
+/** A faint tint is read again, since a reader turns colour grey more precisely than its bytes can be. */
+async function inGrey(
+  contents: SplitContents,
+  read: (request: ReadRequest) => Promise<SplitContents>,
+  request: ReadRequest,
+): Promise<SplitContents> {
+  const images = ifExactlyGrey(contents.where, contents.images);
+  return images ? { ...contents, images } : read({ ...request, channels: 1 });
 }
 
 function noteOnce(notes: string[], text: string): void {

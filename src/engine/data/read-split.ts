@@ -1,10 +1,17 @@
 // Reads the files of one split, and gives its images their labels.
 import { createHash } from 'node:crypto';
 import { adjustForEmnist } from './emnist.js';
-import type { Contents, Ids, Part, ReadRequest, SplitContents } from './formats/format.js';
-import { type Input, shortName } from './inputs/input.js';
+import {
+  type Contents,
+  type Ids,
+  type Part,
+  type ReadRequest,
+  requestFor,
+  type SplitContents,
+} from './formats/format.js';
+import type { Input } from './inputs/input.js';
 import { countOf, joinInOrder } from './join-contents.js';
-import type { Labels } from './labels.js';
+import { compareNames, type Labels } from './labels.js';
 import { roleInName, shardsOf } from './part-names.js';
 import { refuse } from './refuse.js';
 
@@ -16,9 +23,9 @@ export interface FoundPart extends Part {
 export async function readSplit(parts: FoundPart[], request: ReadRequest): Promise<SplitContents> {
   const imageParts = parts.filter(({ holds }) => holds === 'images');
   const labelParts = request.isToPredict ? [] : parts.filter(({ holds }) => holds === 'labels');
-  const noteOn = (part: FoundPart) => (text: string) => request.note(`${shortName(part.input)}: ${text}`);
+  const noteOn = (part: FoundPart) => requestFor(part.input, request).note;
   const read = (part: FoundPart, more: Partial<ReadRequest>): Promise<Contents> =>
-    part.read({ ...request, ...more, note: noteOn(part) });
+    part.read({ ...requestFor(part.input, request), ...more });
 
   const shards = shardsOf(imageParts[0].input);
   const areShards =
@@ -42,7 +49,7 @@ export async function readSplit(parts: FoundPart[], request: ReadRequest): Promi
       const other = `${part.input.where} has ${labels.indices.length} labels`;
       refuse(contents.where, `It has ${count} images, but ${other}. Use files that belong together.`);
     }
-    if (ids && contents.ids) matchByIds(labels, ids, contents.ids, noteOn(part));
+    if (ids && contents.ids) matchByIds(labels, ids, contents.ids, part.input, request);
     contents.labels = labels;
   }
   const [{ format, input }] = chosen;
@@ -52,14 +59,24 @@ export async function readSplit(parts: FoundPart[], request: ReadRequest): Promi
 }
 
 /** Puts the labels in the images' order, in place. */
-function matchByIds({ indices }: Labels, own: Ids, wanted: Ids, note: (text: string) => void): void {
+function matchByIds({ indices }: Labels, own: Ids, wanted: Ids, input: Input, request: ReadRequest): void {
+  const { note, doubt } = requestFor(input, request);
   if (own.values.every((id, row) => id === wanted.values[row])) return;
   const labelOf = new Map(own.values.map((id, row) => [id, indices[row]]));
   const isMatch = labelOf.size === indices.length && wanted.values.every((id) => labelOf.has(id));
   if (isMatch) indices.set(wanted.values.map((id) => labelOf.get(id) as number));
+  else if (String(sortedRows(own)) !== String(sortedRows(wanted))) {
+    const problem =
+      "Its ids are not the images' ids, and are in another order, so its rows cannot be paired with theirs";
+    doubt(input.where, `${problem}. Give both files the same ids, or remove the ids from one.`);
+  }
   note(
     isMatch ? 'the labels are matched to the images by id' : "its ids are not the images', so rows are paired in order",
   );
+}
+
+function sortedRows({ values }: Ids): number[] {
+  return [...values.keys()].sort((a, b) => compareNames(values[a], values[b]));
 }
 
 /** Copies of one file, such as a download and what it unpacked to, count as one. */

@@ -31,7 +31,7 @@ export const DATA_SETTINGS = {
   }),
   color: setting.toggle({
     help: 'Keep red, green and blue, rather than turn colour grey',
-    otherwise: 'only for a model whose input has three channels',
+    otherwise: 'where the data has colour, or as the model takes it',
   }),
   ...READING_SETTINGS,
 };
@@ -44,6 +44,12 @@ export interface DataOptions extends Given<typeof DATA_SETTINGS> {
   limitTrain?: number;
   limitValid?: number;
   normalize?: readonly number[];
+  /** With it, `limitValid` also holds for the test split. */
+  quick?: boolean;
+  /** Whether validation scores decide anything, so that the test split must not stand in for validation. */
+  choosesByValidation?: boolean;
+  /** Rows of the training split that the starting model has learnt already. A holdout avoids them. */
+  learntRows?: Int32Array;
 }
 
 function source(help: string, otherwise: string) {

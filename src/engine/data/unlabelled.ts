@@ -5,7 +5,9 @@ import type { Ids, PictureFile } from './formats/format.js';
 import { FORMATS } from './formats/index.js';
 import { isFolder, listInputs } from './inputs/list-inputs.js';
 import { checkSize } from './labelled-samples.js';
+import { refuse } from './refuse.js';
 import type { ReadingChoices } from './settings.js';
+import { inferInto } from './spec.js';
 
 export interface Rows {
   pixels: Uint8Array;
@@ -31,8 +33,11 @@ export async function readUnlabelledRows(
 
   const notes: string[] = [];
   const note = (text: string): void => void notes.push(text);
-  const request = { size: shape, channels: shape.channels, isForModel: true, isToPredict: true, labelColumn, note };
-  const { test, valid, train } = await findSplits(path, subset, note);
+  const request = {
+    ...{ size: shape, channels: shape.channels, isForModel: true, isToPredict: true, labelColumn },
+    ...{ note, doubt: refuse, infer: inferInto({}) },
+  };
+  const { test, valid, train } = await findSplits(path, subset, request);
   const contents = await (test ?? valid ?? train)?.(request);
   if (!contents) return undefined;
   checkSize(contents, shape, 'the model');

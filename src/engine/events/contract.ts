@@ -207,6 +207,8 @@ export type Hooks = { [Name in keyof HookEvents]?: Hook<HookEvents[Name]> };
 export interface Plugin extends Hooks {
   name: string;
   pauseEvery?: Cadence;
+  /** Set it if validation scores steer the run. The data's test split then never stands in for validation. */
+  choosesByValidation?: boolean;
   /** All that is called in a distributed run's other processes, once in each. Its signal aborts as the run ends. */
   onOtherProcess?(
     event: { process: number; devices: Device[] },

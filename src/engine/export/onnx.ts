@@ -18,7 +18,7 @@ const TO_CHANNELS_FIRST = { perm: [0, 3, 1, 2] };
 
 /** A model that takes `pixels` [batch, channels, height, width] from 0 to 1, and gives `logits` [batch, classes]. */
 export function writeOnnx(path: string, model: SavedModel): void {
-  const { name, topology, classes, normalization } = model;
+  const { name, topology, classes, normalization, temperature = 1 } = model;
   const { height, width, channels } = imageShape(model);
   const plan = readPlan(topology, { height, width, channels });
   if ('unsupported' in plan) {
@@ -37,7 +37,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
   translation.finish(IMAGE, plan.input);
   for (const layer of plan.layers) translation.add(layer);
   const logits = translation.read(plan.layers.at(-1)?.id ?? IMAGE, vector(classes.length), 'vector');
-  graph.node('Identity', [logits], {}, OUTPUT);
+  graph.node('Div', [logits, graph.constant(Float32Array.of(temperature), [1])], {}, OUTPUT);
 
   const encoded = graph.encode({
     name,

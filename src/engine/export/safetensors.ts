@@ -5,8 +5,8 @@ import type { SavedModel } from '../model/saved-model.js';
 
 /** The weights as they are, in tfjs's layouts. The metadata, each value JSON, has all else that is needed to use them. */
 export function writeSafetensors(path: string, model: SavedModel): void {
-  const { name, classes, normalization, topology, tensors } = model;
-  const about = Object.entries({ name, classes, ...imageShape(model), normalization, topology });
+  const { name, classes, normalization, topology, tensors, temperature = 1 } = model;
+  const about = Object.entries({ name, classes, ...imageShape(model), normalization, temperature, topology });
   const metadata = Object.fromEntries(about.map(([key, value]) => [key, JSON.stringify(value)]));
   writeAtomically(path, encodeSafetensors({ metadata, tensors }));
 }

@@ -3,33 +3,36 @@ import type { Normalization } from '../core/values.js';
 import { withoutFinalSoftmax } from '../model/graph.js';
 import type { Topology } from '../model/model.js';
 import type { SavedModel } from '../model/saved-model.js';
-import { everyLayer, fittingInput, type GraphLayer, layersOf } from '../model/topology.js';
+import { everyLayer, fittingInput, type GraphLayer, layersOf, type Reference } from '../model/topology.js';
 import { writeModel } from '../runs/model-files.js';
 
-/** A tfjs layers model that takes pixels from 0 to 1 and gives logits. */
+/** A tfjs layers model that takes pixels from 0 to 1 and gives logits, which are divided by its temperature. */
 export function writeTfjs(dir: string, model: SavedModel): void {
   const { layerModule: _path, ...portable } = model;
   const normalization = { mean: 0, std: 1 };
-  writeModel(dir, { ...portable, topology: withRescaling(model), normalization }, { classes: model.classes });
+  const topology = withRescaling(model);
+  if (model.temperature !== undefined) appendScaling(topology, 1 / model.temperature);
+  writeModel(dir, { ...portable, topology, normalization }, { classes: model.classes });
 }
 
 function withRescaling(model: SavedModel): Topology {
   const topology = withoutFinalSoftmax(model.topology);
   const layers = layersOf(topology);
-  const taken = everyLayer(topology).map(({ config }) => config.name);
-  const unused = (name: string): string => (taken.includes(name) ? unused(`${name}_`) : name);
   const sides = fittingInput(topology, imageShape(model)) ?? [];
   const input = { batch_input_shape: [null, ...sides], dtype: 'float32' };
   const rescaling = rescalingOf(model.normalization, sides[sides.length - 1]);
 
   if (topology.class_name === 'Sequential') {
     if (layers[0].class_name === 'InputLayer') layers.shift();
-    layers.unshift({ class_name: 'Rescaling', config: { name: unused('normalization'), ...input, ...rescaling } });
+    layers.unshift({
+      class_name: 'Rescaling',
+      config: { name: unusedName('normalization', topology), ...input, ...rescaling },
+    });
     return topology;
   }
   // The rescaling takes over the input's name, so every layer that read the input now reads it.
   const [[name]] = topology.config.input_layers as [string][];
-  const pixels = unused('pixels');
+  const pixels = unusedName('pixels', topology);
   const replacements: GraphLayer[] = [
     { name: pixels, class_name: 'InputLayer', config: { name: pixels, ...input }, inbound_nodes: [] },
     { name, class_name: 'Rescaling', config: { name, ...rescaling }, inbound_nodes: [[[pixels, 0, 0, {}]]] },
@@ -37,6 +40,20 @@ function withRescaling(model: SavedModel): Topology {
   topology.config.layers = layers.flatMap((layer) => (layer.config.name === name ? replacements : [layer]));
   topology.config.input_layers = [[pixels, 0, 0]];
   return topology;
+}
+
+function appendScaling(topology: Topology, scale: number): void {
+  const name = unusedName('temperature', topology);
+  const layer: GraphLayer = { class_name: 'Rescaling', config: { name, scale, offset: 0 } };
+  layersOf(topology).push(layer);
+  if (topology.class_name === 'Sequential') return;
+  const [[source, use, output]] = topology.config.output_layers as Reference[];
+  Object.assign(layer, { name, inbound_nodes: [[[source, use, output, {}]]] });
+  topology.config.output_layers = [[name, 0, 0]];
+}
+
+function unusedName(name: string, topology: Topology): string {
+  return everyLayer(topology).some(({ config }) => config.name === name) ? unusedName(`${name}_`, topology) : name;
 }
 
 /** Lists are broadcast along the input's last side, which is its channels, or all of a flat image. */

@@ -6,9 +6,11 @@ import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
+import { calibrated, calibrationError } from '../recipe/calibration.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { PLACE_SETTINGS, resolveOptions } from '../recipe/options.js';
-import { checkSameData, type StoredRun, storedOptions } from '../runs/run-record.js';
+import { type StoredRun, storedOptions } from '../runs/run-record.js';
+import { storedDataset } from '../runs/stored-data.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
 import { PREDICT_SETTINGS } from './predict.js';
@@ -36,7 +38,13 @@ export interface Evaluation extends Scores {
   data: string;
   /** Null for the `data` that was given. */
   split: Split | null;
+  /** Set if the `valid` split is the data's test split. */
+  validatesOnTest?: boolean;
   samples: number;
+  /** The mean accuracy of the classes that have samples. A real evaluation always has it, and the next. */
+  balancedAccuracy?: number;
+  /** The mean gap between confidence and accuracy, over 15 equal bins of confidence. */
+  calibrationError?: number;
   classes: string[];
   /** In the order of `classes`. The accuracy is null for a class without samples. */
   byClass: ({ class: string; samples: number; correct: number; accuracy: number | null } & Rates)[];
@@ -79,7 +87,8 @@ export async function evaluateWithImages(
 
   const { classes } = model;
   const logits = await logitsOf(model, pixels, options.backend);
-  const { samples, lossSum, correct, predictions } = scoreLogits(logits, classes.length, labels);
+  const { samples, lossSum, correct } = scoreLogits(logits, classes.length, labels);
+  const predictions = calibrated(logits, classes.length, model.temperature);
   const confusion = classes.map(() => classes.map(() => 0));
   for (let i = 0; i < samples; i++) confusion[labels[i]][predictions.classes[i]]++;
   const byClass = confusion.map((row, label) => {
@@ -93,7 +102,13 @@ export async function evaluateWithImages(
     return { class: classes[label], samples: total, correct: hits, accuracy: total ? hits / total : null, ...rates };
   });
   const notes = run && split ? [] : dataset.notes;
-  const scores = { loss: lossSum / samples, accuracy: correct / samples };
+  const recalls = byClass.flatMap(({ accuracy }) => accuracy ?? []);
+  const scores = {
+    loss: lossSum / samples,
+    accuracy: correct / samples,
+    balancedAccuracy: recalls.reduce((sum, recall) => sum + recall) / recalls.length,
+    calibrationError: calibrationError(predictions, labels),
+  };
   const scoreOf = (label: number, i: number): SampleScore => {
     const best = predictions.classes[i];
     const own = logits.subarray(i * classes.length, (i + 1) * classes.length);
@@ -106,7 +121,12 @@ export async function evaluateWithImages(
     };
   };
   const bySample = options.bySample && { bySample: Array.from(labels, scoreOf) };
-  const evaluation = { data: dataset.name, split, samples, ...scores, classes, byClass, confusion, notes, ...bySample };
+  const scored = {
+    data: dataset.name,
+    split,
+    ...(split === 'valid' && dataset.validatesOnTest && { validatesOnTest: true }),
+  };
+  const evaluation = { ...scored, samples, ...scores, classes, byClass, confusion, notes, ...bySample };
   return { evaluation, images: { ...imageShape(model), pixels } };
 }
 
@@ -132,12 +152,11 @@ async function samplesToScore(
   // A run that did without validation may have trained on the samples that would otherwise be held out.
   const mayLift = options.limitValid !== 0 || options.data === undefined;
   if (mayLift && (fullDataset || options.limitValid === 0)) options.limitValid = undefined;
-  const dataset = await loadDataset(options, shape.channels);
-  if (run) checkSameData(run, dataset);
-  else if (
-    String([model.height, model.width, model.classes]) !== String([dataset.height, dataset.width, dataset.classes])
-  ) {
+  const dataset = await (run ? storedDataset(run, options) : loadDataset(options, { channels: shape.channels }));
+  const taskOf = ({ height, width, classes }: SavedModel | Dataset): string => String([height, width, classes]);
+  if (!run && taskOf(model) !== taskOf(dataset)) {
     refuseOption('The model is not one for MNIST. Pass the data to score it on as `data`.');
   }
+  if (split === 'test' && dataset.validatesOnTest) return { dataset, split: 'valid' };
   return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };
 }

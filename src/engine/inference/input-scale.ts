@@ -1,14 +1,13 @@
-// Trained weights expect their pixels on one scale, and a model's file seldom says which.
+// Trained weights expect their pixels on one scale and their classes in one order, and a model's file seldom says which.
 import type { Normalization } from '../core/values.js';
-import { type Dataset, sliceSamples } from '../data/dataset.js';
+import { type Dataset, inClassOrder } from '../data/dataset.js';
 import { channelMoments, givenNormalization } from '../data/normalization.js';
 import type { Model } from '../model/model.js';
-import { namedTensors } from '../model/trained-model.js';
-import { scoreLogits } from '../recipe/loss.js';
 import type { ResolvedOptions } from '../recipe/options.js';
-import { logitsOf } from './logits.js';
+import { ScaleTrials } from './scale-trials.js';
 
 interface Scale {
+  /** Of the pixels that the model, as it was written, takes. */
   normalization: Normalization;
   text: string;
 }
@@ -18,78 +17,82 @@ const BYTES: Scale = { normalization: { mean: 0, std: 1 / 255 }, text: 'from 0 t
 const SIGNED: Scale = { normalization: { mean: 0.5, std: 0.5 }, text: 'from -1 to 1' };
 /** A model that divides its input by more than this takes bytes. */
 const BYTE_DIVISOR = 8;
-const TRIED_SAMPLES = 200;
-/** A scale is proved only by a score that is this far on the way from guessing to perfect. */
+/** An accuracy proves something only if it is this far on the way from guessing to perfect. */
 const CONVINCING = 0.3;
+/** Accuracies that are no further apart do not tell two scales apart. */
+const TIE = 0.02;
+/** Of the first scale's loss in a trial, and of guessing's. Weights that classify nothing may be untrained, so another scale must beat this. */
+const CLEARLY_LOWER = 0.95;
 
-type Options = Pick<ResolvedOptions, 'normalize' | 'backend' | 'newHead'>;
+/** The dataset with the normalization and class order that a user's model needs, and with notes on how they were found. */
+export async function fittedTo(model: Model, given: Dataset, options: ResolvedOptions): Promise<Dataset> {
+  const { scaling, classes, isTrained, notes: modelNotes = [] } = model.expects ?? {};
+  const notes = [...modelNotes];
+  if (scaling) notes.push('The model scales its own input, which is now part of the normalization');
+  const applied = ({ normalization }: Scale) => (scaling ? followedBy(normalization, scaling) : normalization);
+  let { scales, reason } = possibleScales(model, given, options);
+  const textOrder = given.classes.toSorted();
+  const keepsHead = isTrained && !options.newHead;
+  let order = keepsHead && classes ? classes : given.classes;
+  const mayBeTextOrder = keepsHead && !classes && String(textOrder) !== String(order);
 
-/** The dataset with the normalization that a user's model needs, and with notes on how that was found. */
-export async function scaledFor(model: Model, dataset: Dataset, options: Options): Promise<Dataset> {
-  const { scaling, notes = [] } = model.expects ?? {};
-  const { normalization, note } = options.normalize
-    ? { ...dataset, note: [] }
-    : await expectedScale(model, dataset, options);
-  const ownNote = scaling ? ['The model scales its own input, which is now part of the normalization'] : [];
-  return {
-    ...dataset,
-    normalization: scaling ? followedBy(normalization, scaling) : normalization,
-    notes: [...dataset.notes, ...notes, ...ownNote.concat(note)],
-  };
+  let isConvincing = false;
+  const trials = new ScaleTrials(model, given, options);
+  if (keepsHead && (scales.length > 1 || mayBeTextOrder)) {
+    const scored: { scale: Scale; order: string[]; accuracy: number }[] = [];
+    for (const scale of scales) {
+      const accuracyIn = await trials.classify(applied(scale));
+      for (const it of mayBeTextOrder ? [order, textOrder] : [order])
+        scored.push({ scale, order: it, accuracy: accuracyIn(it) });
+    }
+    const [best] = scored.sort((a, b) => b.accuracy - a.accuracy);
+    isConvincing = best.accuracy > trials.guessing + CONVINCING * (1 - trials.guessing);
+    if (isConvincing) {
+      order = best.order;
+      const tied = scored.filter((it) => it.order === order && it.accuracy >= best.accuracy - TIE);
+      if (scales.length > 1)
+        reason = `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`;
+      scales = tied.map(({ scale }) => scale);
+    }
+  }
+  if (scales.length > 1) {
+    const losses: number[] = [];
+    for (const scale of scales) losses.push(await trials.lossAfterTraining(applied(scale), order));
+    const lowest = Math.min(...losses);
+    if (keepsHead && !isConvincing) losses[0] = CLEARLY_LOWER * Math.min(losses[0], Math.log(order.length));
+    const winner = losses.indexOf(Math.min(...losses));
+    scales = [scales[winner]];
+    reason =
+      losses[winner] === lowest
+        ? 'which did best in a short trial'
+        : 'as no other scale did clearly better in a short trial';
+  }
+
+  const dataset = inClassOrder(given, order);
+  if (reason) notes.push(`The model gets pixels ${scales[0].text}, ${reason}; \`normalize\` sets another scale`);
+  if (dataset !== given) {
+    const shown = `${order.slice(0, 5).join(', ')}${order.length > 5 ? ', ...' : ''}`;
+    notes.push(
+      `The classes are in the order of the model's outputs${classes ? '' : ', which is text order, as in Keras'}: ${shown}`,
+    );
+  }
+  return { ...dataset, normalization: applied(scales[0]), notes: [...dataset.notes, ...notes] };
 }
 
-async function expectedScale(
+/** A single scale has its `reason`, unless it goes without saying. */
+function possibleScales(
   model: Model,
   dataset: Dataset,
-  options: Options,
-): Promise<{ normalization: Normalization; note: string[] }> {
+  options: ResolvedOptions,
+): { scales: Scale[]; reason?: string } {
   const { normalization: saved, scaling, isTrained } = model.expects ?? {};
   const own: Scale = { normalization: dataset.normalization, text: "normalized by the data's mean and deviation" };
-  const given = ({ normalization, text }: Scale, reason: string) => ({
-    normalization,
-    note: [`The model gets pixels ${text}, ${reason}; \`normalize\` sets another scale`],
-  });
-  if (saved) return given({ normalization: saved, text: 'normalized' }, 'as when it was saved');
-  if (scaling?.every(({ std }) => std > BYTE_DIVISOR)) return given(BYTES, 'as its first layer suggests');
-  if (!isTrained) return scaling ? given(UNIT, 'as its first layer suggests') : { ...own, note: [] };
-
-  const scales = scaling ? [UNIT, BYTES] : [own, UNIT, BYTES, SIGNED];
-  if (options.newHead) return given(scales[0], 'as a guess, since its own classes cannot be tried');
-  const best = await bestScale(model, dataset, scales, options);
-  if (best)
-    return given(best.scale, `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`);
-  return given(scales[0], 'as a guess: its weights classify this data on none of the usual scales');
-}
-
-/** By the loss, which also tells scales apart that give the same classes. */
-async function bestScale(model: Model, dataset: Dataset, scales: Scale[], { backend }: Options) {
-  const { classes, splits } = dataset;
-  const count = Math.min(TRIED_SAMPLES, splits.train.labels.length);
-  const batch = Array.from({ length: count }, (_, index) =>
-    sliceSamples(splits.train, Math.floor((index * splits.train.labels.length) / count), 1),
-  );
-  const pixels = Buffer.concat(batch.map((sample) => sample.pixels));
-  const labels = Uint8Array.from(batch, (sample) => sample.labels[0]);
-  const guessing = Math.max(...classes.map((_, label) => labels.filter((it) => it === label).length)) / count;
-
-  const { name, topology, layerModule, input, expects } = model;
-  const trained = {
-    name,
-    topology,
-    layerModule,
-    ...input,
-    classes,
-    tensors: namedTensors(model.tensors, model.weights),
-  };
-  const tried: { scale: Scale; accuracy: number; lossSum: number }[] = [];
-  for (const scale of scales) {
-    const normalization = expects?.scaling ? followedBy(scale.normalization, expects.scaling) : scale.normalization;
-    const logits = await logitsOf({ ...trained, normalization }, pixels, 'layers' in model.plan ? 'wasm' : backend);
-    const { correct, lossSum } = scoreLogits(logits, classes.length, labels);
-    tried.push({ scale, accuracy: correct / count, lossSum });
-  }
-  const convincing = tried.filter(({ accuracy }) => accuracy > guessing + CONVINCING * (1 - guessing));
-  return convincing.sort((a, b) => a.lossSum - b.lossSum).at(0);
+  const suggested = (scale: Scale) => ({ scales: [scale], reason: 'as its first layer suggests' });
+  if (options.normalize) return { scales: [own] };
+  if (saved) return { scales: [{ normalization: saved, text: 'normalized' }], reason: 'as when it was saved' };
+  if (scaling?.every(({ std }) => std > BYTE_DIVISOR)) return suggested(BYTES);
+  if (!isTrained) return scaling ? suggested(UNIT) : { scales: [own] };
+  return { scales: scaling ? [UNIT, BYTES] : [own, UNIT, BYTES, SIGNED] };
 }
 
 function followedBy(first: Normalization, second: Normalization[]): Normalization {

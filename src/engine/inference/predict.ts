@@ -3,7 +3,7 @@ import { checkGiven, type Given, setting } from '../core/settings.js';
 import { imageShape, sizeOf } from '../core/shape.js';
 import { READING_SETTINGS } from '../data/settings.js';
 import type { SavedModel } from '../model/saved-model.js';
-import { scoreLogits } from '../recipe/loss.js';
+import { calibrated } from '../recipe/calibration.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
 import { logitsOf } from './logits.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from './open-model.js';
@@ -75,7 +75,7 @@ export async function answer(
   const images = prepared.flatMap((item) => (item.error === undefined ? [item.pixels] : []));
   const all = new Uint8Array(images.length * sizeOf(shape));
   for (const [index, pixels] of images.entries()) all.set(pixels, index * sizeOf(shape));
-  const { predictions } = scoreLogits(await logitsFor(all), classes.length);
+  const predictions = calibrated(await logitsFor(all), classes.length, model.temperature);
 
   let answered = 0;
   return prepared.map((item) => {

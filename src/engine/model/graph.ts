@@ -7,6 +7,8 @@ import { everyLayer, type GraphLayer, isContainer, layersOf, type Reference } fr
 export interface Use {
   layer: Topology;
   inputs: number[];
+  /** Whether it, or a model around it, is called with `training: false`. */
+  isInference: boolean;
 }
 
 /** A use as its container lists it. */
@@ -21,10 +23,11 @@ const keyOf = ([name, use]: Reference): string => `${use} ${name}`;
 /** The model's layers in the order in which tfjs runs them, with nested models opened. */
 export function unfold(topology: Topology): { uses: Use[]; output: number } {
   const uses: Use[] = [];
-  const apply = (layer: Topology, inputs: number[]): number[] => {
+  const apply = (layer: Topology, inputs: number[], isInference = false): number[] => {
     if (layer.class_name === 'InputLayer') return inputs;
-    if (!isContainer(layer)) return [uses.push({ layer, inputs })];
-    if (layer.class_name === 'Sequential') return layersOf(layer).reduce((last, next) => apply(next, last), inputs);
+    if (!isContainer(layer)) return [uses.push({ layer, inputs, isInference })];
+    if (layer.class_name === 'Sequential')
+      return layersOf(layer).reduce((last, next) => apply(next, last, isInference), inputs);
     const [starts, ends] = [layer.config.input_layers, layer.config.output_layers] as Reference[][];
     const results = new Map(starts.map((start, index) => [keyOf(start), [inputs[index]]]));
     const tensorOf = (reference: Reference): number => {
@@ -32,7 +35,10 @@ export function unfold(topology: Topology): { uses: Use[]; output: number } {
       // The states that a recurrent layer also gives count as its one tensor.
       return outputs[reference[2]] ?? outputs[0];
     };
-    for (const call of callsInOrder(layer)) results.set(call.gives, apply(call.layer, call.reads.map(tensorOf)));
+    for (const { layer: inner, gives, reads } of callsInOrder(layer)) {
+      const { training = !isInference } = Object(reads[0]?.[3]);
+      results.set(gives, apply(inner, reads.map(tensorOf), training === false));
+    }
     return ends.map(tensorOf);
   };
   return { uses, output: apply(topology, [IMAGE])[0] };
@@ -83,13 +89,18 @@ function whyStuck(waiting: Call[], lackOf: (call: Call) => string | undefined): 
   return new Error(`layer ${call.layer.config.name} is part of a cycle, so it needs its own output. Cut the cycle`);
 }
 
+/** The last layer that changes any value. */
+export function finalLayer(topology: Topology): Topology | undefined {
+  const { uses, output } = unfold(topology);
+  let use: Use | undefined = uses[output - 1];
+  while (use && ['Flatten', 'Reshape'].includes(use.layer.class_name)) use = uses[use.inputs[0] - 1];
+  return use?.layer;
+}
+
 /** A copy that gives logits. The loss applies the softmax itself. */
 export function withoutFinalSoftmax(topology: Topology): Topology {
   const copy = structuredClone(topology);
-  const { uses, output } = unfold(copy);
-  let use: Use | undefined = uses[output - 1];
-  while (use && ['Flatten', 'Reshape'].includes(use.layer.class_name)) use = uses[use.inputs[0] - 1];
-  const last = use?.layer;
+  const last = finalLayer(copy);
   if (last?.class_name === 'Softmax') {
     const { axis: _axis, ...config } = last.config;
     Object.assign(last, { class_name: 'Activation', config: { ...config, activation: 'linear' } });

@@ -8,6 +8,8 @@ export interface Topology {
   config: Record<string, unknown>;
   /** Our addition to a model: the weights that are frozen although their layers are not, which tfjs does not save. */
   frozen_weights?: string[];
+  /** Another: the batch normalizations that keep their statistics, while their other weights train. */
+  frozen_statistics?: string[];
   /** Another: the layers that only `freeze` holds still. A run that starts from the model lets them go. */
   held_layers?: string[];
 }
@@ -20,6 +22,8 @@ export interface Expectations {
   scaling?: Normalization[];
   /** Whether its weights seem to have been trained, so that only one scale suits them. */
   isTrained: boolean;
+  /** The names of its outputs, if it was saved with them. */
+  classes?: string[];
   notes: string[];
 }
 

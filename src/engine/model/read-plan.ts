@@ -6,7 +6,7 @@ import { checkCovered, Uncovered } from './coverage.js';
 import { unfold, withoutFinalSoftmax } from './graph.js';
 import type { Model, Topology } from './model.js';
 import { ACTIVATIONS, IMAGE, type Layer, ONE_PIXEL, type TensorSpec, type Window } from './plan.js';
-import { placeTensors } from './tensors.js';
+import { freezeStatistics, placeTensors } from './tensors.js';
 import { fittingInput } from './topology.js';
 
 type Pair = [y: number, x: number];
@@ -58,7 +58,7 @@ export function readPlan(topology: Topology, input: Shape): Model['plan'] {
     if (error instanceof Uncovered) return { unsupported: error.message };
     throw error;
   }
-  const tensors = placeTensors([...reader.tensors.values()]);
+  const tensors = placeTensors(freezeStatistics([...reader.tensors.values()], topology));
   return { input, layers: reader.layers.map(asConvolution), tensors };
 }
 

@@ -1,10 +1,16 @@
-// How much each class counts in the training loss, as in PyTorch's cross_entropy(weight=).
+// How much each class counts in the training loss.
 import { refuseOption } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import type { ResolvedOptions } from './options.js';
 
 /** The commonest class may have fewer than this many times the samples of the rarest without a warning. */
 const IMBALANCE = 10;
+
+/** From a weight for each class to [label, class]: the weight of each class's term in the loss of a sample with that label. */
+export type WeightTable = (weights: readonly number[]) => number[];
+
+/** A sample's whole loss has its label's weight, as in Keras. Were the smoothing terms weighted, all would favour rare classes. */
+export const byLabel: WeightTable = (weights) => weights.flatMap((weight) => weights.map(() => weight));
 
 export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset: Dataset): number[] | undefined {
   const { classes } = dataset;
@@ -26,8 +32,9 @@ export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset
 }
 
 /** A batch's loss is its samples' sum divided by this. A batch whose classes all weigh 0 has no loss. */
-export function weightOf(rows: Int32Array, labels: Uint8Array, classWeights: readonly number[]): number {
-  return rows.reduce((sum, row) => sum + classWeights[labels[row]], 0) || Infinity;
+export function weightOf(rows: Int32Array, labels: Uint8Array, table: readonly number[]): number {
+  const diagonalStride = Math.sqrt(table.length) + 1;
+  return rows.reduce((sum, row) => sum + table[labels[row] * diagonalStride], 0) || Infinity;
 }
 
 export function imbalanceWarning(dataset: Dataset): string | undefined {
@@ -39,12 +46,16 @@ export function imbalanceWarning(dataset: Dataset): string | undefined {
   if (common.count < IMBALANCE * rare.count) return undefined;
   return (
     `The classes are imbalanced: "${rare.name}" has ${rare.count} of the training samples, and "${common.name}" ${common.count}. ` +
-    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike, best with `labelSmoothing: 0`."
+    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike."
   );
 }
 
-function countsOf({ classes, splits }: Dataset): number[] {
-  const counts = classes.map(() => 0);
-  for (const label of splits.train.labels) counts[label]++;
+export function classCounts(labels: Uint8Array, classes: number): number[] {
+  const counts = new Array<number>(classes).fill(0);
+  for (const label of labels) counts[label]++;
   return counts;
+}
+
+function countsOf({ classes, splits }: Dataset): number[] {
+  return classCounts(splits.train.labels, classes.length);
 }

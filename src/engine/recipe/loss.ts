@@ -67,7 +67,9 @@ export function smoothedLoss(
     const best = likeliestClass(logits, sample * classes, classes);
     const logSum = row[best] + Math.log(row.reduce((sum, logit) => sum + Math.exp(logit - row[best]), 0));
     const targets = row.map(
-      (_, c) => (classWeights?.[c] ?? 1) * (labelSmoothing / classes + (c === label ? 1 - labelSmoothing : 0)),
+      (_, c) =>
+        (classWeights?.[label * classes + c] ?? 1) *
+        (labelSmoothing / classes + (c === label ? 1 - labelSmoothing : 0)),
     );
     const mass = targets.reduce((sum, target) => sum + target);
     targets.forEach((target, c) => {

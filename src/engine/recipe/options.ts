@@ -14,16 +14,20 @@ const QUICK_LIMITS = { limitTrain: 1000, limitValid: 256 };
 const MNIST_LIMITS = { limitTrain: 10_000, limitValid: 2000 };
 
 export const SIZE_SETTINGS = {
-  epochs: setting.integer({ help: 'Passes over the training data', min: 1, default: 3 }),
-  batchSize: setting.integer({ help: 'Samples in a step, over all workers', min: 1, default: 128 }),
+  epochs: setting.integer({
+    help: 'Passes over the training data; for your own data, chosen by its size',
+    min: 1,
+    default: 3,
+  }),
+  batchSize: setting.integer({ help: 'Samples in a step, over all workers; chosen likewise', min: 1, default: 128 }),
   validBatchSize: setting.integer({ help: 'Samples in a validation batch', min: 1, default: 128 }),
   limitTrain: setting.integer({
-    help: 'Train on the first N samples',
+    help: 'Train on only N samples',
     min: 1,
     otherwise: `${MNIST_LIMITS.limitTrain} of MNIST`,
   }),
   limitValid: setting.integer({
-    help: 'Validate on the first N samples; 0 for none',
+    help: 'Validate on only N samples; 0 for none',
     min: 0,
     otherwise: `${MNIST_LIMITS.limitValid} of MNIST`,
   }),
@@ -42,10 +46,18 @@ export const RECIPE_SETTINGS = {
     max: 2 ** 32 - 1,
     default: 42,
   }),
-  augment: setting.toggle({ help: 'Rotate, scale and shift training images', default: true }),
+  augment: setting.toggle({
+    help: 'Rotate, scale and shift training images; for your own data, only where it helps',
+    default: true,
+  }),
   rotate: setting.real({ help: 'The most degrees either way', min: 0, max: 180, otherwise: `${AUGMENTATION.rotate}` }),
   scale: setting.real({ help: 'The most growth or shrinkage', min: 0, below: 1, otherwise: `${AUGMENTATION.scale}` }),
-  shift: setting.real({ help: 'The most pixels either way', min: 0, max: 64, otherwise: `${AUGMENTATION.shift}` }),
+  shift: setting.real({
+    help: 'The most pixels either way',
+    min: 0,
+    max: 64,
+    otherwise: `${AUGMENTATION.shift} in 28`,
+  }),
   flip: setting.toggle({ help: 'Also mirror half of the training images, left to right' }),
   shuffle: setting.toggle({ help: 'Shuffle each epoch', default: true }),
   optimizer: setting.choice({

@@ -4,7 +4,7 @@ import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { Dataset } from '../data/dataset.js';
 import type { Model } from '../model/model.js';
 import { AUGMENTATION, type Augmentation, type EpochAugmentation } from './augmentation.js';
-import { classWeightsOf, imbalanceWarning } from './class-weights.js';
+import { byLabel, classWeightsOf, imbalanceWarning } from './class-weights.js';
 import { OPTIMIZERS } from './optimizers.js';
 import type { ResolvedOptions } from './options.js';
 
@@ -14,19 +14,21 @@ export interface Recipe
     'seed' | 'batchSize' | 'shuffle' | 'optimizer' | 'schedule' | 'weightDecay' | 'labelSmoothing' | 'clipNorm'
   > {
   augmentation?: Augmentation;
+  /** [label, class] */
   classWeights?: number[];
   peakLearningRate: number;
   plannedSteps: number;
 }
 
-export function recipeOf(options: ResolvedOptions, dataset: Dataset, model: Model): Recipe {
+export function recipeOf(options: ResolvedOptions, dataset: Dataset, model: Model, weightTable = byLabel): Recipe {
   const { seed, batchSize, shuffle, optimizer, schedule, weightDecay, labelSmoothing, clipNorm } = options;
   const { rotate, scale, shift, flip } = { ...AUGMENTATION, ...options };
   const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / batchSize);
+  const classWeights = classWeightsOf(options, dataset);
   return {
     ...{ seed, batchSize, shuffle, optimizer, schedule, weightDecay, labelSmoothing, clipNorm },
     augmentation: options.augment ? { rotate, scale, shift, flip } : undefined,
-    classWeights: classWeightsOf(options, dataset),
+    classWeights: classWeights && weightTable(classWeights),
     peakLearningRate: options.learningRate ?? OPTIMIZERS[optimizer].learningRate ?? model.learningRate,
     plannedSteps: Math.min(options.epochs * stepsPerEpoch, options.maxSteps ?? Infinity),
   };

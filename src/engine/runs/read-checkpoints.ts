@@ -107,6 +107,7 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     pluginNumbers = [],
     ...standing
   } = state;
+  const { temperature } = standing;
   if (runId !== ownId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> => {
     const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
@@ -117,7 +118,7 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     valid: state.valid,
     step: cursor.step,
     recipe,
-    model: { ...model, tensors: group(prefixOf('weights')) },
+    model: { ...model, ...(temperature && { temperature }), tensors: group(prefixOf('weights')) },
     async snapshot(vectors, specs) {
       const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
       const stored = Object.keys(group(prefixOf('gradient'))).length > 0 ? [...vectors, 'gradient'] : vectors;

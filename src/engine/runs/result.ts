@@ -15,6 +15,8 @@ export interface RunReport {
   trainSamples: number;
   validSamples: number;
   testSamples: number;
+  /** Set if the validation samples are the data's test split. */
+  validatesOnTest?: boolean;
   validLoss: number | null;
   /** From 0 to 1. */
   validAccuracy: number | null;
@@ -50,6 +52,7 @@ export function reportOf(run: RunInfo, outcome: RunOutcome): RunReport {
     trainSamples: run.data.samples.train,
     validSamples: run.data.samples.valid,
     testSamples: run.data.samples.test,
+    ...(run.data.validatesOnTest && { validatesOnTest: true }),
     validLoss: valid?.loss ?? null,
     validAccuracy: valid?.accuracy ?? null,
     testLoss: test?.loss ?? null,

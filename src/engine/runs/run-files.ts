@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 
-export const RUN_FORMAT = 1;
+/** Also that of a sweep. migrate.ts has the rules of earlier ones. */
+export const RUN_FORMAT = 2;
 
 export const RUN_FILES = {
   record: 'run.json',

@@ -1,10 +1,10 @@
 import { join, resolve } from 'node:path';
+import type { Job } from '../backends/backend.js';
 import { ifPossible, MnistTrainError } from '../core/errors.js';
 import { packageVersion } from '../core/package.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { writeAtomically } from '../files/write-atomically.js';
 import { isBuiltIn } from '../model/built-in.js';
-import type { Model } from '../model/model.js';
 import type { SavedModel } from '../model/saved-model.js';
 import type { CheckpointOwner } from './checkpoint-file.js';
 import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
@@ -31,8 +31,8 @@ export interface CommandRecord {
 export interface FolderOwner {
   command?: CommandRecord;
   run: RunInfo;
-  model: Model;
-  saved(weights: Float32Array): SavedModel;
+  job: Job;
+  saved(weights: Float32Array, temperature?: number): SavedModel;
   warn(message: string): void;
 }
 
@@ -133,13 +133,13 @@ export class RunFolder {
   }
 
   #initialModel(): SavedModel | undefined {
-    const { run, model, saved } = this.owner;
-    return isPristine(run.options) ? undefined : saved(model.weights);
+    const { run, job, saved } = this.owner;
+    return isPristine(run.options) ? undefined : saved(job.model.weights);
   }
 
   #describe(): CheckpointOwner {
     const { run, saved } = this.owner;
-    const { weights, tensors } = this.owner.model;
+    const { weights, tensors } = this.owner.job.model;
     const { tensors: _weights, ...model } = saved(weights);
     return { runId: String(run.id), model, tensors, recipe: recipeOptions(run.options) };
   }
@@ -150,7 +150,8 @@ export class RunFolder {
     const stored: Record<string, unknown> = { ...options, model: modelSource, out: undefined };
     for (const key of DATA_PATH_OPTIONS) stored[key] &&= pathOf(stored[key]);
     const versions = { mnistTrain: packageVersion(), node: process.versions.node };
-    const record = { format: RUN_FORMAT, ...history, versions, ...run, options: stored, outcome };
+    const { format = RUN_FORMAT, dataset } = this.owner.job;
+    const record = { format, ...history, versions, ...run, options: stored, outcome, spec: dataset.spec };
     return `${JSON.stringify(record, this.owner.command?.replacer, 2)}\n`;
   }
 }

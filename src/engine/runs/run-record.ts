@@ -4,7 +4,6 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type * as z from 'zod/mini';
 import { errnoOf, ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
-import type { Dataset } from '../data/dataset.js';
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
@@ -85,15 +84,6 @@ export function relocate({ dir, record }: { dir: string; record: { dir: string }
 
 export function relocateModel(run: StoredRun, model: SavedModel): SavedModel {
   return model.layerModule === undefined ? model : { ...model, layerModule: relocate(run, model.layerModule) };
-}
-
-export function checkSameData({ dir, record }: StoredRun, dataset: Dataset): void {
-  const sameClasses = JSON.stringify(dataset.classes) === JSON.stringify(record.classes);
-  if (dataset.hash === record.data.hash && sameClasses) return;
-  const message =
-    `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
-    `${sameClasses ? 'samples' : 'classes'}. Give \`data\` the original data, or train a new run on this data.`;
-  throw new MnistTrainError('INVALID_RUN', message);
 }
 
 function unusable(dir: string, cause: unknown): MnistTrainError {

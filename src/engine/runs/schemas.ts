@@ -10,6 +10,7 @@ const scores = z.object({ loss: z.number(), accuracy: z.number() });
 const moments = { mean: z.number(), std: z.number().check(z.gt(0)) };
 const normalization = z.object({ ...moments, byChannel: z.optional(z.array(z.object(moments)).check(z.length(3))) });
 const classes = z.array(z.string()).check(z.minLength(1));
+const temperature = z.optional(z.number().check(z.gt(0)));
 const anyObject = z.record(z.string(), z.unknown());
 
 export const modelDescription = z.looseObject({
@@ -29,6 +30,7 @@ export const modelDescription = z.looseObject({
       hasBlankClass: z.optional(z.boolean()),
     }),
   ),
+  temperature,
   framing: z.optional(
     z.object({ subject: z.enum(['strokes', 'object']), box: positive, centre: z.enum(['mass', 'box']) }),
   ),
@@ -54,6 +56,7 @@ export const checkpointState = z.object({
     valid: z.optional(scores),
   }),
   epochsBegun: count,
+  temperature,
   valid: z.optional(scores),
   metrics: z.array(
     z.object({
@@ -73,7 +76,25 @@ export const checkpointState = z.object({
   trainedSamples: count,
 });
 
+const choice = z.object({
+  source: z.enum(['train', 'valid', 'test', 'validData']),
+  rows: z.optional(z.string()),
+  limited: z.optional(z.string()),
+});
+
+const datasetSpec = z.object({
+  hash: z.string(),
+  channels: z.literal([1, 3]),
+  classes,
+  answers: anyObject,
+  selection: z.object({
+    splits: z.object({ train: choice, valid: z.optional(choice), test: z.optional(choice) }),
+    validatesOnTest: z.optional(z.boolean()),
+  }),
+});
+
 export const runRecord = z.looseObject({
+  format: z.number(),
   id: z.string(),
   startedAt: z.string(),
   name: z.string(),
@@ -85,9 +106,12 @@ export const runRecord = z.looseObject({
   model: z.looseObject({ name: z.string() }),
   data: z.looseObject({
     hash: z.string(),
+    channels: z.optional(z.literal([1, 3])),
+    notes: z.optional(z.array(z.string())),
     normalization,
     samples: z.object({ train: count, valid: count, test: count }),
   }),
+  spec: z.optional(datasetSpec),
   classes,
   stepsPerEpoch: positive,
   plannedSteps: positive,

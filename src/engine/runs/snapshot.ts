@@ -10,6 +10,8 @@ export interface Snapshot {
   state: ReplicaState;
   /** Of exactly these weights, if they have been validated. */
   valid?: Scores;
+  /** As it was fitted at the latest validation. */
+  temperature?: number;
   /** A number that a plugin has set in place of the schedule. */
   learningRate?: number;
   metrics: Series[];

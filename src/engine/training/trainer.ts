@@ -34,7 +34,7 @@ export interface TrainerSetup {
   plugins: readonly Plugin[];
   warn(message: string): void;
   /** Gets the final weights before `onRunEnd`, whenever they are sound. */
-  keepWeights?(weights: Float32Array): void;
+  keepWeights?(weights: Float32Array, temperature?: number): void;
   /** Gets the trace of a profiled run before `onRunEnd`. */
   keepTrace?(json: string): void;
   snapshots?: SnapshotSink;
@@ -51,6 +51,8 @@ export class Trainer {
   /** Of the weights as they are now. */
   #valid?: Scores;
   #test?: Scores;
+  /** Of the weights that were last validated. */
+  #temperature?: number;
   #snapshotWanted = false;
   #usesGradients: boolean;
   /** Set by the last snapshot of a run that is cut short: what follows it is not part of a resumed run. */
@@ -60,6 +62,7 @@ export class Trainer {
   constructor(private readonly setup: TrainerSetup) {
     const { course, workers, interrupter, plugins, resumeFrom } = setup;
     this.#valid = resumeFrom?.valid;
+    this.#temperature = resumeFrom?.temperature;
     this.#metrics = new MetricBook(resumeFrom?.metrics);
     const rates = new LearningRates(course.learningRateAt, resumeFrom?.learningRate);
     this.#usesGradients = resumeFrom?.state.gradient !== undefined;
@@ -192,7 +195,8 @@ export class Trainer {
     const { trainSeconds, trainedSamples } = this.#spans;
     const { position } = events;
     const metrics = this.#metrics.save(snapshots.metricEpochs);
-    const standing = { position, valid: this.#valid, metrics, trainSeconds, trainedSamples };
+    const temperature = await this.#fitTemperature();
+    const standing = { position, valid: this.#valid, temperature, metrics, trainSeconds, trainedSamples };
     // A resumed run may come to a plugin's first request with no step in between.
     const endsWithoutStep =
       interrupter.halted || position.phase !== 'train' || position.tally.samples === this.#sizeOf('train');
@@ -224,8 +228,13 @@ export class Trainer {
     const { workers, events } = this.#parts;
     if (!this.#sound) return;
     const { weights } = await workers.readState();
-    if (allFinite(weights)) this.setup.keepWeights?.(weights);
+    if (allFinite(weights)) this.setup.keepWeights?.(weights, await this.#fitTemperature());
     else events.diverge(`The weights after step ${events.at.step} are not finite`);
+  }
+
+  async #fitTemperature(): Promise<number | undefined> {
+    if (this.#valid) this.#temperature = await this.#parts.workers.temperature?.();
+    return this.#temperature;
   }
 
   #holdsGradient(step: number): boolean {

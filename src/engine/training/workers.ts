@@ -22,6 +22,8 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   prepare?(span: Span): void;
   /** The samples `first` to before `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
+  /** Of the present weights, on the validation samples. Only while the workers are idle. */
+  temperature?(): Promise<number | undefined>;
   tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
   readState(withGradient?: boolean): Promise<ReplicaState>;
   writeState(state: ReplicaState): Promise<void>;

@@ -34,7 +34,9 @@ export function rerun(options: RerunOptions = {}): RerunPlugin {
     loadState(state) {
       saved = (state ?? undefined) as SavedRun | undefined;
     },
-    onRunEnd: (outcome) => logger?.end(outcome),
+    async onRunEnd(outcome) {
+      await logger?.showSavedModel(outcome).finally(() => logger?.end(outcome));
+    },
   });
   return {
     ...plugin,

@@ -12,7 +12,7 @@ import { RECORDING_NAME, type RerunOptions } from './options.js';
 import { RecordingFile } from './recording-file.js';
 import type { LiveStream } from './server/live-stream.js';
 import type { ViewerServer } from './server/server.js';
-import { logOutcome, logRunStart, logSplitEnd } from './summaries.js';
+import { logOutcome, logRunStart, logScores, logSplitEnd } from './summaries.js';
 import { type Findings, ValidationLogger } from './validation-logger.js';
 
 /** How long a row may wait in memory, and so about how much a killed run loses. */
@@ -28,6 +28,8 @@ export type SavedRun = {
   /** The last step of each epoch, from epoch 1. */
   epochEnds: number[];
   artifacts?: Shown[];
+  /** Of the validation that is shown. */
+  validLoss?: number;
 };
 
 /** Turns one run's events into a recording, and sends that to a file and a live stream. */
@@ -41,6 +43,7 @@ export class RunLogger {
   readonly #origin: number;
   readonly #timer: NodeJS.Timeout;
   #shownLayout = '';
+  #validLoss?: number;
 
   static async start(options: RerunOptions, context: Context, saved?: SavedRun): Promise<RunLogger | undefined> {
     const { run } = context;
@@ -68,6 +71,7 @@ export class RunLogger {
     const id = saved?.id ?? `${name}/${randomUUID()}`;
     this.#origin = Date.now() - (saved?.elapsedMilliseconds ?? 0);
     this.#epochEnds = saved?.epochEnds ?? [];
+    this.#validLoss = saved?.validLoss;
     this.#artifacts = new Map(saved?.artifacts?.map((shown) => [`${shown.kind} ${shown.name}`, shown]));
     this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
     this.#metrics = new MetricLogger(this.#encoder, this.#origin, context.warn, saved?.counters);
@@ -114,7 +118,17 @@ export class RunLogger {
     const times = this.#timesOf(event);
     this.#epochEnds[epoch - 1] = step;
     logSplitEnd(this.#encoder, this.context.run, event, times);
-    if (split === 'valid') this.#validation.finish(times);
+    if (split !== 'valid') return;
+    this.#validation.finish(times);
+    this.#validLoss = event.loss;
+  }
+
+  /** A plugin may have restored other weights than those last validated. The recording ends with the saved model. */
+  async showSavedModel({ status, valid, test, steps: step, epochs: epoch }: RunOutcome): Promise<void> {
+    if (!valid || valid.loss === this.#validLoss || (status !== 'completed' && status !== 'stopped')) return;
+    const times = this.#timesOf({ step, epoch });
+    await this.#validation.showPresent(this.context, times);
+    if (!test) logScores(this.#encoder, this.context.run, { split: 'valid', ...valid }, 'of the saved model', times);
   }
 
   flush(): void {
@@ -140,6 +154,7 @@ export class RunLogger {
       findings: this.#validation.findings,
       epochEnds: this.#epochEnds,
       artifacts: [...this.#artifacts.values()],
+      validLoss: this.#validLoss,
     };
   }
 

@@ -1,6 +1,6 @@
 // What is logged when a split ends, and when the run ends.
 
-import type { HookEvents, RunInfo, RunOutcome } from '../../index.js';
+import type { HookEvents, RunInfo, RunOutcome, Scores, Split } from '../../index.js';
 import { count, percent } from '../number-text.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
@@ -41,10 +41,28 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
     }
   }
   if (split === 'train' ? run.data.samples.valid > 0 : !whole) return;
+  logScores(
+    encoder,
+    run,
+    { split, loss, accuracy },
+    `after epoch ${epoch} of ${run.options.epochs}, step ${count(step)}`,
+    times,
+  );
+}
+
+/** `subject` says whose scores they are. */
+export function logScores(
+  encoder: StoreEncoder,
+  run: RunInfo,
+  { split, loss, accuracy }: Scores & { split: Split },
+  subject: string,
+  times: Times,
+): void {
   const label = { train: 'training', valid: 'validation', test: 'test' }[split];
+  const standIn = split === 'valid' && run.data.validatesOnTest ? ', on the test split' : '';
   const overview = [
     `# ${percent(accuracy)} ${label} accuracy`,
-    `Loss ${loss.toFixed(4)} after epoch ${epoch} of ${run.options.epochs}, step ${count(step)}`,
+    `Loss ${loss.toFixed(4)} ${subject}${standIn}`,
     describeRun(run),
   ];
   logOverview(encoder, times, overview.join('\n\n'));

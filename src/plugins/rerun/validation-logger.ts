@@ -70,7 +70,14 @@ export class ValidationLogger {
     if (samples.length > 0) this.encoder.log(`${PICTURES.gallery}/image`, {}, ...this.#gallery.image(samples));
   }
 
-  add({ first, predictions: { classes, probabilities } }: EvalBatchEvent): void {
+  /** For weights that no validation has shown. */
+  async showPresent({ predict }: Context, times: Times): Promise<void> {
+    this.findings = null;
+    this.add({ first: 0, predictions: await predict(this.#images.pixels) });
+    this.finish(times);
+  }
+
+  add({ first, predictions: { classes, probabilities } }: Pick<EvalBatchEvent, 'first' | 'predictions'>): void {
     const count = this.#classes.length;
     this.findings ??= { seen: 0, confusion: new Array(count * count).fill(0), previews: [], mistakes: [] };
     const { confusion, previews, mistakes } = this.findings;

@@ -5,7 +5,7 @@ import { resume, train } from 'mnist-train';
 import { checkpoints, lossTrace } from 'mnist-train/plugins';
 import { describe, expect, test } from 'vitest';
 import { loggedLosses, readJson } from '../../support/files.js';
-import { TINY } from '../../support/training.js';
+import { otherWarnings, TINY } from '../../support/training.js';
 import { checkpointsOf, contentsOf, cutAt, editRecord, newRunDir, substanceOf } from '../runs/support.js';
 
 const JOB = { ...TINY, epochs: 2, limitValid: 64 };
@@ -52,7 +52,7 @@ describe('a resumed run has the metrics and weights of an uninterrupted one', ()
     const { steps } = readJson(out, 'run.json').outcome;
     const trace = lossTrace();
     const result = await resume(out, { plugins: [trace] });
-    expect(result.warnings).toEqual([]);
+    expect(otherWarnings(result)).toEqual([]);
     expect(trace.length).toBe(8 - steps);
     expect(substanceOf(out)).toEqual(await uninterrupted());
   });
@@ -104,7 +104,7 @@ test('a plugin gets its state back before it starts, and one that is left out is
   const kept = counter('kept');
   const { warnings } = await resume(out, { plugins: [kept] });
   expect(kept.steps).toBe(8);
-  expect(warnings).toEqual([expect.stringContaining('"dropped"')]);
+  expect(otherWarnings({ warnings })).toEqual([expect.stringContaining('"dropped"')]);
 });
 
 test('a completed run is left as it is, and gives its result again', async () => {
@@ -134,7 +134,7 @@ describe('damage', () => {
     appendFileSync(join(out, 'metrics.jsonl'), '{"name":"lo');
     const trace = lossTrace();
     const { warnings } = await resume(out, { plugins: [trace] });
-    expect(warnings).toEqual([expect.stringContaining(`${basename(path)} is damaged`)]);
+    expect(otherWarnings({ warnings })).toEqual([expect.stringContaining(`${basename(path)} is damaged`)]);
     expect(existsSync(`${path}.damaged`)).toBe(true);
     expect(trace.length).toBe(4);
     expect(substanceOf(out)).toEqual(await uninterrupted());
@@ -145,7 +145,7 @@ describe('damage', () => {
     for (const { path } of checkpointsOf(out)) truncateSync(path, 3);
     const starts = [];
     const { warnings } = await resume(out, { plugins: [{ name: 'spy', onRunStart: (run) => void starts.push(run) }] });
-    expect(warnings.at(-1)).toMatch(/starts again from step 1/);
+    expect(otherWarnings({ warnings }).at(-1)).toMatch(/starts again from step 1/);
     expect(starts[0].resumedAt).toBe(0);
     expect(substanceOf(out)).toEqual(await uninterrupted());
   });
@@ -154,7 +154,7 @@ describe('damage', () => {
     const out = await interruptedRun();
     const log = join(out, 'metrics.jsonl');
     truncateSync(log, readFileSync(log).indexOf('"step":3'));
-    expect((await resume(out)).warnings).toEqual([expect.stringContaining('metrics.jsonl is shorter')]);
+    expect(otherWarnings(await resume(out))).toEqual([expect.stringContaining('metrics.jsonl is shorter')]);
     expect(loggedLosses(out).map(({ step }) => step)).toEqual([1, 2, 7, 8]);
   });
 });
@@ -169,7 +169,7 @@ describe('a refusal says why and changes nothing', () => {
   };
   test.each([
     [/data has changed/, (out) => editRecord(out, ({ data }) => Object.assign(data, { hash: 'other' }))],
-    [/run.json has format 2.*Update/, (out) => editRecord(out, (record) => Object.assign(record, { format: 2 }))],
+    [/run.json has format 3.*Update/, (out) => editRecord(out, (record) => Object.assign(record, { format: 3 }))],
     [/safetensors has format 2.*Update/, newerCheckpoint],
     [
       /run.json: batchSize must be/,

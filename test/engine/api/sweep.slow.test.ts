@@ -4,7 +4,7 @@ import { sweep, train } from 'mnist-train';
 import { describe, expect, test } from 'vitest';
 import { runCommand, TINY_FLAGS } from '../../support/command.js';
 import { ROOT, readJson } from '../../support/files.js';
-import { TINY } from '../../support/training.js';
+import { otherWarnings, TINY } from '../../support/training.js';
 import { csv, digits, fileOf, folderOf, tableOf } from '../data/writers.js';
 import { newRunDir, substanceOf } from '../runs/support.js';
 
@@ -28,7 +28,7 @@ describe('sweep()', () => {
     const plugins = () => [{ name: 'removes', onRunStart: () => rmSync(data, { force: true }) }];
     const vary = { model: ['mlp', 'resnet'], seed: [1, 2] };
     const { trials, overSeeds, warnings } = await sweep({ ...SMALL, data, vary, out, plugins });
-    expect([trials.length, warnings]).toEqual([4, []]);
+    expect([trials.length, otherWarnings({ warnings })]).toEqual([4, []]);
     expect(trials.map((it) => it.validAccuracy)).toEqual(trials.map((it) => it.validAccuracy).sort((a, b) => b - a));
     writeFileSync(data, bytes);
     for (const { settings, runDir } of trials) {
@@ -40,13 +40,13 @@ describe('sweep()', () => {
     expect(validLoss).toEqual({ mean: (a + b) / 2, std: expect.closeTo(Math.abs(a - b) / Math.SQRT2, 12) });
   });
 
-  test('makes a diverged trial a row, and warns of ranking on the test split', async () => {
+  test('makes a diverged trial a row, and scores the test split apart', async () => {
     const { trials, warnings } = await sweep({ ...SMALL, optimizer: 'sgd', vary: { learningRate: [1e30, 0.01] } });
     expect(trials).toMatchObject([
-      { status: 'completed' },
+      { status: 'completed', testSamples: 10_000, testAccuracy: expect.any(Number) },
       { status: 'failed', error: { code: 'DIVERGED' }, validAccuracy: null },
     ]);
-    expect(warnings).toEqual([expect.stringMatching(/test split.*validSplit/)]);
+    expect(otherWarnings({ warnings })).toEqual([]);
   });
 
   test('draws its trials from the seed, within their ranges', async () => {
@@ -139,5 +139,7 @@ test("none leaves a flag out, and compare shows a plugin's flag that was varied"
   const { trials } = JSON.parse((await runCommand(['compare', 'all', '--json'], { cwd })).stdout);
   const untouched = trials.filter(({ settings }) => !settings.clipNorm && !settings.ema && settings.brakeAt === 1000);
   expect(untouched).toMatchObject([{ settings: { clipNorm: null, ema: null, brakeAt: 1000 } }]);
-  expect(untouched[0].validLoss).toBe(JSON.parse((await runCommand([...TINY_FLAGS, '--json'])).stdout).validLoss);
+  expect(untouched[0].validLoss).toBe(
+    JSON.parse((await runCommand([...TINY_FLAGS, '--valid-split', '0.1', '--json'])).stdout).validLoss,
+  );
 });

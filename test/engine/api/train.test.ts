@@ -179,7 +179,7 @@ describe('the run folder', () => {
     expect(runDir).toBe(out);
     expect(loggedLosses(out)).toMatchObject(losses.map((value, i) => ({ value, step: i + 1, epoch: i < 4 ? 1 : 2 })));
     expect(readJson(out, 'run.json')).toMatchObject({
-      format: 1,
+      format: 2,
       options: { seed: 42, learningRate: 0.012 },
       versions: { node: process.versions.node },
       data: { hash: expect.stringMatching(/^[0-9a-f]{64}$/) },

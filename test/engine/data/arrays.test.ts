@@ -27,17 +27,23 @@ const [x, y] = [npy([12, 4, 5], samples.pixels), npy([12], samples.labels)];
 describe('files that NumPy wrote', () => {
   const expected = FIXTURE_SAMPLES;
 
-  test.each(['keras.npz', 'fortran.npz', 'half.npz', 'words.npz'])('%s is read', async (name) => {
+  test.each(['fortran.npz', 'half.npz', 'words.npz'])('%s is read', async (name) => {
     const dataset = await loadWhole(fixture(name));
     expectSamples(dataset.splits.train, expected);
     expect(dataset).toMatchObject({ height: 4, width: 5, classes: [...(name === 'words.npz' ? 'あいう' : '012')] });
   });
 
-  test('x_test is what is validated on', async () => {
-    expectSamples((await load(fixture('keras.npz'))).splits.valid, {
-      pixels: expected.pixels.slice(0, 40),
-      labels: [2, 0],
-    });
+  test('x_test is what is validated on, and its copies in x_train are left out', async () => {
+    const { splits } = await load(fixture('keras.npz'));
+    expectSamples(splits.valid, { pixels: expected.pixels.slice(0, 40), labels: [2, 0] });
+    expectSamples(splits.train, { pixels: expected.pixels.slice(40), labels: expected.labels.slice(2) });
+  });
+
+  test.each(['long-words.npz', 'byte-words.npz'])('the words of %s are read whole', async (name) => {
+    const { splits, classes } = await loadWhole(fixture(name));
+    expect(Array.from(splits.train.labels, (label) => classes[label])).toEqual(
+      'ten two three three two ten'.split(' '),
+    );
   });
 
   test('a pickle is refused', () => expectRefusal(load(fixture('pickled.npz')), /\(y\.npy\): It holds pickled/));

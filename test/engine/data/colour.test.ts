@@ -36,16 +36,15 @@ describe.each([
   ],
   ['memory', () => COLOUR],
 ])('colour from %s', (_, source) => {
-  test('is kept with `color`, under one hash', async () => {
-    const { splits, channels, notes, hash } = await loadWhole(await source(), { color: true });
+  test.each([undefined, true])('is kept with `color` %s, under one hash', async (color) => {
+    const { splits, channels, notes, hash } = await loadWhole(await source(), { color });
     expect({ channels, hash }).toEqual({ channels: 3, hash: (await loadWhole(COLOUR)).hash });
     expect(notes.join()).not.toMatch(/grey/i);
     expectSamples(splits.train, COLOUR);
   });
 
-  test('is otherwise turned to luma, with a note that names the option', async () => {
-    const data = await source();
-    const { splits, channels, notes } = await loadWhole(data, data === COLOUR ? { color: false } : {});
+  test('is turned to luma without it, with a note that names the option', async () => {
+    const { splits, channels, notes } = await loadWhole(await source(), { color: false });
     const luma = (i: number) => 0.299 * pixels[3 * i] + 0.587 * pixels[3 * i + 1] + 0.114 * pixels[3 * i + 2];
     expect(channels).toBe(1);
     expect(notes.join()).toContain('Colour is turned to grey; `color` keeps it');
@@ -54,6 +53,17 @@ describe.each([
       pixels: Array.from({ length: COUNT * AREA }, (_, i) => Math.round(luma(i))),
     });
   });
+});
+
+test.each([
+  ['equal channels', 0],
+  ["a scanner's tint", 4],
+])('%s are no colour', async (_, tint) => {
+  const grey = noise(COUNT, HEIGHT, WIDTH).pixels.map((value) => Math.min(value, 250));
+  const tinted = Uint8Array.from([...grey].flatMap((value) => [value, value, value + tint]));
+  const { channels, splits } = await loadWhole(arrays([COUNT, HEIGHT, WIDTH, 3], tinted));
+  expect(channels).toBe(1);
+  expectSamples(splits.train, { labels, pixels: grey });
 });
 
 test('a grey file among colour ones is widened', async () => {

@@ -37,7 +37,7 @@ const flat = (colour, height, width) =>
 const png = (colour, height = 2, width = 2) => flat(colour, height, width).png().toBuffer();
 
 test('train/, val/ and test/ are the three splits, also in a zip archive', async () => {
-  const [valid, last] = [noise(4, 4, 5), noise(1, 4, 5)];
+  const [valid, last] = [noise(4, 4, 5, 2, 2), noise(1, 4, 5, 2, 3)];
   const inSplit = (set, split) => pngFiles(set, (label, row) => `set/${split}/${['cat', 'dog'][label]}/${row}.png`);
   const files = {
     ...(await inSplit(samples, 'Training')),
@@ -85,7 +85,7 @@ test('colour becomes luma, and what is transparent contrasts with the ink', asyn
     'a/1.png': await drawing(0),
     'b/2.png': await drawing(250),
   });
-  const { pixels } = (await loadWhole(folder)).splits.train;
+  const { pixels } = (await loadWhole(folder, { color: false })).splits.train;
   expect(Array.from(pixels)).toEqual([76, 76, 76, 76, 0, 255, 255, 255, 250, 0, 0, 0]);
 });
 

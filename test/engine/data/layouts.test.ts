@@ -104,7 +104,7 @@ describe('an array for each class', () => {
   test.each([(name, split) => `${split}/${name}.npy`, (name, split) => `${name}_${split}.npy`])(
     'may have splits',
     async (pathOf) => {
-      const [big, small] = [array(cat), array(train)];
+      const [big, small] = [array(cat), array(train.map((value) => 255 - value))];
       const files = { [pathOf('a', 'train')]: big, [pathOf('b', 'train')]: big, [pathOf('b', 'test')]: small };
       const { splits, classes } = await load(folderOf(files));
       expect([classes, splits.train.labels.length, [...splits.valid.labels]]).toEqual([['a', 'b'], 6, [1, 1]]);

@@ -67,9 +67,9 @@ describe('splits', () => {
     await expectRefusal(load(samples, { validData: { ...held, labels: held.labels.with(0, 12) } }), /lacks: "12"/);
   });
 
-  test('a limit that leaves classes out is pointed out', async () => {
+  test('a limit that is less than the number of classes is pointed out', async () => {
     const { notes } = await loadWhole({ ...samples, labels: samples.labels.toSorted() }, { limitTrain: 3 });
-    expect(notes).toEqual(['The training samples cover only 1 of the 10 classes']);
+    expect(notes).toEqual(['The training samples cover only 3 of the 10 classes']);
   });
 
   test("the normalization is the training split's, unless one is given", async () => {
@@ -122,7 +122,7 @@ describe('a folder with several datasets', () => {
 
 describe('well-known sets', () => {
   test("MNIST as Keras's .npz is the built-in MNIST", async () => {
-    const { splits, notes: _, ...builtIn } = await load(undefined, { fullDataset: true });
+    const { splits, notes: _, spec: _spec, ...builtIn } = await load(undefined, { fullDataset: true });
     const arraysOf = (name, { pixels, labels }) => ({
       [`x_${name}`]: npy([labels.length, 28, 28], pixels),
       [`y_${name}`]: npy([labels.length], labels),

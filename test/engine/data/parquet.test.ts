@@ -12,6 +12,7 @@ import {
   folderOf,
   load,
   loadWhole,
+  negative,
 } from './writers.js';
 
 const bytesOf = (name) => readFileSync(fixture(`${name}.parquet`));
@@ -28,19 +29,27 @@ test.each(['pictures', 'lists', 'columns'])(
   },
 );
 
+test("rows with Hugging Face's label -1 are left out, and counted", async () => {
+  const { splits, classes, notes } = await loadWhole(fixture('some-labels.parquet'));
+  const pixels = FIXTURE_SAMPLES.pixels.filter((_, i) => ![1, 3].includes(Math.floor(i / 20)));
+  expectSamples(splits.train, { pixels, labels: [2, 1, 0, 2] });
+  expect(classes).toEqual(['ox', 'ant', 'bee']);
+  expect(notes).toContainEqual(expect.stringMatching(/label -1 have no label, and are left out: 2$/));
+});
+
 test("Hugging Face's folder gives its shards in order, its class names, and no labels where they are hidden", async () => {
   const { splits, classes, notes } = await load(
     folderOf({
       'README.md': '# Insects',
       'data/train-00000-of-00002.parquet': bytesOf('pictures'),
       'data/train-00001-of-00002.parquet': bytesOf('pictures'),
-      'data/validation-00000-of-00003.parquet': bytesOf('pictures'),
+      'data/validation-00000-of-00003.parquet': bytesOf('negatives'),
       'data/test-00000-of-00001-0123456789abcdef.parquet': bytesOf('hidden-labels'),
     }),
   );
   const { pixels, labels } = FIXTURE_SAMPLES;
   expectSamples(splits.train, { pixels: [...pixels, ...pixels], labels: [...labels, ...labels] });
-  expectSamples(splits.valid, FIXTURE_SAMPLES);
+  expectSamples(splits.valid, { pixels: negative(pixels), labels });
   expect(classes).toEqual(['ox', 'ant', 'bee']);
   expect(notes).toEqual([
     expect.stringContaining("only 1 of its split's 3 files"),

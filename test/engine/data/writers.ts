@@ -34,8 +34,8 @@ export function digits(count, first = 0) {
 }
 
 /** Images of noise, whose labels take turns. */
-export function noise(count, height, width, classes = 2) {
-  let state = 1;
+export function noise(count, height, width, classes = 2, seed = 1) {
+  let state = seed;
   const pixels = new Uint8Array(count * height * width).map(() => {
     state = (Math.imul(state, 1664525) + 1013904223) | 0;
     return state >>> 24;

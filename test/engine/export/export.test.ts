@@ -70,7 +70,7 @@ const paddedPools = ({ tf, inputShape }) =>
     ],
   });
 
-describe('stock tfjs and onnxruntime give our logits from pixels of 0 to 1', () => {
+describe('stock tfjs and onnxruntime give our logits, divided by the temperature, from pixels of 0 to 1', () => {
   test.each([
     ['lenet', 'lenet'],
     ['deep', 'deep'],
@@ -81,8 +81,9 @@ describe('stock tfjs and onnxruntime give our logits from pixels of 0 to 1', () 
     ['every layer that ONNX export covers', everyLayer],
     ['a functional model', functional],
   ])('for %s', async (_, source) => {
-    const { model } = await train({ ...TINY, model: source, normalize: [0.2, 0.4] });
-    const ours = await logitsOf(model, PIXELS);
+    const trained = await train({ ...TINY, model: source, normalize: [0.2, 0.4] });
+    const model = { ...trained.model, temperature: 0.8 };
+    const ours = (await logitsOf(model, PIXELS)).map((logit) => logit / 0.8);
     for (const format of ['tfjs', 'onnx'] as const) {
       const path = await exportModel(model, { format, output: temporaryFolder() });
       expectClose(await RUNTIMES[format](path, PIXELS), ours, 1e-4);

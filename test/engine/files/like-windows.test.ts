@@ -5,7 +5,7 @@ import { LogFile, resume, train } from 'mnist-train';
 import { checkpoints, csvLogger, rerun } from 'mnist-train/plugins';
 import { expect, test, vi } from 'vitest';
 import { loggedLosses, temporaryFolder } from '../../support/files.js';
-import { TINY } from '../../support/training.js';
+import { otherWarnings, TINY } from '../../support/training.js';
 import { cutAt, newRunDir } from '../runs/support.js';
 
 const windows = vi.hoisted(() => {
@@ -64,7 +64,7 @@ test('a run saves, syncs, cuts its logs back and resumes', async () => {
   const out = newRunDir();
   const plugins = () => [checkpoints({ every: { steps: 1 } }), csvLogger(), rerun()];
   await train({ ...TINY, out, ...cutAt('onPause', 3, 'stop', plugins()) });
-  expect((await resume(out, { plugins: [...plugins(), { name: 'cut' }] })).warnings).toEqual([]);
+  expect(otherWarnings(await resume(out, { plugins: [...plugins(), { name: 'cut' }] }))).toEqual([]);
   expect(loggedLosses(out).map(({ step }) => step)).toEqual([1, 2, 3, 4]);
   expect(readdirSync(join(out, 'checkpoints'))).toHaveLength(2);
   expect(windows.synced).toEqual(new Set(['run.json', 'metrics.jsonl']));

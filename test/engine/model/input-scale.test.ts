@@ -1,10 +1,11 @@
 // A saved model gets its pixels on the scale that it was trained on, whether or not it says which.
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { exportModel, train } from 'mnist-train';
+import { evaluate, exportModel, train } from 'mnist-train';
 import { describe, expect, test } from 'vitest';
 import { loadJob } from '#src/engine/api/prepare-run.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
-import { temporaryFolder } from '../../support/files.js';
+import { readJson, temporaryFolder } from '../../support/files.js';
 import { TINY } from '../../support/training.js';
 import { digits, folderOf, imagesOf } from '../data/writers.js';
 import { around } from './support.js';
@@ -58,21 +59,69 @@ test.each([
   const { dataset } = await jobFor(saved(sequence(INPUT, ...HEAD), normalization));
   expect(dataset).toMatchObject({
     normalization,
-    notes: [expect.stringContaining(`gets pixels ${scale}, which suits`)],
+    notes: [expect.stringContaining(`gets pixels ${scale}, which `)],
   });
 });
 
-test("weights for other classes get the data's normalization as a guess, and `normalize` settles it", async () => {
+test("weights that suit no scale get the data's normalization, and `normalize` settles it", async () => {
   const model = saved(sequence(INPUT, ...HEAD), UNIT);
   const other = { data: { ...data, labels: data.labels.map((label) => (label + 1) % 10) } };
   const { dataset } = await jobFor(model, other);
   expect(dataset.normalization).toEqual((await jobFor('mlp')).dataset.normalization);
-  expect(dataset.notes).toEqual([expect.stringMatching(/as a guess.*`normalize`/)]);
+  expect(dataset.notes).toEqual([expect.stringMatching(/in a short trial.*`normalize`/)]);
   expect((await jobFor(model, { normalize: [0.2, 3] })).dataset).toMatchObject({
     normalization: { mean: 0.2, std: 3 },
     notes: [],
   });
 });
+
+test('a model that is right on every sample is not given larger inputs, though they lower its loss', async () => {
+  const source = saved(sequence(INPUT, ...HEAD), UNIT);
+  const { model } = await train({
+    data,
+    model: source,
+    normalize: [0, 1],
+    labelSmoothing: 0,
+    limitValid: 0,
+    augment: false,
+  });
+  const unmarked = await exportModel(
+    { ...model, normalization: { mean: 0, std: 1 } },
+    { format: 'tfjs', output: temporaryFolder() },
+  );
+  const { userDefinedMetadata: _, ...manifest } = readJson(unmarked, 'model.json');
+  writeFileSync(join(unmarked, 'model.json'), JSON.stringify({ ...manifest, modelTopology: model.topology }));
+  expect((await evaluate(model, { data })).accuracy).toBe(1);
+  const tuned = await train({ data, model: unmarked, limitValid: 0, epochs: 3 });
+  expect(tuned.model.normalization.std).toBeGreaterThan(0.1);
+  expect((await evaluate(tuned.model, { data })).accuracy).toBeGreaterThanOrEqual(0.99);
+});
+
+test('with a new head, a trial finds the scale of the layers that are kept', async () => {
+  const hidden = [...HEAD, layer('Activation', { activation: 'tanh' }), layer('Dense', { name: 'head', units: 3 })];
+  const head = { 'head/kernel': [[10, 3], Array(30).fill(0.5)], 'head/bias': [[3], [1, 2, 3]] };
+  const bytes = { mean: 0, std: 1 / 255 };
+  const { dataset } = await jobFor(saved(sequence(INPUT, ...hidden), bytes, head), {
+    newHead: true,
+    freeze: 'features',
+  });
+  expect(dataset).toMatchObject({ normalization: bytes, notes: [expect.stringContaining('0 to 255, which did best')] });
+});
+
+test.each([{}, { normalize: [0, 1] }])(
+  "numbered classes follow Keras's text order where the model does, with %o",
+  async (options) => {
+    const inTextOrder = '1 10 11 12 2 3 4 5 6 7'.split(' ');
+    const numbered = { ...data, labels: Array.from(data.labels, (label) => Number(inTextOrder[label])) };
+    const out = temporaryFolder();
+    const job = { ...TINY, limitTrain: 180, data: numbered, model: saved(sequence(INPUT, ...HEAD), UNIT), ...options };
+    const { model } = await train({ ...job, out });
+    expect(model.classes).toEqual(inTextOrder);
+    expect(readJson(out, 'run.json').data.notes.join()).toContain('as in Keras: 1, 10, 11, 12, 2');
+    expect((await evaluate(out, { data: numbered })).accuracy).toBeGreaterThan(0.7);
+    expect((await jobFor(out, { data: numbered })).dataset.classes).toEqual(inTextOrder);
+  },
+);
 
 test("a run's model and its tfjs export keep the run's normalization, whatever the data", async () => {
   const out = temporaryFolder();

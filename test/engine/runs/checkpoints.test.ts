@@ -5,7 +5,7 @@ import { checkpoints } from 'mnist-train/plugins';
 import { expect, test } from 'vitest';
 import { CheckpointWriter } from '#src/engine/runs/checkpoint-writer.js';
 import { loggedLosses, temporaryFolder } from '../../support/files.js';
-import { TINY } from '../../support/training.js';
+import { otherWarnings, TINY } from '../../support/training.js';
 import { checkpointsOf, newRunDir, substanceOf } from './support.js';
 
 const stepsOf = (dir: string) => checkpointsOf(dir).map(({ step }) => step);
@@ -85,7 +85,7 @@ test.skipIf(!existsSync('/dev/full'))(
     });
     expect(readdirSync(join(out, 'checkpoints'))).toEqual(['000001-step-4.safetensors']);
 
-    expect((await resume(out)).warnings).toEqual([]);
+    expect(otherWarnings(await resume(out))).toEqual([]);
     await train({ ...job, out: whole });
     expect(loggedLosses(out)).toHaveLength(8);
     expect(substanceOf(out)).toEqual(substanceOf(whole));

@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { decodeTensors } from '#src/engine/files/safetensors.js';
 import { readRecording } from '../../plugins/rerun/recording.js';
 import { loggedLosses, ROOT, readJson, temporaryFolder } from '../../support/files.js';
-import { TINY } from '../../support/training.js';
+import { otherWarnings, TINY } from '../../support/training.js';
 import { checkpointsOf, contentsOf, cutAt, editRecord, newRunDir, substanceOf } from './support.js';
 
 const JOB = { ...TINY, epochs: 2, batchSize: 2, limitTrain: 8, limitValid: 2 };
@@ -33,7 +33,7 @@ describe('while a run goes on', () => {
     const out = newRunDir();
     const plugins = [csvLogger(), rerun(), inSecondEpoch(() => rmSync(out, { recursive: true }))];
     const { warnings } = await train({ ...JOB, out, plugins });
-    const named = warnings.map((warning) => /([\w.]+) was removed or moved/.exec(warning)?.[1]);
+    const named = otherWarnings({ warnings }).map((warning) => /([\w.]+) was removed or moved/.exec(warning)?.[1]);
     expect(named.sort()).toEqual(['metrics.csv', 'metrics.jsonl', 'run.json', 'run.rrd']);
     expect(loggedLosses(out)).toHaveLength(8);
     expect(readFileSync(join(out, 'metrics.csv'), 'utf8').match(/^loss,train,/gm)).toHaveLength(8);
@@ -47,7 +47,7 @@ describe('while a run goes on', () => {
       cpSync(join(out, 'metrics.csv'), join(out, 'edited'));
       renameSync(join(out, 'edited'), join(out, 'metrics.csv'));
     });
-    expect((await train({ ...JOB, out, plugins: [csvLogger(), meddler] })).warnings).toEqual([
+    expect(otherWarnings(await train({ ...JOB, out, plugins: [csvLogger(), meddler] }))).toEqual([
       expect.stringMatching(/replaced or cut .*metrics\.csv/),
       expect.stringMatching(/replaced or cut .*metrics\.jsonl/),
     ]);
@@ -117,7 +117,10 @@ describe('resume', () => {
     await expect(resume(out)).rejects.toMatchObject(refusal('INVALID_RUN', /batchSize from 2 to 4/));
     editRecord(out, ({ options }) => Object.assign(options, { batchSize: 2, epochs: 3 }));
     const { steps, warnings } = await resume(out);
-    expect([steps, warnings]).toEqual([12, [expect.stringMatching(/run\.json was changed .*: epochs from 2 to 3\./)]]);
+    expect([steps, otherWarnings({ warnings })]).toEqual([
+      12,
+      [expect.stringMatching(/run\.json was changed .*: epochs from 2 to 3\./)],
+    ]);
   });
 
   test('also finds an edit beside a checkpoint that does not hold its options', async () => {

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { resume, train } from 'mnist-train';
-import { checkpoints, rerun } from 'mnist-train/plugins';
+import { checkpoints, earlyStopping, rerun } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { describe, expect, test } from 'vitest';
+import { digits } from '../../engine/data/writers.js';
 import { cutAt, newRunDir } from '../../engine/runs/support.js';
 import { loggedLosses, readJsonLines, temporaryFolder } from '../../support/files.js';
 import { TINY } from '../../support/training.js';
@@ -43,6 +44,17 @@ describe('a recording', () => {
       /^Epoch 2 valid: loss \d\.\d{4}, accuracy .*%, 32 images$/,
     );
     expect(rows('/__properties')[0]['RecordingInfo:name']).toEqual(['run']);
+  });
+
+  test('ends with the score and the matrix of the weights that were restored', async () => {
+    const spoiler = { name: 'spoiler', onEpochEnd: (_, { setLearningRate }) => setLearningRate(30) };
+    const plugins = [earlyStopping({ restoreBest: true }), spoiler];
+    const job = { model: 'mlp', epochs: 2, data: digits(200), limitValid: 20, plugins };
+    const { texts, rows, result } = await recorded(job);
+    expect(texts('/overview').at(-1)).toContain(`Loss ${result.validLoss.toFixed(4)} of the saved model`);
+    const [best, discarded, shown] = rows('/mnist/confusion_matrix').map((row) => row['Tensor:data']);
+    expect(shown).toEqual(best);
+    expect(shown).not.toEqual(discarded);
   });
 
   test('ends with each metric by epoch, and its best', async () => {

@@ -9,18 +9,19 @@ import type { ResolvedOptions } from '../../recipe/options.js';
 const OWN_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];
 
 /** All but the samples, which each process reads for itself. */
-export interface Brief extends Pick<Job, 'model' | 'recipe'> {
+export interface Brief extends Pick<Job, 'model' | 'recipe' | 'format'> {
   /** Without what was given in memory, which is null. */
   options: Record<string, unknown>;
-  data: Pick<Dataset, 'hash' | 'normalization'>;
+  data: Pick<Dataset, 'hash' | 'normalization' | 'classes' | 'spec'>;
 }
 
-export function briefOf(given: ResolvedOptions, { model, recipe, dataset: { hash, normalization } }: Job): Brief {
+export function briefOf(given: ResolvedOptions, { model, recipe, format, dataset }: Job): Brief {
+  const { hash, normalization, classes, spec } = dataset;
   const options = Object.entries(given).map(([key, value]) => [
     key,
     Object(value) === value && !Array.isArray(value) ? null : value,
   ]);
-  return { options: Object.fromEntries(options), model, recipe, data: { hash, normalization } };
+  return { options: Object.fromEntries(options), model, recipe, format, data: { hash, normalization, classes, spec } };
 }
 
 export function checkSameOptions(own: ResolvedOptions, { options: first }: Brief): void {

@@ -1,5 +1,6 @@
 // What each process does for process 0, which has a host of its own too.
 import { cpus, hostname } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
 import type { Job, PlacementRequest, Processes } from '../../backends/backend.js';
 import { listGpus, openDriver } from '../../backends/nvidia/devices.js';
 import { driverPath } from '../../backends/nvidia/driver.js';
@@ -7,6 +8,7 @@ import { usableCores } from '../../core/cores.js';
 import { ifPossible, messageOf } from '../../core/errors.js';
 import { packageVersion } from '../../core/package.js';
 import type { Device } from '../../core/values.js';
+import type { Dataset } from '../../data/dataset.js';
 import { loadDataset } from '../../data/load-dataset.js';
 import { Readings } from '../../data/readings.js';
 import type { Context, Plugin } from '../../events/contract.js';
@@ -15,6 +17,7 @@ import type { Rank } from '../../parallel/rank.js';
 import { startOn } from '../../parallel/start-workers.js';
 import { SpareThreads } from '../../parallel/threads.js';
 import type { BackendName, EngineOptions, ResolvedOptions } from '../../recipe/options.js';
+import { rulesOf } from '../../runs/migrate.js';
 import { loadJob } from '../prepare-run.js';
 import { type Brief, checkSameJob, checkSameOptions } from './brief.js';
 
@@ -65,7 +68,14 @@ export class Host {
 
   async load(brief: Brief): Promise<void> {
     if (this.own.options) checkSameOptions(this.own.options, brief);
-    this.job = await (this.#ownJob ?? this.#jobOf(brief));
+    const own = await this.#ownJob;
+    this.#ownJob = undefined;
+    if (own) checkSameJob(own, brief);
+    // Only process 0 has the plugins, which may have had other samples held out.
+    const { model, recipe, data } = brief;
+    const isSame = own && isDeepStrictEqual(own.dataset.spec, data.spec);
+    const dataset = { ...(isSame ? own.dataset : await this.#datasetOf(brief)), normalization: data.normalization };
+    this.job = { model: own?.model ?? model, recipe, dataset };
     checkSameJob(this.job, brief);
   }
 
@@ -117,16 +127,13 @@ export class Host {
     return { interrupted: this.own.signal?.aborted === true, metrics: metrics.splice(0), warnings: warnings.splice(0) };
   }
 
-  async #jobOf({ options: given, model, recipe, data }: Brief): Promise<Job> {
+  #datasetOf({ options: given, model, format, data: { spec, classes } }: Brief): Promise<Dataset> {
     const inMemory = (['data', 'validData'] as const)
       .filter((key) => given[key] === null)
       .map((key) => [key, this.own[key]]);
-    const dataset = await loadDataset(
-      { ...given, ...Object.fromEntries(inMemory) },
-      model.input.channels,
-      this.#readings,
-    );
-    return { model, recipe, dataset: { ...dataset, normalization: data.normalization } };
+    const [{ channels }, rules] = [model.input, rulesOf(format, classes).data];
+    const options = this.own.options ?? { ...given, ...Object.fromEntries(inMemory) };
+    return loadDataset(options, { channels, readings: this.#readings, spec, rules });
   }
 }
 

@@ -66,7 +66,7 @@ export function trialOf({ dir, record }: StoredRun, settings: Settings = {}): Tr
   const {
     backend,
     workers,
-    data: { samples },
+    data: { samples, validatesOnTest },
   } = record;
   const figures = {
     validLoss: null,
@@ -87,6 +87,7 @@ export function trialOf({ dir, record }: StoredRun, settings: Settings = {}): Tr
     device: '',
     workers,
     ...sizes,
+    ...(validatesOnTest === true && { validatesOnTest }),
     ...figures,
     summary: [],
     pluginSeconds: [],

@@ -1,6 +1,6 @@
 // Runs a sweep's trials side by side, each as an ordinary run.
 
-import { type ErrorCode, MnistTrainError } from '../../core/errors.js';
+import { type ErrorCode, ifPossible, MnistTrainError } from '../../core/errors.js';
 import { collectGarbage } from '../../core/garbage.js';
 import { Readings } from '../../data/readings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
@@ -16,7 +16,7 @@ import { startRun } from '../train.js';
 import { trialOf } from './compare.js';
 import { firstLane, type Lane, otherLanes } from './lanes.js';
 import { asOptions } from './plan-trials.js';
-import { trialFolder } from './sweep-folder.js';
+import { readSweep, trialFolder } from './sweep-folder.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** These make a row. Any other would befall every trial, and ends the sweep. */
@@ -40,7 +40,7 @@ export interface Sweep {
 }
 
 export class TrialRunner {
-  readonly #shared = { readings: new Readings(), threads: new SpareThreads() } satisfies Shared;
+  readonly #shared: Shared & { threads: SpareThreads };
   readonly #results: Trial[] = [];
   readonly #warnings = new Set<string>();
   /** Ends the other trials when one meets what all would. */
@@ -48,6 +48,9 @@ export class TrialRunner {
   readonly #signal: AbortSignal;
 
   constructor(private readonly sweep: Sweep) {
+    const { dir } = sweep;
+    const format = dir === undefined ? undefined : ifPossible(() => readSweep(dir).format);
+    this.#shared = { readings: new Readings(), threads: new SpareThreads(), format, choosesByValidation: true };
     this.#signal = AbortSignal.any([this.#fatal.signal, ...(sweep.signal ? [sweep.signal] : [])]);
   }
 

@@ -7,13 +7,13 @@ import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../../core
 import { readJsonFile } from '../../files/text.js';
 import { PARTIAL, writeAtomically } from '../../files/write-atomically.js';
 import { isBuiltIn } from '../../model/built-in.js';
+import { RUN_FORMAT } from '../../runs/run-files.js';
 import { RunLock } from '../../runs/run-lock.js';
 import { DATA_PATH_OPTIONS } from '../../runs/run-record.js';
 import { NewerFormat, parse } from '../../runs/schemas.js';
 import type { Settings } from './trials.js';
 
 const SWEEP_FILE = 'sweep.json';
-const SWEEP_FORMAT = 1;
 
 const settings = z.record(z.string(), z.unknown());
 const sweepRecord = z.looseObject({
@@ -59,7 +59,7 @@ export function readSweep(dir: string): SweepRecord {
   try {
     const json = readJsonFile(path);
     const { format } = Object(json);
-    if (format > SWEEP_FORMAT) throw new NewerFormat(path, format, SWEEP_FORMAT);
+    if (format > RUN_FORMAT) throw new NewerFormat(path, format, RUN_FORMAT);
     return parse(sweepRecord, json);
   } catch (cause) {
     if (cause instanceof NewerFormat) throw cause;
@@ -79,11 +79,7 @@ export function claimSweepFolder(
     key,
     inMemory(value) ? null : value,
   ]);
-  const text = JSON.stringify(
-    { format: SWEEP_FORMAT, dir, options: Object.fromEntries(stored), flags, trials },
-    null,
-    2,
-  );
+  const text = JSON.stringify({ format: RUN_FORMAT, dir, options: Object.fromEntries(stored), flags, trials }, null, 2);
   try {
     mkdirSync(dir, { recursive: true });
     if (isSweepFolder(dir)) {

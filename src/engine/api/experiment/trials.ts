@@ -38,7 +38,7 @@ const FIGURES = ['validAccuracy', 'validLoss', 'testAccuracy', 'trainSeconds'] a
 
 export const RANKED_ON_TEST =
   "The trials are ranked on the data's test split, so the best score is a little too good. " +
-  'Give `validSplit: 0.1` to rank them on held-out training samples, and score the test split apart.';
+  'A new sweep ranks them on held-out training samples, and scores the test split apart.';
 
 export function ranking(trials: readonly Trial[], warnings: Iterable<string>): Ranking {
   const groups = new Map<string, Trial[]>();

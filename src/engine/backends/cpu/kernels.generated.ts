@@ -83,7 +83,7 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     },
     crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; classWeights?: Region; losses: Region; gradient: Region }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');
-      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), classWeights ? addressOf(classWeights, 8 * (classes), 'crossEntropy: classWeights') : 0, addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
+      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), classWeights ? addressOf(classWeights, 8 * (classes * classes), 'crossEntropy: classWeights') : 0, addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
     },
     add({ count, first, second, sum }: { count: number; first: Region; second: Region; sum: Region }): void {
       raw.add(whole(count, 'add: count'), addressOf(first, 4 * (count), 'add: first'), addressOf(second, 4 * (count), 'add: second'), addressOf(sum, 4 * (count), 'add: sum'));

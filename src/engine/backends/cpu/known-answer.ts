@@ -65,7 +65,7 @@ function tinyJob(): Job {
     },
     recipe: {
       ...{ seed: 0, batchSize: SAMPLES, augmentation: AUGMENTATION, shuffle: false },
-      ...{ labelSmoothing: 0.1, classWeights: [0.25, 0.75, 1], clipNorm: 1e-4 },
+      ...{ labelSmoothing: 0.1, classWeights: [...labels].flatMap(() => [0.25, 0.75, 1]), clipNorm: 1e-4 },
       ...{ optimizer: 'adamw', schedule: 'constant', weightDecay: 0, peakLearningRate: 0, plannedSteps: 1 },
     },
   };

@@ -56,15 +56,14 @@ const FORWARDS: Record<string, Forward> = {
 };
 
 /** A frozen batch normalization uses its moving statistics in training too, as in Keras. */
-export function adaptLayer(live: LiveLayer, frozen: boolean, currentPass: () => Pass | undefined): void {
+export function adaptLayer(live: LiveLayer, keepsStatistics: boolean, currentPass: () => Pass | undefined): void {
   const layer = live as unknown as Members;
   const className = live.getClassName();
   if (isDilated(live)) spreadKernel(layer);
   if ('dropoutFunc' in layer) layer.dropoutFunc = (ones, rate) => currentPass()?.noise.dropout(ones, rate);
   if (!Object.hasOwn(FORWARDS, className)) return;
-  const learns = !(frozen && className === 'BatchNormalization');
   live.call = (inputs) =>
-    tf.tidy(() => FORWARDS[className](layer, [inputs].flat()[0], learns ? currentPass() : undefined));
+    tf.tidy(() => FORWARDS[className](layer, [inputs].flat()[0], keepsStatistics ? undefined : currentPass()));
 }
 
 /**

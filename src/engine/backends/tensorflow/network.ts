@@ -5,7 +5,7 @@ import { type TensorSpec, valuesOf } from '../../model/plan.js';
 import type { Task } from '../../model/source.js';
 import { fittingInput } from '../../model/topology.js';
 import { namedTensors } from '../../model/trained-model.js';
-import { frozenLayers, instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';
+import { instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';
 import { registerCustomLayers } from '../../model/user/model-module.js';
 import { adaptLayer, type Pass, poolEarly } from './layers.js';
 import type { Noise } from './noise.js';
@@ -55,10 +55,13 @@ export class Network {
       this.#weights.set(weight, { spec, variable, constraint: Reflect.get(weight, 'constraint') ?? undefined });
     }
     this.#trained = [...this.#weights.values()].filter(({ spec }) => spec.role === 'trained');
-    const [layers, frozen] = [liveLayers(model), frozenLayers(model)];
+    const layers = liveLayers(model);
     // A model's own `calculateLosses` misses the regularizers inside wrappers and recurrent cells.
     this.#penalties = layers.flatMap((layer) => layer.losses);
-    for (const layer of layers) adaptLayer(layer, frozen.has(layer), () => this.#pass);
+    for (const layer of layers) {
+      const keepsStatistics = this.#weights.get(Reflect.get(layer, 'movingMean'))?.spec.role === 'frozen';
+      adaptLayer(layer, keepsStatistics, () => this.#pass);
+    }
     // What a nested model gives out is read by more layers than its own nodes show.
     const ends = new Set(layers.flatMap((layer) => (layer as LayersModel).outputs ?? []).map((end) => end.sourceLayer));
     for (const layer of layers) if (!ends.has(layer)) poolEarly(layer);

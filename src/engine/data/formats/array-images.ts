@@ -1,7 +1,7 @@
 // Turns the rows of an array into images, whatever the order of its axes and the type of its values.
 import { product } from '../../core/arithmetic.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
-import { conversionNote, greyOf, RGB } from '../colour.js';
+import { conversionNote, greyOf } from '../colour.js';
 import type { ImageSize } from '../dataset.js';
 import { type Images, PixelCollector, sizeOfRows } from '../pixel-collector.js';
 import { refuse } from '../refuse.js';
@@ -23,7 +23,7 @@ export interface ImageReader {
 
 export function shapeToRead(where: string, array: Layout, request: ReadRequest): Shape {
   const { size, channels } = imageLayout(where, array, request.size);
-  return { ...size, channels: request.channels === RGB ? channels : 1 };
+  return { ...size, channels: Math.min(channels, request.channels ?? channels) };
 }
 
 /** `rowName` is what a message calls one image. */

@@ -68,7 +68,7 @@ async function readLabels(stored: StoredArray, request: ReadRequest): Promise<La
   await checkLength(array);
 
   const collector = new LabelCollector(where, 'label', count);
-  const step = stridesOf({ ...array, type })[1];
+  const [, step = 0] = stridesOf({ ...array, type });
   const cellsAt = (view: DataView, start: number): string[] =>
     Array.from({ length: columns }, (_, column) => type.text(view, start + column * step));
   const sample: string[][] = [];

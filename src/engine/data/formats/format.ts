@@ -1,14 +1,15 @@
 // What a file format gives the loader. A new one is a module that exports `partOf`, and a line in index.ts.
 import type { Split } from '../../core/values.js';
 import type { ImageSize } from '../dataset.js';
-import type { Input } from '../inputs/input.js';
+import { type Input, shortName } from '../inputs/input.js';
 import type { Labels } from '../labels.js';
 import type { Images } from '../pixel-collector.js';
+import type { Infer } from '../spec.js';
 
 export interface ReadRequest {
   /** Flat rows are folded to this size, and image files are resized to it. Arrays with a shape keep theirs. */
   size?: ImageSize;
-  /** With 3, colour is kept. Without any, only samples in memory keep theirs. */
+  /** With 3, colour is kept. Without any, images keep the channels that they have. */
   channels?: number;
   /** Whether a model has settled the channels, so that no option changes them. */
   isForModel?: boolean;
@@ -21,6 +22,19 @@ export interface ReadRequest {
   count?: number;
   /** Tells the user how a file was understood. */
   note(text: string): void;
+  /** Refuses a reading that is probably wrong, unless a stored run relies on it. */
+  doubt(where: string, problem: string): void;
+  /** A guess about the files goes through this, so that a stored run gets the answer that it had. */
+  infer: Infer;
+}
+
+/** The request for one file, whose notes and answers are under its name. */
+export function requestFor(input: Input, request: ReadRequest): ReadRequest {
+  return {
+    ...request,
+    note: (text) => request.note(`${shortName(input)}: ${text}`),
+    infer: (question, work) => request.infer(`${shortName(input)}: ${question}`, work),
+  };
 }
 
 /** A table's own names for its rows. */

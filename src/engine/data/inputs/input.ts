@@ -88,7 +88,7 @@ export function checkUnpackedSize(where: string, size: number): void {
   refuse(where, `It unpacks to more than the limit of ${MAX_UNPACKED_BYTES / GIB} GiB. Use fewer samples.`);
 }
 
-/** Its path below what the user gave, for notes. */
+/** Its path below what the user gave, which stays the same when the data moves. */
 export function shortName({ names, member }: Input): string {
   return names.join('/') + (member ? ` (${member})` : '');
 }

@@ -55,11 +55,6 @@ export async function decodePicture(
   return { pixels, hasColour, height: raw.height, width: raw.width, channels, original, deep };
 }
 
-/** As it is shown. Only its header is read. */
-export async function sizeOfPicture(bytes: Uint8Array): Promise<ImageSize> {
-  return (await open(bytes).metadata()).autoOrient;
-}
-
 function open(bytes: Uint8Array): Sharp {
   // Cameras write JPEGs with harmless flaws, which sharp would refuse by default.
   return sharp(bytes, { ignoreIcc: true, failOn: 'error', limitInputPixels: false });

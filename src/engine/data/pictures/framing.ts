@@ -20,7 +20,25 @@ const MOST = 0.8;
 /** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
 const SOLID_FILL = 0.62;
 
-export function framingOf({ splits, shades = LIGHT_ON_BLACK, ...shape }: Dataset): Framing | undefined {
+export function framingOf(dataset: Dataset): Framing | undefined {
+  const { height, width } = dataset;
+  const { extents, mostAre } = subjectsOf(dataset);
+  const box = median(extents.map(longerSide));
+  const centre = (['mass', 'box'] as const).find((kind) =>
+    mostAre((extent) => offCentre(extent, kind, { height, width }) <= (kind === 'mass' ? 0.75 : 1)),
+  );
+  if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
+  return { subject: areSolid(extents) ? 'object' : 'strokes', box, centre };
+}
+
+/** Whether the training images are pen strokes on a plain ground, however they are framed. */
+export function showsStrokes(dataset: Dataset): boolean {
+  const { extents, mostAre } = subjectsOf(dataset);
+  return mostAre(() => true) && !areSolid(extents);
+}
+
+/** The `extents` are of those among some training images that have a plain ground. */
+function subjectsOf({ splits, shades = LIGHT_ON_BLACK, ...shape }: Dataset) {
   const { height, width, channels } = shape;
   const images = spreadSample({ ...shape, pixels: splits.train.pixels }, SAMPLES).filter((it) => !isBlank(it, shades));
   const extents = images.flatMap((pixels) => {
@@ -29,14 +47,11 @@ export function framingOf({ splits, shades = LIGHT_ON_BLACK, ...shape }: Dataset
     return (median(borderOf(image)) <= BLACK && extentOf(image, BLACK)) || [];
   });
   const mostAre = (holds: (extent: Extent) => boolean) => extents.filter(holds).length > MOST * images.length;
+  return { extents, mostAre };
+}
 
-  const box = median(extents.map(longerSide));
-  const centre = (['mass', 'box'] as const).find((kind) =>
-    mostAre((extent) => offCentre(extent, kind, { height, width }) <= (kind === 'mass' ? 0.75 : 1)),
-  );
-  if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
-  const fill = median(extents.map((extent) => extent.area / (extent.height * extent.width)));
-  return { subject: fill > SOLID_FILL ? 'object' : 'strokes', box, centre };
+function areSolid(extents: Extent[]): boolean {
+  return median(extents.map((extent) => extent.area / (extent.height * extent.width))) > SOLID_FILL;
 }
 
 /** How far the subject must move to be centred. MNIST's centre of mass is at row and column 14, counting from 0. */

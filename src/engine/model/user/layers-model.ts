@@ -4,7 +4,7 @@ import { product } from '../../core/arithmetic.js';
 import type { Tensor } from '../../core/values.js';
 import type { Topology } from '../model.js';
 import type { TensorSpec } from '../plan.js';
-import { placeTensors } from '../tensors.js';
+import { freezeStatistics, placeTensors } from '../tensors.js';
 import { everyLayer } from '../topology.js';
 
 export type Tfjs = typeof tfjs;
@@ -74,7 +74,7 @@ export function variablesOf(model: tfjs.LayersModel): Map<string, tfjs.LayerVari
   return variables;
 }
 
-export function tensorSpecs(model: tfjs.LayersModel): TensorSpec[] {
+export function tensorSpecs(model: tfjs.LayersModel, topology: Partial<Topology> = {}): TensorSpec[] {
   const frozen = frozenLayers(model);
   const trained = new Set(model.trainableWeights);
   const momenta = new Map<tfjs.LayerVariable, number>();
@@ -90,5 +90,5 @@ export function tensorSpecs(model: tfjs.LayersModel): TensorSpec[] {
     if (momenta.has(variable)) return { ...place, role: 'statistic', momentum: momenta.get(variable) };
     return { ...place, role: trained.has(variable) ? 'trained' : 'frozen' };
   });
-  return placeTensors(specs);
+  return placeTensors(freezeStatistics(specs, topology));
 }

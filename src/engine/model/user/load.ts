@@ -63,7 +63,7 @@ export function restoredTensors(trained: TrainedModel): Promise<TensorSpec[]> {
     const task = { ...trained, ...imageShape(trained) };
     if (trained.layerModule !== undefined) await registerCustomLayers(tf, trained.layerModule, task);
     const model = await instantiate(tf, trained.topology, trained.tensors);
-    const tensors = tensorSpecs(model);
+    const tensors = tensorSpecs(model, trained.topology);
     model.dispose();
     return tensors;
   });

@@ -8,6 +8,7 @@ import type { Normalization } from '../../core/values.js';
 import { decodeText } from '../../files/text.js';
 import { checkConnected } from '../graph.js';
 import type { Expectations, Topology } from '../model.js';
+import { asTfjsHardSigmoid } from './hard-sigmoid.js';
 import { checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';
 import { withoutKerasPreprocessing } from './preprocessing.js';
@@ -45,10 +46,14 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<ReadModel> 
       return found === undefined ? undefined : weights[found];
     };
     const notes = withoutKerasPreprocessing(topology, (name) => take(name)?.dataSync());
+    const isKeras3 =
+      Number.parseInt(wrapped.keras_version, 10) >= 3 ||
+      /keras v3|"batch_shape"/.test(`${file.generatedBy} ${JSON.stringify(saved)}`);
+    const factorOf = isKeras3 ? asTfjsHardSigmoid(topology) : () => 1;
     model = await tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
     checkNothingDropped(topology, topologyOf(model));
     if (groups.length === 0) return { model, notes };
-    assignWeights(model, take);
+    assignWeights(model, take, factorOf);
     if (unused.size > 0) throw new Error(`no layer takes its weight ${[...unused][0]}`);
     return { model, notes, normalization: savedNormalization(file.userDefinedMetadata?.mnistTrain?.normalization) };
   } catch (error) {
@@ -67,14 +72,20 @@ function parse(bytes: Buffer) {
   }
 }
 
-function assignWeights(model: tfjs.LayersModel, take: (name: string) => tfjs.Tensor | undefined): void {
+function assignWeights(
+  model: tfjs.LayersModel,
+  take: (name: string) => tfjs.Tensor | undefined,
+  factorOf: (name: string) => number,
+): void {
   for (const [name, variable] of variablesOf(model)) {
     const saved = take(name);
     if (!saved) throw new Error(`its weights have no ${name}`);
     if (String(saved.shape) !== String(variable.shape)) {
       throw new Error(`its weight ${name} has the shape [${saved.shape}], not [${variable.shape}]`);
     }
-    (variable.read() as tfjs.Variable).assign(saved);
+    const scaled = factorOf(name) === 1 ? saved.clone() : saved.mul(factorOf(name));
+    (variable.read() as tfjs.Variable).assign(scaled);
+    scaled.dispose();
   }
 }
 

@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { runCommand } from '../../../support/command.js';
 import { ROOT, temporaryFolder } from '../../../support/files.js';
 import { describeWithTool } from '../../../support/outside-tool.js';
+import { otherWarnings } from '../../../support/training.js';
 import { describeOnEmulatedGpu, describeWithNvrtc, emulate } from './emulation.js';
 
 const SMALL = '--json --epochs 1 --batch-size 4 --limit-train 8 --limit-valid 4 --telemetry-interval 0'.split(' ');
@@ -96,7 +97,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
 
     test('off the library path finds the built-ins that lie beside it', async () => {
       const { code, stdout } = await runCommand([...SMALL, ...OWN_MODEL], { env: copyOfNvrtc({ withBuiltIns: true }) });
-      expect([code, JSON.parse(stdout).warnings]).toEqual([0, []]);
+      expect([code, otherWarnings(JSON.parse(stdout))]).toEqual([0, []]);
       expect(readdirSync(join(process.env.XDG_CACHE_HOME, 'mnist-train/ptx'))).toHaveLength(1);
     });
 
@@ -104,7 +105,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
       const env = copyOfNvrtc({ withBuiltIns: false });
       const { code, stdout } = await runCommand([...SMALL, ...OWN_MODEL], { env });
       const warnings = [expect.stringMatching(/^NVRTC cannot compile the model, so it runs on slower kernels/)];
-      expect([code, JSON.parse(stdout)]).toMatchObject([0, { backend: 'cuda', warnings }]);
+      expect([code, JSON.parse(stdout).backend, otherWarnings(JSON.parse(stdout))]).toEqual([0, 'cuda', warnings]);
       expect(await doctorOn('nvrtc', env)).toEqual({ ok: false, detail: expect.stringContaining('cannot compile') });
     });
 

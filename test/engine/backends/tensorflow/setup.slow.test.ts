@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { buildBinding } from '#src/engine/backends/tensorflow/build-binding.js';
 import { addonPath, packageFolder } from '#src/engine/backends/tensorflow/installation.js';
-import { MAIN, runCommand, TINY_FLAGS } from '../../../support/command.js';
+import { MAIN, otherLines, runCommand, TINY_FLAGS } from '../../../support/command.js';
 import { ROOT, temporaryFolder } from '../../../support/files.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
 import { describeWithBinding } from './binding.js';
@@ -119,7 +119,7 @@ describeWithTool('tensorflow on Node 24', node24, () => {
     const [there, here] = [NODE_24, process.execPath].map((node) =>
       spawnSync(node, args, { cwd: temporaryFolder(), encoding: 'utf8' }),
     );
-    expect(there.stderr).not.toMatch(/warning/i);
+    expect(otherLines(there.stderr)).not.toMatch(/warning/i);
     expect(JSON.parse(there.stdout).validLoss).toBeCloseTo(JSON.parse(here.stdout).validLoss, 5);
   });
 });

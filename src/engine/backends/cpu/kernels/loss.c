@@ -20,10 +20,11 @@ static double logarithm(double x) {
   return twos * LN2 + 2 * ratio * series;
 }
 
-// Writes each sample's smoothed loss, and `weight` times its gradient.
+// Writes each sample's smoothed loss, and `weight` times its gradient. `classWeights` is [label, class].
 KERNEL(crossEntropy)(int samples, int classes, double smoothing, double weight, const float logits[samples * classes],
-                     const int labels[samples], OPTIONAL const double classWeights[classes], double losses[samples],
-                     float gradient[samples * classes], SCRATCH double targets[classes], SCRATCH double odds[classes]) {
+                     const int labels[samples], OPTIONAL const double classWeights[classes * classes],
+                     double losses[samples], float gradient[samples * classes], SCRATCH double targets[classes],
+                     SCRATCH double odds[classes]) {
   REQUIRES(classes > 0);
   for (int sample = 0; sample < samples; sample++, logits += classes, gradient += classes) {
     double largest = logits[0], sum = 0, loss = 0, mass = classWeights ? 0 : 1;
@@ -32,7 +33,7 @@ KERNEL(crossEntropy)(int samples, int classes, double smoothing, double weight, 
     double logSum = logarithm(sum);
     for (int c = 0; c < classes; c++) {
       targets[c] = smoothing / classes + (c == labels[sample] ? 1 - smoothing : 0);
-      if (classWeights) mass += targets[c] *= classWeights[c];
+      if (classWeights) mass += targets[c] *= classWeights[labels[sample] * classes + c];
     }
     for (int c = 0; c < classes; c++) {
       double slope = (mass * odds[c] / sum - targets[c]) * weight;

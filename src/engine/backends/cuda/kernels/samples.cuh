@@ -20,7 +20,7 @@ struct Feed {
   float halfTurns, scale, shift;  // the largest change either way
   int flips;
   float labelSmoothing;
-  const float* classWeights;  // may be null
+  const float* classWeights;  // [label, class]; may be null
 
   INLINE int rowOf(const Step& step, int sample) const {
     return order ? order[step.first + sample] : step.first + sample;
@@ -128,7 +128,7 @@ INLINE Tally crossEntropy(const float* logits, int classes, int label, const Fee
   const float logSum = logf(warpSum(sum));
   const auto targetOf = [&](int c) {
     const float target = feed.labelSmoothing / classes + (c == label ? 1 - feed.labelSmoothing : 0);
-    return feed.classWeights ? target * feed.classWeights[c] : target;
+    return feed.classWeights ? target * feed.classWeights[label * classes + c] : target;
   };
   float mass = 1;
   if (feed.classWeights) {

@@ -42,7 +42,9 @@ export async function readNarrowTable(input: Input, expected?: number): Promise<
   const above = all[top - 1]?.cells;
   const header = above?.length >= width ? above.slice(0, width) : undefined;
   const gap = Math.ceil(rows.length / SAMPLE_ROWS);
-  return { width, header, rows, sample: rows.filter((_, row) => row % gap === 0).map(({ cells }) => cells) };
+  const sample = rows.filter((_, row) => row % gap === 0).map(({ cells }) => cells);
+  const ends = header ? above : cellsOf(lines[top].text, delimiter);
+  return { width, header, rows, sample, emptyColumns: ends.slice(width) };
 }
 
 /** Spaces separate cells only beside numbers or file names, so that "Ankle boot" is one label. */

@@ -5,7 +5,7 @@ import { LabelCollector } from '../../labels.js';
 import { splitOf } from '../../part-names.js';
 import { listOf, quote, refuse } from '../../refuse.js';
 import { type NarrowTable, readNarrowTable } from '../csv/narrow-table.js';
-import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
+import { type ReadRequest, requestFor, type SplitContents, type SplitReaders } from '../format.js';
 import { chooseLabels } from '../table/label-columns.js';
 import { columnsOf } from '../table/table.js';
 import { pictureFile, readPictures } from './read-pictures.js';
@@ -89,9 +89,8 @@ function readListed(
 ): Promise<SplitContents> {
   const { input, table, column, pictureIn } = listing;
   const { where } = input;
-  const note = (text: string): void => request.note(`${shortName(input)}: ${text}`);
   const others = columnsOf(table).filter((other) => other !== column);
-  const { labelOf } = chooseLabels(where, table, { ...request, note }, others);
+  const { labelOf } = chooseLabels(where, table, requestFor(input, request), others);
   const labels = new LabelCollector(where, 'row', rows.length);
   const files = rows.map(({ cells, line }) => {
     const row = `${where}, row ${line}`;

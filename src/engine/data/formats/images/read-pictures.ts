@@ -1,12 +1,11 @@
 // Picture files as one split: of one size and one scale, and without the few that cannot be read.
 import { readFile } from 'node:fs/promises';
-import { imageShape, sizeOf } from '../../../core/shape.js';
+import { imageShape, type Shape, sameShape, sizeOf } from '../../../core/shape.js';
 import { conversionNote, RGB } from '../../colour.js';
 import type { ImageSize } from '../../dataset.js';
 import { firstBytes, type Input, shortName } from '../../inputs/input.js';
 import type { Labels } from '../../labels.js';
 import { MAX_SIDE } from '../../limits.js';
-import { sizeOfPicture } from '../../pictures/decode.js';
 import { type Range, rangeOf } from '../../pictures/deep.js';
 import { allocateImages, type Images, sizeText } from '../../pixel-collector.js';
 import { listOf, quote, refuse } from '../../refuse.js';
@@ -35,41 +34,38 @@ export async function readPictures(
   request: ReadRequest,
 ): Promise<SplitContents> {
   const work = pictures.map((file, row) => ({ file, row }));
-  const decodeAt = async (size: ImageSize) => {
-    const images = allocateImages(where, work.length, imageShape({ ...size, channels: request.channels }));
+  const decodeAs = async (shape: Shape) => {
+    const images = allocateImages(where, work.length, shape);
     return { images, outcomes: await decodeAll(work, images) };
   };
-  // The usual size is known only when all are decoded. A guess from a few is nearly always right.
-  let { images, outcomes } = await decodeAt(request.size ?? (await guessedSize(pictures)));
+  // The usual size, and whether there is colour, are known only when all are decoded. A guess from a few is nearly always right.
+  let { images, outcomes } = await decodeAs(await guessedShape(where, pictures, request));
   checkBroken(pictures, outcomes, request);
   const sound = outcomes.filter((outcome) => outcome.problem === undefined);
-  if (!request.size) {
-    const size = usualSize(sound.map(({ original }) => original));
-    if (sizeText(size) !== sizeText(images)) ({ images, outcomes } = await decodeAt(size));
-    if (sound.some(({ original }) => original.height !== size.height || original.width !== size.width)) {
-      request.note(`Images are resized to ${sizeText(size)}; \`imageSize\` sets another size`);
-    }
+  const shape = shapeFor(outcomes, request);
+  if (!sameShape(shape, images)) ({ images, outcomes } = await decodeAs(shape));
+  if (!request.size && sound.some(({ original }) => sizeText(original) !== sizeText(shape))) {
+    request.note(`Images are resized to ${sizeText(shape)}; \`imageSize\` sets another size`);
   }
   await levelDeepOnes(pictures, outcomes, images, request.note);
   if (sound.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
   return withoutBroken({ where, images, labels, pictures }, outcomes);
 }
 
-async function guessedSize(pictures: PictureFile[]): Promise<ImageSize> {
+async function guessedShape(where: string, pictures: PictureFile[], request: ReadRequest): Promise<Shape> {
+  if (request.size && request.channels) return shapeFor([], request);
   const gap = Math.ceil(pictures.length / FILES_TO_GUESS_BY);
-  const sizes: ImageSize[] = [];
-  for (const file of pictures.filter((_, row) => row % gap === 0)) {
-    sizes.push(
-      ...(await file
-        .bytes()
-        .then(sizeOfPicture)
-        .then(
-          (size) => [size],
-          () => [],
-        )),
-    );
-  }
-  return usualSize(sizes);
+  const few = pictures.filter((_, row) => row % gap === 0).map((file, row) => ({ file, row }));
+  const scratch = allocateImages(where, few.length, { height: MAX_SIDE, width: MAX_SIDE, channels: 1 });
+  return shapeFor(await decodeAll(few, scratch), request);
+}
+
+function shapeFor(outcomes: Outcome[], { size, channels }: ReadRequest): Shape {
+  const sound = outcomes.filter((outcome) => outcome.problem === undefined);
+  return imageShape({
+    ...(size ?? usualSize(sound.map(({ original }) => original))),
+    channels: channels ?? (sound.some(({ hasColour }) => hasColour) ? RGB : 1),
+  });
 }
 
 /** The most common size, scaled down to the limit if need be. */

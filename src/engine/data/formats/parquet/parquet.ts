@@ -10,6 +10,8 @@ import { ParquetFile } from './parquet-file.js';
 import { readLists, readPictureColumn, readPixelColumns } from './pixels.js';
 
 const MIN_PIXEL_COLUMNS = 16;
+/** Hugging Face's label for a row that has none, as all of a hidden test split's have. */
+const UNLABELLED = '-1';
 
 export async function partOf(input: Input): Promise<Part> {
   const file = await ParquetFile.open(input);
@@ -56,17 +58,20 @@ async function readFields(file: ParquetFile, request: ReadRequest): Promise<Cont
   );
   const ids = id === undefined ? undefined : idsOf(table, id, texts[id]);
   if (!label) return { ids };
-  // Hugging Face hides a test split's labels behind -1.
-  if (label.columns.every((column) => texts[column].every((text) => text === '-1' || text === ''))) return { ids };
+  if (label.columns.every((column) => texts[column].every((text) => text === UNLABELLED || text === '')))
+    return { ids };
 
   const collector = new LabelCollector(file.where, 'row', file.rows);
   for (let row = 1; row <= file.rows; row++)
     collector.add(label.labelOf(cellsOf(row - 1), `${file.where}, row ${row}`), row);
-  return { ids, labels: withTitles(collector.finish(), file.classNamesOf(label.columns[0])) };
+  const [labels, known] = [collector.finish(), file.classNamesOf(label.columns[0])];
+  // Only in a column of Hugging Face's class labels. Elsewhere -1 may well be a class, as it is beside 1.
+  return { ids, labels: withTitles({ ...labels, unlabelled: known && UNLABELLED }, known) };
 }
 
 function withTitles(labels: Labels, known: unknown[] = []): Labels {
-  const titles = labels.names.map((name) => known[Number(name)]).filter((title) => typeof title === 'string');
+  const titleOf = (name: string): unknown => (name === labels.unlabelled ? name : known[Number(name)]);
+  const titles = labels.names.map(titleOf).filter((title) => typeof title === 'string');
   const areBetter = new Set(titles).size === labels.names.length && String(titles) !== String(labels.names);
   return areBetter ? { ...labels, titles } : labels;
 }

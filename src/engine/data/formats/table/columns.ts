@@ -4,7 +4,7 @@ import { sizeOfRows } from '../../pixel-collector.js';
 import { listOf, quote, refuse } from '../../refuse.js';
 import type { ReadRequest } from '../format.js';
 import { checkNamedEnd, isFieldBeside, isIndex, isSurelyIndex, labelEnd } from './label-end.js';
-import { areOneHot, oneHotAtAnEnd, oneHotLabels } from './one-hot.js';
+import { areOneHot, labelsIn, oneHotAtAnEnd, oneHotLabels } from './one-hot.js';
 import type { LabelColumns, Table } from './table.js';
 import { chosenLabel, columnsOf, columnText, INDEX_NAME, idColumn, LABEL_NAME, labelIn } from './table.js';
 
@@ -24,6 +24,27 @@ export function chooseColumns(where: string, given: Table, request: ReadRequest)
   // numpy.savetxt starts its header with "# ".
   const names = given.header?.map((name, column) => (column === 0 ? name.replace(/^# */, '') : name));
   const table = { ...given, header: names };
+  const { pixels, label, ...rest } = request.infer('columns', () => {
+    const found = findColumns(where, table, request);
+    return { ...found, pixels: rangesText(found.pixels), label: found.label?.columns };
+  });
+  return { ...rest, pixels: pixels.split(',').flatMap(rangeOf), label: label && labelsIn(table, label) };
+}
+
+/** As in 1-784. */
+function rangesText(columns: number[]): string {
+  const starts = columns.filter((column, place) => column !== columns[place - 1] + 1);
+  const ends = columns.filter((column, place) => column !== columns[place + 1] - 1);
+  return starts.map((start, range) => `${start}-${ends[range]}`).join();
+}
+
+function rangeOf(text: string): number[] {
+  const [first, last] = text.split('-').map(Number);
+  return Array.from({ length: last - first + 1 }, (_, place) => first + place);
+}
+
+function findColumns(where: string, table: Table, request: ReadRequest): Columns {
+  const names = table.header;
   const series = names && longestSeries(names);
   const unindexed = columnsOf(table).filter((column) => !names || !INDEX_NAME.test(names[column]));
   const { pixels, label } =

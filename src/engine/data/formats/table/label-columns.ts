@@ -1,9 +1,9 @@
 // Finds the label among a sample's other fields, where there are no pixels to tell it from.
-import { listOf, refuse } from '../../refuse.js';
+import { listOf, quote, refuse } from '../../refuse.js';
 import { numberIn } from '../csv/cells.js';
 import type { ReadRequest } from '../format.js';
-import { isIndex } from './label-end.js';
-import { oneHotLabels, truthOf } from './one-hot.js';
+import { isIndex, isSurelyIndex } from './label-end.js';
+import { labelsIn, oneHotLabels, truthOf } from './one-hot.js';
 import type { LabelColumns, Table } from './table.js';
 import { chosenLabel, columnsOf, columnText, INDEX_NAME, LABEL_NAME, labelIn } from './table.js';
 
@@ -13,8 +13,36 @@ const QMNIST = { width: 8, code: 4 };
 export function chooseLabels(
   where: string,
   table: Table,
-  { labelColumn, note }: Pick<ReadRequest, 'labelColumn' | 'note'>,
+  request: ReadRequest,
   among = columnsOf(table),
+): LabelColumns {
+  const columns = request.infer('label columns', () => {
+    const { columns } = findLabels(where, table, request, among);
+    checkNotIds(where, table, columns[0], request);
+    return columns;
+  });
+  return labelsIn(table, columns);
+}
+
+/** Where the column that was meant for labels is empty, the ids are all that is left to take for them. */
+function checkNotIds(where: string, table: Table, label: number, { labelColumn, doubt }: ReadRequest): void {
+  const { header, sample, emptyColumns = [] } = table;
+  if (labelColumn !== undefined || LABEL_NAME.test(header?.[label] ?? '')) return;
+  const blank = columnsOf(table).filter((column) => sample.every((cells) => cells[column] === ''));
+  const empty = [...blank.map((column) => header?.[column] ?? ''), ...emptyColumns];
+  const meant = empty.find((name) => LABEL_NAME.test(name));
+  if (meant !== undefined) doubt(where, `Its column ${quote(meant)} is empty. Fill in the labels, or remove the file.`);
+  else if (isSurelyIndex(sample, label) && (empty.length > 0 || (header && INDEX_NAME.test(header[label])))) {
+    const problem = `It has no labels: no value repeats in column ${columnText(table, label)}, so those are ids`;
+    doubt(where, `${problem}. Fill in the labels, or name their column with \`labelColumn\`.`);
+  }
+}
+
+function findLabels(
+  where: string,
+  table: Table,
+  { labelColumn, note }: Pick<ReadRequest, 'labelColumn' | 'note'>,
+  among: number[],
 ): LabelColumns {
   const { header, sample } = table;
   if (table.width === 1) return labelIn(0);

@@ -4,7 +4,7 @@ import { withoutCommonStart } from '../../labels.js';
 import { MAX_CLASSES } from '../../limits.js';
 import { refuse } from '../../refuse.js';
 import { numberIn } from '../csv/cells.js';
-import type { LabelColumns, Table } from './table.js';
+import { type LabelColumns, labelIn, type Table } from './table.js';
 
 /** pandas's get_dummies writes True and False. */
 export function truthOf(cell: string): number {
@@ -32,6 +32,11 @@ export function oneHotLabels({ header }: Table, columns: number[]): LabelColumns
   const names = classNames(columns.map((column) => header?.[column] ?? ''));
   const problem = 'It is not one-hot. Give each image one class: a number, or one 1 among zeros.';
   return { columns, labelOf: (cells, where) => names[hotAmong(cells, columns)] ?? refuse(where, problem) };
+}
+
+/** Several columns are one-hot. */
+export function labelsIn(table: Table, columns: number[]): LabelColumns {
+  return columns.length > 1 ? oneHotLabels(table, columns) : labelIn(columns[0]);
 }
 
 /** -1 unless exactly one is 1 and the others are 0. */

@@ -18,6 +18,8 @@ export interface Table {
   header?: string[];
   /** The cells of rows from all over the file, which may be sorted by label. */
   sample: string[][];
+  /** The names of columns after the `width`, in which no row has anything. */
+  emptyColumns?: string[];
 }
 
 /** Where a row's label is. */

@@ -1,0 +1,97 @@
+// Tries a trained model on a few training samples, with the pixels on one scale at a time.
+import { sizeOf } from '../core/shape.js';
+import type { Normalization } from '../core/values.js';
+import { type Dataset, inClassOrder, NO_SAMPLES, type Samples, takeRows } from '../data/dataset.js';
+import { STRATIFIED } from '../data/sampling.js';
+import type { Model } from '../model/model.js';
+import { namedTensors } from '../model/trained-model.js';
+import { startWorkers } from '../parallel/start-workers.js';
+import { classCounts } from '../recipe/class-weights.js';
+import { scoreLogits, smoothedLoss } from '../recipe/loss.js';
+import type { ResolvedOptions } from '../recipe/options.js';
+import { learningRateAt, recipeOf } from '../recipe/recipe.js';
+import { logitsOf } from './logits.js';
+
+const SCORED_SAMPLES = 200;
+const TRIAL = { maxSteps: 40, batchSize: 32, augment: false, shuffle: true, schedule: 'linear' } as const;
+/** Unsmoothed, the loss of a model that is always right falls for ever as its input grows. */
+const SMOOTHING = 0.1;
+
+export class ScaleTrials {
+  /** The accuracy of always answering the largest class. */
+  readonly guessing: number;
+  /** `valid` is scored, and `train` trains. */
+  readonly #dataset: Dataset;
+  readonly #backend: ResolvedOptions['backend'];
+
+  constructor(
+    private readonly model: Model,
+    dataset: Dataset,
+    private readonly options: ResolvedOptions,
+  ) {
+    const { train } = dataset.splits;
+    const all = new Int32Array(train.labels.length).map((_, row) => row);
+    const some = (rows: Int32Array, count: number) =>
+      count < rows.length ? STRATIFIED.limit({ rows, labels: train.labels }, count, options.seed) : rows;
+    const scored = some(all, Math.min(SCORED_SAMPLES, Math.ceil(all.length / 2)));
+    const isScored = new Set(scored);
+    const rest = some(all.length > 1 ? all.filter((row) => !isScored.has(row)) : all, TRIAL.maxSteps * TRIAL.batchSize);
+    const take = (rows: Int32Array): Samples => takeRows(train, rows, sizeOf(dataset));
+    this.#dataset = { ...dataset, splits: { train: take(rest), valid: take(scored), test: NO_SAMPLES } };
+    this.guessing = Math.max(...classCounts(this.#dataset.splits.valid.labels, dataset.classes.length)) / scored.length;
+    // It starts soonest, and decides alike on every machine.
+    this.#backend = 'layers' in model.plan ? 'wasm' : options.backend;
+  }
+
+  /** Gives the accuracy for each order that the model's outputs may be in. */
+  async classify(normalization: Normalization): Promise<(order: string[]) => number> {
+    const { name, topology, layerModule, input, tensors, weights } = this.model;
+    const { classes, splits } = this.#dataset;
+    const trained = {
+      name,
+      topology,
+      layerModule,
+      ...input,
+      classes,
+      normalization,
+      tensors: namedTensors(tensors, weights),
+    };
+    const logits = await logitsOf(trained, splits.valid.pixels, this.#backend);
+    return (order) => {
+      const { correct, samples } = scoreLogits(
+        logits,
+        classes.length,
+        inClassOrder(this.#dataset, order).splits.valid.labels,
+      );
+      return correct / samples;
+    };
+  }
+
+  /** On samples that the trial has not trained on. It is infinite if the trial diverges. */
+  async lossAfterTraining(normalization: Normalization, order: string[]): Promise<number> {
+    const { model } = this;
+    const dataset = { ...inClassOrder(this.#dataset, order), normalization };
+    const { maxSteps, batchSize } = TRIAL;
+    const recipe = recipeOf({ ...this.options, ...TRIAL, epochs: maxSteps }, dataset, model);
+    const request = { numWorkers: 1, precision: 'float32', optimizer: recipe.optimizer, batchSize } as const;
+    const { started: workers } = await startWorkers({ model, dataset, recipe }, this.#backend, request);
+    try {
+      const { train, valid } = dataset.splits;
+      const stepsPerEpoch = Math.ceil(train.labels.length / batchSize);
+      for (let afterStep = 0, epoch = 1; afterStep < maxSteps; afterStep += stepsPerEpoch, epoch++) {
+        const length = Math.min(stepsPerEpoch, maxSteps - afterStep);
+        const learningRates = Array.from({ length }, (_, step) => learningRateAt(recipe, afterStep + step + 1));
+        await workers.all('trainSpan', { epoch, afterStep, afterItems: 0, learningRates });
+      }
+      const { lossSum } = smoothedLoss(
+        await workers.logits(valid.pixels),
+        valid.labels,
+        { labelSmoothing: SMOOTHING },
+        1,
+      );
+      return Number.isNaN(lossSum) ? Infinity : lossSum;
+    } finally {
+      await workers.close();
+    }
+  }
+}

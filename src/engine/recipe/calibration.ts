@@ -1,0 +1,65 @@
+// Label smoothing makes a model's probabilities too low. Dividing its logits by one temperature mends that, and changes no
+// predicted class.
+import type { Predictions } from '../core/values.js';
+import { likeliestClass, scoreLogits } from './loss.js';
+
+/** Of the inverse temperature. */
+const [LEAST, MOST] = [1 / 100, 20];
+const MAX_ITERATIONS = 40;
+/** So that rounding in the logits or in Math.exp does not show in a stored model. */
+const DIGITS = 3;
+const BINS = 15;
+
+/** The temperature that gives `logits` [samples, classes] the least cross-entropy. */
+export function fitTemperature(logits: Float32Array, labels: Uint8Array): number {
+  let [low, high, inverse] = [LEAST, MOST, 1];
+  // Newton's method, held between two bounds of the minimum. The loss is convex in the inverse temperature.
+  for (let iteration = 0, step = 1; iteration < MAX_ITERATIONS && step > 1e-5 * inverse; iteration++) {
+    const { slope, curvature } = derivatives(logits, labels, inverse);
+    if (slope === 0 || !Number.isFinite(slope)) break;
+    [low, high] = slope > 0 ? [low, inverse] : [inverse, high];
+    const newton = inverse - slope / curvature;
+    const next = newton > low && newton < high ? newton : Math.sqrt(low * high);
+    [step, inverse] = [Math.abs(next - inverse), next];
+  }
+  return Number((1 / inverse).toPrecision(DIGITS));
+}
+
+function derivatives(logits: Float32Array, labels: Uint8Array, inverse: number): { slope: number; curvature: number } {
+  const classes = logits.length / labels.length;
+  // As in Platt scaling, a few samples that are all right are no proof of certainty.
+  const doubt = 1 / (labels.length + 2);
+  let [slope, curvature] = [0, 0];
+  for (let sample = 0; sample < labels.length; sample++) {
+    const row = sample * classes;
+    const largest = logits[row + likeliestClass(logits, row, classes)];
+    let [mass, first, second, total] = [0, 0, 0, 0];
+    for (let c = 0; c < classes; c++) {
+      const logit = logits[row + c] - largest;
+      const odds = Math.exp(inverse * logit);
+      mass += odds;
+      first += odds * logit;
+      second += odds * logit * logit;
+      total += logit;
+    }
+    const own = logits[row + labels[sample]] - largest;
+    slope += first / mass - (1 - doubt) * own - (doubt * (total - own)) / (classes - 1);
+    curvature += second / mass - (first / mass) * (first / mass);
+  }
+  return { slope, curvature };
+}
+
+export function calibrated(logits: Float32Array, classes: number, temperature = 1): Predictions {
+  const scaled = logits.map((logit) => logit / temperature);
+  return scoreLogits(scaled, classes).predictions;
+}
+
+/** The expected calibration error: the mean gap between confidence and accuracy, over equal bins of confidence. */
+export function calibrationError({ classes, probabilities }: Predictions, labels: Uint8Array): number {
+  const gaps = new Float64Array(BINS);
+  classes.forEach((predicted, sample) => {
+    const confidence = probabilities[(sample * probabilities.length) / classes.length + predicted];
+    gaps[Math.ceil(confidence * BINS) - 1] += confidence - Number(predicted === labels[sample]);
+  });
+  return gaps.reduce((sum, gap) => sum + Math.abs(gap), 0) / labels.length;
+}

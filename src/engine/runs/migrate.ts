@@ -1,0 +1,66 @@
+// The rules by which each run format selects samples and trains. A stored run or sweep keeps those of its format, so this
+// is the only place that knows what earlier releases did otherwise.
+import type { LabelledSamples } from '../data/labelled-samples.js';
+import { labelKey, renumber } from '../data/labels.js';
+import { DATA_RULES, type DataRules } from '../data/rules.js';
+import { selectSamples } from '../data/selection.js';
+import { byLabel, type WeightTable } from '../recipe/class-weights.js';
+import { fitToData } from '../recipe/fit-to-data.js';
+import type { EngineOptions } from '../recipe/options.js';
+import { RUN_FORMAT } from './run-files.js';
+
+export interface RunRules {
+  format: number;
+  data: DataRules;
+  weightTable: WeightTable;
+  fit: typeof fitToData;
+  /** Whether a user's model gets the changes of model/adapt.ts. */
+  adaptsModel: boolean;
+  /** Defaults that decide how the data is read. */
+  readingDefaults(options: EngineOptions): EngineOptions;
+}
+
+const CURRENT: RunRules = {
+  format: RUN_FORMAT,
+  data: DATA_RULES,
+  weightTable: byLabel,
+  fit: fitToData,
+  adaptsModel: true,
+  readingDefaults: () => ({}),
+};
+
+/** `classes` are those that a stored run has. */
+export function rulesOf(format = RUN_FORMAT, classes: readonly string[] = []): RunRules {
+  if (format > 1) return CURRENT;
+  return {
+    format,
+    data: {
+      doubt: () => undefined,
+      labelled: (samples) => withFirstLetterLabels(samples, classes),
+      // Limits took the first samples, copies were not looked for, and the test split stood in whatever chose by it.
+      select: (data, options, note) =>
+        selectSamples(
+          { ...data, published: ['train', 'valid', 'test', 'validData'] },
+          { ...options, quick: false, choosesByValidation: false, learntRows: undefined },
+          note,
+        ),
+    },
+    // Each term of the smoothed loss had the weight of its own class.
+    weightTable: (weights) => weights.flatMap(() => weights),
+    fit: () => ({ chosen: {}, notes: [] }),
+    adaptsModel: false,
+    readingDefaults: ({ data }) => (typeof data === 'string' ? { color: false } : {}),
+  };
+}
+
+/** Text labels in a one-axis NumPy array were read as their first letter, repeated to the array's width. */
+function withFirstLetterLabels(samples: LabelledSamples, classes: readonly string[]): LabelledSamples {
+  const { names, indices } = samples.labels;
+  const width = Math.max(0, ...classes.map((name) => [...name].length));
+  const misread = names.map((name) => labelKey([...name][0].repeat(width)));
+  const areClasses = (list: string[]): boolean => list.every((name) => classes.includes(name));
+  if (areClasses(names) || !areClasses(misread)) return samples;
+  const own = classes.filter((name) => misread.includes(name));
+  const places = misread.map((name) => own.indexOf(name));
+  return { ...samples, labels: { indices: renumber(indices, places), names: own } };
+}

@@ -1,0 +1,41 @@
+import { dirname } from 'node:path';
+import { ifPossible, MnistTrainError } from '../core/errors.js';
+import type { Dataset } from '../data/dataset.js';
+import { loadDataset } from '../data/load-dataset.js';
+import type { Readings } from '../data/readings.js';
+import type { DataOptions } from '../data/settings.js';
+import { rulesOf } from './migrate.js';
+import { readRun, type StoredRun, storedOptions } from './run-record.js';
+
+/** The very samples that a stored run used, as its model takes them. `options` may move the data, or lift a limit. */
+export async function storedDataset(
+  { dir, record }: StoredRun,
+  options: DataOptions,
+  readings?: Readings,
+): Promise<Dataset> {
+  const { format, spec, classes, data } = record;
+  const rules = rulesOf(format, classes).data;
+  const dataset = await loadDataset(options, { channels: data.channels ?? 1, spec, rules, readings });
+  const sameClasses = JSON.stringify(dataset.classes) === JSON.stringify(classes);
+  if (dataset.hash === data.hash && sameClasses) {
+    return { ...dataset, normalization: data.normalization, notes: data.notes ?? dataset.notes };
+  }
+  const message =
+    `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
+    `${sameClasses ? 'samples' : 'classes'}. Give \`data\` the original data, or train a new run on this data.`;
+  throw new MnistTrainError('INVALID_RUN', message);
+}
+
+/** If the model at `path` is that of a run on this very data: the rows of the training split that it has learnt. */
+export async function learntRows(
+  path: string,
+  hash: string,
+  { data }: DataOptions,
+  readings?: Readings,
+): Promise<Int32Array | undefined> {
+  // The path may be the run's folder, its model/ or that folder's model.json.
+  const [run] = [path, dirname(path), dirname(dirname(path))].flatMap((dir) => ifPossible(() => readRun(dir)) ?? []);
+  if (run?.record.data.hash !== hash) return undefined;
+  const { rows, splits } = await storedDataset(run, storedOptions(run, { data }), readings);
+  return rows?.train ?? new Int32Array(splits.train.labels.length).map((_, row) => row);
+}

@@ -1,0 +1,58 @@
+import { type Samples, takeRows } from '../data/dataset.js';
+import { fitTemperature } from '../recipe/calibration.js';
+
+/** More validation samples than this hardly change one number. */
+const MOST_SAMPLES = 4096;
+/** With fewer, chance moves the temperature further than label smoothing does. */
+const LEAST_SAMPLES = 30;
+
+/** Fits the temperature of the workers' present weights, on the logits that validation has computed anyway. */
+export class Calibrator {
+  /** Evenly spread over the validation samples. */
+  readonly #rows: Int32Array;
+  readonly #stride: number;
+  readonly #logits: Float32Array;
+  /** How many of the first rows have logits of the present weights. */
+  #known = 0;
+  #temperature?: number;
+
+  constructor(
+    private readonly valid: Samples,
+    private readonly classes: number,
+    private readonly logitsOf: (pixels: Uint8Array) => Promise<Float32Array>,
+  ) {
+    const count = valid.labels.length;
+    this.#stride = Math.ceil(count / MOST_SAMPLES) || 1;
+    this.#rows = new Int32Array(Math.ceil(count / this.#stride)).map((_, place) => place * this.#stride);
+    this.#logits = new Float32Array(this.#rows.length * classes);
+  }
+
+  weightsChanged(): void {
+    this.#known = 0;
+    this.#temperature = undefined;
+  }
+
+  /** `logits` are those of the validation samples from `first` on. */
+  add(first: number, logits: Float32Array): void {
+    const { classes } = this;
+    let start = (this.#known * this.#stride - first) * classes;
+    for (; start >= 0 && start < logits.length; start += this.#stride * classes) {
+      this.#logits.set(logits.subarray(start, start + classes), this.#known++ * classes);
+    }
+  }
+
+  async temperature(): Promise<number | undefined> {
+    const { pixels, labels } = this.valid;
+    if (labels.length < LEAST_SAMPLES) return undefined;
+    // After a resume, some or all of the validation may have been done by another process.
+    if (this.#known < this.#rows.length) {
+      this.#logits.set(await this.logitsOf(takeRows(this.valid, this.#rows, pixels.length / labels.length).pixels));
+      this.#known = this.#rows.length;
+    }
+    this.#temperature ??= fitTemperature(
+      this.#logits,
+      Uint8Array.from(this.#rows, (row) => labels[row]),
+    );
+    return this.#temperature;
+  }
+}

@@ -1,0 +1,45 @@
+// Runs that were stored under other defaults go on with the samples and the recipe that they had.
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { evaluate } from 'mnist-train';
+import { expect, test } from 'vitest';
+import { runCommand } from '../../support/command.js';
+import { loggedLosses, ROOT, readJson, temporaryFolder } from '../../support/files.js';
+
+const FIXTURE = join(ROOT, 'test/fixtures/earlier-defaults');
+const EXPECTED = readJson(FIXTURE, 'expected.json');
+
+async function resumed(name: string) {
+  const cwd = temporaryFolder();
+  cpSync(FIXTURE, cwd, { recursive: true });
+  const { code, stderr } = await runCommand(['resume', name], { cwd });
+  expect(code, stderr).toBe(0);
+  return { cwd, stderr };
+}
+
+async function expectAsBefore(cwd: string, name: string) {
+  const { losses, ...scores } = EXPECTED[name];
+  const dir = join(cwd, name);
+  expect(loggedLosses(dir).map(({ value }) => value)).toEqual(losses);
+  expect(readJson(dir, 'run.json')).toMatchObject({ format: 1, outcome: scores });
+  const { loss, samples } = await evaluate(dir, { split: 'valid' });
+  expect([loss, samples]).toEqual([expect.closeTo(scores.validLoss, 12), scores.validSamples]);
+}
+
+test.each(['sorted', 'repeated', 'colour'])('a run on %s data resumes and evaluates as it did', async (name) => {
+  const before = await evaluate(join(FIXTURE, name), { split: 'train' });
+  expect(before.samples).toBe(EXPECTED[name].trainSamples);
+  await expectAsBefore((await resumed(name)).cwd, name);
+});
+
+test('a run with --patience goes on watching the test split, and says so', async () => {
+  const { cwd, stderr } = await resumed('patience');
+  await expectAsBefore(cwd, 'patience');
+  expect(stderr).toContain("chooses by the data's test split");
+});
+
+test("a sweep's trials keep its rules, also one that had not started", async () => {
+  const { cwd, stderr } = await resumed('sweep');
+  for (const name of ['sweep/trial-1', 'sweep/trial-2']) await expectAsBefore(cwd, name);
+  expect(stderr).toContain("ranked on the data's test split");
+});
