@@ -58,7 +58,7 @@ function samplesCsv(scores: SampleScore[]): string {
 
 function describe(evaluation: Evaluation, terminal: Terminal): string[] {
   const { data, split, samples, loss, accuracy, classes, byClass, notes = [] } = evaluation;
-  const { balancedAccuracy = 0, calibrationError = 0, validatesOnTest } = evaluation;
+  const { balancedAccuracy, calibrationError, validatesOnTest } = evaluation;
   const source = printable(split ? `${data}, ${validatesOnTest ? 'test' : split} split` : data);
   const standIn = validatesOnTest ? ', which the run validated on' : '';
   const rows = byClass.map((row) => [

@@ -41,10 +41,10 @@ export interface Evaluation extends Scores {
   /** Set if the `valid` split is the data's test split. */
   validatesOnTest?: boolean;
   samples: number;
-  /** The mean accuracy of the classes that have samples. A real evaluation always has it, and the next. */
-  balancedAccuracy?: number;
+  /** The mean accuracy of the classes that have samples. */
+  balancedAccuracy: number;
   /** The mean gap between confidence and accuracy, over 15 equal bins of confidence. */
-  calibrationError?: number;
+  calibrationError: number;
   classes: string[];
   /** In the order of `classes`. The accuracy is null for a class without samples. */
   byClass: ({ class: string; samples: number; correct: number; accuracy: number | null } & Rates)[];

@@ -21,7 +21,10 @@ const BYTE_DIVISOR = 8;
 const CONVINCING = 0.3;
 /** Accuracies that are no further apart do not tell two scales apart. */
 const TIE = 0.02;
-/** Of the first scale's loss in a trial, and of guessing's. Weights that classify nothing may be untrained, so another scale must beat this. */
+/**
+ * Weights that classify nothing may be untrained. They leave the first scale only for one whose loss in a trial is below this
+ * share of both the first's loss and that of guessing.
+ */
 const CLEARLY_LOWER = 0.95;
 
 /** The dataset with the normalization and class order that a user's model needs, and with notes on how they were found. */
