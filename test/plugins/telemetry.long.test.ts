@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { ROOT } from '../support/files.js';
-import { TINY } from '../support/training.js';
+import { otherWarnings, TINY } from '../support/training.js';
 import { closedEndpoint, startCollector, withoutCollectorVariables } from './support/outside.js';
 
 withoutCollectorVariables();
@@ -50,7 +50,7 @@ test.each([
     '{ seconds: (performance.now() - ended) / 1000, warnings }',
   );
   console.log(`${kind} collector, ${protocol}: the exit took ${seconds.toFixed(2)} s`);
-  expect(warnings).toHaveLength(1);
+  expect(otherWarnings({ warnings })).toHaveLength(1);
   expect(seconds).toBeLessThanOrEqual(3);
 });
 
