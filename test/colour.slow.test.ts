@@ -53,7 +53,7 @@ test('red and green digits as 20 classes pass 90% with --color, and all that use
 }, 120_000);
 
 test.each(['lenet', 'resnet', 'mlp'])('stock tfjs and onnxruntime give the logits of %s in colour', async (name) => {
-  const data = colouredDigits(80);
+  const data = colouredDigits(400);
   const { model } = await train({ ...TINY, model: name, data });
   const pixels = data.pixels.subarray(0, 4 * SIZE);
   for (const format of ['tfjs', 'onnx'] as const) {

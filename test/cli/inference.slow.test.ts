@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { evaluate, predict, train } from 'mnist-train';
 import { checkpoints } from 'mnist-train/plugins';
 import { describe, expect, test } from 'vitest';
+import { csv, digits, fileOf, tableOf } from '../engine/data/writers.js';
 import { AREA, digit, grey, sharedRun, TEST_SPLIT } from '../engine/inference/support.js';
 import { editRecord } from '../engine/runs/support.js';
 import { runCommand } from '../support/command.js';
@@ -42,7 +43,10 @@ describe('evaluate', () => {
   test('can score the whole split, or the training split, and names a split that is empty', async () => {
     expect(await evaluate(run.dir, { fullDataset: true })).toMatchObject({ samples: 10_000, split: 'valid' });
     expect(await evaluate(run.dir, { split: 'train' })).toMatchObject({ samples: 1000, split: 'train' });
-    await expect(evaluate(run.dir, { split: 'test' })).rejects.toThrow(/no test samples/);
+    expect(await evaluate(run.dir, { split: 'test' })).toMatchObject({ samples: 256, validatesOnTest: true });
+    const out = temporaryFolder();
+    await train({ data: fileOf('d.csv', csv(tableOf(digits(100)))), model: 'mlp', epochs: 1, out });
+    await expect(evaluate(out, { split: 'test' })).rejects.toThrow(/no test samples/);
   });
 
   test('names damaged weights, and uses the checkpoint of a run that has no final model', async () => {
