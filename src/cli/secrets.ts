@@ -49,40 +49,36 @@ export function withSecretsGiven(stored: unknown, given: unknown): unknown {
 }
 
 /** A text that takes its secret from a variable holds none itself. */
-function mapSecrets(
-  value: unknown,
-  map: (secret: string | number, path: string[]) => unknown,
-  path: string[] = [],
-): unknown {
-  if (Array.isArray(value)) return value.map((item, index) => mapSecrets(item, map, [...path, String(index)]));
-  if (isObject(value)) {
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapSecrets(item, map, [...path, key])]));
-  }
-  if ((typeof value !== 'string' && typeof value !== 'number') || value === '' || namesVariable(String(value)))
-    return value;
+function mapSecrets(options: unknown, map: (secret: string | number, path: string[]) => unknown): unknown {
   const wordsOf = (name: string) =>
     name
       .replace(/([a-z])([A-Z])/g, '$1 $2')
       .replace(/[\W_]+/g, ' ')
       .toLowerCase();
-  const isSecret =
-    value === WITHHELD || SECRET_ADDRESS.test(String(value)) || path.some((name) => SECRET_NAME.test(wordsOf(name)));
-  return isSecret ? map(value, path) : value;
+  return mapLeaves(options, (value, path) => {
+    if ((typeof value !== 'string' && typeof value !== 'number') || value === '' || namesVariable(String(value)))
+      return value;
+    const isSecret =
+      value === WITHHELD || SECRET_ADDRESS.test(String(value)) || path.some((name) => SECRET_NAME.test(wordsOf(name)));
+    return isSecret ? map(value, path) : value;
+  });
 }
 
 /** A plugin's options, with each `${env:NAME}` in their texts filled in. Messages then show the name for the value. */
 export function withVariables(options: unknown, terminal: Terminal): unknown {
-  if (Array.isArray(options)) return options.map((item) => withVariables(item, terminal));
-  if (isObject(options)) {
-    return Object.fromEntries(Object.entries(options).map(([key, value]) => [key, withVariables(value, terminal)]));
-  }
-  if (typeof options !== 'string') return options;
-  return options.replace(REFERENCE, (reference, name: string) => {
+  const lookUp = (reference: string, name: string): string => {
     const value = process.env[name];
     if (value === undefined) refuseOption(`A plugin's options name the variable ${name}, which is not set. Set it.`);
     terminal.wording.conceal(value, reference);
     return value;
-  });
+  };
+  return mapLeaves(options, (leaf) => (typeof leaf === 'string' ? leaf.replace(REFERENCE, lookUp) : leaf));
+}
+
+function mapLeaves(value: unknown, map: (leaf: unknown, path: string[]) => unknown, path: string[] = []): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => mapLeaves(item, map, [...path, String(index)]));
+  if (!isObject(value)) return map(value, path);
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, map, [...path, key])]));
 }
 
 /** The `endpoint` to give the plugin. Undefined leaves it to the OTEL_* variables, which name the same collector. */

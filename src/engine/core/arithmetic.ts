@@ -11,3 +11,8 @@ export function shareOf(count: number, part: number, parts: number): { first: nu
   const first = Math.floor((count * part) / parts);
   return { first, size: Math.floor((count * (part + 1)) / parts) - first };
 }
+
+/** 0 to `count` - 1. */
+export function allRows(count: number): Int32Array {
+  return new Int32Array(count).map((_, row) => row);
+}

@@ -1,5 +1,7 @@
 // Reads one split with its labels, and brings it into line with another split or with a model.
+
 import { basename } from 'node:path';
+import { allRows } from '../core/arithmetic.js';
 import { sizeOf } from '../core/shape.js';
 import { widened } from './colour.js';
 import { type ImageSize, type Samples, takeRows } from './dataset.js';
@@ -34,7 +36,7 @@ export function withoutUnlabelled(samples: LabelledSamples, note: (text: string)
   const { unlabelled, indices } = labels;
   const mark = unlabelled === undefined ? -1 : labels.names.indexOf(unlabelled);
   if (mark < 0) return samples;
-  const rows = new Int32Array(indices.length).map((_, row) => row).filter((row) => indices[row] !== mark);
+  const rows = allRows(indices.length).filter((row) => indices[row] !== mark);
   note(
     `Rows of ${basename(where)} with the label ${unlabelled} have no label, and are left out: ${indices.length - rows.length}`,
   );

@@ -1,4 +1,5 @@
 // Decides which samples a run trains on, validates on and scores at its end.
+import { allRows } from '../core/arithmetic.js';
 import { refuseOption } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
 import type { Split } from '../core/values.js';
@@ -19,7 +20,7 @@ export function selectSamples(data: SourceData, options: DataOptions, note: (tex
   const own = (['valid', 'test'] as const).filter((source) => samples[source].labels.length > 0);
   const standsIn = own[0] === 'test' || data.validatesOnTest === true;
   const samplerOf = (source: Source) => (published.includes(source) ? AS_PUBLISHED : STRATIFIED);
-  const allOf = (source: Source): Int32Array => new Int32Array(samples[source].labels.length).map((_, row) => row);
+  const allOf = (source: Source): Int32Array => allRows(samples[source].labels.length);
 
   const mayHold = validData === undefined && limitValid !== 0;
   const mustHold = mayHold && (own.length === 0 || (standsIn && options.choosesByValidation === true));
@@ -92,10 +93,9 @@ function withoutCopies(
 
   const isHeld = idsAmong(heldIds);
   const { labels } = samples.train;
-  const all = ids.map((_, row) => row);
   const learnable = new Set(labels.filter((_, row) => !isHeld(ids[row])));
   // A class of nothing but copies, as a class of blanks is, could not be learnt without them.
-  const rows = all.filter((row) => !isHeld(ids[row]) || !learnable.has(labels[row]));
+  const rows = allRows(ids.length).filter((row) => !isHeld(ids[row]) || !learnable.has(labels[row]));
   const copies = ids.length - rows.length;
   const heldName = held.map((source) => (source === 'test' ? 'test' : 'validation')).join(' or ');
   if (learnable.size === 0) {

@@ -33,53 +33,73 @@ export async function fittedTo(model: Model, given: Dataset, options: ResolvedOp
   const notes = [...modelNotes];
   if (scaling) notes.push('The model scales its own input, which is now part of the normalization');
   const applied = ({ normalization }: Scale) => (scaling ? followedBy(normalization, scaling) : normalization);
-  let { scales, reason } = possibleScales(model, given, options);
+  const { scales, reason: said } = possibleScales(model, given, options);
+  const keepsHead = isTrained === true && !options.newHead;
+  const orders = [keepsHead && classes ? classes : given.classes];
   const textOrder = given.classes.toSorted();
-  const keepsHead = isTrained && !options.newHead;
-  let order = keepsHead && classes ? classes : given.classes;
-  const mayBeTextOrder = keepsHead && !classes && String(textOrder) !== String(order);
-
-  let isConvincing = false;
-  const trials = new ScaleTrials(model, given, options);
-  if (keepsHead && (scales.length > 1 || mayBeTextOrder)) {
-    const scored: { scale: Scale; order: string[]; accuracy: number }[] = [];
-    for (const scale of scales) {
-      const accuracyIn = await trials.classify(applied(scale));
-      for (const it of mayBeTextOrder ? [order, textOrder] : [order])
-        scored.push({ scale, order: it, accuracy: accuracyIn(it) });
-    }
-    const [best] = scored.sort((a, b) => b.accuracy - a.accuracy);
-    isConvincing = best.accuracy > trials.guessing + CONVINCING * (1 - trials.guessing);
-    if (isConvincing) {
-      order = best.order;
-      const tied = scored.filter((it) => it.order === order && it.accuracy >= best.accuracy - TIE);
-      if (scales.length > 1)
-        reason = `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`;
-      scales = tied.map(({ scale }) => scale);
-    }
-  }
-  if (scales.length > 1) {
-    const losses: number[] = [];
-    for (const scale of scales) losses.push(await trials.lossAfterTraining(applied(scale), order));
-    const lowest = Math.min(...losses);
-    if (keepsHead && !isConvincing) losses[0] = CLEARLY_LOWER * Math.min(losses[0], Math.log(order.length));
-    const winner = losses.indexOf(Math.min(...losses));
-    scales = [scales[winner]];
-    reason =
-      losses[winner] === lowest
-        ? 'which did best in a short trial'
-        : 'as no other scale did clearly better in a short trial';
-  }
+  if (keepsHead && !classes && String(textOrder) !== String(given.classes)) orders.push(textOrder);
+  const {
+    scale,
+    order,
+    reason = said,
+  } = scales.length > 1 || orders.length > 1
+    ? await bestOf(new ScaleTrials(model, given, options), { scales, orders, keepsHead, applied })
+    : { scale: scales[0], order: orders[0], reason: undefined };
 
   const dataset = inClassOrder(given, order);
-  if (reason) notes.push(`The model gets pixels ${scales[0].text}, ${reason}; \`normalize\` sets another scale`);
+  if (reason) notes.push(`The model gets pixels ${scale.text}, ${reason}; \`normalize\` sets another scale`);
   if (dataset !== given) {
     const shown = `${order.slice(0, 5).join(', ')}${order.length > 5 ? ', ...' : ''}`;
     notes.push(
       `The classes are in the order of the model's outputs${classes ? '' : ', which is text order, as in Keras'}: ${shown}`,
     );
   }
-  return { ...dataset, normalization: applied(scales[0]), notes: [...dataset.notes, ...notes] };
+  return { ...dataset, normalization: applied(scale), notes: [...dataset.notes, ...notes] };
+}
+
+interface Candidates {
+  scales: Scale[];
+  orders: string[][];
+  /** Whether the model's own outputs can be scored. */
+  keepsHead: boolean;
+  applied(scale: Scale): Normalization;
+}
+
+/** It has a `reason` if there were several scales to choose from. */
+async function bestOf(
+  trials: ScaleTrials,
+  { scales, orders, keepsHead, applied }: Candidates,
+): Promise<{ scale: Scale; order: string[]; reason?: string }> {
+  const scored: { scale: Scale; order: string[]; accuracy: number }[] = [];
+  for (const scale of keepsHead ? scales : []) {
+    const accuracyIn = await trials.classify(applied(scale));
+    for (const order of orders) scored.push({ scale, order, accuracy: accuracyIn(order) });
+  }
+  const [best] = scored.sort((a, b) => b.accuracy - a.accuracy);
+  const isConvincing = keepsHead && best.accuracy > trials.guessing + CONVINCING * (1 - trials.guessing);
+  const order = isConvincing ? best.order : orders[0];
+  if (scales.length === 1) return { scale: scales[0], order };
+  const tied = isConvincing
+    ? scored.filter((it) => it.order === order && it.accuracy >= best.accuracy - TIE).map(({ scale }) => scale)
+    : scales;
+  if (tied.length === 1) {
+    return {
+      scale: tied[0],
+      order,
+      reason: `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`,
+    };
+  }
+
+  const losses: number[] = [];
+  for (const scale of tied) losses.push(await trials.lossAfterTraining(applied(scale), order));
+  const lowest = Math.min(...losses);
+  if (keepsHead && !isConvincing) losses[0] = CLEARLY_LOWER * Math.min(losses[0], Math.log(order.length));
+  const winner = losses.indexOf(Math.min(...losses));
+  const reason =
+    losses[winner] === lowest
+      ? 'which did best in a short trial'
+      : 'as no other scale did clearly better in a short trial';
+  return { scale: tied[winner], order, reason };
 }
 
 /** A single scale has its `reason`, unless it goes without saying. */

@@ -1,6 +1,8 @@
 // Tries a trained model on a few training samples, with the pixels on one scale at a time.
+import { allRows } from '../core/arithmetic.js';
 import { sizeOf } from '../core/shape.js';
 import type { Normalization } from '../core/values.js';
+import { idsAmong } from '../data/copies.js';
 import { type Dataset, inClassOrder, NO_SAMPLES, type Samples, takeRows } from '../data/dataset.js';
 import { STRATIFIED } from '../data/sampling.js';
 import type { Model } from '../model/model.js';
@@ -30,12 +32,12 @@ export class ScaleTrials {
     private readonly options: ResolvedOptions,
   ) {
     const { train } = dataset.splits;
-    const all = new Int32Array(train.labels.length).map((_, row) => row);
+    const all = allRows(train.labels.length);
     const some = (rows: Int32Array, count: number) =>
       count < rows.length ? STRATIFIED.limit({ rows, labels: train.labels }, count, options.seed) : rows;
     const scored = some(all, Math.min(SCORED_SAMPLES, Math.ceil(all.length / 2)));
-    const isScored = new Set(scored);
-    const rest = some(all.length > 1 ? all.filter((row) => !isScored.has(row)) : all, TRIAL.maxSteps * TRIAL.batchSize);
+    const isScored = idsAmong([scored]);
+    const rest = some(all.length > 1 ? all.filter((row) => !isScored(row)) : all, TRIAL.maxSteps * TRIAL.batchSize);
     const take = (rows: Int32Array): Samples => takeRows(train, rows, sizeOf(dataset));
     this.#dataset = { ...dataset, splits: { train: take(rest), valid: take(scored), test: NO_SAMPLES } };
     this.guessing = Math.max(...classCounts(this.#dataset.splits.valid.labels, dataset.classes.length)) / scored.length;

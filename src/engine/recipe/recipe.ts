@@ -1,4 +1,5 @@
 // The training recipe as plain data, and what follows from it for each epoch and step.
+import { allRows } from '../core/arithmetic.js';
 import { cos } from '../core/portable-math.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { Dataset } from '../data/dataset.js';
@@ -47,7 +48,7 @@ export function recipeWarnings(options: ResolvedOptions, dataset: Dataset): stri
 /** The rows of the training split, in the order in which `epoch` visits them. */
 export function sampleOrder({ seed, shuffle }: Recipe, epoch: number, count: number): Int32Array {
   if (shuffle) return permutation(streamKey(seed, Purpose.order, epoch), count);
-  return new Int32Array(count).map((_, row) => row);
+  return allRows(count);
 }
 
 export function augmentationIn({ seed, augmentation }: Recipe, epoch: number): EpochAugmentation | undefined {

@@ -10,7 +10,6 @@ import type { EngineOptions } from '../recipe/options.js';
 import { RUN_FORMAT } from './run-files.js';
 
 export interface RunRules {
-  format: number;
   data: DataRules;
   weightTable: WeightTable;
   fit: typeof fitToData;
@@ -21,7 +20,6 @@ export interface RunRules {
 }
 
 const CURRENT: RunRules = {
-  format: RUN_FORMAT,
   data: DATA_RULES,
   weightTable: byLabel,
   fit: fitToData,
@@ -33,7 +31,6 @@ const CURRENT: RunRules = {
 export function rulesOf(format = RUN_FORMAT, classes: readonly string[] = []): RunRules {
   if (format > 1) return CURRENT;
   return {
-    format,
     data: {
       doubt: () => undefined,
       labelled: (samples) => withFirstLetterLabels(samples, classes),

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { allRows } from '../core/arithmetic.js';
 import { ifPossible, MnistTrainError } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
@@ -37,5 +38,5 @@ export async function learntRows(
   const [run] = [path, dirname(path), dirname(dirname(path))].flatMap((dir) => ifPossible(() => readRun(dir)) ?? []);
   if (run?.record.data.hash !== hash) return undefined;
   const { rows, splits } = await storedDataset(run, storedOptions(run, { data }), readings);
-  return rows?.train ?? new Int32Array(splits.train.labels.length).map((_, row) => row);
+  return rows?.train ?? allRows(splits.train.labels.length);
 }
