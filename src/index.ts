@@ -1,4 +1,4 @@
-// The public library. Whatever is exported here keeps working in every later release.
+// The public library.
 
 export type { SweepOptions } from './engine/api/experiment/sweep.js';
 export type { Trial } from './engine/api/experiment/trials.js';

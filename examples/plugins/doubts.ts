@@ -14,7 +14,7 @@ export default function doubts() {
     },
     onEpochEnd(_event, context) {
       const index = confidences.reduce((least, value, i) => (value < confidences[least] ? i : least), 0);
-      const { pixels, height, width, channels = 1 } = context.samples('valid');
+      const { pixels, height, width, channels } = context.samples('valid');
       const size = height * width * channels;
       const image = { pixels: pixels.subarray(index * size, (index + 1) * size), height, width, channels };
       context.logImage('most doubted', { ...image, caption: `Image ${index}` });

@@ -9,7 +9,7 @@ import { FEATURES } from './features/index.js';
 import { withoutSecretOptions, withSecretsGiven } from './secrets.js';
 import { pick } from './supervise.js';
 
-export const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
+const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
 
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   const flags = absoluteFlags(values);
@@ -34,11 +34,7 @@ export function absoluteFlags(values: Record<string, unknown>): StoredFlags {
   return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);
 }
 
-export function mapPaths(
-  flags: StoredFlags,
-  mapPath: (path: string) => string,
-  mapPlugin: typeof mapPath,
-): StoredFlags {
+function mapPaths(flags: StoredFlags, mapPath: (path: string) => string, mapPlugin: typeof mapPath): StoredFlags {
   const mapValue = (key: string, value: unknown): unknown => {
     if (key === 'plugin') return [value].flat().map((source) => mapPlugin(String(source)));
     if (key === 'pluginOptions') {

@@ -14,7 +14,7 @@ export interface Picture {
 }
 
 /** A result's `model`, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
-export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'channels' | 'framing' | 'shades'>;
+export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 'shades'> & { channels?: number };
 
 /**
  * The picture as `predict` shows it to the model: [height, width, channels] from 0 to 1, as the exports take it. With
@@ -33,7 +33,7 @@ export function preparePicture(
     throw new Error(
       "preparePicture() needs the model's description: userDefinedMetadata.mnistTrain of its model.json.",
     );
-  const shape = imageShape(model);
+  const shape = imageShape({ channels: 1, ...model });
   const { channels } = shape;
   const isFramed = framingFor(model, options) !== undefined;
   const flat = flatten({ pixels: new Uint8Array(data), height, width, channels: 4 }, channels, isFramed);

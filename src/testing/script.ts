@@ -14,8 +14,8 @@ export interface Script {
   }[];
   /** The run has a test split, of one batch, if this is given. */
   test?: Scores;
-  /** Replaces parts of `context.run`. */
-  run?: Partial<RunInfo>;
+  /** Replaces parts of `context.run`, and of its `data`. */
+  run?: Partial<Omit<RunInfo, 'data'>> & { data?: Partial<RunInfo['data']> };
   /** What `context.memory()` answers. By default there are no figures. */
   memory?(now: { step: number; cleanups: number }): MemoryUse | undefined;
   /** The tensors of `context.weights()`. By default there is one, `weight`, which holds the step. */
@@ -44,7 +44,7 @@ export interface Checkpoint {
 /** A power of two, so that a scripted loss survives being summed over the batch and divided again. */
 export const BATCH_SIZE = 32;
 export const LEARNING_RATE = 0.01;
-export const SIDE = 28;
+const SIDE = 28;
 
 const DEFAULT_EPOCHS = [{ steps: [2, 1, 0.5], valid: { loss: 0.5, accuracy: 0.75 } }];
 
@@ -80,7 +80,7 @@ export type CheckedScript = Script & { epochs: NonNullable<Script['epochs']>; ru
 
 export function checkScript(script: Script): CheckedScript {
   checkSettings('playRun', SCRIPT_SETTINGS, script);
-  const { epochs = DEFAULT_EPOCHS } = script;
+  const { epochs = DEFAULT_EPOCHS, run: { data, ...replaced } = {} } = script;
   const stepsPerEpoch = epochs[0].steps.length;
   const options = resolveOptions({ epochs: epochs.length, batchSize: BATCH_SIZE, backend: 'wasm' });
   const samples = {
@@ -106,12 +106,13 @@ export function checkScript(script: Script): CheckedScript {
       normalization: { mean: 0, std: 1 },
       samples,
       notes: [],
+      ...data,
     },
     classes: [...'0123456789'],
     stepsPerEpoch,
     plannedSteps: epochs.reduce((steps, epoch) => steps + epoch.steps.length, 0),
     resumedAt: script.resumeFrom?.step,
-    ...script.run,
+    ...replaced,
   };
   return { ...script, epochs, run };
 }

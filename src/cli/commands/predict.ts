@@ -97,7 +97,7 @@ function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
 }
 
 /** Two characters a pixel, since a character is twice as high as it is wide. */
-function drawing({ pixels: all, height, width, channels = 1 }: Answer['seen']): string {
+function drawing({ pixels: all, height, width, channels }: Answer['seen']): string {
   const pixels = strongest(all, channels, Math.max);
   const shadeOf = (value: number) => SHADES[Math.round((value / 255) * (SHADES.length - 1))].repeat(2);
   const rowAt = (_: unknown, y: number) =>

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Shared } from '../../engine/api/prepare-run.js';
-import { resolvedAsRun, startRun } from '../../engine/api/train.js';
-import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
+import { startRun } from '../../engine/api/train.js';
+import { ENGINE_SETTINGS, resolveOptions } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-name.js';
 import { flagsToStore } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
@@ -23,7 +23,7 @@ export const command = trainingCommand(
       );
     if (!values.distributed) return lead();
     const { runDistributed } = await import('../distributed.js');
-    return runDistributed(invocation, { options: resolvedAsRun(options).options }, ({ together }) =>
+    return runDistributed(invocation, { options: resolveOptions(options) }, ({ together }) =>
       lead({ start: together }),
     );
   },

@@ -25,7 +25,7 @@ const CSV_FIELDS = [
   'validatesOnTest',
 ] as const;
 
-export function valueText(value: unknown): string {
+function valueText(value: unknown): string {
   if (typeof value === 'string') return isAbsolute(value) ? shortPath(value) : value;
   if (value === null || value === undefined) return '-';
   return Array.isArray(value) ? value.map(valueText).join(',') : JSON.stringify(value);

@@ -140,7 +140,7 @@ async function storedResult({ dir, record }: StoredRun): Promise<TrainResult> {
   const { modelSaved: _modelSaved, warnings = [], ...report } = record.outcome;
   const model = await readModel(join(dir, RUN_FILES.model), 'Restore it from a copy, or train a new run.');
   return {
-    ...({ pluginSeconds: [], ...report } as unknown as RunReport),
+    ...(report as unknown as RunReport),
     status: 'completed',
     runDir: dir,
     warnings,

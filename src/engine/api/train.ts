@@ -3,7 +3,7 @@ import { checkGiven, type Given, setting } from '../core/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { modelSaver, type SavedModel } from '../model/saved-model.js';
-import { ENGINE_SETTINGS, type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
+import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
 import { learningRateAt } from '../recipe/recipe.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
 import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-folder.js';
@@ -12,7 +12,6 @@ import { baselineWarning } from '../training/baseline.js';
 import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
 import { loadJob, type PreparedRun, prepareRun, type Shared } from './prepare-run.js';
-import { shadowingModel } from './shadowing-model.js';
 
 const CHOOSES_BY_TEST =
   "chooses by the data's test split, which this run validates on, so the score is a little too good. " +
@@ -58,16 +57,9 @@ export async function train(options: TrainOptions = {}): Promise<TrainResult> {
   if (!distributed) return startRun(given);
   const { plugins, signal, ...own } = given;
   const { distribute } = await import('./distributed/distribute.js');
-  return distribute({ options: resolvedAsRun(own).options, plugins, signal }, ({ together: start }) =>
+  return distribute({ options: resolveOptions(own), plugins, signal }, ({ together: start }) =>
     startRun(given, {}, { start }),
   );
-}
-
-/** A saved model may stand in the way of a built-in one, and there is a warning then. */
-export function resolvedAsRun(given: EngineOptions): { options: ResolvedOptions; warning?: string } {
-  const options = resolveOptions(given);
-  const { model = options.model, warning } = shadowingModel(options.model) ?? {};
-  return { options: { ...options, model }, warning };
 }
 
 export async function startRun(
@@ -76,12 +68,11 @@ export async function startRun(
   shared?: Shared,
 ): Promise<TrainResult> {
   const { plugins = [], signal, ...given } = checkGiven({ ...ENGINE_SETTINGS, ...LIBRARY_SETTINGS }, options);
-  const { options: resolved, warning } = resolvedAsRun(given);
+  const resolved = resolveOptions(given);
   for (const plugin of plugins) checkPlugin(plugin);
   const choosesByValidation = shared?.choosesByValidation || plugins.some((plugin) => plugin.choosesByValidation);
   const job = await loadJob(resolved, { ...shared, choosesByValidation }, given);
   const prepared = await prepareRun(resolved, job, shared);
-  if (warning) prepared.warnings.push(warning);
   return execute(prepared, { ...controls, plugins, signal });
 }
 

@@ -5,8 +5,8 @@ export interface Shape {
   channels: number;
 }
 
-/** Of what users give and run folders store, where grey images need not name their one channel. */
-export function imageShape({ height, width, channels = 1 }: Omit<Shape, 'channels'> & Partial<Shape>): Shape {
+/** Picks the shape out of a larger object, such as a dataset or a model. */
+export function imageShape({ height, width, channels }: Shape): Shape {
   return { height, width, channels };
 }
 

@@ -1,4 +1,4 @@
-// The small public types that every layer speaks in. Fields may be added, never changed or removed.
+// The small public types that every layer speaks in.
 
 export type Split = 'train' | 'valid' | 'test';
 

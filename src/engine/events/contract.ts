@@ -1,4 +1,4 @@
-// The plugin contract. Everything here is public: fields may be added, never changed or removed.
+// The plugin contract. Everything here is public.
 import type { MnistTrainError } from '../core/errors.js';
 import type {
   Cadence,
@@ -73,8 +73,8 @@ export type Artifact = At & { name: string; time: number } & (
   );
 
 export interface RunInfo {
-  /** Unique, kept over a resume, and stored in run.json. A real run always has it. */
-  id?: string;
+  /** Unique, kept over a resume, and stored in run.json. */
+  id: string;
   name: string;
   /** The run folder's absolute path, if the run has one. */
   dir?: string;
@@ -94,8 +94,8 @@ export interface RunInfo {
     hash: string;
     height: number;
     width: number;
-    /** 1 for grey, 3 for colour. A real run always has it. */
-    channels?: number;
+    /** 1 for grey, 3 for colour. */
+    channels: number;
     normalization: Normalization;
     samples: Record<Split, number>;
     /** Whether the validation samples are the data's test split, as MNIST's are without `validSplit`. */
@@ -241,7 +241,7 @@ export interface Context {
   stop(reason: string): void;
   requestCheckpoint(): void;
   /** This plugin's own copy. Pixels are [samples, height, width, channels]. */
-  samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number; channels?: number };
+  samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number; channels: number };
   weights(): Promise<Weights>;
   /** Of the last step's mean loss, over all workers, before clipping. Trained tensors only, named as in `weights()`. */
   gradients(): Promise<Weights>;

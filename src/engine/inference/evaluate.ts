@@ -19,8 +19,8 @@ export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETT
 
 const BY_SAMPLE = { bySample: setting.toggle({ help: "Also give each sample's label, prediction and loss" }) };
 
-/** As scikit-learn's: 0 where there is nothing to divide by. A real evaluation always has them. */
-type Rates = Partial<Record<'precision' | 'recall' | 'f1', number>>;
+/** As scikit-learn's: 0 where there is nothing to divide by. */
+type Rates = Record<'precision' | 'recall' | 'f1', number>;
 
 export interface SampleScore {
   /** Counts from 0 through the split as its files have it, so a held-out sample is counted among the training ones. */

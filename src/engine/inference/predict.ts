@@ -20,7 +20,7 @@ export interface Answer extends Origin {
   /** In the order of the model's classes. */
   probabilities: Float32Array;
   /** What the model saw, row by row. */
-  seen: { pixels: Uint8Array; height: number; width: number; channels?: number };
+  seen: { pixels: Uint8Array; height: number; width: number; channels: number };
   /** Says so if the input's channels or shades were changed, or if its shades differ from the training images'. */
   note?: string;
   /** Says so if a picture seems to hold several marks, which makes the answer meaningless. */

@@ -10,7 +10,7 @@ import { removeLayers } from './user/remove-layers.js';
 export function withoutRescaling(model: SavedModel): SavedModel {
   const { mean, std, byChannel } = model.normalization;
   const topology = structuredClone(model.topology);
-  const scaling = mean === 0 && std === 1 && !byChannel ? takeOwnScaling(topology, model.channels ?? 1) : undefined;
+  const scaling = mean === 0 && std === 1 && !byChannel ? takeOwnScaling(topology, model.channels) : undefined;
   if (!scaling) return model;
   const last = finalLayer(topology);
   if (model.temperature !== undefined && last?.class_name === 'Rescaling') removeLayers(topology, (it) => it === last);

@@ -10,8 +10,8 @@ export interface TrainedModel {
   tensors: Record<string, Tensor>;
   height: number;
   width: number;
-  /** 3 for colour. Absent means 1. */
-  channels?: number;
+  /** 1 for grey, 3 for colour. */
+  channels: number;
   classes: string[];
   normalization: Normalization;
   /** The module that defines the model's custom layers, if it has any. Using the model runs that module. */

@@ -31,9 +31,9 @@ export const BLANK_CHECKSUM = '0'.repeat(64);
 export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | 'plugins'> {
   /** With null for each typed array. `pluginArrays` has the keys that lead to each of those. */
   plugins: JsonValue;
-  pluginArrays?: string[][];
+  pluginArrays: string[][];
   /** Those that are not finite, as text. They are null there too. */
-  pluginNumbers?: Part<string>[];
+  pluginNumbers: Part<string>[];
   cursor: Omit<Position, 'epochsBegun'>;
   epochsBegun: number;
   runId: string;

@@ -1,5 +1,7 @@
-// The rules by which each run format selects samples and trains. A stored run or sweep keeps those of its format, so this
-// is the only place that knows what earlier releases did otherwise.
+// Everything that earlier releases stored or did differently. Stored JSON is brought up to date as it is read, and a
+// stored run or sweep keeps the rules of its format for selecting samples and for training.
+
+import { isObject } from '../core/settings.js';
 import type { LabelledSamples } from '../data/labelled-samples.js';
 import { labelKey, renumber } from '../data/labels.js';
 import { DATA_RULES, type DataRules } from '../data/rules.js';
@@ -9,7 +11,7 @@ import { fitToData } from '../recipe/fit-to-data.js';
 import type { EngineOptions } from '../recipe/options.js';
 import { RUN_FORMAT } from './run-files.js';
 
-export interface RunRules {
+interface RunRules {
   data: DataRules;
   weightTable: WeightTable;
   fit: typeof fitToData;
@@ -60,4 +62,30 @@ function withFirstLetterLabels(samples: LabelledSamples, classes: readonly strin
   const own = classes.filter((name) => misread.includes(name));
   const places = misread.map((name) => own.indexOf(name));
   return { ...samples, labels: { indices: renumber(indices, places), names: own } };
+}
+
+/** Runs from before colour support store neither `color` nor `channels`. */
+export function migrateRunRecord(record: unknown): unknown {
+  if (!isObject(record)) return record;
+  return {
+    ...record,
+    options: withMissing(record.options, { color: false }),
+    data: withMissing(record.data, { channels: 1 }),
+    outcome: withMissing(record.outcome, { pluginSeconds: [] }),
+  };
+}
+
+export function migrateModel<Description>(description: Description): Description {
+  return withMissing(description, { channels: 1 });
+}
+
+/** Plugin states were once plain JSON, with no typed arrays or infinite numbers. */
+export function migrateCheckpoint(state: unknown): unknown {
+  if (!isObject(state)) return state;
+  return { pluginArrays: [], pluginNumbers: [], ...state, model: migrateModel(state.model) };
+}
+
+/** Anything that is not an object is left for the schema to refuse. */
+function withMissing<Stored>(stored: Stored, defaults: object): Stored {
+  return isObject(stored) && !Array.isArray(stored) ? { ...defaults, ...stored } : stored;
 }

@@ -25,6 +25,7 @@ import {
 } from './checkpoint-file.js';
 import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
 import { withEarlierEpochs } from './metrics-log.js';
+import { migrateCheckpoint } from './migrate.js';
 import { RUN_FILES, unreadable } from './run-files.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
 import type { Snapshot } from './snapshot.js';
@@ -94,7 +95,10 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
   if (Number(format) > CHECKPOINT_FORMAT) throw new NewerFormat(path, Number(format), CHECKPOINT_FORMAT);
 
   const tensors = decodeTensors(file);
-  const state: CheckpointState = parse(checkpointState, parseJson(tensors[STATE_TENSOR].values as Uint8Array));
+  const state: CheckpointState = parse(
+    checkpointState,
+    migrateCheckpoint(parseJson(tensors[STATE_TENSOR].values as Uint8Array)),
+  );
   const {
     runId,
     model,
@@ -103,8 +107,8 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     cursor,
     epochsBegun,
     plugins: json,
-    pluginArrays = [],
-    pluginNumbers = [],
+    pluginArrays,
+    pluginNumbers,
     ...standing
   } = state;
   const { temperature } = standing;

@@ -11,6 +11,7 @@ import type { SavedModel } from '../model/saved-model.js';
 import { everyLayer } from '../model/topology.js';
 import { flatWeights } from '../model/trained-model.js';
 import { sha256 } from './checkpoint-file.js';
+import { migrateModel } from './migrate.js';
 import { MANIFEST_FILE, WEIGHTS_FILE } from './model-files.js';
 import { modelDescription, modelManifest, parse } from './schemas.js';
 
@@ -31,7 +32,7 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
   try {
     const manifest = parse(modelManifest, parseJson(await readFile(join(dir, MANIFEST_FILE))));
     const { mnistTrain, weightsSha256 } = manifest.userDefinedMetadata;
-    const description = parse(modelDescription, { ...mnistTrain, topology: manifest.modelTopology });
+    const description = parse(modelDescription, { ...migrateModel(mnistTrain), topology: manifest.modelTopology });
     const bytes = new Uint8Array(await readFile(join(dir, WEIGHTS_FILE)));
     if ((await sha256(bytes)) !== weightsSha256) throw new Error(`the checksum of ${WEIGHTS_FILE} is wrong`);
     const all = new Float32Array(bytes.buffer);

@@ -141,7 +141,7 @@ export class RunFolder {
     const { run, saved } = this.owner;
     const { weights, tensors } = this.owner.job.model;
     const { tensors: _weights, ...model } = saved(weights);
-    return { runId: String(run.id), model, tensors, recipe: recipeOptions(run.options) };
+    return { runId: run.id, model, tensors, recipe: recipeOptions(run.options) };
   }
 
   #record(outcome: object): string {

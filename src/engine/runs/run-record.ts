@@ -7,6 +7,7 @@ import { errnoOf, ifPossible, MnistTrainError, messageOf, refuseOption } from '.
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/saved-model.js';
 import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
+import { migrateRunRecord } from './migrate.js';
 import { isRunFolder, RUN_FILES, RUN_FORMAT, unreadable } from './run-files.js';
 import { NewerFormat, parse, runRecord } from './schemas.js';
 
@@ -39,7 +40,7 @@ export function readRun(path: string): StoredRun {
     const format = (json as { format?: unknown } | null)?.format;
     if (typeof format !== 'number' || format < 1) throw new Error('it has no format version');
     if (format > RUN_FORMAT) throw new NewerFormat(file, format, RUN_FORMAT);
-    return { dir, record: parse(runRecord, json) };
+    return { dir, record: parse(runRecord, migrateRunRecord(json)) };
   } catch (cause) {
     throw cause instanceof NewerFormat ? cause : unusable(dir, cause);
   }

@@ -18,7 +18,7 @@ export const modelDescription = z.looseObject({
   topology: z.looseObject({ class_name: z.string(), config: anyObject }),
   height: positive,
   width: positive,
-  channels: z.optional(z.literal([1, 3])),
+  channels: z.literal([1, 3]),
   classes,
   normalization,
   layerModule: z.optional(z.string()),
@@ -70,8 +70,8 @@ export const checkpointState = z.object({
   ),
   learningRate: z.optional(z.number()),
   plugins: z.record(z.string(), z.json()),
-  pluginArrays: z.optional(z.array(z.array(z.string()))),
-  pluginNumbers: z.optional(z.array(z.object({ path: z.array(z.string()), value: z.string() }))),
+  pluginArrays: z.array(z.array(z.string())),
+  pluginNumbers: z.array(z.object({ path: z.array(z.string()), value: z.string() })),
   trainSeconds: z.number(),
   trainedSamples: count,
 });
@@ -106,7 +106,7 @@ export const runRecord = z.looseObject({
   model: z.looseObject({ name: z.string() }),
   data: z.looseObject({
     hash: z.string(),
-    channels: z.optional(z.literal([1, 3])),
+    channels: z.literal([1, 3]),
     notes: z.optional(z.array(z.string())),
     normalization,
     samples: z.object({ train: count, valid: count, test: count }),

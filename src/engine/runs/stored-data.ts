@@ -16,7 +16,7 @@ export async function storedDataset(
 ): Promise<Dataset> {
   const { format, spec, classes, data } = record;
   const rules = rulesOf(format, classes).data;
-  const dataset = await loadDataset(options, { channels: data.channels ?? 1, spec, rules, readings });
+  const dataset = await loadDataset(options, { channels: data.channels, spec, rules, readings });
   const sameClasses = JSON.stringify(dataset.classes) === JSON.stringify(classes);
   if (dataset.hash === data.hash && sameClasses) {
     return { ...dataset, normalization: data.normalization, notes: data.notes ?? dataset.notes };

@@ -10,7 +10,7 @@ const REQUEST_BYTES = 2 * 2 ** 20;
 const OVERHEAD_BYTES = 64;
 
 /** OpenTelemetry allows ASCII only, and a letter first: `précision` is `precision`, and `5_shot` is `m_5_shot`. */
-export function instrumentName(name: string): string {
+function instrumentName(name: string): string {
   const ascii = name
     .normalize('NFKD')
     .replace(/(?<=[a-z])\p{M}+/gu, '')

@@ -52,7 +52,7 @@ export class ContactSheet {
   }
 
   image(samples: number[]): Cells[] {
-    const { pixels, width, height, channels = 1 } = this.images;
+    const { pixels, width, height, channels } = this.images;
     const sheet = new Uint8Array(this.#size.width * this.#size.height * channels);
     samples.forEach((sample, place) => {
       const [left, top] = this.#cornerOf(place);

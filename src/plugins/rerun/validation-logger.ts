@@ -60,7 +60,7 @@ export class ValidationLogger {
   }
 
   logGalleryImages(): void {
-    const { pixels, height, width, channels = 1 } = this.#images;
+    const { pixels, height, width, channels } = this.#images;
     const size = height * width * channels;
     const samples = Array.from({ length: this.#previews }, (_, sample) => sample);
     for (const sample of samples) {

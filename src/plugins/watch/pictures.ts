@@ -21,7 +21,7 @@ export function withHardest(known: Miss[], { first, predictions }: EvalBatchEven
 
 /** Its caption has a line for each image, in reading order. */
 export function hardestSheet(misses: Miss[], { samples, run: { classes } }: Context): Image {
-  const { pixels, labels, height, width, channels = 1 } = samples('valid');
+  const { pixels, labels, height, width, channels } = samples('valid');
   const size = height * width * channels;
   const tiles = misses.map(({ index }) => pixels.subarray(index * size, (index + 1) * size));
   const lines = misses.map(

@@ -96,17 +96,13 @@ test('a killed resnet run resumes bit for bit', async () => {
   expect(substanceOf(killed)).toEqual(substanceOf(whole));
 });
 
-test('a saved model in a folder called resnet beats the built-in one, unless it is a run of that', async () => {
+test("a built-in model's name always means that model, and ./NAME the folder", async () => {
   const cwd = temporaryFolder();
   const trained = async (...flags: string[]) => {
-    const { runDir, warnings } = JSON.parse((await runCommand([...TINY_FLAGS, ...flags, '--json'], { cwd })).stdout);
-    return { warnings, layers: readJson(runDir, 'model/model.json').modelTopology.config.name };
+    const { runDir } = JSON.parse((await runCommand([...TINY_FLAGS, ...flags, '--json'], { cwd })).stdout);
+    return readJson(runDir, 'model/model.json').modelTopology.config.name;
   };
-  await trained('--model', 'mlp', '--out', 'resnet');
-  await trained('--model', 'mlp', '--out', 'mlp');
-  expect(await trained('--model', 'resnet')).toEqual({
-    layers: 'mlp',
-    warnings: [expect.stringMatching(/resnet holds a saved model/)],
-  });
-  expect(await trained('--model', 'mlp')).toEqual({ layers: 'mlp', warnings: [] });
+  await trained('--model', 'lenet', '--out', 'mlp');
+  expect(await trained('--model', 'mlp')).toBe('mlp');
+  expect(await trained('--model', './mlp')).toBe('lenet');
 });

@@ -8,8 +8,6 @@ import { type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** They change no result, or repeat another setting. */
 const NO_SETTINGS = ['out', 'quick', 'gpus', 'profile'];
-/** What holds for an option that a run does not store, as an older one may not. */
-const UNSAID = { color: false, ...AUGMENTATION };
 
 /** `flags` names those of the command that are worth comparing. */
 export function compareRuns(paths: readonly string[], flags: readonly string[]): Ranking {
@@ -46,7 +44,7 @@ export function differingSettings(runs: readonly StoredRun[], flags: readonly st
     const given = varied ? undefined : record.flags?.pluginOptions;
     return {
       ...varied?.[index],
-      ...UNSAID,
+      ...AUGMENTATION,
       ...record.options,
       model: record.options.model ?? record.model.name,
       backend: record.backend,

@@ -6,7 +6,7 @@ import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { GIB, MAX_UNPACKED_BYTES } from '../limits.js';
 import { FETCH_AGAIN, refuse } from '../refuse.js';
 
-export const CHUNK_BYTES = 1 << 16;
+const CHUNK_BYTES = 1 << 16;
 const HEAD_BYTES = 4096;
 export const START_BYTES = 16;
 /** Deflate cannot shrink anything further. */

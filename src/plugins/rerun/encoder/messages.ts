@@ -2,7 +2,7 @@
 import { protoMessage } from '../../protobuf.js';
 import type { ChunkOutline, Store } from './outline.js';
 
-export const APPLICATION = 'mnist-train';
+const APPLICATION = 'mnist-train';
 /** Major, minor, patch and pre-release. */
 export const FORMAT_VERSION = Buffer.from([0, 31, 1, 0]);
 

@@ -1,4 +1,3 @@
-import { imageShape } from '../../../core/shape.js';
 import { LabelCollector } from '../../labels.js';
 import { PixelCollector } from '../../pixel-collector.js';
 import type { Contents, ReadRequest } from '../format.js';
@@ -21,7 +20,7 @@ export class RowCollector {
     private readonly request: ReadRequest,
   ) {
     const { label, id, size } = columns;
-    this.#images = new PixelCollector(where, 'row', rows, imageShape(size));
+    this.#images = new PixelCollector(where, 'row', rows, { ...size, channels: 1 });
     if (label && !request.isToPredict) this.#labels = new LabelCollector(where, 'row', rows);
     if (id !== undefined && (request.isToPredict || request.hasLabelsApart)) this.#ids = { column: id, values: [] };
     this.textColumns = [...(label?.columns ?? []), ...(this.#ids ? [this.#ids.column] : [])];
