@@ -2,7 +2,15 @@
 // With arguments it makes only those named, for trying a change, and leaves the manifest stale.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { BINARIES, buildBinary, CLANG_VERSION, CPU, clang, HOW_TO_GET_CLANG, manifestOf } from './cpu-binaries.js';
+import {
+  BINARIES,
+  BINARY_FOLDER,
+  buildBinary,
+  CLANG_VERSION,
+  clang,
+  HOW_TO_GET_CLANG,
+  manifestOf,
+} from './cpu-binaries.js';
 
 const version = (await clang(['-dumpversion']).catch(() => 'none')).trim();
 if (version !== CLANG_VERSION) {
@@ -10,7 +18,7 @@ if (version !== CLANG_VERSION) {
   process.exit(1);
 }
 
-const folder = join(CPU, 'binaries');
+const folder = BINARY_FOLDER;
 const named = process.argv.slice(2);
 mkdirSync(folder, { recursive: true });
 try {

@@ -1,4 +1,4 @@
-// Remakes the PTX that ships in the package. Run `npm run build` before it, and again after.
+// Remakes the PTX that ships in the package. Run `npm run build` before it.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { SHIPPING_NVRTC, shippedPrograms } from './shipped-programs.js';
 import { source } from './source.js';
@@ -16,7 +16,7 @@ if (nvrtc?.version !== SHIPPING_NVRTC) {
   process.exit(1);
 }
 
-const folder = new URL('../src/engine/backends/cuda/ptx/', import.meta.url);
+const folder = new URL('../prebuilt/cuda/', import.meta.url);
 mkdirSync(folder, { recursive: true });
 for (const [name, program] of Object.entries(shippedPrograms())) {
   writeFileSync(new URL(`${name}.ptx`, folder), compile(program, nvrtc));

@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
 export const CPU = fileURLToPath(new URL('../src/engine/backends/cpu', import.meta.url));
+export const BINARY_FOLDER = fileURLToPath(new URL('../prebuilt/cpu', import.meta.url));
 export const CLANG_VERSION = '22.1.5';
 export const HOW_TO_GET_CLANG =
   `Run micromamba create -p PREFIX -c conda-forge clang-22=${CLANG_VERSION} lld=22.1.6, ` +

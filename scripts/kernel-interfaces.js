@@ -30,7 +30,7 @@ function enums(source) {
   });
 }
 
-const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Term: 8, Warp: 48 };
+const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Nonzero: 8, Warp: 48 };
 
 /** As in `OPTIONAL const int winners[samples * g->outSize]`, whose length is an expression of JavaScript too. */
 function cpuParameter(declaration) {
@@ -42,10 +42,10 @@ function cpuParameter(declaration) {
   if (length) {
     const checked = (kernel) => `addressOf(${name}, ${bytes}, '${kernel}: ${name}')`;
     const pass = mark ? (kernel) => `${name} ? ${checked(kernel)} : 0` : checked;
-    return { name, abi: 'uintptr_t', typed: `${name}${mark ? '?' : ''}: Region`, pass };
+    return { name, abi: 'uintptr_t', typed: `${name}${mark ? '?' : ''}: BufferView`, pass };
   }
   if (type === 'Geometry')
-    return { name, abi: 'uintptr_t', typed: `${name}: Geometry`, pass: () => `${name}.region.address` };
+    return { name, abi: 'uintptr_t', typed: `${name}: Geometry`, pass: () => `${name}.buffer.address` };
   const pass = (kernel) => (type === 'int' ? `whole(${name}, '${kernel}: ${name}')` : name);
   return { name, abi: type, typed: `${name}: number`, pass };
 }
@@ -81,11 +81,11 @@ function cpuInterface() {
   const bindings = kernels.flatMap(cpuBinding);
   const [[geometry]] = matches(source, /\{([^}]*)\} Geometry;/g);
   return [
-    "import { addressOf, type Region, refuseCall, whole } from './region.js';",
+    "import { addressOf, type BufferView, refuseCall, whole } from './buffer-view.js';",
     ...constants.filter((it) => bindings.join().includes(it.split(' ')[0])).map((it) => `export const ${it};`),
     ...enums(source),
     `export const GEOMETRY_FIELDS = ${quoted(matches(geometry, /(\w+)[,;]/g))} as const;`,
-    'export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { region: Region };',
+    'export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { buffer: BufferView };',
     `export const RULES: Record<string, string[] | undefined> = ${literal(rules)};`,
     'export const SIGNATURES = {',
     ...kernels.map(({ name, parameters }) => `  ${name}: ${quoted(parameters.map(({ abi }) => abi))},`),

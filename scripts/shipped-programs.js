@@ -3,7 +3,7 @@ import { source } from './source.js';
 const { builtInTopology } = await source('engine/model/built-in.ts');
 const { readPlan } = await source('engine/model/read-plan.ts');
 const { fusedLayout } = await source('engine/backends/cuda/fused/layout.ts');
-const { fusedSource } = await source('engine/backends/cuda/fused/source.ts');
+const { fusedSource } = await source('engine/backends/cuda/fused/path.ts');
 const { GENERAL_PROGRAMS, OLDEST_CAPABILITY } = await source('engine/backends/cuda/programs.ts');
 
 /** The release that makes the shipped PTX. Every driver for CUDA 12 or later loads what it writes. */

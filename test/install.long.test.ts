@@ -7,9 +7,6 @@ import { expect, test } from 'vitest';
 import { ROOT, temporaryFolder } from './support/files.js';
 
 const PROGRAM = `
-import { definePlugin, train, type TrainResult } from 'mnist-train';
-import { lossTrace } from 'mnist-train/plugins';
-import { captureLossTrace } from 'mnist-train/testing';
 
 const steps: number[] = [];
 const trace = lossTrace();

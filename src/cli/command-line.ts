@@ -1,7 +1,7 @@
 import yargs, { type Argv } from 'yargs';
+import { packageVersion } from '../engine/core/environment.js';
 import { isUsageError, MnistTrainError, refuseOption } from '../engine/core/errors.js';
-import { packageVersion } from '../engine/core/package.js';
-import { didYouMean } from '../engine/core/suggest.js';
+import { didYouMean } from '../engine/core/settings.js';
 import { allFlags, type Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { declareFlags, flagOf, PARSING, plainFlags, valuesOf } from './flags.js';

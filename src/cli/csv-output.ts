@@ -1,10 +1,11 @@
 // The CSV files that commands write.
+
 import { statSync } from 'node:fs';
 import { refuseOption } from '../engine/core/errors.js';
 import { readAt } from '../engine/data/inputs/input.js';
-import { textOf } from '../engine/data/inputs/lines.js';
+import { textOf } from '../engine/files/text.js';
 import { checkNotRunFile } from '../engine/runs/run-files.js';
-import { csvCell } from '../plugins/loggers/csv-cell.js';
+import { csvCell } from '../plugins/loggers/csv-logger.js';
 
 /** A file is replaced only if it starts with this `header`, as an earlier output does. */
 export function checkOutput(

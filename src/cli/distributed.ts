@@ -1,6 +1,6 @@
 // The command under mpirun or srun. Process 0 does all that a lone one would, and the others say nothing.
 import { distribute, type Starters } from '../engine/api/distributed/distribute.js';
-import type { Own } from '../engine/api/distributed/host.js';
+import type { LocalInput } from '../engine/api/distributed/host.js';
 import { World } from '../engine/api/distributed/world.js';
 import { MnistTrainError } from '../engine/core/errors.js';
 import type { Invocation } from './command.js';
@@ -11,7 +11,7 @@ import { pick } from './supervise.js';
 /** Returns the exit code. */
 export async function runDistributed(
   { values, terminal }: Invocation,
-  own: Own,
+  own: LocalInput,
   lead: (starters: Starters) => Promise<number>,
 ): Promise<number> {
   // Open MPI gives every process a terminal, also where the output goes to a file.

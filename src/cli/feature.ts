@@ -4,7 +4,7 @@ import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
 import { flagOf } from './flags.js';
 import type { Terminal } from './terminal.js';
 
-export interface Surroundings {
+export interface CliContext {
   /** The engine's options as given, before defaults. */
   options: TrainOptions & { out: string };
   terminal: Terminal;
@@ -31,7 +31,7 @@ export interface Feature<Table extends SettingTable = SettingTable> {
   /** run.json keeps their values for `resume`. */
   settings: Table;
   /** Loads whatever is heavy with `import()`, and only if its flags ask for it. */
-  attach(values: Partial<Given<Table>>, surroundings: Surroundings): Attachment | Promise<Attachment>;
+  attach(values: Partial<Given<Table>>, context: CliContext): Attachment | Promise<Attachment>;
 }
 
 export function defineFeature<Table extends SettingTable>(feature: Feature<Table>): Feature<Table> {

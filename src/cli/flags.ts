@@ -1,8 +1,9 @@
 // Tells yargs of a table of settings, and turns what it has parsed into checked values.
+
 import type { Argv, Options } from 'yargs';
 import { refuseOption } from '../engine/core/errors.js';
-import { checkGiven, isObject, type Setting, type SettingTable } from '../engine/core/settings.js';
-import { didYouMean } from '../engine/core/suggest.js';
+import { checkGiven, didYouMean, type Setting, type SettingTable } from '../engine/core/settings.js';
+import { isObject } from '../engine/core/values.js';
 
 /** Every value stays text until its setting reads it. */
 export const PARSING = {

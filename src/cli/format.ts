@@ -1,5 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import { count, percent } from '../plugins/number-text.js';
+import { count, percent } from '../plugins/support.js';
 
 export { count, percent };
 

@@ -1,5 +1,7 @@
 // The options of a plugin that name a flag, as the command's flags, and back.
-import { type Given, isObject, type Setting, type SettingTable } from '../engine/core/settings.js';
+
+import type { Given, Setting, SettingTable } from '../engine/core/settings.js';
+import { isObject } from '../engine/core/values.js';
 
 /** `option` is its name in the library's messages. */
 export type Flag = Setting & { option?: string };

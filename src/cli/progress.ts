@@ -2,7 +2,6 @@ import type { Scores } from '../engine/core/values.js';
 import type { Plugin, RunInfo, StepEvent } from '../engine/events/contract.js';
 import { deviceNames } from '../engine/runs/result.js';
 import { count, counted, duration, percent } from './format.js';
-import { type Bar, progressBar } from './progress-bar.js';
 import { printable, type Terminal } from './terminal.js';
 
 /** Introduces the run, then prints one line an epoch, under a live bar where there is a terminal. */
@@ -92,4 +91,31 @@ function introduction(run: RunInfo, terminal: Terminal): string[] {
 /** A backend's refusal gives its cause first, and then the remedy. */
 function firstSentence(text: string): string {
   return text.split(/\.(?:\s|$)/)[0];
+}
+
+const REDRAW_MILLISECONDS = 80;
+const MAX_BAR_WIDTH = 24;
+
+export interface Bar {
+  label: string;
+  /** From 0 to 1. */
+  share: number;
+  /** The first are left out where the terminal is narrow. */
+  details: string[];
+}
+
+/** Returns what redraws the bar, where there is a terminal and it is time to. Only then is the bar asked for. */
+export function progressBar(terminal: Terminal): (barOf: () => Bar) => void {
+  let drawnAt = -Infinity;
+  return (barOf) => {
+    if (!terminal.live || performance.now() - drawnAt < REDRAW_MILLISECONDS) return;
+    drawnAt = performance.now();
+    const { label, share, details } = barOf();
+    const room = terminal.columns - 1;
+    while (details.length > 0 && [label, ...details].join('  ').length + MAX_BAR_WIDTH / 4 + 2 > room) details.shift();
+    const width = Math.max(0, Math.min(MAX_BAR_WIDTH, room - [label, '', ...details].join('  ').length));
+    const filled = Math.round(share * width);
+    const bar = terminal.style('cyan', '█'.repeat(filled)) + terminal.style('dim', '░'.repeat(width - filled));
+    terminal.showStatus([label.slice(0, room), bar, ...details].join('  ').trimEnd());
+  };
 }

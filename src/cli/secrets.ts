@@ -1,8 +1,8 @@
 // What a run needs and its folder must not hold. `resume` takes it again from a flag or the environment.
+
 import { refuseOption } from '../engine/core/errors.js';
-import { isObject } from '../engine/core/settings.js';
-import { otlpVariable } from '../plugins/open-telemetry/destination.js';
-import { parseEndpoint, remainderOf } from '../plugins/open-telemetry/endpoint.js';
+import { isObject } from '../engine/core/values.js';
+import { otlpVariable, parseEndpoint, remainderOf } from '../plugins/open-telemetry/destination.js';
 import type { Terminal } from './terminal.js';
 
 const REFERENCE = /\$\{env:(\w+)\}/g;

@@ -4,7 +4,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
-import { withoutSecrets } from '../plugins/open-telemetry/endpoint.js';
+import { withoutSecrets } from '../plugins/open-telemetry/destination.js';
 import { FEATURES } from './features/index.js';
 import { withoutSecretOptions, withSecretsGiven } from './secrets.js';
 import { pick } from './supervise.js';

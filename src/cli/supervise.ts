@@ -4,11 +4,10 @@ import type { SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
 import { reportOf, type TrainResult } from '../engine/runs/result.js';
 import { closingSummary } from './closing-summary.js';
-import type { Attachment, Surroundings } from './feature.js';
+import type { Attachment, CliContext } from './feature.js';
 import { FEATURES } from './features/index.js';
 import { progress } from './progress.js';
-import { checkpointOnSignal, watchSignals } from './signals.js';
-import { watchStrayErrors } from './stray-errors.js';
+import { checkpointOnSignal, watchSignals, watchStrayErrors } from './signals.js';
 
 export type Launch = (
   options: { plugins: Plugin[]; signal: AbortSignal },
@@ -20,12 +19,8 @@ export function pick(values: Record<string, unknown>, table: SettingTable): Reco
 }
 
 /** Runs a training under the command: its flags' plugins, progress, signals and summary. Returns the exit code. */
-export async function supervise(
-  values: Record<string, unknown>,
-  surroundings: Surroundings,
-  launch: Launch,
-): Promise<number> {
-  const { terminal } = surroundings;
+export async function supervise(values: Record<string, unknown>, context: CliContext, launch: Launch): Promise<number> {
+  const { terminal } = context;
   let started = false;
   const signals = watchSignals(() => {
     // Until the run starts there is nothing to save, and loading the data or the model may take long.
@@ -33,7 +28,7 @@ export async function supervise(
     terminal.print('Stopping. Press Ctrl-C again to quit at once.');
   });
   const attachments: Attachment[] = [];
-  for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), surroundings));
+  for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), context));
 
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
   const failure = new AbortController();

@@ -1,13 +1,16 @@
 // What `train` and `sweep` share: the training flags, a config file, and the flags that plugin files declare.
+
 import { DISTRIBUTED } from '../engine/api/train.js';
-import { type SettingTable, setting } from '../engine/core/settings.js';
+import { ifPossible, messageOf, refuseOption } from '../engine/core/errors.js';
+import { checkGiven, type SettingTable, setting } from '../engine/core/settings.js';
 import { DATA_SETTINGS } from '../engine/data/settings.js';
+import { readJsonFile } from '../engine/files/text.js';
 import { launchedProcesses } from '../engine/parallel/mpi/launcher.js';
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';
-import { peekAtConfig, readConfig } from './config-file.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from './declared-flags.js';
 import { FEATURE_FLAGS } from './features/index.js';
+import { camelCase } from './flags.js';
 
 export const TRAINING_FLAGS = {
   'Size of the job': SIZE_SETTINGS,
@@ -63,4 +66,26 @@ function withConfig(typed: Record<string, unknown>, all: Record<string, SettingT
   const { config: _config, ...configurable } = allFlags({ flags: all });
   const { limitTrain, limitValid, ...config } = readConfig(typed.config, configurable);
   return { ...config, ...(!typed.fullDataset && { limitTrain, limitValid }), ...typed };
+}
+
+/** A JSON object of flags, named in camelCase or as on the command line. */
+export function readConfig(path: string, table: SettingTable): Record<string, unknown> {
+  try {
+    return checkGiven(table, flagsIn(path));
+  } catch (cause) {
+    refuseOption(`Cannot use --config ${path}. ${messageOf(cause)}`, cause);
+  }
+}
+
+/** Unchecked. Whatever is wrong with the file is left to `readConfig`. */
+export function peekAtConfig(path: string): Record<string, unknown> {
+  return ifPossible(() => flagsIn(path)) ?? {};
+}
+
+function flagsIn(path: string): Record<string, unknown> {
+  const config = readJsonFile(path);
+  if (typeof config !== 'object' || config === null || Array.isArray(config)) {
+    throw new Error('It must hold one object, as in { "epochs": 3 }.');
+  }
+  return Object.fromEntries(Object.entries(config).map(([key, value]) => [camelCase(key), value]));
 }

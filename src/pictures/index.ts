@@ -1,10 +1,12 @@
 // The preparation of pictures, for an exported model. It needs neither Node nor a DOM, and is built as one file.
+
 import { imageShape } from '../engine/core/shape.js';
-import { fitPicture, framingFor, WORKING_SIDE } from '../engine/data/pictures/fit.js';
-import { flatten } from '../engine/data/pictures/flatten.js';
-import { resize } from '../engine/data/pictures/planes.js';
-import { planesOf } from '../engine/data/pictures/shades.js';
-import type { SavedModel } from '../engine/model/saved-model.js';
+import { fitPicture, framingFor, WORKING_SIDE } from '../engine/images/fit.js';
+import { flatten } from '../engine/images/flatten.js';
+import { resize } from '../engine/images/image.js';
+import { planesOf } from '../engine/images/intensity.js';
+import type { SavedModel } from '../engine/model/trained-model.js';
+import { migrateModel } from '../engine/runs/migrate.js';
 
 /** A canvas's `ImageData`: red, green, blue and opacity, row by row. */
 export interface Picture {
@@ -14,7 +16,7 @@ export interface Picture {
 }
 
 /** A result's `model`, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
-export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 'shades'> & { channels?: number };
+export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 'intensity'> & { channels?: number };
 
 /**
  * The picture as `predict` shows it to the model: [height, width, channels] from 0 to 1, as the exports take it. With
@@ -22,18 +24,19 @@ export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 's
  */
 export function preparePicture(
   picture: Picture,
-  model: PictureTarget,
+  stored: PictureTarget,
   options: { crop?: boolean; several?: boolean } = {},
 ): Float32Array[] {
   const { data, height, width } = picture;
   if (!(height > 0) || data?.length !== 4 * height * width) {
     throw new Error("preparePicture() takes an ImageData, as a canvas's getImageData() gives it.");
   }
-  if (!(model?.height > 0))
+  if (!(stored?.height > 0))
     throw new Error(
       "preparePicture() needs the model's description: userDefinedMetadata.mnistTrain of its model.json.",
     );
-  const shape = imageShape({ channels: 1, ...model });
+  const model = migrateModel(stored) as Omit<SavedModel, 'tensors'>;
+  const shape = imageShape(model);
   const { channels } = shape;
   const isFramed = framingFor(model, options) !== undefined;
   const flat = flatten({ pixels: new Uint8Array(data), height, width, channels: 4 }, channels, isFramed);
@@ -43,6 +46,6 @@ export function preparePicture(
   const pixels = new Uint8Array(size.height * size.width * channels).map((_, i) =>
     Math.round(planes[i % channels][Math.floor(i / channels)]),
   );
-  const inputs = fitPicture({ ...size, channels, pixels, hasColour: flat.hasColour }, { ...model, ...shape }, options);
+  const inputs = fitPicture({ ...size, channels, pixels, hasColour: flat.hasColour }, model, options);
   return inputs.map((input) => Float32Array.from(input.pixels, (value) => value / 255));
 }

@@ -1,6 +1,6 @@
 import type { Context, Given, Metric, Plugin, StepEvent } from '../index.js';
 import { CadenceClock, checkSettings, metricName, setting } from '../index.js';
-import { SPLITS } from './metric-splits.js';
+import { SPLITS } from './support.js';
 
 type Reading = Metric['value'] | undefined;
 

@@ -4,8 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { type TrainOptions, train } from '../engine/api/train.js';
 import { MnistTrainError, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkSettings, type Given, setting } from '../engine/core/settings.js';
+import { writeAtomically } from '../engine/files/atomic-write.js';
 import { readJsonFile } from '../engine/files/text.js';
-import { writeAtomically } from '../engine/files/write-atomically.js';
 import { lossTrace } from '../plugins/loss-trace.js';
 
 const COMPARE_SETTINGS = {

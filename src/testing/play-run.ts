@@ -2,7 +2,7 @@ import { checkPlugin } from '../engine/events/check-plugin.js';
 import type { Artifact, Metric, Plugin, RunOutcome } from '../engine/events/contract.js';
 import { START } from '../engine/events/position.js';
 import { Interrupter } from '../engine/parallel/interrupter.js';
-import type { Snapshot } from '../engine/runs/snapshot.js';
+import type { Snapshot } from '../engine/runs/checkpoint-file.js';
 import { Trainer } from '../engine/training/trainer.js';
 import { memoryLogger } from '../plugins/loggers/memory-logger.js';
 import { BATCH_SIZE, type Checkpoint, checkScript, LEARNING_RATE, type Script } from './script.js';
@@ -44,7 +44,7 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
   const outcome = await new Trainer({
     run,
     context,
-    course: {
+    schedule: {
       epochs: epochs.length,
       plannedSteps: Infinity,
       batchSize: BATCH_SIZE,

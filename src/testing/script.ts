@@ -1,5 +1,6 @@
-import { checkSettings, isObject, setting } from '../engine/core/settings.js';
+import { checkSettings, setting } from '../engine/core/settings.js';
 import type { MemoryUse, Scores, Tensor } from '../engine/core/values.js';
+import { isObject } from '../engine/core/values.js';
 import type { Context, PluginState, RunInfo } from '../engine/events/contract.js';
 import { resolveOptions } from '../engine/recipe/options.js';
 

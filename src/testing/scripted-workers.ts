@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { imageShape, sizeOf } from '../engine/core/shape.js';
 import type { Predictions, Scores } from '../engine/core/values.js';
 import type { Weights } from '../engine/events/contract.js';
-import type { Tally } from '../engine/recipe/loss.js';
+import type { BatchStats } from '../engine/recipe/loss.js';
 import type { Workers } from '../engine/training/workers.js';
 import { BATCH_SIZE, type CheckedScript } from './script.js';
 
@@ -45,7 +45,7 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
 
   return {
     pace: 'lockstep',
-    sound: true,
+    isHealthy: true,
     now: () => step * STEP_SECONDS,
     sizeOf(split, epoch) {
       const { steps, valid } = epochs[epoch - 1];
@@ -81,6 +81,6 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
   };
 }
 
-function batchOf({ loss, accuracy }: Scores): Tally & { seconds: number } {
+function batchOf({ loss, accuracy }: Scores): BatchStats & { seconds: number } {
   return { samples: BATCH_SIZE, lossSum: loss * BATCH_SIZE, correct: accuracy * BATCH_SIZE, seconds: STEP_SECONDS };
 }

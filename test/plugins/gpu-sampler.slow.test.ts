@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { gpuSampler, memoryLogger } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { EnergyMeter } from '#src/plugins/gpu/energy-meter.js';
+import { EnergyMeter } from '#src/plugins/gpu/probe.js';
 import { describeOnEmulatedGpu } from '../engine/backends/cuda/emulation.js';
 import { otherLines, runCommand } from '../support/command.js';
 import { ROOT, readJsonLines, temporaryFolder } from '../support/files.js';

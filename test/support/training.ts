@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { describeRun, loadJob, prepareRun } from '#src/engine/api/prepare-run.js';
 import { execute } from '#src/engine/api/train.js';
 import { BACKENDS } from '#src/engine/backends/choose-backend.js';
-import { WorkerGroup } from '#src/engine/parallel/worker-group.js';
+import { ThreadGroup } from '#src/engine/parallel/thread-group.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 
 /** The smallest useful run: 4 steps and 2 validation batches an epoch. */
@@ -37,7 +37,7 @@ export async function traceOfAltered(given, { job: alterJob, placement: alterPla
   const prepareAltered = async () => {
     const placement = await placementOf(job, options);
     alterPlacement(placement);
-    const started = await WorkerGroup.start(job, placement);
+    const started = await ThreadGroup.start(job, placement);
     return describeRun(options, job, { backend: options.backend, passedOver: [], started });
   };
   const prepared = await (alterPlacement ? prepareAltered() : prepareRun(options, job));

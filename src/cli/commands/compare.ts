@@ -1,7 +1,7 @@
 import { compareRuns } from '../../engine/api/experiment/compare.js';
 import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
-import { writeAtomically } from '../../engine/files/write-atomically.js';
+import { writeAtomically } from '../../engine/files/atomic-write.js';
 import { type Command, JSON_FLAG } from '../command.js';
 import { rankingCsv, rankingText } from '../experiment/table.js';
 import { DECISIVE_SETTINGS } from '../features/index.js';

@@ -1,6 +1,19 @@
+// Checks the system, and trains a few steps on each backend.
+
+import { train } from '../../engine/api/train.js';
+import { BACKENDS } from '../../engine/backends/choose-backend.js';
+import { HOW_TO_GET_NVRTC, Nvrtc } from '../../engine/backends/cuda/nvrtc.js';
+import { capabilityText, driverVersion, listGpus, openDriver } from '../../engine/backends/nvidia/devices.js';
+import { driverPath } from '../../engine/backends/nvidia/driver.js';
+import { openBinding } from '../../engine/backends/tensorflow/device.js';
+import { addonPath } from '../../engine/backends/tensorflow/installation.js';
+import { ifPossible, messageOf } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
-import { examine } from '../checkup.js';
+import { loadDataset } from '../../engine/data/load-dataset.js';
+import { findMpi } from '../../engine/parallel/mpi/find.js';
+import { type BackendName, resolveOptions } from '../../engine/recipe/options.js';
 import type { Command } from '../command.js';
+import { count } from '../format.js';
 
 export const command: Command = {
   flags: { Flags: { json: setting.toggle({ help: 'Print the findings as one JSON object' }) } },
@@ -19,3 +32,96 @@ export const command: Command = {
     return Object.values(backends).some(({ ok }) => ok) ? 0 : 1;
   },
 };
+
+/** Where it is not `ok`, the detail names the cause and then the remedy. */
+export interface Finding {
+  ok: boolean;
+  detail: string;
+}
+
+type Findings = Record<string, Finding>;
+
+const OLDEST_NODE = { major: 20, minor: 19 };
+
+export async function examine(): Promise<{ system: Findings; backends: Findings }> {
+  // The binding goes first: once the driver has started, it can no longer choose the GPU that a run would give it.
+  const binding = await attempt(describeBinding);
+  const driver = await attempt(() => `NVIDIA, for CUDA ${driverVersion(openDriver(driverPath()))}`);
+  const gpus = driver.ok ? await attempt(describeGpus) : { ok: false, detail: 'none, without a driver.' };
+  const system = {
+    node: checkNode(),
+    driver,
+    gpus,
+    nvrtc: checkNvrtc(),
+    binding,
+    mpi: await attempt(describeMpi),
+    data: await attempt(describeData),
+  };
+  const backends: Findings = {};
+  for (const backend of Object.keys(BACKENDS) as BackendName[]) backends[backend] = await attempt(() => trial(backend));
+  return { system, backends };
+}
+
+async function attempt(describe: () => string | Promise<string>): Promise<Finding> {
+  try {
+    return { ok: true, detail: await describe() };
+  } catch (error) {
+    return { ok: false, detail: messageOf(error).replace(/^The \w+ backend cannot run: /, '') };
+  }
+}
+
+function checkNode(): Finding {
+  const [major, minor] = process.versions.node.split('.').map(Number);
+  const ok = major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor);
+  const remedy = ok ? '' : ` is too old. Install Node ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later.`;
+  return { ok, detail: `${process.versions.node} on ${process.platform} ${process.arch}${remedy}` };
+}
+
+function describeGpus(): string {
+  const cards = listGpus(openDriver(driverPath())).map(({ index, name, memoryBytes, capability }) => {
+    return `${index}: ${name}, ${Math.round(memoryBytes / 2 ** 30)} GiB, compute capability ${capabilityText(capability)}`;
+  });
+  return cards.join('; ');
+}
+
+function checkNvrtc(): Finding {
+  const nvrtc = Nvrtc.find();
+  const problem = nvrtc ? problemOf(nvrtc) : 'not found';
+  if (nvrtc && !problem) return { ok: true, detail: nvrtc.version };
+  return { ok: false, detail: `${problem}. Without it, your own models run on slower kernels. ${HOW_TO_GET_NVRTC}` };
+}
+
+function problemOf(nvrtc: Nvrtc): string | undefined {
+  try {
+    nvrtc.compile('__global__ void nothing() {}', {}, []);
+  } catch (error) {
+    return `${nvrtc.version} cannot compile (${messageOf(error).replace(/\s+/g, ' ').trim()})`;
+  }
+  const version = ifPossible(() => driverVersion(openDriver(driverPath()))) ?? nvrtc.version;
+  const gpus = ifPossible(() => listGpus(openDriver(driverPath()))) ?? [];
+  const misfit = nvrtc.misfit(version, Math.min(...gpus.map(({ capability }) => capability)));
+  return misfit && `${misfit}, so it is not used`;
+}
+
+function describeBinding(): string {
+  const { version, device } = openBinding(addonPath());
+  const place =
+    device.kind === 'gpu' ? device.name : 'the CPU. For a GPU it needs a GPU build, with its CUDA and cuDNN.';
+  return `libtensorflow ${version}, on ${place}`;
+}
+
+function describeMpi(): string {
+  const mpi = findMpi();
+  return `${mpi.version()}, in ${mpi.path}`;
+}
+
+async function describeData(): Promise<string> {
+  const { name, splits } = await loadDataset(resolveOptions({ fullDataset: true }));
+  return `${name}: ${count(splits.train.labels.length)} train, ${count(splits.valid.labels.length)} valid`;
+}
+
+/** A backend works if it trains. */
+async function trial(backend: BackendName): Promise<string> {
+  const { device } = await train({ backend, numWorkers: 1, epochs: 1, batchSize: 16, limitTrain: 32, limitValid: 16 });
+  return `trains on ${device}`;
+}

@@ -1,5 +1,5 @@
 import { setting } from '../../engine/core/settings.js';
-import { writeAtomically } from '../../engine/files/write-atomically.js';
+import { writeAtomically } from '../../engine/files/atomic-write.js';
 import {
   EVALUATE_SETTINGS,
   type Evaluation,

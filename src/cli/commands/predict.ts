@@ -1,8 +1,8 @@
 import { setting } from '../../engine/core/settings.js';
-import { strongest } from '../../engine/data/pictures/measures.js';
-import { writeAtomically } from '../../engine/files/write-atomically.js';
+import { writeAtomically } from '../../engine/files/atomic-write.js';
+import { strongest } from '../../engine/images/image.js';
 import { type Answer, PREDICT_SETTINGS, type Prediction, predictWith } from '../../engine/inference/predict.js';
-import { csvCell } from '../../plugins/loggers/csv-cell.js';
+import { csvCell } from '../../plugins/loggers/csv-logger.js';
 import { type Command, JSON_FLAG } from '../command.js';
 import { cell, checkOutput } from '../csv-output.js';
 import { counted, percent } from '../format.js';

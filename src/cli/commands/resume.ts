@@ -53,7 +53,7 @@ async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Prom
   // Only process 0 need have the folder, so only it learns which of the two it is.
   const lead = async (starters?: Starters): Promise<number> =>
     isSweepFolder(invocation.operands[0])
-      ? (await import('../experiment/resume-sweep.js')).resumeSweep(invocation, starters?.apart)
+      ? (await import('../experiment/supervise-sweep.js')).resumeSweep(invocation, starters?.apart)
       : resumeOne(invocation, fold, { start: starters?.together });
   return invocation.values.distributed
     ? (await import('../distributed.js')).runDistributed(invocation, {}, lead)

@@ -4,7 +4,7 @@ import { planTrials } from '../../engine/api/experiment/plan-trials.js';
 import { startSweep, TRIALS_SETTING } from '../../engine/api/experiment/sweep.js';
 import { refuseOption } from '../../engine/core/errors.js';
 import { ENGINE_SETTINGS, RECIPE_SETTINGS } from '../../engine/recipe/options.js';
-import { newRunName } from '../../engine/runs/run-name.js';
+import { newRunName } from '../../engine/runs/run-files.js';
 import { allFlags } from '../command.js';
 import { superviseSweep } from '../experiment/supervise-sweep.js';
 import { VARY, variationsOf } from '../experiment/variations.js';

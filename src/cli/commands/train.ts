@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Shared } from '../../engine/api/prepare-run.js';
 import { startRun } from '../../engine/api/train.js';
 import { ENGINE_SETTINGS, resolveOptions } from '../../engine/recipe/options.js';
-import { newRunName } from '../../engine/runs/run-name.js';
+import { newRunName } from '../../engine/runs/run-files.js';
 import { flagsToStore } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';

@@ -6,7 +6,7 @@ import type { Ranking, Trial } from '../../engine/api/experiment/trials.js';
 import { messageOf } from '../../engine/core/errors.js';
 import { sizeOf } from '../../engine/core/shape.js';
 import { evaluateWithImages } from '../../engine/inference/evaluate.js';
-import { numericMetrics } from '../../engine/runs/read-metrics.js';
+import { numericMetrics } from '../../engine/runs/metrics-log.js';
 import { RUN_FILES } from '../../engine/runs/run-files.js';
 import { counted, percent } from '../format.js';
 import { COLOURS, confusionMatrix, curves, type Point } from './plots.js';

@@ -1,19 +1,25 @@
 // Runs a sweep under the command: each trial's plugins, one progress bar, signals and the closing table.
-import { join } from 'node:path';
+
+import { isAbsolute, join, resolve } from 'node:path';
 import { asOptions } from '../../engine/api/experiment/plan-trials.js';
-import type { Sweep } from '../../engine/api/experiment/run-trials.js';
+import { type Sweep, TrialRunner } from '../../engine/api/experiment/run-trials.js';
+import { mapEnginePaths, readSweep } from '../../engine/api/experiment/sweep-folder.js';
 import type { Ranking, Settings, Trial } from '../../engine/api/experiment/trials.js';
+import { MnistTrainError } from '../../engine/core/errors.js';
 import type { Plugin } from '../../engine/events/contract.js';
 import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
-import type { DeclaredFlags } from '../declared-flags.js';
+import { RunLock } from '../../engine/runs/run-lock.js';
+import { relocate } from '../../engine/runs/run-record.js';
+import type { Invocation } from '../command.js';
+import { type DeclaredFlags, declaredFlags } from '../declared-flags.js';
 import { FEATURES } from '../features/index.js';
 import { commandLine, count, counted, duration, percent, shortPath } from '../format.js';
-import { progressBar } from '../progress-bar.js';
-import { checkpointOnSignal, watchSignals } from '../signals.js';
-import { flagsToStore } from '../stored-flags.js';
-import { watchStrayErrors } from '../stray-errors.js';
+import { progressBar } from '../progress.js';
+import { checkpointOnSignal, watchSignals, watchStrayErrors } from '../signals.js';
+import { flagsToStore, resumedFlags } from '../stored-flags.js';
 import { pick } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
+import { TRAINING_FLAGS } from '../training-command.js';
 import { rankingText, settingsText, statusText } from './table.js';
 
 export interface SweepLine {
@@ -43,12 +49,12 @@ export async function superviseSweep(
     onWarning: (message) => terminal.warn(message),
     signal: AbortSignal.any([signals.signal, stray.signal]),
     onTrialEnd: (trial, isNew) => progress.end(trial, isNew),
-    async equip(settings, out = dir) {
+    async createPlugins(settings, out = dir) {
       const all = fold({ ...values, ...asOptions(settings) });
-      const surroundings = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
+      const context = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
       const plugins = [progress.plugin(), ...(values.distributed ? [checkpointOnSignal()] : [])];
       for (const feature of FEATURES)
-        plugins.push(...((await feature.attach(pick(all, feature.settings), surroundings)).plugins ?? []));
+        plugins.push(...((await feature.attach(pick(all, feature.settings), context)).plugins ?? []));
       return { plugins, command: { flags: flagsToStore(all), replacer: terminal.wording.replacer } };
     },
   }).finally(unwatch);
@@ -127,5 +133,33 @@ class SweepProgress {
         details: [...best, `${duration(secondsEach * (this.total - done))} left`],
       };
     });
+  }
+}
+
+export async function resumeSweep(
+  { values: changes, operands: [path], terminal }: Invocation,
+  processes?: Sweep['processes'],
+): Promise<number> {
+  const stored = { dir: resolve(path), record: readSweep(path) };
+  const { dir, record } = stored;
+  const find = (source: string) => (isAbsolute(source) ? relocate(stored, source) : source);
+  const values = { ...mapEnginePaths(record.options, find), ...resumedFlags(stored, changes) };
+  const inMemory = Object.keys(record.options).find((key) => values[key] === null);
+  if (inMemory) {
+    throw new MnistTrainError(
+      'INVALID_RUN',
+      `The sweep in ${dir} was given its ${inMemory} in memory. Call sweep() again, with the same options.`,
+    );
+  }
+  const trials = record.trials.map((settings) => mapEnginePaths(settings, find));
+  const { fold } = await declaredFlags([values.plugin ?? []].flat() as string[], { flags: TRAINING_FLAGS });
+  const lock = new RunLock(dir);
+  try {
+    return await superviseSweep({ values, trials, dir, fold, terminal }, (sweep) => {
+      const runner = new TrialRunner({ ...sweep, processes });
+      return runner.run(runner.unfinished());
+    });
+  } finally {
+    lock.release();
   }
 }

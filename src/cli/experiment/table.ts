@@ -1,7 +1,7 @@
 // A ranking as rows of text: for the terminal, a CSV file and a page.
 import { isAbsolute } from 'node:path';
 import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/api/experiment/trials.js';
-import { csvCell } from '../../plugins/loggers/csv-cell.js';
+import { csvCell } from '../../plugins/loggers/csv-logger.js';
 import { flagOf } from '../flags.js';
 import { duration, percent, shortPath } from '../format.js';
 import { printable, type Terminal } from '../terminal.js';

@@ -1,7 +1,6 @@
 import type { Plugin } from '../../engine/events/contract.js';
 import { GPU_SAMPLER_FLAGS, gpuSampler, usesGpu } from '../../plugins/gpu/gpu-sampler.js';
-import { MEMORY_CAP_SETTINGS, memoryCap } from '../../plugins/memory-cap.js';
-import { MEMORY_CLEANUP_FLAGS, memoryCleanup } from '../../plugins/memory-cleanup.js';
+import { MEMORY_CAP_SETTINGS, MEMORY_CLEANUP_FLAGS, memoryCap, memoryCleanup } from '../../plugins/memory.js';
 import { defineFeature } from '../feature.js';
 import { flagsOf } from '../plugin-flags.js';
 

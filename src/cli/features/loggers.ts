@@ -15,7 +15,7 @@ import {
   OPEN_TELEMETRY_SETTINGS,
   openTelemetry,
 } from '../../plugins/open-telemetry/open-telemetry.js';
-import { RECORDER_SETTINGS, recorder } from '../../plugins/recorder/recorder.js';
+import { RECORDER_SETTINGS, recorder } from '../../plugins/recorder.js';
 import { defineFeature, warnOfUnused } from '../feature.js';
 import { shellWord, shortPath } from '../format.js';
 import { flagsOf, optionsOf } from '../plugin-flags.js';

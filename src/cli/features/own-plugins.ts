@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { ifPossible } from '../../engine/core/errors.js';
-import { isObject, setting } from '../../engine/core/settings.js';
+import { setting } from '../../engine/core/settings.js';
+import { isObject } from '../../engine/core/values.js';
 import type { Plugin, RunOutcome } from '../../engine/events/contract.js';
 import { defineFeature } from '../feature.js';
 import { duration } from '../format.js';

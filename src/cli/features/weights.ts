@@ -1,5 +1,5 @@
 import { EMA_SETTINGS, ema } from '../../plugins/ema.js';
-import { WATCH_FLAGS, WATCH_SETTINGS, watch } from '../../plugins/watch/watch.js';
+import { WATCH_FLAGS, WATCH_SETTINGS, watch } from '../../plugins/watch.js';
 import { defineFeature, warnOfUnused } from '../feature.js';
 import { flagsOf, optionsOf } from '../plugin-flags.js';
 

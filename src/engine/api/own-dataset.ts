@@ -13,7 +13,7 @@ export interface DatasetOptions extends Given<typeof SETTINGS> {}
 export async function loadOwnDataset(given: DatasetOptions | string): Promise<LoadedDataset> {
   const options = checkGiven(SETTINGS, typeof given === 'string' ? { data: given } : given);
   const {
-    shades: _shades,
+    intensity: _intensity,
     rows: _rows,
     spec: _spec,
     ...dataset

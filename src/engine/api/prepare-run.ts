@@ -2,25 +2,25 @@ import { randomUUID } from 'node:crypto';
 import { basename, resolve } from 'node:path';
 import { type Job, type PlacementRequest, shareLimit } from '../backends/backend.js';
 import { BACKENDS, type Choice } from '../backends/choose-backend.js';
-import { RGB } from '../data/colour.js';
 import type { Dataset } from '../data/dataset.js';
+import type { DatasetCache } from '../data/load-dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
-import type { Readings } from '../data/readings.js';
 import type { Plugin, RunInfo } from '../events/contract.js';
+import { RGB } from '../images/image.js';
 import { isBuiltIn } from '../model/built-in.js';
 import type { Model } from '../model/model.js';
 import { weightCount } from '../model/plan.js';
-import type { Group } from '../parallel/group.js';
 import { startWorkers } from '../parallel/start-workers.js';
-import type { SpareThreads } from '../parallel/threads.js';
+import type { SpareThreads } from '../parallel/thread-group.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { recipeOf, recipeWarnings } from '../recipe/recipe.js';
 import { rulesOf } from '../runs/migrate.js';
-import { newRunName } from '../runs/run-name.js';
+import { newRunName } from '../runs/run-files.js';
 import { startingModel } from './starting-model.js';
 
 /** Those of a distributed run also say how many processes they are in, and bring a plugin. */
-type RunWorkers = Group & { processes?: number; relay?: Plugin };
+type RunWorkers = WorkerGroup & { processes?: number; relay?: Plugin };
 
 export type WorkerStarter = (
   options: ResolvedOptions,
@@ -39,7 +39,7 @@ export interface PreparedRun {
 
 /** What a run gets from the sweep or the cluster that it is part of. */
 export interface Shared {
-  readings?: Readings;
+  datasetCache?: DatasetCache;
   threads?: SpareThreads;
   start?: WorkerStarter;
   /** Of the stored sweep. */
@@ -51,19 +51,19 @@ export interface Shared {
 /** An option that is not among those `given` may be chosen to fit the data. */
 export async function loadJob(
   options: ResolvedOptions,
-  { readings, format, choosesByValidation }: Shared = {},
+  { datasetCache, format, choosesByValidation }: Shared = {},
   given: EngineOptions = options,
 ): Promise<Job> {
   (await BACKENDS[options.backend === 'auto' ? 'cuda' : options.backend]()).warmUp?.();
   const rules = rulesOf(format);
   const dataOptions = { ...rules.readingDefaults(options), ...options, choosesByValidation };
   const datasetIn = async (channels?: number): Promise<Dataset> => {
-    const loading = { channels, readings, rules: rules.data };
+    const loading = { channels, datasetCache, rules: rules.data };
     const dataset = await loadDataset(dataOptions, loading);
     const holdsOut = dataset.spec?.selection.splits.valid?.source === 'train';
     if (!holdsOut || typeof options.model !== 'string' || isBuiltIn(options.model)) return dataset;
     const { learntRows } = await import('../runs/stored-data.js');
-    const learnt = await learntRows(options.model, dataset.hash, options, readings);
+    const learnt = await learntRows(options.model, dataset.hash, options, datasetCache);
     return learnt ? loadDataset({ ...dataOptions, learntRows: learnt }, loading) : dataset;
   };
   const { model, dataset } = await startingModel(options, datasetIn, rules.adaptsModel);

@@ -3,21 +3,21 @@ import { checkGiven, type SettingTable } from '../core/settings.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { RunInfo } from '../events/contract.js';
-import { loadModel, restoreModel, type Task } from '../model/load-model.js';
+import { type ClassificationTask, loadModel, restoreModel } from '../model/load-model.js';
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
 import { stateVectors } from '../recipe/optimizers.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
+import type { Snapshot } from '../runs/checkpoint-file.js';
 import { checkEdits } from '../runs/edited-record.js';
+import { readModel } from '../runs/model-files.js';
 import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
-import { readModel } from '../runs/read-model.js';
 import type { RunReport, TrainResult } from '../runs/result.js';
 import { RUN_FILES } from '../runs/run-files.js';
 import { isPristine, RunFolder } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
 import type { StoredRun } from '../runs/run-record.js';
 import { DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
-import type { Snapshot } from '../runs/snapshot.js';
 import { storedDataset } from '../runs/stored-data.js';
 import { jobOf, prepareRun, type Shared } from './prepare-run.js';
 import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
@@ -87,7 +87,7 @@ async function continueRun(
   const options = storedOptions(stored, { ...reset, ...changes });
   const [checkpoints, dataset] = await Promise.all([readCheckpoints(dir, record.id), storedDataset(stored, options)]);
 
-  const last = checkpoints.sound.at(-1);
+  const last = checkpoints.intact.at(-1);
   const model = await (last
     ? restoreModel(relocateModel(stored, last.model))
     : initialModel(stored, options.seed, dataset));
@@ -114,7 +114,7 @@ async function continueRun(
   });
 }
 
-async function initialModel(stored: StoredRun, seed: number, task: Task): Promise<Model> {
+async function initialModel(stored: StoredRun, seed: number, task: ClassificationTask): Promise<Model> {
   const { model } = stored.record.options;
   if (isPristine(stored.record.options)) return loadModel(model as string, task, seed);
   const remedy = 'The run has no usable checkpoint either, so train a new one.';

@@ -1,17 +1,17 @@
 // The model that a run starts from, and the data as that model takes it.
+
 import { join } from 'node:path';
 import { MnistTrainError } from '../core/errors.js';
 import { imageShape, sidesText } from '../core/shape.js';
 import type { Dataset } from '../data/dataset.js';
-import { shadeMismatch } from '../data/pictures/reshade.js';
+import { intensityMismatch } from '../images/intensity.js';
 import { adapted } from '../model/adapt.js';
 import { isBuiltIn } from '../model/built-in.js';
-import { withLayersHeld, withLayersReleased, withNewHead } from '../model/fine-tune.js';
+import { withLayersFrozen, withLayersUnfrozen, withNewHead } from '../model/fine-tune.js';
 import { loadModel, restoreModel, USER_LEARNING_RATE } from '../model/load-model.js';
-import type { Model } from '../model/model.js';
-import type { SavedModel } from '../model/saved-model.js';
-import type { ModelSource } from '../model/source.js';
-import { namedTensors, type TrainedModel } from '../model/trained-model.js';
+import type { Model, ModelSource, TrainedModel } from '../model/model.js';
+import type { SavedModel } from '../model/trained-model.js';
+import { namedTensors } from '../model/trained-model.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import { RUN_FILES } from '../runs/run-files.js';
 
@@ -37,11 +37,11 @@ async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolea
   const isRenamed =
     !newHead && JSON.stringify(trained.classes.toSorted()) !== JSON.stringify(dataset.classes.toSorted());
   const notes = isRenamed ? ["The model's classes had other names; `newHead` starts its last layer afresh"] : [];
-  const { shades } = trained as SavedModel;
-  const mismatch = shades && shadeMismatch({ ...dataset, pixels: dataset.splits.train.pixels }, shades);
+  const { intensity } = trained as SavedModel;
+  const mismatch = intensity && intensityMismatch({ ...dataset, pixels: dataset.splits.train.pixels }, intensity);
   if (mismatch) notes.push(`The model learnt from other shades: these ${mismatch}. Convert them to keep what it knows`);
   return {
-    ...(await restoreModel({ ...trained, topology: withLayersReleased(trained.topology) })),
+    ...(await restoreModel({ ...trained, topology: withLayersUnfrozen(trained.topology) })),
     learningRate: USER_LEARNING_RATE,
     expects: { normalization: trained.normalization, classes: trained.classes, isTrained: true, notes },
   };
@@ -60,7 +60,7 @@ async function readyToTrain(
   const whole = { topology: own, tensors: namedTensors(model.tensors, model.weights) };
   const parts = newHead ? withNewHead(whole, dataset.classes.length, seed) : whole;
   const names = [freeze ?? []].flat().flatMap((list) => list.split(',').map((name) => name.trim()));
-  const topology = freeze ? withLayersHeld(parts, names) : parts.topology;
+  const topology = freeze ? withLayersFrozen(parts, names) : parts.topology;
   return { ...(await restoreModel({ ...dataset, ...parts, name, layerModule, topology })), learningRate, expects };
 }
 
@@ -71,7 +71,7 @@ async function trainedEarlier(source: ModelSource): Promise<TrainedModel | undef
     return modelDescription.safeParse(source).success ? source : undefined;
   }
   if (typeof source !== 'string' || isBuiltIn(source)) return undefined;
-  const { modelFolder, readModelOrExport } = await import('../runs/read-model.js');
+  const { modelFolder, readModelOrExport } = await import('../runs/model-files.js');
   const dir = modelFolder(source) ?? modelFolder(join(source, RUN_FILES.model));
   return dir === undefined ? undefined : readModelOrExport(dir).catch(() => undefined);
 }

@@ -2,15 +2,15 @@ import type { MnistTrainError } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
-import { modelSaver, type SavedModel } from '../model/saved-model.js';
+import { modelSaver, type SavedModel } from '../model/trained-model.js';
 import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
 import { learningRateAt } from '../recipe/recipe.js';
+import type { Snapshot } from '../runs/checkpoint-file.js';
 import { reportOf, type TrainResult } from '../runs/result.js';
 import { type CommandRecord, type FolderOwner, RunFolder } from '../runs/run-folder.js';
-import type { Snapshot } from '../runs/snapshot.js';
 import { baselineWarning } from '../training/baseline.js';
-import { pooledWorkers } from '../training/pooled-workers.js';
 import { Trainer } from '../training/trainer.js';
+import { pooledWorkers } from '../training/workers.js';
 import { loadJob, type PreparedRun, prepareRun, type Shared } from './prepare-run.js';
 
 const CHOOSES_BY_TEST =
@@ -107,7 +107,7 @@ export async function execute(prepared: PreparedRun, controls: Controls): Promis
     const { plannedSteps } = run;
     outcome = await new Trainer({
       ...{ run, interrupter, warn, resumeFrom },
-      course: {
+      schedule: {
         epochs,
         maxSteps,
         plannedSteps,

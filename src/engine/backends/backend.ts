@@ -6,7 +6,7 @@ import type { Device, MemoryUse } from '../core/values.js';
 import type { Dataset, ImageForm } from '../data/dataset.js';
 import type { Model } from '../model/model.js';
 import type { Plan } from '../model/plan.js';
-import type { Tally } from '../recipe/loss.js';
+import type { BatchStats } from '../recipe/loss.js';
 import { namesTakenBy, type OptimizerName, type Scalars } from '../recipe/optimizers.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
@@ -80,7 +80,7 @@ export interface Backend {
 
 export type CommonMemory = Record<string, SharedArrayBuffer>;
 
-export interface Seat<Settings = unknown> {
+export interface RankContext<Settings = unknown> {
   rank: number;
   workers: number;
   settings: Settings;
@@ -92,8 +92,8 @@ export interface Seat<Settings = unknown> {
 
 /** Both do all compiling, uploading and warming up, and may throw `BACKEND_UNAVAILABLE`. */
 export interface ReplicaModule {
-  createReplica(job: Job, seat: Seat): Replica | Promise<Replica>;
-  createPredictor(job: InferenceJob, seat: Seat): Predictor | Promise<Predictor>;
+  createReplica(job: Job, rankContext: RankContext): Replica | Promise<Replica>;
+  createPredictor(job: InferenceJob, rankContext: RankContext): Predictor | Promise<Predictor>;
 }
 
 /** One optimizer step's global batch: the training rows `order[first]` to `order[first + size - 1]`. */
@@ -139,13 +139,13 @@ export interface Predictor {
 /** One worker's copy of the model, or its view of a common one. Once all have ended a step, they hold the same state. */
 export interface Replica extends Predictor {
   /** Takes a share of the batch forward and backward; its losses are not yet divided. The gradient stays on the device, in the backend's own layout. */
-  gradients(batch: Batch): Tally;
+  gradients(batch: Batch): BatchStats;
   /** Sums the gradient over all ranks, or leaves that to `update`. Batch statistics travel in it, weighted by each share's size. */
   reduce(collective: Collective): void;
   /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
   update(scalars: Scalars): void;
   /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
-  fusedSteps?(steps: Steps): Tally[];
+  fusedSteps?(steps: Steps): BatchStats[];
   /** Gets ready for `fusedSteps` of these very steps, which may never be asked for. */
   prepareSteps?(steps: Steps): void;
   /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */

@@ -6,8 +6,7 @@ import { draw } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
 import { sliceSamples } from '../data/dataset.js';
 import { valuesOf, weightCount } from '../model/plan.js';
-import { clipped } from '../recipe/clipping.js';
-import { moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
+import { clipped, moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';
 import { oneStep, shareLimit, unavailable } from './backend.js';
@@ -43,9 +42,9 @@ export async function checkFirstUse(
   { reference, precision }: FirstUseCheck,
 ): Promise<boolean> {
   const cpu: ReplicaModule = await import(reference.replicaModule);
-  const seat = { rank: 0, workers: 1, settings: reference.settings };
+  const rankContext = { rank: 0, workers: 1, settings: reference.settings };
   const small = 'recipe' in job ? fewSamples(job, workers) : undefined;
-  const trusted = await (small ? cpu.createReplica(small, seat) : cpu.createPredictor(job, seat));
+  const trusted = await (small ? cpu.createReplica(small, rankContext) : cpu.createPredictor(job, rankContext));
   const { outputs, gradient } = TOLERANCES[precision];
   const compare = (attempt: number): Comparison[] => [
     { ...logitsOf(job, candidate, trusted, attempt), tolerance: outputs },

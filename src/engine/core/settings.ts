@@ -1,10 +1,12 @@
 // One entry says all about a setting: its type, default, limits, help and flag. The library's options and their
 // types, the command's flags, its help and its config file all come from tables of these.
+
 import { inspect } from 'node:util';
+import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod/mini';
 import { messageOf, refuseOption } from './errors.js';
-import { didYouMean } from './suggest.js';
 import type { Cadence } from './values.js';
+import { isObject } from './values.js';
 
 interface Entry<Value> {
   help: string;
@@ -146,10 +148,15 @@ export function checkSettings<Table extends SettingTable>(
   }
 }
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null;
-}
-
 function show(value: unknown): string {
   return inspect(value, { depth: 1, maxArrayLength: 8, maxStringLength: 80, breakLength: Infinity });
+}
+
+/** A sentence to append to an error about `word`, or '' when nothing in `known` is close. */
+export function didYouMean(word: string, known: readonly string[]): string {
+  if (known.length === 0) return '';
+  const guess = closest(word, known);
+  return distance(word.toLowerCase(), guess.toLowerCase()) <= Math.max(2, word.length / 3)
+    ? ` Did you mean ${guess}?`
+    : '';
 }

@@ -47,3 +47,7 @@ export interface MemoryUse {
   reservedBytes: number;
   inUseBytes: number;
 }
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}

@@ -1,19 +1,16 @@
 // Between grey and colour. A reader turns colour grey as it goes, since it may have more than a byte's precision to do that
 // with. Grey is widened afterwards, so that its checksums are those of the files.
-import { sizeOf } from '../core/shape.js';
-import type { ReadRequest, SplitContents } from './formats/format.js';
-import { allocateImages, type Images } from './pixel-collector.js';
 
-export const RGB = 3;
+import { sizeOf } from '../core/shape.js';
+import type { Images } from '../images/image.js';
+import { greyOf, RGB } from '../images/image.js';
+import type { ReadRequest, SplitContents } from './formats/format.js';
+import { allocateImages } from './pixel-collector.js';
+
 /** Of the lightest value. Channels that are no further apart are a tint. */
 const FAINT_SPREAD = 1 / 32;
 /** Fewer coloured images than this share of each class are strays. */
 const STRAY_SHARE = 0.05;
-
-/** Rec. 601 luma, as Pillow and OpenCV compute it. */
-export function greyOf(red: number, green: number, blue: number): number {
-  return red === green && green === blue ? red : 0.299 * red + 0.587 * green + 0.114 * blue;
-}
 
 /** What to tell the user when images did not have the channels that were asked for. */
 export function conversionNote({ channels, isForModel }: Pick<ReadRequest, 'channels' | 'isForModel'>): string {

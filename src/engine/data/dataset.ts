@@ -1,5 +1,7 @@
 import type { Shape } from '../core/shape.js';
 import type { Normalization, Split } from '../core/values.js';
+import type { ImageSize } from '../images/image.js';
+import type { IntensityStats } from '../images/intensity.js';
 
 /** Views of shared memory, so that a worker receives them without a copy. */
 export interface Samples {
@@ -9,26 +11,12 @@ export interface Samples {
   labels: Uint8Array;
 }
 
-/** How a set of images uses the levels from 0 to 255. */
-export interface Shades {
-  darkest: number;
-  lightest: number;
-  /** The least contrast of an image that is not blank. */
-  faintest: number;
-  /** By channel, if the images have a plain one. */
-  background?: number[];
-  /** The end of their shades at which the background lies, if they agree on it. */
-  ground?: 'dark' | 'light';
-  /** As the empty cell is among a Sudoku's digits. */
-  hasBlankClass?: boolean;
-}
-
 /** What a model is given, and what it chooses among. */
 export interface ImageForm extends Shape {
   classes: string[];
   normalization: Normalization;
   /** Of the training images. */
-  shades?: Shades;
+  intensity?: IntensityStats;
 }
 
 export interface Dataset extends ImageForm {
@@ -90,11 +78,6 @@ export interface DatasetSpec extends Pick<Dataset, 'hash' | 'channels' | 'classe
   selection: Selection<string>;
 }
 
-export interface ImageSize {
-  height: number;
-  width: number;
-}
-
 /** Samples that are already in memory. They are copied, and never changed. */
 export interface DataArrays extends ImageSize {
   /** [samples, height, width, channels], from 0 to 255 or from 0 to 1. */
@@ -107,7 +90,7 @@ export interface DataArrays extends ImageSize {
 }
 
 /** What the public `loadDataset` gives. */
-export interface LoadedDataset extends Omit<Dataset, 'shades' | 'rows' | 'spec' | 'files'> {}
+export interface LoadedDataset extends Omit<Dataset, 'intensity' | 'rows' | 'spec' | 'files'> {}
 
 export function isLoaded(data: unknown): data is LoadedDataset {
   return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;

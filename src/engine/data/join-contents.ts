@@ -1,11 +1,13 @@
 // One split that is spread over several files.
+
 import { sidesText, sizeOf } from '../core/shape.js';
+import { sizeText } from '../images/image.js';
+import { imageAt } from '../images/intensity.js';
 import { convertPixels } from './colour.js';
+import { refuse } from './errors.js';
 import type { SplitContents } from './formats/format.js';
 import { LabelCollector, type Labels } from './labels.js';
-import { imageAt } from './pictures/shades.js';
-import { allocateImages, sizeText } from './pixel-collector.js';
-import { refuse } from './refuse.js';
+import { allocateImages } from './pixel-collector.js';
 
 /** A sample: which of the files, and which of its rows. */
 type Place = [piece: number, row: number];

@@ -1,14 +1,15 @@
 // Reads one split with its labels, and brings it into line with another split or with a model.
 
 import { basename } from 'node:path';
-import { allRows } from '../core/arithmetic.js';
+import { allRows } from '../core/math.js';
 import { sizeOf } from '../core/shape.js';
+import type { ImageSize } from '../images/image.js';
+import { sizeText } from '../images/image.js';
 import { widened } from './colour.js';
-import { type ImageSize, type Samples, takeRows } from './dataset.js';
+import { type Samples, takeRows } from './dataset.js';
+import { listOf, quote, refuse } from './errors.js';
 import type { ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
 import { type Labels, labelKey, renumber } from './labels.js';
-import { sizeText } from './pixel-collector.js';
-import { listOf, quote, refuse } from './refuse.js';
 
 export interface LabelledSamples extends SplitContents {
   labels: Labels;

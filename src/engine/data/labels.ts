@@ -1,5 +1,5 @@
+import { quote, refuse } from './errors.js';
 import { MAX_CLASSES } from './limits.js';
-import { quote, refuse } from './refuse.js';
 
 /** An exponent needs its sign here, so that a hexadecimal name such as 4e00 stays a name. */
 const NUMBER = /^[+-]?\d+([.,]\d*)?(e[+-]\d+)?$/i;

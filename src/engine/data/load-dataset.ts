@@ -1,7 +1,11 @@
 import { refuseOption } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
 import type { Split } from '../core/values.js';
-import { conversionNote, convertPixels, RGB } from './colour.js';
+import type { ImageProfile } from '../images/framing.js';
+import { RGB } from '../images/image.js';
+import type { IntensityStats } from '../images/intensity.js';
+import { intensityMismatch, trainingIntensity } from '../images/intensity.js';
+import { conversionNote, convertPixels } from './colour.js';
 import {
   type Answers,
   asArrays,
@@ -15,17 +19,12 @@ import {
   NO_SAMPLES,
   type Samples,
   type Selection,
-  type Shades,
   type SourceData,
   takeRows,
 } from './dataset.js';
 import { loadMnist } from './mnist.js';
 import { givenNormalization, normalizationOf } from './normalization.js';
 import type { Choices } from './own-data.js';
-import type { Look } from './pictures/look.js';
-import { shadeMismatch } from './pictures/reshade.js';
-import { trainingShades } from './pictures/shades.js';
-import type { Readings } from './readings.js';
 import { DATA_RULES, type DataRules } from './rules.js';
 import { limitOf } from './selection.js';
 import type { DataOptions, ReadingChoices } from './settings.js';
@@ -36,7 +35,7 @@ const ownData = () => import('./own-data.js');
 export interface Loading {
   /** Those of the model's input, which beat `color`. */
   channels?: number;
-  readings?: Readings;
+  datasetCache?: DatasetCache;
   /** A stored run's. It takes the place of inference, unless the data is not that run's. */
   spec?: DatasetSpec;
   rules?: DataRules;
@@ -45,7 +44,7 @@ export interface Loading {
 /** The data exactly as a run with these options sees it: split, limited and with its normalization. */
 export async function loadDataset(options: DataOptions, loading: Loading = {}): Promise<Dataset> {
   const { data, validData, validSplit, normalize } = options;
-  const { spec, readings, rules = DATA_RULES } = loading;
+  const { spec, datasetCache, rules = DATA_RULES } = loading;
   if (validData !== undefined && validSplit !== undefined) {
     refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
   }
@@ -62,16 +61,16 @@ export async function loadDataset(options: DataOptions, loading: Loading = {}): 
   const normalization = normalize
     ? givenNormalization(normalize, channels)
     : (source.normalization ?? normalizationOf(samples.train.pixels, source, selection.splits.train?.rows));
-  const taken = takeSplits(source, selection, options, readings === undefined && !isLoaded(data));
+  const taken = takeSplits(source, selection, options, datasetCache === undefined && !isLoaded(data));
   const { train } = taken.splits;
-  const shades = trainingShades({ ...source, pixels: train.pixels }, train.labels);
+  const intensity = trainingIntensity({ ...source, pixels: train.pixels }, train.labels);
   const dataset: Dataset = {
-    ...{ name, hash, height, width, channels, classes, normalization, shades, notes, ...taken },
+    ...{ name, hash, height, width, channels, classes, normalization, intensity, notes, ...taken },
     validatesOnTest: selection.validatesOnTest,
     spec: { hash, channels, classes, answers, selection: isStored ? spec.selection : storeSelection(selection) },
   };
   if (data !== undefined || validData !== undefined) {
-    notes.push(...missingClassNotes(train, classes), ...shadeNotes(dataset, shades));
+    notes.push(...missingClassNotes(train, classes), ...intensityNotes(dataset, intensity));
   }
   return isStored ? inClassOrder(dataset, spec.classes) : dataset;
 }
@@ -79,7 +78,7 @@ export async function loadDataset(options: DataOptions, loading: Loading = {}): 
 /** Data to score a trained model on. `splits.valid` is its test split, or all of it, labelled with the model's classes. */
 export async function loadForModel(
   source: DataSource | LoadedDataset,
-  model: ImageForm & Look,
+  model: ImageForm & ImageProfile,
   choices: ReadingChoices & { crop?: boolean } = {},
 ): Promise<Dataset> {
   return (await ownData()).readForModel(asArrays(source), model, choices);
@@ -87,7 +86,7 @@ export async function loadForModel(
 
 async function readSources(options: DataOptions, loading: Loading, answers: Answers): Promise<SourceData> {
   const { data, validData, limitTrain, limitValid, color, labelColumn, imageSize, subset } = options;
-  const { spec, readings, rules = DATA_RULES } = loading;
+  const { spec, datasetCache, rules = DATA_RULES } = loading;
   const channels = loading.channels ?? spec?.channels ?? (color === undefined ? undefined : color ? RGB : 1);
   const choices = {
     labelColumn,
@@ -101,7 +100,8 @@ async function readSources(options: DataOptions, loading: Loading, answers: Answ
   // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
   const isPlain = [data, validData, options.validSplit, spec?.selection.splits.test].every((it) => it === undefined);
   const limits = isPlain && !options.choosesByValidation ? { limitTrain, limitValid } : {};
-  const once = <Value>(key: unknown[], read: () => Promise<Value>) => readings?.once([choices, ...key], read) ?? read();
+  const once = <Value>(key: unknown[], read: () => Promise<Value>) =>
+    datasetCache?.once([choices, ...key], read) ?? read();
 
   const own = await once([data, limits], async () =>
     data === undefined || isLoaded(data)
@@ -151,9 +151,21 @@ function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
 }
 
 /** Held-out samples are scored as they are, since a set may differ on purpose. */
-function shadeNotes({ splits, ...shape }: Dataset, shades: Shades): string[] {
+function intensityNotes({ splits, ...shape }: Dataset, intensity: IntensityStats): string[] {
   return Object.entries({ validation: splits.valid, test: splits.test }).flatMap(([split, { pixels }]) => {
-    const mismatch = shadeMismatch({ ...shape, pixels }, shades);
+    const mismatch = intensityMismatch({ ...shape, pixels }, intensity);
     return mismatch ? [`In the ${split} data, ${mismatch}. Expect low scores, or save both alike`] : [];
   });
+}
+
+/** Data that several runs share, so that its files are read once. */
+export class DatasetCache {
+  readonly #kept = new Map<string, Promise<unknown>>();
+
+  /** `choices` are all that the result depends on. Data in memory is the same for all runs. */
+  once<Value>(choices: unknown[], read: () => Promise<Value>): Promise<Value> {
+    const key = JSON.stringify(choices, (_, value) => ((value?.pixels ?? value?.splits) ? 'in memory' : value));
+    if (!this.#kept.has(key)) this.#kept.set(key, read());
+    return this.#kept.get(key) as Promise<Value>;
+  }
 }

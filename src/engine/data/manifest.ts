@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { packageFile } from '../core/package.js';
+import { packageFile } from '../core/environment.js';
 import type { Normalization } from '../core/values.js';
 
 export interface KnownSet {

@@ -1,5 +1,7 @@
 // The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
 import { basename, resolve } from 'node:path';
+import { adapt } from '../images/adapt.js';
+import type { ImageProfile } from '../images/framing.js';
 import { ifExactlyGrey, lacksColour, widened } from './colour.js';
 import {
   type Answers,
@@ -10,7 +12,8 @@ import {
   type Source,
   type SourceData,
 } from './dataset.js';
-import { findSplits } from './find-splits.js';
+import { findSplits } from './detect/find-splits.js';
+import { quote, refuse } from './errors.js';
 import type { ReadRequest, SplitContents } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
 import type { LabelledSamples, Target } from './labelled-samples.js';
@@ -23,9 +26,6 @@ import {
   withoutUnlabelled,
 } from './labelled-samples.js';
 import { type KnownSet, readManifest } from './manifest.js';
-import { adapt } from './pictures/adapt.js';
-import type { Look } from './pictures/look.js';
-import { quote, refuse } from './refuse.js';
 import { DATA_RULES, type DataRules } from './rules.js';
 import type { ReadingChoices } from './settings.js';
 import { inferInto } from './spec.js';
@@ -109,7 +109,7 @@ export async function withValidData(data: SourceData, source: DataSource, choice
 
 export async function readForModel(
   source: DataSource,
-  model: ImageForm & Look,
+  model: ImageForm & ImageProfile,
   { crop, ...choices }: ReadingChoices & { crop?: boolean },
 ): Promise<Dataset> {
   const { height, width, channels, classes, normalization } = model;

@@ -1,7 +1,8 @@
 import { imageShape, type Shape, sizeOf } from '../core/shape.js';
-import type { ImageSize } from './dataset.js';
+import type { ImageSize, Images } from '../images/image.js';
+import { sizeText } from '../images/image.js';
+import { refuse } from './errors.js';
 import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
-import { refuse } from './refuse.js';
 
 /** Rounding can leave a pixel of the scale 0 to 1 a little above 1. */
 const UNIT_MAX = 1.001;
@@ -9,15 +10,6 @@ const UNIT_MAX = 1.001;
 const SIGNED_LEAST = -0.9;
 const FEWER = 'If it is not damaged, use fewer samples.';
 const SCALE_REMEDY = 'Save pixels as 0 to 255, 0 to 1 or -1 to 1, without normalizing them.';
-
-export interface Images extends Shape {
-  /** [images, height, width, channels], in shared memory. */
-  pixels: Uint8Array;
-}
-
-export function sizeText({ height, width }: ImageSize): string {
-  return `${height}×${width}`;
-}
 
 /** The size of images that are stored as flat rows of `area` pixels. */
 export function sizeOfRows(where: string, area: number, wanted?: ImageSize): ImageSize {

@@ -1,5 +1,5 @@
+import { refuse } from './errors.js';
 import type { LabelledSamples } from './labelled-samples.js';
-import { refuse } from './refuse.js';
 import { selectSamples } from './selection.js';
 
 /** The parts of loading data that an earlier run format did otherwise. runs/migrate.ts has that format's. */

@@ -1,4 +1,5 @@
-import { type Given, isObject, setting } from '../core/settings.js';
+import { type Given, setting } from '../core/settings.js';
+import { isObject } from '../core/values.js';
 import { type DataSource, isLoaded, type LoadedDataset } from './dataset.js';
 import { MAX_SIDE } from './limits.js';
 

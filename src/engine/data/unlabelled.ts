@@ -1,11 +1,11 @@
 import type { Shape } from '../core/shape.js';
 import { conversionNote, widened } from './colour.js';
-import { findSplits } from './find-splits.js';
+import { findSplits } from './detect/find-splits.js';
+import { refuse } from './errors.js';
 import type { Ids, PictureFile } from './formats/format.js';
 import { FORMATS } from './formats/index.js';
 import { isFolder, listInputs } from './inputs/list-inputs.js';
 import { checkSize } from './labelled-samples.js';
-import { refuse } from './refuse.js';
 import type { ReadingChoices } from './settings.js';
 import { inferInto } from './spec.js';
 

@@ -1,7 +1,7 @@
 // Checks and prepares what `logImage` and `logHistogram` are given.
 import { types } from 'node:util';
 import type { Histogram, Image } from './contract.js';
-import { metricName } from './metric-book.js';
+import { metricName } from './metric-summary.js';
 
 const BINS = 32;
 

@@ -1,6 +1,5 @@
 import { refuseOption } from '../core/errors.js';
-import { setting } from '../core/settings.js';
-import { didYouMean } from '../core/suggest.js';
+import { didYouMean, setting } from '../core/settings.js';
 import type { HookEvents, Plugin } from './contract.js';
 
 export const HOOKS = [

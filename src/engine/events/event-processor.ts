@@ -1,17 +1,17 @@
 import { MnistTrainError } from '../core/errors.js';
 import type { Predictions, Scores, Split } from '../core/values.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import type { SpanReport } from '../parallel/step.js';
-import { scoresOf, sumTallies, type Tally } from '../recipe/loss.js';
+import type { StepGroupReport } from '../parallel/step.js';
+import { type BatchStats, scoresOf, sumStats } from '../recipe/loss.js';
 import type { At, Plugin, Progress } from './contract.js';
-import type { MetricBook } from './metric-book.js';
+import type { MetricAggregator } from './metric-summary.js';
 import type { Delivery, PluginHost } from './plugin-host.js';
 import { afterEpoch, afterSplit, type Position, START } from './position.js';
 
 /** Names that only the engine may log under a data split. */
 export const ENGINE_METRICS = ['loss', 'accuracy', 'learning_rate', 'throughput'];
 
-export interface EvalBatch extends Tally {
+export interface EvalBatch extends BatchStats {
   predictions: Predictions;
   seconds: number;
 }
@@ -25,7 +25,7 @@ export class EventProcessor {
 
   constructor(
     private readonly host: PluginHost,
-    private readonly metrics: MetricBook,
+    private readonly metrics: MetricAggregator,
     private readonly interrupter: Interrupter,
     start = START,
   ) {
@@ -63,7 +63,7 @@ export class EventProcessor {
   }
 
   /** `reports` has one entry for each rank, all of the same steps. */
-  steps(reports: readonly SpanReport[], learningRates: readonly number[]): Promise<void> {
+  steps(reports: readonly StepGroupReport[], learningRates: readonly number[]): Promise<void> {
     return this.host.deliver(this.#stepEvents(reports, learningRates));
   }
 
@@ -78,9 +78,9 @@ export class EventProcessor {
   /** Flushes before and after, so that a logger has written the split when others hear that it ended. */
   async endSplit(): Promise<Scores | undefined> {
     await this.host.deliver([{ hook: 'flush' }]);
-    const { tally } = this.#position;
-    if (!this.interrupter.halted) this.#total ??= tally.samples;
-    const scores = tally.samples === 0 ? undefined : scoresOf(tally);
+    const { stats } = this.#position;
+    if (!this.interrupter.halted) this.#total ??= stats.samples;
+    const scores = stats.samples === 0 ? undefined : scoresOf(stats);
     const event = { ...this.at, ...scores, split: this.#split, progress: this.#progress };
     await this.host.deliver([{ hook: 'onSplitEnd', event }, { hook: 'flush' }]);
     this.#position = afterSplit(this.#position, this.#split, scores);
@@ -103,22 +103,22 @@ export class EventProcessor {
   }
 
   get #progress(): Progress {
-    const items = this.#position.tally.samples;
+    const items = this.#position.stats.samples;
     return this.#total === undefined ? { items } : { items, total: this.#total };
   }
 
-  #count(batch: Tally, steps: 0 | 1): void {
-    const { step, tally } = this.#position;
-    this.#position = { ...this.#position, step: step + steps, tally: sumTallies([tally, batch]) };
+  #count(batch: BatchStats, steps: 0 | 1): void {
+    const { step, stats } = this.#position;
+    this.#position = { ...this.#position, step: step + steps, stats: sumStats([stats, batch]) };
   }
 
-  *#stepEvents(reports: readonly SpanReport[], learningRates: readonly number[]): Generator<Delivery> {
+  *#stepEvents(reports: readonly StepGroupReport[], learningRates: readonly number[]): Generator<Delivery> {
     for (let i = 0; i < reports[0].records.length && !this.#diverged; i++) {
       const shares = reports.map((report) => report.records[i]);
       const broken = shares.find((share) => !Number.isFinite(share.lossSum));
       if (broken) return this.diverge(`The loss at step ${this.at.step + 1} is ${broken.lossSum}`);
       const { seconds, lossGain = 1 } = shares[0];
-      const batch = sumTallies(shares);
+      const batch = sumStats(shares);
       batch.lossSum *= lossGain;
       this.#count(batch, 1);
       const { loss, accuracy } = scoresOf(batch);
@@ -135,7 +135,7 @@ export class EventProcessor {
   *#evalEvents(batches: readonly EvalBatch[]): Generator<Delivery> {
     for (const batch of batches) {
       const split = this.#split;
-      const first = this.#position.tally.samples;
+      const first = this.#position.stats.samples;
       if (!Number.isFinite(batch.lossSum))
         return this.diverge(`The ${split} loss after step ${this.at.step} is not finite`);
       this.#count(batch, 0);
@@ -146,7 +146,7 @@ export class EventProcessor {
     }
   }
 
-  *#batchMetrics({ samples, lossSum, correct }: Tally, seconds: number): Generator<Delivery> {
+  *#batchMetrics({ samples, lossSum, correct }: BatchStats, seconds: number): Generator<Delivery> {
     yield this.#metric('loss', lossSum / samples, samples, 'min');
     yield this.#metric('accuracy', correct / samples, samples, 'max');
     yield this.#metric('throughput', samples / seconds, samples, 'max');

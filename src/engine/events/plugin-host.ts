@@ -16,7 +16,7 @@ export type Delivery = { only?: readonly Plugin[] } & (
 /** What each plugin saved, under its name; a repeated name gets `#2`, `#3` and so on. */
 export type PluginStates = Record<string, PluginState>;
 
-interface Seat {
+interface PluginEntry {
   plugin: Plugin;
   key: string;
   context: Context;
@@ -39,7 +39,7 @@ const MAX_ECHOES = 10_000;
  * interrupter, and the other plugins still hear of every step that ran. The plugin that failed gets only `onRunEnd`.
  */
 export class PluginHost {
-  readonly #seats: Seat[];
+  readonly #entries: PluginEntry[];
   readonly #watch: HookWatch;
   readonly #logged = new MetricQueue();
   /** The hook under way. It is `waiting` once it has returned a promise, and from then on timers can fire. */
@@ -57,7 +57,7 @@ export class PluginHost {
     private readonly afterTurn?: (start: number) => void,
   ) {
     this.#watch = new HookWatch(interrupter, warn);
-    this.#seats = plugins.map((plugin, index) => {
+    this.#entries = plugins.map((plugin, index) => {
       const namesakes = plugins.slice(0, index).filter((other) => other.name === plugin.name).length;
       const key = namesakes === 0 ? plugin.name : `${plugin.name}#${namesakes + 1}`;
       return { plugin, key, context: contextFor(plugin), started: false, failed: false, milliseconds: 0 };
@@ -67,15 +67,15 @@ export class PluginHost {
   /** Metrics that are logged meanwhile wait until all have started. Plugins behind a failing one never start. */
   start(states: PluginStates = {}): Promise<void> {
     return this.#inTurn(async () => {
-      for (const seat of this.#seats) {
-        const { plugin, key } = seat;
+      for (const entry of this.#entries) {
+        const { plugin, key } = entry;
         if (Object.hasOwn(states, key))
-          await this.#guard(seat, 'loadState', () => plugin.loadState?.(copyOf(states[key])));
-        if (seat.failed) break;
-        seat.started = true;
-        seat.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
-        await this.#call(seat, 'onRunStart', seat.context.run);
-        if (seat.failed) break;
+          await this.#guard(entry, 'loadState', () => plugin.loadState?.(copyOf(states[key])));
+        if (entry.failed) break;
+        entry.started = true;
+        entry.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
+        await this.#call(entry, 'onRunStart', entry.context.run);
+        if (entry.failed) break;
       }
       await this.#drain();
     });
@@ -89,10 +89,10 @@ export class PluginHost {
   /** A metric that is logged from `onRunEnd` reaches the plugins that have not ended yet. */
   end(outcome: () => RunOutcome): Promise<void> {
     return this.#inTurn(async () => {
-      for (const seat of this.#seats.filter(({ started }) => started)) {
+      for (const entry of this.#entries.filter(({ started }) => started)) {
         await this.#drain();
-        seat.started = false;
-        if (seat.plugin.onRunEnd) await this.#call(seat, 'onRunEnd', copyOf(outcome()));
+        entry.started = false;
+        if (entry.plugin.onRunEnd) await this.#call(entry, 'onRunEnd', copyOf(outcome()));
       }
       this.#watch.close();
     });
@@ -120,36 +120,36 @@ export class PluginHost {
 
   /** The plugins whose `pauseEvery` fires at `step`. */
   pausesAt(step: number): Plugin[] {
-    return this.#seats.filter((seat) => seat.pauseClock?.fires(step)).map((seat) => seat.plugin);
+    return this.#entries.filter((entry) => entry.pauseClock?.fires(step)).map((entry) => entry.plugin);
   }
 
   stepsUntilPause(step: number): number {
-    return Math.min(...this.#seats.map((seat) => seat.pauseClock?.stepsUntilDue(step) ?? Infinity));
+    return Math.min(...this.#entries.map((entry) => entry.pauseClock?.stepsUntilDue(step) ?? Infinity));
   }
 
   /** Flushes the plugins and takes their states, with no event in between. Undefined if one of them cannot. */
   async saveStates(): Promise<PluginStates | undefined> {
     const states: PluginStates = {};
-    let whole = this.#seats.every((seat) => seat.started);
+    let whole = this.#entries.every((entry) => entry.started);
     await this.#inTurn(async () => {
       await this.#drain();
-      for (const seat of this.#seats.filter(({ started }) => started)) {
-        const failedBefore = seat.failed;
-        seat.failed = false;
-        await this.#call(seat, 'flush', undefined);
-        const saved = await this.#guard(seat, 'saveState', async () => {
-          const state = await settled(seat.plugin.saveState?.());
-          if (state !== undefined) states[seat.key] = state;
+      for (const entry of this.#entries.filter(({ started }) => started)) {
+        const failedBefore = entry.failed;
+        entry.failed = false;
+        await this.#call(entry, 'flush', undefined);
+        const saved = await this.#guard(entry, 'saveState', async () => {
+          const state = await settled(entry.plugin.saveState?.());
+          if (state !== undefined) states[entry.key] = state;
         });
-        whole &&= saved && !seat.failed;
-        seat.failed ||= failedBefore;
+        whole &&= saved && !entry.failed;
+        entry.failed ||= failedBefore;
       }
     });
     return whole ? states : undefined;
   }
 
   get pluginSeconds(): RunOutcome['pluginSeconds'] {
-    return this.#seats.map(({ plugin, milliseconds }) => ({ name: plugin.name, seconds: milliseconds / 1000 }));
+    return this.#entries.map(({ plugin, milliseconds }) => ({ name: plugin.name, seconds: milliseconds / 1000 }));
   }
 
   #inTurn(work: () => Promise<void>): Promise<void> {
@@ -184,9 +184,9 @@ export class PluginHost {
     const source = deliveries[Symbol.iterator]();
     this.#logged.beginRound(allLogged);
     for (let next = this.#next(source); next; next = this.#next(source)) {
-      for (const seat of this.#seats) {
-        if (!seat.started || seat.failed || next.only?.includes(seat.plugin) === false) continue;
-        const pending = seat.plugin[next.hook] && this.#call(seat, next.hook, copyOf(next.event));
+      for (const entry of this.#entries) {
+        if (!entry.started || entry.failed || next.only?.includes(entry.plugin) === false) continue;
+        const pending = entry.plugin[next.hook] && this.#call(entry, next.hook, copyOf(next.event));
         if (pending) await pending;
       }
     }
@@ -200,8 +200,8 @@ export class PluginHost {
     return source.next().value;
   }
 
-  #call(seat: Seat, hook: Delivery['hook'], event: unknown): Promise<void> | undefined {
-    const { plugin, context } = seat;
+  #call(entry: PluginEntry, hook: Delivery['hook'], event: unknown): Promise<void> | undefined {
+    const { plugin, context } = entry;
     const method = plugin[hook] as Callable | undefined;
     if (!method) return undefined;
     const started = performance.now();
@@ -213,45 +213,45 @@ export class PluginHost {
         running.waiting = true;
         return this.#watch
           .waitFor(result, plugin.name, hook)
-          .catch((error: unknown) => this.#blame(seat, hook, error))
-          .then(() => this.#finish(seat, started));
+          .catch((error: unknown) => this.#blame(entry, hook, error))
+          .then(() => this.#finish(entry, started));
       }
     } catch (error) {
-      this.#blame(seat, hook, error);
+      this.#blame(entry, hook, error);
     }
-    this.#finish(seat, started);
+    this.#finish(entry, started);
     return undefined;
   }
 
-  #finish(seat: Seat, started: number): void {
-    seat.milliseconds += performance.now() - started;
+  #finish(entry: PluginEntry, started: number): void {
+    entry.milliseconds += performance.now() - started;
     this.#running = undefined;
   }
 
   /** Whether the call came to its end. */
-  async #guard(seat: Seat, member: string, call: () => unknown): Promise<boolean> {
+  async #guard(entry: PluginEntry, member: string, call: () => unknown): Promise<boolean> {
     try {
-      await this.#watch.waitFor(call(), seat.plugin.name, member);
+      await this.#watch.waitFor(call(), entry.plugin.name, member);
       return true;
     } catch (error) {
-      this.#blame(seat, member, error);
+      this.#blame(entry, member, error);
       return false;
     }
   }
 
-  #blame(seat: Seat, member: string, cause: unknown): void {
+  #blame(entry: PluginEntry, member: string, cause: unknown): void {
     const { signal } = this.interrupter;
     // Even to look at a thrown value may throw.
     if (signal.aborted && ifPossible(() => [cause, (cause as Error).cause].includes(signal.reason))) {
       // A hook that gives up its wait on `context.signal` has done as it was asked, unless it was to save something.
       if (!SAVING_MEMBERS.includes(member)) return;
-      const problem = `Plugin "${seat.plugin.name}" did not finish ${member}, since context.signal had aborted.`;
+      const problem = `Plugin "${entry.plugin.name}" did not finish ${member}, since context.signal had aborted.`;
       this.warn(`${problem} Give its requests there a signal of their own, such as AbortSignal.timeout(5000).`);
       return;
     }
-    seat.failed = true;
+    entry.failed = true;
     if (ifPossible(() => cause instanceof LeftBehind)) this.warn(explanationOf(cause));
-    else this.interrupter.fail(pluginFailure(seat.plugin, member, cause));
+    else this.interrupter.fail(pluginFailure(entry.plugin, member, cause));
   }
 }
 

@@ -1,6 +1,7 @@
 // A plugin's state is JSON, with typed arrays, promises and numbers that are not finite anywhere in it.
+
 import { types } from 'node:util';
-import { isObject } from '../core/settings.js';
+import { isObject } from '../core/values.js';
 import type { JsonValue, PluginState } from './contract.js';
 
 /** What was taken out of a state, and the keys that lead to its place. */

@@ -1,13 +1,13 @@
 // Where a run stands. The event processor holds the one current position, and moves it as it delivers events.
 import type { Scores, Split } from '../core/values.js';
-import { EMPTY_TALLY, type Tally } from '../recipe/loss.js';
+import { type BatchStats, EMPTY_STATS } from '../recipe/loss.js';
 import type { At } from './contract.js';
 
 export interface Position extends Readonly<At> {
   /** An epoch goes through its phases in order; `closing` has only `onEpochEnd` left. */
   readonly phase: 'train' | 'valid' | 'closing';
   /** The sums so far of the split under way, over all ranks. */
-  readonly tally: Tally;
+  readonly stats: BatchStats;
   /** Scores of this epoch's finished splits. */
   readonly train?: Scores;
   readonly valid?: Scores;
@@ -15,14 +15,14 @@ export interface Position extends Readonly<At> {
   readonly epochsBegun: number;
 }
 
-export const START: Position = { step: 0, epoch: 1, phase: 'train', tally: EMPTY_TALLY, epochsBegun: 0 };
+export const START: Position = { step: 0, epoch: 1, phase: 'train', stats: EMPTY_STATS, epochsBegun: 0 };
 
-export function isMidEpoch({ phase, tally }: Position): boolean {
-  return phase !== 'train' || tally.samples > 0;
+export function isMidEpoch({ phase, stats }: Position): boolean {
+  return phase !== 'train' || stats.samples > 0;
 }
 
 export function afterSplit(position: Position, split: Split, scores: Scores | undefined): Position {
-  const emptied = { ...position, tally: EMPTY_TALLY };
+  const emptied = { ...position, stats: EMPTY_STATS };
   if (split === 'train') return { ...emptied, phase: 'valid', train: scores };
   return split === 'valid' ? { ...emptied, phase: 'closing', valid: scores } : emptied;
 }

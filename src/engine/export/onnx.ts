@@ -1,15 +1,15 @@
 // Translates the layer plan to ONNX. The plan's images have their channels last, and ONNX's have them first.
 
+import { packageVersion } from '../core/environment.js';
 import { MnistTrainError } from '../core/errors.js';
-import { packageVersion } from '../core/package.js';
 import type { Shape } from '../core/shape.js';
 import { imageShape, sameShape, sizeOf, vector } from '../core/shape.js';
 import { channelMoments } from '../data/normalization.js';
-import { writeAtomically } from '../files/write-atomically.js';
+import { writeAtomically } from '../files/atomic-write.js';
 import type { Activation, ConvLayer, Layer, PoolLayer, TensorSpec } from '../model/plan.js';
 import { IMAGE } from '../model/plan.js';
 import { readPlan } from '../model/read-plan.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { type Attributes, OnnxGraph } from './onnx-graph.js';
 
 const [INPUT, OUTPUT] = ['pixels', 'logits'];
@@ -116,7 +116,7 @@ class Translation {
         break;
       case 'batchNorm': {
         const filled = (value: number) => this.graph.constant(new Float32Array(layer.input.channels).fill(value));
-        const [[gain = filled(1)], [offset = filled(0)]] = [weights(layer.gain), weights(layer.offset)];
+        const [[gain = filled(1)], [offset = filled(0)]] = [weights(layer.gamma), weights(layer.beta)];
         const operands = [gain, offset, ...weights(layer.mean, layer.variance)];
         this.apply('BatchNormalization', operands, { epsilon: { float: layer.epsilon } });
         break;

@@ -1,7 +1,7 @@
 import { imageShape } from '../core/shape.js';
+import { writeAtomically } from '../files/atomic-write.js';
 import { encodeSafetensors } from '../files/safetensors.js';
-import { writeAtomically } from '../files/write-atomically.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 
 /** The weights as they are, in tfjs's layouts. The metadata, each value JSON, has all else that is needed to use them. */
 export function writeSafetensors(path: string, model: SavedModel): void {

@@ -1,9 +1,15 @@
 import { imageShape } from '../core/shape.js';
 import type { Normalization } from '../core/values.js';
-import { withoutFinalSoftmax } from '../model/graph.js';
 import type { Topology } from '../model/model.js';
-import type { SavedModel } from '../model/saved-model.js';
-import { everyLayer, fittingInput, type GraphLayer, layersOf, type Reference } from '../model/topology.js';
+import {
+  everyLayer,
+  fittingInput,
+  type GraphLayer,
+  layersOf,
+  type Reference,
+  withoutFinalSoftmax,
+} from '../model/topology.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { writeModel } from '../runs/model-files.js';
 
 /** A tfjs layers model that takes pixels from 0 to 1 and gives logits, which are divided by its temperature. */

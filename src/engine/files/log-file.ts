@@ -14,7 +14,7 @@ import {
 import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { ifPossible, writing } from '../core/errors.js';
-import { renameWhenFree } from './held-files.js';
+import { renameWhenFree } from './atomic-write.js';
 
 const BUFFER_BYTES = 1 << 16;
 const MAX_DELAY_MILLISECONDS = 500;

@@ -1,5 +1,5 @@
 // The safetensors format: the header's length as 8 bytes, a JSON header, then the tensors' bytes, all little-endian.
-import { product } from '../core/arithmetic.js';
+import { product } from '../core/math.js';
 
 export interface StoredTensor {
   shape: number[];

@@ -72,3 +72,10 @@ export function readJsonFile(path: string): unknown {
     throw new Error(`It is not valid JSON (${messageOf(cause).replace(/\s+/g, ' ')}). ${remedy}`, { cause });
   }
 }
+
+/** The start of a file as text, or undefined if it is binary. */
+export function textOf(head: Buffer): string | undefined {
+  const text = decodeText(head);
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what tells a binary file.
+  return /[\x00-\x08\x0e-\x19]/.test(text) ? undefined : text;
+}

@@ -5,7 +5,7 @@ import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { calibrated, calibrationError } from '../recipe/calibration.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { PLACE_SETTINGS, resolveOptions } from '../recipe/options.js';

@@ -1,8 +1,8 @@
 import { imageShape, sizeOf } from '../core/shape.js';
 import { restoreModel } from '../model/load-model.js';
-import type { TrainedModel } from '../model/trained-model.js';
+import type { TrainedModel } from '../model/model.js';
 import { startWorkers } from '../parallel/start-workers.js';
-import type { WorkerGroup } from '../parallel/worker-group.js';
+import type { ThreadGroup } from '../parallel/thread-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 
 /** One CPU worker answers this many images sooner than a GPU or more workers start. */
@@ -29,7 +29,7 @@ export async function startPredicting(
   trained: TrainedModel,
   few: boolean,
   wanted?: ResolvedOptions['backend'],
-): Promise<WorkerGroup> {
+): Promise<ThreadGroup> {
   const model = await restoreModel(trained);
   const backend = wanted ?? (few && 'layers' in model.plan ? 'wasm' : 'auto');
   const { classes, normalization } = trained;

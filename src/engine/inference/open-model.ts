@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MnistTrainError, refuseOption } from '../core/errors.js';
 import { type Given, setting } from '../core/settings.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { bestOf } from '../runs/checkpoint-writer.js';
+import { modelFolder, readModel, readModelOrExport } from '../runs/model-files.js';
 import { readCheckpoints } from '../runs/read-checkpoints.js';
-import { modelFolder, readModel, readModelOrExport } from '../runs/read-model.js';
 import { isRunFolder, RUN_FILES } from '../runs/run-files.js';
 import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
 import { modelDescription } from '../runs/schemas.js';
@@ -52,9 +52,9 @@ async function modelOf({ dir, record }: StoredRun, { checkpoint, onWarning }: Op
     readModel(join(dir, RUN_FILES.model), "Restore it from a copy, or use `checkpoint: 'last'`.");
   if (!checkpoint && record.outcome.modelSaved) return finalModel();
 
-  const { sound, damaged } = await readCheckpoints(dir, record.id);
+  const { intact, damaged } = await readCheckpoints(dir, record.id);
   for (const { warning } of damaged) onWarning?.(warning);
-  const chosen = checkpoint === 'best' ? bestOf(sound) : sound.at(-1);
+  const chosen = checkpoint === 'best' ? bestOf(intact) : intact.at(-1);
   if (chosen) {
     if (!checkpoint) onWarning?.(`The run has no final model, so its checkpoint after step ${chosen.step} is used.`);
     return chosen.model;

@@ -2,7 +2,7 @@ import { messageOf, refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { imageShape, sizeOf } from '../core/shape.js';
 import { READING_SETTINGS } from '../data/settings.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { calibrated } from '../recipe/calibration.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
 import { logitsOf } from './logits.js';
@@ -89,7 +89,7 @@ export async function answer(
 }
 
 async function checkReadsLines(model: SavedModel, options: PredictOptions): Promise<void> {
-  const { framingFor } = await import('../data/pictures/fit.js');
+  const { framingFor } = await import('../images/fit.js');
   try {
     framingFor(model, options);
   } catch (cause) {

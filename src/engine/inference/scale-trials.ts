@@ -1,10 +1,9 @@
 // Tries a trained model on a few training samples, with the pixels on one scale at a time.
-import { allRows } from '../core/arithmetic.js';
+import { allRows } from '../core/math.js';
 import { sizeOf } from '../core/shape.js';
 import type { Normalization } from '../core/values.js';
-import { idsAmong } from '../data/copies.js';
 import { type Dataset, inClassOrder, NO_SAMPLES, type Samples, takeRows } from '../data/dataset.js';
-import { STRATIFIED } from '../data/sampling.js';
+import { idsAmong, STRATIFIED } from '../data/selection.js';
 import type { Model } from '../model/model.js';
 import { namedTensors } from '../model/trained-model.js';
 import { startWorkers } from '../parallel/start-workers.js';
@@ -83,7 +82,7 @@ export class ScaleTrials {
       for (let afterStep = 0, epoch = 1; afterStep < maxSteps; afterStep += stepsPerEpoch, epoch++) {
         const length = Math.min(stepsPerEpoch, maxSteps - afterStep);
         const learningRates = Array.from({ length }, (_, step) => learningRateAt(recipe, afterStep + step + 1));
-        await workers.all('trainSpan', { epoch, afterStep, afterItems: 0, learningRates });
+        await workers.all('trainStepGroup', { epoch, afterStep, afterItems: 0, learningRates });
       }
       const { lossSum } = smoothedLoss(
         await workers.logits(valid.pixels),

@@ -1,7 +1,7 @@
 // Changes to a user's model before it trains, where the settings of tfjs or Keras would give a wrong result here.
-import { finalLayer, type Use, unfold } from './graph.js';
+
 import type { Topology } from './model.js';
-import { everyLayer } from './topology.js';
+import { everyLayer, finalLayer, type Use, unfold } from './topology.js';
 
 /** At the 0.99 of tfjs and Keras, moving statistics lag hundreds of steps behind the weights. */
 const MAX_MOMENTUM = 0.9;
@@ -14,14 +14,12 @@ const NOISE = /^(Dropout|SpatialDropout1D|AlphaDropout|GaussianDropout|GaussianN
 /** A changed copy, and a note for each change. Without notes it equals the original. */
 export function adapted(original: Topology): { topology: Topology; notes: string[] } {
   const topology = structuredClone(original);
-  const notes = [holdInferenceLayers, limitMomentum, replaceFinalActivation].flatMap(
-    (change) => change(topology) ?? [],
-  );
+  const notes = [fixInferenceLayers, limitMomentum, replaceFinalActivation].flatMap((change) => change(topology) ?? []);
   return { topology, notes };
 }
 
 /** As in Keras 2's `base(x, training=False)`. Their weights still train, unless they are frozen. */
-function holdInferenceLayers(topology: Topology): string | undefined {
+function fixInferenceLayers(topology: Topology): string | undefined {
   const { uses } = unfold(topology);
   const training = new Set(uses.filter(({ isInference }) => !isInference).map(({ layer }) => layer));
   const held = [...new Set(uses.map(({ layer }) => layer))].filter((layer) => !training.has(layer));

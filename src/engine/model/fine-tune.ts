@@ -1,11 +1,10 @@
 // Changes to a model before it trains: a new last layer, and layers that are held still.
+
 import { refuseOption } from '../core/errors.js';
-import { didYouMean } from '../core/suggest.js';
-import { unfold } from './graph.js';
+import { didYouMean } from '../core/settings.js';
 import { glorotUniform, weightKey } from './initial-weights.js';
-import type { Topology } from './model.js';
-import { everyLayer, isContainer } from './topology.js';
-import type { TrainedModel } from './trained-model.js';
+import type { Topology, TrainedModel } from './model.js';
+import { everyLayer, isContainer, unfold } from './topology.js';
 
 type Parts = Pick<TrainedModel, 'topology' | 'tensors'>;
 
@@ -31,7 +30,7 @@ export function withNewHead(model: Parts, classes: number, seed: number): Parts 
 }
 
 /** `names` are of layers or nested models; `features` stands for all layers but the last. */
-export function withLayersHeld(model: Parts, names: readonly string[]): Topology {
+export function withLayersFrozen(model: Parts, names: readonly string[]): Topology {
   const topology = structuredClone(model.topology);
   const weighted = weightedLayers({ ...model, topology });
   const held = names.flatMap((name) => {
@@ -50,7 +49,7 @@ export function withLayersHeld(model: Parts, names: readonly string[]): Topology
   return { ...topology, held_layers: moving.map(nameOf) };
 }
 
-export function withLayersReleased({ held_layers: held = [], ...given }: Topology): Topology {
+export function withLayersUnfrozen({ held_layers: held = [], ...given }: Topology): Topology {
   const topology = structuredClone(given);
   for (const layer of everyLayer(topology)) if (held.includes(nameOf(layer))) layer.config.trainable = true;
   return topology;

@@ -2,19 +2,18 @@ import { MnistTrainError, messageOf } from '../core/errors.js';
 import { imageShape } from '../core/shape.js';
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
-import type { Model } from './model.js';
+import type { ClassificationTask, Model, ModelSource, TrainedModel } from './model.js';
 import type { Plan } from './plan.js';
 import { readPlan } from './read-plan.js';
-import type { ModelSource, Task } from './source.js';
-import { flatWeights, type TrainedModel } from './trained-model.js';
+import { flatWeights } from './trained-model.js';
 
-export type { ModelSource, Task };
+export type { ClassificationTask, ModelSource };
 
 /** The default peak rate for a user's model: `lenet`'s is too high for some, and `deep`'s suits most. */
 export const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
 
 /** Only a user's model loads tfjs. It may take other channels than the task's images have. */
-export async function loadModel(source: ModelSource, task: Task, seed: number): Promise<Model> {
+export async function loadModel(source: ModelSource, task: ClassificationTask, seed: number): Promise<Model> {
   if (!isBuiltIn(source)) {
     const { loadUserModel } = await import('./user/load.js');
     return { ...(await loadUserModel(source, task, seed)), learningRate: USER_LEARNING_RATE };
@@ -37,7 +36,7 @@ export async function loadModel(source: ModelSource, task: Task, seed: number): 
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
   const { name, topology, layerModule } = trained;
   const input = imageShape(trained);
-  const plan = soundPlan(trained);
+  const plan = checkedPlan(trained);
   const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
   const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
   const weights = flatWeights(tensors, trained.tensors);
@@ -45,7 +44,7 @@ export async function restoreModel(trained: TrainedModel): Promise<Model> {
 }
 
 /** A saved topology has no checksum, so it may have been damaged or edited. */
-export function soundPlan(trained: TrainedModel): Model['plan'] {
+export function checkedPlan(trained: TrainedModel): Model['plan'] {
   try {
     const plan = readPlan(trained.topology, imageShape(trained));
     if (!('tensors' in plan)) return plan;

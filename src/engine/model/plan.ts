@@ -61,8 +61,8 @@ export interface PoolLayer extends Shaped {
 export interface BatchNormLayer extends Shaped {
   type: 'batchNorm';
   epsilon: number;
-  gain?: TensorSpec;
-  offset?: TensorSpec;
+  gamma?: TensorSpec;
+  beta?: TensorSpec;
   mean: TensorSpec;
   variance: TensorSpec;
 }
@@ -142,6 +142,6 @@ export function isTrained(tensor: TensorSpec | undefined): tensor is TensorSpec 
 /** Its statistics aside. */
 export function weightsOf(layer: Layer): TensorSpec[] {
   const all =
-    layer.type === 'batchNorm' ? [layer.gain, layer.offset] : 'kernel' in layer ? [layer.kernel, layer.bias] : [];
+    layer.type === 'batchNorm' ? [layer.gamma, layer.beta] : 'kernel' in layer ? [layer.kernel, layer.bias] : [];
   return all.filter((tensor) => tensor !== undefined);
 }

@@ -1,13 +1,12 @@
 // Reads the layer plan from a tfjs topology.
-import { product } from '../core/arithmetic.js';
+import { product } from '../core/math.js';
 import { Purpose } from '../core/random.js';
 import { type Shape, sizeOf } from '../core/shape.js';
 import { checkCovered, Uncovered } from './coverage.js';
-import { unfold, withoutFinalSoftmax } from './graph.js';
 import type { Model, Topology } from './model.js';
 import { ACTIVATIONS, IMAGE, type Layer, ONE_PIXEL, type TensorSpec, type Window } from './plan.js';
 import { freezeStatistics, placeTensors } from './tensors.js';
-import { fittingInput } from './topology.js';
+import { fittingInput, unfold, withoutFinalSoftmax } from './topology.js';
 
 type Pair = [y: number, x: number];
 
@@ -120,8 +119,8 @@ class PlanReader {
         return add({
           type: 'batchNorm',
           epsilon: config.epsilon,
-          gain: config.scale === false ? undefined : declare('gamma', [channels]),
-          offset: config.center === false ? undefined : declare('beta', [channels]),
+          gamma: config.scale === false ? undefined : declare('gamma', [channels]),
+          beta: config.center === false ? undefined : declare('beta', [channels]),
           mean: declare('moving_mean', [channels], 'statistic'),
           variance: declare('moving_variance', [channels], 'statistic'),
         });

@@ -1,6 +1,8 @@
-// Reads and rewrites tfjs topologies as plain data.
+// Reads and rewrites tfjs topologies as plain data: their layers, and which layer reads which.
+
 import { type Shape, sizeOf } from '../core/shape.js';
 import type { Topology } from './model.js';
+import { IMAGE } from './plan.js';
 
 /** How a functional model refers to a tensor. */
 export type Reference = [layer: string, use: number, output: number, ...unknown[]];
@@ -63,4 +65,109 @@ export function renumbering(topology: Topology): (text: string) => string {
   }
   const pattern = new RegExp(`(?:${[...names.keys()].join('|')})(?!\\d)`, 'g');
   return (text) => text.replace(pattern, (name) => names.get(name) ?? name);
+}
+
+/** One application of a layer. The nth gives tensor n, counting from 1. */
+export interface Use {
+  layer: Topology;
+  inputs: number[];
+  /** Whether it, or a model around it, is called with `training: false`. */
+  isInference: boolean;
+}
+
+/** A use as its container lists it. */
+interface Call {
+  layer: GraphLayer;
+  gives: string;
+  reads: Reference[];
+}
+
+const keyOf = ([name, use]: Reference): string => `${use} ${name}`;
+
+/** The model's layers in the order in which tfjs runs them, with nested models opened. */
+export function unfold(topology: Topology): { uses: Use[]; output: number } {
+  const uses: Use[] = [];
+  const apply = (layer: Topology, inputs: number[], isInference = false): number[] => {
+    if (layer.class_name === 'InputLayer') return inputs;
+    if (!isContainer(layer)) return [uses.push({ layer, inputs, isInference })];
+    if (layer.class_name === 'Sequential')
+      return layersOf(layer).reduce((last, next) => apply(next, last, isInference), inputs);
+    const [starts, ends] = [layer.config.input_layers, layer.config.output_layers] as Reference[][];
+    const results = new Map(starts.map((start, index) => [keyOf(start), [inputs[index]]]));
+    const tensorOf = (reference: Reference): number => {
+      const outputs = results.get(keyOf(reference)) as number[];
+      // The states that a recurrent layer also gives count as its one tensor.
+      return outputs[reference[2]] ?? outputs[0];
+    };
+    for (const { layer: inner, gives, reads } of callsInOrder(layer)) {
+      const { training = !isInference } = Object(reads[0]?.[3]);
+      results.set(gives, apply(inner, reads.map(tensorOf), training === false));
+    }
+    return ends.map(tensorOf);
+  };
+  return { uses, output: apply(topology, [IMAGE])[0] };
+}
+
+/** tfjs waits for ever for an input that never comes. */
+export function checkConnected(topology: Topology): void {
+  for (const container of everyLayer(topology).filter(isContainer)) {
+    const misnamed = layersOf(container).find(({ name, config }) => name !== undefined && name !== config.name);
+    if (misnamed) throw new Error(`layer ${misnamed.config.name} is listed under another name, ${misnamed.name}`);
+    callsInOrder(container);
+  }
+}
+
+function callsInOrder(container: Topology): Call[] {
+  const layers = layersOf(container);
+  const firstUse = ({ config }: Topology): string => keyOf([String(config.name), 0, 0]);
+  const given = new Set(layers.filter(({ class_name }) => class_name === 'InputLayer').map(firstUse));
+  const waiting = layers.flatMap((layer) =>
+    (layer.inbound_nodes ?? []).map((reads, index): Call => {
+      // A nested model's use 0 is its own definition.
+      const use = index + Number(isContainer(layer));
+      return { layer, reads, gives: keyOf([String(layer.config.name), use, 0]) };
+    }),
+  );
+  const lackOf = ({ reads }: Call): string | undefined => reads.map(keyOf).find((key) => !given.has(key));
+  const ordered: Call[] = [];
+  while (waiting.length > 0) {
+    const ready = waiting.findIndex((call) => lackOf(call) === undefined);
+    if (ready < 0) throw whyStuck(waiting, lackOf);
+    given.add(waiting[ready].gives);
+    ordered.push(...waiting.splice(ready, 1));
+  }
+  return ordered;
+}
+
+/** What each call waits for leads either nowhere or round in a circle. */
+function whyStuck(waiting: Call[], lackOf: (call: Call) => string | undefined): Error {
+  const visited = new Set<Call>();
+  let [call] = waiting;
+  while (!visited.has(call)) {
+    visited.add(call);
+    const lack = lackOf(call);
+    const source = waiting.find(({ gives }) => gives === lack);
+    if (!source) return new Error(`layer ${call.layer.config.name} takes an input that no layer gives`);
+    call = source;
+  }
+  return new Error(`layer ${call.layer.config.name} is part of a cycle, so it needs its own output. Cut the cycle`);
+}
+
+/** The last layer that changes any value. */
+export function finalLayer(topology: Topology): Topology | undefined {
+  const { uses, output } = unfold(topology);
+  let use: Use | undefined = uses[output - 1];
+  while (use && ['Flatten', 'Reshape'].includes(use.layer.class_name)) use = uses[use.inputs[0] - 1];
+  return use?.layer;
+}
+
+/** A copy that gives logits. The loss applies the softmax itself. */
+export function withoutFinalSoftmax(topology: Topology): Topology {
+  const copy = structuredClone(topology);
+  const last = finalLayer(copy);
+  if (last?.class_name === 'Softmax') {
+    const { axis: _axis, ...config } = last.config;
+    Object.assign(last, { class_name: 'Activation', config: { ...config, activation: 'linear' } });
+  } else if (last && /^(log_?)?softmax$/i.test(String(last.config.activation))) last.config.activation = 'linear';
+  return copy;
 }

@@ -1,22 +1,9 @@
-import type { Normalization, Tensor } from '../core/values.js';
-import type { Topology } from './model.js';
+import type { Tensor } from '../core/values.js';
+import type { Dataset } from '../data/dataset.js';
+import { type Framing, framingOf } from '../images/framing.js';
+import type { IntensityStats } from '../images/intensity.js';
+import type { Model, TrainedModel } from './model.js';
 import { type TensorSpec, valuesOf, weightCount } from './plan.js';
-
-/** All that is needed to use a trained model. Its input is `(pixel / 255 - mean) / std`, as [height, width, channels]. */
-export interface TrainedModel {
-  name: string;
-  /** A tfjs layers topology. */
-  topology: Topology;
-  tensors: Record<string, Tensor>;
-  height: number;
-  width: number;
-  /** 1 for grey, 3 for colour. */
-  channels: number;
-  classes: string[];
-  normalization: Normalization;
-  /** The module that defines the model's custom layers, if it has any. Using the model runs that module. */
-  layerModule?: string;
-}
 
 export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {
   return Object.fromEntries(
@@ -31,4 +18,43 @@ export function flatWeights(specs: readonly TensorSpec[], tensors: Record<string
     weights.set(tensors[name].values, offset);
   }
   return weights;
+}
+
+export interface SavedModel extends TrainedModel {
+  /** How its training images were framed, if all alike. `predict` frames a picture in the same way. */
+  framing?: Framing;
+  /** Of its training images. Other images are brought to them. */
+  intensity?: IntensityStats;
+  /** Logits are divided by it before the softmax, so that confidence matches accuracy. Absent means 1. */
+  temperature?: number;
+}
+
+/** All but the weights. */
+export type ModelDescription = Omit<SavedModel, 'tensors'>;
+
+/** Gives the model as it is saved, with any weights. */
+export function modelSaver(
+  model: Model,
+  dataset: Dataset,
+): (weights: Float32Array, temperature?: number) => SavedModel {
+  const { name, topology, layerModule } = model;
+  const { height, width, channels, classes, normalization, intensity } = dataset;
+  let rest: Pick<SavedModel, 'framing' | 'layerModule'> | undefined;
+  return (weights, temperature) => {
+    rest ??= { ...(layerModule !== undefined && { layerModule }), framing: framingOf(dataset) };
+    const tensors = namedTensors(model.tensors, weights);
+    return {
+      name,
+      topology,
+      tensors,
+      height,
+      width,
+      channels,
+      classes,
+      normalization,
+      intensity,
+      ...rest,
+      ...(temperature && { temperature }),
+    };
+  };
 }

@@ -1,6 +1,6 @@
 import type { Placement } from '../backends/backend.js';
 import { type Arithmetic, sumPairwise, VECTOR_FLOATS } from '../backends/collective.js';
-import { roundUp, shareOf } from '../core/arithmetic.js';
+import { roundUp, shareOf } from '../core/math.js';
 import type { Barrier } from './barrier.js';
 import type { Peers } from './mpi/peers.js';
 

@@ -3,9 +3,9 @@ import type {
   Job,
   Placement,
   Predictor,
+  RankContext,
   Replica,
   ReplicaModule,
-  Seat,
   Step,
   Steps,
 } from '../backends/backend.js';
@@ -16,10 +16,10 @@ import type { MemoryUse } from '../core/values.js';
 import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
 import { sampleOrder } from '../recipe/recipe.js';
-import { type PackedReport, takeSpan } from './step.js';
+import { type PackedReport, runStepGroup } from './step.js';
 
 /** A step for each learning rate, after step `afterStep` of the run and `afterItems` samples of the epoch. */
-export interface Span {
+export interface StepGroup {
   epoch: number;
   afterStep: number;
   afterItems: number;
@@ -29,26 +29,28 @@ export interface Span {
 /** `weights`, and any of the optimizer's vectors, by name. */
 export type ReplicaState = Record<string, Float32Array>;
 
-interface Order {
+interface EpochOrder {
   epoch: number;
   rows: Int32Array;
 }
 
 /** One worker's side of a run, or of an inference. Each public method is a task that the main thread can send it. */
 export class Rank {
-  #prepared?: { span: Span; steps: Steps };
+  #prepared?: { stepGroup: StepGroup; steps: Steps };
 
   static async start(
     job: Job | InferenceJob,
     placement: Placement,
     collective: Collective,
-    given: Pick<Seat, 'common' | 'profiler'> = {},
+    given: Pick<RankContext, 'common' | 'profiler'> = {},
   ): Promise<Rank> {
-    const seat = { rank: collective.rank, workers: collective.workers, settings: placement.settings, ...given };
+    const rankContext = { rank: collective.rank, workers: collective.workers, settings: placement.settings, ...given };
     const backend: ReplicaModule = await import(placement.replicaModule);
     // Drawn while a GPU's context is still being made.
     const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
-    const predictor = await ('recipe' in job ? backend.createReplica(job, seat) : backend.createPredictor(job, seat));
+    const predictor = await ('recipe' in job
+      ? backend.createReplica(job, rankContext)
+      : backend.createPredictor(job, rankContext));
     return new Rank(job, predictor, collective, given.profiler, order);
   }
 
@@ -57,7 +59,7 @@ export class Rank {
     private readonly predictor: Predictor,
     private readonly collective: Collective,
     private readonly profiler?: Profiler,
-    private order?: Order,
+    private order?: EpochOrder,
   ) {}
 
   async checkFirstUse(check: FirstUseCheck): Promise<boolean> {
@@ -65,14 +67,17 @@ export class Rank {
     return checkFirstUse(this.job, this.predictor, this.collective.workers, check);
   }
 
-  trainSpan(span: Span): PackedReport {
+  trainStepGroup(stepGroup: StepGroup): PackedReport {
     const { collective, profiler } = this;
     profiler?.start();
-    const steps = this.#prepared && sameSpan(span, this.#prepared.span) ? this.#prepared.steps : this.#stepsOf(span);
-    const report = takeSpan(
+    const steps =
+      this.#prepared && sameStepGroup(stepGroup, this.#prepared.stepGroup)
+        ? this.#prepared.steps
+        : this.#stepsOf(stepGroup);
+    const report = runStepGroup(
       { replica: this.#training.replica, collective, profiler },
       steps,
-      span.learningRates.length,
+      stepGroup.learningRates.length,
     );
     // This rank's next task may read a common model, which another is still updating.
     collective.meet();
@@ -80,9 +85,9 @@ export class Rank {
   }
 
   /** Does ahead of time what the host must do for a span. If another span comes instead, no harm is done. */
-  prepareSpan(span: Span): void {
-    const steps = this.#stepsOf(span);
-    this.#prepared = { span, steps };
+  prepareStepGroup(stepGroup: StepGroup): void {
+    const steps = this.#stepsOf(stepGroup);
+    this.#prepared = { stepGroup, steps };
     if (this.collective.workers === 1 && steps.length > 0) this.#training.replica.prepareSteps?.(steps);
   }
 
@@ -118,7 +123,7 @@ export class Rank {
     return { ...this.job, replica: this.predictor as Replica };
   }
 
-  #stepsOf({ epoch, afterStep, afterItems, learningRates }: Span): Steps {
+  #stepsOf({ epoch, afterStep, afterItems, learningRates }: StepGroup): Steps {
     const { recipe, dataset } = this.#training;
     const { batchSize, weightDecay, optimizer, classWeights } = recipe;
     const { rank, workers } = this.collective;
@@ -147,7 +152,7 @@ export class Rank {
   }
 }
 
-function sameSpan(one: Span, other: Span): boolean {
+function sameStepGroup(one: StepGroup, other: StepGroup): boolean {
   return (
     one.epoch === other.epoch &&
     one.afterStep === other.afterStep &&
@@ -157,6 +162,6 @@ function sameSpan(one: Span, other: Span): boolean {
   );
 }
 
-function orderOf({ recipe, dataset }: Job, epoch: number): Order {
+function orderOf({ recipe, dataset }: Job, epoch: number): EpochOrder {
   return { epoch, rows: sampleOrder(recipe, epoch, dataset.splits.train.labels.length) };
 }

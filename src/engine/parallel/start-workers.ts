@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { InferenceJob, Job, PlacementRequest, Processes } from '../backends/backend.js';
 import { BACKENDS, type Choice, chooseBackend } from '../backends/choose-backend.js';
-import { packageVersion } from '../core/package.js';
+import { packageVersion } from '../core/environment.js';
 import { readCached, writeCached } from '../files/user-cache.js';
 import type { BackendName } from '../recipe/options.js';
-import type { SpareThreads } from './threads.js';
-import { WorkerGroup } from './worker-group.js';
+import type { SpareThreads } from './thread-group.js';
+import { ThreadGroup } from './thread-group.js';
 
 /** A backend counts as chosen only once its workers are ready, so whatever fails sooner lets `auto` pass on. */
 export function startWorkers(
@@ -13,7 +13,7 @@ export function startWorkers(
   wanted: BackendName | 'auto',
   request: PlacementRequest,
   spares?: SpareThreads,
-): Promise<Choice<WorkerGroup>> {
+): Promise<Choice<ThreadGroup>> {
   return chooseBackend(wanted, (backend, gpuOnly) => startOn(backend, job, { ...request, gpuOnly }, spares));
 }
 
@@ -23,11 +23,11 @@ export async function startOn(
   request: PlacementRequest,
   spares?: SpareThreads,
   processes?: Processes,
-): Promise<WorkerGroup> {
+): Promise<ThreadGroup> {
   const { place, hold } = await BACKENDS[backend]();
   const placement = await place(job.model, request);
   const release = hold?.(placement);
-  const workers = await WorkerGroup.start(job, { ...placement, processes, profile: request.profile }, spares).finally(
+  const workers = await ThreadGroup.start(job, { ...placement, processes, profile: request.profile }, spares).finally(
     () => (spares && release ? spares.atClose(release) : release?.()),
   );
   try {
@@ -39,7 +39,7 @@ export async function startOn(
   }
 }
 
-async function checkUnlessPassed(workers: WorkerGroup, job: Job | InferenceJob, request: PlacementRequest) {
+async function checkUnlessPassed(workers: ThreadGroup, job: Job | InferenceJob, request: PlacementRequest) {
   // These decide which of the kernels' code runs.
   const recipe = 'recipe' in job && [
     job.recipe.optimizer,

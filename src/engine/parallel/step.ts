@@ -2,15 +2,15 @@
 import type { Replica, Step, Steps } from '../backends/backend.js';
 import type { Collective, Decision } from '../backends/collective.js';
 import { type Profiler, Section, type Timeline } from '../core/profiler.js';
-import type { Tally } from '../recipe/loss.js';
+import type { BatchStats } from '../recipe/loss.js';
 
-export interface StepRecord extends Tally {
+export interface StepRecord extends BatchStats {
   seconds: number;
   /** What class weights multiply the step's loss by. It is applied to the sum over all ranks, which is exact. */
   lossGain?: number;
 }
 
-export interface SpanReport {
+export interface StepGroupReport {
   records: StepRecord[];
   /** The collective's last decision: `go` if the span ran to its full length. */
   ending: Decision;
@@ -24,25 +24,25 @@ interface Stepper {
   profiler?: Profiler;
 }
 
-function takeStep({ replica, collective, profiler }: Stepper, { batch, scalars }: Step): Tally {
-  const tally = replica.gradients(batch);
+function takeStep({ replica, collective, profiler }: Stepper, { batch, scalars }: Step): BatchStats {
+  const stats = replica.gradients(batch);
   if (collective.workers > 1) {
     profiler?.enter(Section.gradientSum);
     replica.reduce(collective);
   }
   profiler?.enter(Section.update);
   replica.update(scalars);
-  return tally;
+  return stats;
 }
 
 /** The records of a report, as `RECORD_FIELDS` numbers each. Objects would take a millisecond to pass between threads. */
-export interface PackedReport extends Omit<SpanReport, 'records'> {
+export interface PackedReport extends Omit<StepGroupReport, 'records'> {
   records: Float64Array;
 }
 
 const RECORD_FIELDS = 5;
 
-export function unpackReport({ records: packed, ...rest }: PackedReport): SpanReport {
+export function unpackReport({ records: packed, ...rest }: PackedReport): StepGroupReport {
   const records: StepRecord[] = [];
   for (let at = 0; at < packed.length; ) {
     records.push({
@@ -57,7 +57,7 @@ export function unpackReport({ records: packed, ...rest }: PackedReport): SpanRe
 }
 
 /** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
-export function takeSpan(stepper: Stepper, steps: Steps, length: number): PackedReport {
+export function runStepGroup(stepper: Stepper, steps: Steps, length: number): PackedReport {
   const { replica, collective, profiler } = stepper;
   const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
   const records = new Float64Array(steps.length * RECORD_FIELDS);
@@ -69,14 +69,14 @@ export function takeSpan(stepper: Stepper, steps: Steps, length: number): Packed
     const decision = collective.decide(done < steps.length);
     profiler?.enter(Section.coordination);
     if (decision !== 'go') return { records: records.slice(0, at), ending: decision };
-    const tallies = fused?.(steps) ?? [takeStep(stepper, steps.at(done))];
+    const batchStats = fused?.(steps) ?? [takeStep(stepper, steps.at(done))];
     profiler?.enter(Section.coordination);
-    const seconds = (performance.now() - started) / 1000 / tallies.length;
-    for (let i = 0; i < tallies.length; i++) {
+    const seconds = (performance.now() - started) / 1000 / batchStats.length;
+    for (let i = 0; i < batchStats.length; i++) {
       const { size, weight } = steps.at(done++).batch;
-      records[at++] = tallies[i].samples;
-      records[at++] = tallies[i].lossSum;
-      records[at++] = tallies[i].correct;
+      records[at++] = batchStats[i].samples;
+      records[at++] = batchStats[i].lossSum;
+      records[at++] = batchStats[i].correct;
       records[at++] = seconds;
       records[at++] = size / weight;
     }

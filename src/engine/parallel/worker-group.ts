@@ -1,130 +1,42 @@
-import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
-import type { Collective } from '../backends/collective.js';
-import { explanationOf, MnistTrainError } from '../core/errors.js';
-import { sizeOf } from '../core/shape.js';
-import { type Argument, dealImages, type Group, joinLogits, type Result } from './group.js';
-import { Interrupter } from './interrupter.js';
+// The workers of one run, as the main thread sees them: in this process, or in several.
+import type { Placement } from '../backends/backend.js';
+import { shareOf } from '../core/math.js';
+import type { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
-import { type CollectiveMemory, collectiveMemory, ownWorkers, threadCollective } from './thread-collective.js';
-import { newThread, type SpareThreads, type Thread } from './threads.js';
-import type { Task } from './worker.js';
 
-/** How long a rank may take to free its device before its thread is ended anyway. */
-const DISPOSE_MILLISECONDS = 1000;
+export type Argument<Method extends keyof Rank> = Parameters<Rank[Method]>[0];
+export type Result<Method extends keyof Rank> = Awaited<ReturnType<Rank[Method]>>;
 
-/** This process's workers of one run. Each has a thread of its own. */
-export class WorkerGroup implements Group {
-  readonly interrupter = new Interrupter();
-  readonly #pools: Thread[];
-  readonly #memory: CollectiveMemory;
-  /** Only to abort it. */
-  readonly #collective: Collective;
-  /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
-  readonly #waiting = new Set<(error: Error) => void>();
-  #failure?: MnistTrainError;
-  #closed?: Promise<void>;
+/** Tasks run in the order in which they are given. */
+export interface WorkerGroup {
+  readonly interrupter: Interrupter;
+  readonly placement: Pick<Placement, 'devices' | 'stepSeconds' | 'workers' | 'warnings'>;
+  /** False once a worker has failed, after which the replicas may disagree or be gone. */
+  readonly isHealthy: boolean;
+  /** An index into the devices. */
+  deviceOf(rank: number): number;
+  /** Runs a task on every rank, and returns their results by rank. */
+  all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]>;
+  /** For what all replicas agree on. */
+  first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>>;
+  /** [images, classes]. Each image is scored by exactly one rank. */
+  logits(pixels: Uint8Array): Promise<Float32Array>;
+  close(): Promise<void>;
+}
 
-  static async start(job: InferenceJob, placement: Placement, spares?: SpareThreads): Promise<WorkerGroup> {
-    const group = new WorkerGroup(placement, sizeOf(job.dataset), spares);
-    const startRank = (rank: number) =>
-      group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
-    try {
-      if (placement.startInTurn) for (const rank of group.#pools.keys()) await startRank(rank);
-      else await Promise.all(group.#pools.map((_, rank) => startRank(rank)));
-      return group;
-    } catch (error) {
-      await group.close();
-      throw error;
-    }
+export function dealImages(pixels: Uint8Array, imageBytes: number, hands: number): Uint8Array[] {
+  return Array.from({ length: hands }, (_, hand) => {
+    const { first, size } = shareOf(pixels.length / imageBytes, hand, hands);
+    return pixels.subarray(first * imageBytes, (first + size) * imageBytes);
+  });
+}
+
+export function joinLogits(shares: Float32Array[]): Float32Array {
+  const logits = new Float32Array(shares.reduce((length, share) => length + share.length, 0));
+  let offset = 0;
+  for (const share of shares) {
+    logits.set(share, offset);
+    offset += share.length;
   }
-
-  private constructor(
-    readonly placement: Placement,
-    private readonly imageBytes: number,
-    private readonly spares?: SpareThreads,
-  ) {
-    this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
-    this.#collective = threadCollective(this.#memory, 0);
-    this.#pools = Array.from({ length: ownWorkers(placement) }, (_, rank) => {
-      const pool = spares?.take() ?? newThread();
-      return pool.on('error', (error: unknown) => this.#fail(rank, error));
-    });
-  }
-
-  get sound(): boolean {
-    return this.#failure === undefined;
-  }
-
-  deviceOf(rank: number): number {
-    return rank % this.placement.devices.length;
-  }
-
-  all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]> {
-    return Promise.all(this.#pools.map((_, rank) => this.#run<Result<Method>>(rank, { method, argument })));
-  }
-
-  first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>> {
-    return this.#run(0, { method, argument });
-  }
-
-  async logits(pixels: Uint8Array): Promise<Float32Array> {
-    const shares = dealImages(pixels, this.imageBytes, this.#pools.length).map((share, rank) => {
-      // Sending a view copies the whole buffer behind it, unless that is shared.
-      const argument = share.buffer instanceof SharedArrayBuffer ? share : new Uint8Array(share);
-      return this.#run<Float32Array>(rank, { method: 'logits', argument });
-    });
-    return joinLogits(await Promise.all(shares));
-  }
-
-  close(): Promise<void> {
-    this.#closed ??= this.#close();
-    return this.#closed;
-  }
-
-  async #close(): Promise<void> {
-    const spares = this.sound ? this.spares : undefined;
-    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
-    this.#collective.abort();
-    await Promise.allSettled(
-      this.#pools.map(async (pool) => {
-        const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
-        const reply = await pool.run({ method: 'dispose', argument: undefined }, { signal }).catch(() => undefined);
-        if (spares && reply) spares.keep(pool.removeAllListeners('error'));
-        else await pool.destroy();
-      }),
-    );
-  }
-
-  #run<Value>(rank: number, task: Task): Promise<Value> {
-    if (this.#failure) return Promise.reject(this.#failure);
-    return new Promise((resolve, reject) => {
-      this.#waiting.add(reject);
-      this.#pools[rank]
-        .run(task)
-        .then(
-          (reply) => {
-            if ('value' in reply) resolve(reply.value as Value);
-            else reject('refusal' in reply ? unavailable(reply.refusal) : this.#failure);
-          },
-          (error: unknown) => this.#fail(rank, error),
-        )
-        .finally(() => this.#waiting.delete(reject));
-    });
-  }
-
-  #fail(thread: number, cause: unknown): void {
-    const rank = this.#collective.rank + thread;
-    if (!this.#failure) {
-      this.#failure = new MnistTrainError(
-        'WORKER_FAILED',
-        `The worker of rank ${rank} failed: ${explanationOf(cause)}`,
-        {
-          cause,
-        },
-      );
-      this.interrupter.fail(this.#failure);
-      this.#collective.abort();
-    }
-    for (const reject of this.#waiting) reject(this.#failure);
-  }
+  return logits;
 }

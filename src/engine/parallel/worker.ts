@@ -1,12 +1,12 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
 import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
-import { collectGarbage } from '../core/garbage.js';
+import { collectGarbage } from '../core/environment.js';
 import { Profiler } from '../core/profiler.js';
 import { BarrierAborted } from './barrier.js';
 import { Rank } from './rank.js';
 import { type CollectiveMemory, threadCollective } from './thread-collective.js';
 
-export type Task =
+export type WorkerTask =
   | { method: 'start'; argument: { job: InferenceJob; placement: Placement; memory: CollectiveMemory; rank: number } }
   | { method: keyof Rank; argument: unknown };
 
@@ -18,7 +18,7 @@ export type Reply = { value: unknown } | { refusal: string } | { released: true 
 
 let rank: Rank | undefined;
 
-export default async function perform({ method, argument }: Task): Promise<Reply> {
+export default async function perform({ method, argument }: WorkerTask): Promise<Reply> {
   try {
     if (method === 'start') {
       if (rank) {

@@ -1,7 +1,11 @@
-// The geometry of augmentation. cuda/kernels/samples.cuh repeats it.
-import { cos, sin } from '../core/portable-math.js';
-import { uniform } from '../core/random.js';
-import type { ImageSize } from '../data/dataset.js';
+// Normalization and augmentation of input images. The CPU and CUDA kernels implement the same formulas.
+
+import { cos, sin } from '../core/math.js';
+import { draw, uniform } from '../core/random.js';
+import { sizeOf } from '../core/shape.js';
+import type { ImageForm } from '../data/dataset.js';
+import { channelMoments } from '../data/normalization.js';
+import type { ImageSize } from '../images/image.js';
 
 /** The largest change either way: in degrees, as a share of the size, and in pixels. */
 export interface Augmentation {
@@ -44,4 +48,90 @@ export function warpOf({ height, width }: ImageSize, limits: Augmentation, key: 
     xByRow: across,
     yByRow: along,
   };
+}
+
+/** Pixels around the image: enough for a bilinear read at any clamped position. */
+const BORDER = 2;
+/** Of the lightest shade. A darker background is black but for a scanner's or a JPEG's noise. */
+const NEARLY_BLACK = 1 / 32;
+
+/** A byte's value as an input is `byte * gain + offset`. */
+interface Level {
+  gain: number;
+  offset: number;
+  /** The byte that augmentation finds outside the image: its plain background's, or else 0. */
+  outside: number;
+}
+
+/** One for each channel. */
+export function levelsOf({ normalization, channels, intensity }: ImageForm): Level[] {
+  const background = intensity?.background?.some((shade) => shade > NEARLY_BLACK * intensity.lightest)
+    ? intensity.background
+    : [];
+  return channelMoments(normalization, channels).map(({ mean, std }, channel) => ({
+    gain: 1 / (255 * std),
+    offset: -mean / std,
+    outside: background[channel] ?? 0,
+  }));
+}
+
+/** Turns an image's bytes into a model's input in plain JavaScript, for `tensorflow`. The kernels repeat this. */
+export class ImagePreparer {
+  readonly #levels: Level[];
+  /** One channel of one image. */
+  readonly #bordered: Uint8Array;
+
+  constructor(private readonly form: ImageForm) {
+    this.#levels = levelsOf(form);
+    this.#bordered = new Uint8Array((form.height + 2 * BORDER) * (form.width + 2 * BORDER));
+  }
+
+  /** The images `rows` of `pixels`, in turn. */
+  prepare(pixels: Uint8Array, rows: ArrayLike<number>, augmentation?: EpochAugmentation): Float32Array {
+    const size = sizeOf(this.form);
+    const inputs = new Float32Array(rows.length * size);
+    for (let slot = 0; slot < rows.length; slot++) {
+      const image = pixels.subarray(rows[slot] * size, (rows[slot] + 1) * size);
+      const input = inputs.subarray(slot * size, (slot + 1) * size);
+      const warp = augmentation && warpOf(this.form, augmentation, draw(augmentation.stream, rows[slot]));
+      for (let channel = 0; channel < this.form.channels; channel++) {
+        if (warp) this.#augment(image, channel, warp, input);
+        else this.#normalize(image, channel, input);
+      }
+    }
+    return inputs;
+  }
+
+  #normalize(image: Uint8Array, channel: number, input: Float32Array): void {
+    const { gain, offset } = this.#levels[channel];
+    for (let i = channel; i < image.length; i += this.form.channels) input[i] = image[i] * gain + offset;
+  }
+
+  #augment(image: Uint8Array, channel: number, warp: Warp, input: Float32Array): void {
+    const { height, width, channels } = this.form;
+    const { gain, offset, outside } = this.#levels[channel];
+    const source = this.#bordered.fill(outside);
+    const stride = width + 2 * BORDER;
+    for (let y = 0, from = channel; y < height; y++) {
+      for (let x = 0; x < width; x++, from += channels) source[(y + BORDER) * stride + x + BORDER] = image[from];
+    }
+
+    // Each output pixel looks up where it came from, in the coordinates of the bordered image.
+    for (let y = 0, to = channel; y < height; y++) {
+      let fromX = BORDER + warp.x + warp.xByRow * y;
+      let fromY = BORDER + warp.y + warp.yByRow * y;
+      for (let x = 0; x < width; x++, to += channels, fromX += warp.xByColumn, fromY += warp.yByColumn) {
+        let value = outside;
+        if (fromX > 0 && fromY > 0 && fromX < width + BORDER && fromY < height + BORDER) {
+          const left = fromX | 0;
+          const top = fromY | 0;
+          const at = top * stride + left;
+          const upper = source[at] + (source[at + 1] - source[at]) * (fromX - left);
+          const lower = source[at + stride] + (source[at + stride + 1] - source[at + stride]) * (fromX - left);
+          value = upper + (lower - upper) * (fromY - top);
+        }
+        input[to] = value * gain + offset;
+      }
+    }
+  }
 }

@@ -1,7 +1,7 @@
 // Label smoothing makes a model's probabilities too low. Dividing its logits by one temperature mends that, and changes no
 // predicted class.
 import type { Predictions } from '../core/values.js';
-import { likeliestClass, scoreLogits } from './loss.js';
+import { argmax, scoreLogits } from './loss.js';
 
 /** Of the inverse temperature. */
 const [LEAST, MOST] = [1 / 100, 20];
@@ -32,7 +32,7 @@ function derivatives(logits: Float32Array, labels: Uint8Array, inverse: number):
   let [slope, curvature] = [0, 0];
   for (let sample = 0; sample < labels.length; sample++) {
     const row = sample * classes;
-    const largest = logits[row + likeliestClass(logits, row, classes)];
+    const largest = logits[row + argmax(logits, row, classes)];
     let [mass, first, second, total] = [0, 0, 0, 0];
     for (let c = 0; c < classes; c++) {
       const logit = logits[row + c] - largest;

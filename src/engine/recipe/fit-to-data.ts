@@ -4,9 +4,8 @@ import { uniform } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
 import type { Dataset } from '../data/dataset.js';
 import { readManifest } from '../data/manifest.js';
-import { showsStrokes } from '../data/pictures/framing.js';
-import { AUGMENTATION, type Augmentation } from './augmentation.js';
-import { ImagePreparer } from './image-preparer.js';
+import { showsStrokes } from '../images/framing.js';
+import { AUGMENTATION, type Augmentation, ImagePreparer } from './augmentation.js';
 import type { EngineOptions, ResolvedOptions } from './options.js';
 
 const BATCH_SIZES = [

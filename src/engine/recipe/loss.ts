@@ -1,17 +1,17 @@
 import type { Predictions, Scores } from '../core/values.js';
 
 /** Sums over some samples, of which there may be none. */
-export interface Tally {
+export interface BatchStats {
   samples: number;
   lossSum: number;
   correct: number;
 }
 
-export const EMPTY_TALLY: Readonly<Tally> = { samples: 0, lossSum: 0, correct: 0 };
+export const EMPTY_STATS: Readonly<BatchStats> = { samples: 0, lossSum: 0, correct: 0 };
 
-export function sumTallies(tallies: readonly Tally[]): Tally {
-  const sum = { ...EMPTY_TALLY };
-  for (const { samples, lossSum, correct } of tallies) {
+export function sumStats(batchStats: readonly BatchStats[]): BatchStats {
+  const sum = { ...EMPTY_STATS };
+  for (const { samples, lossSum, correct } of batchStats) {
     sum.samples += samples;
     sum.lossSum += lossSum;
     sum.correct += correct;
@@ -19,7 +19,7 @@ export function sumTallies(tallies: readonly Tally[]): Tally {
   return sum;
 }
 
-export function scoresOf({ samples, lossSum, correct }: Tally): Scores {
+export function scoresOf({ samples, lossSum, correct }: BatchStats): Scores {
   return { loss: lossSum / samples, accuracy: correct / samples };
 }
 
@@ -28,7 +28,7 @@ export function scoreLogits(
   logits: Float32Array,
   classCount: number,
   labels?: Uint8Array,
-): Tally & { predictions: Predictions } {
+): BatchStats & { predictions: Predictions } {
   const samples = logits.length / classCount;
   const classes = new Uint8Array(samples);
   const probabilities = new Float32Array(logits.length);
@@ -36,7 +36,7 @@ export function scoreLogits(
   let correct = 0;
   for (let image = 0; image < samples; image++) {
     const row = image * classCount;
-    const best = likeliestClass(logits, row, classCount);
+    const best = argmax(logits, row, classCount);
     let sum = 0;
     for (let c = 0; c < classCount; c++) {
       const weight = Math.exp(logits[row + c] - logits[row + best]);
@@ -58,13 +58,13 @@ export function smoothedLoss(
   labels: Uint8Array,
   { labelSmoothing, classWeights }: { labelSmoothing: number; classWeights?: number[] },
   weight: number,
-): Tally & { slope: Float32Array } {
+): BatchStats & { slope: Float32Array } {
   const classes = logits.length / labels.length;
   const slope = new Float32Array(logits.length);
-  const tally = { samples: labels.length, lossSum: 0, correct: 0 };
+  const stats = { samples: labels.length, lossSum: 0, correct: 0 };
   labels.forEach((label, sample) => {
     const row = [...logits.subarray(sample * classes, (sample + 1) * classes)];
-    const best = likeliestClass(logits, sample * classes, classes);
+    const best = argmax(logits, sample * classes, classes);
     const logSum = row[best] + Math.log(row.reduce((sum, logit) => sum + Math.exp(logit - row[best]), 0));
     const targets = row.map(
       (_, c) =>
@@ -73,16 +73,16 @@ export function smoothedLoss(
     );
     const mass = targets.reduce((sum, target) => sum + target);
     targets.forEach((target, c) => {
-      tally.lossSum += target * (logSum - row[c]);
+      stats.lossSum += target * (logSum - row[c]);
       slope[sample * classes + c] = (mass * Math.exp(row[c] - logSum) - target) * weight;
     });
-    tally.correct += Number(best === label);
+    stats.correct += Number(best === label);
   });
-  return { ...tally, slope };
+  return { ...stats, slope };
 }
 
 /** Of the image whose logits start at `row`. The first of equals wins. */
-export function likeliestClass(logits: Float32Array, row: number, classCount: number): number {
+export function argmax(logits: Float32Array, row: number, classCount: number): number {
   let best = 0;
   for (let c = 1; c < classCount; c++) if (logits[row + c] > logits[row + best]) best = c;
   return best;

@@ -1,5 +1,6 @@
-// The optimizers. Each is one entry here, and one rule of the same name in each kernel language.
-import { integerPower } from '../core/portable-math.js';
+// The optimizers and gradient clipping (as PyTorch's clip_grad_norm_).
+
+import { integerPower } from '../core/math.js';
 import type { TensorSpec } from '../model/plan.js';
 
 /** The numbers that a rule takes in one step, by name. */
@@ -27,20 +28,22 @@ const adamw = defineOptimizer({
     beta1: ADAM.beta1,
     beta2: ADAM.beta2,
     epsilon: ADAM.epsilon,
-    rest1: 1 - ADAM.beta1,
-    rest2: 1 - ADAM.beta2,
-    shrink: 1 - learningRate * weightDecay,
+    oneMinusBeta1: 1 - ADAM.beta1,
+    oneMinusBeta2: 1 - ADAM.beta2,
+    decayFactor: 1 - learningRate * weightDecay,
     stepSize: learningRate / (1 - integerPower(ADAM.beta1, step)),
-    secondGain: 1 / (1 - integerPower(ADAM.beta2, step)),
+    secondMomentCorrection: 1 / (1 - integerPower(ADAM.beta2, step)),
   }),
   apply({ weights, gradient, firstMoment, secondMoment }, scalars) {
-    const { beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain } = scalars;
+    const { beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection } =
+      scalars;
     for (let i = 0; i < firstMoment.length; i++) {
-      const first = flushTiny(beta1 * firstMoment[i] + rest1 * gradient[i]);
-      const second = flushTiny(beta2 * secondMoment[i] + rest2 * gradient[i] * gradient[i]);
+      const first = flushTiny(beta1 * firstMoment[i] + oneMinusBeta1 * gradient[i]);
+      const second = flushTiny(beta2 * secondMoment[i] + oneMinusBeta2 * gradient[i] * gradient[i]);
       firstMoment[i] = first;
       secondMoment[i] = second;
-      weights[i] = weights[i] * shrink - (stepSize * first) / (Math.sqrt(second * secondGain) + epsilon);
+      weights[i] =
+        weights[i] * decayFactor - (stepSize * first) / (Math.sqrt(second * secondMomentCorrection) + epsilon);
     }
   },
 });
@@ -91,4 +94,22 @@ function defineOptimizer<const Vector extends string, Numbers extends Scalars>(
 /** A dead unit's moments would decay into denormal numbers, which are slow. */
 function flushTiny(value: number): number {
   return Math.abs(value) < 1e-30 ? 0 : value;
+}
+
+export const CLIP_EPSILON = 1e-6;
+
+/** What a gradient with this sum of squares is multiplied by. */
+export function clipGain(squares: number, clipNorm: number): number {
+  return Math.min(1, clipNorm / (Math.sqrt(squares) + CLIP_EPSILON));
+}
+
+/** The first `trained` values, which it leaves as they are. */
+export function clipped(gradient: Float32Array, trained: number, clipNorm: number | undefined): Float32Array {
+  if (clipNorm === undefined) return gradient;
+  const values = gradient.subarray(0, trained);
+  const gain = clipGain(
+    values.reduce((sum, value) => sum + value * value, 0),
+    clipNorm,
+  );
+  return values.map((value) => value * gain);
 }

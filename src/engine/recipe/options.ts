@@ -1,7 +1,7 @@
 import { type Checked, checkGiven, type Given, setting, withDefaults } from '../core/settings.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { BUILT_IN_NAMES } from '../model/built-in.js';
-import type { ModelSource } from '../model/source.js';
+import type { ModelSource } from '../model/model.js';
 import { AUGMENTATION } from './augmentation.js';
 import { OPTIMIZERS, type OptimizerName } from './optimizers.js';
 

@@ -1,6 +1,5 @@
 // The training recipe as plain data, and what follows from it for each epoch and step.
-import { allRows } from '../core/arithmetic.js';
-import { cos } from '../core/portable-math.js';
+import { allRows, cos } from '../core/math.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { Dataset } from '../data/dataset.js';
 import type { Model } from '../model/model.js';

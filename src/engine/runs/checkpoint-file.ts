@@ -1,13 +1,33 @@
 // One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
 // out its vectors in another way and still read this.
+
 import { subtle } from 'node:crypto';
+import type { Scores } from '../core/values.js';
 import type { JsonValue } from '../events/contract.js';
+import type { Series } from '../events/metric-summary.js';
+import type { PluginStates } from '../events/plugin-host.js';
 import { isBeyondJson, type Part, takeOut } from '../events/plugin-state.js';
 import type { Position } from '../events/position.js';
 import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
 import { type TensorSpec, valuesOf } from '../model/plan.js';
-import type { ModelDescription } from '../model/saved-model.js';
-import type { Snapshot } from './snapshot.js';
+import type { ModelDescription } from '../model/trained-model.js';
+import type { ReplicaState } from '../parallel/rank.js';
+
+/** All that a run needs to go on from one step, as plain data. */
+export interface Snapshot {
+  position: Position;
+  state: ReplicaState;
+  /** Of exactly these weights, if they have been validated. */
+  valid?: Scores;
+  /** As it was fitted at the latest validation. */
+  temperature?: number;
+  /** A number that a plugin has set in place of the schedule. */
+  learningRate?: number;
+  metrics: Series[];
+  plugins: PluginStates;
+  trainSeconds: number;
+  trainedSamples: number;
+}
 
 export const CHECKPOINT_FORMAT = 1;
 

@@ -3,11 +3,10 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Scores } from '../core/values.js';
-import { whenFree } from '../files/held-files.js';
-import { syncIfPossible, writeDurably } from '../files/write-atomically.js';
+import { syncIfPossible, whenFree, writeDurably } from '../files/atomic-write.js';
+import type { Snapshot } from './checkpoint-file.js';
 import { type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkpoint-file.js';
 import { RUN_FILES } from './run-files.js';
-import type { Snapshot } from './snapshot.js';
 
 const KEEP_LAST = 2;
 /** With every epoch's means, each checkpoint would cost more than the one before. */
@@ -19,7 +18,7 @@ export interface KeptCheckpoint {
 }
 
 /** What a run's checkpoints folder holds. */
-export interface Shelf {
+export interface CheckpointIndex {
   /** Oldest first. */
   kept: KeptCheckpoint[];
   lastSerial: number;
@@ -48,7 +47,7 @@ export class CheckpointWriter {
 
   constructor(
     private readonly runDir: string,
-    private readonly shelf: Shelf,
+    private readonly checkpointIndex: CheckpointIndex,
     /** Asked before each write. It throws if the folder is no longer this run's. */
     private readonly confirmOwner: () => CheckpointOwner,
     private readonly onError: (error: MnistTrainError) => void,
@@ -67,7 +66,7 @@ export class CheckpointWriter {
     try {
       for (let next = this.#waiting.shift(); next; next = this.#waiting.shift()) await this.#write(next);
     } catch (cause) {
-      const last = this.shelf.kept.at(-1);
+      const last = this.checkpointIndex.kept.at(-1);
       const comfort =
         last && existsSync(last.path) ? ` The checkpoint ${last.path} is whole, and the run can resume from it.` : '';
       this.#waiting = [];
@@ -77,8 +76,12 @@ export class CheckpointWriter {
   }
 
   async #write(snapshot: Snapshot): Promise<void> {
-    const { runDir, shelf } = this;
-    const path = join(runDir, RUN_FILES.checkpoints, checkpointName(++shelf.lastSerial, snapshot.position.step));
+    const { runDir, checkpointIndex } = this;
+    const path = join(
+      runDir,
+      RUN_FILES.checkpoints,
+      checkpointName(++checkpointIndex.lastSerial, snapshot.position.step),
+    );
     const owner = { ...this.confirmOwner(), metricEpochs: METRIC_EPOCHS };
     // After a power cut, run.json must be whole, and the log must reach as far as the checkpoint says.
     const [file] = await Promise.all([
@@ -88,8 +91,8 @@ export class CheckpointWriter {
     ]);
     await writeDurably(path, file);
 
-    const all = [...shelf.kept, { path, valid: snapshot.valid }];
-    shelf.kept = worthKeeping(all);
-    for (const old of all) if (!shelf.kept.includes(old)) await whenFree(() => rm(old.path, { force: true }));
+    const all = [...checkpointIndex.kept, { path, valid: snapshot.valid }];
+    checkpointIndex.kept = worthKeeping(all);
+    for (const old of all) if (!checkpointIndex.kept.includes(old)) await whenFree(() => rm(old.path, { force: true }));
   }
 }

@@ -3,9 +3,8 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ifPossible, MnistTrainError, messageOf, refuseOption, writing } from '../core/errors.js';
-import { renameWhenFree } from '../files/held-files.js';
-import { PARTIAL } from '../files/write-atomically.js';
-import type { SavedModel } from '../model/saved-model.js';
+import { PARTIAL, renameWhenFree } from '../files/atomic-write.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { writeModel } from './model-files.js';
 import { RUN_FILES } from './run-files.js';
 import { LOCK_NAME, RunLock } from './run-lock.js';

@@ -1,7 +1,8 @@
 import { createReadStream, existsSync, readFileSync, statSync } from 'node:fs';
-import { ifPossible } from '../core/errors.js';
+import { createInterface } from 'node:readline';
+import { ifPossible, MnistTrainError, messageOf } from '../core/errors.js';
 import type { Metric, Plugin } from '../events/contract.js';
-import type { Series } from '../events/metric-book.js';
+import { METRIC_SPLITS, type Series } from '../events/metric-summary.js';
 import { LogFile } from '../files/log-file.js';
 import { linesOf } from '../files/text.js';
 import { unreadable } from './run-files.js';
@@ -72,4 +73,32 @@ export async function withEarlierEpochs(recent: Series[], path: string): Promise
     const earlier = [...(means.get(keyOf(series)) ?? [])].filter(([epoch]) => epoch < series.epochs[0].epoch);
     return { ...series, epochs: [...earlier.map(([epoch, sum]) => ({ epoch, sum, weight: 1 })), ...series.epochs] };
   });
+}
+
+/** A killed run's last line is cut short, which is no cause for a warning. */
+export async function* numericMetrics(
+  path: string,
+  warn: (message: string) => void,
+): AsyncGenerator<Metric & { value: number }> {
+  const unreadable: number[] = [];
+  let lines = 0;
+  try {
+    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Infinity })) {
+      lines++;
+      const metric = parseMetric(line);
+      if (!metric && line.trim() !== '') unreadable.push(lines);
+      if (typeof metric?.value === 'number') yield metric as Metric & { value: number };
+    }
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_RUN', `Cannot read ${path} (${messageOf(cause)}).`, { cause });
+  }
+  if (unreadable[0] < lines)
+    warn(`${path} has lines that are not metrics, first line ${unreadable[0]}. They are left out.`);
+}
+
+function parseMetric(line: string): Metric | undefined {
+  // Trimming also drops a byte order mark.
+  const metric: Metric | undefined = ifPossible(() => JSON.parse(line.trim()));
+  const placed = metric && [metric.step, metric.epoch, metric.time].every(Number.isFinite);
+  return placed && typeof metric.name === 'string' && METRIC_SPLITS.includes(metric.split) ? metric : undefined;
 }

@@ -1,7 +1,7 @@
 // Everything that earlier releases stored or did differently. Stored JSON is brought up to date as it is read, and a
 // stored run or sweep keeps the rules of its format for selecting samples and for training.
 
-import { isObject } from '../core/settings.js';
+import { isObject } from '../core/values.js';
 import type { LabelledSamples } from '../data/labelled-samples.js';
 import { labelKey, renumber } from '../data/labels.js';
 import { DATA_RULES, type DataRules } from '../data/rules.js';
@@ -75,14 +75,30 @@ export function migrateRunRecord(record: unknown): unknown {
   };
 }
 
+/** A model's `intensity` was called `shades`, and its `polarity` was called `ground`. */
 export function migrateModel<Description>(description: Description): Description {
-  return withMissing(description, { channels: 1 });
+  const model = renamed(withMissing(description, { channels: 1 }), 'shades', 'intensity');
+  return isObject(model) && model.intensity
+    ? { ...model, intensity: renamed(model.intensity, 'ground', 'polarity') }
+    : model;
 }
 
 /** Plugin states were once plain JSON, with no typed arrays or infinite numbers. */
 export function migrateCheckpoint(state: unknown): unknown {
   if (!isObject(state)) return state;
-  return { pluginArrays: [], pluginNumbers: [], ...state, model: migrateModel(state.model) };
+  return {
+    pluginArrays: [],
+    pluginNumbers: [],
+    ...state,
+    model: migrateModel(state.model),
+    cursor: renamed(state.cursor, 'tally', 'stats'),
+  };
+}
+
+function renamed<Stored>(stored: Stored, from: string, to: string): Stored {
+  if (!isObject(stored) || !(from in stored)) return stored;
+  const { [from]: value, ...rest } = stored;
+  return { ...rest, [to]: value } as Stored;
 }
 
 /** Anything that is not an object is left for the schema to refuse. */

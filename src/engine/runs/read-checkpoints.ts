@@ -5,13 +5,13 @@ import { errnoOf, messageOf, writing } from '../core/errors.js';
 import type { Tensor } from '../core/values.js';
 import type { PluginStates } from '../events/plugin-host.js';
 import { putBack } from '../events/plugin-state.js';
-import { renameWhenFree } from '../files/held-files.js';
+import { PARTIAL, renameWhenFree } from '../files/atomic-write.js';
 import { decodeMetadata, decodeTensors } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
-import { PARTIAL } from '../files/write-atomically.js';
 import type { TensorSpec } from '../model/plan.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { flatWeights } from '../model/trained-model.js';
+import type { Snapshot } from './checkpoint-file.js';
 import {
   BLANK_CHECKSUM,
   CHECKPOINT_FORMAT,
@@ -23,12 +23,11 @@ import {
   sha256,
   tensorsIn,
 } from './checkpoint-file.js';
-import type { KeptCheckpoint, Shelf } from './checkpoint-writer.js';
+import type { CheckpointIndex, KeptCheckpoint } from './checkpoint-writer.js';
 import { withEarlierEpochs } from './metrics-log.js';
 import { migrateCheckpoint } from './migrate.js';
 import { RUN_FILES, unreadable } from './run-files.js';
 import { checkpointState, NewerFormat, parse } from './schemas.js';
-import type { Snapshot } from './snapshot.js';
 
 export interface Checkpoint extends KeptCheckpoint, Pick<CheckpointState, 'recipe'> {
   model: SavedModel;
@@ -39,14 +38,14 @@ export interface Checkpoint extends KeptCheckpoint, Pick<CheckpointState, 'recip
 
 export interface Checkpoints {
   /** Oldest first. */
-  sound: Checkpoint[];
+  intact: Checkpoint[];
   damaged: { path: string; warning: string }[];
   lastSerial: number;
 }
 
 /** Reads and verifies all of a run's checkpoints, and changes nothing. */
 export async function readCheckpoints(runDir: string, runId: string): Promise<Checkpoints> {
-  const found: Checkpoints = { sound: [], damaged: [], lastSerial: 0 };
+  const found: Checkpoints = { intact: [], damaged: [], lastSerial: 0 };
   const files = filesIn(runDir).flatMap((name) => {
     const serial = serialOf(name);
     return serial === undefined ? [] : [{ serial, path: join(runDir, RUN_FILES.checkpoints, name) }];
@@ -58,7 +57,7 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
       if (errnoOf(cause) !== 'ENOENT') throw unreadable(path, cause);
     });
     try {
-      if (file) found.sound.push(await decodeCheckpoint(file, path, runDir, runId));
+      if (file) found.intact.push(await decodeCheckpoint(file, path, runDir, runId));
     } catch (error) {
       if (error instanceof NewerFormat) throw error;
       found.damaged.push({ path, warning: `The checkpoint ${path} is damaged: ${messageOf(error)}.` });
@@ -68,13 +67,13 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
 }
 
 /** Readies the folder for more checkpoints: unfinished writes go, and damaged files are set aside under a new name. */
-export function tidyCheckpoints(runDir: string, { sound, damaged, lastSerial }: Checkpoints): Shelf {
+export function tidyCheckpoints(runDir: string, { intact, damaged, lastSerial }: Checkpoints): CheckpointIndex {
   const folder = join(runDir, RUN_FILES.checkpoints);
   writing(folder, () => {
     for (const name of filesIn(runDir)) if (name.endsWith(PARTIAL)) rmSync(join(folder, name));
     for (const { path } of damaged) renameWhenFree(path, `${path}.damaged`);
   });
-  return { kept: sound.map(({ path, valid }) => ({ path, valid })), lastSerial };
+  return { kept: intact.map(({ path, valid }) => ({ path, valid })), lastSerial };
 }
 
 function filesIn(runDir: string): string[] {

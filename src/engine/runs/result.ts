@@ -1,5 +1,5 @@
 import type { MetricSummary, ProfileRow, RunInfo, RunOutcome } from '../events/contract.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import type { BackendName } from '../recipe/options.js';
 
 /** What `--json` prints. A score is null where it was not taken. */

@@ -1,7 +1,9 @@
-// The one list of what a run folder holds.
-import { existsSync } from 'node:fs';
+// The names of run folders and of the files in them.
+
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 
 /** Also that of a sweep. migrate.ts has the rules of earlier ones. */
 export const RUN_FORMAT = 2;
@@ -32,4 +34,23 @@ export function checkNotRunFile(path: string): void {
     if (!Object.values(RUN_FILES).includes(basename(part)) || !isRunFolder(dirname(part))) continue;
     refuseOption(`${path} is part of a run folder. Give \`output\` another path.`);
   }
+}
+
+/** Sorts by time, as in 2026-03-14_15-09-26_a3f1 (UTC). The suffix keeps apart runs that start in the same second. */
+export function newRunName(): string {
+  const time = new Date().toISOString().slice(0, 19).replace('T', '_').replaceAll(':', '-');
+  return `${time}_${randomBytes(2).toString('hex')}`;
+}
+
+/** Enough for a project's runs/ that holds sweeps. */
+const MAX_DEPTH = 3;
+
+/** The folder itself if it is a run, also a damaged one, and else the runs below it, in the order of their names. */
+export function findRuns(folder: string, depth = MAX_DEPTH): string[] {
+  if ([RUN_FILES.record, RUN_FILES.metrics].some((name) => existsSync(join(folder, name)))) return [resolve(folder)];
+  const names = (depth > 0 && ifPossible(() => readdirSync(folder))) || [];
+  return names
+    .filter((name) => !name.startsWith('.') && name !== 'node_modules')
+    .sort(new Intl.Collator('en', { numeric: true }).compare)
+    .flatMap((name) => findRuns(join(folder, name), depth - 1));
 }

@@ -1,13 +1,13 @@
 import { join, resolve } from 'node:path';
 import type { Job } from '../backends/backend.js';
+import { packageVersion } from '../core/environment.js';
 import { ifPossible, MnistTrainError } from '../core/errors.js';
-import { packageVersion } from '../core/package.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
-import { writeAtomically } from '../files/write-atomically.js';
+import { writeAtomically } from '../files/atomic-write.js';
 import { isBuiltIn } from '../model/built-in.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import type { CheckpointOwner } from './checkpoint-file.js';
-import { CheckpointWriter, type Shelf } from './checkpoint-writer.js';
+import { type CheckpointIndex, CheckpointWriter } from './checkpoint-writer.js';
 import { claimFolder } from './claim-folder.js';
 import { recipeOptions } from './edited-record.js';
 import { metricsLog } from './metrics-log.js';
@@ -57,13 +57,13 @@ export class RunFolder {
   }
 
   /** For a resumed run, whose caller holds the lock. */
-  static reopen({ dir, record }: StoredRun, owner: FolderOwner, shelf: Shelf): RunFolder {
+  static reopen({ dir, record }: StoredRun, owner: FolderOwner, checkpointIndex: CheckpointIndex): RunFolder {
     const flags = owner.command?.flags ?? record.flags;
     const { resumedAt: afterStep, backend, workers } = owner.run;
     const resume = { at: new Date().toISOString(), afterStep, backend, device: deviceNames(owner.run), workers };
     const { startedAt, options } = record;
     const history = { modelSource: options.model, startedAt, flags, resumes: [...record.resumes, resume] };
-    const folder = new RunFolder(dir, owner, history, shelf);
+    const folder = new RunFolder(dir, owner, history, checkpointIndex);
     writeAtomically(join(dir, RUN_FILES.record), folder.#record({ status: 'running' }));
     return folder;
   }
@@ -72,7 +72,7 @@ export class RunFolder {
     private readonly dir: string,
     private readonly owner: FolderOwner,
     private readonly history: History,
-    private readonly shelf: Shelf,
+    private readonly checkpointIndex: CheckpointIndex,
   ) {
     this.metricsLog = metricsLog(join(dir, RUN_FILES.metrics));
   }
@@ -84,7 +84,7 @@ export class RunFolder {
       described ??= this.#describe();
       return described;
     };
-    return new CheckpointWriter(this.dir, this.shelf, confirmOwner, onError);
+    return new CheckpointWriter(this.dir, this.checkpointIndex, confirmOwner, onError);
   }
 
   saveModel(model: SavedModel): void {

@@ -5,7 +5,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'nod
 import type * as z from 'zod/mini';
 import { errnoOf, ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 import { parseJson } from '../files/text.js';
-import type { SavedModel } from '../model/saved-model.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
 import { migrateRunRecord } from './migrate.js';
 import { isRunFolder, RUN_FILES, RUN_FORMAT, unreadable } from './run-files.js';

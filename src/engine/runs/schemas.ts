@@ -22,11 +22,11 @@ export const modelDescription = z.looseObject({
   classes,
   normalization,
   layerModule: z.optional(z.string()),
-  shades: z.optional(
+  intensity: z.optional(
     z.object({
       ...{ darkest: count, lightest: count, faintest: count },
       background: z.optional(z.array(count).check(z.minLength(1))),
-      ground: z.optional(z.enum(['dark', 'light'])),
+      polarity: z.optional(z.enum(['dark', 'light'])),
       hasBlankClass: z.optional(z.boolean()),
     }),
   ),
@@ -51,7 +51,7 @@ export const checkpointState = z.object({
     step: count,
     epoch: positive,
     phase: z.enum(['train', 'valid', 'closing']),
-    tally: z.object({ samples: count, lossSum: z.number(), correct: count }),
+    stats: z.object({ samples: count, lossSum: z.number(), correct: count }),
     train: z.optional(scores),
     valid: z.optional(scores),
   }),

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
-import { allRows } from '../core/arithmetic.js';
 import { ifPossible, MnistTrainError } from '../core/errors.js';
+import { allRows } from '../core/math.js';
 import type { Dataset } from '../data/dataset.js';
+import type { DatasetCache } from '../data/load-dataset.js';
 import { loadDataset } from '../data/load-dataset.js';
-import type { Readings } from '../data/readings.js';
 import type { DataOptions } from '../data/settings.js';
 import { rulesOf } from './migrate.js';
 import { readRun, type StoredRun, storedOptions } from './run-record.js';
@@ -12,11 +12,11 @@ import { readRun, type StoredRun, storedOptions } from './run-record.js';
 export async function storedDataset(
   { dir, record }: StoredRun,
   options: DataOptions,
-  readings?: Readings,
+  datasetCache?: DatasetCache,
 ): Promise<Dataset> {
   const { format, spec, classes, data } = record;
   const rules = rulesOf(format, classes).data;
-  const dataset = await loadDataset(options, { channels: data.channels, spec, rules, readings });
+  const dataset = await loadDataset(options, { channels: data.channels, spec, rules, datasetCache });
   const sameClasses = JSON.stringify(dataset.classes) === JSON.stringify(classes);
   if (dataset.hash === data.hash && sameClasses) {
     return { ...dataset, normalization: data.normalization, notes: data.notes ?? dataset.notes };
@@ -32,11 +32,11 @@ export async function learntRows(
   path: string,
   hash: string,
   { data }: DataOptions,
-  readings?: Readings,
+  datasetCache?: DatasetCache,
 ): Promise<Int32Array | undefined> {
   // The path may be the run's folder, its model/ or that folder's model.json.
   const [run] = [path, dirname(path), dirname(dirname(path))].flatMap((dir) => ifPossible(() => readRun(dir)) ?? []);
   if (run?.record.data.hash !== hash) return undefined;
-  const { rows, splits } = await storedDataset(run, storedOptions(run, { data }), readings);
+  const { rows, splits } = await storedDataset(run, storedOptions(run, { data }), datasetCache);
   return rows?.train ?? allRows(splits.train.labels.length);
 }

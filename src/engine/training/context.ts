@@ -4,10 +4,10 @@ import { artifactName, checkedImage, histogramOf } from '../events/artifacts.js'
 import type { Artifact, At, Context, Plugin, RunInfo } from '../events/contract.js';
 import { copyOfRun } from '../events/copy.js';
 import { ENGINE_METRICS } from '../events/event-processor.js';
-import { METRIC_SPLITS, type MetricKey, metricName } from '../events/metric-book.js';
+import { METRIC_SPLITS, type MetricKey, metricName } from '../events/metric-summary.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import type { LearningRates } from './learning-rates.js';
-import type { SpanRunner } from './span-runner.js';
+import type { StepRunner } from './step-runner.js';
 import type { Workers } from './workers.js';
 
 export interface ContextServices {
@@ -15,7 +15,7 @@ export interface ContextServices {
   workers: Workers;
   interrupter: Interrupter;
   rates: LearningRates;
-  spans(): SpanRunner;
+  stepRunner(): StepRunner;
   at(): At;
   log(key: MetricKey, value: number | string): void;
   logArtifact(artifact: Artifact): void;
@@ -28,11 +28,11 @@ export interface ContextServices {
 
 /** One plugin's handle on the run. A misuse throws into the hook that made it, so the failure names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
-  const { run, workers, interrupter, spans, warn } = services;
+  const { run, workers, interrupter, stepRunner, warn } = services;
   const image = imageShape(run.data);
   const samples = new Map<Split, ReturnType<Context['samples']>>();
   const needIdle = (call: string): void => {
-    if (!spans().idle)
+    if (!stepRunner().idle)
       throw new Error(
         `${call}() needs idle workers. Call it from onPause, onEpochEnd or ${call === 'restoreWeights' ? 'onTrainEnd' : 'onRunStart'}.`,
       );
@@ -89,12 +89,12 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
     },
 
     async weights() {
-      const [step, tensors] = await Promise.all([spans().stepReached(), workers.tensors('weights')]);
+      const [step, tensors] = await Promise.all([stepRunner().stepReached(), workers.tensors('weights')]);
       return { step, tensors };
     },
 
     async gradients() {
-      const [step, tensors] = await Promise.all([spans().stepReached(), workers.tensors('gradient')]);
+      const [step, tensors] = await Promise.all([stepRunner().stepReached(), workers.tensors('gradient')]);
       if (services.holdsGradient(step)) return { step, tensors };
       throw new Error('gradients() needs a step to have run. Call it from onStep, onPause or onEpochEnd.');
     },

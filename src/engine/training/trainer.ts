@@ -3,18 +3,18 @@ import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Context, Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { EventProcessor } from '../events/event-processor.js';
-import { MetricBook } from '../events/metric-book.js';
+import { MetricAggregator } from '../events/metric-summary.js';
 import { PluginHost } from '../events/plugin-host.js';
 import { isMidEpoch, type Position } from '../events/position.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import { scoresOf, sumTallies } from '../recipe/loss.js';
+import { scoresOf, sumStats } from '../recipe/loss.js';
+import type { Snapshot } from '../runs/checkpoint-file.js';
 import { deviceNames } from '../runs/result.js';
-import type { Snapshot } from '../runs/snapshot.js';
 import { createContext } from './context.js';
 import { LearningRates } from './learning-rates.js';
 import { RunProfile } from './profile.js';
-import { type RunParts, SpanRunner } from './span-runner.js';
-import type { Course, Workers } from './workers.js';
+import { type RunParts, StepRunner } from './step-runner.js';
+import type { Schedule, Workers } from './workers.js';
 
 export interface SnapshotSink {
   /** It takes a snapshot whenever a plugin asks. With this, it also takes a last one of a run that is cut short. */
@@ -28,7 +28,7 @@ export interface SnapshotSink {
 
 export interface TrainerSetup {
   run: RunInfo;
-  course: Course;
+  schedule: Schedule;
   workers: Workers;
   interrupter: Interrupter;
   plugins: readonly Plugin[];
@@ -46,8 +46,8 @@ export interface TrainerSetup {
 /** Leads one run through its epochs, on workers that have started. */
 export class Trainer {
   readonly #parts: RunParts;
-  readonly #metrics: MetricBook;
-  readonly #spans: SpanRunner;
+  readonly #metrics: MetricAggregator;
+  readonly #stepRunner: StepRunner;
   /** Of the weights as they are now. */
   #valid?: Scores;
   #test?: Scores;
@@ -60,17 +60,17 @@ export class Trainer {
   #lastSnapshot?: { position: Position; handedOver: Promise<void> };
 
   constructor(private readonly setup: TrainerSetup) {
-    const { course, workers, interrupter, plugins, resumeFrom } = setup;
+    const { schedule, workers, interrupter, plugins, resumeFrom } = setup;
     this.#valid = resumeFrom?.valid;
     this.#temperature = resumeFrom?.temperature;
-    this.#metrics = new MetricBook(resumeFrom?.metrics);
-    const rates = new LearningRates(course.learningRateAt, resumeFrom?.learningRate);
+    this.#metrics = new MetricAggregator(resumeFrom?.metrics);
+    const rates = new LearningRates(schedule.learningRateAt, resumeFrom?.learningRate);
     this.#usesGradients = resumeFrom?.state.gradient !== undefined;
     const contextFor = (plugin: Plugin): Context => ({
       ...createContext(plugin, {
         ...setup,
         rates,
-        spans: () => this.#spans,
+        stepRunner: () => this.#stepRunner,
         at: () => events.at,
         log: (key, value) =>
           host.post({ hook: 'onMetric', event: this.#metrics.record(key, value, events.at) }, plugin),
@@ -91,26 +91,26 @@ export class Trainer {
     const profile = setup.run.options.profile ? new RunProfile(setup.run.workers) : undefined;
     const host = new PluginHost(plugins, contextFor, interrupter, setup.warn, profile?.addHooks.bind(profile));
     const events = new EventProcessor(host, this.#metrics, interrupter, resumeFrom?.position);
-    this.#parts = { course, rates, workers, interrupter, host, events, profile };
-    this.#spans = new SpanRunner(this.#parts);
-    this.#spans.trainSeconds = resumeFrom?.trainSeconds ?? 0;
-    this.#spans.trainedSamples = resumeFrom?.trainedSamples ?? 0;
+    this.#parts = { schedule, rates, workers, interrupter, host, events, profile };
+    this.#stepRunner = new StepRunner(this.#parts);
+    this.#stepRunner.trainSeconds = resumeFrom?.trainSeconds ?? 0;
+    this.#stepRunner.trainedSamples = resumeFrom?.trainedSamples ?? 0;
   }
 
   /** It never rejects: a failure is in the outcome. */
   async run(): Promise<RunOutcome> {
-    const { course, workers, interrupter, host, events, profile } = this.#parts;
+    const { schedule, workers, interrupter, host, events, profile } = this.#parts;
     const { run, resumeFrom, snapshots, keepTrace } = this.setup;
     const started = performance.now();
     await this.#guarded(async () => {
       if (resumeFrom) await workers.writeState(resumeFrom.state);
-      const { epoch, step, tally } = events.position;
-      this.#spans.prepare({ epoch, afterStep: step, afterItems: tally.samples });
+      const { epoch, step, stats } = events.position;
+      this.#stepRunner.prepare({ epoch, afterStep: step, afterItems: stats.samples });
       await host.start(resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
       // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.
       if (isMidEpoch(events.position) && !interrupter.aborted) await this.#runEpoch();
-      while (events.position.epoch <= course.epochs && !interrupter.halted) await this.#runEpoch();
+      while (events.position.epoch <= schedule.epochs && !interrupter.halted) await this.#runEpoch();
       // No snapshot can follow `onTrainEnd`, so this one is what a run that is cut in its test split goes on from.
       if (this.#sizeOf('test') > 0 && this.#lastSnapshot?.position !== events.position) this.#snapshotWanted = true;
       await this.#snapshotIfDue();
@@ -139,7 +139,7 @@ export class Trainer {
     }
     if (interrupter.aborted) return;
     if (phase !== 'closing' && this.#sizeOf('valid') > 0) {
-      this.#valid = await this.#runSplit('valid', () => this.#spans.evaluate('valid'));
+      this.#valid = await this.#runSplit('valid', () => this.#stepRunner.evaluate('valid'));
     }
     if (interrupter.halted) return;
     await events.endEpoch();
@@ -151,21 +151,21 @@ export class Trainer {
     const { interrupter, events } = this.#parts;
     await events.startSplit(split, this.#sizeOf(split));
     await this.#guarded(work);
-    this.#spans.idle = true;
+    this.#stepRunner.idle = true;
     // A resumed run ends this split again, so a run that is cut short saves itself before it does.
     if (interrupter.halted && split !== 'test') await this.#snapshotIfDue();
-    const isWhole = events.position.tally.samples === this.#sizeOf(split);
+    const isWhole = events.position.stats.samples === this.#sizeOf(split);
     const scores = await events.endSplit();
     return isWhole ? scores : undefined;
   }
 
   async #train(): Promise<void> {
     this.#valid = undefined;
-    await this.#spans.train(
+    await this.#stepRunner.train(
       () => this.#snapshotWanted,
       () => this.#snapshotIfDue(),
     );
-    if (this.#parts.events.position.tally.samples < this.#sizeOf('train')) this.#stopAtStepLimit();
+    if (this.#parts.events.position.stats.samples < this.#sizeOf('train')) this.#stopAtStepLimit();
   }
 
   #sizeOf(split: Split): number {
@@ -173,9 +173,9 @@ export class Trainer {
   }
 
   #stopAtStepLimit(): boolean {
-    const { course, interrupter, events } = this.#parts;
-    const reached = events.position.step >= (course.maxSteps ?? Infinity);
-    if (reached) interrupter.stop(`reached the step limit of ${course.maxSteps}`);
+    const { schedule, interrupter, events } = this.#parts;
+    const reached = events.position.step >= (schedule.maxSteps ?? Infinity);
+    if (reached) interrupter.stop(`reached the step limit of ${schedule.maxSteps}`);
     return reached;
   }
 
@@ -188,20 +188,20 @@ export class Trainer {
     this.#snapshotWanted = false;
     this.#sealed = interrupter.halted;
     // A logger that could not write has missed steps, and a checkpoint from here on would keep that gap for good.
-    if (!this.#sound || interrupter.error?.code === 'IO_FAILED') return;
+    if (!this.#isHealthy || interrupter.error?.code === 'IO_FAILED') return;
     await this.#lastSnapshot?.handedOver;
     const plugins = await host.saveStates();
     if (!plugins) return;
-    const { trainSeconds, trainedSamples } = this.#spans;
+    const { trainSeconds, trainedSamples } = this.#stepRunner;
     const { position } = events;
     const metrics = this.#metrics.save(snapshots.metricEpochs);
     const temperature = await this.#fitTemperature();
     const standing = { position, valid: this.#valid, temperature, metrics, trainSeconds, trainedSamples };
     // A resumed run may come to a plugin's first request with no step in between.
     const endsWithoutStep =
-      interrupter.halted || position.phase !== 'train' || position.tally.samples === this.#sizeOf('train');
+      interrupter.halted || position.phase !== 'train' || position.stats.samples === this.#sizeOf('train');
     const withGradient = (this.#usesGradients || endsWithoutStep) && this.#holdsGradient(position.step);
-    const [step, state] = await Promise.all([this.#spans.stepReached(), workers.readState(withGradient)]);
+    const [step, state] = await Promise.all([this.#stepRunner.stepReached(), workers.readState(withGradient)]);
     const learningRate = this.#parts.rates.fixed;
     const handedOver = this.#guarded(async () => {
       // The workers have their next span by then, so they wait for none of this.
@@ -218,15 +218,15 @@ export class Trainer {
     await host.deliver([{ hook: 'onTrainEnd', event: events.at }]);
     const range = { epoch: events.at.epoch, first: 0, end: this.#sizeOf('valid') };
     if (range.end > 0 && !this.#valid && !interrupter.aborted) {
-      this.#valid = scoresOf(sumTallies(await workers.score('valid', range)));
+      this.#valid = scoresOf(sumStats(await workers.score('valid', range)));
     }
     if (this.#sizeOf('test') === 0 || interrupter.aborted) return;
-    this.#test = await this.#runSplit('test', () => this.#spans.evaluate('test'));
+    this.#test = await this.#runSplit('test', () => this.#stepRunner.evaluate('test'));
   }
 
   async #keepWeights(): Promise<void> {
     const { workers, events } = this.#parts;
-    if (!this.#sound) return;
+    if (!this.#isHealthy) return;
     const { weights } = await workers.readState();
     if (allFinite(weights)) this.setup.keepWeights?.(weights, await this.#fitTemperature());
     else events.diverge(`The weights after step ${events.at.step} are not finite`);
@@ -242,8 +242,8 @@ export class Trainer {
     return step > (resumeFrom?.position.step ?? 0) || resumeFrom?.state.gradient !== undefined;
   }
 
-  get #sound(): boolean {
-    return this.#parts.workers.sound && !this.#parts.events.diverged;
+  get #isHealthy(): boolean {
+    return this.#parts.workers.isHealthy && !this.#parts.events.diverged;
   }
 
   async #guarded(work: () => Promise<void>): Promise<void> {
@@ -257,7 +257,7 @@ export class Trainer {
 
   #outcome(times: Pick<RunOutcome, 'pluginSeconds' | 'runSeconds' | 'profile'>): RunOutcome {
     const { interrupter, events } = this.#parts;
-    const { trainSeconds, trainedSamples } = this.#spans;
+    const { trainSeconds, trainedSamples } = this.#stepRunner;
     return {
       status: interrupter.status,
       stopReason: interrupter.stopReason,

@@ -1,10 +1,17 @@
-// What the trainer leads. pooled-workers.ts has the real ones; mnist-train/testing plays a script in their place.
-import type { Split } from '../core/values.js';
+// The workers as the trainer sees them. mnist-train/testing implements the same interface with a script.
+
+import type { Job } from '../backends/backend.js';
+import type { MemoryUse, Split } from '../core/values.js';
+import { sliceSamples } from '../data/dataset.js';
 import type { Context, Weights } from '../events/contract.js';
 import type { EvalBatch } from '../events/event-processor.js';
-import type { ReplicaState, Span } from '../parallel/rank.js';
-import type { SpanReport } from '../parallel/step.js';
-import type { Pace } from './span-pacer.js';
+import { flatWeights, namedTensors } from '../model/trained-model.js';
+import type { ReplicaState, StepGroup } from '../parallel/rank.js';
+import { type StepGroupReport, unpackReport } from '../parallel/step.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
+import { scoreLogits } from '../recipe/loss.js';
+import { stateVectors } from '../recipe/optimizers.js';
+import { Calibrator } from './calibrator.js';
 
 /** Calls are answered in the order in which they are made. */
 export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'predict' | 'memory' | 'releaseMemory'> {
@@ -12,14 +19,14 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   /** The backend's guess, if it has one. */
   readonly stepSeconds?: number;
   /** False once a worker has failed, after which the replicas may disagree or be gone. */
-  readonly sound: boolean;
+  readonly isHealthy: boolean;
   /** In seconds, for `trainSeconds`. */
   now(): number;
   sizeOf(split: Split, epoch: number): number;
   /** A report from each rank. */
-  train(span: Span): Promise<SpanReport[]>;
+  train(stepGroup: StepGroup): Promise<StepGroupReport[]>;
   /** Names the span that is likely to come next, so that it can start sooner. */
-  prepare?(span: Span): void;
+  prepare?(stepGroup: StepGroup): void;
   /** The samples `first` to before `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
   /** Of the present weights, on the validation samples. Only while the workers are idle. */
@@ -30,7 +37,7 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
 }
 
 /** How far a run goes, and at which rates. */
-export interface Course {
+export interface Schedule {
   epochs: number;
   maxSteps?: number;
   plannedSteps: number;
@@ -38,3 +45,72 @@ export interface Course {
   validBatchSize: number;
   learningRateAt(step: number): number;
 }
+
+export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Job, validBatchSize: number): Workers {
+  const { devices, stepSeconds } = group.placement;
+  const { height, width, channels, splits } = dataset;
+  const classes = dataset.classes.length;
+  const calibrator = new Calibrator(splits.valid, classes, (pixels) => group.logits(pixels));
+  const write = async (state: ReplicaState): Promise<void> => {
+    calibrator.weightsChanged();
+    await group.all('write', state);
+  };
+  return {
+    pace: devices[0].kind,
+    stepSeconds,
+    get isHealthy() {
+      return group.isHealthy;
+    },
+    now: () => performance.now() / 1000,
+    sizeOf: (split) => splits[split].labels.length,
+    samples: (split) => ({ ...splits[split], height, width, channels }),
+    async train(stepGroup) {
+      calibrator.weightsChanged();
+      return (await group.all('trainStepGroup', stepGroup)).map(unpackReport);
+    },
+    // A failure here also fails the next task, which is awaited.
+    prepare: (stepGroup) => void group.all('prepareStepGroup', stepGroup).catch(() => undefined),
+
+    async score(split, { first, end }) {
+      const { pixels, labels } = sliceSamples(splits[split], first, end - first);
+      const started = performance.now();
+      const logits = await group.logits(pixels);
+      const secondsEach = (performance.now() - started) / 1000 / labels.length;
+      if (split === 'valid') calibrator.add(first, logits);
+      return Array.from({ length: Math.ceil(labels.length / validBatchSize) }, (_, index) => {
+        const [from, to] = [index * validBatchSize, (index + 1) * validBatchSize];
+        const batch = scoreLogits(logits.subarray(from * classes, to * classes), classes, labels.subarray(from, to));
+        return { ...batch, seconds: secondsEach * batch.samples };
+      });
+    },
+
+    temperature: () => calibrator.temperature(),
+    predict: async (pixels) => scoreLogits(await group.logits(pixels), classes).predictions,
+    async tensors(vector) {
+      const specs = model.tensors.filter(({ role }) => vector === 'weights' || role === 'trained');
+      return namedTensors(specs, (await group.first('read', [vector]))[vector]);
+    },
+    readState: (withGradient) =>
+      group.first('read', [...stateVectors(recipe.optimizer), ...(withGradient ? ['gradient'] : [])]),
+    writeState: write,
+    restoreWeights: async ({ tensors }) => write({ weights: flatWeights(model.tensors, tensors) }),
+    releaseMemory: async () => void (await group.all('releaseMemory')),
+
+    async memory() {
+      const uses = await group.all('memory');
+      return uses.every((use) => use !== undefined) ? fullestDevice(uses, group) : undefined;
+    },
+  };
+}
+
+function fullestDevice(byRank: MemoryUse[], group: WorkerGroup): MemoryUse {
+  const byDevice = group.placement.devices.map(() => ({ reservedBytes: 0, inUseBytes: 0 }));
+  byRank.forEach(({ reservedBytes, inUseBytes }, rank) => {
+    byDevice[group.deviceOf(rank)].reservedBytes += reservedBytes;
+    byDevice[group.deviceOf(rank)].inUseBytes += inUseBytes;
+  });
+  return byDevice.reduce((fullest, use) => (use.reservedBytes > fullest.reservedBytes ? use : fullest));
+}
+
+/** In `lockstep`, a step group is one step, and none runs while plugins handle the one before. */
+export type Pace = 'cpu' | 'gpu' | 'lockstep';

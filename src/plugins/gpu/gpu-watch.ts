@@ -1,9 +1,8 @@
 import { type Context, type Device, messageOf } from '../../index.js';
-import { waitAtMost } from '../wait-at-most.js';
-import { EnergyMeter } from './energy-meter.js';
+import { waitAtMost } from '../support.js';
 import { openNvidiaSmi } from './nvidia-smi.js';
 import { openNvml } from './nvml.js';
-import { type GpuProbe, type GpuReading, isBlank } from './probe.js';
+import { EnergyMeter, type GpuProbe, type GpuReading, isBlank } from './probe.js';
 
 /** The end of a run waits this long for a last sample; or, if it has none yet, until this long after its start. */
 const LAST_SAMPLE_MILLISECONDS = 200;

@@ -17,3 +17,26 @@ export interface GpuProbe {
 export function isBlank(reading: GpuReading): boolean {
   return Object.values(reading).every((value) => value === undefined);
 }
+
+/** One GPU's energy since `startedAt`: from its counter, or else from its power over time. Times are in milliseconds. */
+export class EnergyMeter {
+  #counter?: { first: number; last: number };
+  #power?: { watts: number; at: number };
+  #integral = 0;
+
+  constructor(private readonly startedAt: number) {}
+
+  add({ energyJoules, powerWatts }: GpuReading, at: number): void {
+    if (energyJoules !== undefined) this.#counter = { first: this.#counter?.first ?? energyJoules, last: energyJoules };
+    if (powerWatts === undefined) return;
+    const before = this.#power ?? { watts: powerWatts, at: this.startedAt };
+    this.#integral += (((before.watts + powerWatts) / 2) * (at - before.at)) / 1000;
+    this.#power = { watts: powerWatts, at };
+  }
+
+  /** Undefined if the GPU reports neither. The counter moves in jumps, so a very short run may not see it move. */
+  joules(now: number): number | undefined {
+    if (this.#counter && this.#counter.last > this.#counter.first) return this.#counter.last - this.#counter.first;
+    return this.#power && this.#integral + (this.#power.watts * (now - this.#power.at)) / 1000;
+  }
+}

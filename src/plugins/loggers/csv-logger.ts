@@ -1,8 +1,6 @@
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
-import { csvCell } from './csv-cell.js';
-import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
+import { filtered, MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
 export const CSV_FILE = 'metrics.csv';
 
@@ -30,4 +28,16 @@ export function csvLogger(options: Given<typeof CSV_SETTINGS> = {}): Plugin {
       log.append(`${name},${split},${cell},${step},${epoch},${running},${time},${family}\n`);
     },
   });
+}
+
+const FORMULA_START = /^[\s"]*[=+\-@]/;
+
+/**
+ * Text as one CSV cell that no spreadsheet takes for a formula. By its locale a spreadsheet also starts a cell after
+ * `;` or a tab, and reads full-width signs as signs.
+ */
+export function csvCell(text: string): string {
+  const parts = text.split(/(?<=[;\t\r\n])/);
+  const inert = parts.map((part) => (FORMULA_START.test(part.normalize('NFKC')) ? `'${part}` : part)).join('');
+  return /[",;\t\r\n]/.test(text) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }

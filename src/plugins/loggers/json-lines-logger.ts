@@ -1,7 +1,6 @@
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
-import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
+import { filtered, MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
 export const JSON_LINES_SETTINGS = {
   path: setting.path({

@@ -1,6 +1,5 @@
 import { checkSettings, type JsonValue, type Metric, metricName, type Plugin } from '../../index.js';
-import { filtered } from './filtered.js';
-import { MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
+import { filtered, MetricFilter, type SinkSpec, SPEC_SETTING } from './sink-spec.js';
 
 export interface MemoryLogger extends Plugin {
   /** In the order they were logged. */

@@ -1,6 +1,16 @@
-import type { Context, JsonValue, Metric, RunOutcome } from '../../index.js';
-import { checkSettings, didYouMean, metricName, setting } from '../../index.js';
-import { SPLITS } from '../metric-splits.js';
+import {
+  type Context,
+  checkSettings,
+  didYouMean,
+  type JsonValue,
+  type Metric,
+  metricName,
+  type Plugin,
+  type PluginState,
+  type RunOutcome,
+  setting,
+} from '../../index.js';
+import { SPLITS } from '../support.js';
 
 /** Chooses the metrics that a logger receives. It is spelt as in a `--metrics-spec` file. */
 export interface SinkSpec {
@@ -109,4 +119,33 @@ export class MetricFilter {
       context.warn(`The sink spec asks for the ${wanted}, which was never logged.${didYouMean(name, others)}`);
     }
   }
+}
+
+interface SinkState {
+  filter?: JsonValue;
+  logger?: PluginState;
+}
+
+/** A logger that hears only the metrics which `filter` admits. */
+export function filtered(filter: MetricFilter, logger: Plugin): Plugin {
+  let savedFilter: JsonValue | undefined;
+  return {
+    ...logger,
+    onRunStart(run, context) {
+      filter.restore(savedFilter);
+      savedFilter = undefined;
+      return logger.onRunStart?.(run, context);
+    },
+    onMetric: (metric, context) => (filter.admits(metric) ? logger.onMetric?.(metric, context) : undefined),
+    saveState: () => ({ filter: filter.save(), logger: logger.saveState?.() }),
+    loadState(state) {
+      const saved = state as SinkState;
+      savedFilter = saved.filter;
+      if (saved.logger !== undefined) logger.loadState?.(saved.logger);
+    },
+    onRunEnd(outcome, context) {
+      filter.warnOfUnmatched(outcome, context);
+      return logger.onRunEnd?.(outcome, context);
+    },
+  };
 }

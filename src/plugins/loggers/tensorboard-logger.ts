@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { checkSettings, type Given, type Metric, type Plugin, setting } from '../../index.js';
-import { filtered } from './filtered.js';
 import { RunLog } from './run-log.js';
-import { MetricFilter, SPEC_SETTING } from './sink-spec.js';
+import { filtered, MetricFilter, SPEC_SETTING } from './sink-spec.js';
 
 export const TENSORBOARD_FOLDER = 'tensorboard';
 /** The name is fixed, so that a resumed run finds the file, and two runs never mix their curves in one folder. */

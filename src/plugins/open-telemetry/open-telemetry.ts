@@ -1,6 +1,5 @@
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
-import { filtered } from '../loggers/filtered.js';
-import { MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
+import { filtered, MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
 import { chooseDestination, PROTOCOLS, type Protocol } from './destination.js';
 import type { Pipeline } from './pipeline.js';
 

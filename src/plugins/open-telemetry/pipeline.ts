@@ -13,10 +13,9 @@ import {
   type ResourceMetrics,
 } from '@opentelemetry/sdk-metrics';
 import type { Context, Metric, RunInfo } from '../../index.js';
-import { waitAtMost } from '../wait-at-most.js';
+import { waitAtMost } from '../support.js';
 import type { Destination } from './destination.js';
-import { GaugeBuffer } from './gauge-buffer.js';
-import { gaugesOf, inRequests } from './gauges.js';
+import { GaugeBuffer, gaugesOf, inRequests } from './gauges.js';
 import { otlpExporter } from './otlp-exporter.js';
 
 const CLOSE_MILLISECONDS = 2500;

@@ -1,5 +1,5 @@
 import type { Metric, MetricSummary, Split } from '../../index.js';
-import { SPLITS } from '../metric-splits.js';
+import { SPLITS } from '../support.js';
 import { entityPath, type StoreEncoder } from './encoder/chunk.js';
 import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js';
 

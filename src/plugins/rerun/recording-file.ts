@@ -119,7 +119,7 @@ function wasChanged(path: string, { length, checksum }: Continuation): boolean {
 /** The file as it was at the checkpoint, or as much of that as is sound. */
 async function keptPart(path: string, { length, replay }: Continuation): Promise<KeptPart> {
   const { readFrames } = await import('./encoder/rrd-reader.js');
-  const { readOutline } = await import('./encoder/read-outline.js');
+  const { readOutline } = await import('./encoder/rrd-reader.js');
   const kept: KeptPart = { length: 0, chunks: [] };
   try {
     for (const { kind, body, offset } of readFrames(path, length)) {

@@ -1,8 +1,7 @@
 // The light front of the Rerun plugin. The encoder and the server load when they are first used.
 
 import { checkSettings, type JsonValue, type Plugin } from '../../index.js';
-import { filtered } from '../loggers/filtered.js';
-import { MetricFilter } from '../loggers/sink-spec.js';
+import { filtered, MetricFilter } from '../loggers/sink-spec.js';
 import type { RerunOptions, RerunServer, RerunServerOptions } from './options.js';
 import { RERUN_SETTINGS, SERVER_SETTINGS } from './options.js';
 import type { RunLogger, SavedRun } from './run-logger.js';

@@ -1,7 +1,7 @@
 // What is logged when a split ends, and when the run ends.
 
 import type { HookEvents, RunInfo, RunOutcome, Scores, Split } from '../../index.js';
-import { count, percent } from '../number-text.js';
+import { count, percent } from '../support.js';
 import { entityPath, type StoreEncoder, type Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { SPLIT_COLOURS, styleLine, styleMarkedLine } from './series.js';

@@ -1,6 +1,6 @@
 // What the model makes of the validation images: the gallery, the confusion matrix and the worst mistakes.
 import type { Context, EvalBatchEvent } from '../../index.js';
-import { percent } from '../number-text.js';
+import { percent } from '../support.js';
 import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import { type Bounds, ContactSheet, heatMap, heatMapBounds, imageCells, RIGHT, shortName, WRONG } from './pictures.js';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { usableCores } from '#src/engine/core/cores.js';
+import { usableCores } from '#src/engine/core/environment.js';
 import { temporaryFolder } from '../../support/files.js';
 
 vi.mock('node:os', async (original) => ({ ...(await original()), availableParallelism: () => 16 }));

@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { isUsageError } from '#src/engine/core/errors.js';
-import { preparePicture } from '#src/engine/data/pictures/prepare.js';
+import { preparePicture } from '#src/engine/images/prepare.js';
 import { openModel } from '#src/engine/inference/open-model.js';
 import { restoreModel } from '#src/engine/model/load-model.js';
 import { ROOT, temporaryFolder } from '../../support/files.js';

@@ -4,10 +4,9 @@ import { crc32, deflateSync } from 'node:zlib';
 import { zipSync } from 'fflate';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
-import { decodeAll } from '#src/engine/data/formats/images/decode-all.js';
-import { decodePicture } from '#src/engine/data/pictures/decode.js';
-import { decodeSmallPng } from '#src/engine/data/pictures/small-png.js';
+import { decodeAll } from '#src/engine/data/formats/images/read-pictures.js';
 import { allocateImages } from '#src/engine/data/pixel-collector.js';
+import { decodePicture, decodeSmallPng } from '#src/engine/images/decode.js';
 import {
   digits,
   expectRefusal,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { EventProcessor } from '#src/engine/events/event-processor.js';
-import { MetricBook } from '#src/engine/events/metric-book.js';
+import { MetricAggregator } from '#src/engine/events/metric-summary.js';
 import { PluginHost } from '#src/engine/events/plugin-host.js';
 import { Interrupter } from '#src/engine/parallel/interrupter.js';
 import { listener } from '../../support/listener.js';
@@ -9,7 +9,7 @@ async function startProcessor(overrides = {}) {
   const [plugin, interrupter] = [listener(overrides), new Interrupter()];
   const host = new PluginHost([plugin], () => ({}), interrupter);
   await host.start({});
-  const events = new EventProcessor(host, new MetricBook(), interrupter);
+  const events = new EventProcessor(host, new MetricAggregator(), interrupter);
   await events.startEpoch();
   return { plugin, interrupter, events };
 }
@@ -83,7 +83,7 @@ describe('the event processor', () => {
     const [witness, interrupter] = [listener(), new Interrupter()];
     const host = new PluginHost([{ name: 'sink', flush }, witness], () => ({}), interrupter);
     await host.start({});
-    const events = new EventProcessor(host, new MetricBook(), interrupter);
+    const events = new EventProcessor(host, new MetricAggregator(), interrupter);
     await events.startSplit('train', 2);
     await events.steps([report([2])], RATES);
     await events.endSplit();

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { draw, permutation, uniform } from '#src/engine/core/random.js';
-import { AUGMENTATION } from '#src/engine/recipe/augmentation.js';
-import { ImagePreparer } from '#src/engine/recipe/image-preparer.js';
+import { AUGMENTATION, ImagePreparer } from '#src/engine/recipe/augmentation.js';
 import { colouredDigits, digitsOnPaper, PAPER } from '../../support/colour.js';
 import { loadWhole, noise } from '../data/writers.js';
 

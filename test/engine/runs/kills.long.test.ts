@@ -22,14 +22,14 @@ test.each([
     }
   };
   await Promise.all(Array.from({ length: lanes }, work));
-  const tally = {
+  const stats = {
     beforeRunJson: kills.filter(({ wasRun }) => !wasRun).length,
     beforeCheckpoint: kills.filter(({ resumedAfter }) => resumedAfter === 0).length,
     afterCheckpoint: kills.filter(({ resumedAfter }) => resumedAfter > 0).length,
     inWrite: kills.filter(({ inWrite }) => inWrite).length,
   };
-  console.log(`${kills.length} kills:`, tally);
+  console.log(`${kills.length} kills:`, stats);
   expect(kills.length).toBeGreaterThanOrEqual(count);
-  expect(Math.min(tally.afterCheckpoint, tally.inWrite)).toBeGreaterThan(0);
-  if (moments.includes(MOMENTS.anyTime)) expect(Math.min(...Object.values(tally))).toBeGreaterThan(0);
+  expect(Math.min(stats.afterCheckpoint, stats.inWrite)).toBeGreaterThan(0);
+  if (moments.includes(MOMENTS.anyTime)) expect(Math.min(...Object.values(stats))).toBeGreaterThan(0);
 });

@@ -149,7 +149,7 @@ describe('a saved model', () => {
     const out = newRunDir();
     await train({ ...JOB, out });
     const path = join(out, 'model/model.json');
-    const sound = readFileSync(path, 'utf8');
+    const intact = readFileSync(path, 'utf8');
     const { layers } = readJson(path).modelTopology.config;
     const damages = [{}, true, null].flatMap((wrong) =>
       layers
@@ -163,7 +163,7 @@ describe('a saved model', () => {
     );
     const results = new Set();
     for (const damage of damages) {
-      const model = JSON.parse(sound);
+      const model = JSON.parse(intact);
       damage(model.modelTopology.config.layers);
       writeFileSync(path, JSON.stringify(model));
       results.add(

@@ -1,14 +1,14 @@
 // The wasm replica, with a fault at `settings.fault`'s rank and step. It counts the steps begun in `settings.begun`.
 import { createReplica as createWasmReplica } from '../../../dist/engine/backends/cpu/replica.js';
 
-export function createReplica(job, seat) {
-  const { fault = {}, begun } = seat.settings;
-  const faulty = seat.rank === fault.rank;
+export function createReplica(job, rankContext) {
+  const { fault = {}, begun } = rankContext.settings;
+  const faulty = rankContext.rank === fault.rank;
   if (faulty && fault.step === 0) throw new Error('no device');
-  const replica = createWasmReplica(job, seat);
+  const replica = createWasmReplica(job, rankContext);
   const gradients = replica.gradients.bind(replica);
   replica.gradients = (batch) => {
-    const step = Atomics.add(begun, seat.rank, 1) + 1;
+    const step = Atomics.add(begun, rankContext.rank, 1) + 1;
     if (faulty && step === fault.step) {
       // Long enough for the peers to fall asleep at the barrier.
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);

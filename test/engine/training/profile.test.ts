@@ -4,8 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { resume, train } from 'mnist-train';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Profiler } from '#src/engine/core/profiler.js';
-import { MAX_TRACE_EVENTS } from '#src/engine/runs/trace.js';
-import { RunProfile } from '#src/engine/training/profile.js';
+import { MAX_TRACE_EVENTS, RunProfile } from '#src/engine/training/profile.js';
 import { runCommand, TINY_FLAGS } from '../../support/command.js';
 import { temporaryFolder } from '../../support/files.js';
 import { TINY } from '../../support/training.js';
@@ -58,7 +57,7 @@ describe('on a scripted clock', () => {
       ['a forward', 700],
       ['update', 100],
     ]);
-    profile.addSpan([fast, slow], 1);
+    profile.addStepGroup([fast, slow], 1);
     expect(profile.rows.map(({ name, seconds, share }) => [name, seconds.toFixed(3), share.toFixed(3)])).toEqual([
       ['a forward', '0.450', '0.450'],
       ['update', '0.100', '0.100'],
@@ -78,10 +77,10 @@ describe('on a scripted clock', () => {
     runHooks(profile, 5000);
     profile.startTraining();
     runHooks(profile, before);
-    profile.spanDispatched();
+    profile.stepGroupDispatched();
     const timeline = timelineOf([['update', 500]]);
     runHooks(profile, beside);
-    profile.addSpan([timeline], seconds);
+    profile.addStepGroup([timeline], seconds);
     const { plugins, coordination } = secondsByName(profile.rows);
     expect(plugins).toBeCloseTo(expected);
     expect(coordination).toBeCloseTo(seconds - 0.5 - expected);
@@ -91,7 +90,7 @@ describe('on a scripted clock', () => {
     useClock();
     const profile = new RunProfile(1);
     const sections = Array.from({ length: 1000 }, (_, index): [string, number] => [`layer ${index % 2}`, 1]);
-    for (; now < 200_000; now += 1000) profile.addSpan([timelineOf(sections)], 1);
+    for (; now < 200_000; now += 1000) profile.addStepGroup([timelineOf(sections)], 1);
     expect(JSON.parse(profile.trace).traceEvents.length).toBeLessThanOrEqual(MAX_TRACE_EVENTS);
     const slices = tracksOf(profile.trace)['worker 0'];
     const gaps = slices.filter(({ name }) => name.endsWith('left out'));

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import xxhash from 'xxhash-wasm';
 import { entityPath, StoreEncoder } from '#src/plugins/rerun/encoder/chunk.js';
 import { DATA } from '#src/plugins/rerun/encoder/components.js';
-import { readOutline } from '#src/plugins/rerun/encoder/read-outline.js';
+import { readOutline } from '#src/plugins/rerun/encoder/rrd-reader.js';
 import { RrdWriter } from '#src/plugins/rerun/encoder/rrd-writer.js';
 import { temporaryFolder } from '../../support/files.js';
 import { decode } from './recording.js';

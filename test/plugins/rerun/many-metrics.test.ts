@@ -3,8 +3,7 @@ import { rerun } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { expect, test } from 'vitest';
 import { KIND } from '#src/plugins/rerun/encoder/messages.js';
-import { readOutline } from '#src/plugins/rerun/encoder/read-outline.js';
-import { readFrames } from '#src/plugins/rerun/encoder/rrd-reader.js';
+import { readFrames, readOutline } from '#src/plugins/rerun/encoder/rrd-reader.js';
 import { temporaryFolder } from '../../support/files.js';
 
 test("a recording takes 500 of the plugins' metrics and all of the engine's, and says so", async () => {

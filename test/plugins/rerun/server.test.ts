@@ -7,7 +7,7 @@ import { playRun } from 'mnist-train/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { StoreEncoder } from '#src/plugins/rerun/encoder/chunk.js';
 import { DATA } from '#src/plugins/rerun/encoder/components.js';
-import { isOwnHost } from '#src/plugins/rerun/server/access.js';
+import { isOwnHost } from '#src/plugins/rerun/server/routes.js';
 import { ask, decode, READ_MESSAGES, readStream, unframe, upTo } from './recording.js';
 
 const LOSS = '/metrics/train/loss/value';

@@ -4,9 +4,9 @@ import { source } from '../../../scripts/source.js';
 
 const { Heap } = await source('engine/backends/cpu/heap.ts');
 
-export function createReplica(job, seat) {
-  const replica = createSound(job, seat);
-  const leak = new Heap(seat.settings.code);
+export function createReplica(job, rankContext) {
+  const replica = createSound(job, rankContext);
+  const leak = new Heap(rankContext.settings.code);
   const [gradients, memory] = [replica.gradients.bind(replica), replica.memory.bind(replica)];
   return Object.assign(replica, {
     gradients(batch) {

@@ -9,13 +9,13 @@ import type { ResolvedOptions } from '../../recipe/options.js';
 const OWN_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];
 
 /** All but the samples, which each process reads for itself. */
-export interface Brief extends Pick<Job, 'model' | 'recipe' | 'format'> {
+export interface JobSpec extends Pick<Job, 'model' | 'recipe' | 'format'> {
   /** Without what was given in memory, which is null. */
   options: Record<string, unknown>;
   data: Pick<Dataset, 'hash' | 'normalization' | 'classes' | 'spec'>;
 }
 
-export function briefOf(given: ResolvedOptions, { model, recipe, format, dataset }: Job): Brief {
+export function jobSpecOf(given: ResolvedOptions, { model, recipe, format, dataset }: Job): JobSpec {
   const { hash, normalization, classes, spec } = dataset;
   const options = Object.entries(given).map(([key, value]) => [
     key,
@@ -24,7 +24,7 @@ export function briefOf(given: ResolvedOptions, { model, recipe, format, dataset
   return { options: Object.fromEntries(options), model, recipe, format, data: { hash, normalization, classes, spec } };
 }
 
-export function checkSameOptions(own: ResolvedOptions, { options: first }: Brief): void {
+export function checkSameOptions(own: ResolvedOptions, { options: first }: JobSpec): void {
   const options: Record<string, unknown> = { ...own };
   const key = Object.keys({ ...options, ...first }).find(
     (key) => !OWN_OPTIONS.includes(key) && !isDeepStrictEqual(options[key], first[key]),
@@ -37,14 +37,14 @@ export function checkSameOptions(own: ResolvedOptions, { options: first }: Brief
   );
 }
 
-export function checkSameJob({ model, dataset }: Job, brief: Brief): void {
-  if (dataset.hash !== brief.data.hash) {
+export function checkSameJob({ model, dataset }: Job, jobSpec: JobSpec): void {
+  if (dataset.hash !== jobSpec.data.hash) {
     throw new MnistTrainError(
       'INVALID_DATA',
       `Its data, ${dataset.name}, has other samples than that of process 0. Copy the same data to every machine.`,
     );
   }
-  const part = (['topology', 'weights'] as const).find((part) => !isDeepStrictEqual(model[part], brief.model[part]));
+  const part = (['topology', 'weights'] as const).find((part) => !isDeepStrictEqual(model[part], jobSpec.model[part]));
   if (part) {
     const what = part === 'topology' ? 'layers' : 'starting weights';
     throw new MnistTrainError(

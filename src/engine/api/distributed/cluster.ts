@@ -1,29 +1,29 @@
 // Process 0 leads, and asks the others' hosts for what it needs. They follow until it says how the call ended.
 import { type ErrorCode, MnistTrainError, messageOf } from '../../core/errors.js';
-import { Host, type News, type Own } from './host.js';
+import { type LocalInput, ProcessAgent, type ProcessStatus } from './host.js';
 import { World } from './world.js';
 
 type Method = 'greet' | 'load' | 'start' | 'watch' | 'run' | 'logits' | 'close';
-type ArgumentOf<Name extends Method> = Parameters<Host[Name]>[0];
-type ResultOf<Name extends Method> = Awaited<ReturnType<Host[Name]>>;
+type ArgumentOf<Name extends Method> = Parameters<ProcessAgent[Name]>[0];
+type ResultOf<Name extends Method> = Awaited<ReturnType<ProcessAgent[Name]>>;
 
 type Settled = { value?: unknown; error?: { code: ErrorCode; message: string } };
-type Order = { method: Method; argument: unknown; isTogether: boolean } | { ending: Settled };
-type Answer = Settled & { news: News };
+type Request = { method: Method; argument: unknown; isTogether: boolean } | { ending: Settled };
+type Answer = Settled & { status: ProcessStatus };
 
 export interface Asking {
   /** The workers of all who are asked may meet in it, and so all must end if one fails. */
   isTogether?: boolean;
-  onNews?(news: News): void;
+  onStatus?(status: ProcessStatus): void;
 }
 
 export class Cluster {
   /** By process. */
   greetings: ResultOf<'greet'>[] = [];
-  readonly host: Host;
+  readonly agent: ProcessAgent;
 
   constructor(readonly world: World) {
-    this.host = new Host({}, world.mpi.path);
+    this.agent = new ProcessAgent({}, world.mpi.path);
   }
 
   get processes(): number[] {
@@ -35,7 +35,7 @@ export class Cluster {
     processes: number[],
     method: Name,
     argumentFor: (place: number) => ArgumentOf<Name>,
-    { isTogether = false, onNews }: Asking = {},
+    { isTogether = false, onStatus }: Asking = {},
   ): Promise<ResultOf<Name>[]> {
     const { mailbox } = this.world;
     await Promise.all(
@@ -43,7 +43,7 @@ export class Cluster {
         (peer, place) => peer > 0 && mailbox.send(peer, { method, argument: argumentFor(place), isTogether }),
       ),
     );
-    const own = processes[0] === 0 ? await settle(() => this.host[method](argumentFor(0) as never)) : undefined;
+    const own = processes[0] === 0 ? await settle(() => this.agent[method](argumentFor(0) as never)) : undefined;
     if (own?.error && isTogether) {
       this.world.break();
       throw errorOf(own.error);
@@ -51,7 +51,7 @@ export class Cluster {
     const answers = await Promise.all(
       processes.map((peer) => (peer > 0 ? mailbox.receive<Answer>(peer) : (own as Settled))),
     );
-    for (const answer of answers) if ('news' in answer) onNews?.(answer.news as News);
+    for (const answer of answers) if ('status' in answer) onStatus?.(answer.status as ProcessStatus);
     const failed = answers.findIndex(({ error }) => error);
     const { error } = answers[failed] ?? {};
     if (!error) return answers.map(({ value }) => value as ResultOf<Name>);
@@ -60,7 +60,7 @@ export class Cluster {
   }
 }
 
-export async function inCluster<Result>(own: Own, lead: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+export async function inCluster<Result>(own: LocalInput, lead: (cluster: Cluster) => Promise<Result>): Promise<Result> {
   const world = World.enter();
   try {
     return await (world.index === 0 ? leading(world, lead) : following<Result>(world, own));
@@ -77,27 +77,27 @@ async function leading<Result>(world: World, lead: (cluster: Cluster) => Promise
     return lead(cluster);
   })();
   const ending = await settle(() => outcome);
-  await cluster.host.threads.close();
+  await cluster.agent.threads.close();
   if (!world.isBroken)
     await Promise.all(cluster.processes.slice(1).map((peer) => world.mailbox.send(peer, { ending })));
   return outcome;
 }
 
-async function following<Result>(world: World, own: Own): Promise<Result> {
-  const host = new Host(own, world.mpi.path);
+async function following<Result>(world: World, own: LocalInput): Promise<Result> {
+  const agent = new ProcessAgent(own, world.mpi.path);
   for (;;) {
-    const order = await world.mailbox.receive<Order>(0);
-    if ('ending' in order) {
-      await host.threads.close();
-      if (order.ending.error) throw errorOf(order.ending.error);
-      return order.ending.value as Result;
+    const request = await world.mailbox.receive<Request>(0);
+    if ('ending' in request) {
+      await agent.threads.close();
+      if (request.ending.error) throw errorOf(request.ending.error);
+      return request.ending.value as Result;
     }
-    const answer = await settle(() => host[order.method](order.argument as never));
-    if (answer.error && order.isTogether) {
+    const answer = await settle(() => agent[request.method](request.argument as never));
+    if (answer.error && request.isTogether) {
       world.break();
       throw errorOf(answer.error, `Process ${world.index}: `);
     }
-    await world.mailbox.send(0, { ...answer, news: host.news() });
+    await world.mailbox.send(0, { ...answer, status: agent.status() });
   }
 }
 

@@ -6,23 +6,23 @@ import { MnistTrainError } from '../../core/errors.js';
 import { sizeOf } from '../../core/shape.js';
 import type { Device } from '../../core/values.js';
 import type { Context, Plugin } from '../../events/contract.js';
-import { type Argument, dealImages, type Group, joinLogits, type Result } from '../../parallel/group.js';
 import { Interrupter } from '../../parallel/interrupter.js';
 import type { Rank } from '../../parallel/rank.js';
+import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from '../../parallel/worker-group.js';
 import type { BackendName, ResolvedOptions } from '../../recipe/options.js';
 import type { WorkerStarter } from '../prepare-run.js';
-import { briefOf } from './brief.js';
+import { jobSpecOf } from './brief.js';
 import type { Asking, Cluster } from './cluster.js';
-import type { News } from './host.js';
+import type { ProcessStatus } from './host.js';
 
-export function crewStarter(cluster: Cluster, members: number[]): WorkerStarter {
-  return async (options: ResolvedOptions, job: Job, request: PlacementRequest): Promise<Choice<Crew>> => {
-    if (members[0] === 0) cluster.host.job = job;
-    const brief = briefOf(options, job);
+export function processGroupStarter(cluster: Cluster, members: number[]): WorkerStarter {
+  return async (options: ResolvedOptions, job: Job, request: PlacementRequest): Promise<Choice<ProcessGroup>> => {
+    if (members[0] === 0) cluster.agent.job = job;
+    const jobSpec = jobSpecOf(options, job);
     await cluster.ask(
       members.filter((peer) => peer > 0),
       'load',
-      () => brief,
+      () => jobSpec,
     );
     return chooseBackend(options.backend, async (backend, gpuOnly) => {
       const count = members.length;
@@ -34,10 +34,13 @@ export function crewStarter(cluster: Cluster, members: number[]): WorkerStarter 
           neighbour: neighboursOf(cluster, members[index]).indexOf(members[index]),
           processes: count > 1 ? { index, count } : undefined,
         }));
-        const crew = new Crew(cluster, members, placements, sizeOf(job.dataset));
+        const processGroup = new ProcessGroup(cluster, members, placements, sizeOf(job.dataset));
         const others = members.filter((peer) => peer > 0);
-        await cluster.ask(others, 'watch', (place) => ({ process: others[place], devices: crew.placement.devices }));
-        return crew;
+        await cluster.ask(others, 'watch', (place) => ({
+          process: others[place],
+          devices: processGroup.placement.devices,
+        }));
+        return processGroup;
       } catch (error) {
         await cluster.ask(members, 'close', () => undefined);
         throw error;
@@ -59,9 +62,9 @@ function defaultWorkers(cluster: Cluster, backend: BackendName, batchSize: numbe
   return Math.max(1, Math.floor(Math.min(...cores, chunkCount(batchSize, [], 1) / cluster.processes.length)));
 }
 
-class Crew implements Group {
+class ProcessGroup implements WorkerGroup {
   readonly interrupter: Interrupter;
-  readonly placement: Group['placement'];
+  readonly placement: WorkerGroup['placement'];
   readonly processes: number;
   /** It passes on what the other processes log. */
   readonly relay: Plugin;
@@ -74,10 +77,10 @@ class Crew implements Group {
   constructor(
     private readonly cluster: Cluster,
     private readonly members: number[],
-    placements: Group['placement'][],
+    placements: WorkerGroup['placement'][],
     private readonly imageBytes: number,
   ) {
-    this.interrupter = (members[0] === 0 && cluster.host.workers?.interrupter) || new Interrupter();
+    this.interrupter = (members[0] === 0 && cluster.agent.workers?.interrupter) || new Interrupter();
     this.processes = members.length;
     const devices = new Map<string, Device>();
     this.#deviceByMember = placements.map(({ devices: [device] }, place) => {
@@ -96,7 +99,7 @@ class Crew implements Group {
     };
   }
 
-  get sound(): boolean {
+  get isHealthy(): boolean {
     return this.#failure === undefined;
   }
 
@@ -142,16 +145,16 @@ class Crew implements Group {
 
   #inTurn<Value>(task: (asking: Asking) => Promise<Value>): Promise<Value> {
     const result = this.#lastTask.then(() =>
-      this.#failure ? Promise.reject(this.#failure) : task({ onNews: this.#hear }),
+      this.#failure ? Promise.reject(this.#failure) : task({ onStatus: this.#hear }),
     );
     this.#lastTask = result.catch((error: MnistTrainError) => {
-      if (this.sound) this.interrupter.fail(error);
+      if (this.isHealthy) this.interrupter.fail(error);
       this.#failure ??= error;
     });
     return result;
   }
 
-  readonly #hear = ({ interrupted, metrics, warnings }: News): void => {
+  readonly #hear = ({ interrupted, metrics, warnings }: ProcessStatus): void => {
     if (interrupted) this.interrupter.interrupt();
     for (const metric of metrics) this.#context?.log(...metric);
     for (const warning of warnings) this.#context?.warn(warning);

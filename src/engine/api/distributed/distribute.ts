@@ -1,7 +1,7 @@
 import type { WorkerStarter } from '../prepare-run.js';
 import { inCluster } from './cluster.js';
-import { crewStarter } from './crew.js';
-import type { Own } from './host.js';
+import { processGroupStarter } from './crew.js';
+import type { LocalInput } from './host.js';
 
 export interface Starters {
   /** For one run, which the workers of all processes train. */
@@ -11,12 +11,12 @@ export interface Starters {
 }
 
 /** Process 0 runs `lead`. In every process the call ends as that does, so its result must be plain data. */
-export function distribute<Result>(own: Own, lead: (starters: Starters) => Promise<Result>): Promise<Result> {
+export function distribute<Result>(own: LocalInput, lead: (starters: Starters) => Promise<Result>): Promise<Result> {
   return inCluster(own, (cluster) => {
     const { processes } = cluster;
     return lead({
-      together: crewStarter(cluster, processes),
-      apart: processes.map((peer) => crewStarter(cluster, [peer])),
+      together: processGroupStarter(cluster, processes),
+      apart: processes.map((peer) => processGroupStarter(cluster, [peer])),
     });
   });
 }

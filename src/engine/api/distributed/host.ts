@@ -4,25 +4,23 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Job, PlacementRequest, Processes } from '../../backends/backend.js';
 import { listGpus, openDriver } from '../../backends/nvidia/devices.js';
 import { driverPath } from '../../backends/nvidia/driver.js';
-import { usableCores } from '../../core/cores.js';
+import { packageVersion, usableCores } from '../../core/environment.js';
 import { ifPossible, messageOf } from '../../core/errors.js';
-import { packageVersion } from '../../core/package.js';
 import type { Device } from '../../core/values.js';
 import type { Dataset } from '../../data/dataset.js';
-import { loadDataset } from '../../data/load-dataset.js';
-import { Readings } from '../../data/readings.js';
+import { DatasetCache, loadDataset } from '../../data/load-dataset.js';
 import type { Context, Plugin } from '../../events/contract.js';
-import type { Group } from '../../parallel/group.js';
 import type { Rank } from '../../parallel/rank.js';
 import { startOn } from '../../parallel/start-workers.js';
-import { SpareThreads } from '../../parallel/threads.js';
+import { SpareThreads } from '../../parallel/thread-group.js';
+import type { WorkerGroup } from '../../parallel/worker-group.js';
 import type { BackendName, EngineOptions, ResolvedOptions } from '../../recipe/options.js';
 import { rulesOf } from '../../runs/migrate.js';
 import { loadJob } from '../prepare-run.js';
-import { type Brief, checkSameJob, checkSameOptions } from './brief.js';
+import { checkSameJob, checkSameOptions, type JobSpec } from './brief.js';
 
 /** What this process was itself given. */
-export interface Own extends Pick<EngineOptions, 'data' | 'validData'> {
+export interface LocalInput extends Pick<EngineOptions, 'data' | 'validData'> {
   /** Of a new run, to be compared. A resumed one and a sweep's trial have only those of process 0. */
   options?: ResolvedOptions;
   plugins?: readonly Plugin[];
@@ -30,7 +28,7 @@ export interface Own extends Pick<EngineOptions, 'data' | 'validData'> {
 }
 
 /** It goes to process 0 with each answer. */
-export interface News {
+export interface ProcessStatus {
   interrupted: boolean;
   metrics: Parameters<Context['log']>[];
   warnings: string[];
@@ -44,18 +42,18 @@ export interface Start {
   processes?: Omit<Processes, 'library'>;
 }
 
-export class Host {
+export class ProcessAgent {
   /** Process 0 sets its own. */
   job?: Job;
-  workers?: Group;
+  workers?: WorkerGroup;
   readonly threads = new SpareThreads();
-  readonly #readings = new Readings();
-  readonly #news: Omit<News, 'interrupted'> = { metrics: [], warnings: [] };
+  readonly #datasetCache = new DatasetCache();
+  readonly #status: Omit<ProcessStatus, 'interrupted'> = { metrics: [], warnings: [] };
   #ownJob?: Promise<Job>;
   #ending?: AbortController;
 
   constructor(
-    private readonly own: Own,
+    private readonly own: LocalInput,
     private readonly library: string,
   ) {}
 
@@ -66,20 +64,20 @@ export class Host {
     return { version: packageVersion(), machine: hostname(), cores: cpus().length, usableCores: usableCores() };
   }
 
-  async load(brief: Brief): Promise<void> {
-    if (this.own.options) checkSameOptions(this.own.options, brief);
+  async load(jobSpec: JobSpec): Promise<void> {
+    if (this.own.options) checkSameOptions(this.own.options, jobSpec);
     const own = await this.#ownJob;
     this.#ownJob = undefined;
-    if (own) checkSameJob(own, brief);
+    if (own) checkSameJob(own, jobSpec);
     // Only process 0 has the plugins, which may have had other samples held out.
-    const { model, recipe, data } = brief;
+    const { model, recipe, data } = jobSpec;
     const isSame = own && isDeepStrictEqual(own.dataset.spec, data.spec);
-    const dataset = { ...(isSame ? own.dataset : await this.#datasetOf(brief)), normalization: data.normalization };
+    const dataset = { ...(isSame ? own.dataset : await this.#datasetOf(jobSpec)), normalization: data.normalization };
     this.job = { model: own?.model ?? model, recipe, dataset };
-    checkSameJob(this.job, brief);
+    checkSameJob(this.job, jobSpec);
   }
 
-  async start({ backend, request, neighbour, processes }: Start): Promise<Group['placement']> {
+  async start({ backend, request, neighbour, processes }: Start): Promise<WorkerGroup['placement']> {
     const all =
       this.own.options?.gpus ??
       request.gpus ??
@@ -93,7 +91,7 @@ export class Host {
 
   async watch(event: { process: number; devices: Device[] }): Promise<void> {
     this.#ending = new AbortController();
-    const { metrics, warnings } = this.#news;
+    const { metrics, warnings } = this.#status;
     const context = {
       signal: this.#ending.signal,
       log: (...metric: Parameters<Context['log']>) => void metrics.push(metric),
@@ -109,11 +107,11 @@ export class Host {
   }
 
   run({ on, method, argument }: { on: 'all' | 'first'; method: keyof Rank; argument: unknown }): Promise<unknown> {
-    return (this.workers as Group)[on](method, argument as never);
+    return (this.workers as WorkerGroup)[on](method, argument as never);
   }
 
   logits(pixels: Uint8Array): Promise<Float32Array> {
-    return (this.workers as Group).logits(pixels);
+    return (this.workers as WorkerGroup).logits(pixels);
   }
 
   async close(): Promise<void> {
@@ -122,18 +120,18 @@ export class Host {
     this.workers = undefined;
   }
 
-  news(): News {
-    const { metrics, warnings } = this.#news;
+  status(): ProcessStatus {
+    const { metrics, warnings } = this.#status;
     return { interrupted: this.own.signal?.aborted === true, metrics: metrics.splice(0), warnings: warnings.splice(0) };
   }
 
-  #datasetOf({ options: given, model, format, data: { spec, classes } }: Brief): Promise<Dataset> {
+  #datasetOf({ options: given, model, format, data: { spec, classes } }: JobSpec): Promise<Dataset> {
     const inMemory = (['data', 'validData'] as const)
       .filter((key) => given[key] === null)
       .map((key) => [key, this.own[key]]);
     const [{ channels }, rules] = [model.input, rulesOf(format, classes).data];
     const options = this.own.options ?? { ...given, ...Object.fromEntries(inMemory) };
-    return loadDataset(options, { channels, readings: this.#readings, spec, rules });
+    return loadDataset(options, { channels, datasetCache: this.#datasetCache, spec, rules });
   }
 }
 

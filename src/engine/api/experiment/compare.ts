@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { AUGMENTATION } from '../../recipe/augmentation.js';
-import { findRuns } from '../../runs/find-runs.js';
+import { findRuns } from '../../runs/run-files.js';
 import { readRun, type StoredRun } from '../../runs/run-record.js';
 import { variedIn } from './sweep-folder.js';
 import { type Ranking, ranking, type Settings, type Trial } from './trials.js';

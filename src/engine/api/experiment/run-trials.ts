@@ -1,10 +1,10 @@
 // Runs a sweep's trials side by side, each as an ordinary run.
 
+import { collectGarbage } from '../../core/environment.js';
 import { type ErrorCode, ifPossible, MnistTrainError } from '../../core/errors.js';
-import { collectGarbage } from '../../core/garbage.js';
-import { Readings } from '../../data/readings.js';
+import { DatasetCache } from '../../data/load-dataset.js';
 import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
-import { SpareThreads } from '../../parallel/threads.js';
+import { SpareThreads } from '../../parallel/thread-group.js';
 import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../../recipe/options.js';
 import { reportOf } from '../../runs/result.js';
 import { isRunFolder } from '../../runs/run-files.js';
@@ -14,7 +14,7 @@ import { loadJob, type Shared, type WorkerStarter } from '../prepare-run.js';
 import { resumeRun } from '../resume.js';
 import { startRun } from '../train.js';
 import { trialOf } from './compare.js';
-import { firstLane, type Lane, otherLanes } from './lanes.js';
+import { firstSlot, otherSlots, type TrialSlot } from './lanes.js';
 import { asOptions } from './plan-trials.js';
 import { readSweep, trialFolder } from './sweep-folder.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
@@ -25,7 +25,7 @@ const OWN_FAULTS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
 const TRIALS_PER_COLLECTION = 10;
 
 export interface Sweep {
-  /** For all trials. A trial's settings go on top, and may also hold some that only `equip` knows. */
+  /** For all trials. A trial's settings go on top, and may also hold some that only `createPlugins` knows. */
   options: EngineOptions;
   trials: Settings[];
   dir?: string;
@@ -33,7 +33,10 @@ export interface Sweep {
   /** For a distributed sweep: what starts a trial's workers in each process. Their plugins and folders stay with this one. */
   processes?: WorkerStarter[];
   /** A trial's plugins. It must change nothing, since it is also asked in order to check the settings. */
-  equip(settings: Settings, out: string | undefined): Promise<{ plugins: readonly Plugin[]; command?: CommandRecord }>;
+  createPlugins(
+    settings: Settings,
+    out: string | undefined,
+  ): Promise<{ plugins: readonly Plugin[]; command?: CommandRecord }>;
   onWarning?(message: string): void;
   /** Also hears of those that had finished before. */
   onTrialEnd?(trial: Trial, isNew: boolean): void;
@@ -50,7 +53,7 @@ export class TrialRunner {
   constructor(private readonly sweep: Sweep) {
     const { dir } = sweep;
     const format = dir === undefined ? undefined : ifPossible(() => readSweep(dir).format);
-    this.#shared = { readings: new Readings(), threads: new SpareThreads(), format, choosesByValidation: true };
+    this.#shared = { datasetCache: new DatasetCache(), threads: new SpareThreads(), format, choosesByValidation: true };
     this.#signal = AbortSignal.any([this.#fatal.signal, ...(sweep.signal ? [sweep.signal] : [])]);
   }
 
@@ -64,7 +67,7 @@ export class TrialRunner {
     }
     for (const index of kinds.values()) {
       const settings = this.sweep.trials[index];
-      await this.sweep.equip(settings, this.#folderOf(index));
+      await this.sweep.createPlugins(settings, this.#folderOf(index));
       await loadJob(resolveOptions(this.#optionsOf(settings)), this.#shared);
     }
   }
@@ -84,29 +87,29 @@ export class TrialRunner {
   }
 
   async run(waiting: number[]): Promise<Ranking> {
-    const lanes: Promise<void>[] = [];
-    const open = (lane: Lane): void =>
-      void lanes.push(this.#work(lane, waiting, widen).catch((error: unknown) => this.#fatal.abort(error)));
+    const slots: Promise<void>[] = [];
+    const open = (slot: TrialSlot): void =>
+      void slots.push(this.#work(slot, waiting, widen).catch((error: unknown) => this.#fatal.abort(error)));
     const { options, processes } = this.sweep;
     let isWide = processes !== undefined;
     const widen = (run: RunInfo): void => {
       if (run.data.validatesOnTest) this.#warn(RANKED_ON_TEST);
       if (isWide) return;
       isWide = true;
-      otherLanes(options, run).forEach(open);
+      otherSlots(options, run).forEach(open);
     };
     if (processes) for (const start of processes) open({ numWorkers: options.numWorkers ?? 1, start });
-    else open(firstLane(options));
-    for (const lane of lanes) await lane;
+    else open(firstSlot(options));
+    for (const slot of slots) await slot;
     await this.#shared.threads.close();
     this.#fatal.signal.throwIfAborted();
     return ranking(this.#results.filter(Boolean), this.#warnings);
   }
 
-  async #work(lane: Lane, waiting: number[], onStart: (run: RunInfo) => void): Promise<void> {
+  async #work(slot: TrialSlot, waiting: number[], onStart: (run: RunInfo) => void): Promise<void> {
     while (waiting.length > 0 && !this.#signal.aborted) {
       const index = waiting.shift() as number;
-      this.#results[index] = await this.#runTrial(index, lane, onStart);
+      this.#results[index] = await this.#runTrial(index, slot, onStart);
       this.sweep.onTrialEnd?.(this.#results[index], true);
       if ((index + 1) % TRIALS_PER_COLLECTION === 0) collectGarbage();
       // Only its own process may have been told to stop.
@@ -114,17 +117,17 @@ export class TrialRunner {
     }
   }
 
-  async #runTrial(index: number, { start, ...lane }: Lane, onStart: (run: RunInfo) => void): Promise<Trial> {
+  async #runTrial(index: number, { start, ...slot }: TrialSlot, onStart: (run: RunInfo) => void): Promise<Trial> {
     const settings = this.sweep.trials[index];
     const out = this.#folderOf(index);
-    const { plugins: own, command } = await this.sweep.equip(settings, out);
+    const { plugins: own, command } = await this.sweep.createPlugins(settings, out);
     let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
     const onOutcome = (outcome: RunOutcome, run: RunInfo): void => {
       ended = { run, outcome };
     };
     const witness: Plugin = { name: 'sweep', onRunStart: onStart };
     const options = this.#optionsOf(settings);
-    const steering = { ...lane, plugins: [witness, ...own], signal: this.#signal };
+    const steering = { ...slot, plugins: [witness, ...own], signal: this.#signal };
     const shared = { ...this.#shared, start };
     const controls = { command, onOutcome, onWarning: this.#warn };
     try {

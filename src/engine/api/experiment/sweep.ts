@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { checkSettings, type Given, isObject, setting } from '../../core/settings.js';
+import { checkSettings, type Given, setting } from '../../core/settings.js';
+import { isObject } from '../../core/values.js';
 import type { Plugin } from '../../events/contract.js';
 import { ENGINE_SETTINGS, type EngineOptions, RECIPE_SETTINGS } from '../../recipe/options.js';
 import { LIBRARY_SETTINGS } from '../train.js';
@@ -38,11 +39,11 @@ export async function sweep(given: SweepOptions): Promise<Ranking> {
   const { vary, trials: count, plugins, signal, distributed, out, ...options } = given;
   const seed = options.seed ?? RECIPE_SETTINGS.seed.default;
   const trials = planTrials(vary as Record<string, Variation>, { count, seed, table: ENGINE_SETTINGS, spell: String });
-  const equip = async (settings: Settings) => ({ plugins: plugins?.({ ...settings }) ?? [] });
-  const planned = { options, trials, dir: out, signal, equip };
+  const createPlugins = async (settings: Settings) => ({ plugins: plugins?.({ ...settings }) ?? [] });
+  const planned = { options, trials, dir: out, signal, createPlugins };
   if (!distributed) return startSweep(planned);
   const { distribute } = await import('../distributed/distribute.js');
-  return distribute({ ...options, ...(await equip(trials[0])), signal }, ({ apart: processes }) =>
+  return distribute({ ...options, ...(await createPlugins(trials[0])), signal }, ({ apart: processes }) =>
     startSweep({ ...planned, processes }),
   );
 }

@@ -1,12 +1,12 @@
-import { shareOf } from '../../core/arithmetic.js';
+import { shareOf } from '../../core/math.js';
 import type { Batch } from '../backend.js';
-import type { Region } from './region.js';
+import type { BufferView } from './buffer-view.js';
 
 /** The sum of `width` chunks from `first` on, which are a whole branch of the collective's tree. */
 interface Branch {
   first: number;
   width: number;
-  sum: Region;
+  sum: BufferView;
 }
 
 /** The second is to be added to the first. */
@@ -33,7 +33,7 @@ export class Branches {
   }
 
   /** Takes in a chunk, and returns the joins that are due once `sum` holds its gradient. Each frees a room. */
-  add(chunk: number, sum: Region): Join[] {
+  add(chunk: number, sum: BufferView): Join[] {
     const { held } = this;
     const joins: Join[] = [];
     for (held.push({ first: chunk, width: 1, sum }); held.length > 1; held.pop()) {

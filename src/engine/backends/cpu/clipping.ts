@@ -1,10 +1,15 @@
-import { clipGain } from '../../recipe/clipping.js';
+import { clipGain } from '../../recipe/optimizers.js';
+import type { BufferView } from './buffer-view.js';
 import type { Heap } from './heap.js';
 import { SLACK } from './kernels.generated.js';
-import type { Region } from './region.js';
 
 /** Returns what gives the first `count` values of `gradient`, clipped, and leaves them as they are. */
-export function clipper(heap: Heap, gradient: Region, count: number, clipNorm: number | undefined): () => Region {
+export function clipper(
+  heap: Heap,
+  gradient: BufferView,
+  count: number,
+  clipNorm: number | undefined,
+): () => BufferView {
   if (clipNorm === undefined) return () => gradient;
   const sums = heap.allocate(2 * SLACK);
   const clipped = heap.allocate(count);

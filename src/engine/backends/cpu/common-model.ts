@@ -2,18 +2,18 @@
 import { type TensorSpec, weightCount } from '../../model/plan.js';
 import { OPTIMIZERS, type OptimizerName } from '../../recipe/optimizers.js';
 import type { CommonMemory } from '../backend.js';
+import { type BufferView, FLOAT } from './buffer-view.js';
 import type { Heap } from './heap.js';
 import { SLACK } from './kernels.generated.js';
-import { FLOAT, type Region } from './region.js';
 
 /** How many weights a worker sums and updates in one go. */
 export const BLOCK_FLOATS = 2 ** 13;
 
 export interface CommonModel {
   /** `weights`, `gradient` and the optimizer's vectors. */
-  vectors: Record<string, Region>;
+  vectors: Record<string, BufferView>;
   /** One for each chunk. A worker keeps reusing a few, and the others are never paged in. */
-  rooms: Region[];
+  rooms: BufferView[];
   board: Board;
 }
 

@@ -1,13 +1,13 @@
-import { usableCores } from '../../core/cores.js';
+import { usableCores } from '../../core/environment.js';
 import { type Profiler, Section } from '../../core/profiler.js';
 import type { Batch } from '../backend.js';
 import { type Arithmetic, sumPairwise } from '../collective.js';
 import { Branches, type Join } from './branches.js';
+import { type BufferView, FLOAT } from './buffer-view.js';
 import { BLOCK_FLOATS, type CommonModel } from './common-model.js';
 import type { AddChunk, GradientSum } from './gradient-sum.js';
 import type { Kernels } from './kernels.generated.js';
 import type { Network } from './network.js';
-import { FLOAT, type Region } from './region.js';
 
 /** How long a worker with a core of its own watches for a stage, before it leaves the rest to the others. */
 const PATIENCE_MILLISECONDS = 1;
@@ -40,9 +40,9 @@ export interface SumLayout {
  * No worker has to wait, since the last to arrive at a stage finds it ready, and takes whatever is left of it.
  */
 export class CommonSum implements GradientSum {
-  readonly total: Region;
+  readonly total: BufferView;
   readonly #kernels: Kernels;
-  readonly #arithmetic: Arithmetic<Region> = {
+  readonly #arithmetic: Arithmetic<BufferView> = {
     add: (first, second, sum) => this.#kernels.add({ count: sum.bytes / FLOAT, first, second, sum }),
     copy: (from, to) => this.#kernels.copy({ count: to.bytes / FLOAT, from, to }),
   };
@@ -137,7 +137,7 @@ export class CommonSum implements GradientSum {
   #sum(first: number, size: number): void {
     const { rooms, board } = this.model;
     this.layout.profiler?.enter(Section.gradientSum);
-    const slots: (Region | undefined)[] = [];
+    const slots: (BufferView | undefined)[] = [];
     for (let chunk = 0; chunk < this.#chunks; chunk++) {
       const room = board.chunkRooms[chunk];
       slots.push(room === JOINED ? undefined : rooms[room].part(first, size));

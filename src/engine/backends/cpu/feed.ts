@@ -1,17 +1,16 @@
 import { draw } from '../../core/random.js';
 import { sizeOf } from '../../core/shape.js';
 import type { ImageForm } from '../../data/dataset.js';
-import { type EpochAugmentation, WARP_FIELDS, warpOf } from '../../recipe/augmentation.js';
-import { levelsOf } from '../../recipe/image-preparer.js';
+import { type EpochAugmentation, levelsOf, WARP_FIELDS, warpOf } from '../../recipe/augmentation.js';
+import { type BufferView, FLOAT } from './buffer-view.js';
 import { SLACK } from './kernels.generated.js';
 import type { Network } from './network.js';
-import { FLOAT, type Region } from './region.js';
 
 /** Turns images of bytes into a network's input. */
 export class Feed {
-  readonly #pixels: Region;
-  readonly #warps: Region;
-  readonly #levels: Record<'gains' | 'offsets' | 'outsides', Region>;
+  readonly #pixels: BufferView;
+  readonly #warps: BufferView;
+  readonly #levels: Record<'gains' | 'offsets' | 'outsides', BufferView>;
 
   constructor(
     private readonly network: Network,
@@ -23,9 +22,9 @@ export class Feed {
     const levels = levelsOf(form);
     const [gains, offsets, outsides] = (['gain', 'offset', 'outside'] as const).map((field) => {
       const repeated = new Float64Array(form.channels + SLACK).map((_, i) => levels[i % form.channels][field]);
-      const region = heap.allocate(repeated.byteLength / FLOAT);
-      region.view(Float64Array).set(repeated);
-      return region;
+      const buffer = heap.allocate(repeated.byteLength / FLOAT);
+      buffer.view(Float64Array).set(repeated);
+      return buffer;
     });
     this.#levels = { gains, offsets, outsides };
   }

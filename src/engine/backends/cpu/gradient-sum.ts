@@ -1,17 +1,17 @@
 import type { Batch } from '../backend.js';
 import type { Arithmetic, Collective } from '../collective.js';
 import { Branches } from './branches.js';
+import type { BufferView } from './buffer-view.js';
 import { MAX_CHUNKS } from './chunks.js';
 import type { Heap } from './heap.js';
-import type { Region } from './region.js';
 
 /** `sums` are zeros to add to. On its last way backward, a chunk may tell how much of them is final. */
-export type AddChunk = (chunk: number, sums: Region, onDoneFrom?: (offset: number) => void) => void;
+export type AddChunk = (chunk: number, sums: BufferView, onDoneFrom?: (offset: number) => void) => void;
 
 /** Adds a step's chunks in the collective's pairwise order, whichever rank takes each. */
 export interface GradientSum {
   /** The last sum: over all chunks for a lone rank, or else once all ranks have ended the step. */
-  readonly total: Region;
+  readonly total: BufferView;
   /** Calls `addChunk` for each chunk that falls to this rank. */
   over(chunks: number, batch: Batch, addChunk: AddChunk): void;
   reduce(collective: Collective): void;
@@ -21,9 +21,9 @@ export interface GradientSum {
 
 /** For a replica with a model of its own. Every rank gets the whole sum, and makes the whole update. */
 export class OwnSum implements GradientSum {
-  readonly total: Region;
+  readonly total: BufferView;
   /** Branch i of a step is made in room i. A rank that takes others' chunks may need more than it starts with. */
-  readonly #rooms: Region[];
+  readonly #rooms: BufferView[];
   #branches = new Branches(0);
 
   constructor(

@@ -1,17 +1,92 @@
-import { roundUp } from '../../core/arithmetic.js';
+// An instance of the kernels and its memory. `native` and `wasm` differ only in how that instance is made.
+
+import { roundUp } from '../../core/math.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import type { Window } from '../../model/plan.js';
-import { bindKernels, GEOMETRY_FIELDS, type Geometry, type Kernels, SLACK } from './kernels.generated.js';
-import { type CpuCode, type Instance, instantiate } from './loaders.js';
-import { FLOAT, type Region, refuseCall, whole } from './region.js';
+import { ffi, type Library } from '../ffi.js';
+import { BufferView, FLOAT, refuseCall, whole } from './buffer-view.js';
+import {
+  bindKernels,
+  GEOMETRY_FIELDS,
+  type Geometry,
+  type Kernels,
+  type RawKernels,
+  SIGNATURES,
+  SLACK,
+} from './kernels.generated.js';
+
+/** Plain data for the workers: a module that was compiled once, or the path of a native library. */
+export type CpuCode = WebAssembly.Module | string;
+
+/** The kernels, and memory that they can reach. Nothing is freed but the whole. */
+export interface Instance {
+  raw: RawKernels;
+  /** Zeros that start on a cache line, with the kernels' slack behind them. */
+  allocate(bytes: number): BufferView;
+  reservedBytes(): number;
+  /** A region over memory of the caller's, where the kernels can reach that. The slack is the caller's to provide. */
+  borrow?(values: Float32Array): BufferView;
+}
+
+const CACHE_LINE_BYTES = 64;
+const PAGE_BYTES = 2 ** 16;
+/** For the module's stack and constants. */
+const FIRST_PAGES = 2;
+/** Of a WebAssembly memory, and of one native array, which the kernels index with 32 bits. */
+const MAX_BYTES = 2 ** 31;
+
+export function instantiate(code: CpuCode): Instance {
+  return typeof code === 'string' ? nativeInstance(code) : wasmInstance(code);
+}
+
+function wasmInstance(module: WebAssembly.Module): Instance {
+  const memory = new WebAssembly.Memory({ initial: FIRST_PAGES });
+  const { exports } = new WebAssembly.Instance(module, { env: { memory } });
+  let top: number = (exports.__heap_base as WebAssembly.Global).value;
+  return {
+    raw: exports as RawKernels,
+    allocate(bytes) {
+      const address = roundUp(top, CACHE_LINE_BYTES);
+      top = checkedSize(address + bytes + SLACK * FLOAT);
+      if (top > memory.buffer.byteLength) memory.grow(Math.ceil((top - memory.buffer.byteLength) / PAGE_BYTES));
+      return new BufferView(memory, address, address, bytes);
+    },
+    reservedBytes: () => memory.buffer.byteLength,
+  };
+}
+
+/** Each array is an allocation of its own, so that AddressSanitizer sees its ends. */
+function nativeInstance(path: string): Instance {
+  const koffi = ffi();
+  const library: Library = koffi.load(path);
+  const functions = Object.entries(SIGNATURES).map(([name, types]) => [name, library.func(name, 'void', types)]);
+  let reserved = 0;
+  return {
+    raw: Object.fromEntries(functions),
+    allocate(bytes) {
+      const store = new Uint8Array(new ArrayBuffer(checkedSize(CACHE_LINE_BYTES + bytes + SLACK * FLOAT)));
+      const start = Number(koffi.address(store));
+      const address = roundUp(start, CACHE_LINE_BYTES);
+      reserved += store.length;
+      return new BufferView(store, address - start, address, bytes);
+    },
+    reservedBytes: () => reserved,
+    borrow: (values) => new BufferView(values, values.byteOffset, Number(koffi.address(values)), values.byteLength),
+  };
+}
+
+function checkedSize(bytes: number): number {
+  if (bytes > MAX_BYTES) throw new Error('the model needs more than 2 GiB at once on the CPU. Lower `batchSize`.');
+  return bytes;
+}
 
 /** One instance of the kernels, and its memory. */
 export class Heap {
   readonly kernels: Kernels;
   readonly instance: Instance;
   /** A kernel's nth scratch array. All kernels share these, which keeps them in the cache. */
-  readonly #scratch: Region[] = [];
+  readonly #scratch: BufferView[] = [];
   #inUseBytes = 0;
 
   constructor(code: CpuCode) {
@@ -26,14 +101,14 @@ export class Heap {
     return { reservedBytes: this.instance.reservedBytes(), inUseBytes: this.#inUseBytes };
   }
 
-  allocate(floats: number): Region {
-    const region = this.instance.allocate(floats * FLOAT);
-    this.#inUseBytes += region.bytes;
-    return region;
+  allocate(floats: number): BufferView {
+    const buffer = this.instance.allocate(floats * FLOAT);
+    this.#inUseBytes += buffer.bytes;
+    return buffer;
   }
 
   /** Native code only. `buffer` has room for the slack, and for as much again before the region. */
-  adopt(buffer: SharedArrayBuffer, floats: number): Region {
+  adopt(buffer: SharedArrayBuffer, floats: number): BufferView {
     const all = this.instance.borrow?.(new Float32Array(buffer)) ?? refuseCall('memory outside its own');
     return all.part((roundUp(all.address, SLACK * FLOAT) - all.address) / FLOAT, floats);
   }
@@ -56,8 +131,8 @@ export class Heap {
     const allTouch =
       window.padTop < window.height && window.padLeft < window.width && top < input.height && left < input.width;
     if (isEmpty || !allTouch) refuseCall(`the geometry ${JSON.stringify(fields)}`);
-    const region = this.allocate(GEOMETRY_FIELDS.length);
-    region.view(Int32Array).set(GEOMETRY_FIELDS.map((field) => whole(fields[field], field)));
-    return { ...fields, region };
+    const buffer = this.allocate(GEOMETRY_FIELDS.length);
+    buffer.view(Int32Array).set(GEOMETRY_FIELDS.map((field) => whole(fields[field], field)));
+    return { ...fields, buffer };
   }
 }

@@ -1,5 +1,5 @@
 // Generated from kernels/ by scripts/kernel-interfaces.js, at every build.
-import { addressOf, type Region, refuseCall, whole } from './region.js';
+import { addressOf, type BufferView, refuseCall, whole } from './buffer-view.js';
 export const DEPTH = 256;
 export const BORDER = 2;
 export const SLACK = 16;
@@ -7,8 +7,8 @@ export const PLANES = 36;
 export const BLOCK = 48;
 export const Activation = { relu: 0, gelu: 1, tanh: 2, sigmoid: 3 };
 export const GEOMETRY_FIELDS = ['inHeight', 'inWidth', 'inChannels', 'outHeight', 'outWidth', 'outChannels', 'windowHeight', 'windowWidth', 'strideY', 'strideX', 'padTop', 'padLeft', 'inSize', 'outSize', 'outPixels', 'run', 'taps', 'isInside'] as const;
-export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { region: Region };
-export const RULES: Record<string, string[] | undefined> = { adamw: ['firstMoment', 'secondMoment', 'beta1', 'rest1', 'beta2', 'rest2', 'epsilon', 'shrink', 'stepSize', 'secondGain'], sgd: ['firstMoment', 'momentum', 'decay', 'rate'] };
+export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { buffer: BufferView };
+export const RULES: Record<string, string[] | undefined> = { adamw: ['firstMoment', 'secondMoment', 'beta1', 'oneMinusBeta1', 'beta2', 'oneMinusBeta2', 'epsilon', 'decayFactor', 'stepSize', 'secondMomentCorrection'], sgd: ['firstMoment', 'momentum', 'decay', 'rate'] };
 export const SIGNATURES = {
   activate: ['int', 'int', 'uintptr_t', 'uintptr_t'],
   activateBackward: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -46,117 +46,117 @@ export type RawKernels = Record<keyof typeof SIGNATURES, (...values: number[]) =
 export type Kernels = ReturnType<typeof bindKernels>;
 export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number) => number) {
   return {
-    activate({ kind, count, input, output }: { kind: number; count: number; input: Region; output: Region }): void {
+    activate({ kind, count, input, output }: { kind: number; count: number; input: BufferView; output: BufferView }): void {
       raw.activate(whole(kind, 'activate: kind'), whole(count, 'activate: count'), addressOf(input, 4 * (count), 'activate: input'), addressOf(output, 4 * (count), 'activate: output'));
     },
-    activateBackward({ kind, count, input, output, gradient, result }: { kind: number; count: number; input: Region; output: Region; gradient: Region; result: Region }): void {
+    activateBackward({ kind, count, input, output, gradient, result }: { kind: number; count: number; input: BufferView; output: BufferView; gradient: BufferView; result: BufferView }): void {
       raw.activateBackward(whole(kind, 'activateBackward: kind'), whole(count, 'activateBackward: count'), addressOf(input, 4 * (count), 'activateBackward: input'), addressOf(output, 4 * (count), 'activateBackward: output'), addressOf(gradient, 4 * (count), 'activateBackward: gradient'), addressOf(result, 4 * (count), 'activateBackward: result'));
     },
-    dropOut({ samples, size, rate, keys, input, output }: { samples: number; size: number; rate: number; keys: Region; input: Region; output: Region }): void {
+    dropOut({ samples, size, rate, keys, input, output }: { samples: number; size: number; rate: number; keys: BufferView; input: BufferView; output: BufferView }): void {
       raw.dropOut(whole(samples, 'dropOut: samples'), whole(size, 'dropOut: size'), rate, addressOf(keys, 4 * (samples), 'dropOut: keys'), addressOf(input, 4 * (samples * size), 'dropOut: input'), addressOf(output, 4 * (samples * size), 'dropOut: output'));
     },
-    measureBatch({ rows, channels, input, mean, variance }: { rows: number; channels: number; input: Region; mean: Region; variance: Region }): void {
+    measureBatch({ rows, channels, input, mean, variance }: { rows: number; channels: number; input: BufferView; mean: BufferView; variance: BufferView }): void {
       raw.measureBatch(whole(rows, 'measureBatch: rows'), whole(channels, 'measureBatch: channels'), addressOf(input, 4 * (rows * channels), 'measureBatch: input'), addressOf(mean, 4 * (channels), 'measureBatch: mean'), addressOf(variance, 4 * (channels), 'measureBatch: variance'), lend(0, 8 * (channels + SLACK)), lend(1, 8 * (channels + SLACK)));
     },
-    batchNormalize({ rows, channels, rectifies, epsilon, input, mean, variance, gain, offset, output }: { rows: number; channels: number; rectifies: number; epsilon: number; input: Region; mean: Region; variance: Region; gain: Region; offset: Region; output: Region }): void {
-      raw.batchNormalize(whole(rows, 'batchNormalize: rows'), whole(channels, 'batchNormalize: channels'), whole(rectifies, 'batchNormalize: rectifies'), epsilon, addressOf(input, 4 * (rows * channels), 'batchNormalize: input'), addressOf(mean, 4 * (channels), 'batchNormalize: mean'), addressOf(variance, 4 * (channels), 'batchNormalize: variance'), addressOf(gain, 4 * (channels), 'batchNormalize: gain'), addressOf(offset, 4 * (channels), 'batchNormalize: offset'), addressOf(output, 4 * (rows * channels), 'batchNormalize: output'));
+    batchNormalize({ rows, channels, rectifies, epsilon, input, mean, variance, gamma, beta, output }: { rows: number; channels: number; rectifies: number; epsilon: number; input: BufferView; mean: BufferView; variance: BufferView; gamma: BufferView; beta: BufferView; output: BufferView }): void {
+      raw.batchNormalize(whole(rows, 'batchNormalize: rows'), whole(channels, 'batchNormalize: channels'), whole(rectifies, 'batchNormalize: rectifies'), epsilon, addressOf(input, 4 * (rows * channels), 'batchNormalize: input'), addressOf(mean, 4 * (channels), 'batchNormalize: mean'), addressOf(variance, 4 * (channels), 'batchNormalize: variance'), addressOf(gamma, 4 * (channels), 'batchNormalize: gamma'), addressOf(beta, 4 * (channels), 'batchNormalize: beta'), addressOf(output, 4 * (rows * channels), 'batchNormalize: output'));
     },
-    batchNormBackward({ rows, channels, rectifies, isMeasured, epsilon, input, mean, variance, gain, offset, gradient, gainSums, offsetSums, result }: { rows: number; channels: number; rectifies: number; isMeasured: number; epsilon: number; input: Region; mean: Region; variance: Region; gain: Region; offset: Region; gradient: Region; gainSums?: Region; offsetSums?: Region; result?: Region }): void {
-      raw.batchNormBackward(whole(rows, 'batchNormBackward: rows'), whole(channels, 'batchNormBackward: channels'), whole(rectifies, 'batchNormBackward: rectifies'), whole(isMeasured, 'batchNormBackward: isMeasured'), epsilon, addressOf(input, 4 * (rows * channels), 'batchNormBackward: input'), addressOf(mean, 4 * (channels), 'batchNormBackward: mean'), addressOf(variance, 4 * (channels), 'batchNormBackward: variance'), addressOf(gain, 4 * (channels), 'batchNormBackward: gain'), addressOf(offset, 4 * (channels), 'batchNormBackward: offset'), addressOf(gradient, 4 * (rows * channels), 'batchNormBackward: gradient'), gainSums ? addressOf(gainSums, 4 * (channels), 'batchNormBackward: gainSums') : 0, offsetSums ? addressOf(offsetSums, 4 * (channels), 'batchNormBackward: offsetSums') : 0, result ? addressOf(result, 4 * (rows * channels), 'batchNormBackward: result') : 0, lend(0, 8 * (channels + SLACK)), lend(1, 8 * (channels + SLACK)), lend(2, 4 * (channels)), lend(3, 4 * (channels)));
+    batchNormBackward({ rows, channels, rectifies, isMeasured, epsilon, input, mean, variance, gamma, beta, gradient, gammaSums, betaSums, result }: { rows: number; channels: number; rectifies: number; isMeasured: number; epsilon: number; input: BufferView; mean: BufferView; variance: BufferView; gamma: BufferView; beta: BufferView; gradient: BufferView; gammaSums?: BufferView; betaSums?: BufferView; result?: BufferView }): void {
+      raw.batchNormBackward(whole(rows, 'batchNormBackward: rows'), whole(channels, 'batchNormBackward: channels'), whole(rectifies, 'batchNormBackward: rectifies'), whole(isMeasured, 'batchNormBackward: isMeasured'), epsilon, addressOf(input, 4 * (rows * channels), 'batchNormBackward: input'), addressOf(mean, 4 * (channels), 'batchNormBackward: mean'), addressOf(variance, 4 * (channels), 'batchNormBackward: variance'), addressOf(gamma, 4 * (channels), 'batchNormBackward: gamma'), addressOf(beta, 4 * (channels), 'batchNormBackward: beta'), addressOf(gradient, 4 * (rows * channels), 'batchNormBackward: gradient'), gammaSums ? addressOf(gammaSums, 4 * (channels), 'batchNormBackward: gammaSums') : 0, betaSums ? addressOf(betaSums, 4 * (channels), 'batchNormBackward: betaSums') : 0, result ? addressOf(result, 4 * (rows * channels), 'batchNormBackward: result') : 0, lend(0, 8 * (channels + SLACK)), lend(1, 8 * (channels + SLACK)), lend(2, 4 * (channels)), lend(3, 4 * (channels)));
     },
-    convolveImage({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: Region; kernel: Region; bias: Region; output: Region; winners?: Region }): void {
+    convolveImage({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; kernel: BufferView; bias: BufferView; output: BufferView; winners?: BufferView }): void {
       if (!(g.isInside && g.inChannels === 1 && g.strideY === 1 && g.strideX === 1)) refuseCall('convolveImage: g.isInside && g.inChannels === 1 && g.strideY === 1 && g.strideX === 1');
       if (!(pool.inChannels === pool.outChannels)) refuseCall('convolveImage: pool.inChannels === pool.outChannels');
       if (!(pool.inSize === g.outSize && (winners || pool.outSize === g.outSize))) refuseCall('convolveImage: pool.inSize === g.outSize && (winners || pool.outSize === g.outSize)');
-      raw.convolveImage(g.region.address, pool.region.address, whole(samples, 'convolveImage: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveImage: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveImage: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveImage: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveImage: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveImage: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels)), lend(3, 4 * (g.outPixels)), lend(4, 4 * (g.outChannels)), lend(5, 4 * (2 * g.inHeight)));
+      raw.convolveImage(g.buffer.address, pool.buffer.address, whole(samples, 'convolveImage: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveImage: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveImage: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveImage: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveImage: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveImage: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels)), lend(3, 4 * (g.outPixels)), lend(4, 4 * (g.outChannels)), lend(5, 4 * (2 * g.inHeight)));
     },
-    kernelGradient({ g, samples, input, gradient, sums }: { g: Geometry; samples: number; input: Region; gradient: Region; sums: Region }): void {
+    kernelGradient({ g, samples, input, gradient, sums }: { g: Geometry; samples: number; input: BufferView; gradient: BufferView; sums: BufferView }): void {
       if (!(g.isInside)) refuseCall('kernelGradient: g.isInside');
-      raw.kernelGradient(g.region.address, whole(samples, 'kernelGradient: samples'), addressOf(input, 4 * (samples * g.inSize), 'kernelGradient: input'), addressOf(gradient, 4 * (samples * g.outSize), 'kernelGradient: gradient'), addressOf(sums, 4 * (g.taps * g.outChannels), 'kernelGradient: sums'), lend(0, 4 * (g.taps)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels + DEPTH)));
+      raw.kernelGradient(g.buffer.address, whole(samples, 'kernelGradient: samples'), addressOf(input, 4 * (samples * g.inSize), 'kernelGradient: input'), addressOf(gradient, 4 * (samples * g.outSize), 'kernelGradient: gradient'), addressOf(sums, 4 * (g.taps * g.outChannels), 'kernelGradient: sums'), lend(0, 4 * (g.taps)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels + DEPTH)));
     },
-    normalizeImages({ count, channels, gains, offsets, pixels, inputs }: { count: number; channels: number; gains: Region; offsets: Region; pixels: Region; inputs: Region }): void {
+    normalizeImages({ count, channels, gains, offsets, pixels, inputs }: { count: number; channels: number; gains: BufferView; offsets: BufferView; pixels: BufferView; inputs: BufferView }): void {
       if (!(channels > 0)) refuseCall('normalizeImages: channels > 0');
       raw.normalizeImages(whole(count, 'normalizeImages: count'), whole(channels, 'normalizeImages: channels'), addressOf(gains, 8 * (channels + SLACK), 'normalizeImages: gains'), addressOf(offsets, 8 * (channels + SLACK), 'normalizeImages: offsets'), addressOf(pixels, 1 * (count), 'normalizeImages: pixels'), addressOf(inputs, 4 * (count), 'normalizeImages: inputs'));
     },
-    augmentImages({ samples, height, width, channels, gains, offsets, outsides, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: Region; offsets: Region; outsides: Region; pixels: Region; warps: Region; inputs: Region }): void {
+    augmentImages({ samples, height, width, channels, gains, offsets, outsides, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: BufferView; offsets: BufferView; outsides: BufferView; pixels: BufferView; warps: BufferView; inputs: BufferView }): void {
       raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(outsides, 8 * (channels), 'augmentImages: outsides'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 48 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
     },
-    crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: Region; labels: Region; classWeights?: Region; losses: Region; gradient: Region }): void {
+    crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: BufferView; labels: BufferView; classWeights?: BufferView; losses: BufferView; gradient: BufferView }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');
       raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), classWeights ? addressOf(classWeights, 8 * (classes * classes), 'crossEntropy: classWeights') : 0, addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
     },
-    add({ count, first, second, sum }: { count: number; first: Region; second: Region; sum: Region }): void {
+    add({ count, first, second, sum }: { count: number; first: BufferView; second: BufferView; sum: BufferView }): void {
       raw.add(whole(count, 'add: count'), addressOf(first, 4 * (count), 'add: first'), addressOf(second, 4 * (count), 'add: second'), addressOf(sum, 4 * (count), 'add: sum'));
     },
-    clear({ count, values }: { count: number; values: Region }): void {
+    clear({ count, values }: { count: number; values: BufferView }): void {
       raw.clear(whole(count, 'clear: count'), addressOf(values, 4 * (count), 'clear: values'));
     },
-    copy({ count, from, to }: { count: number; from: Region; to: Region }): void {
+    copy({ count, from, to }: { count: number; from: BufferView; to: BufferView }): void {
       raw.copy(whole(count, 'copy: count'), addressOf(from, 4 * (count), 'copy: from'), addressOf(to, 4 * (count), 'copy: to'));
     },
-    scale({ count, gain, from, to }: { count: number; gain: number; from: Region; to: Region }): void {
+    scale({ count, gain, from, to }: { count: number; gain: number; from: BufferView; to: BufferView }): void {
       raw.scale(whole(count, 'scale: count'), gain, addressOf(from, 4 * (count), 'scale: from'), addressOf(to, 4 * (count), 'scale: to'));
     },
-    sumSquares({ count, values, sums }: { count: number; values: Region; sums: Region }): void {
+    sumSquares({ count, values, sums }: { count: number; values: BufferView; sums: BufferView }): void {
       raw.sumSquares(whole(count, 'sumSquares: count'), addressOf(values, 4 * (count), 'sumSquares: values'), addressOf(sums, 8 * (SLACK), 'sumSquares: sums'));
     },
-    addRows({ rows, width, matrix, sums }: { rows: number; width: number; matrix: Region; sums: Region }): void {
+    addRows({ rows, width, matrix, sums }: { rows: number; width: number; matrix: BufferView; sums: BufferView }): void {
       raw.addRows(whole(rows, 'addRows: rows'), whole(width, 'addRows: width'), addressOf(matrix, 4 * (rows * width), 'addRows: matrix'), addressOf(sums, 4 * (width), 'addRows: sums'));
     },
-    reframe({ samples, crops, lines, line, outerLine, outerSize, corner, inner, outer }: { samples: number; crops: number; lines: number; line: number; outerLine: number; outerSize: number; corner: number; inner: Region; outer: Region }): void {
+    reframe({ samples, crops, lines, line, outerLine, outerSize, corner, inner, outer }: { samples: number; crops: number; lines: number; line: number; outerLine: number; outerSize: number; corner: number; inner: BufferView; outer: BufferView }): void {
       if (!(corner + (lines - 1) * outerLine + line <= outerSize)) refuseCall('reframe: corner + (lines - 1) * outerLine + line <= outerSize');
       raw.reframe(whole(samples, 'reframe: samples'), whole(crops, 'reframe: crops'), whole(lines, 'reframe: lines'), whole(line, 'reframe: line'), whole(outerLine, 'reframe: outerLine'), whole(outerSize, 'reframe: outerSize'), whole(corner, 'reframe: corner'), addressOf(inner, 4 * (samples * lines * line), 'reframe: inner'), addressOf(outer, 4 * (samples * outerSize), 'reframe: outer'));
     },
-    adamw({ count, weights, gradient, firstMoment, secondMoment, beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain }: { count: number; weights: Region; gradient: Region; firstMoment: Region; secondMoment: Region; beta1: number; rest1: number; beta2: number; rest2: number; epsilon: number; shrink: number; stepSize: number; secondGain: number }): void {
-      raw.adamw(whole(count, 'adamw: count'), addressOf(weights, 4 * (count), 'adamw: weights'), addressOf(gradient, 4 * (count), 'adamw: gradient'), addressOf(firstMoment, 4 * (count), 'adamw: firstMoment'), addressOf(secondMoment, 4 * (count), 'adamw: secondMoment'), beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain);
+    adamw({ count, weights, gradient, firstMoment, secondMoment, beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection }: { count: number; weights: BufferView; gradient: BufferView; firstMoment: BufferView; secondMoment: BufferView; beta1: number; oneMinusBeta1: number; beta2: number; oneMinusBeta2: number; epsilon: number; decayFactor: number; stepSize: number; secondMomentCorrection: number }): void {
+      raw.adamw(whole(count, 'adamw: count'), addressOf(weights, 4 * (count), 'adamw: weights'), addressOf(gradient, 4 * (count), 'adamw: gradient'), addressOf(firstMoment, 4 * (count), 'adamw: firstMoment'), addressOf(secondMoment, 4 * (count), 'adamw: secondMoment'), beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection);
     },
-    sgd({ count, weights, gradient, firstMoment, momentum, decay, rate }: { count: number; weights: Region; gradient: Region; firstMoment: Region; momentum: number; decay: number; rate: number }): void {
+    sgd({ count, weights, gradient, firstMoment, momentum, decay, rate }: { count: number; weights: BufferView; gradient: BufferView; firstMoment: BufferView; momentum: number; decay: number; rate: number }): void {
       raw.sgd(whole(count, 'sgd: count'), addressOf(weights, 4 * (count), 'sgd: weights'), addressOf(gradient, 4 * (count), 'sgd: gradient'), addressOf(firstMoment, 4 * (count), 'sgd: firstMoment'), momentum, decay, rate);
     },
-    maxPool({ g, samples, input, output, winners }: { g: Geometry; samples: number; input: Region; output: Region; winners: Region }): void {
+    maxPool({ g, samples, input, output, winners }: { g: Geometry; samples: number; input: BufferView; output: BufferView; winners: BufferView }): void {
       if (!(g.inChannels === g.outChannels)) refuseCall('maxPool: g.inChannels === g.outChannels');
-      raw.maxPool(g.region.address, whole(samples, 'maxPool: samples'), addressOf(input, 4 * (samples * g.inSize), 'maxPool: input'), addressOf(output, 4 * (samples * g.outSize), 'maxPool: output'), addressOf(winners, 4 * (samples * g.outSize), 'maxPool: winners'));
+      raw.maxPool(g.buffer.address, whole(samples, 'maxPool: samples'), addressOf(input, 4 * (samples * g.inSize), 'maxPool: input'), addressOf(output, 4 * (samples * g.outSize), 'maxPool: output'), addressOf(winners, 4 * (samples * g.outSize), 'maxPool: winners'));
     },
-    averagePool({ g, samples, input, output }: { g: Geometry; samples: number; input: Region; output: Region }): void {
+    averagePool({ g, samples, input, output }: { g: Geometry; samples: number; input: BufferView; output: BufferView }): void {
       if (!(g.inChannels === g.outChannels)) refuseCall('averagePool: g.inChannels === g.outChannels');
-      raw.averagePool(g.region.address, whole(samples, 'averagePool: samples'), addressOf(input, 4 * (samples * g.inSize), 'averagePool: input'), addressOf(output, 4 * (samples * g.outSize), 'averagePool: output'));
+      raw.averagePool(g.buffer.address, whole(samples, 'averagePool: samples'), addressOf(input, 4 * (samples * g.inSize), 'averagePool: input'), addressOf(output, 4 * (samples * g.outSize), 'averagePool: output'));
     },
-    poolBackward({ g, samples, gradient, winners, result }: { g: Geometry; samples: number; gradient: Region; winners?: Region; result: Region }): void {
+    poolBackward({ g, samples, gradient, winners, result }: { g: Geometry; samples: number; gradient: BufferView; winners?: BufferView; result: BufferView }): void {
       if (!(g.inChannels === g.outChannels)) refuseCall('poolBackward: g.inChannels === g.outChannels');
-      raw.poolBackward(g.region.address, whole(samples, 'poolBackward: samples'), addressOf(gradient, 4 * (samples * g.outSize), 'poolBackward: gradient'), winners ? addressOf(winners, 4 * (samples * g.outSize), 'poolBackward: winners') : 0, addressOf(result, 4 * (samples * g.inSize), 'poolBackward: result'));
+      raw.poolBackward(g.buffer.address, whole(samples, 'poolBackward: samples'), addressOf(gradient, 4 * (samples * g.outSize), 'poolBackward: gradient'), winners ? addressOf(winners, 4 * (samples * g.outSize), 'poolBackward: winners') : 0, addressOf(result, 4 * (samples * g.inSize), 'poolBackward: result'));
     },
-    convolveSparse({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: Region; kernel: Region; bias: Region; output: Region; winners?: Region }): void {
+    convolveSparse({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; kernel: BufferView; bias: BufferView; output: BufferView; winners?: BufferView }): void {
       if (!(g.isInside && pool.inChannels === pool.outChannels)) refuseCall('convolveSparse: g.isInside && pool.inChannels === pool.outChannels');
       if (!(pool.inSize === g.outSize && (winners || pool.outSize === g.outSize))) refuseCall('convolveSparse: pool.inSize === g.outSize && (winners || pool.outSize === g.outSize)');
-      raw.convolveSparse(g.region.address, pool.region.address, whole(samples, 'convolveSparse: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveSparse: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveSparse: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveSparse: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveSparse: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveSparse: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 8 * (g.inSize + 1)), lend(2, 4 * (g.inHeight * g.inWidth + 1)));
+      raw.convolveSparse(g.buffer.address, pool.buffer.address, whole(samples, 'convolveSparse: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveSparse: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveSparse: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveSparse: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveSparse: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveSparse: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 8 * (g.inSize + 1)), lend(2, 4 * (g.inHeight * g.inWidth + 1)));
     },
-    pooledGradients({ g, pool, samples, input, gradient, winners, flipped, sums, result }: { g: Geometry; pool: Geometry; samples: number; input: Region; gradient: Region; winners: Region; flipped?: Region; sums?: Region; result?: Region }): void {
+    pooledGradients({ g, pool, samples, input, gradient, winners, flipped, sums, result }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; gradient: BufferView; winners: BufferView; flipped?: BufferView; sums?: BufferView; result?: BufferView }): void {
       if (!(g.isInside && pool.inSize === g.outSize && (flipped || !result))) refuseCall('pooledGradients: g.isInside && pool.inSize === g.outSize && (flipped || !result)');
       if (!(pool.inChannels === g.outChannels && pool.outChannels === g.outChannels)) refuseCall('pooledGradients: pool.inChannels === g.outChannels && pool.outChannels === g.outChannels');
-      raw.pooledGradients(g.region.address, pool.region.address, whole(samples, 'pooledGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'pooledGradients: input'), addressOf(gradient, 4 * (samples * pool.outSize), 'pooledGradients: gradient'), addressOf(winners, 4 * (samples * pool.outSize), 'pooledGradients: winners'), flipped ? addressOf(flipped, 4 * (g.outChannels * g.taps), 'pooledGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'pooledGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'pooledGradients: result') : 0, lend(0, 4 * (g.outChannels * g.taps)), lend(1, 4 * (g.outPixels)), lend(2, 8 * (samples * pool.outPixels + 1)));
+      raw.pooledGradients(g.buffer.address, pool.buffer.address, whole(samples, 'pooledGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'pooledGradients: input'), addressOf(gradient, 4 * (samples * pool.outSize), 'pooledGradients: gradient'), addressOf(winners, 4 * (samples * pool.outSize), 'pooledGradients: winners'), flipped ? addressOf(flipped, 4 * (g.outChannels * g.taps), 'pooledGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'pooledGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'pooledGradients: result') : 0, lend(0, 4 * (g.outChannels * g.taps)), lend(1, 4 * (g.outPixels)), lend(2, 8 * (samples * pool.outPixels + 1)));
     },
-    denseGradient({ samples, inputs, outputs, input, gradient, sums }: { samples: number; inputs: number; outputs: number; input: Region; gradient: Region; sums: Region }): void {
+    denseGradient({ samples, inputs, outputs, input, gradient, sums }: { samples: number; inputs: number; outputs: number; input: BufferView; gradient: BufferView; sums: BufferView }): void {
       raw.denseGradient(whole(samples, 'denseGradient: samples'), whole(inputs, 'denseGradient: inputs'), whole(outputs, 'denseGradient: outputs'), addressOf(input, 4 * (samples * inputs), 'denseGradient: input'), addressOf(gradient, 4 * (samples * outputs), 'denseGradient: gradient'), addressOf(sums, 4 * (inputs * outputs), 'denseGradient: sums'), lend(0, 8 * (samples + 1)));
     },
-    flipKernel({ g, kernel, flipped }: { g: Geometry; kernel: Region; flipped: Region }): void {
-      raw.flipKernel(g.region.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'flipKernel: kernel'), addressOf(flipped, 4 * (g.outChannels * g.taps), 'flipKernel: flipped'));
+    flipKernel({ g, kernel, flipped }: { g: Geometry; kernel: BufferView; flipped: BufferView }): void {
+      raw.flipKernel(g.buffer.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'flipKernel: kernel'), addressOf(flipped, 4 * (g.outChannels * g.taps), 'flipKernel: flipped'));
     },
-    inputGradient({ g, samples, gradient, flipped, result }: { g: Geometry; samples: number; gradient: Region; flipped: Region; result: Region }): void {
+    inputGradient({ g, samples, gradient, flipped, result }: { g: Geometry; samples: number; gradient: BufferView; flipped: BufferView; result: BufferView }): void {
       if (!(g.isInside)) refuseCall('inputGradient: g.isInside');
-      raw.inputGradient(g.region.address, whole(samples, 'inputGradient: samples'), addressOf(gradient, 4 * (samples * g.outSize), 'inputGradient: gradient'), addressOf(flipped, 4 * (g.outChannels * g.taps), 'inputGradient: flipped'), addressOf(result, 4 * (samples * g.inSize), 'inputGradient: result'), lend(0, 4 * (g.outPixels)), lend(1, 8 * (g.outChannels + 1)));
+      raw.inputGradient(g.buffer.address, whole(samples, 'inputGradient: samples'), addressOf(gradient, 4 * (samples * g.outSize), 'inputGradient: gradient'), addressOf(flipped, 4 * (g.outChannels * g.taps), 'inputGradient: flipped'), addressOf(result, 4 * (samples * g.inSize), 'inputGradient: result'), lend(0, 4 * (g.outPixels)), lend(1, 8 * (g.outChannels + 1)));
     },
-    winogradKernel({ g, kernel, transformed, flipped }: { g: Geometry; kernel: Region; transformed: Region; flipped?: Region }): void {
+    winogradKernel({ g, kernel, transformed, flipped }: { g: Geometry; kernel: BufferView; transformed: BufferView; flipped?: BufferView }): void {
       if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('winogradKernel: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
-      raw.winogradKernel(g.region.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'winogradKernel: kernel'), addressOf(transformed, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradKernel: transformed'), flipped ? addressOf(flipped, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradKernel: flipped') : 0);
+      raw.winogradKernel(g.buffer.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'winogradKernel: kernel'), addressOf(transformed, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradKernel: transformed'), flipped ? addressOf(flipped, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradKernel: flipped') : 0);
     },
-    convolveWinograd({ g, samples, input, transformed, bias, output }: { g: Geometry; samples: number; input: Region; transformed: Region; bias: Region; output: Region }): void {
+    convolveWinograd({ g, samples, input, transformed, bias, output }: { g: Geometry; samples: number; input: BufferView; transformed: BufferView; bias: BufferView; output: BufferView }): void {
       if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('convolveWinograd: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
-      raw.convolveWinograd(g.region.address, whole(samples, 'convolveWinograd: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveWinograd: input'), addressOf(transformed, 4 * (PLANES * g.inChannels * g.outChannels), 'convolveWinograd: transformed'), addressOf(bias, 4 * (g.outChannels), 'convolveWinograd: bias'), addressOf(output, 4 * (samples * g.outSize), 'convolveWinograd: output'), lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.outChannels)), lend(3, 4 * (2 * BLOCK + g.inChannels)));
+      raw.convolveWinograd(g.buffer.address, whole(samples, 'convolveWinograd: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveWinograd: input'), addressOf(transformed, 4 * (PLANES * g.inChannels * g.outChannels), 'convolveWinograd: transformed'), addressOf(bias, 4 * (g.outChannels), 'convolveWinograd: bias'), addressOf(output, 4 * (samples * g.outSize), 'convolveWinograd: output'), lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.outChannels)), lend(3, 4 * (2 * BLOCK + g.inChannels)));
     },
-    winogradGradients({ g, samples, input, gradient, flipped, sums, result }: { g: Geometry; samples: number; input: Region; gradient: Region; flipped?: Region; sums?: Region; result?: Region }): void {
+    winogradGradients({ g, samples, input, gradient, flipped, sums, result }: { g: Geometry; samples: number; input: BufferView; gradient: BufferView; flipped?: BufferView; sums?: BufferView; result?: BufferView }): void {
       if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('winogradGradients: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
       if (!(flipped || !result)) refuseCall('winogradGradients: flipped || !result');
-      raw.winogradGradients(g.region.address, whole(samples, 'winogradGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'winogradGradients: input'), addressOf(gradient, 4 * (samples * g.outSize), 'winogradGradients: gradient'), flipped ? addressOf(flipped, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'winogradGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'winogradGradients: result') : 0, lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.inChannels)), lend(3, 4 * (2 * (BLOCK + g.inChannels) + g.outChannels)), lend(4, 4 * (PLANES * g.inChannels * g.outChannels)));
+      raw.winogradGradients(g.buffer.address, whole(samples, 'winogradGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'winogradGradients: input'), addressOf(gradient, 4 * (samples * g.outSize), 'winogradGradients: gradient'), flipped ? addressOf(flipped, 4 * (PLANES * g.inChannels * g.outChannels), 'winogradGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'winogradGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'winogradGradients: result') : 0, lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.inChannels)), lend(3, 4 * (2 * (BLOCK + g.inChannels) + g.outChannels)), lend(4, 4 * (PLANES * g.inChannels * g.outChannels)));
     },
   };
 }

@@ -10,7 +10,7 @@ import { readPlan } from '../../model/read-plan.js';
 import { AUGMENTATION } from '../../recipe/augmentation.js';
 import { OPTIMIZERS } from '../../recipe/optimizers.js';
 import type { Job } from '../backend.js';
-import type { CpuCode } from './loaders.js';
+import type { CpuCode } from './heap.js';
 import { createReplica } from './replica.js';
 
 /** A test gives the new value whenever the kernels' results change. */

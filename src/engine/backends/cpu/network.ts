@@ -1,16 +1,16 @@
-import { roundUp } from '../../core/arithmetic.js';
+import { roundUp } from '../../core/math.js';
 import { Section } from '../../core/profiler.js';
 import { sameShape } from '../../core/shape.js';
 import type { Group } from '../../model/fusion.js';
 import { isTrained, type Layer, ONE_PIXEL, type Plan, weightCount, weightsOf } from '../../model/plan.js';
 import { lower, type Program, type Target } from '../../model/program.js';
+import type { BufferView } from './buffer-view.js';
 import type { Heap } from './heap.js';
 import { SLACK } from './kernels.generated.js';
 import { batchNorm } from './layers/batch-norm.js';
 import { convolution } from './layers/convolution.js';
-import type { Operation, Pass, Port, Site } from './layers/operation.js';
+import type { BuildContext, Operation, Pass, Port } from './layers/operation.js';
 import { activation, addition, dropout, framing, pooling } from './layers/weightless.js';
-import type { Region } from './region.js';
 
 interface Code {
   run(pass: Pass): void;
@@ -20,7 +20,7 @@ interface Code {
 
 /** A plan laid out in a heap, for passes of up to `capacity` samples. */
 export class Network {
-  readonly program: Program<Region, Code>;
+  readonly program: Program<BufferView, Code>;
   /** For each backward operation: once it has run, the pass is done with the weights and sums from this offset on. */
   readonly doneFrom: number[];
   readonly #derivations: (() => void)[] = [];
@@ -31,21 +31,21 @@ export class Network {
     plan: Plan,
     readonly capacity: number,
     training: boolean,
-    readonly weights: Region = heap.allocate(weightCount(plan.tensors)),
+    readonly weights: BufferView = heap.allocate(weightCount(plan.tensors)),
   ) {
-    const site: Omit<Site, 'input' | 'output'> = {
+    const context: Omit<BuildContext, 'input' | 'output'> = {
       heap,
       capacity,
       weightsOf: ({ offset, size }) => weights.part(offset, size),
       whenWeightsChange: (derive) => this.#derivations.push(derive),
     };
-    const target: Target<Region, Code> = {
+    const target: Target<BufferView, Code> = {
       fuses,
       poolsFirst: true,
       allocate: (floats) => heap.allocate(capacity * floats),
       build({ layers, inputs, output }) {
         const [input] = inputs;
-        const { forward, backward } = operationFor(layers, inputs, { ...site, input, output });
+        const { forward, backward } = operationFor(layers, inputs, { ...context, input, output });
         const reach = reachOf(layers);
         return {
           forward: { run: forward, reach },
@@ -101,25 +101,25 @@ function fuses([first, ...taken]: Group, next: Layer): boolean {
   return strideY >= height && strideX >= width && sameShape(first.output, next.input);
 }
 
-function operationFor([layer, next]: Group, inputs: Port[], site: Site): Operation {
+function operationFor([layer, next]: Group, inputs: Port[], context: BuildContext): Operation {
   switch (layer.type) {
     case 'conv':
-      return convolution(layer, next?.type === 'maxPool' ? next : undefined, site);
+      return convolution(layer, next?.type === 'maxPool' ? next : undefined, context);
     case 'dense':
-      return convolution({ ...layer, type: 'conv', window: ONE_PIXEL }, undefined, site);
+      return convolution({ ...layer, type: 'conv', window: ONE_PIXEL }, undefined, context);
     case 'maxPool':
     case 'averagePool':
-      return pooling(layer, site);
+      return pooling(layer, context);
     case 'batchNorm':
-      return batchNorm(layer, next !== undefined, site);
+      return batchNorm(layer, next !== undefined, context);
     case 'dropout':
-      return dropout(layer, site);
+      return dropout(layer, context);
     case 'activation':
-      return activation(layer, site);
+      return activation(layer, context);
     case 'add':
-      return addition(layer, inputs[1], site);
+      return addition(layer, inputs[1], context);
     case 'pad':
     case 'concatenate':
-      return framing(layer, inputs, site);
+      return framing(layer, inputs, context);
   }
 }

@@ -1,20 +1,19 @@
-import { usableCores } from '../../core/cores.js';
-import { packageFile } from '../../core/package.js';
+import { packageFile, usableCores } from '../../core/environment.js';
 import type { Device } from '../../core/values.js';
 import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
 import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
 import { commonBytes } from './common-model.js';
+import type { CpuCode } from './heap.js';
 import { RULES } from './kernels.generated.js';
-import type { CpuCode } from './loaders.js';
 
 export interface CpuSettings {
   code: CpuCode;
 }
 
 export function binaryFile(name: string): URL {
-  return packageFile(`dist/engine/backends/cpu/binaries/${name}`);
+  return packageFile(`prebuilt/cpu/${name}`);
 }
 
 /** `load` is called only for a job that the kernels cover. */

@@ -3,8 +3,8 @@ import type { MemoryUse } from '../../core/values.js';
 import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
 import { PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
+import type { CpuCode } from './heap.js';
 import { Heap } from './heap.js';
-import type { CpuCode } from './loaders.js';
 import { Network } from './network.js';
 
 export class CpuPredictor implements Predictor {

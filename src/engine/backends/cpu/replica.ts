@@ -1,14 +1,15 @@
-import { shareOf } from '../../core/arithmetic.js';
+import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../model/plan.js';
-import { EMPTY_TALLY, likeliestClass, type Tally } from '../../recipe/loss.js';
+import { argmax, type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
 import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
-import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
+import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
 import { requirePlan, shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
+import type { BufferView } from './buffer-view.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
 import { clipper } from './clipping.js';
 import { commonModel } from './common-model.js';
@@ -21,17 +22,16 @@ import type { Pass } from './layers/operation.js';
 import { Network } from './network.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
-import type { Region } from './region.js';
 
 /** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
 const LOSS_GRID = 2 ** 32;
 
-export function createPredictor(job: InferenceJob, { settings }: Seat<CpuSettings>): Predictor {
+export function createPredictor(job: InferenceJob, { settings }: RankContext<CpuSettings>): Predictor {
   return new CpuPredictor(job, settings.code);
 }
 
-export function createReplica(job: Job, seat: Seat<CpuSettings>): Replica {
-  return new CpuReplica(job, seat);
+export function createReplica(job: Job, rankContext: RankContext<CpuSettings>): Replica {
+  return new CpuReplica(job, rankContext);
 }
 
 class CpuReplica extends CpuPredictor implements Replica {
@@ -40,21 +40,21 @@ class CpuReplica extends CpuPredictor implements Replica {
   readonly #feed: Feed;
   readonly #sum: GradientSum;
   /** `weights`, `gradient` and the optimizer's vectors. */
-  readonly #vectors: Record<string, Region>;
+  readonly #vectors: Record<string, BufferView>;
   readonly #trainedCount: number;
   /** The first rank reports the common memory as its own. */
   readonly #commonBytes: number;
   /** Refilled for each stretch, since making it anew can take as long as the kernel. */
-  readonly #ruleArguments: Record<string, number | Region> = {};
-  readonly #clippedGradient: () => Region;
-  readonly #classWeights?: Region;
+  readonly #ruleArguments: Record<string, number | BufferView> = {};
+  readonly #clippedGradient: () => BufferView;
+  readonly #classWeights?: BufferView;
   /** Of one pass: integers, and doubles. */
-  readonly #labels: Region;
-  readonly #losses: Region;
+  readonly #labels: BufferView;
+  readonly #losses: BufferView;
 
   constructor(
     protected override readonly job: Job,
-    { rank, workers, settings: { code }, common, profiler }: Seat<CpuSettings>,
+    { rank, workers, settings: { code }, common, profiler }: RankContext<CpuSettings>,
   ) {
     super(job, code);
     const { tensors, weights } = job.model;
@@ -83,21 +83,21 @@ class CpuReplica extends CpuPredictor implements Replica {
     if (typeof code !== 'string') this.#warmUp();
   }
 
-  gradients(batch: Batch): Tally {
+  gradients(batch: Batch): BatchStats {
     const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
     const { capacity } = this.#network;
-    const tally = { ...EMPTY_TALLY };
+    const stats = { ...EMPTY_STATS };
     this.#profiler?.enter(Section.gradientSum);
     this.#sum.over(chunks, batch, (chunk, sums, onDoneFrom) => {
       const { first, size } = shareOf(batch.size, chunk, chunks);
       const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
       for (let done = 0; done < size; done += capacity) {
-        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, tally);
+        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, stats);
         this.#network.backward(pass, done + capacity >= size ? onDoneFrom : undefined);
       }
       this.#profiler?.enter(Section.gradientSum);
     });
-    return tally;
+    return stats;
   }
 
   reduce(collective: Collective): void {
@@ -108,7 +108,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const { model, recipe } = this.job;
     // `place` has made sure that this kernel takes just these.
     const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
-    const args: Record<string, number | Region> = Object.assign(this.#ruleArguments, scalars);
+    const args: Record<string, number | BufferView> = Object.assign(this.#ruleArguments, scalars);
     this.#sum.apply((first, end) => {
       this.#profiler?.enter(Section.update);
       if (end > this.#trainedCount) moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
@@ -146,15 +146,15 @@ class CpuReplica extends CpuPredictor implements Replica {
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
     const batch = { epoch: 0, size, weight: size };
-    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#sum.total, { ...EMPTY_TALLY }));
+    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#sum.total, { ...EMPTY_STATS }));
   }
 
-  /** Takes the training samples `rows` as far as the loss's gradient, and adds them to `tally`. */
+  /** Takes the training samples `rows` as far as the loss's gradient, and adds them to `stats`. */
   #forward(
     { epoch, size, weight }: Pick<Batch, 'epoch' | 'size' | 'weight'>,
     rows: Int32Array,
-    sums: Region,
-    tally: Tally,
+    sums: BufferView,
+    stats: BatchStats,
   ): Pass {
     const { dataset, recipe } = this.job;
     const { pixels, labels } = dataset.splits.train;
@@ -180,15 +180,15 @@ class CpuReplica extends CpuPredictor implements Replica {
       logits: program.logits.values,
       labels: this.#labels,
       losses: this.#losses,
-      gradient: program.logits.gradient as Region,
+      gradient: program.logits.gradient as BufferView,
     });
     const logits = program.logits.values.floats();
     const losses = this.#losses.view(Float64Array);
     for (let slot = 0; slot < samples; slot++) {
-      tally.lossSum += Math.round(losses[slot] * LOSS_GRID) / LOSS_GRID;
-      tally.correct += Number(likeliestClass(logits, slot * classes, classes) === answers[slot]);
+      stats.lossSum += Math.round(losses[slot] * LOSS_GRID) / LOSS_GRID;
+      stats.correct += Number(argmax(logits, slot * classes, classes) === answers[slot]);
     }
-    tally.samples += samples;
+    stats.samples += samples;
     return pass;
   }
 }

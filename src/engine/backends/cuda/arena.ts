@@ -1,4 +1,4 @@
-import { roundUp } from '../../core/arithmetic.js';
+import { roundUp } from '../../core/math.js';
 import type { MemoryUse } from '../../core/values.js';
 import { explainFault } from '../nvidia/faults.js';
 import { attemptAll, type Stream } from './stream.js';

@@ -1,13 +1,14 @@
-import { packageFile } from '../../core/package.js';
+// The main thread's side of the CUDA backend.
+
+import { packageFile } from '../../core/environment.js';
 import type { Model } from '../../model/model.js';
 import { type Plan, weightCount } from '../../model/plan.js';
 import type { ResolvedOptions } from '../../recipe/options.js';
 import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
+import { ffi } from '../ffi.js';
 import { driverRelease, driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
-import { driverPath } from '../nvidia/driver.js';
+import { Driver, driverPath } from '../nvidia/driver.js';
 import type { Kernels } from './choose-kernels.js';
-
-export { hold, warmUp } from './warm-up.js';
 
 const SLOW_GPU = { productsPerSecond: 4e12, layerSeconds: 1e-5 };
 
@@ -63,4 +64,36 @@ function chooseGpus(present: Gpu[], { gpus: wanted = [0], numWorkers = wanted.le
     );
   }
   return wanted.map((index) => present[index]);
+}
+
+/** koffi gives a background call 128 KB of stack, and nothing promises that the driver needs so little. */
+const STACK_BYTES = 4 * 2 ** 20;
+
+export function warmUp(): void {
+  inBackground((driver) => driver.callInBackground('cuInit', 0));
+}
+
+export function hold({ settings }: Placement<{ gpus: number[] }>): () => Promise<void> {
+  const releases = settings.gpus.map((gpu) =>
+    inBackground(async (driver) => {
+      const device = driver.integer('cuDeviceGet', gpu);
+      await driver.callInBackground('cuDevicePrimaryCtxRetain', new BigUint64Array(1), device);
+      return () => driver.call('cuDevicePrimaryCtxRelease_v2', device);
+    }),
+  );
+  return async () => {
+    await Promise.allSettled(releases.map(async (release) => (await release)?.()));
+  };
+}
+
+async function inBackground<Result>(work: (driver: Driver) => Promise<Result>): Promise<Result | undefined> {
+  try {
+    const koffi = ffi();
+    const config = koffi.config();
+    // This throws once koffi has made a call, and the work is then left out.
+    if (config.async_stack_size !== STACK_BYTES) koffi.config({ ...config, async_stack_size: STACK_BYTES });
+    return await work(Driver.load(driverPath()));
+  } catch {
+    return undefined;
+  }
 }

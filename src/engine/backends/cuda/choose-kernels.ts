@@ -6,12 +6,11 @@ import type { ResolvedOptions } from '../../recipe/options.js';
 import { unavailable } from '../backend.js';
 import { capabilityText, type Gpu } from '../nvidia/devices.js';
 import { type FusedLayout, fusedLayout } from './fused/layout.js';
-import { fusedSource } from './fused/source.js';
+import { fusedSource } from './fused/path.js';
 import { RULES } from './kernels.generated.js';
 import { largestShare } from './layered/path.js';
-import { overlapping, requireOverlap } from './overlap.js';
 import { fusedPtx, GENERAL_PROGRAMS, OLDEST_CAPABILITY, type Programs, shippedPtx } from './programs.js';
-import { requestedVariants, type Variants } from './variants.js';
+import { overlapping, requestedVariants, requireOverlap, type Variants } from './variants.js';
 
 export interface Kernels extends Programs {
   /** Absent on the layer-by-layer path. */

@@ -34,8 +34,8 @@ export const Lattice = { pitch: Divisor, lines: Divisor, lead: 'int' } as const;
 export const Extent = { height: 'int', width: 'int', channels: 'int' } as const;
 export const Level = { gain: 'float', offset: 'float', outside: 'float' } as const;
 export const Feed = { pixels: 'pointer', labels: 'pointer', order: 'pointer', height: 'int', width: 'int', channels: 'int', red: Level, green: Level, blue: Level, seed: 'int', augmentPurpose: 'int', halfTurns: 'float', scale: 'float', shift: 'float', flips: 'int', labelSmoothing: 'float', classWeights: 'pointer' } as const;
-export const Tally = { loss: 'float', correct: 'float' } as const;
-export const Normalization = { gain: 'pointer', offset: 'pointer', mean: 'pointer', variance: 'pointer', height: 'int', width: 'int', channels: 'int', cellsDown: Divisor, cellsAcross: Divisor, epsilon: 'float', activation: 'int' } as const;
+export const BatchStats = { loss: 'float', correct: 'float' } as const;
+export const Normalization = { gamma: 'pointer', beta: 'pointer', mean: 'pointer', variance: 'pointer', height: 'int', width: 'int', channels: 'int', cellsDown: Divisor, cellsAcross: Divisor, epsilon: 'float', activation: 'int' } as const;
 export const Results = { values: 'pointer', areRounded: 'int' } as const;
 export const Shape = { height: Divisor, width: Divisor, channels: Divisor } as const;
 export const Geometry = { in: Shape, out: Shape, windowWidth: Divisor, strideY: Divisor, strideX: Divisor, windowHeight: 'int', padTop: 'int', padLeft: 'int' } as const;
@@ -43,7 +43,7 @@ export const Frame = { lines: Divisor, line: Divisor, corner: 'int', outerLine: 
 export const Vectors = { weights: 'pointer', gradient: 'pointer', state: 'pointer', trained: 'int' } as const;
 export const Clipping = { squares: 'pointer', norm: 'float', epsilon: 'float' } as const;
 export const Sum = { terms: 'pointer', factors: 'pointer', stride: 'int', count: 'int', rows: 'int', columns: 'int', widthBits: 'int', firstWeight: 'int', rowStride: 'int', isStatistic: 'int', momentum: 'float' } as const;
-export const AdamW = { beta1: 'float', rest1: 'float', beta2: 'float', rest2: 'float', epsilon: 'float', shrink: 'float', stepSize: 'float', secondGain: 'float' } as const;
+export const AdamW = { beta1: 'float', oneMinusBeta1: 'float', beta2: 'float', oneMinusBeta2: 'float', epsilon: 'float', decayFactor: 'float', stepSize: 'float', secondMomentCorrection: 'float' } as const;
 export const Moments = { firstMoment: 'float', secondMoment: 'float' } as const;
 export const Sgd = { momentum: 'float', decay: 'float', rate: 'float' } as const;
 export const Velocity = { firstMoment: 'float' } as const;
@@ -53,7 +53,7 @@ export const KERNELS = {
   directInputGradient: { threads: DIRECT_THREADS, parameters: { lattice: Lattice, input: Extent, output: Extent, gradient: 'pointer', kernel: 'pointer', to: 'pointer' } },
   directKernelGradient: { threads: TAP_THREADS, parameters: { lattice: Lattice, input: Extent, output: Extent, gradient: 'pointer', in: 'pointer', parts: 'pointer' } },
   roundValues: { threads: TAP_THREADS, parameters: { size: 'int', fixed: 'int', from: 'pointer', to: 'pointer' } },
-  trainSample: { threads: FUSED_THREADS, parameters: { feed: Feed, weights: 'pointer', records: 'pointer', tallies: 'pointer' } },
+  trainSample: { threads: FUSED_THREADS, parameters: { feed: Feed, weights: 'pointer', records: 'pointer', batchStats: 'pointer' } },
   inferSample: { threads: FUSED_THREADS, parameters: { feed: Feed, weights: 'pointer', logits: 'pointer' } },
   normalizeForward: { threads: CHANNEL_THREADS, parameters: { layer: Normalization, parts: 'pointer', report: 'pointer', in: 'pointer', out: Results } },
   normalizeSums: { threads: CHANNEL_THREADS, parameters: { layer: Normalization, in: 'pointer', outGradient: 'pointer', parts: 'pointer' } },
@@ -63,7 +63,7 @@ export const KERNELS = {
   inputGradient: { threads: GEMM_THREADS, parameters: { g: Geometry, gradient: 'pointer', kernel: 'pointer', to: 'pointer' } },
   kernelGradient: { threads: GEMM_THREADS, parameters: { g: Geometry, gradient: 'pointer', in: 'pointer', parts: 'pointer' } },
   prepareImages: { threads: ELEMENT_THREADS, parameters: { feed: Feed, inputs: 'pointer' } },
-  scoreLogits: { threads: ELEMENT_THREADS, parameters: { feed: Feed, classes: 'int', logits: 'pointer', gradient: 'pointer', tallies: 'pointer' } },
+  scoreLogits: { threads: ELEMENT_THREADS, parameters: { feed: Feed, classes: 'int', logits: 'pointer', gradient: 'pointer', batchStats: 'pointer' } },
   activationForward: { threads: ELEMENT_THREADS, parameters: { size: 'int', activation: 'int', in: 'pointer', out: 'pointer' } },
   activationBackward: { threads: ELEMENT_THREADS, parameters: { size: 'int', activation: 'int', in: 'pointer', outGradient: 'pointer', inGradient: 'pointer' } },
   addTensors: { threads: ELEMENT_THREADS, parameters: { size: 'int', first: 'pointer', second: 'pointer', sum: 'pointer' } },
@@ -75,5 +75,5 @@ export const KERNELS = {
   greyConvolve: { threads: CHANNEL_THREADS, parameters: { g: Geometry, in: 'pointer', kernel: 'pointer', bias: 'pointer', out: 'pointer' } },
   greyKernelGradient: { threads: CHANNEL_THREADS, parameters: { g: Geometry, gradient: 'pointer', in: 'pointer', parts: 'pointer' } },
   sumSquares: { threads: UPDATE_THREADS, parameters: { vectors: Vectors, clipping: Clipping } },
-  sumAndUpdate: { threads: UPDATE_THREADS, parameters: { sums: 'pointer', vectors: Vectors, clipping: Clipping, phases: 'int', sampleTallies: 'pointer', stepTallies: 'pointer' } },
+  sumAndUpdate: { threads: UPDATE_THREADS, parameters: { sums: 'pointer', vectors: Vectors, clipping: Clipping, phases: 'int', sampleStats: 'pointer', stepStats: 'pointer' } },
 } as const;

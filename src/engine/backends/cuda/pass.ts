@@ -2,7 +2,7 @@
 
 import { Purpose } from '../../core/random.js';
 import type { TensorSpec } from '../../model/plan.js';
-import { levelsOf } from '../../recipe/image-preparer.js';
+import { levelsOf } from '../../recipe/augmentation.js';
 import type { InferenceJob, Job } from '../backend.js';
 import type { Arena } from './arena.js';
 import type { Feed, Step } from './kernels.generated.js';
@@ -10,7 +10,7 @@ import type { Launch } from './launch.js';
 import { type Fields, NULL } from './structs.js';
 
 /** What a pass is built on. */
-export interface Site {
+export interface BuildContext {
   arena: Arena;
   /** The most samples in one pass. */
   capacity: number;
@@ -34,10 +34,10 @@ export interface GradientParts {
 }
 
 export interface Path {
-  /** Forward and backward. Each sample's loss and whether it was right go to `tallies`. */
-  training(site: Site, tallies: bigint): { launches: Launch[]; parts: GradientParts[] };
+  /** Forward and backward. Each sample's loss and whether it was right go to `batchStats`. */
+  training(context: BuildContext, batchStats: bigint): { launches: Launch[]; parts: GradientParts[] };
   /** The logits are [sample][class]. */
-  inference(site: Site): { launches: Launch[]; logits: bigint };
+  inference(context: BuildContext): { launches: Launch[]; logits: bigint };
   /** The most samples that one inference pass should take. */
   inferenceCapacity: number;
 }
@@ -54,7 +54,7 @@ export const BLANK_STEP: Fields<typeof Step> = {
 };
 
 /** Images are taken in turn, and left as they are. */
-export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['feed'] {
+export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): BuildContext['feed'] {
   const { height, width, channels } = dataset;
   const [red, green = red, blue = red] = levelsOf(dataset);
   return {
@@ -64,7 +64,7 @@ export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): Site['
   };
 }
 
-export function trainingFeed(job: Job, arena: Arena): Site['feed'] {
+export function trainingFeed(job: Job, arena: Arena): BuildContext['feed'] {
   const { pixels, labels } = job.dataset.splits.train;
   const { seed, augmentation, labelSmoothing, classWeights } = job.recipe;
   return {

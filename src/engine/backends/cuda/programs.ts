@@ -2,7 +2,7 @@
 
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
-import { packageFile } from '../../core/package.js';
+import { packageFile } from '../../core/environment.js';
 import { readCached, writeCached } from '../../files/user-cache.js';
 import { Nvrtc, USUAL_CAPABILITY } from './nvrtc.js';
 
@@ -23,7 +23,7 @@ export interface Program {
 export const OLDEST_CAPABILITY = 60;
 
 const KERNELS = packageFile('dist/engine/backends/cuda/kernels/');
-const SHIPPED = packageFile('dist/engine/backends/cuda/ptx/');
+const SHIPPED = packageFile('prebuilt/cuda/');
 /** The last line of a PTX file, which shows that it is whole. */
 const END = '// end\n';
 

@@ -2,10 +2,10 @@ import { ifPossible } from '../../core/errors.js';
 import { Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../model/plan.js';
-import { CLIP_EPSILON } from '../../recipe/clipping.js';
-import type { Tally } from '../../recipe/loss.js';
+import type { BatchStats } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import type { Batch, InferenceJob, Job, Predictor, Replica, Seat, Steps } from '../backend.js';
+import { CLIP_EPSILON } from '../../recipe/optimizers.js';
+import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica, Steps } from '../backend.js';
 import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
@@ -17,25 +17,28 @@ import { inSection, type Launch, launchOf } from './launch.js';
 import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
-import { StepRecords, TALLY_FLOATS, talliesOf } from './step-records.js';
+import { STATS_FLOATS, StepRecords, statsOf } from './step-records.js';
 import { attemptAll, Stream } from './stream.js';
 import { advance, NULL, Struct } from './structs.js';
 import { sumsOf } from './sums.js';
 
-export function createPredictor(job: InferenceJob, seat: Seat<CudaSettings>): Predictor {
-  return onGpu(seat, (stream, arena) => {
-    const predictor = new CudaPredictor(job, seat.settings, stream, arena);
+export function createPredictor(job: InferenceJob, rankContext: RankContext<CudaSettings>): Predictor {
+  return onGpu(rankContext, (stream, arena) => {
+    const predictor = new CudaPredictor(job, rankContext.settings, stream, arena);
     // This loads the kernels, while a failure can still pass the work on to another backend.
     predictor.logits(new Uint8Array(sizeOf(job.dataset)));
     return predictor;
   });
 }
 
-export function createReplica(job: Job, seat: Seat<CudaSettings>): Replica {
-  return onGpu(seat, (stream, arena) => new CudaReplica(job, seat, stream, arena));
+export function createReplica(job: Job, rankContext: RankContext<CudaSettings>): Replica {
+  return onGpu(rankContext, (stream, arena) => new CudaReplica(job, rankContext, stream, arena));
 }
 
-function onGpu<Made>({ rank, settings }: Seat<CudaSettings>, make: (stream: Stream, arena: Arena) => Made): Made {
+function onGpu<Made>(
+  { rank, settings }: RankContext<CudaSettings>,
+  make: (stream: Stream, arena: Arena) => Made,
+): Made {
   const undo: (() => void)[] = [];
   try {
     const stream = new Stream(Driver.load(settings.driver), settings.gpus[rank % settings.gpus.length], settings);
@@ -59,10 +62,10 @@ class CudaReplica extends CudaPredictor implements Replica {
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
   readonly #apply: Launch[];
   readonly #order: bigint;
-  readonly #stepTallies: bigint;
+  readonly #stepStats: bigint;
   #uploadedOrder?: Int32Array;
 
-  constructor(job: Job, { workers, settings, profiler }: Seat<CudaSettings>, stream: Stream, arena: Arena) {
+  constructor(job: Job, { workers, settings, profiler }: RankContext<CudaSettings>, stream: Stream, arena: Arena) {
     super(job, settings, stream, arena);
     const { model, dataset, recipe } = job;
     const { weights } = this;
@@ -79,9 +82,9 @@ class CudaReplica extends CudaPredictor implements Replica {
     const capacity = shareLimit(job, workers);
     const feed = trainingFeed(job, arena);
     const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / recipe.batchSize);
-    const sampleTallies = arena.floats(capacity * TALLY_FLOATS);
-    const stepTallies = arena.floats(stepsPerEpoch * TALLY_FLOATS);
-    const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleTallies);
+    const sampleStats = arena.floats(capacity * STATS_FLOATS);
+    const stepStats = arena.floats(stepsPerEpoch * STATS_FLOATS);
+    const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleStats);
     const blocks = parts.flatMap((part) => sumsOf(part, settings.variants));
     const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
     const vectors = { weights, gradient, state, trained };
@@ -90,7 +93,7 @@ class CudaReplica extends CudaPredictor implements Replica {
     const ending = (phases: number): Launch =>
       launchOf(
         'sumAndUpdate',
-        { sums, vectors, clipping, phases, sampleTallies, stepTallies },
+        { sums, vectors, clipping, phases, sampleStats, stepStats },
         { program: 'update', variant: `_${recipe.optimizer}`, blocks: [blocks.length + 1] },
       );
     const { sum, apply, both } = device.Phase;
@@ -98,10 +101,10 @@ class CudaReplica extends CudaPredictor implements Replica {
     const summing = inSection(Section.gradientSum, [ending(sum)]);
     this.#apply = inSection(Section.update, norm ? [measure, ending(apply)] : [ending(apply)]);
     this.#records = new StepRecords(Object.keys(rule.scalars));
-    const graphsOf = (last: Launch[], longestSpan: number) =>
+    const graphsOf = (last: Launch[], maxGroupSteps: number) =>
       new StepGraphs(stream, arena, [...launches, ...last], {
         recordBytes: this.#records.bytes,
-        longestSpan,
+        maxGroupSteps,
         profiler,
       });
     this.#graphs = {
@@ -112,12 +115,12 @@ class CudaReplica extends CudaPredictor implements Replica {
       ),
     };
     this.#order = feed.order;
-    this.#stepTallies = stepTallies;
+    this.#stepStats = stepStats;
     this.#graphs[workers === 1 ? 'steps' : 'gradients'].recordAll();
     stream.synchronize();
   }
 
-  gradients(batch: Batch): Tally {
+  gradients(batch: Batch): BatchStats {
     return this.#run(this.#graphs.gradients, oneStep({ batch, scalars: {} }))[0];
   }
 
@@ -134,7 +137,7 @@ class CudaReplica extends CudaPredictor implements Replica {
     this.stream.synchronize();
   }
 
-  fusedSteps(steps: Steps): Tally[] {
+  fusedSteps(steps: Steps): BatchStats[] {
     return this.#run(this.#graphs.steps, steps);
   }
 
@@ -163,10 +166,10 @@ class CudaReplica extends CudaPredictor implements Replica {
     this.#uploadedOrder = order;
   }
 
-  #run(graphs: StepGraphs, steps: Steps): Tally[] {
+  #run(graphs: StepGraphs, steps: Steps): BatchStats[] {
     this.#uploadOrder(steps);
     graphs.run(steps.length, (first, end) => this.#records.pack(steps, first, end));
-    const sums = this.stream.download(this.#stepTallies, new Float32Array(steps.length * TALLY_FLOATS));
-    return talliesOf(steps, sums);
+    const sums = this.stream.download(this.#stepStats, new Float32Array(steps.length * STATS_FLOATS));
+    return statsOf(steps, sums);
   }
 }

@@ -1,7 +1,7 @@
 // What passes between host and device for each step: its record, and its tally. A step can take 30 µs, and this code runs
 // before V8 has optimized it, so it writes typed arrays directly where other structs go through structs.ts.
-import { shareOf } from '../../core/arithmetic.js';
-import type { Tally } from '../../recipe/loss.js';
+import { shareOf } from '../../core/math.js';
+import type { BatchStats } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
 import type { Steps } from '../backend.js';
 import * as device from './kernels.generated.js';
@@ -9,8 +9,8 @@ import { FLOAT_BYTES } from './structs.js';
 
 const STEP = placesOf(device.Step);
 const STEP_WORDS = Object.keys(STEP).length;
-const TALLY = placesOf(device.Tally);
-export const TALLY_FLOATS = Object.keys(TALLY).length;
+const STATS = placesOf(device.BatchStats);
+export const STATS_FLOATS = Object.keys(STATS).length;
 
 /** A record is the kernels' `Step`, followed by the optimizer's scalars. */
 export class StepRecords {
@@ -60,15 +60,15 @@ export class StepRecords {
   }
 }
 
-/** `sums` has the kernels' `Tally` of each step. */
-export function talliesOf(steps: Steps, sums: Float32Array): Tally[] {
-  const tallies: Tally[] = [];
-  for (let slot = 0, at = 0; slot < steps.length; slot++, at += TALLY_FLOATS) {
+/** `sums` has the kernels' `BatchStats` of each step. */
+export function statsOf(steps: Steps, sums: Float32Array): BatchStats[] {
+  const batchStats: BatchStats[] = [];
+  for (let slot = 0, at = 0; slot < steps.length; slot++, at += STATS_FLOATS) {
     const { size, rank, workers } = steps.at(slot).batch;
     const samples = shareOf(size, rank, workers).size;
-    tallies.push({ samples, lossSum: sums[at + TALLY.loss], correct: sums[at + TALLY.correct] });
+    batchStats.push({ samples, lossSum: sums[at + STATS.loss], correct: sums[at + STATS.correct] });
   }
-  return tallies;
+  return batchStats;
 }
 
 /** The index of each field, in a struct whose fields all take four bytes. */

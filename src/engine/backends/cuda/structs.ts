@@ -1,5 +1,5 @@
 // Lays named values out as the device expects them. The layouts are in kernels.generated.ts.
-import { roundUp } from '../../core/arithmetic.js';
+import { roundUp } from '../../core/math.js';
 
 /** A struct's fields, or a kernel's parameters, in the order declared. */
 export interface Layout {

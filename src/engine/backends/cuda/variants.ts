@@ -1,6 +1,8 @@
-// Jobs that two kernels can do, where no GPU has yet shown which is the faster. gpu-check times each pair. Once it has,
-// the slower kernel and its name here are deleted.
+// Alternative kernels and launch modes, where no GPU has yet shown which is faster. gpu-check times each pair.
+
 import { refuseOption } from '../../core/errors.js';
+import { unavailable } from '../backend.js';
+import { capabilityText, isNewer } from '../nvidia/devices.js';
 
 /** Each name departs from the default. */
 export const VARIANTS = [
@@ -19,4 +21,27 @@ export function requestedVariants(): Variants {
   const unknown = names.find((name) => !VARIANTS.some((variant) => variant === name));
   if (unknown) refuseOption(`MNIST_TRAIN_CUDA_VARIANTS has "${unknown}". Use any of ${VARIANTS.join(', ')}.`);
   return VARIANTS.filter((variant) => names.some((name) => name === variant));
+}
+
+const CAPABILITY = 90;
+/** The first whose graphs keep the overlap. */
+const DRIVER_VERSION = '12.3';
+
+/** A kernel waits until the one before has ended and its writes are seen, and then lets the next one start. */
+const PROLOGUE = '\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n';
+
+export function requireOverlap(capability: number, driverVersion: string): void {
+  if (capability >= CAPABILITY && !isNewer(DRIVER_VERSION, driverVersion)) return;
+  const needs = `That needs compute capability ${capabilityText(CAPABILITY)} and a driver for CUDA ${DRIVER_VERSION}`;
+  throw unavailable(`launches cannot overlap here. ${needs}. Take overlap out of MNIST_TRAIN_CUDA_VARIANTS.`);
+}
+
+export function overlapping(ptx: string): string {
+  return (
+    ptx
+      .replace(/^\.target sm_\d+/m, `.target sm_${CAPABILITY}`)
+      .replace(/^\{\n/gm, `$&${PROLOGUE}`)
+      // These loads promise that nothing writes their data while the kernel lives, and so could be moved before the wait.
+      .replaceAll('ld.global.nc.', 'ld.global.')
+  );
 }

@@ -1,4 +1,4 @@
-import { packageFile } from '../../core/package.js';
+import { packageFile } from '../../core/environment.js';
 import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
 import { type Placement, type PlacementRequest, unavailable } from '../backend.js';

@@ -1,6 +1,6 @@
 // Replaces the forward pass of those layers that tfjs runs slowly, unrepeatably, or not at all in training.
 import type { LayerVariable, Tensor, Tensor4D } from '@tensorflow/tfjs';
-import { product } from '../../core/arithmetic.js';
+import { product } from '../../core/math.js';
 import { isDilated, type LiveLayer } from '../../model/user/layers-model.js';
 import type { Noise } from './noise.js';
 import { addBias, normalizeBatch } from './operations.js';
@@ -125,17 +125,17 @@ function batchNormalization(layer: Members, input: Tensor, pass: Pass | undefine
   const { epsilon, movingMean, movingVariance } = layer;
   const axis = (layer.axis + input.rank) % input.rank;
   const channels = input.shape[axis];
-  const [gain, offset] = [layer.gamma?.read() ?? tf.ones([channels]), layer.beta?.read() ?? tf.zeros([channels])];
+  const [gamma, beta] = [layer.gamma?.read() ?? tf.ones([channels]), layer.beta?.read() ?? tf.zeros([channels])];
   if (!pass) {
-    const scale = tf.mul(gain, tf.rsqrt(tf.add(movingVariance.read(), epsilon)));
+    const scale = tf.mul(gamma, tf.rsqrt(tf.add(movingVariance.read(), epsilon)));
     const shape = input.shape.map((side, other) => (other === axis ? side : 1));
     const centred = tf.sub(input, movingMean.read().reshape(shape));
-    return tf.add(tf.mul(centred, scale.reshape(shape)), offset.reshape(shape));
+    return tf.add(tf.mul(centred, scale.reshape(shape)), beta.reshape(shape));
   }
   const last = input.rank - 1;
   const swapped = [...input.shape.keys()].with(axis, last).with(last, axis);
   const swap = (tensor: Tensor) => (axis === last ? tensor : tf.transpose(tensor, swapped));
-  const normalized = normalizeBatch(swap(input), gain, offset, epsilon, ({ mean, variance }) => {
+  const normalized = normalizeBatch(swap(input), gamma, beta, epsilon, ({ mean, variance }) => {
     pass.measured(movingMean, mean);
     pass.measured(movingVariance, variance);
   });

@@ -1,9 +1,7 @@
 import type { LayersModel, LayerVariable, Scalar, Tensor, Variable } from '@tensorflow/tfjs';
-import { withoutFinalSoftmax } from '../../model/graph.js';
-import type { Model } from '../../model/model.js';
+import type { ClassificationTask, Model } from '../../model/model.js';
 import { type TensorSpec, valuesOf } from '../../model/plan.js';
-import type { Task } from '../../model/source.js';
-import { fittingInput } from '../../model/topology.js';
+import { fittingInput, withoutFinalSoftmax } from '../../model/topology.js';
 import { namedTensors } from '../../model/trained-model.js';
 import { instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';
 import { registerCustomLayers } from '../../model/user/model-module.js';
@@ -36,7 +34,7 @@ export class Network {
   readonly #penalties: (() => Tensor)[];
   #pass?: Pass;
 
-  static async build(model: Model, task: Task): Promise<Network> {
+  static async build(model: Model, task: ClassificationTask): Promise<Network> {
     if (model.layerModule !== undefined) await registerCustomLayers(tf, model.layerModule, task);
     const topology = withoutFinalSoftmax(model.topology);
     const live = await instantiate(tf, topology, namedTensors(model.tensors, model.weights));

@@ -1,6 +1,6 @@
 // Random layers draw from the engine's generator. tfjs's own cannot be repeated, and with a seed it repeats one mask.
 import type { Tensor } from '@tensorflow/tfjs';
-import { product } from '../../core/arithmetic.js';
+import { product } from '../../core/math.js';
 import { draw, Purpose, streamKey, uniform } from '../../core/random.js';
 import { tf } from './runtime.js';
 

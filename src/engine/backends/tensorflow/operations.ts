@@ -53,28 +53,28 @@ export interface Moments {
  */
 export function normalizeBatch(
   input: Tensor,
-  gain: Tensor,
-  offset: Tensor,
+  gamma: Tensor,
+  beta: Tensor,
   epsilon: number,
   report: (moments: Moments) => void,
 ): Tensor {
-  const rows = input.size / gain.size;
-  const sumRows = (values: Tensor) => values.sum(0).reshape([-1, gain.size]).sum(0);
+  const rows = input.size / gamma.size;
+  const sumRows = (values: Tensor) => values.sum(0).reshape([-1, gamma.size]).sum(0);
   const shift = (values: Tensor, by: Tensor) => execute('BiasAdd', [values, by]);
   const gradFunc = (slope: Tensor, [centred, inverseDeviation, scale]: Tensor[]) => {
-    const offsetSlope = sumRows(slope);
-    const gainSlope = sumRows(slope.mul(centred)).mul(inverseDeviation);
-    const throughMoments = shift(centred.mul(gainSlope.mul(inverseDeviation).div(rows)), offsetSlope.div(rows));
-    return [slope.sub(throughMoments).mul(scale), gainSlope, offsetSlope];
+    const betaSlope = sumRows(slope);
+    const gammaSlope = sumRows(slope.mul(centred)).mul(inverseDeviation);
+    const throughMoments = shift(centred.mul(gammaSlope.mul(inverseDeviation).div(rows)), betaSlope.div(rows));
+    return [slope.sub(throughMoments).mul(scale), gammaSlope, betaSlope];
   };
   return tf.customGrad((...args) => {
     const mean = sumRows(input).div(rows);
     const centred = shift(input, mean.neg());
     const variance = sumRows(centred.square()).div(rows);
     const inverseDeviation = variance.add(epsilon).rsqrt();
-    const scale = gain.mul(inverseDeviation);
+    const scale = gamma.mul(inverseDeviation);
     report({ mean, variance });
     (args.at(-1) as GradSaveFunc)([centred, inverseDeviation, scale]);
-    return { value: shift(centred.mul(scale), offset), gradFunc };
-  })(input, gain, offset);
+    return { value: shift(centred.mul(scale), beta), gradFunc };
+  })(input, gamma, beta);
 }

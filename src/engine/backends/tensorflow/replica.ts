@@ -1,14 +1,13 @@
-import { shareOf } from '../../core/arithmetic.js';
+import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { weightCount } from '../../model/plan.js';
-import { clipped } from '../../recipe/clipping.js';
-import { ImagePreparer } from '../../recipe/image-preparer.js';
-import { EMPTY_TALLY, smoothedLoss, type Tally } from '../../recipe/loss.js';
-import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
+import { ImagePreparer } from '../../recipe/augmentation.js';
+import { type BatchStats, EMPTY_STATS, smoothedLoss } from '../../recipe/loss.js';
+import { clipped, moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
-import type { Batch, InferenceJob, Job, Predictor, Replica, Seat } from '../backend.js';
+import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
 import { shareLimit } from '../backend.js';
 import type { Collective } from '../collective.js';
 import { Network } from './network.js';
@@ -22,7 +21,7 @@ export async function createPredictor(job: InferenceJob): Promise<Predictor> {
   return new TensorFlowPredictor(job, await Network.build(job.model, job.dataset));
 }
 
-export async function createReplica(job: Job, { rank, workers, profiler }: Seat): Promise<Replica> {
+export async function createReplica(job: Job, { rank, workers, profiler }: RankContext): Promise<Replica> {
   const replica = new TensorFlowReplica(job, await Network.build(job.model, job.dataset), profiler);
   // Every operation runs once, at a step's size, so that TensorFlow picks its kernels. That changes no state.
   const size = shareLimit(job, 1);
@@ -84,22 +83,22 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     }
   }
 
-  gradients({ epoch, order, first: start, size: batchSize, weight, rank, workers }: Batch): Tally {
+  gradients({ epoch, order, first: start, size: batchSize, weight, rank, workers }: Batch): BatchStats {
     const { dataset, recipe } = this.job;
     const { profiler } = this;
     profiler?.enter(inputSection(recipe.augmentation !== undefined));
     const { first, size } = shareOf(batchSize, rank, workers);
     const rows = order.subarray(start + first, start + first + size);
-    let tally = EMPTY_TALLY;
+    let stats = EMPTY_STATS;
     this.vectors.gradient.fill(0);
-    if (size === 0) return tally;
+    if (size === 0) return stats;
 
     const labels = Uint8Array.from(rows, (row) => dataset.splits.train.labels[row]);
     // TensorFlow runs a whole direction at a time, and has finished the forward one when the logits are here.
     const slopeOf = (logits: Float32Array) => {
       profiler?.enter(Section.loss);
       const { slope, ...scores } = smoothedLoss(logits, labels, recipe, 1 / weight);
-      tally = scores;
+      stats = scores;
       profiler?.enter('all layers backward');
       return slope;
     };
@@ -110,7 +109,7 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     const penalty = this.network.differentiate(share, this.vectors.gradient);
     // Each share's part of the weight, which the losses are divided by.
     const penaltySum = Number.isFinite(weight) ? penalty * size * (weight / batchSize) : 0;
-    return { ...tally, lossSum: tally.lossSum + penaltySum };
+    return { ...stats, lossSum: stats.lossSum + penaltySum };
   }
 
   reduce(collective: Collective): void {

@@ -1,17 +1,157 @@
-// Reads the body of an IDX or NumPy file as images or as labels.
-import { product } from '../../core/arithmetic.js';
-import { RGB } from '../colour.js';
+// Reads the body of an IDX or NumPy array as images or labels, whatever its axis order and element type.
+
+import { product } from '../../core/math.js';
+import { type Shape, sizeOf } from '../../core/shape.js';
+import { FETCH_AGAIN } from '../../files/signatures.js';
+import type { ImageSize, Images } from '../../images/image.js';
+import { greyOf, RGB } from '../../images/image.js';
+import { conversionNote } from '../colour.js';
+import { roleInName } from '../detect/file-names.js';
+import { chooseLabels } from '../detect/label-columns.js';
+import { quote, refuse } from '../errors.js';
 import type { Input } from '../inputs/input.js';
 import { LabelCollector, type Labels } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
-import { roleInName } from '../part-names.js';
-import { checkLimits, checkSampleCount, type Images } from '../pixel-collector.js';
-import { FETCH_AGAIN, refuse } from '../refuse.js';
-import { imageReader, shapeToRead, stridesOf } from './array-images.js';
-import type { ElementType } from './element-type.js';
+import { checkLimits, checkSampleCount, PixelCollector, sizeOfRows } from '../pixel-collector.js';
 import type { Part, ReadRequest } from './format.js';
-import { chooseLabels } from './table/label-columns.js';
-import { SAMPLE_ROWS } from './table/table.js';
+import { SAMPLE_ROWS } from './table.js';
+
+type Getter = (view: DataView, at: number, isLittleEndian: boolean) => number;
+
+export interface ElementType {
+  bytes: number;
+  kind: 'unsigned' | 'signed' | 'float' | 'text';
+  /** NaN for text. */
+  number(view: DataView, at: number): number;
+  text(view: DataView, at: number): string;
+}
+
+const GETTERS: Record<string, Getter> = {
+  b1: (view, at) => view.getUint8(at),
+  u1: (view, at) => view.getUint8(at),
+  i1: (view, at) => view.getInt8(at),
+  u2: (view, at, little) => view.getUint16(at, little),
+  i2: (view, at, little) => view.getInt16(at, little),
+  u4: (view, at, little) => view.getUint32(at, little),
+  i4: (view, at, little) => view.getInt32(at, little),
+  u8: (view, at, little) => Number(view.getBigUint64(at, little)),
+  i8: (view, at, little) => Number(view.getBigInt64(at, little)),
+  f2: (view, at, little) => halfToNumber(view.getUint16(at, little)),
+  f4: (view, at, little) => view.getFloat32(at, little),
+  f8: (view, at, little) => view.getFloat64(at, little),
+};
+
+/** `descr` is in NumPy's notation: byte order, kind and size, as in `<f4`. */
+export function elementType(where: string, descr: string): ElementType {
+  const [, order, letter, digits] = descr.match(/^([<>|=])([a-zA-Z])(\d{0,3})$/) ?? [];
+  const [isLittleEndian, size] = [order !== '>', Number(digits)];
+  if ((letter === 'U' || letter === 'S') && size > 0) {
+    const bytes = letter === 'U' ? 4 * size : size;
+    const text = (view: DataView, at: number): string => {
+      const decoded =
+        letter === 'U'
+          ? Array.from({ length: size }, (_, i) => character(view.getUint32(at + 4 * i, isLittleEndian))).join('')
+          : Buffer.from(view.buffer, view.byteOffset + at, size).toString();
+      return decoded.split('\0')[0];
+    };
+    return { bytes, kind: 'text', number: () => Number.NaN, text };
+  }
+  const get = GETTERS[`${letter}${size}`];
+  if (!get) refuse(where, `Its values are of the type ${quote(descr)}. Save them as plain integers or floats.`);
+  const number = (view: DataView, at: number): number => get(view, at, isLittleEndian);
+  const kind = letter === 'f' ? 'float' : letter === 'i' ? 'signed' : 'unsigned';
+  return { bytes: size, kind, number, text: (view, at) => String(number(view, at)) };
+}
+
+function character(codePoint: number): string {
+  return String.fromCodePoint(codePoint > 0x10ffff ? 0xfffd : codePoint);
+}
+
+/** IEEE half precision: a sign, 5 bits of exponent and 10 of fraction. */
+function halfToNumber(bits: number): number {
+  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
+  if (exponent === 31) return fraction === 0 ? sign * Infinity : Number.NaN;
+  return (sign * (exponent === 0 ? 2 * fraction : (1024 + fraction) * (1 << exponent))) / (1 << 25);
+}
+
+export interface Layout {
+  shape: number[];
+  /** The first axis varies fastest. */
+  isFortran: boolean;
+  type: ElementType;
+}
+
+export interface ImageReader {
+  /** The image's first value is at the byte `start`. */
+  add(view: DataView, start: number, row: number): void;
+  finish(): Images;
+}
+
+export function shapeToRead(where: string, array: Layout, request: ReadRequest): Shape {
+  const { size, channels } = imageLayout(where, array, request.size);
+  return { ...size, channels: Math.min(channels, request.channels ?? channels) };
+}
+
+/** `rowName` is what a message calls one image. */
+export function imageReader(where: string, rowName: string, array: Layout, request: ReadRequest): ImageReader {
+  const { type } = array;
+  const { channels, steps } = imageLayout(where, array, request.size);
+  const shape = shapeToRead(where, array, request);
+  const collector = new PixelCollector(where, rowName, array.shape[0], shape);
+  const inOrder = channels === shape.channels && steps.x === channels && !array.isFortran;
+  const isBytes = type.kind === 'unsigned' && type.bytes === 1 && inOrder;
+  const image = new Float64Array(sizeOf(shape));
+  let lostColour = false;
+  const greyAt = (view: DataView, at: number): number => {
+    const red = type.number(view, at);
+    const green = type.number(view, at + steps.channel);
+    const blue = type.number(view, at + 2 * steps.channel);
+    lostColour ||= red !== green || green !== blue;
+    return type.kind === 'float' ? greyOf(red, green, blue) : Math.round(greyOf(red, green, blue));
+  };
+  const valueAt = channels === shape.channels ? type.number : greyAt;
+  return {
+    add(view, start, row) {
+      if (isBytes) return collector.add(new Uint8Array(view.buffer, view.byteOffset + start, image.length), row);
+      for (let y = 0, i = 0; y < shape.height; y++) {
+        for (let x = 0; x < shape.width; x++) {
+          for (let c = 0; c < shape.channels; c++)
+            image[i++] = valueAt(view, start + y * steps.y + x * steps.x + c * steps.channel);
+        }
+      }
+      collector.add(image, row);
+    },
+    finish() {
+      if (lostColour) request.note(conversionNote(request));
+      return collector.finish(request.note);
+    },
+  };
+}
+
+/** `steps` are the bytes from one pixel to the next along each axis. */
+function imageLayout(where: string, array: Layout, wanted?: ImageSize) {
+  const { shape } = array;
+  const strides = stridesOf(array);
+  if (shape.length === 2) {
+    const size = sizeOfRows(where, shape[1], wanted);
+    return { size, channels: 1, steps: { y: size.width * strides[1], x: strides[1], channel: 0 } };
+  }
+  const channelAxis = shape.length === 4 ? [3, 1].find((axis) => shape[axis] === 1 || shape[axis] === 3) : undefined;
+  if (shape.length > 3 && channelAxis === undefined) {
+    refuse(where, `Its shape is [${shape}]. Save [images, height, width], with 1 or 3 channels or no such axis.`);
+  }
+  const [y, x] = channelAxis === 1 ? [2, 3] : [1, 2];
+  return {
+    size: { height: shape[y], width: shape[x] },
+    channels: channelAxis ? shape[channelAxis] : 1,
+    steps: { y: strides[y], x: strides[x], channel: channelAxis ? strides[channelAxis] : 0 },
+  };
+}
+
+/** In bytes. */
+export function stridesOf({ shape, isFortran, type }: Layout): number[] {
+  return shape.map((_, axis) => type.bytes * product(isFortran ? shape.slice(0, axis) : shape.slice(axis + 1)));
+}
 
 const MIN_UNNAMED_AREA = 25;
 

@@ -1,9 +1,9 @@
 // What a file format gives the loader. A new one is a module that exports `partOf`, and a line in index.ts.
+
 import type { Split } from '../../core/values.js';
-import type { ImageSize } from '../dataset.js';
+import type { ImageSize, Images } from '../../images/image.js';
 import { type Input, shortName } from '../inputs/input.js';
 import type { Labels } from '../labels.js';
-import type { Images } from '../pixel-collector.js';
 import type { Infer } from '../spec.js';
 
 export interface ReadRequest {

@@ -1,8 +1,8 @@
 // IDX: two zero bytes, a type, the number of axes, each axis's length, then the values. All is big-endian.
+import { FETCH_AGAIN } from '../../files/signatures.js';
+import { refuse } from '../errors.js';
 import type { Input } from '../inputs/input.js';
-import { FETCH_AGAIN, refuse } from '../refuse.js';
-import { arrayPart } from './array.js';
-import { elementType } from './element-type.js';
+import { arrayPart, elementType } from './array.js';
 import type { Part } from './format.js';
 
 const TYPES: Record<number, string> = { 8: '>u1', 9: '>i1', 11: '>i2', 12: '>i4', 13: '>f4', 14: '>f8' };

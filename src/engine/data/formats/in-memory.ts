@@ -1,10 +1,11 @@
 import { sizeOf } from '../../core/shape.js';
-import { conversionNote, greyOf, RGB } from '../colour.js';
+import { greyOf, RGB, sizeText } from '../../images/image.js';
+import { conversionNote } from '../colour.js';
 import type { DataArrays } from '../dataset.js';
+import { quote, refuse } from '../errors.js';
 import { LabelCollector, type Labels, renumber } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
-import { PixelCollector, sizeText } from '../pixel-collector.js';
-import { quote, refuse } from '../refuse.js';
+import { PixelCollector } from '../pixel-collector.js';
 import type { SplitReaders } from './format.js';
 
 const WHERE = 'The arrays';

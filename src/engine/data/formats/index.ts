@@ -1,5 +1,5 @@
 // Formats are told by their first bytes, never by a file's name.
-import { textOf } from '../inputs/lines.js';
+import { textOf } from '../../files/text.js';
 import type { Format } from './format.js';
 
 const MIN_ROW_OF_PIXELS = 32;

@@ -1,9 +1,9 @@
 // NumPy's .npy, alone or inside an .npz. Its header is a Python literal, which is matched and never evaluated.
+import { FETCH_AGAIN } from '../../files/signatures.js';
+import { roleInName } from '../detect/file-names.js';
+import { refuse } from '../errors.js';
 import type { Input } from '../inputs/input.js';
-import { roleInName } from '../part-names.js';
-import { FETCH_AGAIN, refuse } from '../refuse.js';
-import { arrayPart } from './array.js';
-import { elementType } from './element-type.js';
+import { arrayPart, elementType } from './array.js';
 import type { Part } from './format.js';
 
 const VERSION_AT = 6;

@@ -1,10 +1,13 @@
 // A file as the readers see it, whether it is plain, gzipped or inside a zip archive.
+
 import { closeSync, createReadStream, openSync, readSync } from 'node:fs';
 import { pipeline, Readable, type Transform } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { FETCH_AGAIN } from '../../files/signatures.js';
+import { LineTooLong, linesOf } from '../../files/text.js';
+import { refuse } from '../errors.js';
 import { GIB, MAX_UNPACKED_BYTES } from '../limits.js';
-import { FETCH_AGAIN, refuse } from '../refuse.js';
 
 const CHUNK_BYTES = 1 << 16;
 const HEAD_BYTES = 4096;
@@ -134,4 +137,18 @@ export function refuseUnreadable(where: string, cause: unknown): never {
   if (code === 'Z_BUF_ERROR') refuse(where, `It is cut short. ${FETCH_AGAIN}`, cause);
   if (code?.startsWith('Z_')) refuse(where, `It is damaged (${messageOf(cause)}). ${FETCH_AGAIN}`, cause);
   refuse(where, `It cannot be read (${messageOf(cause)}). Check the path and its permissions.`, cause);
+}
+
+const MAX_LINE_LENGTH = 1 << 20;
+
+/** Calls `visit` with each line and its number, from 1, whatever the encoding and the line ends. */
+export async function forEachLine(input: Input, visit: (line: string, number: number) => void): Promise<void> {
+  let number = 0;
+  try {
+    for await (const lines of linesOf(input.chunks(), MAX_LINE_LENGTH)) for (const line of lines) visit(line, ++number);
+  } catch (error) {
+    if (!(error instanceof LineTooLong)) throw error;
+    const where = `${input.where}, row ${number + 1}`;
+    refuse(where, 'It is far too long for an image. Put each image on a line of its own.');
+  }
 }

@@ -1,8 +1,8 @@
 import { realpathSync, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { packageProblem } from '../formats/foreign.js';
-import { refuse } from '../refuse.js';
+import { packageProblem } from '../../files/signatures.js';
+import { refuse } from '../errors.js';
 import { fileInput, gunzipped, type Input, isGzip, isZip, refuseUnreadable, START_BYTES } from './input.js';
 import { zipMembers } from './zip.js';
 

@@ -1,11 +1,13 @@
 // The members of a zip archive, such as an .npz file. Each streams on its own and is checked against its CRC.
+
 import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
 import yauzl, { type Entry, type ZipFile } from 'yauzl';
-import { FETCH_AGAIN, refuse } from '../refuse.js';
+import { FETCH_AGAIN } from '../../files/signatures.js';
+import { refuse } from '../errors.js';
 import { checkUnpackedSize, firstBytes, type Input, MAX_DEFLATE_RATIO, readAt } from './input.js';
 
 /** Opens the file for each read, since nothing says when the last member has been read. */

@@ -1,8 +1,9 @@
+// Checks a user's model before it trains, and names the layer at fault, which tfjs's own errors do not.
+
 import type * as tfjs from '@tensorflow/tfjs';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { Tensor } from '../../core/values.js';
-import type { Topology } from '../model.js';
-import type { Task } from '../source.js';
+import type { ClassificationTask, Topology } from '../model.js';
 import { declaredInput, everyLayer, fittingInput, isContainer } from '../topology.js';
 import { instantiate, isDilated, type LiveLayer, liveLayers, type Tfjs } from './layers-model.js';
 
@@ -10,7 +11,7 @@ import { instantiate, isDilated, type LiveLayer, liveLayers, type Tfjs } from '.
  * Fails unless the model takes one of the task's images, in grey or in colour, and gives one score for each class.
  * Returns the shape of the images that it takes.
  */
-export function checkShapes(model: tfjs.LayersModel, topology: Topology, task: Task): Shape {
+export function checkShapes(model: tfjs.LayersModel, topology: Topology, task: ClassificationTask): Shape {
   const { height, width, channels, classes } = task;
   if (model.layers.length === 0) throw new Error('it has no layers');
   for (const [kind, ends] of Object.entries({ input: model.inputs, output: model.outputs })) {
@@ -95,4 +96,28 @@ function isModel(layer: LiveLayer): boolean {
 
 function show(shape: (number | null)[]): string {
   return `[${shape.map(String).join(', ')}]`;
+}
+
+const culprits = new WeakMap<object, string>();
+const observed = new WeakSet<object>();
+
+/** From now on, notes the innermost layer that each error passes through. It changes nothing that tfjs does. */
+export function observeFailures(tf: Tfjs): void {
+  const { prototype } = tf.layers.Layer;
+  if (observed.has(prototype)) return;
+  observed.add(prototype);
+  const { apply } = prototype;
+  prototype.apply = function (this: LiveLayer, ...args) {
+    try {
+      return apply.apply(this, args);
+    } catch (error) {
+      if (error instanceof Error && !culprits.has(error)) culprits.set(error, this.name);
+      throw error;
+    }
+  };
+}
+
+/** The name of the layer that threw `error` when it was given its inputs. */
+export function layerThatThrew(error: unknown): string | undefined {
+  return error instanceof Error ? culprits.get(error) : undefined;
 }

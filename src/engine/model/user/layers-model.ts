@@ -1,6 +1,6 @@
 // Between plain data and a live tfjs model. The caller supplies tfjs, since a worker has the binding's.
 import type * as tfjs from '@tensorflow/tfjs';
-import { product } from '../../core/arithmetic.js';
+import { product } from '../../core/math.js';
 import type { Tensor } from '../../core/values.js';
 import type { Topology } from '../model.js';
 import type { TensorSpec } from '../plan.js';

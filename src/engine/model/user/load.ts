@@ -1,20 +1,28 @@
 // Turns a user's model, in any of its forms, into plain data.
+
 import { existsSync, statSync } from 'node:fs';
 import { basename, extname, join, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
+import { didYouMean } from '../../core/settings.js';
 import { imageShape } from '../../core/shape.js';
-import { didYouMean } from '../../core/suggest.js';
 import { unlessStalled } from '../../core/unless-stalled.js';
 import { BUILT_IN_MODELS, BUILT_IN_NAMES } from '../built-in.js';
-import type { Model, Topology } from '../model.js';
+import type { Model, Topology, TrainedModel } from '../model.js';
+import { type ClassificationTask, type ModelBuilder, type ModelSource, SAVED_MODEL_FILES } from '../model.js';
 import { type TensorSpec, weightCount } from '../plan.js';
 import { readPlan } from '../read-plan.js';
-import { type ModelBuilder, type ModelSource, SAVED_MODEL_FILES, type Task } from '../source.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
-import { namedTensors, type TrainedModel } from '../trained-model.js';
-import { layerThatThrew, observeFailures } from './blame.js';
-import { checkNumbers, checkRuns, checkShapes, checkTrainable, customLayer } from './check-model.js';
+import { namedTensors } from '../trained-model.js';
+import {
+  checkNumbers,
+  checkRuns,
+  checkShapes,
+  checkTrainable,
+  customLayer,
+  layerThatThrew,
+  observeFailures,
+} from './check-model.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
 import { type ReadModel, readModelJson } from './model-json.js';
 import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
@@ -35,7 +43,7 @@ const FOREIGN_MODELS: [extension: RegExp, problem: string][] = [
 const UNKNOWN_CLASS_REMEDY =
   "If it is Keras's, save the model without it. If it is your own, give a module that passes it to tf.serialization.registerClass";
 
-export async function loadUserModel(source: ModelSource, task: Task, seed: number): Promise<UserModel> {
+export async function loadUserModel(source: ModelSource, task: ClassificationTask, seed: number): Promise<UserModel> {
   if (typeof source === 'function') {
     return refusing('The model function', async (tf) => {
       const model = await runBuilder(tf, source as ModelBuilder<Tfjs>, task);
@@ -96,7 +104,12 @@ interface Origin {
   saved?: Omit<ReadModel, 'model'>;
 }
 
-async function describe(tf: Tfjs, model: tfjs.LayersModel, task: Task, origin: Origin): Promise<UserModel> {
+async function describe(
+  tf: Tfjs,
+  model: tfjs.LayersModel,
+  task: ClassificationTask,
+  origin: Origin,
+): Promise<UserModel> {
   const { name, seed, module } = origin;
   const custom = customLayer(tf, model);
   if (custom && module === undefined) {

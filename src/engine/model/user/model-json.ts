@@ -2,14 +2,13 @@
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type * as tfjs from '@tensorflow/tfjs';
-import { product } from '../../core/arithmetic.js';
 import { messageOf } from '../../core/errors.js';
+import { product } from '../../core/math.js';
 import type { Normalization } from '../../core/values.js';
 import { decodeText } from '../../files/text.js';
-import { checkConnected } from '../graph.js';
 import type { Expectations, Topology } from '../model.js';
-import { asTfjsHardSigmoid } from './hard-sigmoid.js';
-import { checkNothingDropped, fromKeras, savedName } from './keras.js';
+import { checkConnected } from '../topology.js';
+import { asTfjsHardSigmoid, checkNothingDropped, fromKeras, savedName } from './keras.js';
 import { type Tfjs, topologyOf, variablesOf } from './layers-model.js';
 import { withoutKerasPreprocessing } from './preprocessing.js';
 

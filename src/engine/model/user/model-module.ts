@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { inspect } from 'node:util';
 import type * as tfjs from '@tensorflow/tfjs';
-import type { ModelBuilder, Task } from '../source.js';
+import type { ClassificationTask, ModelBuilder } from '../model.js';
 import type { Tfjs } from './layers-model.js';
 
 export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
@@ -15,7 +15,11 @@ export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
   throw new Error('its default export must be a function that takes { tf, inputShape, classes } and returns a model');
 }
 
-export async function runBuilder(tf: Tfjs, builder: ModelBuilder<Tfjs>, task: Task): Promise<tfjs.LayersModel> {
+export async function runBuilder(
+  tf: Tfjs,
+  builder: ModelBuilder<Tfjs>,
+  task: ClassificationTask,
+): Promise<tfjs.LayersModel> {
   const { height, width, channels, classes } = task;
   let model: unknown;
   try {
@@ -37,6 +41,6 @@ export function isLayersModel(value: unknown): value is tfjs.LayersModel {
 }
 
 /** A module may define its layers inside its builder, so that has to run for them to be registered. */
-export async function registerCustomLayers(tf: Tfjs, path: string, task: Task): Promise<void> {
+export async function registerCustomLayers(tf: Tfjs, path: string, task: ClassificationTask): Promise<void> {
   await runBuilder(tf, await importBuilder(path), task);
 }

@@ -1,9 +1,20 @@
-// Keras's layers that prepare an image. The engine does their work itself, on every backend, so they are taken out.
+// Removes the layers that prepare an image, since the engine does that work itself on every backend: Keras's preprocessing
+// layers, and the normalization and temperature layers of our own tfjs export.
+
 import type { Normalization } from '../../core/values.js';
-import { unfold } from '../graph.js';
+import { givenNormalization } from '../../data/normalization.js';
 import type { Topology } from '../model.js';
-import { declaredInput, everyLayer } from '../topology.js';
-import { removeLayers } from './remove-layers.js';
+import {
+  declaredInput,
+  everyLayer,
+  finalLayer,
+  type GraphLayer,
+  isContainer,
+  layersOf,
+  type Reference,
+  unfold,
+} from '../topology.js';
+import type { SavedModel } from '../trained-model.js';
 
 /** These change nothing outside training. A RandomCrop does: it takes the middle. */
 const AUGMENTATION =
@@ -99,4 +110,58 @@ function leadingLayers(topology: Topology, accepts: (layer: Topology) => boolean
     uses.every((use, index) => index === tensor || (use.layer !== layer && !use.inputs.includes(tensor)));
   const end = uses.findIndex((use, tensor) => !isLink(use, tensor));
   return uses.slice(0, end < 0 ? undefined : end).map(({ layer }) => layer);
+}
+
+/** Takes layers of one input and one output out of a model, in place. A nested model that is left empty goes too. */
+export function removeLayers(container: Topology, isUnwanted: (layer: Topology) => boolean): void {
+  for (const layer of layersOf(container)) {
+    const wasEmpty = isContainer(layer) && isEmpty(layer);
+    if (isContainer(layer)) removeLayers(layer, isUnwanted);
+    if (isContainer(layer) ? wasEmpty || !isEmpty(layer) : !isUnwanted(layer)) continue;
+    if (container.class_name === 'Sequential') removeFromSequence(container, layer);
+    else removeFromGraph(container, layer);
+  }
+}
+
+function isEmpty(container: Topology): boolean {
+  return layersOf(container).every(({ class_name }) => class_name === 'InputLayer');
+}
+
+/** The first layer may be the one that declares the input. */
+function removeFromSequence(container: Topology, layer: Topology): void {
+  const layers = layersOf(container);
+  const { name, batch_input_shape } = (isContainer(layer) ? (layersOf(layer)[0] ?? layer) : layer).config;
+  const shape = batch_input_shape ?? layer.config.batch_input_shape;
+  const input = { class_name: 'InputLayer', config: { name, batch_input_shape: shape, dtype: 'float32' } };
+  container.config.layers = layers.flatMap((other) =>
+    other !== layer ? other : layer === layers[0] && shape ? input : [],
+  );
+}
+
+/** Whoever read the layer now reads what it read. */
+function removeFromGraph(container: Topology, layer: GraphLayer): void {
+  const calls = layer.inbound_nodes ?? [];
+  const bypassed = (reference: Reference): Reference => {
+    const [name, use, , ...rest] = reference;
+    if (name !== layer.config.name) return reference;
+    // A nested model's use 0 is its own definition.
+    const [[source, sourceUse, output]] = calls[use - Number(isContainer(layer))];
+    return [source, sourceUse, output, ...rest];
+  };
+  const others = layersOf(container).filter((other) => other !== layer);
+  for (const other of others) other.inbound_nodes &&= other.inbound_nodes.map((reads) => reads.map(bypassed));
+  container.config.layers = others;
+  container.config.output_layers = (container.config.output_layers as Reference[]).map(bypassed);
+}
+
+/** The same model with its normalization apart, as every backend takes it. Any other is left as it is. */
+export function withoutRescaling(model: SavedModel): SavedModel {
+  const { mean, std, byChannel } = model.normalization;
+  const topology = structuredClone(model.topology);
+  const scaling = mean === 0 && std === 1 && !byChannel ? takeOwnScaling(topology, model.channels) : undefined;
+  if (!scaling) return model;
+  const last = finalLayer(topology);
+  if (model.temperature !== undefined && last?.class_name === 'Rescaling') removeLayers(topology, (it) => it === last);
+  const moments = [...scaling.map(({ mean }) => mean), ...scaling.map(({ std }) => std)];
+  return { ...model, topology, normalization: givenNormalization(moments, scaling.length) };
 }

@@ -1,8 +1,12 @@
 // Reads .rrd files back, to view or continue them. A new run never loads this.
+
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BinaryReader } from '@bufbuild/protobuf/wire';
+import { tableFromIPC } from '@uwdata/flechette';
+import { survey, TIMELINES } from './chunk.js';
+import { componentNamed } from './components.js';
 import { KIND, type Message, STORE_KIND } from './messages.js';
-import type { Store } from './outline.js';
+import type { ChunkOutline, Store, Timeline } from './outline.js';
 import { FRAME_HEADER_BYTES, HEADER, MAGIC } from './rrd-writer.js';
 
 export interface Frame extends Message {
@@ -62,4 +66,27 @@ function findField(message: Uint8Array, wanted: number): BinaryReader | undefine
     reader.skip(wireType);
   }
   return undefined;
+}
+
+/** Of a chunk's message that this package wrote. It throws if the message is damaged. */
+export function readOutline(body: Uint8Array): ChunkOutline {
+  const payload = nestedBytes(body, 5);
+  const table = tableFromIPC(new Uint8Array(payload), { useBigInt: true }); // A copy, because Arrow needs it aligned.
+  const { metadata, fields } = table.schema;
+  const names = fields.map(({ name }) => name);
+  const [entity, id] = [metadata?.get('rerun:entity_path'), metadata?.get('rerun:id')];
+  if (entity === undefined || id === undefined) throw new Error('a chunk has no entity or no id');
+  const timelines = names.filter((name): name is Timeline => Object.hasOwn(TIMELINES, name));
+  return {
+    store: readStore(nestedBytes(body, 1)),
+    id: id.replace('chunk_', '').toLowerCase(),
+    entity,
+    rows: table.numRows,
+    payloadBytes: payload.length,
+    components: names.flatMap((name) => componentNamed(name) ?? []),
+    ranges: timelines.map((timeline) => {
+      const { start, end } = survey(Array.from(table.getChild(timeline), Number));
+      return { timeline, start, end };
+    }),
+  };
 }

@@ -1,10 +1,12 @@
-// Answers requests, over HTTP/1.1 from browsers and over HTTP/2 from Rerun's native viewer.
+// Answers requests, over HTTP/1.1 from browsers and HTTP/2 from Rerun's native viewer, and decides who may make them.
+
 import { createReadStream, statSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { isIP } from 'node:net';
+import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { fileURLToPath } from 'node:url';
-import { isHostedViewer, isOwnHost } from './access.js';
 import { grpcFrame, type LiveStream } from './live-stream.js';
 
 const PAGE = 'dist/plugins/rerun/server/viewer.html';
@@ -107,4 +109,27 @@ function sendFile({ path, type }: ServedFile, request: IncomingMessage, response
 function refuse(response: ServerResponse, status: number, reason: string): void {
   response.writeHead(status, { 'content-type': 'text/plain; charset=utf-8' });
   response.end(`${reason}\n`);
+}
+
+/** rerun.io/viewer shows the application that app.rerun.io serves. */
+const HOSTED_VIEWER_ORIGINS = ['https://rerun.io', 'https://app.rerun.io'];
+const HOST_HEADER = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::\d+)?$/i;
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'));
+}
+
+/**
+ * A web page can point a name of its own at this machine, so only this machine's names are answered.
+ * The port is not compared, because a forwarded port has another number.
+ */
+export function isOwnHost(header: string, bind: string): boolean {
+  const [, ipv6, name] = HOST_HEADER.exec(header) ?? [];
+  const host = (ipv6 ?? name ?? '').toLowerCase();
+  if (isLoopback(host) || host === bind.toLowerCase()) return true;
+  return !isLoopback(bind) && (isIP(host) !== 0 || host === hostname().toLowerCase());
+}
+
+export function isHostedViewer(origin: string): boolean {
+  return HOSTED_VIEWER_ORIGINS.includes(origin);
 }

@@ -7,9 +7,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MnistTrainError, messageOf } from '../../../index.js';
 import { FORMAT_VERSION } from '../encoder/messages.js';
 import { type RerunServer, type RerunServerOptions, SERVER_SETTINGS, USUAL_PORT } from '../options.js';
-import { isLoopback } from './access.js';
 import { LiveStream } from './live-stream.js';
-import { type Handler, routes } from './routes.js';
+import { type Handler, isLoopback, routes } from './routes.js';
 
 /** Without a version the link opens the newest viewer, which need not read this stream. */
 const HOSTED_VIEWER = `https://rerun.io/viewer/version/${FORMAT_VERSION.subarray(0, 3).join('.')}/`;

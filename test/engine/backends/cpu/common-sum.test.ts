@@ -15,9 +15,9 @@ async function replicasOf(job) {
   const common = Object.fromEntries(
     Object.entries(commonBytes).map(([name, bytes]) => [name, new SharedArrayBuffer(bytes)]),
   );
-  const seat = { rank: 0, workers: 1, settings };
-  const [slow, helper] = [0, 1].map(() => createReplica(job, { ...seat, common }));
-  return { slow, helper, alone: createReplica(job, seat) };
+  const rankContext = { rank: 0, workers: 1, settings };
+  const [slow, helper] = [0, 1].map(() => createReplica(job, { ...rankContext, common }));
+  return { slow, helper, alone: createReplica(job, rankContext) };
 }
 
 /** Calls `cutIn` after each arrival that `work` counts. */

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
-import { CPU, HOW_TO_GET_CLANG } from '../../../../scripts/cpu-binaries.js';
+import { BINARY_FOLDER, HOW_TO_GET_CLANG } from '../../../../scripts/cpu-binaries.js';
 import { succeeds } from '../../../support/outside-tool.js';
 
-export const BINARY_FOLDER = join(CPU, 'binaries');
+export { BINARY_FOLDER };
 
 export const CLANG = {
   name: 'clang',

@@ -31,11 +31,15 @@ function countsAfter(script: string, names: string[]) {
 async function replicaFor(given: object, profiler?: Profiler) {
   const options = resolveOptions({ ...SMALL, ...given });
   const job = await loadJob(options);
-  const seat = { rank: 0, workers: 1 };
-  const replica = createReplica(job, { ...seat, profiler, settings: (await placementOf(job, options)).settings });
+  const rankContext = { rank: 0, workers: 1 };
+  const replica = createReplica(job, {
+    ...rankContext,
+    profiler,
+    settings: (await placementOf(job, options)).settings,
+  });
   const order = Int32Array.from(job.dataset.splits.train.labels.keys());
   const steps = [...order].map((first) => ({
-    batch: { ...seat, epoch: 1, order, first, size: 1, weight: 1 },
+    batch: { ...rankContext, epoch: 1, order, first, size: 1, weight: 1 },
     scalars: OPTIMIZERS.adamw.scalars({ step: first + 1, learningRate: 0.01, weightDecay: 0.01 }),
   }));
   return { replica, steps, pixels: job.dataset.splits.train.pixels };
@@ -44,9 +48,9 @@ async function replicaFor(given: object, profiler?: Profiler) {
 const stateOf = (replica) => Object.fromEntries(stateVectors('adamw').map((name) => [name, replica.read(name)]));
 
 function plainStep(replica, { batch, scalars }) {
-  const tally = replica.gradients(batch);
+  const stats = replica.gradients(batch);
   replica.update(scalars);
-  return tally;
+  return stats;
 }
 
 test('--backend cuda without a driver exits 2, says what is missing, and writes nothing', async () => {
@@ -130,12 +134,12 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
 
   test('a span of any length is a few graphs and one read, and gives the bits of gradients and updates in turn', async () => {
     const single = await replicaFor({ batchSize: 1, limitTrain: 13 });
-    const tallies = single.steps.map((step) => plainStep(single.replica, step));
+    const batchStats = single.steps.map((step) => plainStep(single.replica, step));
     const state = stateOf(single.replica);
     single.replica.dispose();
     const { replica, steps } = await replicaFor({ batchSize: 1, limitTrain: 13 });
     emulate();
-    expect(replica.fusedSteps(steps)).toEqual(tallies);
+    expect(replica.fusedSteps(steps)).toEqual(batchStats);
     expect(['cuGraphLaunch', 'cuLaunchKernelEx', 'cuMemcpyDtoHAsync_v2'].map(countOf)).toEqual([3, 0, 1]);
     expect(stateOf(replica)).toEqual(state);
     replica.dispose();
@@ -192,11 +196,11 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     const first = await replicaFor({ batchSize: 1, limitTrain: 4 });
     first.replica.fusedSteps(first.steps.slice(0, 2));
     const state = stateOf(first.replica);
-    const tallies = first.replica.fusedSteps(first.steps.slice(2));
+    const batchStats = first.replica.fusedSteps(first.steps.slice(2));
     first.replica.dispose();
     const { replica, steps } = await replicaFor({ batchSize: 1, limitTrain: 4 });
     for (const [name, values] of Object.entries(state)) replica.write(name, values);
-    expect(replica.fusedSteps(steps.slice(2))).toEqual(tallies);
+    expect(replica.fusedSteps(steps.slice(2))).toEqual(batchStats);
     replica.dispose();
   });
 

@@ -6,16 +6,16 @@
 enum { BAND = 32 };
 
 typedef struct {
-  Floats mean, scale, offset;
+  Floats mean, scale, beta;
 } Normalizer;
 
-INLINE Normalizer normalizerOf(int c, const float *mean, const float *variance, const float *gain, const float *offset,
+INLINE Normalizer normalizerOf(int c, const float *mean, const float *variance, const float *gamma, const float *beta,
                                float epsilon) {
-  Floats scale = load(gain + c) / __builtin_elementwise_sqrt(load(variance + c) + epsilon);
-  return (Normalizer){load(mean + c), scale, load(offset + c)};
+  Floats scale = load(gamma + c) / __builtin_elementwise_sqrt(load(variance + c) + epsilon);
+  return (Normalizer){load(mean + c), scale, load(beta + c)};
 }
 
-INLINE Floats normalized(Normalizer by, Floats input) { return (input - by.mean) * by.scale + by.offset; }
+INLINE Floats normalized(Normalizer by, Floats input) { return (input - by.mean) * by.scale + by.beta; }
 
 INLINE Doubles widened(Floats values) { return __builtin_convertvector(values, Doubles); }
 
@@ -48,11 +48,11 @@ KERNEL(measureBatch)(int rows, int channels, const float input[rows * channels],
 }
 
 KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, const float input[rows * channels],
-                       const float mean[channels], const float variance[channels], const float gain[channels],
-                       const float offset[channels], float output[rows * channels]) {
+                       const float mean[channels], const float variance[channels], const float gamma[channels],
+                       const float beta[channels], float output[rows * channels]) {
   for (Index band = 0; band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
-      Normalizer by = normalizerOf(c, mean, variance, gain, offset, epsilon);
+      Normalizer by = normalizerOf(c, mean, variance, gamma, beta, epsilon);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = normalized(by, load(input + row * channels + c));
         storeFirst(output + row * channels + c, rectifies ? onlyWhere(~(value < 0), value) : value, channels - c);
@@ -64,15 +64,15 @@ KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, con
 // Adds to the gradients of gain and offset, and writes the input's. `isMeasured` says that the statistics are the batch's.
 KERNEL(batchNormBackward)(int rows, int channels, int rectifies, int isMeasured, float epsilon,
                           const float input[rows * channels], const float mean[channels],
-                          const float variance[channels], const float gain[channels], const float offset[channels],
-                          const float gradient[rows * channels], OPTIONAL float gainSums[channels],
-                          OPTIONAL float offsetSums[channels], OPTIONAL float result[rows * channels],
+                          const float variance[channels], const float gamma[channels], const float beta[channels],
+                          const float gradient[rows * channels], OPTIONAL float gammaSums[channels],
+                          OPTIONAL float betaSums[channels], OPTIONAL float result[rows * channels],
                           SCRATCH double sums[channels + SLACK], SCRATCH double products[channels + SLACK],
                           SCRATCH float throughMean[channels], SCRATCH float throughVariance[channels]) {
   clearSums(sums, products, channels);
   for (Index band = 0; band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
-      Normalizer by = normalizerOf(c, mean, variance, gain, offset, epsilon);
+      Normalizer by = normalizerOf(c, mean, variance, gamma, beta, epsilon);
       Doubles sum = *(Doubles *)(sums + c), product = *(Doubles *)(products + c);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = load(input + row * channels + c), slope = load(gradient + row * channels + c);
@@ -86,15 +86,15 @@ KERNEL(batchNormBackward)(int rows, int channels, int rectifies, int isMeasured,
   }
   for (int c = 0; c < channels; c++) {
     double inverseDeviation = 1 / __builtin_sqrt(variance[c] + epsilon);
-    double gainSum = (products[c] - sums[c] * mean[c]) * inverseDeviation;
-    if (gainSums) gainSums[c] += (float)gainSum;
-    if (offsetSums) offsetSums[c] += (float)sums[c];
+    double gammaSum = (products[c] - sums[c] * mean[c]) * inverseDeviation;
+    if (gammaSums) gammaSums[c] += (float)gammaSum;
+    if (betaSums) betaSums[c] += (float)sums[c];
     throughMean[c] = isMeasured ? sums[c] / rows : 0;
-    throughVariance[c] = isMeasured ? gainSum * inverseDeviation / rows : 0;
+    throughVariance[c] = isMeasured ? gammaSum * inverseDeviation / rows : 0;
   }
   for (Index band = 0; result && band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
-      Normalizer by = normalizerOf(c, mean, variance, gain, offset, epsilon);
+      Normalizer by = normalizerOf(c, mean, variance, gamma, beta, epsilon);
       Floats byMean = load(throughMean + c), byVariance = load(throughVariance + c);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = load(input + row * channels + c), slope = load(gradient + row * channels + c);

@@ -25,9 +25,9 @@ KERNEL(normalizeImages)(int count, int channels, const double gains[channels + S
                         const double offsets[channels + SLACK], const Byte pixels[count], float inputs[count]) {
   REQUIRES(channels > 0);
   for (int i = 0, channel = 0, step = LANES % channels; i < count; i += LANES) {
-    Doubles shades = __builtin_convertvector(loadBytes(pixels + i), Doubles);
-    shades = shades * *(const Doubles *)(gains + channel) + *(const Doubles *)(offsets + channel);
-    storeFirst(inputs + i, __builtin_convertvector(shades, Floats), count - i);
+    Doubles intensity = __builtin_convertvector(loadBytes(pixels + i), Doubles);
+    intensity = intensity * *(const Doubles *)(gains + channel) + *(const Doubles *)(offsets + channel);
+    storeFirst(inputs + i, __builtin_convertvector(intensity, Floats), count - i);
     channel += channel + step < channels ? step : step - channels;
   }
 }
@@ -76,8 +76,8 @@ INLINE void warpPlane(const int *corners, int height, int width, Warp warp, doub
     for (int x = 0; x < width; x += HALF, columns += (double)HALF) {
       Wide fromX = clamped(BORDER + warp.x + y * warp.xByRow + columns * warp.xByColumn, width + BORDER);
       Wide fromY = clamped(BORDER + warp.y + y * warp.yByRow + columns * warp.yByColumn, height + BORDER);
-      Wide shades = interpolate(corners, width + 2 * BORDER, fromX, fromY);
-      *(Narrow *)(plane + x) = __builtin_convertvector(shades * gain + offset, Narrow);
+      Wide intensity = interpolate(corners, width + 2 * BORDER, fromX, fromY);
+      *(Narrow *)(plane + x) = __builtin_convertvector(intensity * gain + offset, Narrow);
     }
   }
 }

@@ -5,16 +5,16 @@
 INLINE Floats flushTiny(Floats values) { return onlyWhere(~(__builtin_elementwise_abs(values) < 1e-30f), values); }
 
 KERNEL(adamw)(int count, float weights[count], const float gradient[count], float firstMoment[count],
-              float secondMoment[count], float beta1, float rest1, float beta2, float rest2, float epsilon,
-              float shrink, float stepSize, float secondGain) {
+              float secondMoment[count], float beta1, float oneMinusBeta1, float beta2, float oneMinusBeta2, float epsilon,
+              float decayFactor, float stepSize, float secondMomentCorrection) {
   for (int i = 0; i < count; i += LANES) {
     Floats slope = load(gradient + i);
-    Floats first = flushTiny(load(firstMoment + i) * beta1 + slope * rest1);
-    Floats second = flushTiny(load(secondMoment + i) * beta2 + slope * slope * rest2);
-    Floats change = first * stepSize / (__builtin_elementwise_sqrt(second * secondGain) + epsilon);
+    Floats first = flushTiny(load(firstMoment + i) * beta1 + slope * oneMinusBeta1);
+    Floats second = flushTiny(load(secondMoment + i) * beta2 + slope * slope * oneMinusBeta2);
+    Floats change = first * stepSize / (__builtin_elementwise_sqrt(second * secondMomentCorrection) + epsilon);
     storeFirst(firstMoment + i, first, count - i);
     storeFirst(secondMoment + i, second, count - i);
-    storeFirst(weights + i, load(weights + i) * shrink - change, count - i);
+    storeFirst(weights + i, load(weights + i) * decayFactor - change, count - i);
   }
 }
 

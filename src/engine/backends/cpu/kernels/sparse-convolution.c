@@ -3,27 +3,27 @@
 //   kernel   [windowHeight, run, outChannels]
 //   flipped  [outChannels, windowHeight, run]
 //   pool     a max-pool that follows, whose `winners` name an output pixel for each result; or else 1 x 1, without any
-#include "terms.h"
+#include "nonzeros.h"
 
 // What may stay in a first-level cache, in floats.
 enum { CACHE = 6144 };
 
 // `starts` gets each pixel's first term. A term's row is counted from the left edge of the image, not of a window.
-static void listInputs(const Geometry *g, const float *input, Term *terms, int *starts) {
-  Term *end = terms;
+static void listInputs(const Geometry *g, const float *input, Nonzero *nonzeros, int *starts) {
+  Nonzero *end = nonzeros;
   int channels = g->inChannels, rowBytes = g->outChannels * sizeof(float);
   for (int y = 0; y < g->inHeight; y++) {
     for (int x = 0, row = 0; x < g->inWidth; x++) {
-      *starts++ = end - terms;
-      for (int c = 0; c < channels; c++, row += rowBytes) end = appendTerm(end, input++, row);
+      *starts++ = end - nonzeros;
+      for (int c = 0; c < channels; c++, row += rowBytes) end = appendNonzero(end, input++, row);
     }
   }
-  *starts = end - terms;
+  *starts = end - nonzeros;
 }
 
 // Adds the window's rows `top` to before `bottom`. One run of the input lies under each of them, for another output row.
 static void addWindowRows(const Geometry *g, const Lines *shape, int top, int bottom, const float *kernel,
-                          const Term *terms, const int *starts, float *output) {
+                          const Nonzero *nonzeros, const int *starts, float *output) {
   int lastOrigin = (g->outHeight - 1) * g->strideY;
   for (int y = top; y < lastOrigin + bottom; y += g->strideY) {
     int ky = most(top, y - lastOrigin), lines = least(bottom, y + 1) - ky;
@@ -31,7 +31,7 @@ static void addWindowRows(const Geometry *g, const Lines *shape, int top, int bo
     for (int x = 0; x < g->outWidth; x++, sums += g->outChannels) {
       const int *run = starts + y * g->inWidth + x * g->strideX;
       const float *rows = kernel + (ky * g->run - x * g->strideX * g->inChannels) * g->outChannels;
-      addTerms(shape, lines, sums, rows, terms + run[0], terms + run[g->windowWidth]);
+      addNonzeros(shape, lines, sums, rows, nonzeros + run[0], nonzeros + run[g->windowWidth]);
     }
   }
 }
@@ -39,7 +39,7 @@ static void addWindowRows(const Geometry *g, const Lines *shape, int top, int bo
 KERNEL(convolveSparse)(const Geometry *g, const Geometry *pool, int samples, const float input[samples * g->inSize],
                        const float kernel[g->taps * g->outChannels], const float bias[g->outChannels],
                        float output[samples * pool->outSize], OPTIONAL int winners[samples * pool->outSize],
-                       SCRATCH float unpooled[g->outSize], SCRATCH Term terms[g->inSize + 1],
+                       SCRATCH float unpooled[g->outSize], SCRATCH Nonzero nonzeros[g->inSize + 1],
                        SCRATCH int starts[g->inHeight * g->inWidth + 1]) {
   REQUIRES(g->isInside && pool->inChannels == pool->outChannels);
   REQUIRES(pool->inSize == g->outSize && (winners || pool->outSize == g->outSize));
@@ -47,10 +47,10 @@ KERNEL(convolveSparse)(const Geometry *g, const Geometry *pool, int samples, con
   int together = g->strideY > 1 ? 1 : most(1, least(shape.tileLines, CACHE / shape.rowStride));
   for (Index sample = 0; sample < samples; sample++, input += g->inSize, output += pool->outSize) {
     float *sums = winners ? unpooled : output;
-    listInputs(g, input, terms, starts);
+    listInputs(g, input, nonzeros, starts);
     for (int pixel = 0; pixel < g->outPixels; pixel++) copyFloats(sums + pixel * g->outChannels, bias, g->outChannels);
     for (int ky = 0; ky < g->windowHeight; ky += together) {
-      addWindowRows(g, &shape, ky, least(ky + together, g->windowHeight), kernel, terms, starts, sums);
+      addWindowRows(g, &shape, ky, least(ky + together, g->windowHeight), kernel, nonzeros, starts, sums);
     }
     if (winners) maxPoolImage(pool, unpooled, output, winners + sample * pool->outSize);
   }
@@ -62,7 +62,7 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
                         OPTIONAL const float flipped[g->outChannels * g->taps],
                         OPTIONAL float sums[g->taps * g->outChannels], OPTIONAL float result[samples * g->inSize],
                         SCRATCH float flippedSums[g->outChannels * g->taps], SCRATCH int origins[g->outPixels],
-                        SCRATCH Term terms[samples * pool->outPixels + 1]) {
+                        SCRATCH Nonzero nonzeros[samples * pool->outPixels + 1]) {
   REQUIRES(g->isInside && pool->inSize == g->outSize && (flipped || !result));
   REQUIRES(pool->inChannels == g->outChannels && pool->outChannels == g->outChannels);
   Lines shape = linesOf(g->run, g->run, g->inWidth * g->inChannels);
@@ -76,15 +76,15 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
     int floats = least(together, samples - first) * size;
     if (result) fillFloats(result + first * size, 0, floats);
     for (int channel = 0; channel < channels; channel++) {
-      Term *end = terms;
+      Nonzero *end = nonzeros;
       Index at = first * pool->outSize + channel;
       for (unsigned image = 0; image < floats * sizeof(float); image += size * sizeof(float)) {
         for (int pixel = 0; pixel < pixels; pixel++, at += channels) {
-          end = appendTerm(end, gradient + at, image + origins[winners[at]]);
+          end = appendNonzero(end, gradient + at, image + origins[winners[at]]);
         }
       }
-      if (sums) addTerms(&shape, g->windowHeight, flippedSums + channel * g->taps, input + first * size, terms, end);
-      if (result) spreadTerms(&shape, g->windowHeight, flipped + channel * g->taps, result + first * size, terms, end);
+      if (sums) addNonzeros(&shape, g->windowHeight, flippedSums + channel * g->taps, input + first * size, nonzeros, end);
+      if (result) scatterNonzeros(&shape, g->windowHeight, flipped + channel * g->taps, result + first * size, nonzeros, end);
     }
   }
   if (sums) transpose(flippedSums, g->taps, sums, channels, channels, g->taps);
@@ -93,14 +93,14 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
 // Adds to a dense layer's gradient. Each input gets a list of the samples in which it is not zero.
 KERNEL(denseGradient)(int samples, int inputs, int outputs, const float input[samples * inputs],
                       const float gradient[samples * outputs], float sums[inputs * outputs],
-                      SCRATCH Term terms[samples + 1]) {
+                      SCRATCH Nonzero nonzeros[samples + 1]) {
   Lines shape = linesOf(outputs, 0, 0);
   for (int i = 0; i < inputs; i++, sums += outputs) {
-    Term *end = terms;
+    Nonzero *end = nonzeros;
     for (int sample = 0; sample < samples; sample++) {
-      end = appendTerm(end, input + sample * inputs + i, sample * outputs * sizeof(float));
+      end = appendNonzero(end, input + sample * inputs + i, sample * outputs * sizeof(float));
     }
-    addTerms(&shape, 1, sums, gradient, terms, end);
+    addNonzeros(&shape, 1, sums, gradient, nonzeros, end);
   }
 }
 
@@ -112,7 +112,7 @@ KERNEL(flipKernel)(const Geometry *g, const float kernel[g->taps * g->outChannel
 // Each output pixel gets a list of the channels that have a gradient there.
 KERNEL(inputGradient)(const Geometry *g, int samples, const float gradient[samples * g->outSize],
                       const float flipped[g->outChannels * g->taps], float result[samples * g->inSize],
-                      SCRATCH int origins[g->outPixels], SCRATCH Term terms[g->outChannels + 1]) {
+                      SCRATCH int origins[g->outPixels], SCRATCH Nonzero nonzeros[g->outChannels + 1]) {
   REQUIRES(g->isInside);
   int channels = g->outChannels, rowBytes = g->taps * sizeof(float);
   Lines shape = linesOf(g->run, g->inWidth * g->inChannels, g->run);
@@ -120,9 +120,9 @@ KERNEL(inputGradient)(const Geometry *g, int samples, const float gradient[sampl
   for (int sample = 0; sample < samples; sample++, result += g->inSize) {
     fillFloats(result, 0, g->inSize);
     for (int pixel = 0; pixel < g->outPixels; pixel++) {
-      Term *end = terms;
-      for (int c = 0; c < channels; c++) end = appendTerm(end, gradient++, c * rowBytes);
-      addTerms(&shape, g->windowHeight, result + origins[pixel], flipped, terms, end);
+      Nonzero *end = nonzeros;
+      for (int c = 0; c < channels; c++) end = appendNonzero(end, gradient++, c * rowBytes);
+      addNonzeros(&shape, g->windowHeight, result + origins[pixel], flipped, nonzeros, end);
     }
   }
 }

@@ -1,27 +1,27 @@
 import type { BatchNormLayer, TensorSpec } from '../../../model/plan.js';
-import type { Region } from '../region.js';
-import { type Operation, type Pass, type Site, sumsOf } from './operation.js';
+import type { BufferView } from '../buffer-view.js';
+import { type BuildContext, type Operation, type Pass, sumsOf } from './operation.js';
 
 /** A model with batch statistics makes one pass a step, over the whole share of its worker. */
-export function batchNorm(layer: BatchNormLayer, withRelu: boolean, site: Site): Operation {
-  const { heap } = site;
+export function batchNorm(layer: BatchNormLayer, withRelu: boolean, context: BuildContext): Operation {
+  const { heap } = context;
   const { kernels } = heap;
   const { height, width, channels } = layer.input;
-  const weightsOr = (tensor: TensorSpec | undefined, value: number): Region => {
-    if (tensor) return site.weightsOf(tensor);
-    const region = heap.allocate(channels);
-    region.floats().fill(value);
-    return region;
+  const weightsOr = (tensor: TensorSpec | undefined, value: number): BufferView => {
+    if (tensor) return context.weightsOf(tensor);
+    const buffer = heap.allocate(channels);
+    buffer.floats().fill(value);
+    return buffer;
   };
   const fixed = {
-    input: site.input.values,
+    input: context.input.values,
     channels,
     rectifies: Number(withRelu),
     epsilon: layer.epsilon,
-    gain: weightsOr(layer.gain, 1),
-    offset: weightsOr(layer.offset, 0),
+    gamma: weightsOr(layer.gamma, 1),
+    beta: weightsOr(layer.beta, 0),
   };
-  const moving = { mean: site.weightsOf(layer.mean), variance: site.weightsOf(layer.variance) };
+  const moving = { mean: context.weightsOf(layer.mean), variance: context.weightsOf(layer.variance) };
   const measured = { mean: heap.allocate(channels), variance: heap.allocate(channels) };
   const measures = (pass: Pass): boolean => pass.training !== undefined && layer.mean.role === 'statistic';
   const batchOf = (pass: Pass) => ({
@@ -41,10 +41,10 @@ export function batchNorm(layer: BatchNormLayer, withRelu: boolean, site: Site):
         report('mean', pass);
         report('variance', pass);
       }
-      kernels.batchNormalize({ ...batchOf(pass), output: site.output.values });
+      kernels.batchNormalize({ ...batchOf(pass), output: context.output.values });
     },
     backward(pass, gradient, result) {
-      const sums = { gainSums: sumsOf(layer.gain, pass), offsetSums: sumsOf(layer.offset, pass) };
+      const sums = { gammaSums: sumsOf(layer.gamma, pass), betaSums: sumsOf(layer.beta, pass) };
       kernels.batchNormBackward({ ...batchOf(pass), ...sums, gradient, result, isMeasured: Number(measures(pass)) });
     },
   };

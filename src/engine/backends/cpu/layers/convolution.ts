@@ -1,8 +1,8 @@
 import type { Shape } from '../../../core/shape.js';
 import { type ConvLayer, ONE_PIXEL, type PoolLayer } from '../../../model/plan.js';
+import type { BufferView } from '../buffer-view.js';
 import { type Geometry, PLANES } from '../kernels.generated.js';
-import type { Region } from '../region.js';
-import { type Operation, type Site, sumsOf } from './operation.js';
+import { type BuildContext, type Operation, sumsOf } from './operation.js';
 import { padding } from './padding.js';
 
 /** With fewer channels or pixels, Winograd's transforms cost more than they save. */
@@ -11,11 +11,11 @@ const WINOGRAD_LEAST = { channels: 8, side: 3 };
 const WIDE = 32;
 
 /** With a `pool`, only the winners' gradients are visited. */
-export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, site: Site): Operation {
-  const { heap } = site;
+export function convolution(layer: ConvLayer, pool: PoolLayer | undefined, context: BuildContext): Operation {
+  const { heap } = context;
   const { height, width, channels } = (pool ?? layer).output;
-  const bias = layer.bias ? site.weightsOf(layer.bias) : heap.allocate(channels);
-  const unbiased = !pool && suitsWinograd(layer) ? winograd(layer, bias, site) : direct(layer, pool, bias, site);
+  const bias = layer.bias ? context.weightsOf(layer.bias) : heap.allocate(channels);
+  const unbiased = !pool && suitsWinograd(layer) ? winograd(layer, bias, context) : direct(layer, pool, bias, context);
   return {
     forward: unbiased.forward,
     backward(pass, gradient, result) {
@@ -33,19 +33,19 @@ function suitsWinograd({ window, input, output }: ConvLayer): boolean {
   return fits && isDeep && Math.min(output.height, output.width) >= WINOGRAD_LEAST.side;
 }
 
-function winograd(layer: ConvLayer, bias: Region, site: Site): Operation {
-  const { heap } = site;
+function winograd(layer: ConvLayer, bias: BufferView, context: BuildContext): Operation {
+  const { heap } = context;
   const { kernels } = heap;
   const g = heap.geometry(layer.input, layer.output, layer.window);
-  const input = site.input.values;
+  const input = context.input.values;
   const transformed = heap.allocate(PLANES * g.inChannels * g.outChannels);
-  const flipped = site.input.gradient && heap.allocate(PLANES * g.inChannels * g.outChannels);
-  site.whenWeightsChange(() =>
-    kernels.winogradKernel({ g, kernel: site.weightsOf(layer.kernel), transformed, flipped }),
+  const flipped = context.input.gradient && heap.allocate(PLANES * g.inChannels * g.outChannels);
+  context.whenWeightsChange(() =>
+    kernels.winogradKernel({ g, kernel: context.weightsOf(layer.kernel), transformed, flipped }),
   );
   return {
     forward: ({ samples }) =>
-      kernels.convolveWinograd({ g, samples, input, transformed, bias, output: site.output.values }),
+      kernels.convolveWinograd({ g, samples, input, transformed, bias, output: context.output.values }),
     backward(pass, gradient, result) {
       const sums = sumsOf(layer.kernel, pass);
       kernels.winogradGradients({ g, samples: pass.samples, input, gradient, flipped, sums, result });
@@ -53,25 +53,25 @@ function winograd(layer: ConvLayer, bias: Region, site: Site): Operation {
   };
 }
 
-function direct(layer: ConvLayer, pooling: PoolLayer | undefined, bias: Region, site: Site): Operation {
-  const { heap, capacity } = site;
+function direct(layer: ConvLayer, pooling: PoolLayer | undefined, bias: BufferView, context: BuildContext): Operation {
+  const { heap, capacity } = context;
   const { kernels } = heap;
-  const padded = padding(layer, site);
+  const padded = padding(layer, context);
   const unpooled = pooling ? partRead(pooling) : layer.output;
   const g = heap.geometry(padded.shape, unpooled, { ...layer.window, padTop: 0, padLeft: 0 });
   const pool = heap.geometry(unpooled, pooling?.output ?? unpooled, pooling?.window ?? ONE_PIXEL);
   const winners = pooling && heap.allocate(capacity * pool.outSize);
   const { values: input, gradient: result } = padded.input;
-  const kernel = site.weightsOf(layer.kernel);
+  const kernel = context.weightsOf(layer.kernel);
   const flipped = result && heap.allocate(layer.kernel.size);
-  const output = site.output.values;
+  const output = context.output.values;
   const convolve = g.inChannels * g.strideY * g.strideX === 1 ? kernels.convolveImage : kernels.convolveSparse;
   const faster =
     winners && suitsWinograd(layer)
-      ? pooledWinograd({ g, pool, input, kernel, bias, output, winners }, site)
+      ? pooledWinograd({ g, pool, input, kernel, bias, output, winners }, context)
       : undefined;
   const isWideDense = g.inSize === g.taps && g.outChannels >= WIDE;
-  if (flipped) site.whenWeightsChange(() => kernels.flipKernel({ g, kernel, flipped }));
+  if (flipped) context.whenWeightsChange(() => kernels.flipKernel({ g, kernel, flipped }));
   return {
     forward({ samples }) {
       padded.pad(samples);
@@ -93,14 +93,15 @@ function direct(layer: ConvLayer, pooling: PoolLayer | undefined, bias: Region, 
   };
 }
 
-type PooledParts = Record<'g' | 'pool', Geometry> & Record<'input' | 'kernel' | 'bias' | 'output' | 'winners', Region>;
+type PooledParts = Record<'g' | 'pool', Geometry> &
+  Record<'input' | 'kernel' | 'bias' | 'output' | 'winners', BufferView>;
 
 /** Only forward: after a pool the gradient is so sparse that lists of terms are faster. */
-function pooledWinograd({ g, pool, input, kernel, bias, output, winners }: PooledParts, site: Site) {
-  const { heap, capacity } = site;
+function pooledWinograd({ g, pool, input, kernel, bias, output, winners }: PooledParts, context: BuildContext) {
+  const { heap, capacity } = context;
   const transformed = heap.allocate(PLANES * g.inChannels * g.outChannels);
   const unpooled = heap.allocate(capacity * g.outSize);
-  site.whenWeightsChange(() => heap.kernels.winogradKernel({ g, kernel, transformed }));
+  context.whenWeightsChange(() => heap.kernels.winogradKernel({ g, kernel, transformed }));
   return (samples: number): void => {
     heap.kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
     heap.kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });

@@ -1,8 +1,8 @@
 import { type Shape, sizeOf } from '../../../core/shape.js';
 import { paddedFrame } from '../../../model/frames.js';
 import type { ConvLayer } from '../../../model/plan.js';
-import type { Region } from '../region.js';
-import type { Port, Site } from './operation.js';
+import type { BufferView } from '../buffer-view.js';
+import type { BuildContext, Port } from './operation.js';
 
 /** A convolution's input inside a border of zeros, or the input itself where no window leaves it. */
 export interface Padded {
@@ -14,7 +14,7 @@ export interface Padded {
   crop(samples: number): void;
 }
 
-export function padding({ input: inner, output, window }: ConvLayer, { heap, capacity, input }: Site): Padded {
+export function padding({ input: inner, output, window }: ConvLayer, { heap, capacity, input }: BuildContext): Padded {
   const { height, width, channels } = inner;
   const shape = {
     height: Math.max(window.padTop + height, (output.height - 1) * window.strideY + window.height),
@@ -27,7 +27,7 @@ export function padding({ input: inner, output, window }: ConvLayer, { heap, cap
   const values = heap.allocate(capacity * outerSize);
   const gradient = input.gradient && heap.allocate(capacity * outerSize);
   const frame = paddedFrame({ input: inner, output: shape, top: window.padTop, left: window.padLeft });
-  const reframe = (samples: number, crops: number, inner?: Region, outer?: Region) =>
+  const reframe = (samples: number, crops: number, inner?: BufferView, outer?: BufferView) =>
     inner && outer && heap.kernels.reframe({ ...frame, samples, crops, inner, outer });
   return {
     shape,

@@ -8,16 +8,16 @@ import type {
   PadLayer,
   PoolLayer,
 } from '../../../model/plan.js';
+import type { BufferView } from '../buffer-view.js';
 import { Activation } from '../kernels.generated.js';
-import type { Region } from '../region.js';
-import type { Operation, Pass, Port, Site } from './operation.js';
+import type { BuildContext, Operation, Pass, Port } from './operation.js';
 
-export function activation(layer: ActivationLayer, site: Site): Operation {
-  const { kernels } = site.heap;
+export function activation(layer: ActivationLayer, context: BuildContext): Operation {
+  const { kernels } = context.heap;
   const kind = Activation[layer.activation];
   const size = sizeOf(layer.input);
-  const input = site.input.values;
-  const output = site.output.values;
+  const input = context.input.values;
+  const output = context.output.values;
   return {
     forward: ({ samples }) => kernels.activate({ kind, count: samples * size, input, output }),
     backward: ({ samples }, gradient, result) =>
@@ -25,7 +25,7 @@ export function activation(layer: ActivationLayer, site: Site): Operation {
   };
 }
 
-export function addition(layer: AddLayer, addend: Port, { heap, input, output }: Site): Operation {
+export function addition(layer: AddLayer, addend: Port, { heap, input, output }: BuildContext): Operation {
   const size = sizeOf(layer.input);
   return {
     forward: ({ samples }) =>
@@ -37,9 +37,9 @@ export function addition(layer: AddLayer, addend: Port, { heap, input, output }:
   };
 }
 
-export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port[], { heap, output }: Site): Operation {
+export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port[], { heap, output }: BuildContext): Operation {
   const frames = framesOf(layer);
-  const copyAll = (samples: number, part: keyof Port, outer: Region): void =>
+  const copyAll = (samples: number, part: keyof Port, outer: BufferView): void =>
     frames.forEach((frame, index) => {
       const inner = inputs[index][part];
       if (inner) heap.kernels.reframe({ ...frame, samples, crops: Number(part === 'gradient'), inner, outer });
@@ -53,28 +53,28 @@ export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port[], { he
   };
 }
 
-export function dropout({ input: shape, purpose, rate }: DropoutLayer, site: Site): Operation {
-  const { heap } = site;
-  const keys = heap.allocate(site.capacity);
-  const mask = ({ samples }: Pass, input: Region, output: Region): void =>
+export function dropout({ input: shape, purpose, rate }: DropoutLayer, context: BuildContext): Operation {
+  const { heap } = context;
+  const keys = heap.allocate(context.capacity);
+  const mask = ({ samples }: Pass, input: BufferView, output: BufferView): void =>
     heap.kernels.dropOut({ samples, size: sizeOf(shape), rate, keys, input, output });
   return {
     forward(pass) {
       const streams = keys.view(Int32Array);
       for (let i = 0; pass.training && i < pass.samples; i++) streams[i] = pass.training.keyOf(purpose, i);
-      mask(pass, site.input.values, site.output.values);
+      mask(pass, context.input.values, context.output.values);
     },
     backward: (pass, gradient, result) => result && mask(pass, gradient, result),
   };
 }
 
-export function pooling(layer: PoolLayer, site: Site): Operation {
-  const { heap, capacity } = site;
+export function pooling(layer: PoolLayer, context: BuildContext): Operation {
+  const { heap, capacity } = context;
   const { kernels } = heap;
   const g = heap.geometry(layer.input, layer.output, layer.window);
   const winners = layer.type === 'maxPool' ? heap.allocate(capacity * g.outSize) : undefined;
-  const input = site.input.values;
-  const output = site.output.values;
+  const input = context.input.values;
+  const output = context.output.values;
   return {
     forward: ({ samples }) =>
       winners

@@ -1,7 +1,7 @@
 // Decides where a sample's tensors lie in shared memory, and how each stage's work is dealt to the block's threads.
 // Places and sizes are in floats.
 
-import { roundUp } from '../../../core/arithmetic.js';
+import { roundUp } from '../../../core/math.js';
 import { type Shape, sizeOf } from '../../../core/shape.js';
 import { type ConvLayer, type Plan, weightCount } from '../../../model/plan.js';
 import { Activation, FUSED_THREADS } from '../kernels.generated.js';

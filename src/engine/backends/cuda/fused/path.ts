@@ -1,4 +1,4 @@
-// The fused path: one block a sample, and one kernel for the whole model.
+// The fused path: one block for each sample, and one kernel for the whole model.
 
 import { inputSection } from '../../../core/profiler.js';
 import { inSection, launchOf } from '../launch.js';
@@ -14,7 +14,7 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
       const logits = arena.floats(capacity * stages[stages.length - 1].constants.channels);
       return { launches: [launchOf('inferSample', { feed, weights, logits }, gridFor(capacity))], logits };
     },
-    training({ arena, capacity, feed, weights }, tallies) {
+    training({ arena, capacity, feed, weights }, batchStats) {
       const records = arena.zeros(capacity * recordLength);
       const each = { stride: recordLength, count: 'one a sample' } as const;
       const parts = stages.flatMap(({ stage: { layer }, constants }): GradientParts[] => {
@@ -23,10 +23,36 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
         const bias = layer.bias ? [{ ...each, tensor: layer.bias, terms: second }] : [];
         return [{ ...each, tensor: layer.kernel, ...kernel }, ...bias];
       });
-      const launch = launchOf('trainSample', { feed, weights, records, tallies }, gridFor(capacity));
+      const launch = launchOf('trainSample', { feed, weights, records, batchStats }, gridFor(capacity));
       const layers = new Set([stages[0], stages[stages.length - 1]].map(({ stage }) => stage.layer.name));
       const section = `${inputSection(feed.augmentPurpose !== 0)}, ${[...layers].join(' to ')} forward and backward`;
       return { launches: inSection(section, [launch]), parts };
     },
   };
+}
+
+/** The CUDA C++ that instantiates the fused templates for one model. No name of the user's goes into it. */
+export function fusedSource({ image, stages, zeros, scratch, recordLength }: FusedLayout): string {
+  const nameOf = (index: number): string => (index < 0 ? 'Image' : `Stage${index + 1}`);
+  const chain = stages.map(({ stage }, index) => {
+    return `${stage.layer.type === 'conv' ? 'Conv' : 'Dense'}<${nameOf(index - 1)}, ${nameOf(index)}>`;
+  });
+  return [
+    '#include "fused-conv.cuh"',
+    '#include "fused-dense.cuh"',
+    struct('Layout', { zeros, scratch, recordLength }),
+    struct('Image', { isImage: 1, ...image }),
+    ...stages.map(({ stage, constants }, index) => {
+      const rate = `float dropoutRate = ${Math.fround(stage.dropout?.rate ?? 0)}`;
+      return struct(nameOf(index), { isImage: 0, ...constants }, rate);
+    }),
+    `using Logits = ${nameOf(stages.length - 1)};`,
+    `using Model = Chain<${chain.join(', ')}>;`,
+    '#include "fused-model.cuh"',
+  ].join('\n');
+}
+
+function struct(name: string, integers: Record<string, number>, ...others: string[]): string {
+  const members = [...Object.entries(integers).map(([key, value]) => `int ${key} = ${value}`), ...others];
+  return [`struct ${name} {`, ...members.map((member) => `  static constexpr ${member};`), '};'].join('\n');
 }

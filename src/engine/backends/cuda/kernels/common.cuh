@@ -22,7 +22,7 @@ struct Step {
 };
 
 // Of one sample, or summed over a share.
-struct Tally {
+struct BatchStats {
   float loss;
   float correct;
 };

@@ -22,7 +22,7 @@ INLINE Sample runForward(const Step& step, const Feed& feed, const float* weight
 
 KERNEL(FUSED_THREADS, 1)
 trainSample(const Step* current, Feed feed, const float* __restrict__ weights, float* __restrict__ records,
-            Tally* __restrict__ tallies) {
+            BatchStats* __restrict__ batchStats) {
   const Step step = *current;
   if (blockIdx.x >= step.count) return;
   const int label = feed.labels[feed.rowOf(step, blockIdx.x)];
@@ -31,8 +31,8 @@ trainSample(const Step* current, Feed feed, const float* __restrict__ weights, f
   if (threadIdx.x < WARP) {
     const auto take = [&](int logit, float gradient) { Output<Logits>::deltas(sample)[logit] *= gradient; };
     const float* logits = Output<Logits>::values(sample);
-    const Tally tally = crossEntropy(logits, Logits::channels, label, feed, step.lossWeight, take);
-    if (threadIdx.x == 0) tallies[blockIdx.x] = tally;
+    const BatchStats stats = crossEntropy(logits, Logits::channels, label, feed, step.lossWeight, take);
+    if (threadIdx.x == 0) batchStats[blockIdx.x] = stats;
   }
   Model::backward(sample);
 }

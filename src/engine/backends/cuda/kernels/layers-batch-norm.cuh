@@ -6,8 +6,8 @@
 #include "samples.cuh"
 
 struct Normalization {
-  const float* gain;  // null if the layer has none, as for the offset
-  const float* offset;
+  const float* gamma;  // null if the layer has none, as for the offset
+  const float* beta;
   float* mean;  // the batch's, once normalizeForward has put them there, or else the moving statistics
   float* variance;
   int height, width, channels;
@@ -75,13 +75,13 @@ struct Winner {
 // The function from input to output of a thread's channels.
 template <int Width>
 struct Normalizer {
-  Floats<Width> mean, variance, inverseDeviation, gain, offset;
+  Floats<Width> mean, variance, inverseDeviation, gamma, beta;
   int activation;
 
   INLINE Normalizer(const Normalization& layer, const Column<Width>& column) : activation(layer.activation) {
     UNROLL for (int i = 0; i < Width; i++) {
-      gain[i] = layer.gain && column.exists() ? layer.gain[column.channel + i] : 1;
-      offset[i] = layer.offset && column.exists() ? layer.offset[column.channel + i] : 0;
+      gamma[i] = layer.gamma && column.exists() ? layer.gamma[column.channel + i] : 1;
+      beta[i] = layer.beta && column.exists() ? layer.beta[column.channel + i] : 0;
     }
   }
 
@@ -103,7 +103,7 @@ struct Normalizer {
   INLINE Winner winnerOf(const Cell<Width, Side>& cell, int i) const {
     Winner best;
     UNROLL for (int at = 0; at < cell.AREA; at++) {
-      const float standard = standardize(cell.in[at][i], i), x = fmaf(standard, gain[i], offset[i]);
+      const float standard = standardize(cell.in[at][i], i), x = fmaf(standard, gamma[i], beta[i]);
       const Activated output = Width == 1 ? activate(activation, x) : activation == RELU ? activate(RELU, x) : Activated{x, 1};
       if (at == 0 || output.value > best.output.value) best = {at, standard, output};
     }
@@ -177,7 +177,7 @@ INLINE void normalizeBackward(const Step step, const Normalization& layer, const
     Floats<Width> gradients[Side * Side];
     UNROLL for (int i = 0; i < Width; i++) {
       const Winner winner = normalizer.winnerOf(cell, i);
-      const float scale = normalizer.gain[i] * normalizer.inverseDeviation[i];
+      const float scale = normalizer.gamma[i] * normalizer.inverseDeviation[i];
       UNROLL for (int at = 0; at < cell.AREA; at++) {
         const float own = at == winner.at ? winner.output.slope * cell.outGradient[i] : 0;
         gradients[at][i] = scale * (own - means.first[i] - normalizer.standardize(cell.in[at][i], i) * means.second[i]);

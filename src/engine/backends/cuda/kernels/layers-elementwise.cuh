@@ -17,14 +17,14 @@ KERNEL(ELEMENT_THREADS) prepareImages(const Step* step, Feed feed, float* inputs
 }
 
 KERNEL(ELEMENT_THREADS)
-scoreLogits(const Step* step, Feed feed, int classes, const float* logits, float* gradient, Tally* tallies) {
+scoreLogits(const Step* step, Feed feed, int classes, const float* logits, float* gradient, BatchStats* batchStats) {
   const int sample = elementIndex() / WARP;
   if (sample >= step->count) return;
   const int label = feed.labels[feed.rowOf(*step, sample)];
   const auto take = [&](int logit, float value) { gradient[sample * classes + logit] = value; };
   logits += sample * classes;
-  const Tally tally = crossEntropy(logits, classes, label, feed, step->lossWeight, take);
-  if (threadIdx.x % WARP == 0) tallies[sample] = tally;
+  const BatchStats stats = crossEntropy(logits, classes, label, feed, step->lossWeight, take);
+  if (threadIdx.x % WARP == 0) batchStats[sample] = stats;
 }
 
 KERNEL(ELEMENT_THREADS) activationForward(const Step* step, int size, int activation, const float* in, float* out) {

@@ -8,12 +8,12 @@ struct Moments {
 };
 
 struct AdamW {
-  float beta1, rest1, beta2, rest2, epsilon, shrink, stepSize, secondGain;
+  float beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection;
 
   INLINE float apply(float weight, float gradient, Moments& state) const {
-    state.firstMoment = beta1 * state.firstMoment + rest1 * gradient;
-    state.secondMoment = beta2 * state.secondMoment + rest2 * (gradient * gradient);
-    return weight * shrink - stepSize * state.firstMoment / (sqrtf(state.secondMoment * secondGain) + epsilon);
+    state.firstMoment = beta1 * state.firstMoment + oneMinusBeta1 * gradient;
+    state.secondMoment = beta2 * state.secondMoment + oneMinusBeta2 * (gradient * gradient);
+    return weight * decayFactor - stepSize * state.firstMoment / (sqrtf(state.secondMoment * secondMomentCorrection) + epsilon);
   }
 };
 UPDATE_KERNEL(adamw, AdamW, Moments)

@@ -111,7 +111,7 @@ INLINE Activated activate(int activation, float x) {
 
 // A whole warp finds one sample's smoothed cross-entropy, and calls `take(class, gradient)` once for each logit.
 template <class Take>
-INLINE Tally crossEntropy(const float* logits, int classes, int label, const Feed& feed, float weight, Take take) {
+INLINE BatchStats crossEntropy(const float* logits, int classes, int label, const Feed& feed, float weight, Take take) {
   const int lane = threadIdx.x % WARP;
   float largest = logits[0];
   int likeliest = 0;

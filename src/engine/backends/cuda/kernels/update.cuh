@@ -96,23 +96,23 @@ INLINE void sumPatch(const Sum& sum, int count, float* slice) {
   UNROLL for (int r = 0; r < 4; r++) store(slice + (row + r) * PATCH_COLUMNS + column, totals[r]);
 }
 
-INLINE void sumTallies(const Step& step, const Tally* samples, Tally* steps) {
+INLINE void sumStats(const Step& step, const BatchStats* samples, BatchStats* steps) {
   if (threadIdx.x >= WARP) return;
   float loss = 0, correct = 0;
 #pragma unroll 4
   for (int n = threadIdx.x; n < step.count; n += WARP) loss += samples[n].loss, correct += samples[n].correct;
-  const Tally total = {warpSum(loss), warpSum(correct)};
+  const BatchStats total = {warpSum(loss), warpSum(correct)};
   if (threadIdx.x == 0) steps[step.slot] = total;
 }
 
 // There is a block for each Sum, and one more for the step's tally.
 template <class Rule, class State>
 INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases,
-                         const Tally* sampleTallies, Tally* stepTallies) {
+                         const BatchStats* sampleStats, BatchStats* stepStats) {
   alignas(16) __shared__ Slices slices;
   const Step step = *record;
   if (blockIdx.x == gridDim.x - 1) {
-    if (phases & SUM) sumTallies(step, sampleTallies, stepTallies);
+    if (phases & SUM) sumStats(step, sampleStats, stepStats);
     return;
   }
   const Sum sum = sums[blockIdx.x];
@@ -160,6 +160,6 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
 #define UPDATE_KERNEL(name, Rule, State)                                                                     \
   KERNEL(UPDATE_THREADS, 2)                                                                                  \
   sumAndUpdate##_##name(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases, \
-                        const Tally* sampleTallies, Tally* stepTallies) {                                    \
-    sumAndUpdate<Rule, State>(record, sums, vectors, clipping, phases, sampleTallies, stepTallies);          \
+                        const BatchStats* sampleStats, BatchStats* stepStats) {                                    \
+    sumAndUpdate<Rule, State>(record, sums, vectors, clipping, phases, sampleStats, stepStats);          \
   }

@@ -4,7 +4,7 @@ import type { BatchNormLayer, Layer, PoolLayer } from '../../../model/plan.js';
 import { Activation } from '../kernels.generated.js';
 import { advance, NULL } from '../structs.js';
 import { Columns } from './columns.js';
-import { addressOf, divisor, type KernelChoice, type LayerSite, type Operation } from './operation.js';
+import { addressOf, divisor, type KernelChoice, type LayerContext, type Operation } from './operation.js';
 
 const POOL_SIDE = 2;
 
@@ -24,19 +24,19 @@ export function isWide(group: Group, { variants }: KernelChoice): boolean {
   return type === 'batchNorm' && input.channels % 4 === 0 && ['identity', 'relu'].includes(activationOf(group));
 }
 
-export function batchNorm(layer: BatchNormLayer, group: Group, site: LayerSite): Operation {
-  const { arena, input, rounded } = site;
+export function batchNorm(layer: BatchNormLayer, group: Group, context: LayerContext): Operation {
+  const { arena, input, rounded } = context;
   const { height, width, channels } = layer.input;
-  const columns = new Columns(layer.input, site);
+  const columns = new Columns(layer.input, context);
   const statistics = [layer.mean, layer.variance];
-  const measures = site.training && layer.mean.role === 'statistic';
-  const [mean, variance] = statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, site)));
+  const measures = context.training && layer.mean.role === 'statistic';
+  const [mean, variance] = statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, context)));
   const pools = lastOf(group).type === 'maxPool';
-  const variant = pools ? 'Pooled' : isWide(group, site) ? 'Wide' : 'Narrow';
+  const variant = pools ? 'Pooled' : isWide(group, context) ? 'Wide' : 'Narrow';
   const [cellsDown, cellsAcross] = [height, width].map((side) => divisor(pools ? Math.ceil(side / POOL_SIDE) : side));
   const normalization = {
-    gain: addressOf(layer.gain, site),
-    offset: addressOf(layer.offset, site),
+    gamma: addressOf(layer.gamma, context),
+    beta: addressOf(layer.beta, context),
     ...{ mean, variance, height, width, channels, cellsDown, cellsAcross },
     epsilon: layer.epsilon,
     activation: Activation[activationOf(group)],
@@ -44,19 +44,19 @@ export function batchNorm(layer: BatchNormLayer, group: Group, site: LayerSite):
   const common = { layer: normalization, in: input };
   const moments = measures ? columns.sumsFor([undefined], 2) : NULL;
   const report = measures ? arena.zeros(2 * columns.sumStride) : NULL;
-  const out = { values: site.output, areRounded: Number(rounded.values.has(lastOf(group).id)) };
+  const out = { values: context.output, areRounded: Number(rounded.values.has(lastOf(group).id)) };
   const forward = [columns.launch('normalizeForward', variant, { ...common, parts: moments, report, out })];
   if (measures) {
     forward.unshift(columns.summing(input, moments, { hasPivot: true }));
     for (const [i, tensor] of statistics.entries()) {
-      site.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
+      context.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
     }
   }
 
   return {
     forward,
     backward(outGradient, to) {
-      const sums = columns.sumsFor([layer.offset, layer.gain]);
+      const sums = columns.sumsFor([layer.beta, layer.gamma]);
       const summing = columns.launch('normalizeSums', variant, { ...common, outGradient, parts: sums });
       if (!to) return [summing];
       const inGradient = { values: to, areRounded: Number(rounded.gradients.has(layer.inputs[0])) };

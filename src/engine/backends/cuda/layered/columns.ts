@@ -1,10 +1,10 @@
 // The host's side of layers-channels.cuh.
-import { roundUp } from '../../../core/arithmetic.js';
+import { roundUp } from '../../../core/math.js';
 import type { Shape } from '../../../core/shape.js';
 import type { TensorSpec } from '../../../model/plan.js';
 import { WARP } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
-import type { LayerSite } from './operation.js';
+import type { LayerContext } from './operation.js';
 
 /** About one for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
 const TARGET_BLOCKS = 128;
@@ -18,10 +18,10 @@ export class Columns {
 
   constructor(
     private readonly shape: Shape,
-    private readonly site: LayerSite,
+    private readonly context: LayerContext,
   ) {
     const groups = Math.ceil(shape.channels / WARP);
-    const rows = site.capacity * shape.height * shape.width;
+    const rows = context.capacity * shape.height * shape.width;
     this.sumStride = roundUp(shape.channels, 4);
     this.blocks = [Math.ceil(Math.min(TARGET_BLOCKS / groups, rows / MIN_ROWS)), groups];
   }
@@ -33,7 +33,7 @@ export class Columns {
   summing(values: bigint, parts: bigint, { hasPivot }: { hasPivot: boolean }): Launch {
     const { height, width, channels } = this.shape;
     const args = { pixels: height * width, channels, hasPivot: Number(hasPivot), in: values, parts };
-    const isWide = channels % 4 === 0 && !this.site.variants.includes('no-wide-batch-norm');
+    const isWide = channels % 4 === 0 && !this.context.variants.includes('no-wide-batch-norm');
     return this.launch('sumChannels', isWide ? '4' : '1', args);
   }
 
@@ -41,11 +41,11 @@ export class Columns {
   sumsFor(tensors: (TensorSpec | undefined)[], vectors = 1): bigint {
     const [count, groups] = this.blocks;
     const most = Math.ceil(TARGET_BLOCKS / groups);
-    return this.site.parts.roomFor(tensors, { pitch: vectors * this.sumStride, count, most });
+    return this.context.parts.roomFor(tensors, { pitch: vectors * this.sumStride, count, most });
   }
 }
 
-export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, site: LayerSite): Launch {
-  const columns = new Columns(shape, site);
+export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, context: LayerContext): Launch {
+  const columns = new Columns(shape, context);
   return columns.summing(values, columns.sumsFor([bias, undefined]), { hasPivot: false });
 }

@@ -6,7 +6,7 @@ import type { Arena } from '../arena.js';
 import * as device from '../kernels.generated.js';
 import { type Launch, launchOf } from '../launch.js';
 import { biasGradient } from './columns.js';
-import { addressOf, divisor, type KernelChoice, type LayerSite, type Operation } from './operation.js';
+import { addressOf, divisor, type KernelChoice, type LayerContext, type Operation } from './operation.js';
 
 const { DIRECT_SIDE, DIRECT_TAPS, DIRECT_WARPS, GRADIENT_ROUND, SQUARE } = device;
 const BF16_BYTES = 2;
@@ -40,16 +40,16 @@ export function roundedCopy(
   return { address: to, launches: [rounding] };
 }
 
-export function directConvolution(layer: ConvLayer, site: LayerSite): Operation {
+export function directConvolution(layer: ConvLayer, context: LayerContext): Operation {
   const { input, output, window } = layer;
   const [pitch, lines] = [pitchOf(layer), input.height + window.padTop];
-  const positions = site.capacity * lines * pitch;
+  const positions = context.capacity * lines * pitch;
   const lattice = { pitch: divisor(pitch), lines: divisor(lines), lead: window.padTop * pitch + window.padLeft };
   const shapes = { lattice, input, output };
-  const kernel = site.rounded.weights + BigInt(layer.kernel.offset * BF16_BYTES);
+  const kernel = context.rounded.weights + BigInt(layer.kernel.offset * BF16_BYTES);
   const operand = (address: bigint, shape: Shape, isRounded: boolean) =>
-    isRounded ? { address, launches: [] } : roundedCopy(address, { size: sizeOf(shape) }, site);
-  const values = operand(site.input, input, site.rounded.values.has(layer.inputs[0]));
+    isRounded ? { address, launches: [] } : roundedCopy(address, { size: sizeOf(shape) }, context);
+  const values = operand(context.input, input, context.rounded.values.has(layer.inputs[0]));
 
   const slidingGrid = (source: Shape, target: Shape): Parameters<typeof launchOf>[2] => {
     const blocksFor = (down: number): [number, number] => [
@@ -66,21 +66,21 @@ export function directConvolution(layer: ConvLayer, site: LayerSite): Operation 
     const [down, across] = [input.channels / SQUARE, output.channels / SQUARE];
     const most = Math.ceil(TARGET_BLOCKS / (down * across));
     const count = Math.min(most, Math.ceil(positions / GRADIENT_ROUND));
-    const parts = site.parts.roomFor([layer.kernel], { pitch: layer.kernel.size, count, most });
+    const parts = context.parts.roomFor([layer.kernel], { pitch: layer.kernel.size, count, most });
     const sharedBytes = 2 * (2 * GRADIENT_ROUND + haloOf(layer)) * device.ROW_BYTES;
     const args = { ...shapes, gradient, in: values.address, parts };
     return launchOf('directKernelGradient', args, { program: 'bf16', blocks: [down, across, count], sharedBytes });
   };
 
-  const args = { ...shapes, in: values.address, kernel, bias: addressOf(layer.bias, site), out: site.output };
+  const args = { ...shapes, in: values.address, kernel, bias: addressOf(layer.bias, context), out: context.output };
   return {
     forward: [...values.launches, launchOf('directConvolve', args, slidingGrid(input, output))],
     backward(from, to) {
-      const { address: gradient, launches } = operand(from, output, site.rounded.gradients.has(layer.id));
+      const { address: gradient, launches } = operand(from, output, context.rounded.gradients.has(layer.id));
       return [
         ...launches,
         ...(isTrained(layer.kernel) ? [kernelGradient(gradient)] : []),
-        ...(isTrained(layer.bias) ? [biasGradient(layer.bias, output, from, site)] : []),
+        ...(isTrained(layer.bias) ? [biasGradient(layer.bias, output, from, context)] : []),
         ...(to
           ? [launchOf('directInputGradient', { ...shapes, gradient, kernel, to }, slidingGrid(output, input))]
           : []),

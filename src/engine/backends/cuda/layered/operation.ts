@@ -4,7 +4,7 @@ import type { TensorSpec, Window } from '../../../model/plan.js';
 import type { ResolvedOptions } from '../../../recipe/options.js';
 import { type Divisor, ELEMENT_THREADS, type Geometry } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
-import type { Site } from '../pass.js';
+import type { BuildContext } from '../pass.js';
 import { advance, type Fields, NULL } from '../structs.js';
 import type { Variants } from '../variants.js';
 import type { PartsTable } from './parts-table.js';
@@ -23,7 +23,7 @@ export interface KernelChoice extends Pick<ResolvedOptions, 'precision'> {
   variants: Variants;
 }
 
-export interface LayerSite extends Site, KernelChoice {
+export interface LayerContext extends BuildContext, KernelChoice {
   training: boolean;
   input: bigint;
   output: bigint;
@@ -37,7 +37,7 @@ export interface Operation {
   backward(from: bigint, to: bigint): Launch[];
 }
 
-export function addressOf(tensor: TensorSpec | undefined, { weights }: Site): bigint {
+export function addressOf(tensor: TensorSpec | undefined, { weights }: BuildContext): bigint {
   return tensor ? advance(weights, tensor.offset) : NULL;
 }
 

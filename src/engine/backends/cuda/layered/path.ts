@@ -7,12 +7,12 @@ import type { Layer, Plan } from '../../../model/plan.js';
 import { lower, type Port, type Target } from '../../../model/program.js';
 import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
 import { inSection, type Launch } from '../launch.js';
-import type { Path, Site } from '../pass.js';
+import type { BuildContext, Path } from '../pass.js';
 import { NULL } from '../structs.js';
 import { batchNorm, joinsBatchNorm } from './batch-norm.js';
 import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
 import { directConvolution, isDirect } from './direct-convolution.js';
-import { elementwise, type KernelChoice, type LayerSite, type Operation } from './operation.js';
+import { elementwise, type KernelChoice, type LayerContext, type Operation } from './operation.js';
 import { PartsTable } from './parts-table.js';
 import { roundingFor } from './rounding.js';
 import { activation, addition, dropout, framing, pooling } from './weightless.js';
@@ -32,17 +32,17 @@ export function layeredPath(plan: Plan, choice: KernelChoice): Path {
   const sizes = sizesOf(plan);
   const floatsEach = sizes.reduce((sum, size) => sum + size);
 
-  const programFor = (site: Site, training: boolean) => {
-    const { arena, capacity, feed } = site;
+  const programFor = (context: BuildContext, training: boolean) => {
+    const { arena, capacity, feed } = context;
     const parts = new PartsTable(arena, plan);
     const fuses = (group: Group, next: Layer): boolean => joinsBatchNorm(group, next, choice);
-    const { rounded, launches: rounding } = roundingFor(fusedGroups(plan, { fuses }, training), choice, site);
+    const { rounded, launches: rounding } = roundingFor(fusedGroups(plan, { fuses }, training), choice, context);
     const target: Target<bigint, Launch[]> = {
       fuses,
       allocate: (floats) => arena.floats(capacity * floats),
       build({ layers, inputs, output }) {
         const [input] = inputs;
-        const here = { ...site, ...choice, training, parts, rounded, input: input.values, output: output.values };
+        const here = { ...context, ...choice, training, parts, rounded, input: input.values, output: output.values };
         const { forward, backward } = operationFor(layers, inputs, here);
         return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
       },
@@ -63,15 +63,15 @@ export function layeredPath(plan: Plan, choice: KernelChoice): Path {
 
   return {
     inferenceCapacity: Math.max(1, Math.min(4096, Math.floor(INFERENCE_BUDGET / floatsEach))),
-    inference(site) {
-      const { forward, logits } = programFor(site, false);
+    inference(context) {
+      const { forward, logits } = programFor(context, false);
       return { launches: forward, logits: logits.values };
     },
-    training(site, tallies) {
-      const { forward, backward, logits, parts } = programFor(site, true);
+    training(context, batchStats) {
+      const { forward, backward, logits, parts } = programFor(context, true);
       const { values, gradient = NULL } = logits;
-      const args = { feed: site.feed, classes: sizes[sizes.length - 1], logits: values, gradient, tallies };
-      const scoring = inSection(Section.loss, [elementwise('scoreLogits', site.capacity * WARP, args)]);
+      const args = { feed: context.feed, classes: sizes[sizes.length - 1], logits: values, gradient, batchStats };
+      const scoring = inSection(Section.loss, [elementwise('scoreLogits', context.capacity * WARP, args)]);
       return { launches: [...forward, ...scoring, ...backward], parts };
     },
   };
@@ -82,26 +82,26 @@ function sizesOf({ input, layers }: Plan): number[] {
   return [input, ...layers.map(({ output }) => output)].map(sizeOf);
 }
 
-function operationFor(group: Group, inputs: Port<bigint>[], site: LayerSite): Operation {
+function operationFor(group: Group, inputs: Port<bigint>[], context: LayerContext): Operation {
   const [layer] = group;
   switch (layer.type) {
     case 'conv':
-      return (isDirect(layer, site) ? directConvolution : convolution)(layer, site);
+      return (isDirect(layer, context) ? directConvolution : convolution)(layer, context);
     case 'dense':
-      return convolution(layer, site);
+      return convolution(layer, context);
     case 'maxPool':
     case 'averagePool':
-      return pooling(layer, site);
+      return pooling(layer, context);
     case 'batchNorm':
-      return batchNorm(layer, group, site);
+      return batchNorm(layer, group, context);
     case 'dropout':
-      return dropout(layer, site);
+      return dropout(layer, context);
     case 'activation':
-      return activation(layer, site);
+      return activation(layer, context);
     case 'add':
-      return addition(layer, inputs[1], site);
+      return addition(layer, inputs[1], context);
     case 'pad':
     case 'concatenate':
-      return framing(layer, inputs, site);
+      return framing(layer, inputs, context);
   }
 }

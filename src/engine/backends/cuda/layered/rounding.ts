@@ -3,7 +3,7 @@
 import { type Group, lastOf } from '../../../model/fusion.js';
 import { isTrained } from '../../../model/plan.js';
 import type { Launch } from '../launch.js';
-import type { Site } from '../pass.js';
+import type { BuildContext } from '../pass.js';
 import { NULL } from '../structs.js';
 import { isWide } from './batch-norm.js';
 import { isDirect, roundedCopy } from './direct-convolution.js';
@@ -13,7 +13,7 @@ import type { KernelChoice, Rounded } from './operation.js';
 export function roundingFor(
   groups: readonly Group[],
   choice: KernelChoice,
-  site: Site,
+  context: BuildContext,
 ): { rounded: Rounded; launches: Launch[] } {
   const direct = groups.map(([layer]) => layer).filter((layer) => isDirect(layer, choice));
   if (direct.length === 0) return { rounded: { weights: NULL, values: new Set(), gradients: new Set() }, launches: [] };
@@ -28,6 +28,6 @@ export function roundingFor(
     .filter(({ id, bias }) => !isTrained(bias) && readersOf(id).length === 1 && readersOf(id).every(canRound))
     .map(({ id }) => id);
   const fixed = Math.max(...direct.map(({ kernel }) => kernel.offset + kernel.size));
-  const { address: weights, launches } = roundedCopy(site.weights, { fixed }, site);
+  const { address: weights, launches } = roundedCopy(context.weights, { fixed }, context);
   return { rounded: { weights, values: new Set(values), gradients: new Set(gradients) }, launches };
 }

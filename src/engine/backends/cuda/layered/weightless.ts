@@ -12,9 +12,9 @@ import type { Port } from '../../../model/program.js';
 import { Activation } from '../kernels.generated.js';
 import type { Launch } from '../launch.js';
 import { NULL } from '../structs.js';
-import { divisor, elementwise, geometry, type LayerSite, type Operation } from './operation.js';
+import { divisor, elementwise, geometry, type LayerContext, type Operation } from './operation.js';
 
-export function activation(layer: ActivationLayer, { capacity, input, output }: LayerSite): Operation {
+export function activation(layer: ActivationLayer, { capacity, input, output }: LayerContext): Operation {
   const size = sizeOf(layer.input);
   const common = { size, activation: Activation[layer.activation], in: input };
   return {
@@ -25,7 +25,7 @@ export function activation(layer: ActivationLayer, { capacity, input, output }: 
   };
 }
 
-export function addition(layer: AddLayer, addend: Port<bigint>, { capacity, input, output }: LayerSite): Operation {
+export function addition(layer: AddLayer, addend: Port<bigint>, { capacity, input, output }: LayerContext): Operation {
   const size = sizeOf(layer.input);
   const add = (first: bigint, second: bigint, sum: bigint) =>
     elementwise('addTensors', capacity * size, { size, first, second, sum });
@@ -35,8 +35,8 @@ export function addition(layer: AddLayer, addend: Port<bigint>, { capacity, inpu
   };
 }
 
-export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port<bigint>[], site: LayerSite): Operation {
-  const { capacity, output } = site;
+export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port<bigint>[], context: LayerContext): Operation {
+  const { capacity, output } = context;
   const copyAll = (part: keyof Port<bigint>, outer: bigint): Launch[] =>
     framesOf(layer).flatMap(({ lines, line, ...place }, index) => {
       const inner = inputs[index][part];
@@ -52,8 +52,8 @@ export function framing(layer: PadLayer | ConcatenateLayer, inputs: Port<bigint>
   };
 }
 
-export function dropout({ input: shape, purpose, rate }: DropoutLayer, site: LayerSite): Operation {
-  const { capacity, feed, input, output } = site;
+export function dropout({ input: shape, purpose, rate }: DropoutLayer, context: LayerContext): Operation {
+  const { capacity, feed, input, output } = context;
   const size = sizeOf(shape);
   const mask = (from: bigint, to: bigint) => [
     elementwise('dropOut', capacity * size, { feed, size: divisor(size), purpose, rate, from, to }),
@@ -61,7 +61,7 @@ export function dropout({ input: shape, purpose, rate }: DropoutLayer, site: Lay
   return { forward: mask(input, output), backward: mask };
 }
 
-export function pooling(layer: PoolLayer, { arena, capacity, input, output }: LayerSite): Operation {
+export function pooling(layer: PoolLayer, { arena, capacity, input, output }: LayerContext): Operation {
   const g = geometry(layer.input, layer.output, layer.window);
   const outputs = capacity * sizeOf(layer.output);
   const winners = layer.type === 'maxPool' ? arena.floats(outputs) : NULL;

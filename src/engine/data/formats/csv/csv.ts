@@ -1,10 +1,10 @@
 // A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
-import type { Input } from '../../inputs/input.js';
-import { forEachLine } from '../../inputs/lines.js';
-import { quote, refuse } from '../../refuse.js';
+
+import { chooseColumns } from '../../detect/columns.js';
+import { quote, refuse } from '../../errors.js';
+import { forEachLine, type Input } from '../../inputs/input.js';
 import type { Contents, Part, ReadRequest } from '../format.js';
-import { chooseColumns } from '../table/columns.js';
-import { RowCollector } from '../table/row-collector.js';
+import { RowCollector } from '../row-collector.js';
 import { cellsOf, isBlank, scanRow, tidy } from './cells.js';
 import { survey } from './survey.js';
 

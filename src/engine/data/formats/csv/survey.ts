@@ -1,10 +1,10 @@
 // The first pass over a CSV: its delimiter, title and header, how many rows it has, and a sample of them.
 import { draw } from '../../../core/random.js';
+import { refuse } from '../../errors.js';
 import type { Input } from '../../inputs/input.js';
-import { forEachLine } from '../../inputs/lines.js';
+import { forEachLine } from '../../inputs/input.js';
 import { checkSampleCount } from '../../pixel-collector.js';
-import { refuse } from '../../refuse.js';
-import { SAMPLE_ROWS, type Table } from '../table/table.js';
+import { SAMPLE_ROWS, type Table } from '../table.js';
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
 
 /** A comma comes late, as it may be a decimal one. */

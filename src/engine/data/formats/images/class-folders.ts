@@ -1,9 +1,9 @@
 // A folder of images for each class, perhaps under train/, val/ and test/.
 import type { Split } from '../../../core/values.js';
+import { SPLITS, splitInName } from '../../detect/file-names.js';
+import { listOf, refuse } from '../../errors.js';
 import { type Input, shortName } from '../../inputs/input.js';
 import { compareNames, LabelCollector } from '../../labels.js';
-import { SPLITS, splitInName } from '../../part-names.js';
-import { listOf, refuse } from '../../refuse.js';
 import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
 import { pictureFile, readPictures } from './read-pictures.js';
 

@@ -1,11 +1,12 @@
 // Decodes some of a set's pictures. Worker threads run this module, and for a small set the main thread does.
+
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../../core/errors.js';
 import { sizeOf } from '../../../core/shape.js';
-import { decodePicture, explainUnread, type Picture } from '../../pictures/decode.js';
-import type { Range } from '../../pictures/deep.js';
-import { isImage } from '../../pictures/is-image.js';
-import type { Images } from '../../pixel-collector.js';
+import { isImage } from '../../../files/signatures.js';
+import { decodePicture, explainUnread, type Picture } from '../../../images/decode.js';
+import type { Range } from '../../../images/high-bit-depth.js';
+import type { Images } from '../../../images/image.js';
 
 /** Enough to keep sharp's threads busy. */
 const AT_ONCE = 16;

@@ -1,13 +1,13 @@
 // Pictures in one folder, and a table that gives each file's label.
 import type { Split } from '../../../core/values.js';
+import { splitOf } from '../../detect/file-names.js';
+import { chooseLabels } from '../../detect/label-columns.js';
+import { listOf, quote, refuse } from '../../errors.js';
 import { type Input, shortName } from '../../inputs/input.js';
 import { LabelCollector } from '../../labels.js';
-import { splitOf } from '../../part-names.js';
-import { listOf, quote, refuse } from '../../refuse.js';
-import { type NarrowTable, readNarrowTable } from '../csv/narrow-table.js';
+import { type NarrowTable, readNarrowTable } from '../csv/label-file.js';
 import { type ReadRequest, requestFor, type SplitContents, type SplitReaders } from '../format.js';
-import { chooseLabels } from '../table/label-columns.js';
-import { columnsOf } from '../table/table.js';
+import { columnsOf } from '../table.js';
 import { pictureFile, readPictures } from './read-pictures.js';
 
 interface Listing {

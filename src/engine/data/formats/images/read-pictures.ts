@@ -1,17 +1,22 @@
-// Picture files as one split: of one size and one scale, and without the few that cannot be read.
+// Reads picture files as one split, of one size and one scale, leaving out the few that cannot be read.
+// Decoding is spread over the cores.
+
 import { readFile } from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
+import { Piscina } from 'piscina';
+import { packageFile, usableCores } from '../../../core/environment.js';
 import { imageShape, type Shape, sameShape, sizeOf } from '../../../core/shape.js';
-import { conversionNote, RGB } from '../../colour.js';
-import type { ImageSize } from '../../dataset.js';
+import { type Range, rangeOf } from '../../../images/high-bit-depth.js';
+import type { ImageSize, Images } from '../../../images/image.js';
+import { RGB, sizeText } from '../../../images/image.js';
+import { conversionNote } from '../../colour.js';
+import { listOf, quote, refuse } from '../../errors.js';
 import { firstBytes, type Input, shortName } from '../../inputs/input.js';
 import type { Labels } from '../../labels.js';
 import { MAX_SIDE } from '../../limits.js';
-import { type Range, rangeOf } from '../../pictures/deep.js';
-import { allocateImages, type Images, sizeText } from '../../pixel-collector.js';
-import { listOf, quote, refuse } from '../../refuse.js';
+import { allocateImages } from '../../pixel-collector.js';
 import type { PictureFile, ReadRequest, SplitContents } from '../format.js';
-import { decodeAll } from './decode-all.js';
-import type { Outcome } from './decode-batch.js';
+import decodeBatch, { type Batch, type Outcome } from './decode-batch.js';
 
 const MAX_FILE_BYTES = 1 << 27;
 const MOST_BROKEN_PERCENT = 5;
@@ -41,14 +46,14 @@ export async function readPictures(
   // The usual size, and whether there is colour, are known only when all are decoded. A guess from a few is nearly always right.
   let { images, outcomes } = await decodeAs(await guessedShape(where, pictures, request));
   checkBroken(pictures, outcomes, request);
-  const sound = outcomes.filter((outcome) => outcome.problem === undefined);
+  const readable = outcomes.filter((outcome) => outcome.problem === undefined);
   const shape = shapeFor(outcomes, request);
   if (!sameShape(shape, images)) ({ images, outcomes } = await decodeAs(shape));
-  if (!request.size && sound.some(({ original }) => sizeText(original) !== sizeText(shape))) {
+  if (!request.size && readable.some(({ original }) => sizeText(original) !== sizeText(shape))) {
     request.note(`Images are resized to ${sizeText(shape)}; \`imageSize\` sets another size`);
   }
   await levelDeepOnes(pictures, outcomes, images, request.note);
-  if (sound.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
+  if (readable.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
   return withoutBroken({ where, images, labels, pictures }, outcomes);
 }
 
@@ -61,10 +66,10 @@ async function guessedShape(where: string, pictures: PictureFile[], request: Rea
 }
 
 function shapeFor(outcomes: Outcome[], { size, channels }: ReadRequest): Shape {
-  const sound = outcomes.filter((outcome) => outcome.problem === undefined);
+  const readable = outcomes.filter((outcome) => outcome.problem === undefined);
   return imageShape({
-    ...(size ?? usualSize(sound.map(({ original }) => original))),
-    channels: channels ?? (sound.some(({ hasColour }) => hasColour) ? RGB : 1),
+    ...(size ?? usualSize(readable.map(({ original }) => original))),
+    channels: channels ?? (readable.some(({ hasColour }) => hasColour) ? RGB : 1),
   });
 }
 
@@ -131,4 +136,48 @@ function withoutBroken(contents: SplitContents, outcomes: Outcome[]): SplitConte
     labels: labels && { ...labels, indices: labels.indices.subarray(0, kept.length) },
     pictures: pictures?.filter((_, row) => outcomes[row].problem === undefined),
   };
+}
+
+const BATCH_FILES = 64;
+/** A thread takes as long to start as about half this many small pictures take to decode. */
+const FILES_A_THREAD = 4000;
+
+export interface Decoding {
+  file: PictureFile;
+  row: number;
+  range?: Range;
+}
+
+/** Decodes each file into its row of `images`. The main thread takes batches too. */
+export async function decodeAll(
+  work: Decoding[],
+  images: Images,
+  helpers = Math.min(usableCores() - 1, Math.floor(work.length / FILES_A_THREAD)),
+): Promise<Outcome[]> {
+  const filename = packageFile('dist/engine/data/formats/images/decode-batch.js').href;
+  const threads = { minThreads: helpers, maxThreads: helpers, execArgv: [], recordTiming: false };
+  const pool = helpers > 0 ? new Piscina<Batch, Outcome[]>({ filename, ...threads }) : undefined;
+  const outcomes: Outcome[][] = [];
+  let taken = 0;
+  const takeBatches = async (decode: (batch: Batch) => Promise<Outcome[]>): Promise<void> => {
+    while (taken * BATCH_FILES < work.length) {
+      const index = taken++;
+      const files: Batch['files'] = [];
+      for (const { file, ...place } of work.slice(index * BATCH_FILES, (index + 1) * BATCH_FILES)) {
+        files.push({ ...place, source: file.path ?? (await file.bytes()) });
+      }
+      outcomes[index] = await decode({ images, files });
+      // Lets the helpers' answers in.
+      await setImmediate();
+    }
+  };
+  try {
+    // Each helper has two batches under way, so that it never waits for the main thread.
+    const helping = pool ? Array.from({ length: 2 * helpers }, () => takeBatches((batch) => pool.run(batch))) : [];
+    await Promise.all([...helping, takeBatches(decodeBatch)]);
+    return outcomes.flat();
+  } finally {
+    taken = Infinity;
+    await pool?.close({ force: true });
+  }
 }

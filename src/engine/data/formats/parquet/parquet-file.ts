@@ -1,4 +1,5 @@
 // A Parquet file's columns, as hyparquet reads them.
+
 import {
   type AsyncBuffer,
   type FileMetaData,
@@ -9,9 +10,10 @@ import {
 } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { ifPossible, MnistTrainError } from '../../../core/errors.js';
+import { FETCH_AGAIN } from '../../../files/signatures.js';
+import { refuse } from '../../errors.js';
 import { checkUnpackedSize, firstBytes, type Input, readAt } from '../../inputs/input.js';
 import { checkSampleCount } from '../../pixel-collector.js';
-import { FETCH_AGAIN, refuse } from '../../refuse.js';
 
 export interface Column {
   name: string;

@@ -1,0 +1,178 @@
+// Decides which columns of a table are pixels, and which hold the label.
+import type { ImageSize } from '../../images/image.js';
+import { listOf, quote, refuse } from '../errors.js';
+import type { ReadRequest } from '../formats/format.js';
+import type { LabelColumns, Table } from '../formats/table.js';
+import { chosenLabel, columnsOf, columnText, INDEX_NAME, idColumn, LABEL_NAME, labelIn } from '../formats/table.js';
+import { sizeOfRows } from '../pixel-collector.js';
+import { areOneHot, labelsIn, oneHotAtAnEnd, oneHotLabels } from './label-columns.js';
+import { checkNamedEnd, isFieldBeside, isIndex, isSurelyIndex, labelEnd } from './label-position.js';
+
+const PIXEL_NAME = /pix|px|\dx\d/i;
+/** Beside the pixels of a row that has no names to tell them apart. */
+const MOST_FIELDS = 12;
+
+export interface Columns {
+  /** In the order of an image's pixels. */
+  pixels: number[];
+  size: ImageSize;
+  label?: LabelColumns;
+  id?: number;
+}
+
+export function chooseColumns(where: string, given: Table, request: ReadRequest): Columns {
+  // numpy.savetxt starts its header with "# ".
+  const names = given.header?.map((name, column) => (column === 0 ? name.replace(/^# */, '') : name));
+  const table = { ...given, header: names };
+  const { pixels, label, ...rest } = request.infer('columns', () => {
+    const found = findColumns(where, table, request);
+    return { ...found, pixels: rangesText(found.pixels), label: found.label?.columns };
+  });
+  return { ...rest, pixels: pixels.split(',').flatMap(rangeOf), label: label && labelsIn(table, label) };
+}
+
+/** As in 1-784. */
+function rangesText(columns: number[]): string {
+  const starts = columns.filter((column, place) => column !== columns[place - 1] + 1);
+  const ends = columns.filter((column, place) => column !== columns[place + 1] - 1);
+  return starts.map((start, range) => `${start}-${ends[range]}`).join();
+}
+
+function rangeOf(text: string): number[] {
+  const [first, last] = text.split('-').map(Number);
+  return Array.from({ length: last - first + 1 }, (_, place) => first + place);
+}
+
+function findColumns(where: string, table: Table, request: ReadRequest): Columns {
+  const names = table.header;
+  const series = names && longestSeries(names);
+  const unindexed = columnsOf(table).filter((column) => !names || !INDEX_NAME.test(names[column]));
+  const { pixels, label } =
+    withOneHotLabel(table, unindexed, series, request) ?? withOneLabel(where, table, unindexed, series, request);
+
+  const used = new Set([...pixels, ...(label?.columns ?? [])]);
+  const unused = columnsOf(table).filter((column) => !used.has(column));
+  const unusedNames = unused.map((column) => columnText(table, column));
+  if (unused.length > 0) request.note(`${unused.length > 1 ? 'columns' : 'column'} ${listOf(unusedNames)} not used`);
+  const { inOrder, grid } = series && names ? arrange(pixels, names) : { inOrder: pixels, grid: undefined };
+  const size = grid ?? sizeOfRows(where, pixels.length, request.size);
+  return { pixels: inOrder, size, label, id: idColumn(table, unused) };
+}
+
+type Roles = Pick<Columns, 'pixels' | 'label'>;
+
+function withOneHotLabel(
+  table: Table,
+  columns: number[],
+  series: Set<number> | undefined,
+  { labelColumn, size, note }: ReadRequest,
+): Roles | undefined {
+  if (labelColumn !== undefined) return undefined;
+  const others = columns.filter((column) => series && !series.has(column));
+  if (others.some((column) => LABEL_NAME.test(table.header?.[column] ?? ''))) return undefined;
+  const hot = others.length > 0 ? others : oneHotAtAnEnd(table, columns, size);
+  if (!hot || !areOneHot(table, hot)) return undefined;
+  note(`the labels are one-hot, in the ${hot.length} columns from ${columnText(table, hot[0])} on`);
+  return { pixels: columns.filter((column) => !hot.includes(column)), label: oneHotLabels(table, hot) };
+}
+
+function withOneLabel(
+  where: string,
+  table: Table,
+  unindexed: number[],
+  series: Set<number> | undefined,
+  request: ReadRequest,
+): Roles {
+  const { header: names, sample } = table;
+  const { size, labelColumn, note } = request;
+  const candidates = series?.size === table.width || !series ? withoutIndex(unindexed, table, size) : unindexed;
+  // Then `labelColumn` is meant for the other file.
+  const isAllPixels = request.hasLabelsApart && spareColumns(candidates.length, size) === 0;
+
+  let label: number | undefined;
+  if (labelColumn !== undefined && !isAllPixels) label = chosenLabel(where, labelColumn, names, candidates);
+  else if (names) label = namedLabel(where, names, candidates, series, table, note);
+  let pixels = candidates.filter((column) => column !== label && (series?.has(column) ?? true));
+
+  // A header such as pixel0, pixel1, ... is taken at its word. One such as V1, V2, ... may number the label too.
+  const isUnnamed = !PIXEL_NAME.test(names?.[pixels[0]] ?? '');
+  if (isUnnamed && label === undefined) pixels = withoutIndex(pixels, table, size);
+  if (isUnnamed && label === undefined && spareColumns(pixels.length, size) === 1) {
+    if (!isSurelyIndex(sample, pixels[0])) {
+      label = labelEnd(where, sample, pixels);
+      note(`the labels are taken from the ${label === pixels[0] ? 'first' : 'last'} column`);
+    }
+    pixels = pixels.filter((column) => column !== (label ?? pixels[0]));
+  } else if (isUnnamed) pixels = withoutFields(where, table, pixels, label, size);
+  return { pixels, label: label === undefined ? undefined : labelIn(label) };
+}
+
+/** Drops the other fields that stand with the label before or after an image, if it is plain where they end. */
+function withoutFields(where: string, table: Table, columns: number[], label?: number, size?: ImageSize): number[] {
+  const area = size ? size.height * size.width : Math.floor(Math.sqrt(columns.length)) ** 2;
+  const spare = columns.length - area;
+  if (spare < 1 || spare > MOST_FIELDS) return columns;
+  const layouts = [
+    { pixels: columns.slice(spare), field: columns[spare - 1] },
+    { pixels: columns.slice(0, area), field: columns[area] },
+  ];
+  const pixels = layouts.find(({ pixels, field }) => isFieldBeside(table.sample, pixels, field))?.pixels;
+  if (!pixels || label !== undefined) return pixels ?? columns;
+  const fields = columns.filter((column) => !pixels.includes(column)).map((column) => columnText(table, column));
+  refuse(
+    where,
+    `The label column is ambiguous: it could be any of ${listOf(fields)}. Choose one with \`labelColumn\`.`,
+  );
+}
+
+/** The columns whose names differ only in their digits, if they are most of the table. */
+function longestSeries(names: string[]): Set<number> | undefined {
+  // pandas renames a second "0" to "0.1".
+  const patterns = names.map((name) => name.toLowerCase().replace(/\d+(\.\d+)?/g, '0'));
+  const usual = patterns[names.length >> 1];
+  const series = patterns.flatMap((pattern, column) => (pattern === usual ? [column] : []));
+  return series.length > names.length / 2 ? new Set(series) : undefined;
+}
+
+/** Columns beyond those of an image of the wanted size, or else of the largest square. */
+function spareColumns(count: number, wanted?: ImageSize): number {
+  const spare = wanted ? count - wanted.height * wanted.width : -1;
+  return spare >= 0 && spare <= 2 ? spare : count - Math.floor(Math.sqrt(count)) ** 2;
+}
+
+/** Drops an unnamed index: a first column, beside a label and an image, in which no value repeats. */
+function withoutIndex(columns: number[], { sample }: Table, wanted?: ImageSize): number[] {
+  return spareColumns(columns.length, wanted) === 2 && isIndex(sample, columns[0]) ? columns.slice(1) : columns;
+}
+
+/** A column with a label's name, or else the only one that is neither an index nor in the `series` of pixels. */
+function namedLabel(
+  where: string,
+  names: string[],
+  columns: number[],
+  series: Set<number> | undefined,
+  { sample }: Table,
+  note: ReadRequest['note'],
+): number | undefined {
+  const others = columns.filter((column) => !series?.has(column));
+  const named = others.filter((column) => LABEL_NAME.test(names[column]));
+  const likely = named.length === 0 && series ? others.filter((column) => !isSurelyIndex(sample, column)) : named;
+  if (likely.length === 0) return undefined;
+  if (likely.length === 1) {
+    checkNamedEnd(where, sample, columns, likely[0]);
+    if (named.length === 0) note(`the labels are taken from the column ${quote(names[likely[0]])}`);
+    return likely[0];
+  }
+  const choices = listOf(likely.map((column) => quote(names[column])));
+  refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with \`labelColumn\`.`);
+}
+
+/** Orders pixels by the numbers in their names, as a tool may have sorted pixel10 before pixel2. 3x7 is row 3. */
+function arrange(pixels: number[], names: string[]): { inOrder: number[]; grid?: ImageSize } {
+  const numbers = names.map((name) => (name.match(/\d+/g) ?? []).map(Number));
+  const [major, minor] = [0, 1].map((place) => (column: number) => numbers[column][place] ?? 0);
+  const inOrder = pixels.toSorted((a, b) => major(a) - major(b) || minor(a) - minor(b));
+  const [height, width] = [major, minor].map((numberOf) => new Set(pixels.map(numberOf)).size);
+  const isGrid = height > 1 && width > 1 && height * width === pixels.length;
+  return { inOrder, grid: isGrid ? { height, width } : undefined };
+}

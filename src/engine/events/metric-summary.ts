@@ -1,0 +1,80 @@
+import type { At, Metric, MetricSummary } from './contract.js';
+
+export const METRIC_SPLITS = ['train', 'valid', 'test', 'system'] as const;
+
+/** The one rule for names: trimmed, lower case, and anything but letters and digits becomes `_`. */
+export function metricName(name: string): string {
+  return name
+    .trim()
+    .toLowerCase()
+    .replace(/[^\p{L}\p{M}\p{N}]/gu, '_');
+}
+
+export interface MetricKey {
+  name: string;
+  split: Metric['split'];
+  goal?: Metric['goal'];
+  group?: string;
+}
+
+/** Plain data, so that a checkpoint can hold it. */
+export interface Series extends MetricKey {
+  epochs: { epoch: number; sum: number; weight: number }[];
+}
+
+/** Keeps each numeric metric's running mean within an epoch, and from those the run's summary. */
+export class MetricAggregator {
+  readonly #series: Record<Metric['split'], Map<string, Series>> = {
+    train: new Map(),
+    valid: new Map(),
+    test: new Map(),
+    system: new Map(),
+  };
+
+  constructor(saved: Series[] = []) {
+    for (const series of structuredClone(saved)) this.#series[series.split].set(series.name, series);
+  }
+
+  record({ name, split, goal, group }: MetricKey, value: number | string, { step, epoch }: At, weight = 1): Metric {
+    const metric: Metric = { name, split, value, step, epoch, time: Date.now() };
+    if (group) metric.group = group;
+    if (typeof value === 'string') return metric;
+    let series = this.#series[split].get(name);
+    if (!series) {
+      series = { name, split, epochs: [], ...(group && { group }) };
+      this.#series[split].set(name, series);
+    }
+    let current = series.epochs.at(-1);
+    if (current?.epoch !== epoch) {
+      current = { epoch, sum: 0, weight: 0 };
+      series.epochs.push(current);
+    }
+    current.sum += value * weight;
+    current.weight += weight;
+    metric.running = current.sum / current.weight;
+    if (goal) metric.goal = series.goal = goal;
+    return metric;
+  }
+
+  /** A copy, with at most the `lastEpochs` of each series. */
+  save(lastEpochs = Infinity): Series[] {
+    return Object.values(this.#series)
+      .flatMap((byName) => [...byName.values()])
+      .map((series) => ({ ...series, epochs: series.epochs.slice(-lastEpochs).map((sums) => ({ ...sums })) }));
+  }
+
+  summary(): MetricSummary[] {
+    return this.save().map(({ epochs, goal, ...key }) => {
+      const byEpoch = epochs.map(({ epoch, sum, weight }) => ({ epoch, value: sum / weight }));
+      goal ??= defaultGoal(key.name);
+      const sign = goal === 'min' ? -1 : 1;
+      const best = byEpoch.reduce((leader, next) => (sign * next.value > sign * leader.value ? next : leader));
+      return { ...key, goal, byEpoch, best };
+    });
+  }
+}
+
+/** For a metric that was logged without a goal: least for a loss or an error, else greatest. */
+export function defaultGoal(name: string): 'min' | 'max' {
+  return /loss|error/.test(name) ? 'min' : 'max';
+}

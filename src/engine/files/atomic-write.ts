@@ -1,0 +1,75 @@
+// Atomic writes. On Windows a file cannot be renamed, replaced or removed while another program has it open, as virus
+// scanners and indexers do briefly, so those operations are retried.
+
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { errnoOf, ifPossible, writeFailure, writing } from '../core/errors.js';
+
+/** Ends the name of a file that is still being written. */
+export const PARTIAL = '.partial';
+
+/** A reader sees the old file or the new one, never a part. */
+export function writeAtomically(path: string, data: string | Uint8Array): void {
+  const temporary = path + PARTIAL;
+  writing(path, () => {
+    mkdirSync(dirname(path), { recursive: true });
+    try {
+      writeFileSync(temporary, data);
+      renameWhenFree(temporary, path);
+    } finally {
+      ifPossible(() => rmSync(temporary, { force: true }));
+    }
+  });
+}
+
+/** As `writeAtomically`, but off this thread, and the file gets its name only once the disk has all of it. */
+export async function writeDurably(path: string, data: Uint8Array): Promise<void> {
+  const temporary = path + PARTIAL;
+  try {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(temporary, data, { flush: true });
+    await whenFree(() => rename(temporary, path));
+  } catch (cause) {
+    await rm(temporary, { force: true }).catch(() => undefined);
+    throw writeFailure(path, cause);
+  }
+  await syncIfPossible(dirname(path), 'folder');
+}
+
+/** Waits until the disk has a file or a folder's entries. Not every system can, and that is no failure. */
+export async function syncIfPossible(path: string, kind: 'file' | 'folder' = 'file'): Promise<void> {
+  // Windows syncs only what is open for writing, and no system opens a folder so.
+  const handle = await open(path, kind === 'file' ? 'r+' : 'r').catch(() => undefined);
+  await handle?.sync().catch(() => undefined);
+  await handle?.close();
+}
+
+const HELD = ['EPERM', 'EACCES', 'EBUSY'];
+const WAITS_IN_MILLISECONDS = [10, 20, 50, 100, 200, 400, 800, 1600];
+
+export function renameWhenFree(from: string, to: string): void {
+  for (const wait of WAITS_IN_MILLISECONDS) {
+    try {
+      renameSync(from, to);
+      return;
+    } catch (error) {
+      if (!HELD.includes(errnoOf(error))) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, wait);
+    }
+  }
+  renameSync(from, to);
+}
+
+export async function whenFree(change: () => Promise<void>): Promise<void> {
+  for (const wait of WAITS_IN_MILLISECONDS) {
+    try {
+      return await change();
+    } catch (error) {
+      if (!HELD.includes(errnoOf(error))) throw error;
+      await sleep(wait);
+    }
+  }
+  return change();
+}

@@ -1,0 +1,173 @@
+// Fits a decoded picture to a model. It runs in browsers too, so nothing here may need Node.
+
+import { imageShape, type Shape, sizeOf } from '../core/shape.js';
+import { type Framing, type ImageProfile, intensityIn, offCentre, shiftToCentre } from './framing.js';
+import type { Extent, Images, Plane } from './image.js';
+import {
+  BLACK,
+  borderOf,
+  cornersOf,
+  crop,
+  extentOf,
+  extremesOf,
+  type Image,
+  levelsOf,
+  longerSide,
+  mapPlane,
+  median,
+  resize,
+  strongest,
+} from './image.js';
+import type { IntensityStats } from './intensity.js';
+import {
+  fromLightOnBlack,
+  inRange,
+  inverted,
+  isBlank,
+  LIGHT_ON_BLACK,
+  type MatchedImages,
+  matchIntensity,
+  planesOf,
+  toLightOnBlack,
+} from './intensity.js';
+import { findObject, findStrokes, isPlain } from './subject.js';
+
+type Picture = Images & { hasColour: boolean };
+
+export interface Fitted extends MatchedImages {
+  /** That the picture seems to hold several marks. */
+  warning?: string;
+}
+
+export interface FitOptions {
+  /** False to leave its framing and shades as they are. */
+  crop?: boolean;
+  several?: boolean;
+}
+
+/** The longer side at which a picture is examined: a pen's line in a phone photo is still a pixel or two wide. */
+export const WORKING_SIDE = 640;
+
+/** What a picture shows, as light on black: its strength, by which it is placed, and its channels. */
+interface Subject {
+  strength: Image;
+  planes: Image[];
+}
+
+/** Ink whose channels differ by less than this is black or white. */
+const FAINTEST_TINT = 48;
+
+/** Undefined if the picture is to be resized whole, and else how it is to be framed once it has its working size. */
+export function framingFor({ framing }: ImageProfile, { crop = true, several }: FitOptions): Framing | undefined {
+  if (several && !(crop && framing?.subject === 'strokes')) {
+    throw new Error(
+      '`several` needs `crop`, and a model that was trained on centred strokes, as of MNIST. Give each mark as a picture of its own.',
+    );
+  }
+  return crop ? framing : undefined;
+}
+
+/** One input for the model, or with `several` one for each mark. The picture has the size that `framingFor` asks for. */
+export function fitPicture(picture: Picture, model: Shape & ImageProfile, options: FitOptions): Fitted[] {
+  const [shape, intensity] = [imageShape(model), intensityIn(model)];
+  const { crop: mayChange = true, several = false } = options;
+  const framing = framingFor(model, options);
+  const isEmpty = planesOf(picture).every(isPlain) || (intensity?.hasBlankClass && isBlank(picture.pixels, intensity));
+  if (!isEmpty && !framing) return [matchIntensity(picture, intensity, mayChange)];
+  const found = isEmpty || !framing ? [] : framed(picture, shape, framing, intensity ?? LIGHT_ON_BLACK, several);
+  if (found.length > 0) return found;
+
+  if (!intensity?.hasBlankClass) {
+    throw new Error('The picture is blank. Check that it is the right file, and that the drawing stands out.');
+  }
+  const background = framing ? (intensity.background ?? [0]) : mayChange && intensity.polarity && intensity.background;
+  const blank = background && new Uint8Array(sizeOf(shape)).map((_, i) => background[i % background.length]);
+  return [{ pixels: blank || picture.pixels }];
+}
+
+/** Empty if the picture has no subject. */
+function framed(
+  picture: Picture,
+  shape: Shape,
+  framing: Framing,
+  intensity: IntensityStats,
+  several: boolean,
+): Fitted[] {
+  const { pixels, channels } = picture;
+  if (picture.height === shape.height && picture.width === shape.width) {
+    // A sample of the dataset is left alone, and so is a grey one's negative but for the shades.
+    const forms = channels === 1 || !picture.hasColour ? [pixels, inverted(picture)] : [pixels];
+    const sample = forms
+      .map((form) => inRange({ ...shape, pixels: form }, intensity))
+      .find((form) => isFramed({ ...shape, pixels: form }, framing, intensity));
+    if (sample) return [{ pixels: sample }];
+  }
+  const [brightest, darkest] = [Math.max, Math.min].map((pick) => ({
+    ...picture,
+    values: strongest(pixels, channels, pick),
+  }));
+  const contrast = median(borderOf(darkest)) > 255 - median(borderOf(brightest)) ? darkest : brightest;
+  const placed = (subject: Subject): Fitted => ({
+    pixels: fromLightOnBlack({ ...shape, pixels: frame(subject, shape, framing) }, intensity),
+  });
+  if (framing.subject === 'object') return [objectIn(picture, contrast) ?? []].flat().map(placed);
+  const strokes = findStrokes(contrast);
+  if (!strokes) return [];
+  const { whole, marks } = strokes;
+  const inked = (strength: () => Image): Fitted => placed(inPenColour(strength(), picture, contrast));
+  if (marks.length < 2) return [inked(whole)];
+  const warning = `It seems to hold ${marks.length} separate marks, and is read as one. \`several\` reads each.`;
+  return several ? marks.map(inked) : [{ ...inked(whole), warning }];
+}
+
+/** The strokes get the colour of the pen: that of the pixels that stand out most from the paper. */
+function inPenColour(strength: Image, picture: Picture, contrast: Plane): Subject {
+  if (picture.channels === 1) return { strength, planes: [strength] };
+  const paper = median(borderOf(contrast));
+  const distance = mapPlane(contrast, (value) => Math.abs(value - paper));
+  const level = 0.8 * levelsOf(distance).most;
+  const pen = planesOf(picture).map(({ values }) =>
+    median(Array.from(values).filter((_, i) => distance.values[i] >= level)),
+  );
+  const brightest = Math.max(...pen);
+  const tint = pen.map((value) => (brightest - Math.min(...pen) < FAINTEST_TINT ? 1 : value / brightest));
+  return { strength, planes: tint.map((share) => mapPlane(strength, (value) => share * value)) };
+}
+
+function objectIn(picture: Picture, contrast: Plane): Subject | undefined {
+  const strength = findObject(contrast);
+  if (!strength || picture.channels === 1) return strength && { strength, planes: [strength] };
+  // The object keeps its hues, at the brightness that it has in grey.
+  const brightest = crop({ ...picture, values: strongest(picture.pixels, picture.channels, Math.max) }, strength);
+  const relit = (value: number, i: number) =>
+    strength.values[i] * (brightest.values[i] ? value / brightest.values[i] : 1);
+  return { strength, planes: planesOf(picture).map((plane) => mapPlane(crop(plane, strength), relit)) };
+}
+
+/** Whether an image of the model's size is framed like the training images. */
+export function isFramed(image: Images, { subject, box, centre }: Framing, intensity: IntensityStats): boolean {
+  const picture = { ...image, values: strongest(toLightOnBlack(image, intensity), image.channels, Math.max) };
+  const extent = extentOf(picture, BLACK);
+  if (!extent || longerSide(extent) < 0.7 * box || longerSide(extent) > 1.1 * box) return false;
+  // An object may be dim and reach all four sides, but it leaves a corner free.
+  if (subject === 'object') return Math.min(...cornersOf(picture)) <= BLACK / 3;
+  return (
+    median(borderOf(picture)) <= BLACK / 3 && levelsOf(picture).most >= 128 && offCentre(extent, centre, picture) <= 1.5
+  );
+}
+
+/** Fits the subject into the box with its shape kept and at full contrast, and centres it. */
+function frame({ strength: subject, planes }: Subject, size: Shape, { box, centre }: Framing): Uint8Array {
+  const scale = Math.min(box / longerSide(subject), size.height / subject.height, size.width / subject.width);
+  const [height, width] = [subject.height, subject.width].map((side) => Math.max(1, Math.round(side * scale)));
+  const fitted = resize(subject, { height, width });
+  const [down, right] = shiftToCentre(extentOf(fitted, 0) as Extent, centre, size).map(Math.round);
+  const top = -Math.max(0, Math.min(down, size.height - height));
+  const left = -Math.max(0, Math.min(right, size.width - width));
+  const gain = 255 / extremesOf(fitted.values)[1];
+  const placed = planes.map((plane) => {
+    const small = mapPlane(resize(plane, fitted), (value) => Math.min(255, value * gain));
+    return crop(small, { top, left, ...size }).values;
+  });
+  return new Uint8Array(sizeOf(size)).map((_, i) => placed[i % size.channels][Math.floor(i / size.channels)]);
+}

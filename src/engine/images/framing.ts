@@ -1,0 +1,89 @@
+// Sets such as MNIST crop each subject, scale it to one size and centre it on a plain ground. A model that learnt from such a set
+// needs new pictures framed likewise; one that learnt from whole photos does not. The training images tell which.
+
+import type { Shape } from '../core/shape.js';
+import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane, strongest } from './image.js';
+import type { IntensityStats } from './intensity.js';
+import { isBlank, LIGHT_ON_BLACK, spreadSample, toLightOnBlack } from './intensity.js';
+
+export interface Framing {
+  /** Pen strokes, like digits; or solid objects whose shades matter, like clothes. */
+  subject: 'strokes' | 'object';
+  /** The subject's longer side, in pixels. */
+  box: number;
+  /** What lies in the image's middle: the subject's centre of mass, or that of its bounding box. */
+  centre: 'mass' | 'box';
+}
+
+/** The part of a dataset that decides its framing. */
+interface TrainingSet extends Shape {
+  splits: { train: { pixels: Uint8Array } };
+  intensity?: IntensityStats;
+}
+
+const SAMPLES = 64;
+/** The share of the samples that must agree. */
+const MOST = 0.8;
+/** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
+const SOLID_FILL = 0.62;
+
+export function framingOf(dataset: TrainingSet): Framing | undefined {
+  const { height, width } = dataset;
+  const { extents, mostAre } = subjectsOf(dataset);
+  const box = median(extents.map(longerSide));
+  const centre = (['mass', 'box'] as const).find((kind) =>
+    mostAre((extent) => offCentre(extent, kind, { height, width }) <= (kind === 'mass' ? 0.75 : 1)),
+  );
+  if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
+  return { subject: areSolid(extents) ? 'object' : 'strokes', box, centre };
+}
+
+/** Whether the training images are pen strokes on a plain ground, however they are framed. */
+export function showsStrokes(dataset: TrainingSet): boolean {
+  const { extents, mostAre } = subjectsOf(dataset);
+  return mostAre(() => true) && !areSolid(extents);
+}
+
+/** The `extents` are of those among some training images that have a plain ground. */
+function subjectsOf({ splits, intensity = LIGHT_ON_BLACK, ...shape }: TrainingSet) {
+  const { height, width, channels } = shape;
+  const images = spreadSample({ ...shape, pixels: splits.train.pixels }, SAMPLES).filter(
+    (it) => !isBlank(it, intensity),
+  );
+  const extents = images.flatMap((pixels) => {
+    const values = strongest(toLightOnBlack({ ...shape, pixels }, intensity), channels, Math.max);
+    const image = { values, height, width };
+    return (median(borderOf(image)) <= BLACK && extentOf(image, BLACK)) || [];
+  });
+  const mostAre = (holds: (extent: Extent) => boolean) => extents.filter(holds).length > MOST * images.length;
+  return { extents, mostAre };
+}
+
+function areSolid(extents: Extent[]): boolean {
+  return median(extents.map((extent) => extent.area / (extent.height * extent.width))) > SOLID_FILL;
+}
+
+/** How far the subject must move to be centred. MNIST's centre of mass is at row and column 14, counting from 0. */
+export function shiftToCentre(
+  extent: Extent,
+  centre: Framing['centre'],
+  { height, width }: Omit<Plane, 'values'>,
+): [down: number, right: number] {
+  if (centre === 'mass') return [height / 2 - extent.massY, width / 2 - extent.massX];
+  return [(height - extent.height) / 2 - extent.top, (width - extent.width) / 2 - extent.left];
+}
+
+export function offCentre(...where: Parameters<typeof shiftToCentre>): number {
+  return Math.max(...shiftToCentre(...where).map(Math.abs));
+}
+
+/** What a model's training images looked like, as far as that is known. */
+export interface ImageProfile {
+  framing?: Framing;
+  intensity?: IntensityStats;
+}
+
+/** A model that was saved without its shades has a framing only if they were light on black. */
+export function intensityIn({ intensity, framing }: ImageProfile): IntensityStats | undefined {
+  return intensity ?? (framing && LIGHT_ON_BLACK);
+}

@@ -1,0 +1,264 @@
+// Intensity statistics of a set of images: its range, and whether it is dark on light or the reverse.
+// Other images are converted to match a model's training images.
+
+import { type Shape, sizeOf } from '../core/shape.js';
+import type { Images } from './image.js';
+import { BLACK, borderOf, cornersOf, extremesOf, median, type Plane, strongest } from './image.js';
+
+export const LIGHT_ON_BLACK: IntensityStats = {
+  darkest: 0,
+  lightest: 255,
+  faintest: 128,
+  background: [0],
+  polarity: 'dark',
+};
+
+const SAMPLES = 100;
+const SAMPLES_OF_A_CLASS = 7;
+/** Of a set's range. An image with less contrast shows only its paper's grain. */
+const BLANK_CONTRAST = 1 / 8;
+/** Of an image's contrast: how near its darkest or lightest shade a background lies. */
+const NEAR_AN_END = 1 / 4;
+/** A set has a ground if the first share of its images show it, and no more than the second show the other. */
+const [AGREEING, DISSENTING] = [0.6, 0.03];
+
+/** Up to `most` images, evenly spread over the set. */
+export function spreadSample(images: Images, most = SAMPLES): Uint8Array[] {
+  const total = images.pixels.length / sizeOf(images);
+  const count = Math.min(most, total);
+  return Array.from({ length: count }, (_, index) => imageAt(images, Math.floor((index * total) / count)));
+}
+
+export function imageAt(images: Images, row: number): Uint8Array {
+  return images.pixels.subarray(row * sizeOf(images), (row + 1) * sizeOf(images));
+}
+
+export function intensityOf(images: Images): IntensityStats {
+  const sample = spreadSample(images);
+  const [darkest, lightest] = extremesOf(sample.flatMap(extremesOf));
+  const drawn = sample.filter((image) => !isBlank(image, { darkest, lightest }));
+  const intensity: IntensityStats = {
+    darkest,
+    lightest,
+    faintest: Math.min(lightest - darkest, ...drawn.map(contrastOf)),
+  };
+  if (drawn.length === 0) return intensity;
+
+  const grounds = drawn.map((image) => polarityOf(image, images));
+  const shareOf = (polarity: IntensityStats['polarity']): number =>
+    grounds.filter((it) => it === polarity).length / drawn.length;
+  if (shareOf('dark') >= AGREEING && shareOf('light') <= DISSENTING) intensity.polarity = 'dark';
+  if (shareOf('light') >= AGREEING && shareOf('dark') <= DISSENTING) intensity.polarity = 'light';
+
+  const borders = drawn.map((pixels) => planesOf({ ...images, pixels }).map((plane) => median(borderOf(plane))));
+  const background = borders[0].map((_, channel) => median(borders.map((border) => border[channel])));
+  const isUsual = (border: number[]): boolean =>
+    border.every((value, channel) => Math.abs(value - background[channel]) <= BLACK / 3);
+  if (intensity.polarity || borders.every(isUsual)) intensity.background = background;
+  return intensity;
+}
+
+export function trainingIntensity(images: Images, labels: Uint8Array): IntensityStats {
+  const intensity = intensityOf(images);
+  const firstRows: number[][] = [];
+  for (let row = 0; row < labels.length; row++) {
+    firstRows[labels[row]] ??= [];
+    if (firstRows[labels[row]].length < SAMPLES_OF_A_CLASS) firstRows[labels[row]].push(row);
+  }
+  const isBlankClass = (rows: number[]): boolean =>
+    rows.filter((row) => isBlank(imageAt(images, row), intensity)).length > rows.length / 2;
+  return firstRows.some(isBlankClass) ? { ...intensity, hasBlankClass: true } : intensity;
+}
+
+export function isBlank(
+  image: Uint8Array,
+  { darkest, lightest }: Pick<IntensityStats, 'darkest' | 'lightest'>,
+): boolean {
+  return contrastOf(image) <= BLANK_CONTRAST * (lightest - darkest);
+}
+
+/** A subject may cover an image's border or most of its area, but seldom both, and seldom its corners. */
+export function polarityOf(image: Uint8Array, { height, width, channels }: Shape): IntensityStats['polarity'] {
+  const [least, most] = extremesOf(image);
+  const margin = NEAR_AN_END * (most - least);
+  const holds = (pick: typeof Math.max, isGround: (value: number) => boolean): boolean => {
+    const plane = { values: strongest(image, channels, pick), height, width };
+    const isMostly = (values: ArrayLike<number>): boolean => {
+      let count = 0;
+      for (let i = 0; i < values.length; i++) if (isGround(values[i])) count++;
+      return count > values.length / 2;
+    };
+    return [cornersOf(plane), borderOf(plane), plane.values].filter(isMostly).length >= 2;
+  };
+  if (holds(Math.max, (value) => value < least + margin)) return 'dark';
+  return holds(Math.min, (value) => value > most - margin) ? 'light' : undefined;
+}
+
+/** The channels of one image. */
+export function planesOf({ pixels, height, width, channels }: Images): Plane<Uint8Array>[] {
+  return Array.from({ length: channels }, (_, channel) => {
+    const values =
+      channels === 1 ? pixels : new Uint8Array(height * width).map((_, i) => pixels[i * channels + channel]);
+    return { values, height, width };
+  });
+}
+
+function contrastOf(image: Uint8Array): number {
+  const [least, most] = extremesOf(image);
+  return most - least;
+}
+
+/** How a set of images uses the levels from 0 to 255. */
+export interface IntensityStats {
+  darkest: number;
+  lightest: number;
+  /** The least contrast of an image that is not blank. */
+  faintest: number;
+  /** By channel, if the images have a plain one. */
+  background?: number[];
+  /** The end of their shades at which the background lies, if they agree on it. */
+  polarity?: 'dark' | 'light';
+  /** As the empty cell is among a Sudoku's digits. */
+  hasBlankClass?: boolean;
+}
+
+/** A range that is this many times wider or narrower is another scale, and no mere change of contrast. */
+const OTHER_SCALE = 2;
+/** Of the training images' range: a background that is this far from theirs is another. */
+const OTHER_BACKGROUND = 1 / 4;
+/** Up to this share of a set may seem reversed because a subject fills the image. */
+const STRAY_SHARE = 0.1;
+
+const GROUNDS = { dark: 'light on dark', light: 'dark on light' };
+
+export interface MatchedImages {
+  /** The given ones themselves, if they needed no change. */
+  pixels: Uint8Array;
+  note?: string;
+}
+
+/** How the images' shades differ from the `target`'s, in words. */
+export function intensityMismatch(images: Images, target: IntensityStats): string | undefined {
+  if (images.pixels.length === 0) return undefined;
+  const own = intensityOf(images);
+  if (target.polarity && reversedShare(images, own, target) > STRAY_SHARE) {
+    const opposite = GROUNDS[target.polarity === 'dark' ? 'light' : 'dark'];
+    return `images are ${opposite}, and the training images ${GROUNDS[target.polarity]}`;
+  }
+  if (!differsInRange(own, target)) return undefined;
+  const [from, to] = endsOf(own, target).map((ends) => ends.join(' to '));
+  return `shades run from ${from}, and those of the training images from ${to}`;
+}
+
+/** Unless `mayChange`, a mismatch is only pointed out. */
+export function matchIntensity(images: Images, target: IntensityStats | undefined, mayChange = true): MatchedImages {
+  const mismatch = target && intensityMismatch(images, target);
+  if (!mismatch) return { pixels: images.pixels };
+  if (!mayChange) return { pixels: images.pixels, note: `The ${mismatch}. Leave out \`crop\` to match them` };
+  const pixels = inRange({ ...images, pixels: onGround(images, target) }, target);
+  return { pixels, note: `The ${mismatch}, so they are changed to match` };
+}
+
+export function isReversed(image: Uint8Array, images: Images, { polarity }: IntensityStats): boolean {
+  return polarity !== undefined && ![polarity, undefined].includes(polarityOf(image, images));
+}
+
+export function inRange(images: Images, target: IntensityStats): Uint8Array {
+  const own = intensityOf(images);
+  return differsInRange(own, target) ? stretched(images.pixels, own, target) : images.pixels;
+}
+
+/** Swaps light and dark, and keeps each pixel's hue: red on white becomes red on black. */
+export function inverted({ pixels, channels }: Images): Uint8Array {
+  if (channels === 1) return pixels.map((value) => 255 - value);
+  return pixels.map((value, i) => {
+    const at = i - (i % channels);
+    const brightest = Math.max(pixels[at], pixels[at + 1], pixels[at + 2]);
+    return value + 255 - brightest - Math.min(pixels[at], pixels[at + 1], pixels[at + 2]);
+  });
+}
+
+/** Framing is measured and made in light on black. */
+export function toLightOnBlack(images: Images, intensity: IntensityStats): Uint8Array {
+  if (isLightOnBlack(intensity)) return images.pixels;
+  if (intensity.polarity === 'dark') return stretched(images.pixels, intensity, LIGHT_ON_BLACK);
+  return stretched(inverted(images), opposite(intensity), LIGHT_ON_BLACK);
+}
+
+export function fromLightOnBlack(images: Images, intensity: IntensityStats): Uint8Array {
+  if (isLightOnBlack(intensity)) return images.pixels;
+  if (intensity.polarity === 'dark') return stretched(images.pixels, LIGHT_ON_BLACK, intensity);
+  return stretched(inverted(images), opposite(LIGHT_ON_BLACK), intensity);
+}
+
+/** Shades without a ground cannot be made so, and are taken as they are. */
+function isLightOnBlack(intensity: IntensityStats): boolean {
+  return (
+    !intensity.polarity ||
+    (intensity.polarity === 'dark' && backgroundLevel(intensity) <= BLACK / 3 && intensity.lightest >= 192)
+  );
+}
+
+/** A set that is reversed as a whole is inverted as a whole, with its blank images and those that show no ground. */
+function onGround(images: Images, target: IntensityStats): Uint8Array {
+  const own = intensityOf(images);
+  if (reversedShare(images, own, target) <= STRAY_SHARE) return images.pixels;
+  if (own.polarity) return inverted(images);
+  const pixels = images.pixels.slice();
+  for (let row = 0; row < pixels.length / sizeOf(images); row++) {
+    const image = imageAt({ ...images, pixels }, row);
+    if (isReversed(image, images, target)) image.set(inverted({ ...images, pixels: image }));
+  }
+  return pixels;
+}
+
+function reversedShare(images: Images, own: IntensityStats, target: IntensityStats): number {
+  const drawn = spreadSample(images).filter((image) => !isBlank(image, own) && !isGrain(image, target));
+  return drawn.filter((image) => isReversed(image, images, target)).length / (drawn.length || 1);
+}
+
+/** Where a class is blank, what is as faint as that class is no dim drawing. */
+function isGrain(image: Uint8Array, target: IntensityStats): boolean {
+  return target.hasBlankClass === true && isBlank(image, target);
+}
+
+function differsInRange(own: IntensityStats, target: IntensityStats): boolean {
+  const [range, wanted] = [own, target].map(({ darkest, lightest }) => lightest - darkest);
+  if (range === 0 || wanted === 0 || isGrain(Uint8Array.of(own.darkest, own.lightest), target)) return false;
+  if (range > OTHER_SCALE * wanted || range < target.faintest / OTHER_SCALE) return true;
+  const apart = Math.abs(backgroundLevel(own) - backgroundLevel(target));
+  return own.polarity !== undefined && own.polarity === target.polarity && apart > OTHER_BACKGROUND * wanted;
+}
+
+function stretched(pixels: Uint8Array, from: IntensityStats, to: IntensityStats): Uint8Array {
+  const [[low, high], [newLow, newHigh]] = endsOf(from, to);
+  const levels = Uint8Array.from({ length: 256 }, (_, value) => {
+    const level = Math.round(newLow + ((value - low) * (newHigh - newLow)) / (high - low));
+    return Math.max(to.darkest, Math.min(to.lightest, level));
+  });
+  return pixels.map((value) => levels[value]);
+}
+
+/** The levels that correspond: background to background if both have the same ground, and else extreme to extreme. */
+function endsOf(a: IntensityStats, b: IntensityStats): number[][] {
+  const polarity = a.polarity === b.polarity ? a.polarity : undefined;
+  return [a, b].map((intensity) => [
+    polarity === 'dark' ? backgroundLevel(intensity) : intensity.darkest,
+    polarity === 'light' ? backgroundLevel(intensity) : intensity.lightest,
+  ]);
+}
+
+/** Of the channel that lies nearest the ink, so that all of a tinted background counts as background. */
+function backgroundLevel({ background = [0], polarity }: IntensityStats): number {
+  return polarity === 'light' ? Math.min(...background) : Math.max(...background);
+}
+
+function opposite(intensity: IntensityStats): IntensityStats {
+  return {
+    ...intensity,
+    darkest: 255 - intensity.lightest,
+    lightest: 255 - intensity.darkest,
+    background: [255 - backgroundLevel(intensity)],
+    polarity: intensity.polarity === 'dark' ? 'light' : 'dark',
+  };
+}

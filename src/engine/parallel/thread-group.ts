@@ -1,0 +1,165 @@
+import { Piscina } from 'piscina';
+import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
+import type { Collective } from '../backends/collective.js';
+import { packageFile } from '../core/environment.js';
+import { explanationOf, MnistTrainError } from '../core/errors.js';
+import { sizeOf } from '../core/shape.js';
+import { Interrupter } from './interrupter.js';
+import type { Rank } from './rank.js';
+import { type CollectiveMemory, collectiveMemory, ownWorkers, threadCollective } from './thread-collective.js';
+import type { Reply, WorkerTask } from './worker.js';
+import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from './worker-group.js';
+
+/** A pool of one thread, whose tasks run in the order sent. */
+export type Thread = Piscina<WorkerTask, Reply>;
+
+export function newThread(): Thread {
+  const filename = packageFile('dist/engine/parallel/worker.js').href;
+  // A step leaves little garbage. Unchecked, V8 would still give it 32 MB more in the course of a sweep.
+  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
+  // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
+  return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false, resourceLimits });
+}
+
+/** Threads that pass from one run to the next, with their modules loaded, their code compiled and their GPU started. */
+export class SpareThreads {
+  readonly #idle: Thread[] = [];
+  readonly #releases: (() => Promise<void>)[] = [];
+
+  take(): Thread {
+    return this.#idle.pop() ?? newThread();
+  }
+
+  keep(thread: Thread): void {
+    this.#idle.push(thread);
+  }
+
+  atClose(release: () => Promise<void>): void {
+    this.#releases.push(release);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#idle.splice(0).map((thread) => thread.destroy()));
+    await Promise.all(this.#releases.splice(0).map((release) => release()));
+  }
+}
+
+/** How long a rank may take to free its device before its thread is ended anyway. */
+const DISPOSE_MILLISECONDS = 1000;
+
+/** This process's workers of one run. Each has a thread of its own. */
+export class ThreadGroup implements WorkerGroup {
+  readonly interrupter = new Interrupter();
+  readonly #pools: Thread[];
+  readonly #memory: CollectiveMemory;
+  /** Only to abort it. */
+  readonly #collective: Collective;
+  /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
+  readonly #waiting = new Set<(error: Error) => void>();
+  #failure?: MnistTrainError;
+  #closed?: Promise<void>;
+
+  static async start(job: InferenceJob, placement: Placement, spares?: SpareThreads): Promise<ThreadGroup> {
+    const group = new ThreadGroup(placement, sizeOf(job.dataset), spares);
+    const startRank = (rank: number) =>
+      group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
+    try {
+      if (placement.startInTurn) for (const rank of group.#pools.keys()) await startRank(rank);
+      else await Promise.all(group.#pools.map((_, rank) => startRank(rank)));
+      return group;
+    } catch (error) {
+      await group.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    readonly placement: Placement,
+    private readonly imageBytes: number,
+    private readonly spares?: SpareThreads,
+  ) {
+    this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
+    this.#collective = threadCollective(this.#memory, 0);
+    this.#pools = Array.from({ length: ownWorkers(placement) }, (_, rank) => {
+      const pool = spares?.take() ?? newThread();
+      return pool.on('error', (error: unknown) => this.#fail(rank, error));
+    });
+  }
+
+  get isHealthy(): boolean {
+    return this.#failure === undefined;
+  }
+
+  deviceOf(rank: number): number {
+    return rank % this.placement.devices.length;
+  }
+
+  all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]> {
+    return Promise.all(this.#pools.map((_, rank) => this.#run<Result<Method>>(rank, { method, argument })));
+  }
+
+  first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>> {
+    return this.#run(0, { method, argument });
+  }
+
+  async logits(pixels: Uint8Array): Promise<Float32Array> {
+    const shares = dealImages(pixels, this.imageBytes, this.#pools.length).map((share, rank) => {
+      // Sending a view copies the whole buffer behind it, unless that is shared.
+      const argument = share.buffer instanceof SharedArrayBuffer ? share : new Uint8Array(share);
+      return this.#run<Float32Array>(rank, { method: 'logits', argument });
+    });
+    return joinLogits(await Promise.all(shares));
+  }
+
+  close(): Promise<void> {
+    this.#closed ??= this.#close();
+    return this.#closed;
+  }
+
+  async #close(): Promise<void> {
+    const spares = this.isHealthy ? this.spares : undefined;
+    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
+    this.#collective.abort();
+    await Promise.allSettled(
+      this.#pools.map(async (pool) => {
+        const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
+        const reply = await pool.run({ method: 'dispose', argument: undefined }, { signal }).catch(() => undefined);
+        if (spares && reply) spares.keep(pool.removeAllListeners('error'));
+        else await pool.destroy();
+      }),
+    );
+  }
+
+  #run<Value>(rank: number, task: WorkerTask): Promise<Value> {
+    if (this.#failure) return Promise.reject(this.#failure);
+    return new Promise((resolve, reject) => {
+      this.#waiting.add(reject);
+      this.#pools[rank]
+        .run(task)
+        .then(
+          (reply) => {
+            if ('value' in reply) resolve(reply.value as Value);
+            else reject('refusal' in reply ? unavailable(reply.refusal) : this.#failure);
+          },
+          (error: unknown) => this.#fail(rank, error),
+        )
+        .finally(() => this.#waiting.delete(reject));
+    });
+  }
+
+  #fail(thread: number, cause: unknown): void {
+    const rank = this.#collective.rank + thread;
+    if (!this.#failure) {
+      this.#failure = new MnistTrainError(
+        'WORKER_FAILED',
+        `The worker of rank ${rank} failed: ${explanationOf(cause)}`,
+        {
+          cause,
+        },
+      );
+      this.interrupter.fail(this.#failure);
+      this.#collective.abort();
+    }
+    for (const reject of this.#waiting) reject(this.#failure);
+  }
+}
