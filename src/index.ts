@@ -1,10 +1,6 @@
 // The public library.
 
-export type { SweepOptions } from './engine/api/experiment/sweep.js';
-export type { Trial } from './engine/api/experiment/trials.js';
-export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep } from './engine/api/library.js';
-export type { ResumeOptions } from './engine/api/resume.js';
-export { type TrainOptions, train } from './engine/api/train.js';
+export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep, train } from './engine/api.js';
 // What the built-in plugins are made of, and so any plugin may be.
 export { type ErrorCode, MnistTrainError, messageOf, writing } from './engine/core/errors.js';
 export { checkSettings, didYouMean, type Given, setting } from './engine/core/settings.js';
@@ -23,6 +19,8 @@ export { CadenceClock } from './engine/events/cadence.js';
 export { definePlugin } from './engine/events/check-plugin.js';
 export type * from './engine/events/contract.js';
 export { defaultGoal, metricName } from './engine/events/metric-summary.js';
+export type { Trial } from './engine/experiments/ranking.js';
+export type { SweepOptions } from './engine/experiments/sweep.js';
 export type { ExportOptions } from './engine/export/export-model.js';
 export { LogFile } from './engine/files/log-file.js';
 export { linesOf } from './engine/files/text.js';
@@ -32,3 +30,5 @@ export type { PredictInput, Prediction, PredictOptions } from './engine/inferenc
 export type { LayersModelLike, ModelBuilder, ModelContext, ModelSource, TrainedModel } from './engine/model/model.js';
 export type { BackendName, ResolvedOptions } from './engine/recipe/options.js';
 export type { TrainResult } from './engine/runs/result.js';
+export type { ResumeOptions } from './engine/training/resume.js';
+export type { TrainOptions } from './engine/training/session.js';

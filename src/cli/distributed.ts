@@ -1,8 +1,9 @@
 // The command under mpirun or srun. Process 0 does all that a lone one would, and the others say nothing.
-import { distribute, type Starters } from '../engine/api/distributed/distribute.js';
-import type { LocalInput } from '../engine/api/distributed/host.js';
-import { World } from '../engine/api/distributed/world.js';
+
 import { MnistTrainError } from '../engine/core/errors.js';
+import type { LocalInput } from '../engine/distributed/process-agent.js';
+import { distribute, type Starters } from '../engine/distributed/process-group.js';
+import { World } from '../engine/distributed/world.js';
 import type { Invocation } from './command.js';
 import { device } from './features/device.js';
 import { watchSignals } from './signals.js';

@@ -1,6 +1,6 @@
-import type { TrainOptions } from '../engine/api/train.js';
 import type { Given, SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
+import type { TrainOptions } from '../engine/training/session.js';
 import { flagOf } from './flags.js';
 import type { Terminal } from './terminal.js';
 

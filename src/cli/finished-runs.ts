@@ -3,9 +3,9 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { differingSettings } from '../engine/api/experiment/compare.js';
 import { ifPossible, MnistTrainError, messageOf } from '../engine/core/errors.js';
 import type { Metric } from '../engine/events/contract.js';
+import { differingSettings } from '../engine/experiments/compare.js';
 import { numericMetrics } from '../engine/runs/metrics-log.js';
 import { findRuns, RUN_FILES } from '../engine/runs/run-files.js';
 import { readRun } from '../engine/runs/run-record.js';
@@ -17,7 +17,7 @@ import type { Message } from '../plugins/rerun/encoder/messages.js';
 import { readFrames } from '../plugins/rerun/encoder/rrd-reader.js';
 import { RECORDING_NAME } from '../plugins/rerun/options.js';
 import { nthColour, Series, styleLine, styleMarkedLine } from '../plugins/rerun/series.js';
-import { settingsText } from './experiment/table.js';
+import { settingsText } from './experiments/table.js';
 import { DECISIVE_SETTINGS } from './features/index.js';
 
 const PANELS = [

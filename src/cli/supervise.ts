@@ -1,18 +1,15 @@
-import type { CommandControls } from '../engine/api/train.js';
 import { MnistTrainError } from '../engine/core/errors.js';
 import type { SettingTable } from '../engine/core/settings.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
 import { reportOf, type TrainResult } from '../engine/runs/result.js';
+import type { SessionContext } from '../engine/training/session.js';
 import { closingSummary } from './closing-summary.js';
 import type { Attachment, CliContext } from './feature.js';
 import { FEATURES } from './features/index.js';
 import { progress } from './progress.js';
 import { checkpointOnSignal, watchSignals, watchStrayErrors } from './signals.js';
 
-export type Launch = (
-  options: { plugins: Plugin[]; signal: AbortSignal },
-  controls: CommandControls,
-) => Promise<TrainResult>;
+type Launch = (context: SessionContext) => Promise<TrainResult>;
 
 export function pick(values: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
   return Object.fromEntries(Object.entries(values).filter(([key]) => Object.hasOwn(table, key)));
@@ -40,7 +37,7 @@ export async function supervise(values: Record<string, unknown>, context: CliCon
     },
   };
   const warnings: string[] = [];
-  const controls: CommandControls = {
+  const controls: SessionContext = {
     failure: failure.signal,
     onWarning(message) {
       warnings.push(message);
@@ -62,7 +59,7 @@ export async function supervise(values: Record<string, unknown>, context: CliCon
   const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
   if (values.distributed) plugins.push(checkpointOnSignal());
   try {
-    await launch({ plugins, signal: signals.signal }, controls).catch((error: unknown) => {
+    await launch({ ...controls, plugins, signal: signals.signal }).catch((error: unknown) => {
       if (error instanceof MnistTrainError) conclude(error);
       throw error;
     });

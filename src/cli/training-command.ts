@@ -1,12 +1,12 @@
 // What `train` and `sweep` share: the training flags, a config file, and the flags that plugin files declare.
 
-import { DISTRIBUTED } from '../engine/api/train.js';
 import { ifPossible, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable, setting } from '../engine/core/settings.js';
 import { DATA_SETTINGS } from '../engine/data/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
 import { launchedProcesses } from '../engine/parallel/mpi/launcher.js';
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
+import { SESSION_SETTINGS } from '../engine/training/session.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from './declared-flags.js';
 import { FEATURE_FLAGS } from './features/index.js';
@@ -18,7 +18,7 @@ export const TRAINING_FLAGS = {
   Data: DATA_SETTINGS,
   'Model, device and output': {
     ...PLACE_SETTINGS,
-    distributed: DISTRIBUTED,
+    distributed: SESSION_SETTINGS.distributed,
     json: JSON_FLAG,
     config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
   },

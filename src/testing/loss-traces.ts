@@ -1,11 +1,12 @@
 import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { type TrainOptions, train } from '../engine/api/train.js';
+import { train } from '../engine/api.js';
 import { MnistTrainError, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkSettings, type Given, setting } from '../engine/core/settings.js';
 import { writeAtomically } from '../engine/files/atomic-write.js';
 import { readJsonFile } from '../engine/files/text.js';
+import type { TrainOptions } from '../engine/training/session.js';
 import { lossTrace } from '../plugins/loss-trace.js';
 
 const COMPARE_SETTINGS = {

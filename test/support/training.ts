@@ -1,11 +1,11 @@
 import { train } from 'mnist-train';
 import { lossTrace } from 'mnist-train/plugins';
 import { expect } from 'vitest';
-import { describeRun, loadJob, prepareRun } from '#src/engine/api/prepare-run.js';
-import { execute } from '#src/engine/api/train.js';
 import { BACKENDS } from '#src/engine/backends/choose-backend.js';
 import { ThreadGroup } from '#src/engine/parallel/thread-group.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
+import { loadJob } from '#src/engine/training/job.js';
+import { Session } from '#src/engine/training/session.js';
 
 /** The smallest useful run: 4 steps and 2 validation batches an epoch. */
 export const TINY = {
@@ -34,14 +34,13 @@ export async function traceOfAltered(given, { job: alterJob, placement: alterPla
   const [trace, options] = [lossTrace(), resolveOptions(rest)];
   const job = await loadJob(options);
   alterJob?.(job);
-  const prepareAltered = async () => {
+  const startAltered = async () => {
     const placement = await placementOf(job, options);
     alterPlacement(placement);
-    const started = await ThreadGroup.start(job, placement);
-    return describeRun(options, job, { backend: options.backend, passedOver: [], started });
+    return { backend: options.backend, passedOver: [], started: await ThreadGroup.start(job, placement) };
   };
-  const prepared = await (alterPlacement ? prepareAltered() : prepareRun(options, job));
-  const result = await execute(prepared, { plugins: [trace, ...plugins] });
+  const context = { plugins: [trace, ...plugins], startWorkers: alterPlacement && startAltered };
+  const result = await (await Session.forJob(options, job, context)).train();
   return { ...result, losses: trace.take() };
 }
 

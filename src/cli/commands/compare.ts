@@ -1,9 +1,9 @@
-import { compareRuns } from '../../engine/api/experiment/compare.js';
 import { refuseOption } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
+import { compareRuns } from '../../engine/experiments/compare.js';
 import { writeAtomically } from '../../engine/files/atomic-write.js';
 import { type Command, JSON_FLAG } from '../command.js';
-import { rankingCsv, rankingText } from '../experiment/table.js';
+import { rankingCsv, rankingText } from '../experiments/table.js';
 import { DECISIVE_SETTINGS } from '../features/index.js';
 import { shortPath } from '../format.js';
 import { printable } from '../terminal.js';
@@ -30,7 +30,7 @@ export const command: Command = {
     if (csv && json) refuseOption('--csv and --json both print the table. Give one.');
     const ranking = compareRuns(operands, Object.keys(DECISIVE_SETTINGS));
     if (typeof html === 'string') {
-      const { reportPage } = await import('../experiment/report.js');
+      const { reportPage } = await import('../experiments/report.js');
       writeAtomically(html, await reportPage(ranking, (message) => ranking.warnings.push(message)));
     }
     for (const warning of ranking.warnings) terminal.warn(warning);

@@ -1,6 +1,6 @@
 // Checks the system, and trains a few steps on each backend.
 
-import { train } from '../../engine/api/train.js';
+import { train } from '../../engine/api.js';
 import { BACKENDS } from '../../engine/backends/choose-backend.js';
 import { HOW_TO_GET_NVRTC, Nvrtc } from '../../engine/backends/cuda/nvrtc.js';
 import { capabilityText, driverVersion, listGpus, openDriver } from '../../engine/backends/nvidia/devices.js';

@@ -1,12 +1,12 @@
-import type { Starters } from '../../engine/api/distributed/distribute.js';
-import { isSweepFolder } from '../../engine/api/experiment/sweep-folder.js';
-import type { Shared } from '../../engine/api/prepare-run.js';
-import { RESUME_SETTINGS, resumeRun } from '../../engine/api/resume.js';
-import { DISTRIBUTED, type TrainOptions } from '../../engine/api/train.js';
 import { ifPossible, refuseOption } from '../../engine/core/errors.js';
+import type { Starters } from '../../engine/distributed/process-group.js';
+import { isSweepFolder } from '../../engine/experiments/sweep-folder.js';
 import { RECIPE_SETTINGS, SIZE_SETTINGS } from '../../engine/recipe/options.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { readRun, type StoredRun } from '../../engine/runs/run-record.js';
+import { RESUME_SETTINGS, resumeRun } from '../../engine/training/resume.js';
+import type { WorkerStarter } from '../../engine/training/session.js';
+import { SESSION_SETTINGS, type TrainOptions } from '../../engine/training/session.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from '../command.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '../declared-flags.js';
 import { FEATURE_FLAGS } from '../features/index.js';
@@ -21,7 +21,7 @@ export const command: Command = {
   flags: {
     "Device, data and output (each flag defaults to the run's own)": {
       ...RESUME_SETTINGS,
-      distributed: { ...DISTRIBUTED, otherwise: 'off' },
+      distributed: { ...SESSION_SETTINGS.distributed, otherwise: 'off' },
       json: JSON_FLAG,
     },
     ...FEATURE_FLAGS,
@@ -53,8 +53,8 @@ async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Prom
   // Only process 0 need have the folder, so only it learns which of the two it is.
   const lead = async (starters?: Starters): Promise<number> =>
     isSweepFolder(invocation.operands[0])
-      ? (await import('../experiment/supervise-sweep.js')).resumeSweep(invocation, starters?.apart)
-      : resumeOne(invocation, fold, { start: starters?.together });
+      ? (await import('../experiments/supervise-sweep.js')).resumeSweep(invocation, starters?.apart)
+      : resumeOne(invocation, fold, starters?.together);
   return invocation.values.distributed
     ? (await import('../distributed.js')).runDistributed(invocation, {}, lead)
     : lead();
@@ -63,7 +63,7 @@ async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Prom
 async function resumeOne(
   { values, operands: [path], terminal }: Invocation,
   fold: DeclaredFlags['fold'],
-  shared: Shared,
+  startWorkers?: WorkerStarter,
 ): Promise<number> {
   const stored = readRun(path);
   if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
@@ -74,11 +74,8 @@ async function resumeOne(
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
   const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };
-  return supervise(
-    { ...flags, json: values.json, distributed: values.distributed },
-    { options, terminal },
-    (attached, controls) =>
-      resumeRun(stored.dir, { ...changes, ...attached }, { ...controls, command: record }, shared),
+  return supervise({ ...flags, json: values.json, distributed: values.distributed }, { options, terminal }, (context) =>
+    resumeRun(stored.dir, changes, { ...context, command: record, startWorkers }),
   );
 }
 

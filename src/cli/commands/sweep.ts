@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import type { Starters } from '../../engine/api/distributed/distribute.js';
-import { planTrials } from '../../engine/api/experiment/plan-trials.js';
-import { startSweep, TRIALS_SETTING } from '../../engine/api/experiment/sweep.js';
 import { refuseOption } from '../../engine/core/errors.js';
+import type { Starters } from '../../engine/distributed/process-group.js';
+import { planTrials } from '../../engine/experiments/plan-trials.js';
+import { startSweep, TRIALS_SETTING } from '../../engine/experiments/sweep.js';
 import { ENGINE_SETTINGS, RECIPE_SETTINGS } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-files.js';
 import { allFlags } from '../command.js';
-import { superviseSweep } from '../experiment/supervise-sweep.js';
-import { VARY, variationsOf } from '../experiment/variations.js';
+import { superviseSweep } from '../experiments/supervise-sweep.js';
+import { VARY, variationsOf } from '../experiments/variations.js';
 import { DECISIVE_SETTINGS } from '../features/index.js';
 import { flagOf } from '../flags.js';
 import { flagsToStore } from '../stored-flags.js';

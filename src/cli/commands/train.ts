@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Shared } from '../../engine/api/prepare-run.js';
-import { startRun } from '../../engine/api/train.js';
 import { ENGINE_SETTINGS, resolveOptions } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-files.js';
+import type { WorkerStarter } from '../../engine/training/session.js';
+import { Session } from '../../engine/training/session.js';
 import { flagsToStore } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';
@@ -17,14 +17,12 @@ export const command = trainingCommand(
     const values = fold(given);
     const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
     const record = { flags: flagsToStore(values), replacer: terminal.wording.replacer };
-    const lead = (shared?: Shared) =>
-      supervise(values, { options, terminal }, (attached, controls) =>
-        startRun({ ...options, ...attached }, { ...controls, command: record }, shared),
+    const lead = (startWorkers?: WorkerStarter) =>
+      supervise(values, { options, terminal }, async (context) =>
+        (await Session.open(options, { ...context, command: record, startWorkers })).train(),
       );
     if (!values.distributed) return lead();
     const { runDistributed } = await import('../distributed.js');
-    return runDistributed(invocation, { options: resolveOptions(options) }, ({ together }) =>
-      lead({ start: together }),
-    );
+    return runDistributed(invocation, { options: resolveOptions(options) }, ({ together }) => lead(together));
   },
 );

@@ -38,3 +38,8 @@ export function integerPower(base: number, exponent: number): number {
   const root = integerPower(base, Math.floor(exponent / 2));
   return exponent % 2 === 0 ? root * root : root * root * base;
 }
+
+export function allFinite(values: Float32Array): boolean {
+  for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) return false;
+  return true;
+}

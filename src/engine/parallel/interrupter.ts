@@ -34,6 +34,17 @@ export class Interrupter {
     this.#abort.abort(this.error);
   }
 
+  /** Runs `work`, and fails the run with whatever it throws. */
+  async guard(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (cause) {
+      this.fail(
+        cause instanceof MnistTrainError ? cause : new MnistTrainError('WORKER_FAILED', messageOf(cause), { cause }),
+      );
+    }
+  }
+
   /** Tells whoever still listens to `signal` that the run is over. */
   close(): void {
     this.#abort.abort();

@@ -1,4 +1,4 @@
-import { type Checked, checkGiven, type Given, setting, withDefaults } from '../core/settings.js';
+import { type Checked, type Given, setting, withDefaults } from '../core/settings.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { BUILT_IN_NAMES } from '../model/built-in.js';
 import type { ModelSource } from '../model/model.js';
@@ -139,8 +139,10 @@ export interface ResolvedOptions extends Omit<Checked<typeof ENGINE_SETTINGS>, '
   weightDecay: number;
 }
 
-export function resolveOptions(input: EngineOptions): ResolvedOptions {
-  const { fullDataset, ...given } = checkGiven(ENGINE_SETTINGS, input);
+/** Applies the defaults and the preset to options that have been checked. */
+export function resolveOptions(checked: EngineOptions): ResolvedOptions {
+  const defined = Object.entries(checked).filter(([, value]) => value !== undefined);
+  const { fullDataset, ...given }: EngineOptions = Object.fromEntries(defined);
   const limits = given.quick ? QUICK_LIMITS : given.data === undefined && MNIST_LIMITS;
   const options = withDefaults(ENGINE_SETTINGS, { ...(given.quick && QUICK), ...(!fullDataset && limits), ...given });
   return { weightDecay: OPTIMIZERS[options.optimizer].weightDecay, ...options };

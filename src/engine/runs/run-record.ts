@@ -4,9 +4,10 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import type * as z from 'zod/mini';
 import { errnoOf, ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { checkGiven } from '../core/settings.js';
 import { parseJson } from '../files/text.js';
 import type { SavedModel } from '../model/trained-model.js';
-import { type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
+import { ENGINE_SETTINGS, type EngineOptions, type ResolvedOptions, resolveOptions } from '../recipe/options.js';
 import { migrateRunRecord } from './migrate.js';
 import { isRunFolder, RUN_FILES, RUN_FORMAT, unreadable } from './run-files.js';
 import { NewerFormat, parse, runRecord } from './schemas.js';
@@ -61,7 +62,7 @@ export function storedOptions(run: StoredRun, changes: EngineOptions = {}): Reso
   // The limits are stored as they were resolved, so no default may add one.
   const options = { ...stored, model: stored.model ?? run.record.model.name, fullDataset: true } as EngineOptions;
   try {
-    resolveOptions(options);
+    checkGiven(ENGINE_SETTINGS, options);
   } catch (cause) {
     throw unusable(run.dir, cause);
   }

@@ -1,30 +1,21 @@
-import { setImmediate } from 'node:timers/promises';
-import { MnistTrainError, messageOf } from '../core/errors.js';
+import { allFinite } from '../core/math.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Context, Plugin, RunInfo, RunOutcome } from '../events/contract.js';
 import { EventProcessor } from '../events/event-processor.js';
 import { MetricAggregator } from '../events/metric-summary.js';
 import { PluginHost } from '../events/plugin-host.js';
-import { isMidEpoch, type Position } from '../events/position.js';
+import { isMidEpoch } from '../events/position.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { scoresOf, sumStats } from '../recipe/loss.js';
 import type { Snapshot } from '../runs/checkpoint-file.js';
 import { deviceNames } from '../runs/result.js';
+import type { SnapshotSink } from './checkpointer.js';
+import { Checkpointer } from './checkpointer.js';
 import { createContext } from './context.js';
 import { LearningRates } from './learning-rates.js';
 import { RunProfile } from './profile.js';
 import { type RunParts, StepRunner } from './step-runner.js';
 import type { Schedule, Workers } from './workers.js';
-
-export interface SnapshotSink {
-  /** It takes a snapshot whenever a plugin asks. With this, it also takes a last one of a run that is cut short. */
-  keepsUnfinished: boolean;
-  /** How many of each metric's last epochs a snapshot has. By default, all. */
-  metricEpochs?: number;
-  save(snapshot: Snapshot): void;
-  /** Resolves once all that it was given is stored. It is awaited before `onRunEnd`. */
-  drain?(): Promise<void>;
-}
 
 export interface TrainerSetup {
   run: RunInfo;
@@ -48,16 +39,12 @@ export class Trainer {
   readonly #parts: RunParts;
   readonly #metrics: MetricAggregator;
   readonly #stepRunner: StepRunner;
+  readonly #checkpointer: Checkpointer;
   /** Of the weights as they are now. */
   #valid?: Scores;
   #test?: Scores;
   /** Of the weights that were last validated. */
   #temperature?: number;
-  #snapshotWanted = false;
-  #usesGradients: boolean;
-  /** Set by the last snapshot of a run that is cut short: what follows it is not part of a resumed run. */
-  #sealed = false;
-  #lastSnapshot?: { position: Position; handedOver: Promise<void> };
 
   constructor(private readonly setup: TrainerSetup) {
     const { schedule, workers, interrupter, plugins, resumeFrom } = setup;
@@ -65,7 +52,6 @@ export class Trainer {
     this.#temperature = resumeFrom?.temperature;
     this.#metrics = new MetricAggregator(resumeFrom?.metrics);
     const rates = new LearningRates(schedule.learningRateAt, resumeFrom?.learningRate);
-    this.#usesGradients = resumeFrom?.state.gradient !== undefined;
     const contextFor = (plugin: Plugin): Context => ({
       ...createContext(plugin, {
         ...setup,
@@ -75,13 +61,8 @@ export class Trainer {
         log: (key, value) =>
           host.post({ hook: 'onMetric', event: this.#metrics.record(key, value, events.at) }, plugin),
         logArtifact: (event) => host.post({ hook: 'onArtifact', event }, plugin),
-        holdsGradient: (step) => {
-          this.#usesGradients = true;
-          return this.#holdsGradient(step);
-        },
-        requestSnapshot: () => {
-          this.#snapshotWanted = setup.snapshots !== undefined;
-        },
+        holdsGradient: (step) => this.#checkpointer.noteGradientUse(step),
+        requestSnapshot: () => this.#checkpointer.request(),
         weightsReplaced: () => {
           this.#valid = undefined;
         },
@@ -95,14 +76,20 @@ export class Trainer {
     this.#stepRunner = new StepRunner(this.#parts);
     this.#stepRunner.trainSeconds = resumeFrom?.trainSeconds ?? 0;
     this.#stepRunner.trainedSamples = resumeFrom?.trainedSamples ?? 0;
+    const state = async (metricEpochs?: number) => ({
+      metrics: this.#metrics.save(metricEpochs),
+      temperature: await this.#fitTemperature(),
+      valid: this.#valid,
+    });
+    this.#checkpointer = new Checkpointer(this.#parts, this.#stepRunner, state, setup.snapshots, resumeFrom);
   }
 
   /** It never rejects: a failure is in the outcome. */
   async run(): Promise<RunOutcome> {
     const { schedule, workers, interrupter, host, events, profile } = this.#parts;
-    const { run, resumeFrom, snapshots, keepTrace } = this.setup;
+    const { run, resumeFrom, keepTrace } = this.setup;
     const started = performance.now();
-    await this.#guarded(async () => {
+    await interrupter.guard(async () => {
       if (resumeFrom) await workers.writeState(resumeFrom.state);
       const { epoch, step, stats } = events.position;
       this.#stepRunner.prepare({ epoch, afterStep: step, afterItems: stats.samples });
@@ -112,14 +99,13 @@ export class Trainer {
       if (isMidEpoch(events.position) && !interrupter.aborted) await this.#runEpoch();
       while (events.position.epoch <= schedule.epochs && !interrupter.halted) await this.#runEpoch();
       // No snapshot can follow `onTrainEnd`, so this one is what a run that is cut in its test split goes on from.
-      if (this.#sizeOf('test') > 0 && this.#lastSnapshot?.position !== events.position) this.#snapshotWanted = true;
-      await this.#snapshotIfDue();
+      if (this.#sizeOf('test') > 0) this.#checkpointer.requestUnlessCurrent();
+      await this.#checkpointer.saveIfDue();
       await this.#scoreFinalWeights();
     });
-    await this.#guarded(() => this.#keepWeights());
-    await this.#lastSnapshot?.handedOver;
-    await this.#guarded(async () => snapshots?.drain?.());
-    if (profile) await this.#guarded(async () => keepTrace?.(profile.trace));
+    await interrupter.guard(() => this.#keepWeights());
+    await interrupter.guard(() => this.#checkpointer.drain());
+    if (profile) await interrupter.guard(async () => keepTrace?.(profile.trace));
     // Taken once, so that every plugin, the result and run.json report the same times.
     const runSeconds = (performance.now() - started) / 1000;
     const times = { pluginSeconds: host.pluginSeconds, runSeconds, ...(profile && { profile: profile.rows }) };
@@ -135,7 +121,7 @@ export class Trainer {
     await events.startEpoch();
     if (phase === 'train') {
       await this.#runSplit('train', () => this.#train());
-      await this.#snapshotIfDue();
+      await this.#checkpointer.saveIfDue();
     }
     if (interrupter.aborted) return;
     if (phase !== 'closing' && this.#sizeOf('valid') > 0) {
@@ -143,17 +129,17 @@ export class Trainer {
     }
     if (interrupter.halted) return;
     await events.endEpoch();
-    await this.#snapshotIfDue();
+    await this.#checkpointer.saveIfDue();
   }
 
   /** Its scores, if it ran to its end. */
   async #runSplit(split: Split, work: () => Promise<void>): Promise<Scores | undefined> {
     const { interrupter, events } = this.#parts;
     await events.startSplit(split, this.#sizeOf(split));
-    await this.#guarded(work);
+    await interrupter.guard(work);
     this.#stepRunner.idle = true;
     // A resumed run ends this split again, so a run that is cut short saves itself before it does.
-    if (interrupter.halted && split !== 'test') await this.#snapshotIfDue();
+    if (interrupter.halted && split !== 'test') await this.#checkpointer.saveIfDue();
     const isWhole = events.position.stats.samples === this.#sizeOf(split);
     const scores = await events.endSplit();
     return isWhole ? scores : undefined;
@@ -162,8 +148,8 @@ export class Trainer {
   async #train(): Promise<void> {
     this.#valid = undefined;
     await this.#stepRunner.train(
-      () => this.#snapshotWanted,
-      () => this.#snapshotIfDue(),
+      () => this.#checkpointer.isRequested,
+      () => this.#checkpointer.saveIfDue(),
     );
     if (this.#parts.events.position.stats.samples < this.#sizeOf('train')) this.#stopAtStepLimit();
   }
@@ -177,39 +163,6 @@ export class Trainer {
     const reached = events.position.step >= (schedule.maxSteps ?? Infinity);
     if (reached) interrupter.stop(`reached the step limit of ${schedule.maxSteps}`);
     return reached;
-  }
-
-  /** Only while the workers are idle and every step that ran has been delivered. */
-  async #snapshotIfDue(): Promise<void> {
-    const { workers, interrupter, host, events } = this.#parts;
-    const { snapshots } = this.setup;
-    const isDue = this.#snapshotWanted || (interrupter.halted && snapshots?.keepsUnfinished);
-    if (!snapshots || this.#sealed || !isDue) return;
-    this.#snapshotWanted = false;
-    this.#sealed = interrupter.halted;
-    // A logger that could not write has missed steps, and a checkpoint from here on would keep that gap for good.
-    if (!this.#isHealthy || interrupter.error?.code === 'IO_FAILED') return;
-    await this.#lastSnapshot?.handedOver;
-    const plugins = await host.saveStates();
-    if (!plugins) return;
-    const { trainSeconds, trainedSamples } = this.#stepRunner;
-    const { position } = events;
-    const metrics = this.#metrics.save(snapshots.metricEpochs);
-    const temperature = await this.#fitTemperature();
-    const standing = { position, valid: this.#valid, temperature, metrics, trainSeconds, trainedSamples };
-    // A resumed run may come to a plugin's first request with no step in between.
-    const endsWithoutStep =
-      interrupter.halted || position.phase !== 'train' || position.stats.samples === this.#sizeOf('train');
-    const withGradient = (this.#usesGradients || endsWithoutStep) && this.#holdsGradient(position.step);
-    const [step, state] = await Promise.all([this.#stepRunner.stepReached(), workers.readState(withGradient)]);
-    const learningRate = this.#parts.rates.fixed;
-    const handedOver = this.#guarded(async () => {
-      // The workers have their next span by then, so they wait for none of this.
-      await setImmediate();
-      if (step === position.step && Object.values(state).every(allFinite))
-        snapshots.save({ ...standing, learningRate, state, plugins });
-    });
-    this.#lastSnapshot = { position, handedOver };
   }
 
   async #scoreFinalWeights(): Promise<void> {
@@ -237,22 +190,8 @@ export class Trainer {
     return this.#temperature;
   }
 
-  #holdsGradient(step: number): boolean {
-    const { resumeFrom } = this.setup;
-    return step > (resumeFrom?.position.step ?? 0) || resumeFrom?.state.gradient !== undefined;
-  }
-
   get #isHealthy(): boolean {
     return this.#parts.workers.isHealthy && !this.#parts.events.diverged;
-  }
-
-  async #guarded(work: () => Promise<void>): Promise<void> {
-    try {
-      await work();
-    } catch (cause) {
-      const known = cause instanceof MnistTrainError;
-      this.#parts.interrupter.fail(known ? cause : new MnistTrainError('WORKER_FAILED', messageOf(cause), { cause }));
-    }
   }
 
   #outcome(times: Pick<RunOutcome, 'pluginSeconds' | 'runSeconds' | 'profile'>): RunOutcome {
@@ -272,9 +211,4 @@ export class Trainer {
       ...times,
     };
   }
-}
-
-function allFinite(values: Float32Array): boolean {
-  for (let i = 0; i < values.length; i++) if (!Number.isFinite(values[i])) return false;
-  return true;
 }

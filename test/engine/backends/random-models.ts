@@ -1,10 +1,10 @@
 // A seeded property test: on any model that the layer plan covers, a backend takes the step that tfjs takes.
 import { expect, onTestFinished, test } from 'vitest';
-import { jobOf, prepareRun } from '#src/engine/api/prepare-run.js';
-import { execute } from '#src/engine/api/train.js';
 import { NO_SAMPLES } from '#src/engine/data/dataset.js';
 import { loadModel } from '#src/engine/model/load-model.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
+import { jobOf } from '#src/engine/training/job.js';
+import { Session } from '#src/engine/training/session.js';
 import { expectClose } from '../../support/training.js';
 import { ONE_PLAIN_STEP } from './oracle.js';
 import { Dice, randomArchitecture } from './random-architecture.js';
@@ -26,7 +26,7 @@ export function randomModelSuite(place: object, { first = 1, count = 40, archite
       onRunStart: async (_, context) => void Object.assign(seen, await context.predict(train.pixels)),
       onStep: ({ loss }) => void Object.assign(seen, { loss }),
     };
-    const { tensors } = (await execute(await prepareRun(options, job), { plugins: [witness] })).model;
+    const { tensors } = (await (await Session.forJob(options, job, { plugins: [witness] })).train()).model;
 
     const expected = referenceStep(model, train, { ...job.recipe, normalization: dataset.normalization });
     expectClose(seen.probabilities, expected.probabilities, 1e-5);

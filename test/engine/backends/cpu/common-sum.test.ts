@@ -1,11 +1,11 @@
 // Two replicas of a common model, in one thread. The helper cuts in whenever the other reports progress, so it updates
 // each layer at the earliest moment that is allowed.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadJob } from '#src/engine/api/prepare-run.js';
 import { place } from '#src/engine/backends/cpu/native.js';
 import { createReplica } from '#src/engine/backends/cpu/replica.js';
 import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
+import { loadJob } from '#src/engine/training/job.js';
 import { graphArchitecture, randomArchitecture } from '../random-architecture.js';
 import { randomJob } from '../random-models.js';
 

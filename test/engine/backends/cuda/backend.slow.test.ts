@@ -1,13 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { loadJob } from '#src/engine/api/prepare-run.js';
 import { createReplica } from '#src/engine/backends/cuda/replica.js';
 import { driverVersion, listGpus, openDriver } from '#src/engine/backends/nvidia/devices.js';
 import { driverPath, PARAMETERS } from '#src/engine/backends/nvidia/driver.js';
 import { Profiler } from '#src/engine/core/profiler.js';
 import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
+import { loadJob } from '#src/engine/training/job.js';
 import { runCommand } from '../../../support/command.js';
 import { ROOT } from '../../../support/files.js';
 import { expectClose, placementOf, TINY, traceOf } from '../../../support/training.js';

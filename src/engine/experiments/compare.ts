@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import { MnistTrainError, messageOf } from '../../core/errors.js';
-import { AUGMENTATION } from '../../recipe/augmentation.js';
-import { findRuns } from '../../runs/run-files.js';
-import { readRun, type StoredRun } from '../../runs/run-record.js';
+import { MnistTrainError, messageOf } from '../core/errors.js';
+import { AUGMENTATION } from '../recipe/augmentation.js';
+import { findRuns } from '../runs/run-files.js';
+import { readRun, type StoredRun } from '../runs/run-record.js';
+import { type Ranking, ranking, type Settings, type Trial } from './ranking.js';
 import { variedIn } from './sweep-folder.js';
-import { type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** They change no result, or repeat another setting. */
 const NO_SETTINGS = ['out', 'quick', 'gpus', 'profile'];

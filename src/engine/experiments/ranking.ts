@@ -1,6 +1,6 @@
 // The rows of a sweep or a comparison, their order, and their means over seeds.
-import type { ErrorCode } from '../../core/errors.js';
-import type { RunReport } from '../../runs/result.js';
+import type { ErrorCode } from '../core/errors.js';
+import type { RunReport } from '../runs/result.js';
 
 export type Settings = Record<string, unknown>;
 

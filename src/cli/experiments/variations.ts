@@ -1,7 +1,8 @@
 // Reads --vary.
-import { isRange, type Variation, variableSetting } from '../../engine/api/experiment/plan-trials.js';
+
 import { refuseOption } from '../../engine/core/errors.js';
 import { type Setting, type SettingTable, setting } from '../../engine/core/settings.js';
+import { isRange, type Variation, variableSetting } from '../../engine/experiments/plan-trials.js';
 import { camelCase, didYouMeanFlag, flagOf, readValue } from '../flags.js';
 
 export const VARY = setting.custom(

@@ -1,6 +1,6 @@
 // Process 0 leads, and asks the others' hosts for what it needs. They follow until it says how the call ended.
-import { type ErrorCode, MnistTrainError, messageOf } from '../../core/errors.js';
-import { type LocalInput, ProcessAgent, type ProcessStatus } from './host.js';
+import { type ErrorCode, MnistTrainError, messageOf } from '../core/errors.js';
+import { type LocalInput, ProcessAgent, type ProcessStatus } from './process-agent.js';
 import { World } from './world.js';
 
 type Method = 'greet' | 'load' | 'start' | 'watch' | 'run' | 'logits' | 'close';

@@ -1,6 +1,6 @@
 // A ranking as rows of text: for the terminal, a CSV file and a page.
 import { isAbsolute } from 'node:path';
-import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/api/experiment/trials.js';
+import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/experiments/ranking.js';
 import { csvCell } from '../../plugins/loggers/csv-logger.js';
 import { flagOf } from '../flags.js';
 import { duration, percent, shortPath } from '../format.js';

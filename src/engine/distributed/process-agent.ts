@@ -1,23 +1,23 @@
 // What each process does for process 0, which has a host of its own too.
 import { cpus, hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
-import type { Job, PlacementRequest, Processes } from '../../backends/backend.js';
-import { listGpus, openDriver } from '../../backends/nvidia/devices.js';
-import { driverPath } from '../../backends/nvidia/driver.js';
-import { packageVersion, usableCores } from '../../core/environment.js';
-import { ifPossible, messageOf } from '../../core/errors.js';
-import type { Device } from '../../core/values.js';
-import type { Dataset } from '../../data/dataset.js';
-import { DatasetCache, loadDataset } from '../../data/load-dataset.js';
-import type { Context, Plugin } from '../../events/contract.js';
-import type { Rank } from '../../parallel/rank.js';
-import { startOn } from '../../parallel/start-workers.js';
-import { SpareThreads } from '../../parallel/thread-group.js';
-import type { WorkerGroup } from '../../parallel/worker-group.js';
-import type { BackendName, EngineOptions, ResolvedOptions } from '../../recipe/options.js';
-import { rulesOf } from '../../runs/migrate.js';
-import { loadJob } from '../prepare-run.js';
-import { checkSameJob, checkSameOptions, type JobSpec } from './brief.js';
+import type { Job, PlacementRequest, Processes } from '../backends/backend.js';
+import { listGpus, openDriver } from '../backends/nvidia/devices.js';
+import { driverPath } from '../backends/nvidia/driver.js';
+import { packageVersion, usableCores } from '../core/environment.js';
+import { ifPossible, messageOf } from '../core/errors.js';
+import type { Device } from '../core/values.js';
+import type { Dataset } from '../data/dataset.js';
+import { DatasetCache, loadDataset } from '../data/load-dataset.js';
+import type { Context, Plugin } from '../events/contract.js';
+import type { Rank } from '../parallel/rank.js';
+import { startOn } from '../parallel/start-workers.js';
+import { SpareThreads } from '../parallel/thread-group.js';
+import type { WorkerGroup } from '../parallel/worker-group.js';
+import type { BackendName, EngineOptions, ResolvedOptions } from '../recipe/options.js';
+import { rulesOf } from '../runs/migrate.js';
+import { loadJob } from '../training/job.js';
+import { checkSameJob, checkSameOptions, type JobSpec } from './job-spec.js';
 
 /** What this process was itself given. */
 export interface LocalInput extends Pick<EngineOptions, 'data' | 'validData'> {

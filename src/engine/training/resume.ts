@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { checkGiven, type SettingTable } from '../core/settings.js';
+import type { SettingTable } from '../core/settings.js';
 import { DATA_SETTINGS } from '../data/settings.js';
 import { checkPlugin } from '../events/check-plugin.js';
 import type { RunInfo } from '../events/contract.js';
@@ -7,20 +7,21 @@ import { type ClassificationTask, loadModel, restoreModel } from '../model/load-
 import type { Model } from '../model/model.js';
 import { usesBatchStatistics } from '../model/plan.js';
 import { stateVectors } from '../recipe/optimizers.js';
+import type { EngineOptions } from '../recipe/options.js';
 import { PLACE_SETTINGS } from '../recipe/options.js';
 import type { Snapshot } from '../runs/checkpoint-file.js';
 import { checkEdits } from '../runs/edited-record.js';
 import { readModel } from '../runs/model-files.js';
-import { readCheckpoints, tidyCheckpoints } from '../runs/read-checkpoints.js';
+import { readCheckpoints } from '../runs/read-checkpoints.js';
 import type { RunReport, TrainResult } from '../runs/result.js';
 import { RUN_FILES } from '../runs/run-files.js';
-import { isPristine, RunFolder } from '../runs/run-folder.js';
+import { isPristine } from '../runs/run-folder.js';
 import { RunLock } from '../runs/run-lock.js';
 import type { StoredRun } from '../runs/run-record.js';
 import { DATA_PATH_OPTIONS, readRun, relocateModel, storedOptions } from '../runs/run-record.js';
 import { storedDataset } from '../runs/stored-data.js';
-import { jobOf, prepareRun, type Shared } from './prepare-run.js';
-import { type CommandControls, type Controls, execute, LIBRARY_SETTINGS, type TrainOptions } from './train.js';
+import { jobOf } from './job.js';
+import { Session, type SessionContext, type TrainOptions } from './session.js';
 
 /** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
 export type ResumeOptions = Pick<
@@ -43,43 +44,28 @@ export const RESUME_SETTINGS: SettingTable = {
   ...Object.fromEntries(Object.entries(DATA_SETTINGS).filter(([key]) => DATA_PATH_OPTIONS.includes(key))),
 };
 
-export async function resume(path: string, options: ResumeOptions): Promise<TrainResult> {
-  const { distributed, ...given } = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options) as ResumeOptions;
-  if (!distributed) return resumeRun(path, given);
-  return (await import('./distributed/distribute.js')).distribute(given, ({ together: start }) =>
-    resumeRun(path, given, {}, { start }),
-  );
-}
-
+/** The caller has checked `changes`. For a completed run it returns the stored result. */
 export async function resumeRun(
   path: string,
-  options: ResumeOptions,
-  controls: CommandControls = {},
-  shared?: Shared,
+  changes: EngineOptions,
+  context: SessionContext = {},
 ): Promise<TrainResult> {
-  const checked = checkGiven({ ...RESUME_SETTINGS, ...LIBRARY_SETTINGS }, options);
-  const { plugins = [], signal, ...changes } = checked as ResumeOptions;
-  for (const plugin of plugins) checkPlugin(plugin);
-  const seen = readRun(path);
-  if (seen.record.outcome.status === 'completed') return storedResult(seen);
-  const lock = new RunLock(seen.dir);
+  for (const plugin of context.plugins ?? []) checkPlugin(plugin);
+  const unlocked = readRun(path);
+  if (unlocked.record.outcome.status === 'completed') return storedResult(unlocked);
+  const lock = new RunLock(unlocked.dir);
   try {
-    // Its last process may have ended between the first look and the lock.
+    // The run's last process may have ended between the first read and the lock.
     const stored = readRun(path);
     if (stored.record.outcome.status === 'completed') return await storedResult(stored);
-    return await continueRun(stored, changes, { ...controls, plugins, signal }, shared);
+    return await (await reopenSession(stored, changes, context)).train();
   } finally {
     lock.release();
   }
 }
 
 /** Every refusal comes before the first change to the folder. */
-async function continueRun(
-  stored: StoredRun,
-  changes: TrainOptions,
-  controls: Controls,
-  shared?: Shared,
-): Promise<TrainResult> {
+async function reopenSession(stored: StoredRun, changes: EngineOptions, context: SessionContext): Promise<Session> {
   const { dir, record } = stored;
   // The choices that suited one backend are not forced on another.
   const elsewhere = changes.backend !== undefined && changes.backend !== record.backend;
@@ -94,24 +80,18 @@ async function continueRun(
   const job = jobOf(options, dataset, model, record.format);
   const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / options.batchSize);
   const edits = last ? checkEdits(stored, last, { ...job.recipe, stepsPerEpoch }) : [];
-  const resumeFrom = await last?.snapshot(stateVectors(options.optimizer), model.tensors);
-  const prepared = await prepareRun(options, job, shared);
-  Object.assign(prepared.run, { id: record.id, name: record.name, resumedAt: last?.step ?? 0 });
+  const snapshot = await last?.snapshot(stateVectors(options.optimizer), model.tensors);
 
+  const session = await Session.forJob(options, job, context, { stored, checkpoints, snapshot });
   const warnings = [
     ...edits,
     ...checkpoints.damaged.map(({ warning }) => `${warning} It is set aside.`),
-    ...(last ? [] : ['The run has no usable checkpoint, so it starts again from step 1.']),
-    ...(resumeFrom ? differences(stored, resumeFrom, prepared.run, model, controls) : []),
+    ...(snapshot
+      ? differences(stored, snapshot, session.run, model, context)
+      : ['The run has no usable checkpoint, so it starts again from step 1.']),
   ];
-  return execute(prepared, {
-    ...controls,
-    resumeFrom,
-    openFolder(owner) {
-      for (const warning of warnings) owner.warn(warning);
-      return RunFolder.reopen(stored, owner, tidyCheckpoints(dir, checkpoints));
-    },
-  });
+  warnings.forEach(session.warn);
+  return session;
 }
 
 async function initialModel(stored: StoredRun, seed: number, task: ClassificationTask): Promise<Model> {
@@ -122,7 +102,13 @@ async function initialModel(stored: StoredRun, seed: number, task: Classificatio
 }
 
 /** What will make the resumed run differ from an uninterrupted one. */
-function differences({ record }: StoredRun, from: Snapshot, run: RunInfo, model: Model, { plugins = [] }: Controls) {
+function differences(
+  { record }: StoredRun,
+  from: Snapshot,
+  run: RunInfo,
+  model: Model,
+  { plugins = [] }: SessionContext,
+) {
   const present = ['metricsLog', ...plugins.map(({ name }) => name)];
   const warnings = Object.keys(from.plugins)
     .filter((key) => !present.includes(key) && !present.includes(key.replace(/#\d+$/, '')))

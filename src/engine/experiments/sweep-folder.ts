@@ -3,15 +3,15 @@ import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod/mini';
-import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../../core/errors.js';
-import { PARTIAL, writeAtomically } from '../../files/atomic-write.js';
-import { readJsonFile } from '../../files/text.js';
-import { isBuiltIn } from '../../model/built-in.js';
-import { RUN_FORMAT } from '../../runs/run-files.js';
-import { RunLock } from '../../runs/run-lock.js';
-import { DATA_PATH_OPTIONS } from '../../runs/run-record.js';
-import { NewerFormat, parse } from '../../runs/schemas.js';
-import type { Settings } from './trials.js';
+import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { PARTIAL, writeAtomically } from '../files/atomic-write.js';
+import { readJsonFile } from '../files/text.js';
+import { isBuiltIn } from '../model/built-in.js';
+import { RUN_FORMAT } from '../runs/run-files.js';
+import { RunLock } from '../runs/run-lock.js';
+import { DATA_PATH_OPTIONS } from '../runs/run-record.js';
+import { NewerFormat, parse } from '../runs/schemas.js';
+import type { Settings } from './ranking.js';
 
 const SWEEP_FILE = 'sweep.json';
 

@@ -2,9 +2,9 @@
 import { dirname, join, relative, sep } from 'node:path';
 import { parseHTML } from 'linkedom';
 import sharp from 'sharp';
-import type { Ranking, Trial } from '../../engine/api/experiment/trials.js';
 import { messageOf } from '../../engine/core/errors.js';
 import { sizeOf } from '../../engine/core/shape.js';
+import type { Ranking, Trial } from '../../engine/experiments/ranking.js';
 import { evaluateWithImages } from '../../engine/inference/evaluate.js';
 import { numericMetrics } from '../../engine/runs/metrics-log.js';
 import { RUN_FILES } from '../../engine/runs/run-files.js';

@@ -1,9 +1,9 @@
 // What process 0 tells the others of a job, and how they find that theirs differs.
 import { isDeepStrictEqual } from 'node:util';
-import type { Job } from '../../backends/backend.js';
-import { MnistTrainError } from '../../core/errors.js';
-import type { Dataset } from '../../data/dataset.js';
-import type { ResolvedOptions } from '../../recipe/options.js';
+import type { Job } from '../backends/backend.js';
+import { MnistTrainError } from '../core/errors.js';
+import type { Dataset } from '../data/dataset.js';
+import type { ResolvedOptions } from '../recipe/options.js';
 
 /** They may differ between machines. What a path holds is compared instead. */
 const OWN_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];

@@ -1,19 +1,38 @@
-// The workers of one run, in some of a cluster's processes: in all of them, or for a sweep's trial in one.
-import type { Job, PlacementRequest } from '../../backends/backend.js';
-import { type Choice, chooseBackend } from '../../backends/choose-backend.js';
-import { chunkCount } from '../../backends/cpu/chunks.js';
-import { MnistTrainError } from '../../core/errors.js';
-import { sizeOf } from '../../core/shape.js';
-import type { Device } from '../../core/values.js';
-import type { Context, Plugin } from '../../events/contract.js';
-import { Interrupter } from '../../parallel/interrupter.js';
-import type { Rank } from '../../parallel/rank.js';
-import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from '../../parallel/worker-group.js';
-import type { BackendName, ResolvedOptions } from '../../recipe/options.js';
-import type { WorkerStarter } from '../prepare-run.js';
-import { jobSpecOf } from './brief.js';
-import type { Asking, Cluster } from './cluster.js';
-import type { ProcessStatus } from './host.js';
+// The workers of one run across a cluster's processes: all of them, or one for a sweep's trial.
+
+import type { Job, PlacementRequest } from '../backends/backend.js';
+import { type Choice, chooseBackend } from '../backends/choose-backend.js';
+import { chunkCount } from '../backends/cpu/chunks.js';
+import { MnistTrainError } from '../core/errors.js';
+import { sizeOf } from '../core/shape.js';
+import type { Device } from '../core/values.js';
+import type { Context, Plugin } from '../events/contract.js';
+import { Interrupter } from '../parallel/interrupter.js';
+import type { Rank } from '../parallel/rank.js';
+import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from '../parallel/worker-group.js';
+import type { BackendName, ResolvedOptions } from '../recipe/options.js';
+import type { WorkerStarter } from '../training/session.js';
+import { type Asking, type Cluster, inCluster } from './cluster.js';
+import { jobSpecOf } from './job-spec.js';
+import type { LocalInput, ProcessStatus } from './process-agent.js';
+
+export interface Starters {
+  /** For one run, which the workers of all processes train. */
+  together: WorkerStarter;
+  /** For each process: for a run that has its workers only there. */
+  apart: WorkerStarter[];
+}
+
+/** Process 0 runs `lead`. In every process the call ends as that does, so its result must be plain data. */
+export function distribute<Result>(own: LocalInput, lead: (starters: Starters) => Promise<Result>): Promise<Result> {
+  return inCluster(own, (cluster) => {
+    const { processes } = cluster;
+    return lead({
+      together: processGroupStarter(cluster, processes),
+      apart: processes.map((peer) => processGroupStarter(cluster, [peer])),
+    });
+  });
+}
 
 export function processGroupStarter(cluster: Cluster, members: number[]): WorkerStarter {
   return async (options: ResolvedOptions, job: Job, request: PlacementRequest): Promise<Choice<ProcessGroup>> => {

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { checkSettings, type Given, setting } from '../../core/settings.js';
-import { isObject } from '../../core/values.js';
-import type { Plugin } from '../../events/contract.js';
-import { ENGINE_SETTINGS, type EngineOptions, RECIPE_SETTINGS } from '../../recipe/options.js';
-import { LIBRARY_SETTINGS } from '../train.js';
+import { checkSettings, type Given, setting } from '../core/settings.js';
+import { isObject } from '../core/values.js';
+import type { Plugin } from '../events/contract.js';
+import { ENGINE_SETTINGS, type EngineOptions, RECIPE_SETTINGS } from '../recipe/options.js';
+import { SESSION_SETTINGS } from '../training/session.js';
 import { MAX_TRIALS, planTrials, type Variation } from './plan-trials.js';
+import type { Ranking, Settings } from './ranking.js';
 import { type Sweep, TrialRunner } from './run-trials.js';
 import { claimSweepFolder, mapEnginePaths } from './sweep-folder.js';
-import type { Ranking, Settings } from './trials.js';
 
 export const TRIALS_SETTING = setting.integer({
   help: 'Draw this many trials, from the seed',
@@ -28,8 +28,8 @@ const SWEEP_SETTINGS = {
     { help: "Makes a trial's plugins", allowed: "a function that returns a trial's plugins, since each needs its own" },
     (make): make is (settings: Settings) => readonly Plugin[] => typeof make === 'function',
   ),
-  signal: LIBRARY_SETTINGS.signal,
-  distributed: LIBRARY_SETTINGS.distributed,
+  signal: SESSION_SETTINGS.signal,
+  distributed: SESSION_SETTINGS.distributed,
 };
 
 export interface SweepOptions extends EngineOptions, Given<typeof SWEEP_SETTINGS> {}
@@ -42,7 +42,7 @@ export async function sweep(given: SweepOptions): Promise<Ranking> {
   const createPlugins = async (settings: Settings) => ({ plugins: plugins?.({ ...settings }) ?? [] });
   const planned = { options, trials, dir: out, signal, createPlugins };
   if (!distributed) return startSweep(planned);
-  const { distribute } = await import('../distributed/distribute.js');
+  const { distribute } = await import('../distributed/process-group.js');
   return distribute({ ...options, ...(await createPlugins(trials[0])), signal }, ({ apart: processes }) =>
     startSweep({ ...planned, processes }),
   );

@@ -1,12 +1,12 @@
 // Runs a sweep under the command: each trial's plugins, one progress bar, signals and the closing table.
 
 import { isAbsolute, join, resolve } from 'node:path';
-import { asOptions } from '../../engine/api/experiment/plan-trials.js';
-import { type Sweep, TrialRunner } from '../../engine/api/experiment/run-trials.js';
-import { mapEnginePaths, readSweep } from '../../engine/api/experiment/sweep-folder.js';
-import type { Ranking, Settings, Trial } from '../../engine/api/experiment/trials.js';
 import { MnistTrainError } from '../../engine/core/errors.js';
 import type { Plugin } from '../../engine/events/contract.js';
+import { asOptions } from '../../engine/experiments/plan-trials.js';
+import type { Ranking, Settings, Trial } from '../../engine/experiments/ranking.js';
+import { type Sweep, TrialRunner } from '../../engine/experiments/run-trials.js';
+import { mapEnginePaths, readSweep } from '../../engine/experiments/sweep-folder.js';
 import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { relocate } from '../../engine/runs/run-record.js';

@@ -1,23 +1,26 @@
-// Runs a sweep's trials side by side, each as an ordinary run.
+// Runs a sweep's trials side by side, each as an ordinary run. A trial slot is a core or a GPU.
 
-import { collectGarbage } from '../../core/environment.js';
-import { type ErrorCode, ifPossible, MnistTrainError } from '../../core/errors.js';
-import { DatasetCache } from '../../data/load-dataset.js';
-import type { Plugin, RunInfo, RunOutcome } from '../../events/contract.js';
-import { SpareThreads } from '../../parallel/thread-group.js';
-import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../../recipe/options.js';
-import { reportOf } from '../../runs/result.js';
-import { isRunFolder } from '../../runs/run-files.js';
-import type { CommandRecord } from '../../runs/run-folder.js';
-import { readRun } from '../../runs/run-record.js';
-import { loadJob, type Shared, type WorkerStarter } from '../prepare-run.js';
-import { resumeRun } from '../resume.js';
-import { startRun } from '../train.js';
+import { listGpus, openDriver } from '../backends/nvidia/devices.js';
+import { driverPath } from '../backends/nvidia/driver.js';
+import { collectGarbage, usableCores } from '../core/environment.js';
+import { type ErrorCode, ifPossible, MnistTrainError } from '../core/errors.js';
+import { checkGiven } from '../core/settings.js';
+import { DatasetCache } from '../data/load-dataset.js';
+import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
+import { SpareThreads } from '../parallel/thread-group.js';
+import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
+import { reportOf } from '../runs/result.js';
+import { isRunFolder } from '../runs/run-files.js';
+import type { CommandRecord } from '../runs/run-folder.js';
+import { readRun } from '../runs/run-record.js';
+import { loadJob } from '../training/job.js';
+import { resumeRun } from '../training/resume.js';
+import type { SessionContext, WorkerStarter } from '../training/session.js';
+import { Session } from '../training/session.js';
 import { trialOf } from './compare.js';
-import { firstSlot, otherSlots, type TrialSlot } from './lanes.js';
 import { asOptions } from './plan-trials.js';
+import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './ranking.js';
 import { readSweep, trialFolder } from './sweep-folder.js';
-import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './trials.js';
 
 /** These make a row. Any other would befall every trial, and ends the sweep. */
 const OWN_FAULTS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
@@ -43,7 +46,7 @@ export interface Sweep {
 }
 
 export class TrialRunner {
-  readonly #shared: Shared & { threads: SpareThreads };
+  readonly #shared: SessionContext & { threads: SpareThreads };
   readonly #results: Trial[] = [];
   readonly #warnings = new Set<string>();
   /** Ends the other trials when one meets what all would. */
@@ -61,7 +64,6 @@ export class TrialRunner {
   async check(): Promise<void> {
     const kinds = new Map<string, number>();
     for (const [index, settings] of this.sweep.trials.entries()) {
-      resolveOptions(this.#optionsOf(settings));
       const kind = Object.values(settings).map((value) => (typeof value === 'number' ? Math.sign(value) : value));
       kinds.set(JSON.stringify(kind), index);
     }
@@ -98,7 +100,7 @@ export class TrialRunner {
       isWide = true;
       otherSlots(options, run).forEach(open);
     };
-    if (processes) for (const start of processes) open({ numWorkers: options.numWorkers ?? 1, start });
+    if (processes) for (const startWorkers of processes) open({ numWorkers: options.numWorkers ?? 1, startWorkers });
     else open(firstSlot(options));
     for (const slot of slots) await slot;
     await this.#shared.threads.close();
@@ -117,7 +119,11 @@ export class TrialRunner {
     }
   }
 
-  async #runTrial(index: number, { start, ...slot }: TrialSlot, onStart: (run: RunInfo) => void): Promise<Trial> {
+  async #runTrial(
+    index: number,
+    { startWorkers, ...slot }: TrialSlot,
+    onStart: (run: RunInfo) => void,
+  ): Promise<Trial> {
     const settings = this.sweep.trials[index];
     const out = this.#folderOf(index);
     const { plugins: own, command } = await this.sweep.createPlugins(settings, out);
@@ -127,18 +133,26 @@ export class TrialRunner {
     };
     const witness: Plugin = { name: 'sweep', onRunStart: onStart };
     const options = this.#optionsOf(settings);
-    const steering = { ...slot, plugins: [witness, ...own], signal: this.#signal };
-    const shared = { ...this.#shared, start };
-    const controls = { command, onOutcome, onWarning: this.#warn };
+    const plugins = [witness, ...own];
+    const context = {
+      ...this.#shared,
+      plugins,
+      signal: this.#signal,
+      startWorkers,
+      command,
+      onOutcome,
+      onWarning: this.#warn,
+    };
     try {
       const { data, validData, backend } = options;
+      const changes = Object.entries({ data, validData, backend, ...slot }).filter(([, value]) => value !== undefined);
       const {
         model: _model,
         warnings: _warnings,
         ...report
-      } = await (out !== undefined && isRunFolder(out)
-        ? resumeRun(out, { data, validData, backend, ...steering }, controls, shared)
-        : startRun({ ...options, out, ...steering }, controls, shared));
+      } = out !== undefined && isRunFolder(out)
+        ? await resumeRun(out, Object.fromEntries(changes), context)
+        : await (await Session.open({ ...options, out, ...slot }, context)).train();
       return { settings, ...report };
     } catch (error) {
       if (!ended || !(error instanceof MnistTrainError) || !OWN_FAULTS.includes(error.code)) throw error;
@@ -149,7 +163,8 @@ export class TrialRunner {
 
   #optionsOf(settings: Settings): EngineOptions {
     const own = Object.entries(asOptions(settings)).filter(([key]) => Object.hasOwn(ENGINE_SETTINGS, key));
-    return { ...this.sweep.options, ...Object.fromEntries(own) };
+    // A resumed sweep's settings come from sweep.json, which anyone can edit.
+    return checkGiven(ENGINE_SETTINGS, { ...this.sweep.options, ...Object.fromEntries(own) });
   }
 
   #folderOf(index: number): string | undefined {
@@ -160,4 +175,19 @@ export class TrialRunner {
     if (!this.#warnings.has(message)) this.sweep.onWarning?.(message);
     this.#warnings.add(message);
   };
+}
+
+/** What puts a trial there. */
+export type TrialSlot = Pick<EngineOptions, 'numWorkers' | 'gpus'> & Pick<SessionContext, 'startWorkers'>;
+
+export function firstSlot({ numWorkers = 1, gpus }: TrialSlot): TrialSlot {
+  return { numWorkers, ...(gpus && { gpus: gpus.slice(0, 1) }) };
+}
+
+/** Only the first trial's start shows what `auto` has taken. */
+export function otherSlots({ numWorkers = 1, gpus }: TrialSlot, { devices }: RunInfo): TrialSlot[] {
+  if (devices[0].kind === 'cpu')
+    return Array(Math.max(0, Math.floor(usableCores() / numWorkers) - 1)).fill({ numWorkers });
+  const all = gpus ?? listGpus(openDriver(driverPath())).map(({ index }) => index);
+  return all.slice(1).map((gpu) => ({ numWorkers, gpus: [gpu] }));
 }

@@ -1,11 +1,11 @@
 // From what is to be varied to each trial's settings.
 
-import { refuseOption } from '../../core/errors.js';
-import { product } from '../../core/math.js';
-import { draw, Purpose, permutation, streamKey, uniform } from '../../core/random.js';
-import type { Setting, SettingTable } from '../../core/settings.js';
-import { didYouMean } from '../../core/settings.js';
-import type { Settings } from './trials.js';
+import { refuseOption } from '../core/errors.js';
+import { product } from '../core/math.js';
+import { draw, Purpose, permutation, streamKey, uniform } from '../core/random.js';
+import type { Setting, SettingTable } from '../core/settings.js';
+import { didYouMean } from '../core/settings.js';
+import type { Settings } from './ranking.js';
 
 export const MAX_TRIALS = 10_000;
 
