@@ -4,7 +4,7 @@ import { ifPossible, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable, setting } from '../engine/core/settings.js';
 import { DATA_SETTINGS } from '../engine/data/settings.js';
 import { readJsonFile } from '../engine/files/text.js';
-import { launchedProcesses } from '../engine/parallel/mpi/launcher.js';
+import { launchedProcesses } from '../engine/parallel/transport/mpi/launcher.js';
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
 import { SESSION_SETTINGS } from '../engine/training/session.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';

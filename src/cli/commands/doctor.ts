@@ -10,7 +10,7 @@ import { addonPath } from '../../engine/backends/tensorflow/installation.js';
 import { ifPossible, messageOf } from '../../engine/core/errors.js';
 import { setting } from '../../engine/core/settings.js';
 import { loadDataset } from '../../engine/data/load-dataset.js';
-import { findMpi } from '../../engine/parallel/mpi/find.js';
+import { findMpi } from '../../engine/parallel/transport/mpi/find.js';
 import { type BackendName, resolveOptions } from '../../engine/recipe/options.js';
 import type { Command } from '../command.js';
 import { count } from '../format.js';

@@ -1,4 +1,5 @@
 // What a backend implements: a `Backend` on the main thread, and a `Replica` or a `Predictor` in each worker.
+
 import { cpus } from 'node:os';
 import { MnistTrainError } from '../core/errors.js';
 import type { Profiler } from '../core/profiler.js';
@@ -10,7 +11,7 @@ import type { BatchStats } from '../recipe/loss.js';
 import { namesTakenBy, type OptimizerName, type Scalars } from '../recipe/optimizers.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
-import type { Collective } from './collective.js';
+import type { Arithmetic, Transport } from './reduction.js';
 
 /** A model to ask for answers. */
 export interface InferenceJob {
@@ -54,8 +55,8 @@ export interface Placement<Settings = unknown> {
   profile?: boolean;
   /** Room for one step's partial gradients: how many there are at most, and the length of each. */
   exchange: { slots: number; length: number };
-  /** Sizes in bytes, by name. Several workers of one process get this memory in common, in place of the exchange. */
-  commonBytes?: Record<string, number>;
+  /** Sizes in bytes, by name. The threads of a single process share this memory, and keep one copy of the model in it. */
+  sharedBytes?: Record<string, number>;
   /** The URL of a `ReplicaModule`, which each worker imports. */
   replicaModule: string;
   /** Plain data for that module. */
@@ -78,14 +79,14 @@ export interface Backend {
   hold?(placement: Placement): () => Promise<void>;
 }
 
-export type CommonMemory = Record<string, SharedArrayBuffer>;
+export type SharedMemory = Record<string, SharedArrayBuffer>;
 
 export interface RankContext<Settings = unknown> {
   rank: number;
   workers: number;
   settings: Settings;
-  /** Zeros at first. See `Placement.commonBytes`. */
-  common?: CommonMemory;
+  /** Zeros at first. See `Placement.sharedBytes`. */
+  sharedMemory?: SharedMemory;
   /** `gradients` and `fusedSteps` enter a section for each part of their work. */
   profiler?: Profiler;
 }
@@ -108,8 +109,6 @@ export interface Batch {
   /** Whose share of it is meant, and among how many. */
   rank: number;
   workers: number;
-  /** The collective's, where there are several ranks, for a backend that can take over parts of another's share. */
-  claim?(slot: number): boolean;
 }
 
 export interface Step {
@@ -136,12 +135,54 @@ export interface Predictor {
   dispose(): void;
 }
 
-/** One worker's copy of the model, or its view of a common one. Once all have ended a step, they hold the same state. */
+/** What a replica gets when there are several ranks. */
+export interface Peers {
+  transport: Transport;
+  /** For a backend that cuts a batch into chunks: those that this rank is to compute. By default, its even share. */
+  claimChunks?(count: number): Iterable<number>;
+}
+
+/** Floats in a backend's own memory. */
+export interface Vector {
+  part(first: number, count: number): Vector;
+}
+
+export interface ChunkTask {
+  chunk: number;
+  /** Receives the chunk's gradient, laid out as the weights. */
+  sums: Vector;
+  /** Called as backpropagation finishes the sums from `offset` on, and last with 0. */
+  onFinalFrom(offset: number): void;
+}
+
+/** One thread's access to a model that all threads of its process share. */
+export interface SharedParameters {
+  /** Of the weights, and of their trained part, which comes first. */
+  length: number;
+  trainedCount: number;
+  /** The offsets that `onFinalFrom` can get, from the highest. */
+  finalFrom: readonly number[];
+  /** Whether the update needs the complete gradient, as clipping does. */
+  needsWholeGradient: boolean;
+  /** One for each chunk. */
+  buffers: Vector[];
+  gradient: Vector;
+  arithmetic: Arithmetic<Vector>;
+  chunkCount(batch: Batch): number;
+  /** Runs forward and backward for each task. */
+  runChunks(batch: Batch, tasks: Iterable<ChunkTask>, transport: Transport): BatchStats;
+  /** As `Replica.update`, for the weights `first` to before `end`. */
+  updateRange(scalars: Scalars, first: number, end: number): void;
+}
+
+/** One worker's copy of the model. parallel/sync/ calls these in order. After a step, all replicas hold the same state. */
 export interface Replica extends Predictor {
-  /** Takes a share of the batch forward and backward; its losses are not yet divided. The gradient stays on the device, in the backend's own layout. */
-  gradients(batch: Batch): BatchStats;
-  /** Sums the gradient over all ranks, or leaves that to `update`. Batch statistics travel in it, weighted by each share's size. */
-  reduce(collective: Collective): void;
+  /** Present if the replica was created in shared memory. Steps then go through it instead of the next three methods. */
+  readonly shared?: SharedParameters;
+  /** Runs forward and backward over this rank's share. The losses are summed, not averaged. The gradient stays on the device. */
+  gradients(batch: Batch, peers?: Peers): BatchStats;
+  /** Replaces the gradient with its sum over all ranks. The batch's statistics are part of that vector. */
+  allReduceGradient(transport: Transport): void;
   /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
   update(scalars: Scalars): void;
   /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */

@@ -1,9 +1,9 @@
 // This process among those that a launcher started. MPI can start only once, so it lasts until the process exits.
 import { unavailable } from '../backends/backend.js';
 import { refuseOption } from '../core/errors.js';
-import { checkWorld, findMpi } from '../parallel/mpi/find.js';
-import type { Mpi } from '../parallel/mpi/library.js';
-import { Mailbox } from '../parallel/mpi/mailbox.js';
+import { checkWorld, findMpi } from '../parallel/transport/mpi/find.js';
+import type { Mpi } from '../parallel/transport/mpi/library.js';
+import { Mailbox } from '../parallel/transport/mpi/mailbox.js';
 
 /** For the failure to be recorded and printed. */
 const ABORT_MILLISECONDS = 5000;

@@ -1,7 +1,7 @@
 import { MnistTrainError } from '../core/errors.js';
 import type { Predictions, Scores, Split } from '../core/values.js';
 import type { Interrupter } from '../parallel/interrupter.js';
-import type { StepGroupReport } from '../parallel/step.js';
+import type { StepGroupReport } from '../parallel/step-group.js';
 import { type BatchStats, scoresOf, sumStats } from '../recipe/loss.js';
 import type { At, Plugin, Progress } from './contract.js';
 import type { MetricAggregator } from './metric-summary.js';

@@ -3,20 +3,28 @@ import type {
   Job,
   Placement,
   Predictor,
-  RankContext,
   Replica,
   ReplicaModule,
   Step,
   Steps,
 } from '../backends/backend.js';
-import type { Collective } from '../backends/collective.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
-import type { Profiler } from '../core/profiler.js';
+import type { Transport } from '../backends/reduction.js';
+import { Profiler } from '../core/profiler.js';
 import type { MemoryUse } from '../core/values.js';
 import { weightOf } from '../recipe/class-weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
 import { sampleOrder } from '../recipe/recipe.js';
-import { type PackedReport, runStepGroup } from './step.js';
+import type { GroupMemory } from './group-memory.js';
+import { StepCoordinator } from './step-coordinator.js';
+import { type PackedReport, runStepGroup } from './step-group.js';
+import { allReduceSync } from './sync/all-reduce.js';
+import { localSync } from './sync/local.js';
+import { SharedParameterSync } from './sync/shared-parameters.js';
+import type { GradientSync } from './sync/strategy.js';
+import { Claims } from './sync/strategy.js';
+import { MpiTransport } from './transport/mpi/transport.js';
+import { ThreadTransport } from './transport/threads.js';
 
 /** A step for each learning rate, after step `afterStep` of the run and `afterItems` samples of the epoch. */
 export interface StepGroup {
@@ -38,49 +46,58 @@ interface EpochOrder {
 export class Rank {
   #prepared?: { stepGroup: StepGroup; steps: Steps };
 
+  readonly #coordinator: StepCoordinator;
+  /** Absent in inference. */
+  readonly #sync?: GradientSync;
+
+  /** `thread` counts this process's workers. */
   static async start(
     job: Job | InferenceJob,
     placement: Placement,
-    collective: Collective,
-    given: Pick<RankContext, 'common' | 'profiler'> = {},
+    memory: GroupMemory,
+    thread: number,
   ): Promise<Rank> {
-    const rankContext = { rank: collective.rank, workers: collective.workers, settings: placement.settings, ...given };
+    const { processes, settings, workers } = placement;
+    const profiler = placement.profile ? new Profiler() : undefined;
+    const transport = processes
+      ? new MpiTransport(memory.transport, thread, processes, profiler)
+      : new ThreadTransport(memory.transport, thread, profiler);
+    const context = { rank: transport.rank, workers, settings, sharedMemory: memory.shared?.parameters, profiler };
     const backend: ReplicaModule = await import(placement.replicaModule);
     // Drawn while a GPU's context is still being made.
     const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
     const predictor = await ('recipe' in job
-      ? backend.createReplica(job, rankContext)
-      : backend.createPredictor(job, rankContext));
-    return new Rank(job, predictor, collective, given.profiler, order);
+      ? backend.createReplica(job, context)
+      : backend.createPredictor(job, context));
+    return new Rank(job, predictor, transport, memory, profiler, order);
   }
 
   private constructor(
     private readonly job: Job | InferenceJob,
     private readonly predictor: Predictor,
-    private readonly collective: Collective,
+    private readonly transport: ThreadTransport,
+    memory: GroupMemory,
     private readonly profiler?: Profiler,
     private order?: EpochOrder,
-  ) {}
+  ) {
+    this.#coordinator = new StepCoordinator(transport, memory.halt, memory.coordinator);
+    if ('recipe' in job) this.#sync = chooseSync(predictor as Replica, transport, memory, profiler);
+  }
 
   async checkFirstUse(check: FirstUseCheck): Promise<boolean> {
     const { checkFirstUse } = await import('../backends/first-use-check.js');
-    return checkFirstUse(this.job, this.predictor, this.collective.workers, check);
+    return checkFirstUse(this.job, this.predictor, this.transport.workers, check);
   }
 
   trainStepGroup(stepGroup: StepGroup): PackedReport {
-    const { collective, profiler } = this;
+    const { profiler, transport } = this;
+    const { sync } = this.#training;
     profiler?.start();
-    const steps =
-      this.#prepared && sameStepGroup(stepGroup, this.#prepared.stepGroup)
-        ? this.#prepared.steps
-        : this.#stepsOf(stepGroup);
-    const report = runStepGroup(
-      { replica: this.#training.replica, collective, profiler },
-      steps,
-      stepGroup.learningRates.length,
-    );
-    // This rank's next task may read a common model, which another is still updating.
-    collective.meet();
+    const prepared = this.#prepared;
+    const steps = prepared && sameStepGroup(stepGroup, prepared.stepGroup) ? prepared.steps : this.#stepsOf(stepGroup);
+    const loop = { sync, coordinator: this.#coordinator, workers: transport.workers, profiler };
+    const report = runStepGroup(loop, steps, stepGroup.learningRates.length);
+    sync.fence?.();
     return profiler ? { ...report, timeline: profiler.finish() } : report;
   }
 
@@ -88,7 +105,7 @@ export class Rank {
   prepareStepGroup(stepGroup: StepGroup): void {
     const steps = this.#stepsOf(stepGroup);
     this.#prepared = { stepGroup, steps };
-    if (this.collective.workers === 1 && steps.length > 0) this.#training.replica.prepareSteps?.(steps);
+    if (steps.length > 0) this.#sync?.prepareSteps?.(steps);
   }
 
   logits(pixels: Uint8Array): Float32Array {
@@ -101,8 +118,7 @@ export class Rank {
 
   /** Every rank is to be sent the same. */
   write(state: ReplicaState): void {
-    // Another may still be reading a common model, for an earlier task.
-    this.collective.meet();
+    this.#sync?.fence?.();
     for (const [name, values] of Object.entries(state)) this.#training.replica.write(name, values);
   }
 
@@ -118,26 +134,25 @@ export class Rank {
     this.predictor.dispose();
   }
 
-  get #training(): Job & { replica: Replica } {
+  get #training(): Job & { replica: Replica; sync: GradientSync } {
     if (!('recipe' in this.job)) throw new Error('it was started for inference');
-    return { ...this.job, replica: this.predictor as Replica };
+    return { ...this.job, replica: this.predictor as Replica, sync: this.#sync as GradientSync };
   }
 
   #stepsOf({ epoch, afterStep, afterItems, learningRates }: StepGroup): Steps {
     const { recipe, dataset } = this.#training;
     const { batchSize, weightDecay, optimizer, classWeights } = recipe;
-    const { rank, workers } = this.collective;
+    const { rank, workers } = this.transport;
     const { labels } = dataset.splits.train;
     if (this.order?.epoch !== epoch) this.order = orderOf(this.#training, epoch);
     const order = this.order.rows;
-    const claim = workers > 1 ? this.collective.claim : undefined;
     const stepAt = (index: number): Step => {
       const first = afterItems + index * batchSize;
       const size = Math.min(batchSize, labels.length - first);
       const weight = classWeights ? weightOf(order.subarray(first, first + size), labels, classWeights) : size;
       const learningRate = learningRates[index];
       return {
-        batch: { epoch, order, first, size, weight, rank, workers, claim },
+        batch: { epoch, order, first, size, weight, rank, workers },
         scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
       };
     };
@@ -150,6 +165,14 @@ export class Rank {
       },
     };
   }
+}
+
+function chooseSync(replica: Replica, transport: Transport, memory: GroupMemory, profiler?: Profiler): GradientSync {
+  if (transport.workers === 1) return localSync(replica, profiler);
+  const claims = new Claims(memory.chunkClaims);
+  if (replica.shared && memory.shared)
+    return new SharedParameterSync(replica.shared, transport, claims, memory.shared.counters, profiler);
+  return allReduceSync(replica, transport, transport instanceof MpiTransport ? undefined : claims, profiler);
 }
 
 function sameStepGroup(one: StepGroup, other: StepGroup): boolean {

@@ -1,6 +1,8 @@
-import { DECISIONS, type Decision } from '../backends/collective.js';
-import type { Barrier } from './barrier.js';
-import type { Peers } from './mpi/peers.js';
+import type { ThreadTransport } from './transport/threads.js';
+
+/** What all ranks do next. They disagree if only some of them have a batch. */
+const DECISIONS = ['go', 'epochEnd', 'stop', 'disagreement'] as const;
+export type Decision = (typeof DECISIONS)[number];
 
 const RANKS_WITH_BATCH = 0;
 const DECISION = 1;
@@ -17,28 +19,26 @@ export class StepCoordinator {
   }
 
   constructor(
-    private readonly ranks: number,
-    private readonly barrier: Barrier,
+    private readonly transport: ThreadTransport,
     private readonly haltFlag: Int32Array,
     memory: SharedArrayBuffer,
-    private readonly peers?: Peers,
   ) {
     this.#words = new Int32Array(memory);
   }
 
   decide(hasBatch: boolean): Decision {
     if (hasBatch) Atomics.add(this.#words, RANKS_WITH_BATCH, 1);
-    this.barrier.arrive(() => Atomics.store(this.#words, DECISION, DECISIONS.indexOf(this.#countVotes())));
+    this.transport.barrier(() => Atomics.store(this.#words, DECISION, DECISIONS.indexOf(this.#countVotes())));
     // The next decision cannot overwrite this one until every rank has read it and arrived again.
     return DECISIONS[Atomics.load(this.#words, DECISION)];
   }
 
   #countVotes(): Decision {
     const own = Int32Array.of(Atomics.exchange(this.#words, RANKS_WITH_BATCH, 0), Atomics.load(this.haltFlag, 0));
-    const votes = this.peers?.gather(own) ?? [own];
+    const votes = this.transport.gather(own);
     if (votes.some(([, halted]) => halted !== 0)) return 'stop';
     const ready = votes.reduce((sum, [ranks]) => sum + ranks, 0);
-    if (ready === this.ranks) return 'go';
+    if (ready === this.transport.workers) return 'go';
     return ready === 0 ? 'epochEnd' : 'disagreement';
   }
 }

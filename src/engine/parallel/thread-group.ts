@@ -1,12 +1,13 @@
 import { Piscina } from 'piscina';
 import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
-import type { Collective } from '../backends/collective.js';
 import { packageFile } from '../core/environment.js';
 import { explanationOf, MnistTrainError } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
+import type { GroupMemory } from './group-memory.js';
+import { allocateGroupMemory } from './group-memory.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
-import { type CollectiveMemory, collectiveMemory, ownWorkers, threadCollective } from './thread-collective.js';
+import { Barrier } from './transport/barrier.js';
 import type { Reply, WorkerTask } from './worker.js';
 import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from './worker-group.js';
 
@@ -51,18 +52,18 @@ const DISPOSE_MILLISECONDS = 1000;
 export class ThreadGroup implements WorkerGroup {
   readonly interrupter = new Interrupter();
   readonly #pools: Thread[];
-  readonly #memory: CollectiveMemory;
-  /** Only to abort it. */
-  readonly #collective: Collective;
+  readonly #memory: GroupMemory;
+  /** Aborting it releases the threads that wait for one that will never arrive. */
+  readonly #barrier: Barrier;
   /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
   readonly #waiting = new Set<(error: Error) => void>();
   #failure?: MnistTrainError;
   #closed?: Promise<void>;
 
   static async start(job: InferenceJob, placement: Placement, spares?: SpareThreads): Promise<ThreadGroup> {
-    const group = new ThreadGroup(placement, sizeOf(job.dataset), spares);
+    const group = new ThreadGroup(placement, job, spares);
     const startRank = (rank: number) =>
-      group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, rank } });
+      group.#run(rank, { method: 'start', argument: { job, placement, memory: group.#memory, thread: rank } });
     try {
       if (placement.startInTurn) for (const rank of group.#pools.keys()) await startRank(rank);
       else await Promise.all(group.#pools.map((_, rank) => startRank(rank)));
@@ -75,12 +76,13 @@ export class ThreadGroup implements WorkerGroup {
 
   private constructor(
     readonly placement: Placement,
-    private readonly imageBytes: number,
+    private readonly job: InferenceJob,
     private readonly spares?: SpareThreads,
   ) {
-    this.#memory = collectiveMemory(placement, this.interrupter.haltFlag);
-    this.#collective = threadCollective(this.#memory, 0);
-    this.#pools = Array.from({ length: ownWorkers(placement) }, (_, rank) => {
+    this.#memory = allocateGroupMemory(placement, job.model, this.interrupter.haltFlag);
+    const { threads, barrier } = this.#memory.transport;
+    this.#barrier = new Barrier(threads, barrier);
+    this.#pools = Array.from({ length: threads }, (_, rank) => {
       const pool = spares?.take() ?? newThread();
       return pool.on('error', (error: unknown) => this.#fail(rank, error));
     });
@@ -103,7 +105,7 @@ export class ThreadGroup implements WorkerGroup {
   }
 
   async logits(pixels: Uint8Array): Promise<Float32Array> {
-    const shares = dealImages(pixels, this.imageBytes, this.#pools.length).map((share, rank) => {
+    const shares = dealImages(pixels, sizeOf(this.job.dataset), this.#pools.length).map((share, rank) => {
       // Sending a view copies the whole buffer behind it, unless that is shared.
       const argument = share.buffer instanceof SharedArrayBuffer ? share : new Uint8Array(share);
       return this.#run<Float32Array>(rank, { method: 'logits', argument });
@@ -119,7 +121,7 @@ export class ThreadGroup implements WorkerGroup {
   async #close(): Promise<void> {
     const spares = this.isHealthy ? this.spares : undefined;
     this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
-    this.#collective.abort();
+    this.#barrier.abort();
     await Promise.allSettled(
       this.#pools.map(async (pool) => {
         const signal = AbortSignal.timeout(DISPOSE_MILLISECONDS);
@@ -148,7 +150,7 @@ export class ThreadGroup implements WorkerGroup {
   }
 
   #fail(thread: number, cause: unknown): void {
-    const rank = this.#collective.rank + thread;
+    const rank = (this.placement.processes?.index ?? 0) * this.#pools.length + thread;
     if (!this.#failure) {
       this.#failure = new MnistTrainError(
         'WORKER_FAILED',
@@ -158,7 +160,7 @@ export class ThreadGroup implements WorkerGroup {
         },
       );
       this.interrupter.fail(this.#failure);
-      this.#collective.abort();
+      this.#barrier.abort();
     }
     for (const reject of this.#waiting) reject(this.#failure);
   }

@@ -1,13 +1,13 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
+
 import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
 import { collectGarbage } from '../core/environment.js';
-import { Profiler } from '../core/profiler.js';
-import { BarrierAborted } from './barrier.js';
+import type { GroupMemory } from './group-memory.js';
 import { Rank } from './rank.js';
-import { type CollectiveMemory, threadCollective } from './thread-collective.js';
+import { BarrierAborted } from './transport/barrier.js';
 
 export type WorkerTask =
-  | { method: 'start'; argument: { job: InferenceJob; placement: Placement; memory: CollectiveMemory; rank: number } }
+  | { method: 'start'; argument: { job: InferenceJob; placement: Placement; memory: GroupMemory; thread: number } }
   | { method: keyof Rank; argument: unknown };
 
 /**
@@ -25,10 +25,8 @@ export default async function perform({ method, argument }: WorkerTask): Promise
         rank = undefined;
         collectGarbage();
       }
-      const { job, placement, memory } = argument;
-      const profiler = placement.profile ? new Profiler() : undefined;
-      const collective = threadCollective(memory, argument.rank, profiler);
-      rank = await Rank.start(job, placement, collective, { common: memory.common, profiler });
+      const { job, placement, memory, thread } = argument;
+      rank = await Rank.start(job, placement, memory, thread);
       return { value: undefined };
     }
     // Piscina replaces a dead thread with one that has never been started.

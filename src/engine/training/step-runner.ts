@@ -3,7 +3,7 @@ import type { EvalBatch, EventProcessor } from '../events/event-processor.js';
 import type { PluginHost } from '../events/plugin-host.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import type { StepGroup } from '../parallel/rank.js';
-import type { StepGroupReport } from '../parallel/step.js';
+import type { StepGroupReport } from '../parallel/step-group.js';
 import { sumStats } from '../recipe/loss.js';
 import type { LearningRates } from './learning-rates.js';
 import type { RunProfile } from './profile.js';

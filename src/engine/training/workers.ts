@@ -7,7 +7,7 @@ import type { Context, Weights } from '../events/contract.js';
 import type { EvalBatch } from '../events/event-processor.js';
 import { flatWeights, namedTensors } from '../model/trained-model.js';
 import type { ReplicaState, StepGroup } from '../parallel/rank.js';
-import { type StepGroupReport, unpackReport } from '../parallel/step.js';
+import { type StepGroupReport, unpackReport } from '../parallel/step-group.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { stateVectors } from '../recipe/optimizers.js';

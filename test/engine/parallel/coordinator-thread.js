@@ -2,11 +2,12 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { source } from '../../../scripts/source.js';
 
-const { Barrier, BarrierAborted } = await source('engine/parallel/barrier.ts');
+const { BarrierAborted } = await source('engine/parallel/transport/barrier.ts');
+const { ThreadTransport } = await source('engine/parallel/transport/threads.ts');
 const { StepCoordinator } = await source('engine/parallel/step-coordinator.ts');
 
-const { ranks, memory, halt, batches, haltAfterGo } = workerData;
-const coordinator = new StepCoordinator(ranks, new Barrier(ranks, memory.barrier), halt, memory.coordinator);
+const { memory, halt, batches, haltAfterGo } = workerData;
+const coordinator = new StepCoordinator(new ThreadTransport(memory.transport, 0), halt, memory.coordinator);
 const decisions = [];
 parentPort.postMessage('arriving');
 try {

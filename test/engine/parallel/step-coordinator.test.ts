@@ -2,17 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MnistTrainError } from '#src/engine/core/errors.js';
-import { Barrier } from '#src/engine/parallel/barrier.js';
 import { Interrupter } from '#src/engine/parallel/interrupter.js';
 import { StepCoordinator } from '#src/engine/parallel/step-coordinator.js';
+import { Barrier } from '#src/engine/parallel/transport/barrier.js';
+import { ThreadTransport } from '#src/engine/parallel/transport/threads.js';
 
 const DEADLINE = { timeout: 30_000 };
 
 function group(ranks: number) {
-  const [barrier, interrupter] = [new Barrier(ranks), new Interrupter()];
-  const memory = { barrier: barrier.memory, coordinator: StepCoordinator.allocate() };
+  const transport = ThreadTransport.allocate(ranks, { slots: 0, length: 0 });
+  const [barrier, interrupter] = [new Barrier(ranks, transport.barrier), new Interrupter()];
+  const memory = { transport, coordinator: StepCoordinator.allocate() };
   const start = (script: { batches: number; haltAfterGo?: number }) => {
-    const workerData = { ranks, memory, halt: interrupter.haltFlag, ...script };
+    const workerData = { memory, halt: interrupter.haltFlag, ...script };
     const thread = new Worker(new URL('./coordinator-thread.js', import.meta.url), { workerData, execArgv: [] });
     onTestFinished(() => void thread.terminate());
     const decisions = new Promise((resolve, reject) => {

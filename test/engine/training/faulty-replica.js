@@ -7,7 +7,7 @@ export function createReplica(job, rankContext) {
   if (faulty && fault.step === 0) throw new Error('no device');
   const replica = createWasmReplica(job, rankContext);
   const gradients = replica.gradients.bind(replica);
-  replica.gradients = (batch) => {
+  replica.gradients = (batch, peers) => {
     const step = Atomics.add(begun, rankContext.rank, 1) + 1;
     if (faulty && step === fault.step) {
       // Long enough for the peers to fall asleep at the barrier.
@@ -15,7 +15,7 @@ export function createReplica(job, rankContext) {
       if (fault.kind === 'die') process.exit(9);
       throw new Error('device lost');
     }
-    return gradients(batch);
+    return gradients(batch, peers);
   };
   return replica;
 }

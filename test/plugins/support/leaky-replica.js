@@ -9,9 +9,9 @@ export function createReplica(job, rankContext) {
   const leak = new Heap(rankContext.settings.code);
   const [gradients, memory] = [replica.gradients.bind(replica), replica.memory.bind(replica)];
   return Object.assign(replica, {
-    gradients(batch) {
+    gradients(batch, peers) {
       leak.allocate(2 ** 18);
-      return gradients(batch);
+      return gradients(batch, peers);
     },
     memory: () => ({
       reservedBytes: memory().reservedBytes + leak.memory.reservedBytes,

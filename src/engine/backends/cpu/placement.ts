@@ -4,9 +4,9 @@ import type { Model } from '../../model/model.js';
 import { weightCount } from '../../model/plan.js';
 import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
-import { commonBytes } from './common-model.js';
 import type { CpuCode } from './heap.js';
 import { RULES } from './kernels.generated.js';
+import { sharedBytes } from './shared-memory.js';
 
 export interface CpuSettings {
   code: CpuCode;
@@ -36,7 +36,7 @@ export async function placeOnCpu(
     workers,
     exchange: { slots: chunks, length: weightCount(tensors) },
     // WebAssembly reaches only its own memory.
-    commonBytes: backend === 'native' && optimizer ? commonBytes(tensors, optimizer, chunks) : undefined,
+    sharedBytes: backend === 'native' && optimizer ? sharedBytes(tensors, optimizer, chunks) : undefined,
     replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
     settings: { code },
   };

@@ -1,27 +1,37 @@
-import { shareOf } from '../../core/math.js';
+import { allRows, shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../model/plan.js';
 import { argmax, type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
-import { moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
+import { OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
-import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
+import type {
+  Batch,
+  ChunkTask,
+  InferenceJob,
+  Job,
+  Peers,
+  Predictor,
+  RankContext,
+  Replica,
+  SharedParameters,
+} from '../backend.js';
 import { requirePlan, shareLimit } from '../backend.js';
-import type { Collective } from '../collective.js';
+import type { Transport } from '../reduction.js';
 import type { BufferView } from './buffer-view.js';
+import { FLOAT } from './buffer-view.js';
 import { chunkCount, PASS_SAMPLES } from './chunks.js';
-import { clipper } from './clipping.js';
-import { commonModel } from './common-model.js';
-import { CommonSum } from './common-sum.js';
 import { Feed } from './feed.js';
-import { type GradientSum, OwnSum } from './gradient-sum.js';
+import { GradientSum, heapArithmetic } from './gradient-sum.js';
 import { Heap } from './heap.js';
-import type { Kernels } from './kernels.generated.js';
 import type { Pass } from './layers/operation.js';
 import { Network } from './network.js';
+import { CpuOptimizer } from './optimizer.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
+import type { SharedVectors } from './shared-memory.js';
+import { sharedVectors } from './shared-memory.js';
 
 /** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
 const LOSS_GRID = 2 ** 32;
@@ -35,18 +45,17 @@ export function createReplica(job: Job, rankContext: RankContext<CpuSettings>): 
 }
 
 class CpuReplica extends CpuPredictor implements Replica {
+  readonly shared?: SharedParameters;
   readonly #profiler?: Profiler;
   readonly #network: Network;
   readonly #feed: Feed;
-  readonly #sum: GradientSum;
+  /** Absent with shared parameters. */
+  readonly #sum?: GradientSum;
+  readonly #optimizer: CpuOptimizer;
   /** `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, BufferView>;
-  readonly #trainedCount: number;
-  /** The first rank reports the common memory as its own. */
-  readonly #commonBytes: number;
-  /** Refilled for each stretch, since making it anew can take as long as the kernel. */
-  readonly #ruleArguments: Record<string, number | BufferView> = {};
-  readonly #clippedGradient: () => BufferView;
+  /** The first rank reports the shared memory as its own. */
+  readonly #sharedBytes: number;
   readonly #classWeights?: BufferView;
   /** Of one pass: integers, and doubles. */
   readonly #labels: BufferView;
@@ -54,71 +63,51 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   constructor(
     protected override readonly job: Job,
-    { rank, workers, settings: { code }, common, profiler }: RankContext<CpuSettings>,
+    { rank, workers, settings: { code }, sharedMemory, profiler }: RankContext<CpuSettings>,
   ) {
     super(job, code);
     const { tensors, weights } = job.model;
     const heap = new Heap(code);
     const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
-    const { optimizer, clipNorm, classWeights } = job.recipe;
-    const trainedCount = weightCount(tensors, 'trained');
-    const model = common && commonModel(common, heap, tensors, optimizer);
-    const network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true, model?.vectors.weights);
+    const { optimizer, classWeights } = job.recipe;
+    const shared = sharedMemory && sharedVectors(sharedMemory, heap, tensors, optimizer);
+    const network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
     this.#profiler = profiler;
     this.#network = network;
     this.#feed = new Feed(network, job.dataset);
-    this.#sum = model
-      ? new CommonSum(model, { network, trainedCount, workers, profiler, isUpdatedWhole: clipNorm !== undefined })
-      : new OwnSum(heap, weights.length);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
-    this.#trainedCount = trainedCount;
-    this.#commonBytes = rank === 0 ? Object.values(common ?? {}).reduce((sum, part) => sum + part.byteLength, 0) : 0;
-    this.#vectors = model?.vectors ?? { weights: network.weights, gradient: this.#sum.total };
-    for (const name of OPTIMIZERS[optimizer].vectors) this.#vectors[name] ??= heap.allocate(trainedCount);
-    this.#clippedGradient = clipper(heap, this.#sum.total, this.#trainedCount, clipNorm);
+    this.#sharedBytes =
+      rank === 0 ? Object.values(sharedMemory ?? {}).reduce((sum, part) => sum + part.byteLength, 0) : 0;
+    if (shared) {
+      this.#vectors = shared.vectors;
+      this.shared = this.#sharedParameters(shared);
+    } else {
+      this.#sum = new GradientSum(heap, weights.length);
+      this.#vectors = { weights: network.weights, gradient: this.#sum.total };
+      for (const name of OPTIMIZERS[optimizer].vectors)
+        this.#vectors[name] = heap.allocate(weightCount(tensors, 'trained'));
+    }
+    this.#optimizer = new CpuOptimizer(job, heap, this.#vectors);
     this.#classWeights = classWeights && heap.allocate(2 * classWeights.length);
     this.#classWeights?.view(Float64Array).set(classWeights ?? []);
     this.write('weights', weights);
     if (typeof code !== 'string') this.#warmUp();
   }
 
-  gradients(batch: Batch): BatchStats {
-    const chunks = chunkCount(batch.size, this.job.model.tensors, batch.workers);
-    const { capacity } = this.#network;
-    const stats = { ...EMPTY_STATS };
-    this.#profiler?.enter(Section.gradientSum);
-    this.#sum.over(chunks, batch, (chunk, sums, onDoneFrom) => {
-      const { first, size } = shareOf(batch.size, chunk, chunks);
-      const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
-      for (let done = 0; done < size; done += capacity) {
-        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, stats);
-        this.#network.backward(pass, done + capacity >= size ? onDoneFrom : undefined);
-      }
-      this.#profiler?.enter(Section.gradientSum);
-    });
-    return stats;
+  gradients(batch: Batch, peers?: Peers): BatchStats {
+    const count = this.#chunkCount(batch);
+    const { first, size } = shareOf(count, batch.rank, batch.workers);
+    const chunks = peers?.claimChunks?.(count) ?? allRows(size).map((index) => first + index);
+    return this.#runChunks(batch, (this.#sum as GradientSum).tasksFor(chunks, count));
   }
 
-  reduce(collective: Collective): void {
-    this.#sum.reduce(collective);
+  allReduceGradient(transport: Transport): void {
+    this.#sum?.allReduce(transport);
   }
 
   update(scalars: Scalars): void {
-    const { model, recipe } = this.job;
-    // `place` has made sure that this kernel takes just these.
-    const rule = this.#network.heap.kernels[recipe.optimizer as keyof Kernels] as (args: object) => void;
-    const args: Record<string, number | BufferView> = Object.assign(this.#ruleArguments, scalars);
-    this.#sum.apply((first, end) => {
-      this.#profiler?.enter(Section.update);
-      if (end > this.#trainedCount) moveStatistics(model.tensors, this.weights(), this.#sum.total.floats());
-      const count = Math.min(end, this.#trainedCount) - first;
-      for (const name in this.#vectors) args[name] = this.#vectors[name].part(first, count);
-      args.gradient = this.#clippedGradient().part(first, count);
-      args.count = count;
-      rule(args);
-    });
-    this.#network.weightsChanged();
+    this.#optimizer.update(scalars, 0, this.job.model.weights.length);
   }
 
   read(vector: string): Float32Array {
@@ -127,14 +116,13 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   write(vector: string, values: Float32Array): void {
     this.#vectors[vector].floats().set(values);
-    this.#network.weightsChanged();
   }
 
   override memory(): MemoryUse {
     const [inference, training] = [super.memory(), this.#network.heap.memory];
     return {
-      reservedBytes: inference.reservedBytes + training.reservedBytes + this.#commonBytes,
-      inUseBytes: inference.inUseBytes + training.inUseBytes + this.#commonBytes,
+      reservedBytes: inference.reservedBytes + training.reservedBytes + this.#sharedBytes,
+      inUseBytes: inference.inUseBytes + training.inUseBytes + this.#sharedBytes,
     };
   }
 
@@ -142,11 +130,55 @@ class CpuReplica extends CpuPredictor implements Replica {
     return this.#network.weights.floats();
   }
 
+  #sharedParameters({ vectors, buffers }: SharedVectors): SharedParameters {
+    const { model, recipe } = this.job;
+    return {
+      length: model.weights.length,
+      trainedCount: weightCount(model.tensors, 'trained'),
+      finalFrom: this.#network.doneFrom,
+      needsWholeGradient: recipe.clipNorm !== undefined,
+      buffers,
+      gradient: vectors.gradient,
+      arithmetic: heapArithmetic(this.#network.heap),
+      chunkCount: (batch) => this.#chunkCount(batch),
+      runChunks: (batch, tasks) => this.#runChunks(batch, tasks),
+      updateRange: (scalars, first, end) => {
+        this.#profiler?.enter(Section.update);
+        this.#optimizer.update(scalars, first, end);
+      },
+    };
+  }
+
+  #chunkCount(batch: Batch): number {
+    return chunkCount(batch.size, this.job.model.tensors, batch.workers);
+  }
+
+  #runChunks(batch: Batch, tasks: Iterable<ChunkTask>): BatchStats {
+    const count = this.#chunkCount(batch);
+    const { capacity, heap } = this.#network;
+    const stats = { ...EMPTY_STATS };
+    this.#network.weightsChanged();
+    this.#profiler?.enter(Section.gradientSum);
+    for (const task of tasks) {
+      const sums = task.sums as BufferView;
+      const { first, size } = shareOf(batch.size, task.chunk, count);
+      const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
+      heap.kernels.clear({ count: sums.bytes / FLOAT, values: sums });
+      for (let done = 0; done < size; done += capacity) {
+        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, stats);
+        this.#network.backward(pass, done + capacity >= size ? task.onFinalFrom : undefined);
+      }
+      this.#profiler?.enter(Section.gradientSum);
+      task.onFinalFrom(0);
+    }
+    return stats;
+  }
+
   /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
     const batch = { epoch: 0, size, weight: size };
-    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#sum.total, { ...EMPTY_STATS }));
+    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#vectors.gradient, { ...EMPTY_STATS }));
   }
 
   /** Takes the training samples `rows` as far as the loss's gradient, and adds them to `stats`. */

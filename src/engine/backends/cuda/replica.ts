@@ -7,9 +7,9 @@ import type { Scalars } from '../../recipe/optimizers.js';
 import { CLIP_EPSILON } from '../../recipe/optimizers.js';
 import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica, Steps } from '../backend.js';
 import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
-import type { Collective } from '../collective.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
 import { explainFault } from '../nvidia/faults.js';
+import type { Transport } from '../reduction.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import * as device from './kernels.generated.js';
@@ -124,9 +124,9 @@ class CudaReplica extends CudaPredictor implements Replica {
     return this.#run(this.#graphs.gradients, oneStep({ batch, scalars: {} }))[0];
   }
 
-  reduce(collective: Collective): void {
+  allReduceGradient(transport: Transport): void {
     const gradient = this.read('gradient');
-    collective.sum(new Map([[collective.rank, gradient]]), collective.workers, gradient);
+    transport.allReduce({ slots: transport.workers, own: new Map([[transport.rank, gradient]]) }, gradient);
     this.stream.upload(this.#vectors.gradient.address, gradient);
   }
 

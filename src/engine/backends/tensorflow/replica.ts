@@ -9,7 +9,7 @@ import { clipped, moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/
 import { augmentationIn } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
 import { shareLimit } from '../backend.js';
-import type { Collective } from '../collective.js';
+import type { Transport } from '../reduction.js';
 import { Network } from './network.js';
 import { Noise } from './noise.js';
 import { tf } from './runtime.js';
@@ -112,9 +112,9 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     return { ...stats, lossSum: stats.lossSum + penaltySum };
   }
 
-  reduce(collective: Collective): void {
+  allReduceGradient(transport: Transport): void {
     const { gradient } = this.vectors;
-    collective.sum(new Map([[collective.rank, gradient]]), collective.workers, gradient);
+    transport.allReduce({ slots: transport.workers, own: new Map([[transport.rank, gradient]]) }, gradient);
   }
 
   update(scalars: Scalars): void {

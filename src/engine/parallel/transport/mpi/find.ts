@@ -1,9 +1,9 @@
 // Finds the MPI library that goes with the launcher which started this process.
 import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { unavailable } from '../../backends/backend.js';
-import { ffi } from '../../backends/ffi.js';
-import { ifPossible } from '../../core/errors.js';
+import { unavailable } from '../../../backends/backend.js';
+import { ffi } from '../../../backends/ffi.js';
+import { ifPossible } from '../../../core/errors.js';
 import { launchedProcesses, launcher } from './launcher.js';
 import { type Mpi, openMpi } from './library.js';
 

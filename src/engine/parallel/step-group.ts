@@ -1,8 +1,10 @@
-// The training step, and a span of them. Nothing else knows the order.
-import type { Replica, Step, Steps } from '../backends/backend.js';
-import type { Collective, Decision } from '../backends/collective.js';
+// A step group: consecutive steps that a worker runs as one task.
+
+import type { Steps } from '../backends/backend.js';
 import { type Profiler, Section, type Timeline } from '../core/profiler.js';
 import type { BatchStats } from '../recipe/loss.js';
+import type { Decision, StepCoordinator } from './step-coordinator.js';
+import type { GradientSync } from './sync/strategy.js';
 
 export interface StepRecord extends BatchStats {
   seconds: number;
@@ -12,27 +14,9 @@ export interface StepRecord extends BatchStats {
 
 export interface StepGroupReport {
   records: StepRecord[];
-  /** The collective's last decision: `go` if the span ran to its full length. */
+  /** The coordinator's last decision: `go` if the group ran to its full length. */
   ending: Decision;
   timeline?: Timeline;
-}
-
-/** What a rank takes its steps with. */
-interface Stepper {
-  replica: Replica;
-  collective: Collective;
-  profiler?: Profiler;
-}
-
-function takeStep({ replica, collective, profiler }: Stepper, { batch, scalars }: Step): BatchStats {
-  const stats = replica.gradients(batch);
-  if (collective.workers > 1) {
-    profiler?.enter(Section.gradientSum);
-    replica.reduce(collective);
-  }
-  profiler?.enter(Section.update);
-  replica.update(scalars);
-  return stats;
 }
 
 /** The records of a report, as `RECORD_FIELDS` numbers each. Objects would take a millisecond to pass between threads. */
@@ -56,20 +40,29 @@ export function unpackReport({ records: packed, ...rest }: PackedReport): StepGr
   return { ...rest, records };
 }
 
+interface StepLoop {
+  sync: GradientSync;
+  coordinator: StepCoordinator;
+  workers: number;
+  profiler?: Profiler;
+}
+
 /** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
-export function runStepGroup(stepper: Stepper, steps: Steps, length: number): PackedReport {
-  const { replica, collective, profiler } = stepper;
-  const fused = collective.workers === 1 ? replica.fusedSteps?.bind(replica) : undefined;
+export function runStepGroup(
+  { sync, coordinator, workers, profiler }: StepLoop,
+  steps: Steps,
+  length: number,
+): PackedReport {
   const records = new Float64Array(steps.length * RECORD_FIELDS);
   let at = 0;
   for (let done = 0; done < length; ) {
     const started = performance.now();
     // Among processes, the last rank to arrive waits too, for the others' votes.
-    if (collective.workers > 1) profiler?.enter(Section.waiting);
-    const decision = collective.decide(done < steps.length);
+    if (workers > 1) profiler?.enter(Section.waiting);
+    const decision = coordinator.decide(done < steps.length);
     profiler?.enter(Section.coordination);
     if (decision !== 'go') return { records: records.slice(0, at), ending: decision };
-    const batchStats = fused?.(steps) ?? [takeStep(stepper, steps.at(done))];
+    const batchStats = sync.fusedSteps?.(steps) ?? [sync.step(steps.at(done))];
     profiler?.enter(Section.coordination);
     const seconds = (performance.now() - started) / 1000 / batchStats.length;
     for (let i = 0; i < batchStats.length; i++) {

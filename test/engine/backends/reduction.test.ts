@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
-import { OwnSum } from '#src/engine/backends/cpu/gradient-sum.js';
+import { GradientSum } from '#src/engine/backends/cpu/gradient-sum.js';
 import { Heap } from '#src/engine/backends/cpu/heap.js';
-import { BINARY_FOLDER } from './support.js';
+import { Claims } from '#src/engine/parallel/sync/strategy.js';
+import { BINARY_FOLDER } from './cpu/support.js';
 
 const WASM = new WebAssembly.Module(readFileSync(join(BINARY_FOLDER, 'kernels.wasm')));
 
@@ -17,20 +18,23 @@ function pairwise(slots: Map<number, number>, first = 0, width = MAX_CHUNKS): nu
 }
 
 test('the sum has the same bits whichever rank takes each chunk', () => {
-  const sum = new OwnSum(new Heap(WASM), 1);
+  const sum = new GradientSum(new Heap(WASM), 1);
   const chunk = fc.record({ value: fc.float({ min: 0.125, max: 1e6, noNaN: true }), taker: fc.nat(2) });
   fc.assert(
     fc.property(fc.array(chunk, { minLength: 1, maxLength: MAX_CHUNKS, size: 'max' }), (chunks) => {
       const slots = new Map<number, number>();
-      const collective = {
-        sum(mine) {
-          for (const [slot, [value]] of mine) slots.set(slot, value);
+      const transport = {
+        allReduce({ own }) {
+          for (const [slot, [value]] of own) slots.set(slot, value);
         },
       };
       for (const rank of [0, 1, 2]) {
-        const batch = { rank, workers: 3, claim: (index) => chunks[index].taker === rank };
-        sum.over(chunks.length, batch, (index, sums) => sums.floats().fill(chunks[index].value));
-        sum.reduce(collective);
+        const claims = Object.assign(new Claims(), { claim: (index) => chunks[index].taker === rank });
+        for (const task of sum.tasksFor(claims.ownThenStolen(chunks.length, { rank, workers: 3 }), chunks.length)) {
+          task.sums.floats().fill(chunks[task.chunk].value);
+          task.onFinalFrom(0);
+        }
+        sum.allReduce(transport);
       }
       expect(pairwise(slots)).toBe(pairwise(new Map(chunks.map(({ value }, index) => [index, value]))));
     }),

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { type Profiler, Section } from '../core/profiler.js';
+import { type Profiler, Section } from '../../core/profiler.js';
 
 const ARRIVED = 0;
 /** Counts released rounds in steps of `ROUND`. Its lowest bit marks an abort, so one word wakes waiters for both. */
@@ -57,7 +57,7 @@ export class Barrier {
   }
 
   /** For a `beforeRelease` that waits for something else. It throws if the barrier is aborted. */
-  nap(milliseconds: number): void {
+  sleep(milliseconds: number): void {
     Atomics.wait(this.#words, SIGNAL, Atomics.load(this.#words, SIGNAL), milliseconds);
     if (Atomics.load(this.#words, SIGNAL) & ABORTED) throw new BarrierAborted();
   }

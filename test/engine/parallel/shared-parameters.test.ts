@@ -1,23 +1,29 @@
-// Two replicas of a common model, in one thread. The helper cuts in whenever the other reports progress, so it updates
+// Two replicas of shared parameters, in one thread. The helper cuts in whenever the other reports progress, so it updates
 // each layer at the earliest moment that is allowed.
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { place } from '#src/engine/backends/cpu/native.js';
 import { createReplica } from '#src/engine/backends/cpu/replica.js';
+import { allocateGroupMemory } from '#src/engine/parallel/group-memory.js';
+import { SharedParameterSync } from '#src/engine/parallel/sync/shared-parameters.js';
+import { Claims } from '#src/engine/parallel/sync/strategy.js';
+import { ThreadTransport } from '#src/engine/parallel/transport/threads.js';
 import { OPTIMIZERS, stateVectors } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 import { loadJob } from '#src/engine/training/job.js';
-import { graphArchitecture, randomArchitecture } from '../random-architecture.js';
-import { randomJob } from '../random-models.js';
+import { graphArchitecture, randomArchitecture } from '../backends/random-architecture.js';
+import { randomJob } from '../backends/random-models.js';
 
 async function replicasOf(job) {
   const { batchSize, optimizer } = job.recipe;
-  const { settings, commonBytes } = await place(job.model, { batchSize, optimizer, precision: 'float32' });
-  const common = Object.fromEntries(
-    Object.entries(commonBytes).map(([name, bytes]) => [name, new SharedArrayBuffer(bytes)]),
+  const placement = await place(job.model, { batchSize, optimizer, precision: 'float32', numWorkers: 2 });
+  const { shared, chunkClaims } = allocateGroupMemory(placement, job.model);
+  const context = { rank: 0, workers: 1, settings: placement.settings };
+  const replicas = [0, 1].map(() => createReplica(job, { ...context, sharedMemory: shared.parameters }));
+  const transport = new ThreadTransport(ThreadTransport.allocate(1, placement.exchange), 0);
+  const [slow, helper] = replicas.map(
+    (replica) => new SharedParameterSync(replica.shared, transport, new Claims(chunkClaims), shared.counters),
   );
-  const rankContext = { rank: 0, workers: 1, settings };
-  const [slow, helper] = [0, 1].map(() => createReplica(job, { ...rankContext, common }));
-  return { slow, helper, alone: createReplica(job, rankContext) };
+  return { slow, helper, together: replicas[0], alone: createReplica(job, context) };
 }
 
 /** Calls `cutIn` after each arrival that `work` counts. */
@@ -39,7 +45,7 @@ function interrupted(work, cutIn) {
 
 /** Returns how many weights had changed after each of the first step's arrivals. */
 async function expectTheBitsOfOneWorker(job) {
-  const { slow, helper, alone } = await replicasOf(job);
+  const { slow, helper, together, alone } = await replicasOf(job);
   const { optimizer, batchSize: size } = job.recipe;
   const order = Int32Array.from(job.dataset.splits.train.labels.keys());
   const changed = [];
@@ -48,20 +54,21 @@ async function expectTheBitsOfOneWorker(job) {
     const scalars = OPTIMIZERS[optimizer].scalars({ step, learningRate: 0.01, weightDecay: 0.01 });
     let hasHelped = false;
     interrupted(
-      () => slow.gradients(batch),
+      () => slow.computeChunks(batch),
       () => {
-        if (!hasHelped) helper.gradients(batch);
+        if (!hasHelped) helper.computeChunks(batch);
         hasHelped = true;
-        helper.update(scalars);
-        if (step === 1) changed.push(slow.read('weights').filter((value, i) => value !== job.model.weights[i]).length);
+        helper.updateReadyStages(scalars);
+        if (step === 1)
+          changed.push(together.read('weights').filter((value, i) => value !== job.model.weights[i]).length);
       },
     );
-    slow.update(scalars);
+    slow.updateReadyStages(scalars);
     alone.gradients(batch);
     alone.update(scalars);
   }
   for (const vector of [...stateVectors(optimizer), 'gradient']) {
-    const [actual, expected] = [slow, alone].map((replica) => Buffer.from(replica.read(vector).buffer));
+    const [actual, expected] = [together, alone].map((replica) => Buffer.from(replica.read(vector).buffer));
     expect(actual.equals(expected), vector).toBe(true);
   }
   return changed;

@@ -1,7 +1,7 @@
 // The few calls of MPI that are needed, on any of its three binary interfaces. None of them waits for another process,
 // since a waiting call burns a core and keeps Node from exiting. A process's threads must take turns at them.
-import { ffi, type Library } from '../../backends/ffi.js';
-import { ifPossible } from '../../core/errors.js';
+import { ffi, type Library } from '../../../backends/ffi.js';
+import { ifPossible } from '../../../core/errors.js';
 
 export type Family = 'MPICH' | 'Open MPI' | 'the standard ABI';
 
