@@ -1,4 +1,4 @@
-// Remakes the binaries of the CPU's kernels, which ship in the package. Run `npm run build` after it.
+// Remakes the binaries of the CPU's kernels, which ship in the package. Run `npm run build` before it.
 // With arguments it makes only those named, for trying a change, and leaves the manifest stale.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

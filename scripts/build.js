@@ -19,7 +19,7 @@ const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-leve
 
 /** Small modules that the main thread and every worker load. Left alone, each would be a chunk of its own. */
 const COMMON =
-  /src.engine.(core.(?!settings)|recipe.(?!options)|model.(plan|program|fusion)\.|backends.(backend|reduction|cpu.(chunks|buffer-view|kernels))\.|parallel.(transport.(barrier|threads)|sync|step|group-memory))/;
+  /src.engine.(core.(?!settings)|recipe.(?!options)|graph.|backends.(backend|reduction|cpu.(chunks|buffer-view|kernels))\.|parallel.(transport.(barrier|threads)|sync|step|group-memory))/;
 
 function isExternal(specifier, importer) {
   const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);

@@ -2,6 +2,7 @@
 // the structs, and the constants. So the kernels are the only place that says these, and the compiler checks the host.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { scalarKernels } from './scalar-kernels.js';
 
 const BACKENDS = 'src/engine/backends';
 
@@ -17,9 +18,9 @@ function sourcesOf(backend) {
   return files.map((file) => read(backend, 'kernels', file)).join('\n');
 }
 
-/** An enum's members in lower case, as the host spells them. */
+/** An enum's members in lower case, as the host spells them. The host defines the activations itself. */
 function enums(source) {
-  return matches(source, /^enum (\w+) \{([^}]*)\}/gm).map(([name, members]) => {
+  return matches(source, /^enum (?!Activation)(\w+) \{([^}]*)\}/gm).map(([name, members]) => {
     let next = 0;
     const values = listed(members).map((member) => {
       const [key, value = next] = member.split(' = ');
@@ -73,10 +74,6 @@ function cpuBinding({ name, parameters, conditions }) {
 function cpuInterface() {
   const source = sourcesOf('cpu');
   const kernels = cpuKernels(source);
-  const rules = cpuKernels(read('cpu/kernels/optimizers.c')).map(({ name, parameters }) => {
-    const names = parameters.map((parameter) => parameter.name);
-    return [name, quoted(names.filter((it) => !['weights', 'gradient', 'count'].includes(it)))];
-  });
   const constants = matches(source, /^enum \{ (.*) \};/gm).flatMap(([list]) => listed(list));
   const bindings = kernels.flatMap(cpuBinding);
   const [[geometry]] = matches(source, /\{([^}]*)\} Geometry;/g);
@@ -86,7 +83,6 @@ function cpuInterface() {
     ...enums(source),
     `export const GEOMETRY_FIELDS = ${quoted(matches(geometry, /(\w+)[,;]/g))} as const;`,
     'export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { buffer: BufferView };',
-    `export const RULES: Record<string, string[] | undefined> = ${literal(rules)};`,
     'export const SIGNATURES = {',
     ...kernels.map(({ name, parameters }) => `  ${name}: ${quoted(parameters.map(({ abi }) => abi))},`),
     '};',
@@ -117,10 +113,6 @@ function cudaInterface() {
     const [_step, ...parameters] = listed(list).flatMap(fieldsOf);
     return `  ${name}: { threads: ${threads}, parameters: ${literal(parameters)} },`;
   });
-  const rules = matches(source, /^UPDATE_KERNEL\((\w+), (\w+), (\w+)\)/gm).map(([name, rule, state]) => {
-    [rule, state].forEach(declare);
-    return [name, `{ scalars: ${rule}, state: ${state} }`];
-  });
 
   const constants = new Map(
     matches(source, /^constexpr int (.*);/gm).flatMap(([list]) => listed(list).map((item) => item.split(' = '))),
@@ -129,15 +121,20 @@ function cudaInterface() {
     ...[...constants].map(([name, value]) => `export const ${name} = ${value};`),
     ...enums(source),
     ...structs.values(),
-    `export const RULES: Record<string, Record<'scalars' | 'state', Record<string, 'float'>>> = ${literal(rules)};`,
     ...['export const KERNELS = {', ...kernels, '} as const;'],
   ];
 }
 
+function writeGenerated(file, origin, lines) {
+  const path = join(BACKENDS, file);
+  const text = `// Generated ${origin}, at every build.\n${lines.join('\n')}\n`;
+  if (!existsSync(path) || readFileSync(path, 'utf8') !== text) writeFileSync(path, text);
+}
+
 export function writeKernelInterfaces() {
+  for (const [file, lines] of Object.entries(scalarKernels()))
+    writeGenerated(file, 'by scripts/scalar-kernels.js', lines);
   for (const [backend, lines] of Object.entries({ cpu: cpuInterface(), cuda: cudaInterface() })) {
-    const path = join(BACKENDS, backend, 'kernels.generated.ts');
-    const text = `// Generated from kernels/ by scripts/kernel-interfaces.js, at every build.\n${lines.join('\n')}\n`;
-    if (!existsSync(path) || readFileSync(path, 'utf8') !== text) writeFileSync(path, text);
+    writeGenerated(`${backend}/kernels.generated.ts`, 'from kernels/ by scripts/kernel-interfaces.js', lines);
   }
 }

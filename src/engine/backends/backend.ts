@@ -5,10 +5,10 @@ import { MnistTrainError } from '../core/errors.js';
 import type { Profiler } from '../core/profiler.js';
 import type { Device, MemoryUse } from '../core/values.js';
 import type { Dataset, ImageForm } from '../data/dataset.js';
+import type { Graph } from '../graph/graph.js';
 import type { Model } from '../model/model.js';
-import type { Plan } from '../model/plan.js';
 import type { BatchStats } from '../recipe/loss.js';
-import { namesTakenBy, type OptimizerName, type Scalars } from '../recipe/optimizers.js';
+import type { OptimizerName, Scalars } from '../recipe/optimizers.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
 import type { Arithmetic, Transport } from './reduction.js';
@@ -203,15 +203,9 @@ export function isUnavailable(error: unknown): error is MnistTrainError {
 }
 
 /** The model's layer plan, for a backend that needs one. */
-export function requirePlan({ plan }: Model, backend: BackendName): Plan {
-  if (!('unsupported' in plan)) return plan;
-  throw unavailable(`${plan.unsupported}, which ${backend} does not cover. Use \`backend: 'tensorflow'\`.`);
-}
-
-/** `taken` are the vectors and scalars of the backend's kernel of that name, if it has one. */
-export function requireRule(optimizer: OptimizerName, taken: readonly string[] = []): void {
-  if (String(taken.toSorted()) === String(namesTakenBy(optimizer).sort())) return;
-  throw unavailable(`it has no kernel for ${optimizer}. Use another \`optimizer\`, or \`backend: 'tensorflow'\`.`);
+export function requireGraph({ graph }: Model, backend: BackendName): Graph {
+  if (!('unsupported' in graph)) return graph;
+  throw unavailable(`${graph.unsupported}, which ${backend} does not cover. Use \`backend: 'tensorflow'\`.`);
 }
 
 /** The most samples that one of `workers` ranks takes in a step. */

@@ -5,7 +5,7 @@ import { messageOf } from '../core/errors.js';
 import { draw } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
 import { sliceSamples } from '../data/dataset.js';
-import { valuesOf, weightCount } from '../model/plan.js';
+import { valuesOf, weightCount } from '../graph/weights.js';
 import { clipped, moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';

@@ -3,7 +3,7 @@ import { basename, dirname, extname, join, resolve } from 'node:path';
 import { refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../inference/open-model.js';
-import { checkedPlan } from '../model/load-model.js';
+import { checkedGraph } from '../model/load-model.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { checkNotRunFile } from '../runs/run-files.js';
 import { writeOnnx } from './onnx.js';
@@ -50,7 +50,7 @@ export async function writeExport(
   if (named && named !== format)
     refuseOption(`${output} is named as ${named}, and \`format\` says ${format}. Change one.`);
   const { model, run } = await openModel(source, options);
-  checkedPlan(model);
+  checkedGraph(model);
   const exporter: Exporter = FORMATS[format];
   if (output === undefined && !run) refuseOption('Say where to write the model, with `output`.');
   const path = output === undefined ? join(run?.dir ?? '', 'export', exporter.name) : destination(output, exporter);

@@ -1,6 +1,8 @@
 // Builds an ONNX graph and encodes it. The field numbers are those of onnx.proto.
+
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { bytesOf } from '../files/safetensors.js';
+import type { OnnxAttributes } from '../graph/op.js';
 
 /** ONNX 1.8, which every current runtime reads. */
 const IR_VERSION = 7;
@@ -33,7 +35,6 @@ const FIELDS = {
 
 /** A number is a whole one. Bytes may be an encoded message. */
 type Field = number | { float: number } | string | Uint8Array;
-export type Attributes = Record<string, number | number[] | { float: number }>;
 /** A string is the name of a length that varies. */
 type Dimensions = (number | string)[];
 
@@ -58,11 +59,7 @@ export class OnnxGraph {
     return name;
   }
 
-  scalar(value: number): string {
-    return this.constant(Float32Array.of(value), []);
-  }
-
-  node(opType: string, input: string[], attributes: Attributes = {}, output?: string): string {
+  node(opType: string, input: string[], attributes: OnnxAttributes = {}, output?: string): string {
     const name = `${opType.toLowerCase()}_${this.#nodes.length + 1}`;
     const attribute = Object.entries(attributes).map(([key, value]) => {
       if (Array.isArray(value)) return encode('attribute', { name: key, ints: value, type: ATTRIBUTE_TYPE.ints });

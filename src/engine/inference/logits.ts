@@ -31,7 +31,7 @@ export async function startPredicting(
   wanted?: ResolvedOptions['backend'],
 ): Promise<ThreadGroup> {
   const model = await restoreModel(trained);
-  const backend = wanted ?? (few && 'layers' in model.plan ? 'wasm' : 'auto');
+  const backend = wanted ?? (few && 'nodes' in model.graph ? 'wasm' : 'auto');
   const { classes, normalization } = trained;
   const job = { model, dataset: { ...model.input, classes, normalization } };
   return (await startWorkers(job, backend, { precision: 'float32', batchSize: few ? 1 : FULL_BATCH })).started;

@@ -41,7 +41,7 @@ export class ScaleTrials {
     this.#dataset = { ...dataset, splits: { train: take(rest), valid: take(scored), test: NO_SAMPLES } };
     this.guessing = Math.max(...classCounts(this.#dataset.splits.valid.labels, dataset.classes.length)) / scored.length;
     // It starts soonest, and decides alike on every machine.
-    this.#backend = 'layers' in model.plan ? 'wasm' : options.backend;
+    this.#backend = 'nodes' in model.graph ? 'wasm' : options.backend;
   }
 
   /** Gives the accuracy for each order that the model's outputs may be in. */

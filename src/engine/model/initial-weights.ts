@@ -1,5 +1,6 @@
 import { draw, Purpose, streamKey, uniform } from '../core/random.js';
-import { type TensorSpec, valuesOf, weightCount } from './plan.js';
+import type { TensorSpec } from '../graph/weights.js';
+import { valuesOf, weightCount } from '../graph/weights.js';
 
 /** Glorot uniform kernels, batch-norm gains and variances of 1, and zeros elsewhere. */
 export function initialWeights(tensors: readonly TensorSpec[], seed: number): Float32Array {

@@ -1,10 +1,10 @@
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import { imageShape } from '../core/shape.js';
+import type { Graph } from '../graph/graph.js';
+import { buildGraph } from './build-graph.js';
 import { BUILT_IN_MODELS, builtInTopology, isBuiltIn } from './built-in.js';
 import { initialWeights } from './initial-weights.js';
 import type { ClassificationTask, Model, ModelSource, TrainedModel } from './model.js';
-import type { Plan } from './plan.js';
-import { readPlan } from './read-plan.js';
 import { flatWeights } from './trained-model.js';
 
 export type { ClassificationTask, ModelSource };
@@ -20,15 +20,15 @@ export async function loadModel(source: ModelSource, task: ClassificationTask, s
   }
   const input = imageShape(task);
   const topology = builtInTopology(source, input, task.classes.length);
-  const plan = readPlan(topology, input) as Plan;
+  const graph = buildGraph(topology, input) as Graph;
   return {
     name: source,
     topology,
     input,
-    tensors: plan.tensors,
-    weights: initialWeights(plan.tensors, seed),
+    tensors: graph.tensors,
+    weights: initialWeights(graph.tensors, seed),
     learningRate: BUILT_IN_MODELS[source].learningRate,
-    plan,
+    graph,
   };
 }
 
@@ -36,21 +36,21 @@ export async function loadModel(source: ModelSource, task: ClassificationTask, s
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
   const { name, topology, layerModule } = trained;
   const input = imageShape(trained);
-  const plan = checkedPlan(trained);
-  const tensors = 'tensors' in plan ? plan.tensors : await (await import('./user/load.js')).restoredTensors(trained);
+  const graph = checkedGraph(trained);
+  const tensors = 'tensors' in graph ? graph.tensors : await (await import('./user/load.js')).restoredTensors(trained);
   const learningRate = isBuiltIn(name) ? BUILT_IN_MODELS[name].learningRate : USER_LEARNING_RATE;
   const weights = flatWeights(tensors, trained.tensors);
-  return { name, topology, input, tensors, weights, learningRate, plan, layerModule };
+  return { name, topology, input, tensors, weights, learningRate, graph, layerModule };
 }
 
 /** A saved topology has no checksum, so it may have been damaged or edited. */
-export function checkedPlan(trained: TrainedModel): Model['plan'] {
+export function checkedGraph(trained: TrainedModel): Model['graph'] {
   try {
-    const plan = readPlan(trained.topology, imageShape(trained));
-    if (!('tensors' in plan)) return plan;
-    const misfit = plan.tensors.find(({ name, size }) => trained.tensors[name]?.values.length !== size);
+    const graph = buildGraph(trained.topology, imageShape(trained));
+    if (!('tensors' in graph)) return graph;
+    const misfit = graph.tensors.find(({ name, size }) => trained.tensors[name]?.values.length !== size);
     if (misfit) throw new Error(`the weights have no ${misfit.name} of shape [${misfit.shape}]`);
-    return plan;
+    return graph;
   } catch (cause) {
     const message = `The layers of the model ${trained.name} are damaged (${messageOf(cause)}). Restore it from a copy.`;
     throw new MnistTrainError('INVALID_MODEL', message, { cause });

@@ -3,7 +3,8 @@
 
 import type { Shape } from '../core/shape.js';
 import type { Normalization, Tensor } from '../core/values.js';
-import type { Plan, TensorSpec } from './plan.js';
+import type { Graph } from '../graph/graph.js';
+import type { TensorSpec } from '../graph/weights.js';
 
 /** A layer, or a whole model, as tfjs's model.json spells it. */
 export interface Topology {
@@ -43,7 +44,7 @@ export interface Model {
   /** The default peak rate for AdamW. */
   learningRate: number;
   /** What `cuda` and the CPU's kernels execute, or the reason why they cannot, which names the layer. */
-  plan: Plan | { unsupported: string };
+  graph: Graph | { unsupported: string };
   /** The absolute path of the module that defines the model's custom layers, if it has any. */
   layerModule?: string;
   expects?: Expectations;

@@ -1,8 +1,8 @@
 // Reads and rewrites tfjs topologies as plain data: their layers, and which layer reads which.
 
 import { type Shape, sizeOf } from '../core/shape.js';
+import type { TensorSpec } from '../graph/weights.js';
 import type { Topology } from './model.js';
-import { IMAGE } from './plan.js';
 
 /** How a functional model refers to a tensor. */
 export type Reference = [layer: string, use: number, output: number, ...unknown[]];
@@ -105,7 +105,7 @@ export function unfold(topology: Topology): { uses: Use[]; output: number } {
     }
     return ends.map(tensorOf);
   };
-  return { uses, output: apply(topology, [IMAGE])[0] };
+  return { uses, output: apply(topology, [0])[0] };
 }
 
 /** tfjs waits for ever for an input that never comes. */
@@ -170,4 +170,17 @@ export function withoutFinalSoftmax(topology: Topology): Topology {
     Object.assign(last, { class_name: 'Activation', config: { ...config, activation: 'linear' } });
   } else if (last && /^(log_?)?softmax$/i.test(String(last.config.activation))) last.config.activation = 'linear';
   return copy;
+}
+
+/** In place: the statistics of the topology's `frozen_statistics` no longer move. */
+export function freezeStatistics(
+  specs: TensorSpec[],
+  { frozen_statistics: layers = [] }: Partial<Topology>,
+): TensorSpec[] {
+  for (const spec of specs) {
+    if (spec.role !== 'statistic' || !layers.includes(spec.name.slice(0, spec.name.lastIndexOf('/')))) continue;
+    spec.role = 'frozen';
+    delete spec.momentum;
+  }
+  return specs;
 }

@@ -1,9 +1,10 @@
 import type { Tensor } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
+import type { TensorSpec } from '../graph/weights.js';
+import { valuesOf, weightCount } from '../graph/weights.js';
 import { type Framing, framingOf } from '../images/framing.js';
 import type { IntensityStats } from '../images/intensity.js';
 import type { Model, TrainedModel } from './model.js';
-import { type TensorSpec, valuesOf, weightCount } from './plan.js';
 
 export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {
   return Object.fromEntries(

@@ -47,7 +47,7 @@ async function checkUnlessPassed(workers: ThreadGroup, job: Job | InferenceJob, 
     !job.recipe.clipNorm,
     !job.recipe.classWeights,
   ];
-  const meeting = JSON.stringify([workers.placement.identity, packageVersion(), job.model.plan, recipe]);
+  const meeting = JSON.stringify([workers.placement.identity, packageVersion(), job.model.graph, recipe]);
   const name = `checked/${createHash('sha256').update(meeting).digest('hex').slice(0, 32)}`;
   if (readCached(name) !== undefined) return;
   const cpu = await BACKENDS.wasm();

@@ -1,7 +1,7 @@
 // The optimizers and gradient clipping (as PyTorch's clip_grad_norm_).
 
 import { integerPower } from '../core/math.js';
-import type { TensorSpec } from '../model/plan.js';
+import type { TensorSpec } from '../graph/weights.js';
 
 /** The numbers that a rule takes in one step, by name. */
 export type Scalars = Record<string, number>;
@@ -14,7 +14,12 @@ interface Optimizer<Vector extends string = string, Numbers extends Scalars = Sc
   weightDecay: number;
   /** `step` counts from 1. */
   scalars(now: { step: number; learningRate: number; weightDecay: number }): Numbers;
-  /** The rule in plain JavaScript: what `tensorflow` runs, and what a GPU's kernel is checked against. */
+  /**
+   * C statements that update one `weight` and its state from its `gradient` and the scalars. The build compiles them for the
+   * CPU and for CUDA. They may call squareRoot and flushTiny.
+   */
+  rule: string[];
+  /** The same in plain JavaScript: what `tensorflow` runs, and the reference for the first-use check. */
   apply(vectors: Record<Vector | 'weights' | 'gradient', Float32Array>, scalars: Numbers): void;
 }
 
@@ -34,6 +39,11 @@ const adamw = defineOptimizer({
     stepSize: learningRate / (1 - integerPower(ADAM.beta1, step)),
     secondMomentCorrection: 1 / (1 - integerPower(ADAM.beta2, step)),
   }),
+  rule: [
+    'firstMoment = flushTiny(firstMoment * beta1 + gradient * oneMinusBeta1);',
+    'secondMoment = flushTiny(secondMoment * beta2 + gradient * gradient * oneMinusBeta2);',
+    'weight = weight * decayFactor - firstMoment * stepSize / (squareRoot(secondMoment * secondMomentCorrection) + epsilon);',
+  ],
   apply({ weights, gradient, firstMoment, secondMoment }, scalars) {
     const { beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection } =
       scalars;
@@ -54,6 +64,10 @@ const sgd = defineOptimizer({
   // It adds its decay to the gradient, where AdamW's would be far too strong.
   weightDecay: 0.0005,
   scalars: ({ learningRate, weightDecay }) => ({ momentum: 0.9, decay: weightDecay, rate: learningRate }),
+  rule: [
+    'firstMoment = flushTiny(gradient + weight * decay + firstMoment * momentum);',
+    'weight -= firstMoment * rate;',
+  ],
   apply({ weights, gradient, firstMoment: velocity }, { momentum, decay, rate }) {
     for (let i = 0; i < velocity.length; i++) {
       velocity[i] = flushTiny(momentum * velocity[i] + gradient[i] + decay * weights[i]);
@@ -71,10 +85,9 @@ export function stateVectors(name: OptimizerName): string[] {
   return ['weights', ...OPTIMIZERS[name].vectors];
 }
 
-/** A kernel must take exactly these by name, or it is not this optimizer's. */
-export function namesTakenBy(name: OptimizerName): string[] {
-  const { vectors, scalars } = OPTIMIZERS[name];
-  return [...vectors, ...Object.keys(scalars({ step: 1, learningRate: 0, weightDecay: 0 }))];
+/** In the order in which the kernels take them. */
+export function scalarNames(name: OptimizerName): string[] {
+  return Object.keys(OPTIMIZERS[name].scalars({ step: 1, learningRate: 0, weightDecay: 0 }));
 }
 
 /** Beside the rule, each moving statistic moves towards the batch's value, which has its place in the gradient. */

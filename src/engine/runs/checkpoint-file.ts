@@ -9,7 +9,8 @@ import type { PluginStates } from '../events/plugin-host.js';
 import { isBeyondJson, type Part, takeOut } from '../events/plugin-state.js';
 import type { Position } from '../events/position.js';
 import { encodeSafetensors, type StoredTensor } from '../files/safetensors.js';
-import { type TensorSpec, valuesOf } from '../model/plan.js';
+import type { TensorSpec } from '../graph/weights.js';
+import { valuesOf } from '../graph/weights.js';
 import type { ModelDescription } from '../model/trained-model.js';
 import type { ReplicaState } from '../parallel/rank.js';
 

@@ -11,7 +11,7 @@ import { imageShape } from '../core/shape.js';
 import { writeAtomically } from '../files/atomic-write.js';
 import { bytesOf } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
-import { readPlan } from '../model/read-plan.js';
+import { buildGraph } from '../model/build-graph.js';
 import { everyLayer } from '../model/topology.js';
 import { flatWeights, type SavedModel } from '../model/trained-model.js';
 import { withoutRescaling } from '../model/user/preprocessing.js';
@@ -82,8 +82,8 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
 function checkLayers(model: SavedModel): void {
   try {
     if (everyLayer(model.topology).some((layer) => typeof layer.class_name !== 'string')) throw new Error('no class');
-    const plan = readPlan(model.topology, imageShape(model));
-    if ('tensors' in plan) flatWeights(plan.tensors, model.tensors);
+    const graph = buildGraph(model.topology, imageShape(model));
+    if ('tensors' in graph) flatWeights(graph.tensors, model.tensors);
   } catch (cause) {
     throw new Error(`the layers in ${MANIFEST_FILE} are damaged (${messageOf(cause).replace(/\.$/, '')})`, { cause });
   }

@@ -8,7 +8,7 @@ import { putBack } from '../events/plugin-state.js';
 import { PARTIAL, renameWhenFree } from '../files/atomic-write.js';
 import { decodeMetadata, decodeTensors } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
-import type { TensorSpec } from '../model/plan.js';
+import type { TensorSpec } from '../graph/weights.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { flatWeights } from '../model/trained-model.js';
 import type { Snapshot } from './checkpoint-file.js';

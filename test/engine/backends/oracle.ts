@@ -13,7 +13,7 @@ function runOracle(model: string, options: object) {
     {
       job(job) {
         job.model.topology = JSON.parse(JSON.stringify(job.model.topology).replaceAll('"rate":0.25', '"rate":0'));
-        for (const layer of job.model.plan.layers) if (layer.type === 'dropout') layer.rate = 0;
+        for (const layer of job.model.graph.nodes) if (layer.op === 'dropout') layer.rate = 0;
         const trained = job.model.tensors.filter(({ role }) => role === 'trained');
         expect(trained.map(({ shape }) => shape)).toEqual(oracle.shapes);
         let state = weightSeed;

@@ -18,7 +18,7 @@ export function randomModelSuite(place: object, { first = 1, count = 40, archite
     const { dataset } = job;
     const { train } = dataset.splits;
     onTestFinished(() => void model.dispose());
-    expect(job.model.plan).not.toHaveProperty('unsupported');
+    expect(job.model.graph).not.toHaveProperty('unsupported');
 
     const seen = {};
     const witness = {

@@ -31,15 +31,15 @@ describe('a functional model', () => {
   });
 
   test('that adds tensors of different shapes is left to tensorflow', async () => {
-    const { plan } = await load(skipping((stem) => layers.add({ name: 'odd' }).apply([stem, dense(1).apply(stem)])));
-    expect(plan).toEqual({ unsupported: 'layer odd adds tensors of different shapes' });
+    const { graph } = await load(skipping((stem) => layers.add({ name: 'odd' }).apply([stem, dense(1).apply(stem)])));
+    expect(graph).toEqual({ unsupported: 'layer odd adds tensors of different shapes' });
   });
 
   test('that joins along axis -2, which tfjs takes for the last, is left to tensorflow', async () => {
     const inputs = tf.input({ shape: [28, 28, 1] });
     const joined = layers.concatenate({ name: 'odd', axis: -2 }).apply([inputs, layers.reLU().apply(inputs)]);
-    const { plan } = await load(tf.model({ inputs, outputs: dense(10).apply(layers.flatten().apply(joined)) }));
-    expect(plan).toEqual({ unsupported: 'layer odd has axis -2' });
+    const { graph } = await load(tf.model({ inputs, outputs: dense(10).apply(layers.flatten().apply(joined)) }));
+    expect(graph).toEqual({ unsupported: 'layer odd has axis -2' });
   });
 
   test.each([

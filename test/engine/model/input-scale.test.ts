@@ -166,7 +166,7 @@ describe.each([sequence, graph])("Keras's preprocessing layers, in a %o", (build
     async (_, layers, scale, more = {}) => {
       const { model, dataset } = await jobFor(saved(build(INPUT, ...layers, ...HEAD), scale, more));
       expect(dataset.normalization).toEqual(close(scale));
-      expect(model.plan.layers.map(({ type }) => type)).toEqual(['dense']);
+      expect(model.graph.nodes.map(({ op }) => op)).toEqual(['conv']);
       expect(dataset.notes.join().includes('RandomFlip, RandomRotation) is left out')).toBe(
         layers.includes(flip) || layers.includes(nested),
       );

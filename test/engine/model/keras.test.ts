@@ -45,5 +45,5 @@ test("Keras 2's spelling of an axis, and its bare list of layers, give the same 
     layers[1].config.axis = [3];
     file.modelTopology = { keras_version: '2.1.6', model_config: { class_name: 'Sequential', config: layers } };
   });
-  expect((await load(path)).plan).toEqual((await load(model)).plan);
+  expect((await load(path)).graph).toEqual((await load(model)).graph);
 });

@@ -81,7 +81,7 @@ describe("a user's model", () => {
     const { model } = await traceOf({ ...TINY, model: 'deep', limitTrain: 4, limitValid: 0, out });
     const again = await load(out);
     expect(again.weights).toEqual(Float32Array.from(Object.values(model.tensors).flatMap(({ values }) => [...values])));
-    expect(again.plan).toEqual((await load('deep')).plan);
+    expect(again.graph).toEqual((await load('deep')).graph);
   });
 
   test('trains the same whether its input is an image, a matrix or a vector, with a final softmax or without', async () => {
@@ -120,8 +120,8 @@ describe("a user's model", () => {
     ['burn-convnet.ts', 260_810],
     ['residual.ts', 28_698],
   ])('in the example %s has %i weights, and a plan', async (file, count) => {
-    const { weights, plan } = await load(join(ROOT, 'examples/models', file));
-    expect([weights.length, plan.unsupported]).toEqual([count, undefined]);
+    const { weights, graph } = await load(join(ROOT, 'examples/models', file));
+    expect([weights.length, graph.unsupported]).toEqual([count, undefined]);
   });
 });
 

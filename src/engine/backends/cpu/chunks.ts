@@ -1,4 +1,5 @@
-import { type TensorSpec, usesBatchStatistics } from '../../model/plan.js';
+import type { TensorSpec } from '../../graph/weights.js';
+import { usesBatchStatistics } from '../../graph/weights.js';
 
 /** Samples that go through the network together: few enough for their activations to stay in the cache. */
 export const PASS_SAMPLES = 16;

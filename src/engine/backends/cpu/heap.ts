@@ -3,7 +3,7 @@
 import { roundUp } from '../../core/math.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import type { Window } from '../../model/plan.js';
+import type { SlidingWindow } from '../../graph/window.js';
 import { ffi, type Library } from '../ffi.js';
 import { BufferView, FLOAT, refuseCall, whole } from './buffer-view.js';
 import {
@@ -113,7 +113,7 @@ export class Heap {
     return all.part((roundUp(all.address, SLACK * FLOAT) - all.address) / FLOAT, floats);
   }
 
-  geometry(input: Shape, output: Shape, window: Window): Geometry {
+  geometry(input: Shape, output: Shape, window: SlidingWindow): Geometry {
     // Where the last window starts.
     const top = (output.height - 1) * window.strideY - window.padTop;
     const left = (output.width - 1) * window.strideX - window.padLeft;

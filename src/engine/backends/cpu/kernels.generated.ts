@@ -5,10 +5,8 @@ export const BORDER = 2;
 export const SLACK = 16;
 export const PLANES = 36;
 export const BLOCK = 48;
-export const Activation = { relu: 0, gelu: 1, tanh: 2, sigmoid: 3 };
 export const GEOMETRY_FIELDS = ['inHeight', 'inWidth', 'inChannels', 'outHeight', 'outWidth', 'outChannels', 'windowHeight', 'windowWidth', 'strideY', 'strideX', 'padTop', 'padLeft', 'inSize', 'outSize', 'outPixels', 'run', 'taps', 'isInside'] as const;
 export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { buffer: BufferView };
-export const RULES: Record<string, string[] | undefined> = { adamw: ['firstMoment', 'secondMoment', 'beta1', 'oneMinusBeta1', 'beta2', 'oneMinusBeta2', 'epsilon', 'decayFactor', 'stepSize', 'secondMomentCorrection'], sgd: ['firstMoment', 'momentum', 'decay', 'rate'] };
 export const SIGNATURES = {
   activate: ['int', 'int', 'uintptr_t', 'uintptr_t'],
   activateBackward: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -27,7 +25,7 @@ export const SIGNATURES = {
   scale: ['int', 'float', 'uintptr_t', 'uintptr_t'],
   sumSquares: ['int', 'uintptr_t', 'uintptr_t'],
   addRows: ['int', 'int', 'uintptr_t', 'uintptr_t'],
-  reframe: ['int', 'int', 'int', 'int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t'],
+  stridedCopy: ['int', 'int', 'int', 'int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t'],
   adamw: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'float', 'float', 'float', 'float', 'float', 'float', 'float', 'float'],
   sgd: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'float', 'float', 'float'],
   maxPool: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -49,8 +47,8 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     activate({ kind, count, input, output }: { kind: number; count: number; input: BufferView; output: BufferView }): void {
       raw.activate(whole(kind, 'activate: kind'), whole(count, 'activate: count'), addressOf(input, 4 * (count), 'activate: input'), addressOf(output, 4 * (count), 'activate: output'));
     },
-    activateBackward({ kind, count, input, output, gradient, result }: { kind: number; count: number; input: BufferView; output: BufferView; gradient: BufferView; result: BufferView }): void {
-      raw.activateBackward(whole(kind, 'activateBackward: kind'), whole(count, 'activateBackward: count'), addressOf(input, 4 * (count), 'activateBackward: input'), addressOf(output, 4 * (count), 'activateBackward: output'), addressOf(gradient, 4 * (count), 'activateBackward: gradient'), addressOf(result, 4 * (count), 'activateBackward: result'));
+    activateBackward({ kind, count, input, output, outputGradient, result }: { kind: number; count: number; input: BufferView; output: BufferView; outputGradient: BufferView; result: BufferView }): void {
+      raw.activateBackward(whole(kind, 'activateBackward: kind'), whole(count, 'activateBackward: count'), addressOf(input, 4 * (count), 'activateBackward: input'), addressOf(output, 4 * (count), 'activateBackward: output'), addressOf(outputGradient, 4 * (count), 'activateBackward: outputGradient'), addressOf(result, 4 * (count), 'activateBackward: result'));
     },
     dropOut({ samples, size, rate, keys, input, output }: { samples: number; size: number; rate: number; keys: BufferView; input: BufferView; output: BufferView }): void {
       raw.dropOut(whole(samples, 'dropOut: samples'), whole(size, 'dropOut: size'), rate, addressOf(keys, 4 * (samples), 'dropOut: keys'), addressOf(input, 4 * (samples * size), 'dropOut: input'), addressOf(output, 4 * (samples * size), 'dropOut: output'));
@@ -103,15 +101,15 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     addRows({ rows, width, matrix, sums }: { rows: number; width: number; matrix: BufferView; sums: BufferView }): void {
       raw.addRows(whole(rows, 'addRows: rows'), whole(width, 'addRows: width'), addressOf(matrix, 4 * (rows * width), 'addRows: matrix'), addressOf(sums, 4 * (width), 'addRows: sums'));
     },
-    reframe({ samples, crops, lines, line, outerLine, outerSize, corner, inner, outer }: { samples: number; crops: number; lines: number; line: number; outerLine: number; outerSize: number; corner: number; inner: BufferView; outer: BufferView }): void {
-      if (!(corner + (lines - 1) * outerLine + line <= outerSize)) refuseCall('reframe: corner + (lines - 1) * outerLine + line <= outerSize');
-      raw.reframe(whole(samples, 'reframe: samples'), whole(crops, 'reframe: crops'), whole(lines, 'reframe: lines'), whole(line, 'reframe: line'), whole(outerLine, 'reframe: outerLine'), whole(outerSize, 'reframe: outerSize'), whole(corner, 'reframe: corner'), addressOf(inner, 4 * (samples * lines * line), 'reframe: inner'), addressOf(outer, 4 * (samples * outerSize), 'reframe: outer'));
+    stridedCopy({ samples, extracts, rows, rowLength, rowStride, outerSize, offset, inner, outer }: { samples: number; extracts: number; rows: number; rowLength: number; rowStride: number; outerSize: number; offset: number; inner: BufferView; outer: BufferView }): void {
+      if (!(offset + (rows - 1) * rowStride + rowLength <= outerSize)) refuseCall('stridedCopy: offset + (rows - 1) * rowStride + rowLength <= outerSize');
+      raw.stridedCopy(whole(samples, 'stridedCopy: samples'), whole(extracts, 'stridedCopy: extracts'), whole(rows, 'stridedCopy: rows'), whole(rowLength, 'stridedCopy: rowLength'), whole(rowStride, 'stridedCopy: rowStride'), whole(outerSize, 'stridedCopy: outerSize'), whole(offset, 'stridedCopy: offset'), addressOf(inner, 4 * (samples * rows * rowLength), 'stridedCopy: inner'), addressOf(outer, 4 * (samples * outerSize), 'stridedCopy: outer'));
     },
-    adamw({ count, weights, gradient, firstMoment, secondMoment, beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection }: { count: number; weights: BufferView; gradient: BufferView; firstMoment: BufferView; secondMoment: BufferView; beta1: number; oneMinusBeta1: number; beta2: number; oneMinusBeta2: number; epsilon: number; decayFactor: number; stepSize: number; secondMomentCorrection: number }): void {
-      raw.adamw(whole(count, 'adamw: count'), addressOf(weights, 4 * (count), 'adamw: weights'), addressOf(gradient, 4 * (count), 'adamw: gradient'), addressOf(firstMoment, 4 * (count), 'adamw: firstMoment'), addressOf(secondMoment, 4 * (count), 'adamw: secondMoment'), beta1, oneMinusBeta1, beta2, oneMinusBeta2, epsilon, decayFactor, stepSize, secondMomentCorrection);
+    adamw({ count, gradients, weights, firstMoments, secondMoments, beta1, beta2, epsilon, oneMinusBeta1, oneMinusBeta2, decayFactor, stepSize, secondMomentCorrection }: { count: number; gradients: BufferView; weights: BufferView; firstMoments: BufferView; secondMoments: BufferView; beta1: number; beta2: number; epsilon: number; oneMinusBeta1: number; oneMinusBeta2: number; decayFactor: number; stepSize: number; secondMomentCorrection: number }): void {
+      raw.adamw(whole(count, 'adamw: count'), addressOf(gradients, 4 * (count), 'adamw: gradients'), addressOf(weights, 4 * (count), 'adamw: weights'), addressOf(firstMoments, 4 * (count), 'adamw: firstMoments'), addressOf(secondMoments, 4 * (count), 'adamw: secondMoments'), beta1, beta2, epsilon, oneMinusBeta1, oneMinusBeta2, decayFactor, stepSize, secondMomentCorrection);
     },
-    sgd({ count, weights, gradient, firstMoment, momentum, decay, rate }: { count: number; weights: BufferView; gradient: BufferView; firstMoment: BufferView; momentum: number; decay: number; rate: number }): void {
-      raw.sgd(whole(count, 'sgd: count'), addressOf(weights, 4 * (count), 'sgd: weights'), addressOf(gradient, 4 * (count), 'sgd: gradient'), addressOf(firstMoment, 4 * (count), 'sgd: firstMoment'), momentum, decay, rate);
+    sgd({ count, gradients, weights, firstMoments, momentum, decay, rate }: { count: number; gradients: BufferView; weights: BufferView; firstMoments: BufferView; momentum: number; decay: number; rate: number }): void {
+      raw.sgd(whole(count, 'sgd: count'), addressOf(gradients, 4 * (count), 'sgd: gradients'), addressOf(weights, 4 * (count), 'sgd: weights'), addressOf(firstMoments, 4 * (count), 'sgd: firstMoments'), momentum, decay, rate);
     },
     maxPool({ g, samples, input, output, winners }: { g: Geometry; samples: number; input: BufferView; output: BufferView; winners: BufferView }): void {
       if (!(g.inChannels === g.outChannels)) refuseCall('maxPool: g.inChannels === g.outChannels');

@@ -1,12 +1,13 @@
 // Most of the native libraries cannot be run where they are built. So each takes one step of a tiny network that calls
 // nearly every kernel, in a few milliseconds, and must give the bits that WebAssembly gives.
+
 import { crc32 } from 'node:zlib';
 import { draw } from '../../core/random.js';
 import { NO_SAMPLES } from '../../data/dataset.js';
+import type { Graph } from '../../graph/graph.js';
+import { buildGraph } from '../../model/build-graph.js';
 import { initialWeights } from '../../model/initial-weights.js';
 import type { Topology } from '../../model/model.js';
-import type { Plan } from '../../model/plan.js';
-import { readPlan } from '../../model/read-plan.js';
 import { AUGMENTATION } from '../../recipe/augmentation.js';
 import { OPTIMIZERS } from '../../recipe/optimizers.js';
 import type { Job } from '../backend.js';
@@ -52,12 +53,12 @@ function tinyJob(): Job {
   const layers = LAYERS.map(([class_name, config], index) => ({ class_name, config: { name: `${index}`, ...config } }));
   const topology = { class_name: 'Sequential', config: { layers } };
   const input = { height: SIDE, width: SIDE, channels: 1 };
-  const plan = readPlan(topology, input) as Plan;
-  const { tensors } = plan;
+  const graph = buildGraph(topology, input) as Graph;
+  const { tensors } = graph;
   const labels = new Uint8Array(SAMPLES).map((_, sample) => sample);
   const train = { pixels: new Uint8Array(SAMPLES * SIDE * SIDE).map((_, i) => draw(0, i)), labels };
   return {
-    model: { name: '', topology, input, plan, tensors, weights: initialWeights(tensors, 0), learningRate: 0 },
+    model: { name: '', topology, input, graph, tensors, weights: initialWeights(tensors, 0), learningRate: 0 },
     dataset: {
       ...{ name: '', hash: '', notes: [], ...input, classes: Array.from(labels, String) },
       normalization: { mean: 0.5, std: 0.3 },

@@ -1,6 +1,6 @@
-import { weightCount } from '../../model/plan.js';
+import { weightCount } from '../../graph/weights.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import { clipGain, moveStatistics } from '../../recipe/optimizers.js';
+import { clipGain, moveStatistics, OPTIMIZERS } from '../../recipe/optimizers.js';
 import type { Job } from '../backend.js';
 import type { BufferView } from './buffer-view.js';
 import type { Heap } from './heap.js';
@@ -31,8 +31,9 @@ export class CpuOptimizer {
     if (end > this.#trainedCount)
       moveStatistics(job.model.tensors, vectors.weights.floats(), vectors.gradient.floats());
     const count = Math.min(end, this.#trainedCount) - first;
-    for (const name in vectors) args[name] = vectors[name].part(first, count);
-    args.gradient = this.#clippedGradient().part(first, count);
+    args.weights = vectors.weights.part(first, count);
+    for (const name of OPTIMIZERS[job.recipe.optimizer].vectors) args[`${name}s`] = vectors[name].part(first, count);
+    args.gradients = this.#clippedGradient().part(first, count);
     args.count = count;
     (this.heap.kernels[job.recipe.optimizer] as (args: object) => void)(args);
   }

@@ -1,11 +1,10 @@
 import { packageFile, usableCores } from '../../core/environment.js';
 import type { Device } from '../../core/values.js';
+import { weightCount } from '../../graph/weights.js';
 import type { Model } from '../../model/model.js';
-import { weightCount } from '../../model/plan.js';
-import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
+import { type Placement, type PlacementRequest, requireGraph, unavailable } from '../backend.js';
 import { chunkCount } from './chunks.js';
 import type { CpuCode } from './heap.js';
-import { RULES } from './kernels.generated.js';
 import { sharedBytes } from './shared-memory.js';
 
 export interface CpuSettings {
@@ -24,10 +23,9 @@ export async function placeOnCpu(
   load: () => Promise<{ code: CpuCode; device: Device }>,
 ): Promise<Placement<CpuSettings>> {
   const { gpus, precision, batchSize, optimizer } = request;
-  const { tensors } = requirePlan(model, backend);
+  const { tensors } = requireGraph(model, backend);
   if (gpus) throw unavailable('it runs on the CPU. Leave out `gpus`.');
   if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
-  if (optimizer) requireRule(optimizer, RULES[optimizer]);
   const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
   const { code, device } = await load();
   const chunks = chunkCount(batchSize, tensors, workers);

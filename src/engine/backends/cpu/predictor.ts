@@ -1,6 +1,6 @@
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
+import { type InferenceJob, type Predictor, requireGraph } from '../backend.js';
 import { PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
 import type { CpuCode } from './heap.js';
@@ -28,7 +28,7 @@ export class CpuPredictor implements Predictor {
       const samples = Math.min(PASS_SAMPLES, rows.length - first);
       feed.load(pixels, rows.subarray(first, first + samples));
       network.forward({ samples });
-      logits.set(network.program.logits.values.part(0, samples * classes).floats(), first * classes);
+      logits.set(network.program.logits.part(0, samples * classes).floats(), first * classes);
     }
     return logits;
   }
@@ -50,7 +50,7 @@ export class CpuPredictor implements Predictor {
   }
 
   #makeWorkspace(): { network: Network; feed: Feed } {
-    const network = new Network(new Heap(this.code), requirePlan(this.job.model, 'wasm'), PASS_SAMPLES, false);
+    const network = new Network(new Heap(this.code), requireGraph(this.job.model, 'wasm'), PASS_SAMPLES, false);
     this.#workspace = { network, feed: new Feed(network, this.job.dataset) };
     return this.#workspace;
   }

@@ -2,7 +2,7 @@ import { allRows, shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
-import { usesBatchStatistics, weightCount } from '../../model/plan.js';
+import { usesBatchStatistics, weightCount } from '../../graph/weights.js';
 import { argmax, type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
 import { OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
@@ -17,7 +17,7 @@ import type {
   Replica,
   SharedParameters,
 } from '../backend.js';
-import { requirePlan, shareLimit } from '../backend.js';
+import { requireGraph, shareLimit } from '../backend.js';
 import type { Transport } from '../reduction.js';
 import type { BufferView } from './buffer-view.js';
 import { FLOAT } from './buffer-view.js';
@@ -25,8 +25,8 @@ import { chunkCount, PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
 import { GradientSum, heapArithmetic } from './gradient-sum.js';
 import { Heap } from './heap.js';
-import type { Pass } from './layers/operation.js';
 import { Network } from './network.js';
+import type { Pass } from './ops/context.js';
 import { CpuOptimizer } from './optimizer.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
@@ -71,7 +71,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
     const { optimizer, classWeights } = job.recipe;
     const shared = sharedMemory && sharedVectors(sharedMemory, heap, tensors, optimizer);
-    const network = new Network(heap, requirePlan(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
+    const network = new Network(heap, requireGraph(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
     this.#profiler = profiler;
     this.#network = network;
     this.#feed = new Feed(network, job.dataset);
@@ -135,7 +135,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     return {
       length: model.weights.length,
       trainedCount: weightCount(model.tensors, 'trained'),
-      finalFrom: this.#network.doneFrom,
+      finalFrom: this.#network.finalFrom,
       needsWholeGradient: recipe.clipNorm !== undefined,
       buffers,
       gradient: vectors.gradient,
@@ -209,12 +209,12 @@ class CpuReplica extends CpuPredictor implements Replica {
       smoothing: recipe.labelSmoothing,
       weight: 1 / weight,
       classWeights: this.#classWeights,
-      logits: program.logits.values,
+      logits: program.logits,
       labels: this.#labels,
       losses: this.#losses,
-      gradient: program.logits.gradient as BufferView,
+      gradient: program.logitsGradient as BufferView,
     });
-    const logits = program.logits.values.floats();
+    const logits = program.logits.floats();
     const losses = this.#losses.view(Float64Array);
     for (let slot = 0; slot < samples; slot++) {
       stats.lossSum += Math.round(losses[slot] * LOSS_GRID) / LOSS_GRID;

@@ -1,7 +1,7 @@
 // The layout of the memory in which the native workers of one process keep a single model.
 
-import type { TensorSpec } from '../../model/plan.js';
-import { weightCount } from '../../model/plan.js';
+import type { TensorSpec } from '../../graph/weights.js';
+import { weightCount } from '../../graph/weights.js';
 import type { OptimizerName } from '../../recipe/optimizers.js';
 import { OPTIMIZERS } from '../../recipe/optimizers.js';
 import type { SharedMemory } from '../backend.js';

@@ -1,10 +1,12 @@
 // The main thread's side of the CUDA backend.
 
 import { packageFile } from '../../core/environment.js';
+import { product } from '../../core/math.js';
+import type { Graph } from '../../graph/graph.js';
+import { weightCount } from '../../graph/weights.js';
 import type { Model } from '../../model/model.js';
-import { type Plan, weightCount } from '../../model/plan.js';
 import type { ResolvedOptions } from '../../recipe/options.js';
-import { type Placement, type PlacementRequest, requirePlan, requireRule, unavailable } from '../backend.js';
+import { type Placement, type PlacementRequest, requireGraph, unavailable } from '../backend.js';
 import { ffi } from '../ffi.js';
 import { driverRelease, driverVersion, type Gpu, listGpus, openDriver } from '../nvidia/devices.js';
 import { Driver, driverPath } from '../nvidia/driver.js';
@@ -20,36 +22,37 @@ export interface CudaSettings extends Kernels, Pick<ResolvedOptions, 'precision'
 }
 
 export async function place(model: Model, request: PlacementRequest): Promise<Placement<CudaSettings>> {
-  const { precision, batchSize, optimizer } = request;
+  const { precision, batchSize } = request;
   const path = driverPath();
   const driver = openDriver(path);
   const gpus = chooseGpus(listGpus(driver), request);
-  const plan = requirePlan(model, 'cuda');
+  const graph = requireGraph(model, 'cuda');
   const workers = request.numWorkers ?? gpus.length;
   const version = driverVersion(driver);
   // Loaded only now, so that a machine without a GPU is refused at once.
-  const { chooseKernels, ruleNames } = await import('./choose-kernels.js');
-  if (optimizer) requireRule(optimizer, ruleNames(optimizer));
+  const { chooseKernels } = await import('./choose-kernels.js');
   const share = Math.ceil(batchSize / workers);
-  const { warnings, ...kernels } = chooseKernels(plan, { precision, share, gpus, driverVersion: version });
+  const { warnings, ...kernels } = chooseKernels(graph, { precision, share, gpus, driverVersion: version });
   const code = [...Object.values(kernels.ptx), ...kernels.variants];
   return {
     devices: gpus.map(({ name, uuid }) => ({ kind: 'gpu', name, uuid })),
     workers,
-    exchange: { slots: workers, length: weightCount(plan.tensors) },
+    exchange: { slots: workers, length: weightCount(graph.tensors) },
     replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
     settings: { driver: path, gpus: gpus.map(({ index }) => index), precision, ...kernels },
     identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...code],
-    stepSeconds: guessSeconds(plan, share),
+    stepSeconds: guessSeconds(graph, share),
     warnings,
   };
 }
 
 /** A step multiplies three times what its forward pass does. */
-function guessSeconds({ layers }: Plan, samples: number): number {
-  const products = layers.map((it) => ('kernel' in it ? it.kernel.size * it.output.height * it.output.width : 0));
+function guessSeconds({ nodes }: Graph, samples: number): number {
+  const products = nodes.map((it) =>
+    it.op === 'conv' ? it.kernel.size * product(it.outputs[0].dims.slice(0, -1)) : 0,
+  );
   const total = 3 * samples * products.reduce((sum, count) => sum + count, 0);
-  return Math.max(total / SLOW_GPU.productsPerSecond, layers.length * SLOW_GPU.layerSeconds);
+  return Math.max(total / SLOW_GPU.productsPerSecond, nodes.length * SLOW_GPU.layerSeconds);
 }
 
 function chooseGpus(present: Gpu[], { gpus: wanted = [0], numWorkers = wanted.length }: PlacementRequest): Gpu[] {

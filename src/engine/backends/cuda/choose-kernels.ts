@@ -1,13 +1,12 @@
 // Chooses between the fused and the layer-by-layer path, once for all ranks, and finds its PTX.
 
 import { messageOf } from '../../core/errors.js';
-import type { Plan } from '../../model/plan.js';
+import type { Graph } from '../../graph/graph.js';
 import type { ResolvedOptions } from '../../recipe/options.js';
 import { unavailable } from '../backend.js';
 import { capabilityText, type Gpu } from '../nvidia/devices.js';
 import { type FusedLayout, fusedLayout } from './fused/layout.js';
 import { fusedSource } from './fused/path.js';
-import { RULES } from './kernels.generated.js';
 import { largestShare } from './layered/path.js';
 import { fusedPtx, GENERAL_PROGRAMS, OLDEST_CAPABILITY, type Programs, shippedPtx } from './programs.js';
 import { overlapping, requestedVariants, requireOverlap, type Variants } from './variants.js';
@@ -26,11 +25,7 @@ interface Needs {
   driverVersion: string;
 }
 
-export function ruleNames(optimizer: string): string[] {
-  return Object.keys({ ...RULES[optimizer]?.scalars, ...RULES[optimizer]?.state });
-}
-
-export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: string[] } {
+export function chooseKernels(graph: Graph, needs: Needs): Kernels & { warnings?: string[] } {
   const { precision, share, gpus, driverVersion } = needs;
   const oldest = gpus.reduce((a, b) => (b.capability < a.capability ? b : a));
   const requireCapability = (needed: number, cause: string, remedy: string): void => {
@@ -51,7 +46,7 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
     variants,
   });
   const update = shippedPtx('update');
-  const layout = bf16 ? undefined : fusedLayout(plan);
+  const layout = bf16 ? undefined : fusedLayout(graph);
   const warnings: string[] = [];
   try {
     const fits = layout && gpus.every(({ sharedBytes }) => layout.sharedBytes <= sharedBytes);
@@ -61,8 +56,8 @@ export function chooseKernels(plan: Plan, needs: Needs): Kernels & { warnings?: 
     const remedy = 'MNIST_TRAIN_NVRTC=none skips the attempt.';
     warnings.push(`NVRTC cannot compile the model, so it runs on slower kernels. ${remedy}\n${messageOf(error)}`);
   }
-  if (share > largestShare(plan)) {
-    const limit = `A worker can take ${largestShare(plan)} samples of this model`;
+  if (share > largestShare(graph)) {
+    const limit = `A worker can take ${largestShare(graph)} samples of this model`;
     throw unavailable(`the batch is too large. ${limit}; use a smaller \`batchSize\`.`);
   }
   return {

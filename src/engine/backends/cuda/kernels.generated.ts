@@ -26,7 +26,6 @@ export const SHORTEST_STRETCH = 4 * UPDATE_THREADS / SLICES;
 export const PATCH_ROWS = 16;
 export const PATCH_COLUMNS = 32;
 export const ONE_A_SAMPLE = -1;
-export const Activation = { identity: -1, relu: 0, gelu: 1, tanh: 2, sigmoid: 3 };
 export const Phase = { sum: 1, apply: 2, both: 3 };
 export const Step = { first: 'int', count: 'int', epoch: 'int', slot: 'int', sampleWeight: 'float', lossWeight: 'float', keepsGradient: 'int' } as const;
 export const Divisor = { value: 'int', magic: 'int', shift: 'int' } as const;
@@ -39,15 +38,10 @@ export const Normalization = { gamma: 'pointer', beta: 'pointer', mean: 'pointer
 export const Results = { values: 'pointer', areRounded: 'int' } as const;
 export const Shape = { height: Divisor, width: Divisor, channels: Divisor } as const;
 export const Geometry = { in: Shape, out: Shape, windowWidth: Divisor, strideY: Divisor, strideX: Divisor, windowHeight: 'int', padTop: 'int', padLeft: 'int' } as const;
-export const Frame = { lines: Divisor, line: Divisor, corner: 'int', outerLine: 'int', outerSize: 'int' } as const;
+export const StridedCopy = { rows: Divisor, rowLength: Divisor, offset: 'int', rowStride: 'int', outerSize: 'int' } as const;
 export const Vectors = { weights: 'pointer', gradient: 'pointer', state: 'pointer', trained: 'int' } as const;
 export const Clipping = { squares: 'pointer', norm: 'float', epsilon: 'float' } as const;
 export const Sum = { terms: 'pointer', factors: 'pointer', stride: 'int', count: 'int', rows: 'int', columns: 'int', widthBits: 'int', firstWeight: 'int', rowStride: 'int', isStatistic: 'int', momentum: 'float' } as const;
-export const AdamW = { beta1: 'float', oneMinusBeta1: 'float', beta2: 'float', oneMinusBeta2: 'float', epsilon: 'float', decayFactor: 'float', stepSize: 'float', secondMomentCorrection: 'float' } as const;
-export const Moments = { firstMoment: 'float', secondMoment: 'float' } as const;
-export const Sgd = { momentum: 'float', decay: 'float', rate: 'float' } as const;
-export const Velocity = { firstMoment: 'float' } as const;
-export const RULES: Record<string, Record<'scalars' | 'state', Record<string, 'float'>>> = { adamw: { scalars: AdamW, state: Moments }, sgd: { scalars: Sgd, state: Velocity } };
 export const KERNELS = {
   directConvolve: { threads: DIRECT_THREADS, parameters: { lattice: Lattice, input: Extent, output: Extent, in: 'pointer', kernel: 'pointer', bias: 'pointer', out: 'pointer' } },
   directInputGradient: { threads: DIRECT_THREADS, parameters: { lattice: Lattice, input: Extent, output: Extent, gradient: 'pointer', kernel: 'pointer', to: 'pointer' } },
@@ -67,7 +61,7 @@ export const KERNELS = {
   activationForward: { threads: ELEMENT_THREADS, parameters: { size: 'int', activation: 'int', in: 'pointer', out: 'pointer' } },
   activationBackward: { threads: ELEMENT_THREADS, parameters: { size: 'int', activation: 'int', in: 'pointer', outGradient: 'pointer', inGradient: 'pointer' } },
   addTensors: { threads: ELEMENT_THREADS, parameters: { size: 'int', first: 'pointer', second: 'pointer', sum: 'pointer' } },
-  reframe: { threads: ELEMENT_THREADS, parameters: { frame: Frame, crops: 'int', inner: 'pointer', outer: 'pointer' } },
+  stridedCopy: { threads: ELEMENT_THREADS, parameters: { copy: StridedCopy, extracts: 'int', inner: 'pointer', outer: 'pointer' } },
   dropOut: { threads: ELEMENT_THREADS, parameters: { feed: Feed, size: Divisor, purpose: 'int', rate: 'float', from: 'pointer', to: 'pointer' } },
   sumDenseParts: { threads: ELEMENT_THREADS, parameters: { channels: 'int', splits: 'int', parts: 'pointer', bias: 'pointer', out: 'pointer' } },
   poolForward: { threads: ELEMENT_THREADS, parameters: { g: Geometry, in: 'pointer', out: 'pointer', winners: 'pointer' } },

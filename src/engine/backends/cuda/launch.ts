@@ -24,10 +24,12 @@ export function inSection(section: string, launches: readonly Launch[]): Launch[
 }
 
 /** `variant` ends the name of a kernel that a macro defines several of. */
+export type Grid = Pick<Launch, 'program' | 'blocks' | 'sharedBytes'> & { variant?: string };
+
 export function launchOf<Kernel extends KernelName>(
   kernel: Kernel,
   args: Arguments<Kernel>,
-  { variant = '', ...grid }: Pick<Launch, 'program' | 'blocks' | 'sharedBytes'> & { variant?: string },
+  { variant = '', ...grid }: Grid,
 ): Launch {
   return { ...KERNELS[kernel], ...grid, kernel: kernel + variant, args };
 }

@@ -1,7 +1,7 @@
 // What the fused and the layer-by-layer path each provide, and the structs that their kernels share.
 
 import { Purpose } from '../../core/random.js';
-import type { TensorSpec } from '../../model/plan.js';
+import type { TensorSpec } from '../../graph/weights.js';
 import { levelsOf } from '../../recipe/augmentation.js';
 import type { InferenceJob, Job } from '../backend.js';
 import type { Arena } from './arena.js';

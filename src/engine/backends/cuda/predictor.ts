@@ -1,6 +1,6 @@
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { type InferenceJob, type Predictor, requirePlan } from '../backend.js';
+import { type InferenceJob, type Predictor, requireGraph } from '../backend.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import { fusedPath } from './fused/path.js';
@@ -35,7 +35,7 @@ export class CudaPredictor implements Predictor {
     protected readonly stream: Stream,
     private readonly arena: Arena,
   ) {
-    this.path = fused ? fusedPath(fused) : layeredPath(requirePlan(job.model, 'cuda'), { precision, variants });
+    this.path = fused ? fusedPath(fused) : layeredPath(requireGraph(job.model, 'cuda'), { precision, variants });
     this.weights = arena.copyOf(job.model.weights);
     this.#workArena = new Arena(stream);
   }

@@ -32,7 +32,7 @@ const convolutions = (core: string): string[] => [32, 64].map((width) => `CONV_K
 
 /** These take their shapes at run time, and so serve every model. */
 export const GENERAL_PROGRAMS = {
-  update: { source: including('optimizers').join('\n'), capability: OLDEST_CAPABILITY },
+  update: { source: including('optimizers.generated').join('\n'), capability: OLDEST_CAPABILITY },
   layers: {
     source: [
       ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise', 'layers-grey-conv'),

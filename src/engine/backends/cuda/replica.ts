@@ -1,10 +1,10 @@
 import { ifPossible } from '../../core/errors.js';
 import { Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
-import { weightCount } from '../../model/plan.js';
+import { weightCount } from '../../graph/weights.js';
 import type { BatchStats } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
-import { CLIP_EPSILON } from '../../recipe/optimizers.js';
+import { CLIP_EPSILON, OPTIMIZERS, scalarNames } from '../../recipe/optimizers.js';
 import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica, Steps } from '../backend.js';
 import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
@@ -69,13 +69,13 @@ class CudaReplica extends CudaPredictor implements Replica {
     super(job, settings, stream, arena);
     const { model, dataset, recipe } = job;
     const { weights } = this;
-    const rule = device.RULES[recipe.optimizer];
+    const stateNames = OPTIMIZERS[recipe.optimizer].vectors;
     const { length } = model.weights;
     const trained = weightCount(model.tensors, 'trained');
     const gradient = arena.zeros(length);
-    const state = arena.zeros(Object.keys(rule.state).length * trained);
+    const state = arena.zeros(stateNames.length * trained);
     this.#vectors = { weights: { address: weights, length }, gradient: { address: gradient, length } };
-    for (const [index, name] of Object.keys(rule.state).entries()) {
+    for (const [index, name] of stateNames.entries()) {
       this.#vectors[name] = { address: advance(state, index * trained), length: trained };
     }
 
@@ -100,7 +100,7 @@ class CudaReplica extends CudaPredictor implements Replica {
     const measure = launchOf('sumSquares', { vectors, clipping }, { program: 'update', blocks: [device.WARP] });
     const summing = inSection(Section.gradientSum, [ending(sum)]);
     this.#apply = inSection(Section.update, norm ? [measure, ending(apply)] : [ending(apply)]);
-    this.#records = new StepRecords(Object.keys(rule.scalars));
+    this.#records = new StepRecords(scalarNames(recipe.optimizer));
     const graphsOf = (last: Launch[], maxGroupSteps: number) =>
       new StepGraphs(stream, arena, [...launches, ...last], {
         recordBytes: this.#records.bytes,

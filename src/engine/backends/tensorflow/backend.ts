@@ -1,6 +1,6 @@
 import { packageFile } from '../../core/environment.js';
+import { weightCount } from '../../graph/weights.js';
 import type { Model } from '../../model/model.js';
-import { weightCount } from '../../model/plan.js';
 import { type Placement, type PlacementRequest, unavailable } from '../backend.js';
 import { addonPath } from './installation.js';
 

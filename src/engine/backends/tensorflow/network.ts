@@ -1,6 +1,7 @@
 import type { LayersModel, LayerVariable, Scalar, Tensor, Variable } from '@tensorflow/tfjs';
+import type { TensorSpec } from '../../graph/weights.js';
+import { valuesOf } from '../../graph/weights.js';
 import type { ClassificationTask, Model } from '../../model/model.js';
-import { type TensorSpec, valuesOf } from '../../model/plan.js';
 import { fittingInput, withoutFinalSoftmax } from '../../model/topology.js';
 import { namedTensors } from '../../model/trained-model.js';
 import { instantiate, liveLayers, variablesOf } from '../../model/user/layers-model.js';

@@ -2,7 +2,7 @@ import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { weightCount } from '../../model/plan.js';
+import { weightCount } from '../../graph/weights.js';
 import { ImagePreparer } from '../../recipe/augmentation.js';
 import { type BatchStats, EMPTY_STATS, smoothedLoss } from '../../recipe/loss.js';
 import { clipped, moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';

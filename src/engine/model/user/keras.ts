@@ -1,7 +1,7 @@
 // Keras models. The converter copies Keras's own configuration into model.json, and tfjs reads only part of it.
 // Keras 3's hard_sigmoid is x / 6 + 0.5 and tfjs's is x / 5 + 0.5, so its input is scaled by 5 / 6.
 
-import { describeSetting } from '../coverage.js';
+import { describeSetting } from '../build-graph.js';
 import type { Topology } from '../model.js';
 import { everyLayer, type GraphLayer, isContainer, layersOf, type Reference } from '../topology.js';
 

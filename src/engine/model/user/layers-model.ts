@@ -1,11 +1,12 @@
 // Between plain data and a live tfjs model. The caller supplies tfjs, since a worker has the binding's.
+
 import type * as tfjs from '@tensorflow/tfjs';
 import { product } from '../../core/math.js';
 import type { Tensor } from '../../core/values.js';
+import type { TensorSpec } from '../../graph/weights.js';
+import { placeTensors } from '../../graph/weights.js';
 import type { Topology } from '../model.js';
-import type { TensorSpec } from '../plan.js';
-import { freezeStatistics, placeTensors } from '../tensors.js';
-import { everyLayer } from '../topology.js';
+import { everyLayer, freezeStatistics } from '../topology.js';
 
 export type Tfjs = typeof tfjs;
 export type LiveLayer = tfjs.layers.Layer;

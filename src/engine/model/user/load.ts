@@ -7,11 +7,12 @@ import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { didYouMean } from '../../core/settings.js';
 import { imageShape } from '../../core/shape.js';
 import { unlessStalled } from '../../core/unless-stalled.js';
+import type { TensorSpec } from '../../graph/weights.js';
+import { weightCount } from '../../graph/weights.js';
+import { buildGraph } from '../build-graph.js';
 import { BUILT_IN_MODELS, BUILT_IN_NAMES } from '../built-in.js';
 import type { Model, Topology, TrainedModel } from '../model.js';
 import { type ClassificationTask, type ModelBuilder, type ModelSource, SAVED_MODEL_FILES } from '../model.js';
-import { type TensorSpec, weightCount } from '../plan.js';
-import { readPlan } from '../read-plan.js';
 import { everyLayer, isContainer, renumbering } from '../topology.js';
 import { namedTensors } from '../trained-model.js';
 import {
@@ -124,9 +125,9 @@ async function describe(
   const rename = origin.renumber ? renumbering(written) : (text: string) => text;
   const topology: Topology = JSON.parse(rename(JSON.stringify(written)));
   const scaling = takeOwnScaling(topology, input.channels);
-  const plan = readPlan(topology, input);
+  const graph = buildGraph(topology, input);
   const tensors =
-    'tensors' in plan ? plan.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
+    'tensors' in graph ? graph.tensors : tensorSpecs(model).map((spec) => ({ ...spec, name: rename(spec.name) }));
 
   const weights = new Float32Array(weightCount(tensors));
   for (const [original, variable] of variablesOf(model)) {
@@ -137,10 +138,10 @@ async function describe(
     if (!values.every(Number.isFinite)) throw new Error(`its weight ${spec.name} holds values that are not finite`);
     weights.set(values, spec.offset);
   }
-  if ('unsupported' in plan) await checkRuns(tf, topology, namedTensors(tensors, weights), input);
+  if ('unsupported' in graph) await checkRuns(tf, topology, namedTensors(tensors, weights), input);
   const wasGivenWeights = seed === undefined || [...variablesOf(model).values()].some(wasSet);
   const expects = { notes: [], ...origin.saved, scaling, isTrained: wasGivenWeights && !seemsFresh(tensors, weights) };
-  return { name, topology, input, tensors, weights, plan, layerModule: custom && module, expects };
+  return { name, topology, input, tensors, weights, graph, layerModule: custom && module, expects };
 }
 
 /** tfjs does not save that a nested model or a single weight is frozen, so that is added. */

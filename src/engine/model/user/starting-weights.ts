@@ -1,7 +1,9 @@
 // tfjs's initializers draw from Math.random, so what they drew is drawn again here from the run's seed.
+
 import type * as tfjs from '@tensorflow/tfjs';
+import type { TensorSpec } from '../../graph/weights.js';
+import { valuesOf } from '../../graph/weights.js';
 import { glorotNormal, glorotUniform, weightKey } from '../initial-weights.js';
-import { type TensorSpec, valuesOf } from '../plan.js';
 import type { Tfjs } from './layers-model.js';
 
 type Initializer = ReturnType<Tfjs['initializers']['zeros']>;

@@ -1,5 +1,4 @@
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { OPTIMIZERS } from '#src/engine/recipe/optimizers.js';
+import { describe, expect, test } from 'vitest';
 import { TINY, traceOf } from '../../../support/training.js';
 import { backendSuite } from '../suite.js';
 
@@ -12,12 +11,6 @@ describe.each(CPU_BACKENDS)('%s', (backend) => {
     const options = { ...TINY, backend, batchSize: 50, limitTrain: 130, clipNorm: 0.5, classWeights: 'balanced' };
     const [one, three] = [await traceOf(options), await traceOf({ ...options, numWorkers: 3 })];
     expect([three.losses, three.model]).toEqual([one.losses, one.model]);
-  });
-
-  test('an optimizer whose entry is not what the kernel takes is refused, and never run as another', async () => {
-    vi.spyOn(OPTIMIZERS.sgd, 'scalars').mockReturnValue({ momentum: 0.9, dampening: 0.1, decay: 0, rate: 0.1 });
-    onTestFinished(() => void vi.restoreAllMocks());
-    await expect(traceOf({ ...TINY, backend, optimizer: 'sgd' })).rejects.toThrow('it has no kernel for sgd');
   });
 
   test.each([

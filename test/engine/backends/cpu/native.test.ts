@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Heap } from '#src/engine/backends/cpu/heap.js';
 import { SIGNATURES } from '#src/engine/backends/cpu/kernels.generated.js';
 import * as knownAnswer from '#src/engine/backends/cpu/known-answer.js';
-import { ONE_PIXEL } from '#src/engine/model/plan.js';
+import { ONE_PIXEL } from '#src/engine/graph/window.js';
 import { manifestOf } from '../../../../scripts/cpu-binaries.js';
 import { runCommand } from '../../../support/command.js';
 import { readJson, temporaryFolder } from '../../../support/files.js';

@@ -46,14 +46,14 @@ KERNEL(addRows)(int rows, int width, const float matrix[rows * width], float sum
   }
 }
 
-// Copies each sample into its frame, as model/frames.ts describes that; or with `crops` back out of it.
-KERNEL(reframe)(int samples, int crops, int lines, int line, int outerLine, int outerSize, int corner,
-                float inner[samples * lines * line], float outer[samples * outerSize]) {
-  REQUIRES(corner + (lines - 1) * outerLine + line <= outerSize);
+// Copies each sample of `inner` to its place in `outer`, or with `extracts` the other way. See graph/ops/strided-copy.ts.
+KERNEL(stridedCopy)(int samples, int extracts, int rows, int rowLength, int rowStride, int outerSize, int offset,
+                float inner[samples * rows * rowLength], float outer[samples * outerSize]) {
+  REQUIRES(offset + (rows - 1) * rowStride + rowLength <= outerSize);
   for (int sample = 0; sample < samples; sample++, outer += outerSize) {
-    for (int y = 0; y < lines; y++, inner += line) {
-      float *framed = outer + corner + y * outerLine;
-      copyFloats(crops ? inner : framed, crops ? framed : inner, line);
+    for (int y = 0; y < rows; y++, inner += rowLength) {
+      float *placed = outer + offset + y * rowStride;
+      copyFloats(extracts ? inner : placed, extracts ? placed : inner, rowLength);
     }
   }
 }

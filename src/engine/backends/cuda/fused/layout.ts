@@ -3,8 +3,13 @@
 
 import { roundUp } from '../../../core/math.js';
 import { type Shape, sizeOf } from '../../../core/shape.js';
-import { type ConvLayer, type Plan, weightCount } from '../../../model/plan.js';
-import { Activation, FUSED_THREADS } from '../kernels.generated.js';
+import type { Graph } from '../../../graph/graph.js';
+import { imageOf, lengthOf } from '../../../graph/op.js';
+import { activationCode } from '../../../graph/ops/activation.js';
+import { convShapes, isDense } from '../../../graph/ops/conv.js';
+import { weightCount } from '../../../graph/weights.js';
+import { ONE_PIXEL } from '../../../graph/window.js';
+import { FUSED_THREADS } from '../kernels.generated.js';
 import { FLOAT_BYTES } from '../structs.js';
 import { type Stage, stagesOf } from './stages.js';
 
@@ -53,11 +58,11 @@ class Space {
 }
 
 /** Undefined if the plan needs the layer-by-layer path on any GPU. */
-export function fusedLayout(plan: Plan): FusedLayout | undefined {
-  const stages = stagesOf(plan);
-  if (!stages || weightCount(plan.tensors) > MAX_WEIGHTS) return undefined;
+export function fusedLayout(graph: Graph): FusedLayout | undefined {
+  const stages = stagesOf(graph);
+  if (!stages || weightCount(graph.tensors) > MAX_WEIGHTS) return undefined;
   const [shared, record] = [new Space(), new Space()];
-  const shapes = [plan.input, ...stages.map(({ output }) => output)];
+  const shapes = [imageOf(graph.input), ...stages.map(({ output }) => output)];
   const [image, ...outputs] = shapes.map((shape, index) => placeFor(stages[index], shape, shared));
   const padded = [image, ...outputs].some((input, index) => readsPadding(stages[index], input));
   const zeros = padded ? shared.length : 0;
@@ -65,7 +70,7 @@ export function fusedLayout(plan: Plan): FusedLayout | undefined {
   let scratchSize = 0;
   const laidOut = stages.map((stage, index) => {
     const { layer, output, activation, pool, dropout } = stage;
-    const { scratch, ...work } = layer.type === 'conv' ? convWork(stage, layer, index === 0) : denseWork(stage);
+    const { scratch, ...work } = isDense(layer) ? denseWork(stage) : convWork(stage, index === 0);
     scratchSize = Math.max(scratchSize, scratch);
     const constants = {
       ...outputs[index],
@@ -73,9 +78,9 @@ export function fusedLayout(plan: Plan): FusedLayout | undefined {
       winners: shared.take(pool ? sizeOf(output) / FLOAT_BYTES : 0),
       kernel: layer.kernel.offset,
       bias: layer.bias?.offset ?? -1,
-      record: record.take(layer.type === 'conv' ? layer.kernel.size : sizeOf(layer.input)),
+      record: record.take(isDense(layer) ? lengthOf(layer.inputs[0]) : layer.kernel.size),
       biasRecord: record.take(output.channels),
-      activation: Activation[activation ?? 'identity'],
+      activation: activationCode(activation),
       dropoutPurpose: dropout?.purpose ?? 0,
       ...work,
     };
@@ -96,11 +101,12 @@ export function fusedLayout(plan: Plan): FusedLayout | undefined {
 /** A tensor lies as its `reader` likes it: in padded planes for a convolution, and otherwise as a flat vector. */
 function placeFor(reader: Stage | undefined, { height, width, channels }: Shape, shared: Space): Placed {
   const shape = { height, width, channels };
-  if (reader?.layer.type !== 'conv') {
+  if (!reader || isDense(reader.layer)) {
     const values = shared.take(sizeOf(shape));
     return { ...shape, values, origin: 0, rowStride: width * channels, pixelStride: channels, channelStride: 1 };
   }
-  const { window, output } = reader.layer;
+  const { window } = reader.layer;
+  const { output } = convShapes(reader.layer);
   const { tileWindows, poolWidth } = tileOf(reader);
   const tiledWidth = roundUp(reader.output.width, tileWindows) * poolWidth;
   const rowStride = roundUp(Math.max(output.width, tiledWidth) + window.width - 1, 4);
@@ -112,20 +118,23 @@ function placeFor(reader: Stage | undefined, { height, width, channels }: Shape,
 
 /** Whether a convolution's window, or one of its vectors, reaches past the values of its `input`. */
 function readsPadding(reader: Stage | undefined, input: Placed): boolean {
-  if (reader?.layer.type !== 'conv') return false;
-  const { window, output } = reader.layer;
+  if (!reader || isDense(reader.layer)) return false;
+  const { window } = reader.layer;
+  const { output } = convShapes(reader.layer);
   return output.height + window.height - 1 > input.height || input.rowStride > input.width;
 }
 
 /** A thread's pixels are a row of pooling windows: at most 8 wide and 16 in all, in tiles as equal as can be. */
 function tileOf({ pool, output }: Stage): { poolHeight: number; poolWidth: number; tileWindows: number } {
-  const { height: poolHeight = 1, width: poolWidth = 1 } = pool?.window ?? {};
+  const { height: poolHeight, width: poolWidth } = pool ?? ONE_PIXEL;
   const most = Math.floor(Math.min(8, 16 / poolHeight) / poolWidth);
   return { poolHeight, poolWidth, tileWindows: Math.ceil(output.width / Math.ceil(output.width / most)) };
 }
 
 /** Sums are split as far as there are idle threads to take the parts, and scratch to hold them. */
-function convWork(stage: Stage, { window, input, kernel }: ConvLayer, isFirst: boolean) {
+function convWork(stage: Stage, isFirst: boolean) {
+  const { window, kernel } = stage.layer;
+  const { input } = convShapes(stage.layer);
   const { height, width, channels } = stage.output;
   const tile = tileOf(stage);
   const unpooled = sizeOf(stage.output) * tile.poolHeight * tile.poolWidth;
@@ -150,7 +159,7 @@ function convWork(stage: Stage, { window, input, kernel }: ConvLayer, isFirst: b
 
 function denseWork({ layer, output: { channels } }: Stage) {
   const vectorWidth = [4, 2].find((width) => channels % width === 0 && layer.kernel.offset % width === 0) ?? 1;
-  const forwardSplits = splitsFor(channels / vectorWidth, channels, Math.ceil(sizeOf(layer.input) / 8));
+  const forwardSplits = splitsFor(channels / vectorWidth, channels, Math.ceil(lengthOf(layer.inputs[0]) / 8));
   return { forwardSplits, scratch: forwardSplits * channels };
 }
 

@@ -1,6 +1,7 @@
 // The fused path: one block for each sample, and one kernel for the whole model.
 
 import { inputSection } from '../../../core/profiler.js';
+import { isDense } from '../../../graph/ops/conv.js';
 import { inSection, launchOf } from '../launch.js';
 import type { GradientParts, Path } from '../pass.js';
 import { advance } from '../structs.js';
@@ -19,12 +20,12 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
       const each = { stride: recordLength, count: 'one a sample' } as const;
       const parts = stages.flatMap(({ stage: { layer }, constants }): GradientParts[] => {
         const [first, second] = [advance(records, constants.record), advance(records, constants.biasRecord)];
-        const kernel = layer.type === 'conv' ? { terms: first } : { factors: first, terms: second };
+        const kernel = isDense(layer) ? { factors: first, terms: second } : { terms: first };
         const bias = layer.bias ? [{ ...each, tensor: layer.bias, terms: second }] : [];
         return [{ ...each, tensor: layer.kernel, ...kernel }, ...bias];
       });
       const launch = launchOf('trainSample', { feed, weights, records, batchStats }, gridFor(capacity));
-      const layers = new Set([stages[0], stages[stages.length - 1]].map(({ stage }) => stage.layer.name));
+      const layers = new Set([stages[0], stages[stages.length - 1]].map(({ stage }) => stage.layer.label));
       const section = `${inputSection(feed.augmentPurpose !== 0)}, ${[...layers].join(' to ')} forward and backward`;
       return { launches: inSection(section, [launch]), parts };
     },
@@ -35,7 +36,7 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
 export function fusedSource({ image, stages, zeros, scratch, recordLength }: FusedLayout): string {
   const nameOf = (index: number): string => (index < 0 ? 'Image' : `Stage${index + 1}`);
   const chain = stages.map(({ stage }, index) => {
-    return `${stage.layer.type === 'conv' ? 'Conv' : 'Dense'}<${nameOf(index - 1)}, ${nameOf(index)}>`;
+    return `${isDense(stage.layer) ? 'Dense' : 'Conv'}<${nameOf(index - 1)}, ${nameOf(index)}>`;
   });
   return [
     '#include "fused-conv.cuh"',

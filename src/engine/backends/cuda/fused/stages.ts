@@ -1,79 +1,74 @@
-// Groups a plan's layers into the stages that the fused kernels have templates for.
+// The fused path's pattern: a chain of stages, each a convolution or a dense layer with what follows it.
 
-import { type Shape, sameShape } from '../../../core/shape.js';
-import { fusedGroups, type Group } from '../../../model/fusion.js';
-import {
-  type Activation,
-  type ConvLayer,
-  type DenseLayer,
-  type DropoutLayer,
-  type Layer,
-  type Plan,
-  type PoolLayer,
-  weightsOf,
-} from '../../../model/plan.js';
+import type { Shape } from '../../../core/shape.js';
+import { sameShape } from '../../../core/shape.js';
+import type { Graph, GraphNode } from '../../../graph/graph.js';
+import { weightsOf } from '../../../graph/graph.js';
+import { imageOf } from '../../../graph/op.js';
+import type { ActivationName } from '../../../graph/ops/activation.js';
+import { ACTIVATIONS } from '../../../graph/ops/activation.js';
+import { isDense } from '../../../graph/ops/conv.js';
+import { isTrained } from '../../../graph/weights.js';
+import type { SlidingWindow } from '../../../graph/window.js';
+import { isPadded } from '../../../graph/window.js';
 
 /** A thread keeps a window's weights, a pooling window and a row of the input's gradient in its registers. */
 const MAX = { taps: 49, windowWidth: 7, poolSide: 4, row: 32 };
 
-/** A layer with weights, and what follows it, in this order. */
+/** The kernels apply a stage's parts in this order. */
 export interface Stage {
-  layer: ConvLayer | DenseLayer;
-  activation?: Activation;
-  pool?: PoolLayer;
-  dropout?: DropoutLayer;
+  layer: GraphNode<'conv'>;
+  activation?: ActivationName;
+  pool?: SlidingWindow;
+  dropout?: GraphNode<'dropout'>;
   output: Shape;
 }
 
-/** Undefined if the plan needs the layer-by-layer path. */
-export function stagesOf(plan: Plan): Stage[] | undefined {
-  const isShared = plan.layers.flatMap(weightsOf).length > plan.tensors.length;
-  if (isShared || plan.tensors.some(({ role }) => role !== 'trained')) return undefined;
-  // With no layer that joins two tensors, the stages are a chain.
-  const stages = fusedGroups(plan, { fuses }).map(stageOf);
-  const fits = (stage: Stage | undefined, index: number): stage is Stage =>
-    stage?.layer.type === 'conv'
-      ? canStart(stage.layer, stages[index - 1]?.output ?? plan.input, index === 0)
-      : stage !== undefined;
-  return stages.every(fits) && stages.at(-1)?.layer.type === 'dense' ? stages : undefined;
+/** Undefined if the graph needs the layer-by-layer path. */
+export function stagesOf({ input, nodes, tensors }: Graph): Stage[] | undefined {
+  const sharesWeights = nodes.flatMap(weightsOf).length > tensors.length;
+  if (sharesWeights || !tensors.every(isTrained)) return undefined;
+  // No stage joins two values, and every node leads to the output. So if all nodes fit, they form a chain.
+  const stages: Stage[] = [];
+  for (const node of nodes) {
+    const last = stages.at(-1);
+    if (node.op !== 'conv') {
+      if (!last || !extend(last, node)) return undefined;
+    } else if (isDense(node) || canStart(node, last?.output ?? imageOf(input), !last)) {
+      stages.push({ layer: node, output: imageOf(node.outputs[0]) });
+    } else return undefined;
+  }
+  return stages.length > 0 && isDense(stages[stages.length - 1].layer) ? stages : undefined;
 }
 
-function stageOf(group: Group): Stage | undefined {
-  const [layer, ...rest] = group;
-  if (layer.type !== 'conv' && layer.type !== 'dense') return undefined;
-  const pool = rest.find((next): next is PoolLayer => next.type === 'maxPool');
-  const activation = rest.find((next) => next.type === 'activation')?.activation;
-  return {
-    layer,
-    activation,
-    pool,
-    dropout: rest.find((next) => next.type === 'dropout'),
-    output: (pool ?? layer).output,
-  };
-}
-
-function canStart({ window, input }: ConvLayer, given: Shape, isFirst: boolean): boolean {
+function canStart({ window, inputs }: GraphNode<'conv'>, given: Shape, isFirst: boolean): boolean {
+  const input = imageOf(inputs[0]);
   const small = window.height * window.width <= MAX.taps && window.width <= MAX.windowWidth;
   const unstrided = window.strideY === 1 && window.strideX === 1;
   return small && unstrided && sameShape(input, given) && (isFirst || input.width <= MAX.row);
 }
 
-function fuses(group: Group, next: Layer): boolean {
-  const stage = stageOf(group);
-  if (!stage || stage.dropout) return false;
-  // The other activations keep the order of their inputs, so it is all one whether they precede pooling.
-  if (next.type === 'activation') return !stage.activation && !(stage.pool && next.activation === 'gelu');
-  if (next.type === 'maxPool') return stage.layer.type === 'conv' && !stage.pool && tiles(next, stage.output);
-  return next.type === 'dropout';
+/** Adds the node to the stage, if it fits there. */
+function extend(stage: Stage, node: GraphNode): boolean {
+  if (stage.dropout) return false;
+  // An activation that follows the pool can be moved before it only if it is monotonic.
+  if (node.op === 'activation' && !stage.activation && (!stage.pool || ACTIVATIONS[node.activation].isMonotonic)) {
+    stage.activation = node.activation;
+  } else if (node.op === 'maxPool' && !isDense(stage.layer) && !stage.pool && tiles(node, stage.output)) {
+    stage.pool = node.window;
+    stage.output = imageOf(node.outputs[0]);
+  } else if (node.op === 'dropout') stage.dropout = node;
+  else return false;
+  return true;
 }
 
 /** Whether the windows lie side by side, all inside the input. */
-function tiles({ window, input, output }: PoolLayer, given: Shape): boolean {
-  const along = (size: number, stride: number, count: number, side: number): boolean =>
-    size === stride && size <= MAX.poolSide && count * size <= side;
+function tiles({ window, inputs }: GraphNode<'maxPool'>, given: Shape): boolean {
+  const fits = (size: number, stride: number): boolean => size === stride && size <= MAX.poolSide;
   return (
-    sameShape(input, given) &&
-    along(window.height, window.strideY, output.height, input.height) &&
-    along(window.width, window.strideX, output.width, input.width)
+    sameShape(imageOf(inputs[0]), given) &&
+    !isPadded(window) &&
+    fits(window.height, window.strideY) &&
+    fits(window.width, window.strideX)
   );
 }

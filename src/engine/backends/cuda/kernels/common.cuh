@@ -27,6 +27,14 @@ struct BatchStats {
   float correct;
 };
 
+// The functions that activations and optimizers may call, as in cpu/kernels/functions.h.
+INLINE float squareRoot(float x) { return sqrtf(x); }
+INLINE float flushTiny(float x) { return x; }  // denormal numbers cost a GPU nothing
+INLINE float exponential(float x) { return expf(x); }
+INLINE float hyperbolicTangent(float x) { return tanhf(x); }
+INLINE float normalCdf(float x) { return (1 + erff(x * 0.70710678f)) / 2; }
+INLINE float normalDensity(float x) { return 0.39894228f * expf(-x * x / 2); }
+
 INLINE constexpr int ceilDiv(int count, int size) { return (count + size - 1) / size; }
 INLINE constexpr int roundUp(int count, int size) { return ceilDiv(count, size) * size; }
 

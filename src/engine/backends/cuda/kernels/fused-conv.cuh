@@ -80,11 +80,11 @@ struct Conv {
     }
   }
 
-  // Every activation but GELU keeps the order of its inputs, and so is applied to the winner alone.
+  // A monotonic activation is applied to the maximum alone. Any other decides which value is the maximum.
   template <class SumAt>
   static INLINE void pool(const Sample& sample, int y, int x, int channel, SumAt sumAt) {
     const float bias = S::bias < 0 ? 0 : sample.weights[S::bias + channel];
-    const auto rank = [](float sum) { return S::activation == GELU ? activate(GELU, sum).value : sum; };
+    const auto rank = [](float sum) { return isMonotonic(S::activation) ? sum : activate(S::activation, sum).value; };
     float best = sumAt(0) + bias;
     int winner = 0;
     UNROLL for (int at = 1; at < poolArea; at++) {

@@ -45,21 +45,21 @@ KERNEL(ELEMENT_THREADS) addTensors(const Step* step, int size, const float* firs
   if (i < step->count * size) sum[i] = (first ? first[i] : 0) + (second ? second[i] : 0);
 }
 
-// As model/frames.ts describes it.
-struct Frame {
-  Divisor lines, line;
-  int corner, outerLine, outerSize;
+// See graph/ops/strided-copy.ts.
+struct StridedCopy {
+  Divisor rows, rowLength;
+  int offset, rowStride, outerSize;
 };
 
-// Copies each sample into its frame; or with `crops` back out of it.
-KERNEL(ELEMENT_THREADS) reframe(const Step* step, Frame frame, int crops, float* inner, float* outer) {
+// Copies each sample of `inner` to its place in `outer`, or with `extracts` the other way.
+KERNEL(ELEMENT_THREADS) stridedCopy(const Step* step, StridedCopy copy, int extracts, float* inner, float* outer) {
   const int i = elementIndex();
   int sample = i;
-  const int x = frame.line.peel(sample), y = frame.lines.peel(sample);
+  const int x = copy.rowLength.peel(sample), y = copy.rows.peel(sample);
   if (sample >= step->count) return;
-  float& framed = outer[sample * frame.outerSize + frame.corner + y * frame.outerLine + x];
-  if (crops) inner[i] = framed;
-  else framed = inner[i];
+  float& placed = outer[sample * copy.outerSize + copy.offset + y * copy.rowStride + x];
+  if (extracts) inner[i] = placed;
+  else placed = inner[i];
 }
 
 // The same mask serves both directions.

@@ -1,5 +1,6 @@
 // What happens to one sample on either path: its random numbers, its input, activations and its loss.
 #pragma once
+#include "activations.generated.cuh"
 #include "common.cuh"
 
 // input = pixel * gain + offset
@@ -89,24 +90,27 @@ INLINE void prepareImage(const Feed& feed, unsigned epoch, int row, int height, 
   }
 }
 
-enum Activation { IDENTITY = -1, RELU, GELU, TANH, SIGMOID };
-
 struct Activated {
   float value;
   float slope;
 };
 
 INLINE Activated activate(int activation, float x) {
-  if (activation == IDENTITY) return {x, 1};
-  // Not fmaxf, which would turn a NaN into 0 and so hide a diverged run.
-  if (activation == RELU) return {x < 0 ? 0 : x, x > 0 ? 1.f : 0.f};
-  if (activation == GELU) {
-    constexpr float INVERSE_SQRT_2 = 0.70710678f, INVERSE_SQRT_2_PI = 0.39894228f;
-    const float below = (1 + erff(x * INVERSE_SQRT_2)) / 2;
-    return {x * below, below + x * INVERSE_SQRT_2_PI * expf(-x * x / 2)};
+  constexpr float g = 1;
+#define ACTIVATE(name, isMonotonic, value, gradient) \
+  if (activation == name) {                          \
+    const float y = value;                           \
+    return {y, gradient};                            \
   }
-  const float y = activation == TANH ? tanhf(x) : 1 / (1 + expf(-x));
-  return {y, activation == TANH ? 1 - y * y : y * (1 - y)};
+  ACTIVATIONS(ACTIVATE)
+  return {x, 1};
+}
+
+INLINE constexpr bool isMonotonic(int activation) {
+#define MONOTONIC(name, isMonotonic, value, gradient) \
+  if (activation == name) return isMonotonic;
+  ACTIVATIONS(MONOTONIC)
+  return true;
 }
 
 // A whole warp finds one sample's smoothed cross-entropy, and calls `take(class, gradient)` once for each logit.

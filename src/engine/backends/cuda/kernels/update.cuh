@@ -25,14 +25,14 @@ struct Sum {
 struct Vectors {
   float* weights;
   float* gradient;  // laid out as the weights
-  float* state;     // the optimizer's vectors, one after another, in the order of its state's fields
+  float* state;     // the optimizer's vectors, one after another, in the order of its `vectors`
   int trained;      // the length of each of those
 };
 
 // Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once, unless it clips.
 enum Phase { SUM = 1, APPLY = 2, BOTH = 3 };
 
-// That of recipe/clipping.ts.
+// See clipGain in recipe/optimizers.ts.
 struct Clipping {
   float* squares;  // of the gradient, in WARP parts; null for no clipping
   float norm, epsilon;
@@ -106,7 +106,7 @@ INLINE void sumStats(const Step& step, const BatchStats* samples, BatchStats* st
 }
 
 // There is a block for each Sum, and one more for the step's tally.
-template <class Rule, class State>
+template <class Rule>
 INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases,
                          const BatchStats* sampleStats, BatchStats* stepStats) {
   alignas(16) __shared__ Slices slices;
@@ -124,12 +124,9 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   const bool trains = hasWeight && !sum.isStatistic;
   const float weight = hasWeight ? vectors.weights[at] : 0;
   const Rule rule = *reinterpret_cast<const Rule*>(record + 1);
-  constexpr int VECTORS = sizeof(State) / sizeof(float);
-  union {
-    State named;
-    float values[VECTORS];
-  } state;
-  UNROLL for (int v = 0; v < VECTORS; v++) state.values[v] = trains ? vectors.state[v * vectors.trained + at] : 0;
+  constexpr int VECTORS = Rule::VECTORS;
+  float state[VECTORS];
+  UNROLL for (int v = 0; v < VECTORS; v++) state[v] = trains ? vectors.state[v * vectors.trained + at] : 0;
 
   if (phases & SUM) {
     const int count = sum.count == ONE_A_SAMPLE ? step.count : sum.count;
@@ -151,15 +148,15 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   if (sum.isStatistic) {
     vectors.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
   } else {
-    vectors.weights[at] = rule.apply(weight, gain * gradient, state.named);
-    UNROLL for (int v = 0; v < VECTORS; v++) vectors.state[v * vectors.trained + at] = state.values[v];
+    vectors.weights[at] = rule.apply(weight, gain * gradient, state);
+    UNROLL for (int v = 0; v < VECTORS; v++) vectors.state[v * vectors.trained + at] = state[v];
   }
 }
 
 // Defines sumAndUpdate_adamw, or the same for another optimizer.
-#define UPDATE_KERNEL(name, Rule, State)                                                                     \
+#define UPDATE_KERNEL(name)                                                                                  \
   KERNEL(UPDATE_THREADS, 2)                                                                                  \
   sumAndUpdate##_##name(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases, \
                         const BatchStats* sampleStats, BatchStats* stepStats) {                                    \
-    sumAndUpdate<Rule, State>(record, sums, vectors, clipping, phases, sampleStats, stepStats);          \
+    sumAndUpdate<Rule##_##name>(record, sums, vectors, clipping, phases, sampleStats, stepStats);          \
   }

@@ -1,79 +1,91 @@
-import { sameShape } from '../../../core/shape.js';
-import { type Group, lastOf } from '../../../model/fusion.js';
-import type { BatchNormLayer, Layer, PoolLayer } from '../../../model/plan.js';
-import { Activation } from '../kernels.generated.js';
+import type { Rewrite } from '../../../graph/fusion.js';
+import { batchNormWithActivation, batchNormWithMaxPool } from '../../../graph/fusion.js';
+import type { GraphNode } from '../../../graph/graph.js';
+import { imageOf } from '../../../graph/op.js';
+import { activationCode } from '../../../graph/ops/activation.js';
+import { isPadded } from '../../../graph/window.js';
 import { advance, NULL } from '../structs.js';
 import { Columns } from './columns.js';
-import { addressOf, divisor, type KernelChoice, type LayerContext, type Operation } from './operation.js';
+import type { CudaKernels, KernelChoice, LayerContext } from './context.js';
+import { addressOf, divisor } from './context.js';
+
+type NormNode = GraphNode<'batchNorm' | 'batchNormGradient'>;
 
 const POOL_SIDE = 2;
 
-/** Batch normalization takes in an activation and then a small pool, so that what lies between them is never stored. */
-export function joinsBatchNorm(group: Group, next: Layer, choice: KernelChoice): boolean {
-  if (group[0].type !== 'batchNorm') return false;
-  if (next.type === 'activation') return group.length === 1;
-  if (choice.variants.includes('no-pooled-batch-norm')) return false;
-  const isOpen = isWide(group, choice) && lastOf(group).type !== 'maxPool';
-  return next.type === 'maxPool' && isOpen && sameShape(next.input, group[0].input) && halves(next);
+/** Batch normalization takes in an activation and then a 2 x 2 pool, so that the values between them are never stored. */
+export function batchNormRewrites(choice: KernelChoice): Rewrite[] {
+  const canPool = !choice.variants.includes('no-pooled-batch-norm');
+  return [
+    batchNormWithActivation(() => true),
+    batchNormWithMaxPool((norm, pool) => canPool && isWide(norm, choice) && halves(pool)),
+  ];
 }
 
-/** Whether it is a batch normalization whose threads take four channels each. Only those pool, or write bf16. */
-export function isWide(group: Group, { variants }: KernelChoice): boolean {
-  if (variants.includes('no-wide-batch-norm')) return false;
-  const [{ type, input }] = group;
-  return type === 'batchNorm' && input.channels % 4 === 0 && ['identity', 'relu'].includes(activationOf(group));
+/** Whether it is a batch normalization whose threads take four channels each. Only those can pool, or write bf16. */
+export function isWide(node: GraphNode, { variants }: KernelChoice): boolean {
+  if ((node.op !== 'batchNorm' && node.op !== 'batchNormGradient') || variants.includes('no-wide-batch-norm'))
+    return false;
+  return node.mean.size % 4 === 0 && (node.activation ?? 'relu') === 'relu';
 }
 
-export function batchNorm(layer: BatchNormLayer, group: Group, context: LayerContext): Operation {
-  const { arena, input, rounded } = context;
-  const { height, width, channels } = layer.input;
-  const columns = new Columns(layer.input, context);
-  const statistics = [layer.mean, layer.variance];
-  const measures = context.training && layer.mean.role === 'statistic';
-  const [mean, variance] = statistics.map((moving) => (measures ? arena.floats(channels) : addressOf(moving, context)));
-  const pools = lastOf(group).type === 'maxPool';
-  const variant = pools ? 'Pooled' : isWide(group, context) ? 'Wide' : 'Narrow';
-  const [cellsDown, cellsAcross] = [height, width].map((side) => divisor(pools ? Math.ceil(side / POOL_SIDE) : side));
-  const normalization = {
-    gamma: addressOf(layer.gamma, context),
-    beta: addressOf(layer.beta, context),
-    ...{ mean, variance, height, width, channels, cellsDown, cellsAcross },
-    epsilon: layer.epsilon,
-    activation: Activation[activationOf(group)],
-  };
-  const common = { layer: normalization, in: input };
-  const moments = measures ? columns.sumsFor([undefined], 2) : NULL;
-  const report = measures ? arena.zeros(2 * columns.sumStride) : NULL;
-  const out = { values: context.output, areRounded: Number(rounded.values.has(lastOf(group).id)) };
-  const forward = [columns.launch('normalizeForward', variant, { ...common, parts: moments, report, out })];
-  if (measures) {
-    forward.unshift(columns.summing(input, moments, { hasPivot: true }));
-    for (const [i, tensor] of statistics.entries()) {
-      context.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
-    }
+export const batchNorm: CudaKernels['batchNorm'] = (node, { inputs: [input], outputs: [values] }, context) => {
+  const { columns, layer, variant, usesBatch } = normalizationOf(node, context);
+  const out = { values, areRounded: Number(context.rounded.has(node.outputs[0].id)) };
+  const normalize = (parts: bigint, report: bigint) =>
+    columns.launch('normalizeForward', variant, { layer, in: input, parts, report, out });
+  if (!usesBatch) return [normalize(NULL, NULL)];
+  const moments = columns.sumsFor([undefined], 2);
+  const report = context.arena.zeros(2 * columns.sumStride);
+  for (const [i, tensor] of [node.mean, node.variance].entries()) {
+    context.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
   }
+  return [columns.summing(input, moments, { hasPivot: true }), normalize(moments, report)];
+};
 
-  return {
-    forward,
-    backward(outGradient, to) {
-      const sums = columns.sumsFor([layer.beta, layer.gamma]);
-      const summing = columns.launch('normalizeSums', variant, { ...common, outGradient, parts: sums });
-      if (!to) return [summing];
-      const inGradient = { values: to, areRounded: Number(rounded.gradients.has(layer.inputs[0])) };
-      const args = { ...common, parts: measures ? sums : NULL, outGradient, inGradient };
-      return [summing, columns.launch('normalizeBackward', variant, args)];
-    },
+export const batchNormGradient: CudaKernels['batchNormGradient'] = (
+  node,
+  { inputs: [input, outGradient], outputs: [values] },
+  context,
+) => {
+  const { columns, layer, variant, usesBatch } = normalizationOf(node, context);
+  const common = { layer, in: input, outGradient };
+  const sums = columns.sumsFor([node.beta, node.gamma]);
+  const summing = columns.launch('normalizeSums', variant, { ...common, parts: sums });
+  if (!values) return [summing];
+  const inGradient = { values, areRounded: Number(context.rounded.has(node.outputs[0].id)) };
+  return [
+    summing,
+    columns.launch('normalizeBackward', variant, { ...common, parts: usesBatch ? sums : NULL, inGradient }),
+  ];
+};
+
+/** What the forward and the backward launches have in common. */
+function normalizationOf(node: NormNode, context: LayerContext) {
+  const shape = imageOf(node.inputs[0]);
+  const usesBatch = context.training && node.mean.role === 'statistic';
+  const [mean, variance] = [node.mean, node.variance].map((moving) =>
+    usesBatch
+      ? context.memo.get([moving.name, node.inputs[0].id], () => context.arena.floats(shape.channels))
+      : addressOf(moving, context),
+  );
+  const [cellsDown, cellsAcross] = [shape.height, shape.width].map((side) =>
+    divisor(node.pool ? Math.ceil(side / POOL_SIDE) : side),
+  );
+  const layer = {
+    gamma: addressOf(node.gamma, context),
+    beta: addressOf(node.beta, context),
+    ...{ mean, variance, ...shape, cellsDown, cellsAcross },
+    epsilon: node.epsilon,
+    activation: activationCode(node.activation),
   };
+  const variant = node.pool ? 'Pooled' : isWide(node, context) ? 'Wide' : 'Narrow';
+  return { columns: new Columns(shape, context), layer, variant, usesBatch };
 }
 
-function activationOf(group: Group): keyof typeof Activation {
-  return group.find((layer) => layer.type === 'activation')?.activation ?? 'identity';
-}
-
-function halves({ window, input, output }: PoolLayer): boolean {
+function halves({ window }: GraphNode<'maxPool'>): boolean {
   return (
     [window.height, window.width, window.strideY, window.strideX].every((side) => side === POOL_SIDE) &&
-    output.height * POOL_SIDE <= input.height &&
-    output.width * POOL_SIDE <= input.width
+    !isPadded(window)
   );
 }

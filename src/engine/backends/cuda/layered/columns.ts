@@ -1,10 +1,11 @@
 // The host's side of layers-channels.cuh.
+
 import { roundUp } from '../../../core/math.js';
 import type { Shape } from '../../../core/shape.js';
-import type { TensorSpec } from '../../../model/plan.js';
+import type { TensorSpec } from '../../../graph/weights.js';
 import { WARP } from '../kernels.generated.js';
 import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
-import type { LayerContext } from './operation.js';
+import type { LayerContext } from './context.js';
 
 /** About one for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
 const TARGET_BLOCKS = 128;
@@ -41,11 +42,6 @@ export class Columns {
   sumsFor(tensors: (TensorSpec | undefined)[], vectors = 1): bigint {
     const [count, groups] = this.blocks;
     const most = Math.ceil(TARGET_BLOCKS / groups);
-    return this.context.parts.roomFor(tensors, { pitch: vectors * this.sumStride, count, most });
+    return this.context.parts.allocate(tensors, { pitch: vectors * this.sumStride, count, most });
   }
-}
-
-export function biasGradient(bias: TensorSpec, shape: Shape, values: bigint, context: LayerContext): Launch {
-  const columns = new Columns(shape, context);
-  return columns.summing(values, columns.sumsFor([bias, undefined]), { hasPivot: false });
 }

@@ -1,21 +1,25 @@
-// The layer-by-layer path: each layer is a few kernels over the whole share. It covers every plan, with one PTX.
+// The layer-by-layer path: each node is a few kernels over the rank's whole share. It covers every graph, with one PTX.
 
 import { inputSection, Section } from '../../../core/profiler.js';
-import { sizeOf } from '../../../core/shape.js';
-import { fusedGroups, type Group } from '../../../model/fusion.js';
-import type { Layer, Plan } from '../../../model/plan.js';
-import { lower, type Port, type Target } from '../../../model/program.js';
+import type { Graph } from '../../../graph/graph.js';
+import { readersOf } from '../../../graph/graph.js';
+import type { Value } from '../../../graph/op.js';
+import { lengthOf } from '../../../graph/op.js';
+import { isDense } from '../../../graph/ops/conv.js';
+import type { CompiledNode } from '../../../graph/program.js';
+import { compile, Memo, type Program, programOf } from '../../../graph/program.js';
 import { ELEMENT_THREADS, WARP } from '../kernels.generated.js';
-import { inSection, type Launch } from '../launch.js';
+import type { Launch } from '../launch.js';
+import { inSection } from '../launch.js';
 import type { BuildContext, Path } from '../pass.js';
 import { NULL } from '../structs.js';
-import { batchNorm, joinsBatchNorm } from './batch-norm.js';
-import { convolution, MAX_DENSE_SPLITS } from './convolution.js';
-import { directConvolution, isDirect } from './direct-convolution.js';
-import { elementwise, type KernelChoice, type LayerContext, type Operation } from './operation.js';
+import { batchNormRewrites, isWide } from './batch-norm.js';
+import type { KernelChoice } from './context.js';
+import { elementwise } from './context.js';
+import { MAX_DENSE_SPLITS } from './conv.js';
+import { isDirect, roundedCopy } from './direct-conv.js';
 import { PartsTable } from './parts-table.js';
-import { roundingFor } from './rounding.js';
-import { activation, addition, dropout, framing, pooling } from './weightless.js';
+import { CUDA_KERNELS } from './table.js';
 
 /** What inference may take for activations, in floats. */
 const INFERENCE_BUDGET = 2 ** 25;
@@ -23,85 +27,86 @@ const INFERENCE_BUDGET = 2 ** 25;
 const MAX_ELEMENTS = 2 ** 30;
 
 /** The most samples that one pass can take. */
-export function largestShare(plan: Plan): number {
-  const parts = plan.layers.map((layer) => (layer.type === 'dense' ? MAX_DENSE_SPLITS * sizeOf(layer.output) : 0));
-  return Math.floor(MAX_ELEMENTS / Math.max(...sizesOf(plan), ...parts));
+export function largestShare(graph: Graph): number {
+  const parts = graph.nodes.map((node) =>
+    node.op === 'conv' && isDense(node) ? MAX_DENSE_SPLITS * lengthOf(node.outputs[0]) : 0,
+  );
+  return Math.floor(MAX_ELEMENTS / Math.max(...sizesOf(graph), ...parts));
 }
 
-export function layeredPath(plan: Plan, choice: KernelChoice): Path {
-  const sizes = sizesOf(plan);
-  const floatsEach = sizes.reduce((sum, size) => sum + size);
-
-  const programFor = (context: BuildContext, training: boolean) => {
-    const { arena, capacity, feed } = context;
-    const parts = new PartsTable(arena, plan);
-    const fuses = (group: Group, next: Layer): boolean => joinsBatchNorm(group, next, choice);
-    const { rounded, launches: rounding } = roundingFor(fusedGroups(plan, { fuses }, training), choice, context);
-    const target: Target<bigint, Launch[]> = {
-      fuses,
-      allocate: (floats) => arena.floats(capacity * floats),
-      build({ layers, inputs, output }) {
-        const [input] = inputs;
-        const here = { ...context, ...choice, training, parts, rounded, input: input.values, output: output.values };
-        const { forward, backward } = operationFor(layers, inputs, here);
-        return { forward, backward: output.gradient ? backward(output.gradient, input.gradient ?? NULL) : [] };
-      },
+export function layeredPath(graph: Graph, choice: KernelChoice): Path {
+  const floatsEach = sizesOf(graph).reduce((sum, size) => sum + size);
+  const build = (given: BuildContext, training: boolean) => {
+    const { arena, capacity, feed } = given;
+    const program = programOf(graph, batchNormRewrites(choice), training);
+    const parts = new PartsTable(arena, graph);
+    const weights = roundedWeights(program, choice, given);
+    const rounded = roundedValues(program, choice);
+    const context = {
+      ...given,
+      ...choice,
+      training,
+      parts,
+      memo: new Memo(),
+      roundedWeights: weights.address,
+      rounded,
     };
-    const { input, logits, forward, backward, names } = lower(plan, target, training);
-    const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: input });
+    const compiled = compile(program, CUDA_KERNELS, context, (floats) => arena.floats(capacity * floats));
+    const launchesOf = (nodes: CompiledNode<Launch[]>[]) =>
+      nodes.flatMap(({ section, code }) => inSection(section, code));
+    const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: compiled.input });
     return {
+      ...compiled,
       forward: [
         ...inSection(inputSection(feed.augmentPurpose !== 0), [preparing]),
-        ...inSection(Section.weightLayout, rounding),
-        ...forward.flatMap((launches, index) => inSection(names.forward[index], launches)),
+        ...inSection(Section.weightLayout, weights.launches),
+        ...launchesOf(compiled.forward),
       ],
-      backward: backward.flatMap((launches, index) => inSection(names.backward[index], launches)),
-      logits,
+      backward: launchesOf(compiled.backward),
       parts: parts.all,
     };
   };
-
   return {
     inferenceCapacity: Math.max(1, Math.min(4096, Math.floor(INFERENCE_BUDGET / floatsEach))),
     inference(context) {
-      const { forward, logits } = programFor(context, false);
-      return { launches: forward, logits: logits.values };
+      const { forward, logits } = build(context, false);
+      return { launches: forward, logits };
     },
     training(context, batchStats) {
-      const { forward, backward, logits, parts } = programFor(context, true);
-      const { values, gradient = NULL } = logits;
-      const args = { feed: context.feed, classes: sizes[sizes.length - 1], logits: values, gradient, batchStats };
+      const { forward, backward, logits, logitsGradient: gradient = NULL, parts } = build(context, true);
+      const args = { feed: context.feed, classes: lengthOf(graph.output), logits, gradient, batchStats };
       const scoring = inSection(Section.loss, [elementwise('scoreLogits', context.capacity * WARP, args)]);
       return { launches: [...forward, ...scoring, ...backward], parts };
     },
   };
 }
 
-/** Of one sample's input, and of each layer's output. */
-function sizesOf({ input, layers }: Plan): number[] {
-  return [input, ...layers.map(({ output }) => output)].map(sizeOf);
+/** Of one sample's input, and of each node's result. */
+function sizesOf({ input, nodes }: Graph): number[] {
+  return [input, ...nodes.map(({ outputs }) => outputs[0])].map(lengthOf);
 }
 
-function operationFor(group: Group, inputs: Port<bigint>[], context: LayerContext): Operation {
-  const [layer] = group;
-  switch (layer.type) {
-    case 'conv':
-      return (isDirect(layer, context) ? directConvolution : convolution)(layer, context);
-    case 'dense':
-      return convolution(layer, context);
-    case 'maxPool':
-    case 'averagePool':
-      return pooling(layer, context);
-    case 'batchNorm':
-      return batchNorm(layer, group, context);
-    case 'dropout':
-      return dropout(layer, context);
-    case 'activation':
-      return activation(layer, context);
-    case 'add':
-      return addition(layer, inputs[1], context);
-    case 'pad':
-    case 'concatenate':
-      return framing(layer, inputs, context);
-  }
+/** Direct convolutions read bf16. The launches round their kernels at the start of every pass. */
+function roundedWeights(
+  { forward }: Program,
+  choice: KernelChoice,
+  context: BuildContext,
+): { address: bigint; launches: Launch[] } {
+  const ends = forward.flatMap((node) =>
+    node.op === 'conv' && isDirect(node, choice) ? node.kernel.offset + node.kernel.size : [],
+  );
+  return ends.length > 0
+    ? roundedCopy(context.weights, { fixed: Math.max(...ends) }, context)
+    : { address: NULL, launches: [] };
+}
+
+/** Values that can be written as bf16 and that only direct convolutions read. They need no rounded copy. */
+function roundedValues({ forward, backward }: Program, choice: KernelChoice): Set<number> {
+  const nodes = [...forward, ...backward];
+  const candidates = nodes.filter((node) => isWide(node, choice)).flatMap(({ outputs }) => outputs);
+  const suits = (value: Value): boolean => {
+    const readers = readersOf(value, nodes);
+    return readers.length > 0 && readers.every((reader) => isDirect(reader, choice));
+  };
+  return new Set(candidates.filter(suits).map(({ id }) => id));
 }

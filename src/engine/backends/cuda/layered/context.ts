@@ -1,41 +1,36 @@
-// What the layers of the layer-by-layer path have in common.
+// What a kernel of the layer-by-layer path is given when a node is compiled, and helpers for its launches.
+
 import type { Shape } from '../../../core/shape.js';
-import type { TensorSpec, Window } from '../../../model/plan.js';
+import type { KernelTable, Memo } from '../../../graph/program.js';
+import type { TensorSpec } from '../../../graph/weights.js';
+import type { SlidingWindow } from '../../../graph/window.js';
 import type { ResolvedOptions } from '../../../recipe/options.js';
-import { type Divisor, ELEMENT_THREADS, type Geometry } from '../kernels.generated.js';
-import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
+import type { Divisor, Geometry } from '../kernels.generated.js';
+import { ELEMENT_THREADS } from '../kernels.generated.js';
+import type { Arguments, KernelName, Launch } from '../launch.js';
+import { launchOf } from '../launch.js';
 import type { BuildContext } from '../pass.js';
-import { advance, type Fields, NULL } from '../structs.js';
+import type { Fields } from '../structs.js';
+import { advance, NULL } from '../structs.js';
 import type { Variants } from '../variants.js';
 import type { PartsTable } from './parts-table.js';
 
-/** What lies in memory as bf16. */
-export interface Rounded {
-  /** A copy of the weights, as far as direct convolutions read them. Null if there are none of those. */
-  weights: bigint;
-  /** The ids of tensors. */
-  values: ReadonlySet<number>;
-  gradients: ReadonlySet<number>;
-}
-
-/** What decides, beside a layer's shape, which kernels run it. */
+/** What decides, beside a node's shape, which kernels run it. */
 export interface KernelChoice extends Pick<ResolvedOptions, 'precision'> {
   variants: Variants;
 }
 
 export interface LayerContext extends BuildContext, KernelChoice {
   training: boolean;
-  input: bigint;
-  output: bigint;
   parts: PartsTable;
-  rounded: Rounded;
+  memo: Memo;
+  /** A bf16 copy of the weights, as far as direct convolutions read them. Null if there are none of those. */
+  roundedWeights: bigint;
+  /** The ids of the values that are stored as bf16. */
+  rounded: ReadonlySet<number>;
 }
 
-export interface Operation {
-  forward: Launch[];
-  /** From the output's gradient to the input's. `to` is null where no earlier layer trains. */
-  backward(from: bigint, to: bigint): Launch[];
-}
+export type CudaKernels = KernelTable<bigint, LayerContext, Launch[]>;
 
 export function addressOf(tensor: TensorSpec | undefined, { weights }: BuildContext): bigint {
   return tensor ? advance(weights, tensor.offset) : NULL;
@@ -53,7 +48,7 @@ export function divisor(value: number): Fields<typeof Divisor> {
   return { value, magic: Number(magic), shift };
 }
 
-export function geometry(input: Shape, output: Shape, window: Window): Fields<typeof Geometry> {
+export function geometry(input: Shape, output: Shape, window: SlidingWindow): Fields<typeof Geometry> {
   const divisors = ({ height, width, channels }: Shape) => ({
     height: divisor(height),
     width: divisor(width),

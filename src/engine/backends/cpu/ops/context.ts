@@ -1,20 +1,18 @@
+// What a CPU kernel is given when a node is compiled, and when it runs.
+
 import type { Profiler } from '../../../core/profiler.js';
-import type { TensorSpec } from '../../../model/plan.js';
-import type { Port as PlanPort } from '../../../model/program.js';
+import type { KernelTable, Memo } from '../../../graph/program.js';
+import type { TensorSpec } from '../../../graph/weights.js';
 import type { BufferView } from '../buffer-view.js';
 import type { Heap } from '../heap.js';
 
-export type Port = PlanPort<BufferView>;
-
-/** What a layer is built on. */
-export interface BuildContext {
+export interface CpuContext {
   heap: Heap;
   /** The most samples in one pass. */
   capacity: number;
-  input: Port;
-  output: Port;
+  memo: Memo;
   weightsOf(tensor: TensorSpec): BufferView;
-  /** For what a layer derives from its weights. */
+  /** `derive` runs before the first pass after each change of the weights. */
   whenWeightsChange(derive: () => void): void;
 }
 
@@ -33,13 +31,11 @@ export interface Pass {
   };
 }
 
-export interface Operation {
-  forward(pass: Pass): void;
-  /** From the output's `gradient`, it adds to the weights', and writes the input's to `result`, if that has one. */
-  backward(pass: Pass, gradient: BufferView, result: BufferView | undefined): void;
-}
+export type NodeCode = (pass: Pass) => void;
 
-/** Undefined for a tensor that is absent or frozen. */
+export type CpuKernels = KernelTable<BufferView, CpuContext, NodeCode>;
+
+/** Where a tensor's gradient is summed. Undefined for a tensor that is absent or frozen. */
 export function sumsOf(tensor: TensorSpec | undefined, { training }: Pass): BufferView | undefined {
   return tensor && tensor.role !== 'frozen' ? training?.sums.part(tensor.offset, tensor.size) : undefined;
 }

@@ -1,0 +1,125 @@
+// Rewrites of a forward graph, as pattern matches. A pattern states what makes it correct. A backend chooses the patterns,
+// and adds the conditions that its kernels need.
+
+import { sameShape } from '../core/shape.js';
+import type { Graph, GraphNode, OpName } from './graph.js';
+import { nextId, readersOf } from './graph.js';
+import type { Value } from './op.js';
+import { GraphBuilder, imageOf, reshape } from './op.js';
+import { isDense } from './ops/conv.js';
+import { pad } from './ops/strided-copy.js';
+import { isPadded, NO_PADDING } from './window.js';
+
+export type Rewrite = (graph: Graph) => Graph;
+
+/** The node that alone reads `node`'s result, if it reads nothing else. */
+export function soleReader(node: GraphNode, nodes: readonly GraphNode[]): GraphNode | undefined {
+  const readers = readersOf(node.outputs[0], nodes);
+  return readers.length === 1 && readers[0].inputs.length === 1 ? readers[0] : undefined;
+}
+
+/** Whether `reader` takes `node`'s result in the shape that it has, with no reshape between them. */
+export function readsAsImage(reader: GraphNode, node: GraphNode): boolean {
+  return sameShape(imageOf(reader.inputs[0]), imageOf(node.outputs[0]));
+}
+
+/** Dropout does nothing in inference. */
+export function withoutDropout(graph: Graph): Graph {
+  const sources = new Map<number, number>();
+  const bypass = ({ id, dims }: Value): Value => ({ id: sources.get(id) ?? id, dims });
+  const nodes = graph.nodes.flatMap((node) => {
+    const inputs = node.inputs.map(bypass);
+    if (node.op !== 'dropout') return { ...node, inputs };
+    sources.set(node.outputs[0].id, inputs[0].id);
+    return [];
+  });
+  return { ...graph, nodes, output: bypass(graph.output) };
+}
+
+/** ReLU commutes with max-pooling, and after the pool it has a fraction of the work. */
+export function poolBeforeRelu(graph: Graph): Graph {
+  const nodes = [...graph.nodes];
+  for (const [index, relu] of nodes.entries()) {
+    if (relu.op !== 'activation' || relu.activation !== 'relu') continue;
+    const pool = soleReader(relu, nodes);
+    if (pool?.op !== 'maxPool' || !readsAsImage(pool, relu)) continue;
+    const [output, indices] = pool.outputs;
+    const between = reshape(relu.outputs[0], output.dims);
+    nodes[nodes.indexOf(pool)] = { ...relu, inputs: [between], outputs: [output] };
+    nodes[index] = { ...pool, inputs: [reshape(relu.inputs[0], pool.inputs[0].dims)], outputs: [between, indices] };
+  }
+  return { ...graph, nodes };
+}
+
+type Condition<First extends OpName, Second extends OpName> = (
+  first: GraphNode<First>,
+  second: GraphNode<Second>,
+) => boolean;
+
+/** The unpooled result is never stored, and the gradient visits only the maxima. */
+export function convWithMaxPool(accepts: Condition<'conv', 'maxPool'>): Rewrite {
+  return fusePairs('conv', 'maxPool', (conv, pool) =>
+    !conv.pool && !isDense(conv) && readsAsImage(pool, conv) && accepts(conv, pool)
+      ? { ...conv, pool: pool.window, outputs: pool.outputs }
+      : undefined,
+  );
+}
+
+export function batchNormWithActivation(accepts: Condition<'batchNorm', 'activation'>): Rewrite {
+  return fusePairs('batchNorm', 'activation', (norm, next) =>
+    !norm.activation && !norm.pool && accepts(norm, next)
+      ? { ...norm, activation: next.activation, outputs: [reshape(next.outputs[0], norm.outputs[0].dims)] }
+      : undefined,
+  );
+}
+
+/** The gradient finds the maxima again, so their indices are not stored. */
+export function batchNormWithMaxPool(accepts: Condition<'batchNorm', 'maxPool'>): Rewrite {
+  return fusePairs('batchNorm', 'maxPool', (norm, pool) =>
+    !norm.pool && readsAsImage(pool, norm) && accepts(norm, pool)
+      ? {
+          ...norm,
+          pool: pool.window,
+          inputs: [reshape(norm.inputs[0], pool.inputs[0].dims)],
+          outputs: [pool.outputs[0]],
+        }
+      : undefined,
+  );
+}
+
+/** Moves a convolution's padding into a node of its own, for kernels whose window must stay inside the input. */
+export function explicitPadding(applies: (conv: GraphNode<'conv'>) => boolean): Rewrite {
+  return (graph) => {
+    const builder = new GraphBuilder(nextId(graph));
+    const nodes = graph.nodes.flatMap((node) => {
+      if (node.op !== 'conv' || !isPadded(node.window) || !applies(node)) return node;
+      const { padTop: top, padBottom: bottom, padLeft: left, padRight: right } = node.window;
+      builder.label = node.label;
+      const padded = builder.add(pad, node.inputs, { top, bottom, left, right });
+      return [
+        ...(builder.nodes.splice(0) as GraphNode[]),
+        { ...node, inputs: [padded], window: { ...node.window, ...NO_PADDING } },
+      ];
+    });
+    return { ...graph, nodes };
+  };
+}
+
+/** Offers `merge` each node of the `first` kind whose sole reader is of the `second`. The merged node takes the first's place. */
+function fusePairs<First extends OpName, Second extends OpName>(
+  first: First,
+  second: Second,
+  merge: (first: GraphNode<First>, second: GraphNode<Second>) => GraphNode | undefined,
+): Rewrite {
+  return (graph) => {
+    const nodes = [...graph.nodes];
+    for (const [index, node] of nodes.entries()) {
+      const reader = node.op === first ? soleReader(node, nodes) : undefined;
+      const merged = reader?.op === second && merge(node as GraphNode<First>, reader as GraphNode<Second>);
+      if (!merged) continue;
+      nodes[index] = { ...merged, label: `${node.label} + ${reader.label}` };
+      nodes.splice(nodes.indexOf(reader), 1);
+    }
+    return { ...graph, nodes };
+  };
+}

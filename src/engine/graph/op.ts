@@ -1,0 +1,101 @@
+// What an operation is, and the builder that joins operations into a graph.
+
+import { product } from '../core/math.js';
+import type { Shape } from '../core/shape.js';
+import type { TensorSpec } from './weights.js';
+
+/** The sizes of one sample's axes. Channels come last, and the batch axis is implicit. */
+export type Dims = readonly number[];
+
+/** A tensor in a graph. Values with one id are the same floats, read with different `dims`. */
+export interface Value {
+  id: number;
+  dims: Dims;
+}
+
+/** One use of an operation. It is plain data, so that a worker can receive it. */
+export type OpNode<Attributes = unknown, Name extends string = string> = Attributes & {
+  op: Name;
+  /** The layer or layers that it came from, as a profile names them. */
+  label: string;
+  inputs: Value[];
+  /** The first is the result. Others are kept for the gradient, such as a max-pool's indices. */
+  outputs: Value[];
+};
+
+export interface OpDefinition<Attributes, Name extends string = string> {
+  name: Name;
+  /** The dims of each output. */
+  inferShape(inputs: Dims[], attributes: Attributes): Dims[];
+  /** The weights that it reads, or whose gradient it adds to. */
+  weights?(attributes: Attributes): (TensorSpec | undefined)[];
+  /** Adds the backward nodes, and returns the gradient of each input that needs one. Backward operations have none. */
+  gradient?(node: OpNode<Attributes>, outputGradient: Value, graph: GraphBuilder): (Value | undefined)[];
+  /** Writes the node's result with ONNX operators. Backward operations have none. */
+  toOnnx?(node: OpNode<Attributes>, onnx: OnnxBuilder): void;
+}
+
+/** Call it as `defineOp<Attributes>()({ name, ... })`, so that the name keeps its literal type. */
+export function defineOp<Attributes = object>() {
+  return <const Name extends string>(op: OpDefinition<Attributes, Name>): OpDefinition<Attributes, Name> => op;
+}
+
+export class GraphBuilder {
+  readonly nodes: OpNode<object>[] = [];
+  /** Given to the nodes that are added next. */
+  label = '';
+
+  constructor(
+    private nextId = 0,
+    /** While differentiating: whether a trained weight lies before a value. */
+    readonly needsGradient: (value: Value) => boolean = () => false,
+  ) {}
+
+  /** A value that no node computes, such as the model's input. */
+  value(dims: Dims): Value {
+    return { id: this.nextId++, dims };
+  }
+
+  /** Returns the node's first output. */
+  add<Attributes>(op: OpDefinition<Attributes>, inputs: Value[], attributes: NoInfer<Attributes>): Value {
+    const shapes = op.inferShape(
+      inputs.map(({ dims }) => dims),
+      attributes,
+    );
+    const outputs = shapes.map((dims) => this.value(dims));
+    this.nodes.push({ ...attributes, op: op.name, label: this.label, inputs, outputs });
+    return outputs[0];
+  }
+}
+
+/** It moves no data, so it needs no node. */
+export function reshape({ id }: Value, dims: Dims): Value {
+  return { id, dims };
+}
+
+/** The floats of one sample. */
+export function lengthOf({ dims }: Pick<Value, 'dims'>): number {
+  return product(dims);
+}
+
+/** Any value can be read as an image: a vector is one pixel, and further leading axes join the height. */
+export function imageOf({ dims }: Pick<Value, 'dims'>): Shape {
+  return { height: product(dims.slice(0, -2)), width: dims.at(-2) ?? 1, channels: dims.at(-1) ?? 1 };
+}
+
+/** ONNX's convolutions and pools need `channelsFirst`: [batch, channels, height, width]. `plain` is [batch, ...dims]. */
+export type OnnxLayout = 'plain' | 'channelsFirst';
+
+export type OnnxAttributes = Record<string, number | number[] | { float: number }>;
+
+/** export/onnx.ts implements it. Strings are the names of ONNX tensors. */
+export interface OnnxBuilder {
+  /** The layout in which `read` needs no conversion, if there is one. */
+  layoutOf(value: Value): OnnxLayout;
+  read(value: Value, layout: OnnxLayout): string;
+  write(value: Value, name: string, layout: OnnxLayout): void;
+  node(operator: string, inputs: string[], attributes?: OnnxAttributes): string;
+  constant(values: Float32Array | BigInt64Array, dims?: number[]): string;
+  scalar(value: number): string;
+  valuesOf(tensor: TensorSpec): Float32Array;
+}

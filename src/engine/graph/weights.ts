@@ -1,0 +1,41 @@
+// A model's weights are one flat float32 vector, and each named tensor is a range of it.
+
+/** A tensor's place in the flat weight vector. Trained tensors come first, as in tfjs. */
+export interface TensorSpec {
+  name: string;
+  shape: number[];
+  offset: number;
+  size: number;
+  /** A `statistic` is a batch normalization's moving mean or variance. */
+  role: 'trained' | 'frozen' | 'statistic';
+  /** Of a statistic: each step, it becomes `momentum * itself + (1 - momentum) * the batch's`. */
+  momentum?: number;
+}
+
+/** The length of the weight vector, or with a `role`, how many of its values have that role. */
+export function weightCount(tensors: readonly TensorSpec[], role?: TensorSpec['role']): number {
+  return tensors.reduce((sum, tensor) => sum + (role === undefined || tensor.role === role ? tensor.size : 0), 0);
+}
+
+export function usesBatchStatistics(tensors: readonly TensorSpec[]): boolean {
+  return tensors.some((tensor) => tensor.role === 'statistic');
+}
+
+export function valuesOf({ offset, size }: TensorSpec, weights: Float32Array): Float32Array {
+  return weights.subarray(offset, offset + size);
+}
+
+export function isTrained(tensor: TensorSpec | undefined): tensor is TensorSpec {
+  return tensor?.role === 'trained';
+}
+
+/** Sets the offsets, trained tensors first, and returns the tensors in that order. */
+export function placeTensors(tensors: TensorSpec[]): TensorSpec[] {
+  const ordered = tensors.toSorted((a, b) => Number(b.role === 'trained') - Number(a.role === 'trained'));
+  let offset = 0;
+  for (const tensor of ordered) {
+    tensor.offset = offset;
+    offset += tensor.size;
+  }
+  return ordered;
+}
