@@ -15,7 +15,8 @@ const ENTRIES = [
  * Every run loads these, which as packages of many files take a quarter of a quick run. They stay in `dependencies`, so
  * that audits see them and their licences are installed.
  */
-const BUNDLED = /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|fastest-levenshtein|xxhash-wasm)(\/|$)/;
+const BUNDLED =
+  /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|@exodus\/bytes|env-paths|fast-string-width|fastest-levenshtein|xxhash-wasm)(\/|$)/;
 
 /** Small modules that the main thread and every worker load. Left alone, each would be a chunk of its own. */
 const COMMON =
@@ -26,12 +27,8 @@ function isExternal(specifier, importer) {
   return isPackage && importer !== undefined && !importer.includes('node_modules') && !BUNDLED.test(specifier);
 }
 
-/** yargs measures its help with a package whose Unicode tables take 40 ms to load. Our help is ASCII. */
-const plainStringWidth = {
-  name: 'plain-string-width',
-  resolveId: (specifier) => (specifier === 'string-width' ? '\0string-width' : null),
-  load: (id) => (id === '\0string-width' ? 'export default (text) => text.length;' : null),
-};
+/** yargs measures its help with string-width, whose Unicode tables take 40 ms to load. Our tables use the other one too. */
+const ALIASES = { 'string-width': 'fast-string-width' };
 
 async function bundle() {
   const { build } = await import('rolldown');
@@ -39,7 +36,7 @@ async function bundle() {
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, `src/${entry}.ts`])),
     platform: 'node',
     external: isExternal,
-    plugins: [plainStringWidth],
+    resolve: { alias: ALIASES },
     preserveEntrySignatures: 'allow-extension',
     output: {
       dir: 'dist',

@@ -3,7 +3,7 @@
 export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep, train } from './engine/api.js';
 // What the built-in plugins are made of, and so any plugin may be.
 export { type ErrorCode, MnistTrainError, messageOf, writing } from './engine/core/errors.js';
-export { checkSettings, didYouMean, type Given, setting } from './engine/core/settings.js';
+export { checkSettings, didYouMean, type Given, type SettingTable, setting } from './engine/core/settings.js';
 export type {
   Cadence,
   Device,
@@ -17,13 +17,14 @@ export type {
 export type { DataArrays, DataSource, LoadedDataset } from './engine/data/dataset.js';
 export { CadenceClock } from './engine/events/cadence.js';
 export { definePlugin } from './engine/events/check-plugin.js';
+export type { CommandContext } from './engine/events/command-context.js';
 export type * from './engine/events/contract.js';
 export { defaultGoal, metricName } from './engine/events/metric-summary.js';
 export type { Trial } from './engine/experiments/ranking.js';
 export type { SweepOptions } from './engine/experiments/sweep.js';
 export type { ExportOptions } from './engine/export/export-model.js';
 export { LogFile } from './engine/files/log-file.js';
-export { linesOf } from './engine/files/text.js';
+export { linesOf, readJsonFile } from './engine/files/text.js';
 export type { EvaluateOptions, Evaluation } from './engine/inference/evaluate.js';
 export type { LoadedModel } from './engine/inference/loaded-model.js';
 export type { PredictInput, Prediction, PredictOptions } from './engine/inference/predict.js';

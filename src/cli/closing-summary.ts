@@ -1,7 +1,9 @@
 import type { RunInfo, RunOutcome } from '../engine/events/contract.js';
-import type { Attachment, Suggestion } from './feature.js';
 import { commandLine, count, counted, duration, percent, shortPath } from './format.js';
+import { metricTable } from './metric-table.js';
+import type { Suggestion } from './plugins.js';
 import { profileTable } from './profile-table.js';
+import { layOutTable } from './table.js';
 import { printable, type Terminal } from './terminal.js';
 
 const ENDINGS = {
@@ -11,10 +13,17 @@ const ENDINGS = {
   failed: { word: 'Failed after', colour: 'red' },
 } as const;
 
+/** A plugin that took more than this share of the run is named. */
+const SLOW_SHARE = 0.1;
+/** In a very short run, merely opening a file can pass that share. */
+const NOTICEABLE_SECONDS = 0.1;
+/** The dashboard's layout and pictures take this long on a slow machine, however short the run. */
+const RERUN_SECONDS = 0.5;
+
 export function closingSummary(
   run: RunInfo,
   outcome: RunOutcome,
-  attachments: Attachment[],
+  fromPlugins: readonly Suggestion[],
   terminal: Terminal,
 ): string {
   const { status, steps, stopReason, trainSeconds, imagesPerSecond, valid, test } = outcome;
@@ -24,11 +33,12 @@ export function closingSummary(
   const accuracy = (label: string, share: number, samples: number) =>
     `${label} accuracy ${terminal.style('bold', percent(share))} on ${counted(samples, 'image')}`;
   const standIn = run.data.validatesOnTest ? ' of the test split' : '';
-  const suggestions = [...attachments.flatMap((it) => it.suggest?.(outcome, run) ?? []), ...longerRun(run, outcome)];
-  const width = Math.max(...suggestions.map(({ purpose }) => purpose.length));
+  const suggestions = [...nextSteps(run, outcome), ...fromPlugins, ...longerRun(run, outcome)];
 
   const paragraphs = [
-    ...attachments.map((attachment) => attachment.report?.(outcome, run) ?? []),
+    restoredEpoch(outcome),
+    slowPlugins(outcome, terminal),
+    metricTable(outcome.summary, terminal),
     profileTable(run, outcome, terminal),
     [
       terminal.style(colour, `${word} ${counted(steps, 'step')}${speed}${reason}`),
@@ -38,13 +48,39 @@ export function closingSummary(
     ].filter(Boolean),
     [
       ...(suggestions.length > 0 ? ['Next'] : []),
-      ...suggestions.map(({ purpose, command }) => `  ${purpose.padEnd(width)}  ${terminal.style('cyan', command)}`),
+      ...layOutTable(
+        suggestions.map(({ purpose, command }) => ['', printable(purpose), terminal.style('cyan', command)]),
+      ),
     ],
   ];
   return paragraphs
     .filter((lines) => lines.length > 0)
     .map((lines) => `\n${lines.join('\n')}`)
     .join('\n');
+}
+
+export function slowPlugins({ pluginSeconds, runSeconds }: RunOutcome, terminal: Pick<Terminal, 'style'>): string[] {
+  return pluginSeconds
+    .filter(({ seconds }) => seconds > Math.max(SLOW_SHARE * runSeconds, NOTICEABLE_SECONDS))
+    .filter(({ name, seconds }) => name !== 'rerun' || seconds > RERUN_SECONDS)
+    .map(({ name, seconds }) => {
+      const share = Math.round((100 * seconds) / runSeconds);
+      return terminal.style('yellow', `Plugin "${name}" took ${share}% of the run (${duration(seconds)})`);
+    });
+}
+
+function restoredEpoch({ summary }: RunOutcome): string[] {
+  const restored = summary.find(({ name, split }) => name === 'restored_epoch' && split === 'system');
+  return restored ? [`The model has the weights of epoch ${restored.best.value}, which was the best.`] : [];
+}
+
+function nextSteps({ dir = '.' }: RunInfo, { status, error, steps }: RunOutcome): Suggestion[] {
+  if (status !== 'interrupted' && status !== 'failed')
+    return [
+      { purpose: 'Classify your own image', command: commandLine('predict', shortPath(dir), 'image.png', '--show') },
+    ];
+  const canResume = steps > 0 && error?.code !== 'DIVERGED';
+  return canResume ? [{ purpose: 'Continue this run', command: commandLine('resume', shortPath(dir)) }] : [];
 }
 
 function longerRun({ options }: RunInfo, { status }: RunOutcome): Suggestion[] {

@@ -1,10 +1,9 @@
-import yargs, { type Argv } from 'yargs';
 import { packageVersion } from '../engine/core/environment.js';
 import { isUsageError, MnistTrainError, refuseOption } from '../engine/core/errors.js';
 import { didYouMean } from '../engine/core/settings.js';
 import { allFlags, type Command } from './command.js';
 import { COMMANDS } from './commands/index.js';
-import { declareFlags, flagOf, PARSING, plainFlags, valuesOf } from './flags.js';
+import { declareFlags, flagOf, newParser, plainFlags, valuesOf } from './flags.js';
 import { Terminal } from './terminal.js';
 import { Wording } from './wording.js';
 
@@ -36,10 +35,6 @@ async function dispatch(args: string[], terminal: Terminal): Promise<number> {
   }
 }
 
-function parser(): Argv {
-  return yargs().scriptName('mnist-train').parserConfiguration(PARSING).detectLocale(false).exitProcess(false);
-}
-
 async function loadCommand(name: string): Promise<Command> {
   if (Object.hasOwn(COMMANDS, name)) return (await COMMANDS[name].load()).command;
   const names = Object.keys(COMMANDS);
@@ -49,7 +44,7 @@ async function loadCommand(name: string): Promise<Command> {
 function run(name: string, command: Command, args: string[], terminal: Terminal): Promise<number> {
   const table = allFlags(command);
   // A wrong choice is left to its setting, whose message is the library's too.
-  const quiet = parser().help(false).version(false);
+  const quiet = newParser().help(false).version(false);
   quiet.fail(() => {});
   const plain = plainFlags(args, table);
   // Declaring all of train's flags takes longer than parsing does.
@@ -79,7 +74,7 @@ function usage(name: string, { operands }: Command): string {
 
 function helpText(name: string, command: Command, terminal: Terminal): Promise<string> {
   const width = terminal.live ? Math.min(terminal.columns, MAX_HELP_WIDTH) : null;
-  const help = declareFlags(parser(), command.flags).wrap(width);
+  const help = declareFlags(newParser(), command.flags).wrap(width);
   for (const [key, { form, choices }] of Object.entries(allFlags(command))) {
     if (form !== 'switch' && !choices) help.option(flagOf(key).slice(2), { type: form === 'number' ? form : 'string' });
   }
@@ -92,7 +87,7 @@ function helpText(name: string, command: Command, terminal: Terminal): Promise<s
 
 /** Prints the shell's script, or answers it. yargs cannot wait for a command's flags here, so all are loaded. */
 async function complete(args: string[]): Promise<number> {
-  const completer = parser().completion('completion', false);
+  const completer = newParser().completion('completion', false);
   for (const [name, { summary }] of Object.entries(COMMANDS)) {
     const { flags } = await loadCommand(name);
     completer.command(name, summary, (inner) => declareFlags(inner, flags));

@@ -4,10 +4,10 @@ import { MnistTrainError } from '../engine/core/errors.js';
 import type { LocalInput } from '../engine/distributed/process-agent.js';
 import { distribute, type Starters } from '../engine/distributed/process-group.js';
 import { World } from '../engine/distributed/world.js';
+import { gpuSamplerDefinition } from '../plugins/gpu/gpu-sampler.js';
 import type { Invocation } from './command.js';
-import { device } from './features/device.js';
+import { CommandPlugins } from './plugins.js';
 import { watchSignals } from './signals.js';
-import { pick } from './supervise.js';
 
 /** Returns the exit code. */
 export async function runDistributed(
@@ -23,7 +23,7 @@ export async function runDistributed(
   if (world.index === 0) return distribute(own, lead);
 
   const signals = watchSignals();
-  const { plugins } = await device.attach(pick(values, device.settings), { options: { out: '' }, terminal });
+  const plugins = await new CommandPlugins({ out: '' }, terminal).create(values, [gpuSamplerDefinition]);
   await distribute({ ...own, plugins, signal: signals.signal }, lead).catch((error: unknown) => {
     // Any other error is that of process 0, which reports it.
     if (world.isBroken || !(error instanceof MnistTrainError)) throw error;

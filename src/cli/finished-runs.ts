@@ -18,7 +18,7 @@ import { readFrames } from '../plugins/rerun/encoder/rrd-reader.js';
 import { RECORDING_NAME } from '../plugins/rerun/options.js';
 import { nthColour, Series, styleLine, styleMarkedLine } from '../plugins/rerun/series.js';
 import { settingsText } from './experiments/table.js';
-import { DECISIVE_SETTINGS } from './features/index.js';
+import { RESULT_CHANGING_FLAGS } from './plugins.js';
 
 const PANELS = [
   { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
@@ -56,7 +56,7 @@ function runsWithin(path: string, warn: Warn): string[] {
 /** For each folder, as text. It is empty where run.json cannot be read. */
 function settingsOf(folders: string[]): string[] {
   const runs = folders.flatMap((folder) => ifPossible(() => readRun(folder)) ?? []);
-  const settings = differingSettings(runs, Object.keys(DECISIVE_SETTINGS));
+  const settings = differingSettings(runs, Object.keys(RESULT_CHANGING_FLAGS));
   return folders.map((folder) => settingsText(settings[runs.findIndex(({ dir }) => dir === folder)] ?? {}));
 }
 

@@ -1,12 +1,12 @@
 // Tells yargs of a table of settings, and turns what it has parsed into checked values.
 
-import type { Argv, Options } from 'yargs';
+import yargs, { type Argv, type Options } from 'yargs';
 import { refuseOption } from '../engine/core/errors.js';
 import { checkGiven, didYouMean, type Setting, type SettingTable } from '../engine/core/settings.js';
 import { isObject } from '../engine/core/values.js';
 
 /** Every value stays text until its setting reads it. */
-export const PARSING = {
+const PARSING = {
   'camel-case-expansion': false,
   'dot-notation': false,
   'nargs-eats-options': true,
@@ -26,6 +26,28 @@ const FLAGS_BY_OTHER_NAME = new Map([
   ['--device', '--backend'],
   ['--output', '--out'],
 ]);
+
+export function newParser(): Argv {
+  return yargs().scriptName('mnist-train').parserConfiguration(PARSING).detectLocale(false).exitProcess(false);
+}
+
+/** What a command must know of its line before it knows all its flags. Other flags' values are among the `words`. */
+export function peekAt(args: string[]): { plugin?: string[]; config?: string; json?: boolean; words: string[] } {
+  const parsed = newParser()
+    .parserConfiguration({ ...PARSING, 'unknown-options-as-args': true, 'populate--': false })
+    .help(false)
+    .version(false)
+    .options({ plugin: { type: 'string' }, config: { type: 'string' }, json: { type: 'boolean' } })
+    .parseSync(args);
+  const textsOf = (given: unknown) =>
+    [given].flat().filter((text): text is string => typeof text === 'string' && text !== '');
+  return {
+    plugin: parsed.plugin === undefined ? undefined : textsOf(parsed.plugin),
+    config: textsOf(parsed.config).at(-1),
+    json: parsed.json,
+    words: parsed._.map(String),
+  };
+}
 
 export function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;

@@ -1,4 +1,4 @@
-// The options of a plugin that name a flag, as the command's flags, and back.
+// A plugin's settings as the command's flags, and the flags' values as its options.
 
 import type { Given, Setting, SettingTable } from '../engine/core/settings.js';
 import { isObject } from '../engine/core/values.js';
@@ -6,23 +6,22 @@ import { isObject } from '../engine/core/values.js';
 /** `option` is its name in the library's messages. */
 export type Flag = Setting & { option?: string };
 
-type FlagsOf<Table> = {
-  [Key in keyof Table as Table[Key] extends { flag: infer Name extends string } ? Name : never]: Table[Key];
-};
-
-export function flagsOf<Table extends SettingTable>(table: Table): FlagsOf<Table> {
-  const flags = Object.entries(table).flatMap(([option, entry]) =>
-    entry.flag ? [[entry.flag, { ...(entry.form === 'cadence' ? cadenceFlag(entry) : entry), option }]] : [],
+export function flagsOf(table: SettingTable): Record<string, Flag> {
+  return Object.fromEntries(
+    Object.entries(table).map(([option, entry]) => [
+      entry.flag ?? option,
+      { ...(entry.form === 'cadence' ? cadenceFlag(entry) : entry), option },
+    ]),
   );
-  return Object.fromEntries(flags);
 }
 
+/** Only those that were given. */
 export function optionsOf<Table extends SettingTable>(table: Table, values: Record<string, unknown>): Given<Table> {
-  const options = Object.entries(table).map(([option, { flag = '', form }]) => [
+  const options = Object.entries(table).map(([option, { flag = option, form }]) => [
     option,
     form === 'cadence' ? parseCadence(values[flag]) : values[flag],
   ]);
-  return Object.fromEntries(options);
+  return Object.fromEntries(options.filter(([, value]) => value !== undefined));
 }
 
 function cadenceFlag(cadence: Setting): Setting {

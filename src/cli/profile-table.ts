@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { RunInfo, RunOutcome } from '../engine/events/contract.js';
 import { RUN_FILES } from '../engine/runs/run-files.js';
 import { count, duration, shortPath } from './format.js';
+import { layOutTable } from './table.js';
 import { printable, type Terminal } from './terminal.js';
 
 /** Where the training time went. Empty without `--profile`. */
@@ -20,10 +21,7 @@ export function profileTable(run: RunInfo, outcome: RunOutcome, terminal: Pick<T
       `${(100 * share).toFixed(1)}%`,
     ]),
   ];
-  const widths = table[0].map((_, column) => Math.max(...table.map((row) => row[column].length)));
-  const [heading, ...rows] = table.map((row) =>
-    row.map((cell, i) => (i === 0 ? cell.padEnd(widths[i]) : cell.padStart(widths[i]))).join('  '),
-  );
+  const [heading, ...rows] = layOutTable(table, (column) => column > 0);
   const notes = [
     `With validation, the run took ${duration(runSeconds)}. Plugins' hooks ran for ${duration(sumOf(pluginSeconds))} of that.`,
     ...(run.dir ? [`For the timeline, open ${shortPath(join(run.dir, RUN_FILES.profile))} at ui.perfetto.dev`] : []),

@@ -2,7 +2,6 @@
 
 import { refuseOption } from '../engine/core/errors.js';
 import { isObject } from '../engine/core/values.js';
-import { otlpVariable, parseEndpoint, remainderOf } from '../plugins/open-telemetry/destination.js';
 import type { Terminal } from './terminal.js';
 
 const REFERENCE = /\$\{env:(\w+)\}/g;
@@ -79,17 +78,4 @@ function mapLeaves(value: unknown, map: (leaf: unknown, path: string[]) => unkno
   if (Array.isArray(value)) return value.map((item, index) => mapLeaves(item, map, [...path, String(index)]));
   if (!isObject(value)) return map(value, path);
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapLeaves(item, map, [...path, key])]));
-}
-
-/** The `endpoint` to give the plugin. Undefined leaves it to the OTEL_* variables, which name the same collector. */
-export function usableEndpoint(stored: string | undefined, terminal: Terminal): string | undefined {
-  const remainder = stored === undefined ? undefined : remainderOf(stored);
-  if (remainder === undefined) return stored;
-  const variable = otlpVariable('ENDPOINT', process.env);
-  if (variable && parseEndpoint(variable)?.host === parseEndpoint(remainder)?.host) return undefined;
-  terminal.warn(
-    `The password or key in the run's --endpoint was not stored, so metrics go to ${remainder} without it. ` +
-      'Give --endpoint again, or set OTEL_EXPORTER_OTLP_ENDPOINT.',
-  );
-  return remainder;
 }

@@ -1,15 +1,15 @@
-// The features' flags as run.json keeps them, so that `resume` attaches the same plugins from any working directory.
+// The plugins' flags as run.json keeps them, so that `resume` attaches the same plugins from any working directory.
 import { existsSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
 import { withoutSecrets } from '../plugins/open-telemetry/destination.js';
-import { FEATURES } from './features/index.js';
+import { PLUGIN_FLAGS } from './plugins.js';
 import { withoutSecretOptions, withSecretsGiven } from './secrets.js';
 import { pick } from './supervise.js';
 
-const FEATURE_SETTINGS: SettingTable = Object.assign({}, ...FEATURES.map(({ settings }) => settings));
+const STORED_FLAGS: SettingTable = Object.assign({}, ...Object.values(PLUGIN_FLAGS));
 
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   const flags = absoluteFlags(values);
@@ -31,7 +31,7 @@ export function resumedFlags(stored: Parameters<typeof storedFlags>[0], given: R
 export function absoluteFlags(values: Record<string, unknown>): StoredFlags {
   // What names no file here is a package.
   const locatePlugin = (source: string) => (existsSync(source) || source.startsWith('.') ? resolve(source) : source);
-  return mapPaths(pick(values, FEATURE_SETTINGS), resolve, locatePlugin);
+  return mapPaths(pick(values, STORED_FLAGS), resolve, locatePlugin);
 }
 
 function mapPaths(flags: StoredFlags, mapPath: (path: string) => string, mapPlugin: typeof mapPath): StoredFlags {
@@ -41,7 +41,7 @@ function mapPaths(flags: StoredFlags, mapPath: (path: string) => string, mapPlug
       const byPlugin = Object.entries(typeof value === 'string' ? JSON.parse(value) : value);
       return Object.fromEntries(byPlugin.map(([source, options]) => [mapPlugin(source), options]));
     }
-    return typeof value === 'string' && FEATURE_SETTINGS[key].form === 'path' ? mapPath(value) : value;
+    return typeof value === 'string' && STORED_FLAGS[key].form === 'path' ? mapPath(value) : value;
   };
   return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
 }
@@ -50,7 +50,7 @@ function mapPaths(flags: StoredFlags, mapPath: (path: string) => string, mapPlug
 export function storedFlags(stored: { dir: string; record: { dir: string; flags?: StoredFlags } }): StoredFlags {
   const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
   try {
-    return mapPaths(checkGiven(FEATURE_SETTINGS, stored.record.flags ?? {}), find, find);
+    return mapPaths(checkGiven(STORED_FLAGS, stored.record.flags ?? {}), find, find);
   } catch (cause) {
     const message = `Cannot use the flags that are stored in ${stored.dir}. ${messageOf(cause)}`;
     throw new MnistTrainError('INVALID_RUN', message, { cause });

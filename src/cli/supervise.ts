@@ -1,13 +1,14 @@
 import { MnistTrainError } from '../engine/core/errors.js';
 import type { SettingTable } from '../engine/core/settings.js';
+import type { CommandContext } from '../engine/events/command-context.js';
 import type { Plugin, RunInfo, RunOutcome } from '../engine/events/contract.js';
 import { reportOf, type TrainResult } from '../engine/runs/result.js';
 import type { SessionContext } from '../engine/training/session.js';
 import { closingSummary } from './closing-summary.js';
-import type { Attachment, CliContext } from './feature.js';
-import { FEATURES } from './features/index.js';
+import { CommandPlugins } from './plugins.js';
 import { progress } from './progress.js';
 import { checkpointOnSignal, watchSignals, watchStrayErrors } from './signals.js';
+import type { Terminal } from './terminal.js';
 
 type Launch = (context: SessionContext) => Promise<TrainResult>;
 
@@ -16,16 +17,19 @@ export function pick(values: Record<string, unknown>, table: SettingTable): Reco
 }
 
 /** Runs a training under the command: its flags' plugins, progress, signals and summary. Returns the exit code. */
-export async function supervise(values: Record<string, unknown>, context: CliContext, launch: Launch): Promise<number> {
-  const { terminal } = context;
+export async function supervise(
+  values: Record<string, unknown>,
+  { options, terminal }: { options: CommandContext['options']; terminal: Terminal },
+  launch: Launch,
+): Promise<number> {
   let started = false;
   const signals = watchSignals(() => {
     // Until the run starts there is nothing to save, and loading the data or the model may take long.
     if (!started) process.exit(signals.exitCode());
     terminal.print('Stopping. Press Ctrl-C again to quit at once.');
   });
-  const attachments: Attachment[] = [];
-  for (const feature of FEATURES) attachments.push(await feature.attach(pick(values, feature.settings), context));
+  const command = new CommandPlugins(options, terminal);
+  const flagged = await command.create(values);
 
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
   const failure = new AbortController();
@@ -51,12 +55,12 @@ export async function supervise(values: Record<string, unknown>, context: CliCon
     if (!ended) return;
     // The write of run.json can still fail the run.
     const outcome: RunOutcome = failed ? { ...ended.outcome, status: 'failed', error: failed } : ended.outcome;
-    terminal.print(closingSummary(ended.run, outcome, attachments, terminal));
+    terminal.print(closingSummary(ended.run, outcome, command.suggestions, terminal));
     const error = failed && { code: failed.code, message: failed.message };
     if (values.json) terminal.printJson({ ...reportOf(ended.run, outcome), warnings, error });
   };
 
-  const plugins = [progress(terminal), witness, ...attachments.flatMap((attachment) => attachment.plugins ?? [])];
+  const plugins = [progress(terminal), witness, ...flagged];
   if (values.distributed) plugins.push(checkpointOnSignal());
   try {
     await launch({ ...controls, plugins, signal: signals.signal }).catch((error: unknown) => {
@@ -65,7 +69,7 @@ export async function supervise(values: Record<string, unknown>, context: CliCon
     });
     conclude();
     if (signals.signal.aborted) return signals.exitCode();
-    await Promise.all(attachments.map((attachment) => attachment.linger?.(signals.signal)));
+    await Promise.all(command.waits.map((wait) => wait(signals.signal)));
     return 0;
   } finally {
     unwatch();

@@ -58,10 +58,9 @@ export class Terminal {
     return this.#stream.columns || 80;
   }
 
-  /** Makes the text printable, too. */
+  /** Also makes the text printable. Node decides on colour from the stream, NO_COLOR and FORCE_COLOR. */
   style(style: Style, text: string, stream = this.#stream): string {
-    const coloured = stream.isTTY && !process.env.NO_COLOR && !this.isPlain;
-    return coloured ? styleText(style, printable(text), { validateStream: false }) : printable(text);
+    return this.isPlain && !process.env.FORCE_COLOR ? printable(text) : styleText(style, printable(text), { stream });
   }
 
   print(text = ''): void {

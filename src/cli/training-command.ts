@@ -8,9 +8,9 @@ import { launchedProcesses } from '../engine/parallel/transport/mpi/launcher.js'
 import { PLACE_SETTINGS, RECIPE_SETTINGS, SIZE_SETTINGS } from '../engine/recipe/options.js';
 import { SESSION_SETTINGS } from '../engine/training/session.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from './command.js';
-import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from './declared-flags.js';
-import { FEATURE_FLAGS } from './features/index.js';
-import { camelCase } from './flags.js';
+import { camelCase, peekAt } from './flags.js';
+import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS } from './own-plugins.js';
+import { PLUGIN_FLAGS } from './plugins.js';
 
 export const TRAINING_FLAGS = {
   'Size of the job': SIZE_SETTINGS,
@@ -22,7 +22,7 @@ export const TRAINING_FLAGS = {
     json: JSON_FLAG,
     config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
   },
-  ...FEATURE_FLAGS,
+  ...PLUGIN_FLAGS,
 };
 
 const LAUNCHED_ALONE =

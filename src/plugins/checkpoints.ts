@@ -1,18 +1,16 @@
 import { checkSettings, type Given, type Plugin, setting } from '../index.js';
+import { pluginDefinition } from './definition.js';
 
-export const CHECKPOINT_SETTINGS = {
+const SETTINGS = {
   every: setting.cadence({ help: 'Also save within an epoch' }),
-  atEpochEnd: setting.toggle({ help: "Save a checkpoint at each epoch's end", default: true, flag: 'checkpoints' }),
-};
-export const CHECKPOINT_FLAGS = {
-  checkpointEvery: setting.integer({ help: 'Also save one every N steps; 0 for none', min: 0 }),
+  atEpochEnd: setting.toggle({ help: "Save a checkpoint at each epoch's end", default: true }),
 };
 
-export interface CheckpointOptions extends Given<typeof CHECKPOINT_SETTINGS> {}
+export interface CheckpointOptions extends Given<typeof SETTINGS> {}
 
 /** Asks for regular checkpoints. Without it, a run that has a folder saves one only when it is cut short. */
 export function checkpoints(options: CheckpointOptions = {}): Plugin {
-  const { every, atEpochEnd } = checkSettings('checkpoints', CHECKPOINT_SETTINGS, options);
+  const { every, atEpochEnd } = checkSettings('checkpoints', SETTINGS, options);
   return {
     name: 'checkpoints',
     pauseEvery: every,
@@ -28,3 +26,12 @@ export function checkpoints(options: CheckpointOptions = {}): Plugin {
     },
   };
 }
+
+export const checkpointsDefinition = pluginDefinition({
+  settings: {
+    atEpochEnd: { ...SETTINGS.atEpochEnd, flag: 'checkpoints' },
+    steps: setting.integer({ help: 'Also save one every N steps; 0 for none', min: 0, flag: 'checkpointEvery' }),
+  },
+  enabledBy: ['steps', 'atEpochEnd'],
+  create: ({ atEpochEnd, steps }) => checkpoints({ atEpochEnd, every: steps ? { steps } : undefined }),
+});

@@ -1,27 +1,28 @@
 import type { Context, Given, Plugin, Weights } from '../index.js';
 import { checkSettings, setting } from '../index.js';
+import { pluginDefinition, requireValidation } from './definition.js';
 import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js';
 
 /** Each tensor's bytes are in base64. */
 type PackedWeights = Record<string, { shape: number[]; bytes: string }>;
 type Standing = { best?: { epoch: number; step: number; value: number; weights?: PackedWeights }; judged: number };
 
-export const PATIENCE = setting.integer({ help: 'Stop after N epochs without improvement', min: 1 });
+const PATIENCE = setting.integer({ help: 'Stop after N epochs without improvement', min: 1 });
 
-export const EARLY_STOPPING_SETTINGS = {
+const SETTINGS = {
   patience: setting.custom(
     { help: `${PATIENCE.help}; Infinity never stops`, allowed: PATIENCE.allowed, default: 3 },
     (epochs): epochs is number => epochs === Infinity || PATIENCE.accepts(epochs),
   ),
-  restoreBest: setting.toggle({ help: "End with the best epoch's weights, not the last", flag: 'restoreBest' }),
+  restoreBest: setting.toggle({ help: "End with the best epoch's weights, not the last" }),
   ...WATCHING_SETTINGS,
 };
 
-export interface EarlyStoppingOptions extends Given<typeof EARLY_STOPPING_SETTINGS> {}
+export interface EarlyStoppingOptions extends Given<typeof SETTINGS> {}
 
 /** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
-  const settings = checkSettings('earlyStopping', EARLY_STOPPING_SETTINGS, options);
+  const settings = checkSettings('earlyStopping', SETTINGS, options);
   const { patience, restoreBest } = settings;
   const watch = new MetricWatch(settings);
   const { split, name } = watch;
@@ -75,6 +76,21 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
     },
   };
 }
+
+export const earlyStoppingDefinition = pluginDefinition({
+  settings: {
+    patience: PATIENCE,
+    restoreBest: SETTINGS.restoreBest,
+    minDelta: SETTINGS.minDelta,
+    metric: SETTINGS.metric,
+  },
+  enabledBy: ['patience', 'restoreBest'],
+  create(options, command) {
+    const plugin = earlyStopping({ patience: Infinity, ...options });
+    if (plugin.choosesByValidation) requireValidation(options.patience ? '--patience' : '--restore-best', command);
+    return plugin;
+  },
+});
 
 function pack({ tensors }: Weights): PackedWeights {
   const base64 = (values: Float32Array) =>

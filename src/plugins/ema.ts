@@ -1,6 +1,7 @@
 import { type Context, checkSettings, type Given, type Plugin, setting, type Weights } from '../index.js';
+import { pluginDefinition } from './definition.js';
 
-export const EMA_SETTINGS = {
+const SETTINGS = {
   decay: setting.real({
     help: 'Validate and save a moving average of the weights, which keeps this share each step, as in 0.995',
     above: 0,
@@ -31,8 +32,8 @@ type State = {
  * Keeps an exponential moving average of the weights. It stands in for them from the end of an epoch's training until
  * the next begins, so it is what gets validated, checkpointed as the best, and saved.
  */
-export function ema(options: Given<typeof EMA_SETTINGS>): Plugin {
-  const { decay, everySteps } = checkSettings('ema', EMA_SETTINGS, options);
+export function ema(options: Given<typeof SETTINGS>): Plugin {
+  const { decay, everySteps } = checkSettings('ema', SETTINGS, options);
   let state: State = { step: 0, mass: 0 };
 
   const add = ({ step, tensors }: Weights): void => {
@@ -75,6 +76,8 @@ export function ema(options: Given<typeof EMA_SETTINGS>): Plugin {
     },
   };
 }
+
+export const emaDefinition = pluginDefinition({ settings: SETTINGS, enabledBy: ['decay'], create: ema });
 
 function blend(average: Float32Array, values: Float32Array, share: number): void {
   for (let i = 0; i < average.length; i++) average[i] += share * (values[i] - average[i]);

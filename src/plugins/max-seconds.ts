@@ -1,6 +1,7 @@
 import { type At, type Context, checkSettings, type Plugin, setting } from '../index.js';
+import { pluginDefinition } from './definition.js';
 
-export const MAX_SECONDS_SETTINGS = {
+const SETTINGS = {
   seconds: setting.real({
     help: 'Stop after N seconds; resume gives as long again',
     above: 0,
@@ -9,14 +10,14 @@ export const MAX_SECONDS_SETTINGS = {
   }),
 };
 
-export const timeLimitReason = (seconds: number | undefined): string => `reached the limit of ${seconds} s`;
+const reasonFor = (seconds: number): string => `reached the limit of ${seconds} s`;
 
 /** Stops training once the run has gone on for `seconds`. A resumed run has as long again. */
 export function maxSeconds(seconds: number): Plugin {
-  checkSettings('maxSeconds', MAX_SECONDS_SETTINGS, { seconds });
+  checkSettings('maxSeconds', SETTINGS, { seconds });
   let deadline = Infinity;
   const stopIfLate = ({ step }: At, { run, stop }: Context): void => {
-    if (performance.now() >= deadline && step < run.plannedSteps) stop(timeLimitReason(seconds));
+    if (performance.now() >= deadline && step < run.plannedSteps) stop(reasonFor(seconds));
   };
   return {
     name: 'maxSeconds',
@@ -27,3 +28,15 @@ export function maxSeconds(seconds: number): Plugin {
     onEpochEnd: stopIfLate,
   };
 }
+
+export const maxSecondsDefinition = pluginDefinition({
+  settings: SETTINGS,
+  enabledBy: ['seconds'],
+  create: ({ seconds }, { options, suggest }) => ({
+    ...maxSeconds(seconds),
+    onRunEnd({ status, stopReason }) {
+      if (status === 'stopped' && stopReason === reasonFor(seconds))
+        suggest('Continue this run', ['mnist-train', 'resume', { path: options.out }]);
+    },
+  }),
+});

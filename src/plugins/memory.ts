@@ -1,19 +1,16 @@
 // The device memory cap and regular cleanup.
 
 import { type Context, checkSettings, type Given, type Plugin, type RunInfo, setting } from '../index.js';
+import { pluginDefinition } from './definition.js';
 
-export const MEMORY_CLEANUP_SETTINGS = {
+const MEMORY_CLEANUP_SETTINGS = {
   every: setting.cadence({ help: 'When to clean up within an epoch' }),
   everyEpochs: setting.integer({
     help: 'Clean up after every N epochs',
     min: 1,
     otherwise: '1, unless `every` is given',
   }),
-  allowCudaCleanup: setting.toggle({ help: 'Let cleanups run on a CUDA device', flag: 'allowCudaCleanup' }),
-};
-export const MEMORY_CLEANUP_FLAGS = {
-  cleanupEverySteps: setting.integer({ help: 'Free spare device memory every N steps', min: 0 }),
-  cleanupEveryEpochs: setting.integer({ help: 'Free spare device memory every N epochs', min: 0 }),
+  allowCudaCleanup: setting.toggle({ help: 'Let cleanups run on a CUDA device' }),
 };
 
 /** Frees the device memory that can be made again. It logs `memory_cleanup` when due, and at each epoch's end. */
@@ -39,8 +36,19 @@ export function memoryCleanup(options: Given<typeof MEMORY_CLEANUP_SETTINGS> = {
   };
 }
 
+export const memoryCleanupDefinition = pluginDefinition({
+  settings: {
+    cleanupEverySteps: setting.integer({ help: 'Free spare device memory every N steps', min: 0 }),
+    cleanupEveryEpochs: setting.integer({ help: 'Free spare device memory every N epochs', min: 0 }),
+    allowCudaCleanup: MEMORY_CLEANUP_SETTINGS.allowCudaCleanup,
+  },
+  enabledBy: ['cleanupEverySteps', 'cleanupEveryEpochs'],
+  create: ({ cleanupEverySteps: steps, cleanupEveryEpochs: epochs, allowCudaCleanup }) =>
+    memoryCleanup({ every: steps ? { steps } : undefined, everyEpochs: epochs || undefined, allowCudaCleanup }),
+});
+
 /** Freeing CUDA memory stalls the device and drops its graphs, so the user must ask for it. */
-export function mayCleanUp({ devices }: RunInfo, allowCudaCleanup = false): boolean {
+function mayCleanUp({ devices }: RunInfo, allowCudaCleanup = false): boolean {
   return allowCudaCleanup || devices.every(({ kind }) => kind === 'cpu');
 }
 
@@ -49,7 +57,7 @@ interface Mebibytes {
   inUse: number;
 }
 
-export const MEMORY_CAP_SETTINGS = {
+const MEMORY_CAP_SETTINGS = {
   maxMb: setting.real({
     help: "Fail if a device's memory stays over N MiB",
     above: 0,
@@ -92,6 +100,12 @@ export function memoryCap(options: Given<typeof MEMORY_CAP_SETTINGS>): Plugin {
     onSplitEnd: (_split, context) => (context.signal.aborted ? undefined : enforce(context)),
   };
 }
+
+export const memoryCapDefinition = pluginDefinition({
+  settings: { maxMb: MEMORY_CAP_SETTINGS.maxMb, allowCudaCleanup: MEMORY_CAP_SETTINGS.allowCudaCleanup },
+  enabledBy: ['maxMb'],
+  create: (options) => memoryCap(options),
+});
 
 async function measure(context: Context): Promise<Mebibytes | undefined> {
   const bytes = await context.memory();

@@ -11,6 +11,7 @@ import {
   setting,
   type Tensor,
 } from '../index.js';
+import { pluginDefinition } from './definition.js';
 import { RunLog } from './loggers/run-log.js';
 
 /** One line of a training record. */
@@ -22,7 +23,7 @@ export type TrainingRecord =
   /** In the file, a tensor's values are a flat array of numbers. */
   | { type: 'Snapshot'; step: number; tensors: Record<string, Tensor> };
 
-export const RECORDER_SETTINGS = {
+const SETTINGS = {
   path: setting.path({
     help: 'Record parameters, batches and weights to this JSON Lines file',
     of: 'a file',
@@ -50,8 +51,8 @@ export const RECORDER_SETTINGS = {
 };
 
 /** Records a training as JSON Lines: its parameters, then samples of its schedule, batches and weights. */
-export function recorder(options: Given<typeof RECORDER_SETTINGS>): Plugin {
-  const { path, trainInfoEvery, batchEvery, snapshotEvery } = checkSettings('recorder', RECORDER_SETTINGS, options);
+export function recorder(options: Given<typeof SETTINGS>): Plugin {
+  const { path, trainInfoEvery, batchEvery, snapshotEvery } = checkSettings('recorder', SETTINGS, options);
   const log = new RunLog(path);
   let trainInfoClock: CadenceClock | undefined;
   let batchClock: CadenceClock | undefined;
@@ -81,6 +82,15 @@ export function recorder(options: Given<typeof RECORDER_SETTINGS>): Plugin {
     onRunEnd: () => log.close({ sync: true }),
   };
 }
+
+export const recorderDefinition = pluginDefinition({
+  settings: SETTINGS,
+  enabledBy: ['path'],
+  create(options, { claimFile }) {
+    claimFile('--record-training', options.path);
+    return recorder(options);
+  },
+});
 
 function params({ dir: _dir, passedOver: _passedOver, resumedAt: _resumedAt, ...run }: RunInfo): TrainingRecord {
   // A model or data that was given as an object is recorded by its name.

@@ -1,7 +1,8 @@
 import { type Context, checkSettings, type Given, type Plugin, setting } from '../index.js';
+import { pluginDefinition, requireValidation } from './definition.js';
 import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js';
 
-export const PLATEAU_SETTINGS = {
+const SETTINGS = {
   factor: setting.real({
     help: 'What a plateau multiplies the rate by',
     above: 0,
@@ -16,11 +17,8 @@ export const PLATEAU_SETTINGS = {
     flag: 'plateauPatience',
   }),
   minRate: setting.real({ help: 'No plateau takes the rate below this', min: 0, default: 0, flag: 'plateauMinRate' }),
+  ...WATCHING_SETTINGS,
 };
-export const PLATEAU_FLAGS = {
-  reduceOnPlateau: setting.toggle({ help: 'Lower the learning rate whenever --monitor stops improving' }),
-};
-const SETTINGS = { ...PLATEAU_SETTINGS, ...WATCHING_SETTINGS };
 
 /** `since` is the epoch of the last improvement or reduction. */
 type Standing = { best?: number; since: number; judged: number; scale: number };
@@ -74,3 +72,18 @@ export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
     },
   };
 }
+
+const { goal: _goal, ...FLAGGED } = SETTINGS;
+
+export const reduceOnPlateauDefinition = pluginDefinition({
+  settings: {
+    reduceOnPlateau: setting.toggle({ help: 'Lower the learning rate whenever --monitor stops improving' }),
+    ...FLAGGED,
+  },
+  enabledBy: ['reduceOnPlateau'],
+  create({ reduceOnPlateau: _on, ...options }, command) {
+    const plugin = reduceOnPlateau(options);
+    if (plugin.choosesByValidation) requireValidation('--reduce-on-plateau', command);
+    return plugin;
+  },
+});

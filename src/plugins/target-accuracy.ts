@@ -1,6 +1,7 @@
 import { checkSettings, type Plugin, setting } from '../index.js';
+import { pluginDefinition, requireValidation } from './definition.js';
 
-export const TARGET_ACCURACY_SETTINGS = {
+const SETTINGS = {
   target: setting.real({
     help: 'Stop once validation accuracy reaches this share, as in 0.99',
     above: 0,
@@ -13,7 +14,7 @@ export const TARGET_ACCURACY_SETTINGS = {
 
 /** Stops after the first epoch whose validation accuracy is at least `target`, from 0 to 1. */
 export function targetAccuracy(target: number): Plugin {
-  checkSettings('targetAccuracy', TARGET_ACCURACY_SETTINGS, { target });
+  checkSettings('targetAccuracy', SETTINGS, { target });
   const reason = `reached the target accuracy of ${target}`;
   let latest = 0;
   return {
@@ -34,3 +35,12 @@ export function targetAccuracy(target: number): Plugin {
     },
   };
 }
+
+export const targetAccuracyDefinition = pluginDefinition({
+  settings: SETTINGS,
+  enabledBy: ['target'],
+  create({ target }, command) {
+    requireValidation('--target-accuracy', command);
+    return targetAccuracy(target);
+  },
+});

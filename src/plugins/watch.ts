@@ -8,8 +8,9 @@ import {
   setting,
   type Tensor,
 } from '../index.js';
+import { pluginDefinition } from './definition.js';
 
-export const WATCH_SETTINGS = {
+const SETTINGS = {
   everySteps: setting.integer({
     help: 'Look every N steps, and at the end of each epoch',
     min: 1,
@@ -17,11 +18,17 @@ export const WATCH_SETTINGS = {
     flag: 'watchEvery',
   }),
 };
-export const WATCH_FLAGS = {
-  watch: setting.toggle({
-    help: "Log each layer's weights and gradients, the first filters and the hardest validation images",
-  }),
-};
+
+export const watchDefinition = pluginDefinition({
+  settings: {
+    watch: setting.toggle({
+      help: "Log each layer's weights and gradients, the first filters and the hardest validation images",
+    }),
+    ...SETTINGS,
+  },
+  enabledBy: ['watch'],
+  create: ({ everySteps }) => watch({ everySteps }),
+});
 
 type State = {
   /** The weights at the last look. */
@@ -32,8 +39,8 @@ type State = {
 };
 
 /** Logs what goes on inside the model. It changes no result. */
-export function watch(options: Given<typeof WATCH_SETTINGS> = {}): Plugin {
-  const { everySteps } = checkSettings('watch', WATCH_SETTINGS, options);
+export function watch(options: Given<typeof SETTINGS> = {}): Plugin {
+  const { everySteps } = checkSettings('watch', SETTINGS, options);
   let state: State | undefined;
 
   const look = async (context: Context): Promise<void> => {

@@ -6,7 +6,6 @@ export const WATCHING_SETTINGS = {
     help: 'A change of this much or less is no improvement',
     min: 0,
     default: 0,
-    flag: 'minDelta',
   }),
   metric: setting.custom(
     {
@@ -23,7 +22,7 @@ export const WATCHING_SETTINGS = {
 export type Latest = Pick<Metric, 'epoch' | 'running' | 'goal'>;
 
 /** Also takes the spellings of other trainers, such as val_loss. */
-export function watchedMetric(metric: string): { split: string; name: string } {
+function watchedMetric(metric: string): { split: string; name: string } {
   const [, split, name = metric] = /^(train|valid|val|validation|system)[/_](.+)$/i.exec(metric.trim()) ?? [];
   return { split: split && !/^val/i.test(split) ? split.toLowerCase() : 'valid', name: metricName(name) };
 }

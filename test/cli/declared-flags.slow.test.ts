@@ -99,3 +99,16 @@ test.each([[[]], [['sweep', '--vary', 'seed=1']]])(
     expect(files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes('hush'))).toEqual([]);
   },
 );
+
+test('a factory can claim a file and suggest a command, as the built-in plugins do', async () => {
+  const notes = `export default (_options, { claimFile, suggest, isResuming }) => {
+    claimFile('notes', 'my notes.txt');
+    suggest(isResuming ? 'Again' : 'Read the notes', ['cat', { path: process.cwd() + '/my notes.txt' }]);
+    return { name: 'notes' };
+  };`;
+  const flags = [...TINY_FLAGS, '--plugin', './notes.mjs'];
+  const cwd = folderOf({ 'notes.mjs': notes });
+  expect((await runCommand(flags, { cwd })).stdout).toMatch(/Read the notes +cat 'my notes.txt'/);
+  const clash = await runCommand([...flags, '--jsonl-file', 'my notes.txt'], { cwd });
+  expect(clash.stderr).toContain('Cannot use --jsonl-file: notes writes my notes.txt too');
+});

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { device } from '#src/cli/features/device.js';
-import { slowPlugins } from '#src/cli/features/own-plugins.js';
+import { slowPlugins } from '#src/cli/closing-summary.js';
 import { flagsOf, optionsOf } from '#src/cli/plugin-flags.js';
+import { CommandPlugins } from '#src/cli/plugins.js';
 import { setting } from '#src/index.js';
 import { startCollector, withoutCollectorVariables } from '../plugins/support/outside.js';
 import { otherLines, runCommand, TINY_FLAGS } from '../support/command.js';
@@ -110,9 +110,11 @@ test('a flag for a logger that is off gets a warning', async () => {
   ]);
 });
 
-test('--telemetry-interval 0 turns the sampler off', () => {
-  expect(device.attach({}).plugins.map(({ name }) => name)).toEqual(['gpuSampler']);
-  expect(device.attach({ telemetryInterval: 0 }).plugins).toEqual([]);
+test('--telemetry-interval 0 turns the sampler off', async () => {
+  const namesFor = async (values) =>
+    (await new CommandPlugins({ out: 'none' }, {}).create(values)).map(({ name }) => name);
+  expect(await namesFor({})).toEqual(['checkpoints', 'gpuSampler', 'rerun']);
+  expect(await namesFor({ telemetryInterval: 0 })).toEqual(['checkpoints', 'rerun']);
 });
 
 test('a cadence flag is steps, seconds or off', () => {

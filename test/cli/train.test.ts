@@ -50,6 +50,11 @@ describe('mnist-train', () => {
     expect(readJson(cwd, 'run/run.json').options).toMatchObject({ epochs: 2, limitTrain: 40, seed: 9, batchSize: 32 });
   });
 
+  test('FORCE_COLOR colours the output even in a pipe', async () => {
+    const { stderr } = await runCommand(['--epoks', '3'], { env: { FORCE_COLOR: '1', NO_COLOR: undefined } });
+    expect(stderr).toContain('\x1b[31merror:\x1b[39m Unknown flag');
+  });
+
   test('--quick --full-dataset plans one epoch of everything', async () => {
     const { stdout } = await runCommand(['--quick', '--full-dataset', '--max-steps', '1', '--json']);
     expect(JSON.parse(stdout)).toMatchObject({ status: 'stopped', trainSamples: 60_000, validSamples: 10_000 });
@@ -164,7 +169,7 @@ describeWithTool('on a terminal', script, () => {
   const onTerminal = (env: object) =>
     spawnSync('script', ['-qec', `stty cols 100; "$NODE" "$MAIN" ${TINY_FLAGS.join(' ')}`, '/dev/null'], {
       cwd: temporaryFolder(),
-      env: { ...process.env, NO_COLOR: '', TERM: 'xterm', SHELL: '/bin/sh', NODE: process.execPath, MAIN, ...env },
+      env: { PATH: process.env.PATH, TERM: 'xterm', SHELL: '/bin/sh', NODE: process.execPath, MAIN, ...env },
       encoding: 'utf8',
     }).stdout;
   const BAR = /Epoch 1\/3 .*█.*░.* loss \d\.\d+ +acc [\d.]+% +[\d,]+ images\/s +[\d.]+ \w+ left/;

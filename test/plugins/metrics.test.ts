@@ -3,7 +3,7 @@ import { train } from 'mnist-train';
 import { lossTrace, memoryLogger, scalarMetric } from 'mnist-train/plugins';
 import { playRun } from 'mnist-train/testing';
 import { describe, expect, test, vi } from 'vitest';
-import { metricTable } from '#src/cli/features/metric-table.js';
+import { metricTable } from '#src/cli/metric-table.js';
 import { TINY } from '../support/training.js';
 import { countingEpochs, refusal, stepsLasting } from './support/scripts.js';
 

@@ -4,8 +4,8 @@ import { compareRuns } from '../../engine/experiments/compare.js';
 import { writeAtomically } from '../../engine/files/atomic-write.js';
 import { type Command, JSON_FLAG } from '../command.js';
 import { rankingCsv, rankingText } from '../experiments/table.js';
-import { DECISIVE_SETTINGS } from '../features/index.js';
 import { shortPath } from '../format.js';
+import { RESULT_CHANGING_FLAGS } from '../plugins.js';
 import { printable } from '../terminal.js';
 
 export const command: Command = {
@@ -28,7 +28,7 @@ export const command: Command = {
   ],
   async run({ values: { html, csv, json }, operands, terminal }) {
     if (csv && json) refuseOption('--csv and --json both print the table. Give one.');
-    const ranking = compareRuns(operands, Object.keys(DECISIVE_SETTINGS));
+    const ranking = compareRuns(operands, Object.keys(RESULT_CHANGING_FLAGS));
     if (typeof html === 'string') {
       const { reportPage } = await import('../experiments/report.js');
       writeAtomically(html, await reportPage(ranking, (message) => ranking.warnings.push(message)));

@@ -9,6 +9,7 @@ import {
 import { type Command, JSON_FLAG } from '../command.js';
 import { cell, checkOutput } from '../csv-output.js';
 import { count, counted, percent } from '../format.js';
+import { layOutTable } from '../table.js';
 import { printable, type Terminal } from '../terminal.js';
 
 /** With more classes than this, no terminal is wide enough for the matrix. */
@@ -103,8 +104,10 @@ function commonMistakes({ classes, confusion }: Evaluation): string[] {
   return ['Most common mistakes (--json has the whole confusion matrix)', ...table(rows)];
 }
 
-/** Aligns all columns to the right but the last, which holds names of any script and width. */
+/** The last column holds class names, and the others hold numbers. */
 function table(rows: string[][]): string[] {
-  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length))).with(-1, 0);
-  return rows.map((row) => printable(row.map((cell, column) => cell.padStart(widths[column])).join('  ')).trimEnd());
+  return layOutTable(
+    rows.map((row) => row.map(printable)),
+    (column) => column < rows[0].length - 1,
+  );
 }

@@ -8,10 +8,10 @@ import { RESUME_SETTINGS, resumeRun } from '../../engine/training/resume.js';
 import type { WorkerStarter } from '../../engine/training/session.js';
 import { SESSION_SETTINGS, type TrainOptions } from '../../engine/training/session.js';
 import { allFlags, type Command, type Invocation, JSON_FLAG } from '../command.js';
-import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS, peekAt } from '../declared-flags.js';
-import { FEATURE_FLAGS } from '../features/index.js';
-import { flagOf } from '../flags.js';
+import { flagOf, peekAt } from '../flags.js';
 import { counted, percent, shortPath } from '../format.js';
+import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS } from '../own-plugins.js';
+import { PLUGIN_FLAGS } from '../plugins.js';
 import { absoluteFlags, flagsToStore, resumedFlags, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
@@ -24,7 +24,7 @@ export const command: Command = {
       distributed: { ...SESSION_SETTINGS.distributed, otherwise: 'off' },
       json: JSON_FLAG,
     },
-    ...FEATURE_FLAGS,
+    ...PLUGIN_FLAGS,
   },
   examples: ['mnist-train resume runs/first', 'mnist-train resume runs/first --backend wasm --max-seconds 600'],
   run: (invocation) => resume(invocation, NO_DECLARED_FLAGS.fold),
@@ -32,7 +32,7 @@ export const command: Command = {
   async forLine(args, terminal) {
     const line = peekAt(args);
     refuseFixedFlags(args);
-    const [stored] = line.positionals.flatMap((path) => ifPossible(() => readRun(path)) ?? []);
+    const [stored] = line.words.flatMap((path) => ifPossible(() => readRun(path)) ?? []);
     if (stored?.record.outcome.status === 'completed') return command;
     const sources = line.plugin ?? (stored && (storedFlags(stored).plugin as string[] | undefined)) ?? [];
     if (line.json) terminal.reserveStdoutForJson();
@@ -67,7 +67,7 @@ async function resumeOne(
 ): Promise<number> {
   const stored = readRun(path);
   if (stored.record.outcome.status === 'completed') return reportCompleted(stored, values.json === true, terminal);
-  // A live run is refused before any feature takes a port or looks at its files.
+  // A live run is refused before any plugin takes a port or looks at its files.
   new RunLock(stored.dir).release();
 
   const flags = absoluteFlags(fold(resumedFlags(stored, values)));

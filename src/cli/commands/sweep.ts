@@ -8,8 +8,8 @@ import { newRunName } from '../../engine/runs/run-files.js';
 import { allFlags } from '../command.js';
 import { superviseSweep } from '../experiments/supervise-sweep.js';
 import { VARY, variationsOf } from '../experiments/variations.js';
-import { DECISIVE_SETTINGS } from '../features/index.js';
 import { flagOf } from '../flags.js';
+import { RESULT_CHANGING_FLAGS } from '../plugins.js';
 import { flagsToStore } from '../stored-flags.js';
 import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';
 
@@ -36,7 +36,7 @@ export const command = trainingCommand(
     for (const [key, instead] of Object.entries(FOR_ONE_RUN)) {
       if (values[key]) refuseOption(`${flagOf(key)} is for one run. In a sweep, ${instead}.`);
     }
-    const table = { ...ENGINE_SETTINGS, ...DECISIVE_SETTINGS, ...allFlags(declared) };
+    const table = { ...ENGINE_SETTINGS, ...RESULT_CHANGING_FLAGS, ...allFlags(declared) };
     const vary = variationsOf(values.vary as string[] | undefined, { ...allFlags(command), ...table });
     const fixed = Object.keys(vary).find((key) => !Object.hasOwn(table, key));
     if (fixed) refuseOption(`${flagOf(fixed)} cannot be varied. Give it one value, for all trials.`);

@@ -11,9 +11,9 @@ import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
 import { RunLock } from '../../engine/runs/run-lock.js';
 import { relocate } from '../../engine/runs/run-record.js';
 import type { Invocation } from '../command.js';
-import { type DeclaredFlags, declaredFlags } from '../declared-flags.js';
-import { FEATURES } from '../features/index.js';
 import { commandLine, count, counted, duration, percent, shortPath } from '../format.js';
+import { type DeclaredFlags, declaredFlags } from '../own-plugins.js';
+import { CommandPlugins } from '../plugins.js';
 import { progressBar } from '../progress.js';
 import { checkpointOnSignal, watchSignals, watchStrayErrors } from '../signals.js';
 import { flagsToStore, resumedFlags } from '../stored-flags.js';
@@ -23,7 +23,7 @@ import { TRAINING_FLAGS } from '../training-command.js';
 import { rankingText, settingsText, statusText } from './table.js';
 
 export interface SweepLine {
-  /** The engine's options and the features' flags, for all trials. */
+  /** The engine's options and the plugins' flags, for all trials. */
   values: Settings;
   trials: Settings[];
   dir: string;
@@ -51,10 +51,8 @@ export async function superviseSweep(
     onTrialEnd: (trial, isNew) => progress.end(trial, isNew),
     async createPlugins(settings, out = dir) {
       const all = fold({ ...values, ...asOptions(settings) });
-      const context = { options: { ...pick(all, ENGINE_SETTINGS), out }, terminal };
       const plugins = [progress.plugin(), ...(values.distributed ? [checkpointOnSignal()] : [])];
-      for (const feature of FEATURES)
-        plugins.push(...((await feature.attach(pick(all, feature.settings), context)).plugins ?? []));
+      plugins.push(...(await new CommandPlugins({ ...pick(all, ENGINE_SETTINGS), out }, terminal).create(all)));
       return { plugins, command: { flags: flagsToStore(all), replacer: terminal.wording.replacer } };
     },
   }).finally(unwatch);

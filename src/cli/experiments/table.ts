@@ -4,6 +4,7 @@ import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/experimen
 import { csvCell } from '../../plugins/loggers/csv-logger.js';
 import { flagOf } from '../flags.js';
 import { duration, percent, shortPath } from '../format.js';
+import { layOutTable } from '../table.js';
 import { printable, type Terminal } from '../terminal.js';
 
 /** The first row is the heading. */
@@ -73,13 +74,7 @@ export function rankingText({ trials, overSeeds }: Ranking, terminal: Terminal):
     const shown = rows
       .slice(0, MAX_TERMINAL_ROWS + 1)
       .map((row) => row.map((cell) => printable(cell).replace(/\s/g, ' ')));
-    const widths = shown[0].map((_, column) => Math.max(...shown.map((row) => row[column].length)));
-    const [heading, ...lines] = shown.map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]))
-        .join('  ')
-        .trimEnd(),
-    );
+    const [heading, ...lines] = layOutTable(shown);
     const rest =
       rows.length > shown.length ? [`and ${rows.length - shown.length} more, which compare --csv lists`] : [];
     return [terminal.style('dim', heading), ...lines, ...rest];

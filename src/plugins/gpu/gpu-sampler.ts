@@ -7,6 +7,7 @@ import {
   type RunInfo,
   setting,
 } from '../../index.js';
+import { pluginDefinition } from '../definition.js';
 import type { GpuWatch } from './gpu-watch.js';
 
 export const ENERGY_METRIC = 'gpu_energy_joules';
@@ -19,13 +20,6 @@ const SETTINGS = {
     default: process.platform === 'win32' ? 'nvml.dll' : 'libnvidia-ml.so.1',
   }),
   nvidiaSmi: setting.path({ help: 'Asked where NVML fails', of: 'a program', default: 'nvidia-smi' }),
-};
-export const GPU_SAMPLER_FLAGS = {
-  telemetryInterval: setting.real({
-    help: 'Seconds between GPU samples; 0 for none',
-    min: 0,
-    default: SETTINGS.every.default.seconds,
-  }),
 };
 
 /** Node runs a longer timer at once. */
@@ -88,6 +82,29 @@ export function gpuSampler(options: Given<typeof SETTINGS> = {}): Plugin {
   };
 }
 
-export function usesGpu({ devices }: RunInfo): boolean {
+export const gpuSamplerDefinition = pluginDefinition({
+  settings: {
+    telemetryInterval: setting.real({
+      help: 'Seconds between GPU samples; 0 for none',
+      min: 0,
+      default: SETTINGS.every.default.seconds,
+    }),
+  },
+  enabledBy: ['telemetryInterval'],
+  create({ telemetryInterval: seconds }) {
+    const plugin = gpuSampler({ every: seconds ? { seconds } : undefined });
+    return {
+      ...plugin,
+      onRunStart(run, context) {
+        // A user who did not ask for samples needs no warning that there is no GPU.
+        if (!usesGpu(run)) return seconds === undefined ? undefined : plugin.onRunStart?.(run, context);
+        const warn = (message: string) => context.warn(`${message} --telemetry-interval 0 turns sampling off.`);
+        return plugin.onRunStart?.(run, { ...context, warn });
+      },
+    };
+  },
+});
+
+function usesGpu({ devices }: RunInfo): boolean {
   return devices.some(({ kind }) => kind === 'gpu');
 }

@@ -1,20 +1,21 @@
+import { join } from 'node:path';
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
+import { pluginDefinition } from '../definition.js';
 import { RunLog } from './run-log.js';
-import { filtered, MetricFilter, SPEC_SETTING } from './sink-spec.js';
+import { filtered, METRICS_SPEC, MetricFilter, readSinkSpec, SPEC_SETTING } from './sink-spec.js';
 
-export const CSV_FILE = 'metrics.csv';
+const CSV_FILE = 'metrics.csv';
 
-export const CSV_SETTINGS = {
+const SETTINGS = {
   path: setting.path({ help: 'Write the CSV to this file instead', of: 'a file', flag: 'csvFile' }),
   spec: SPEC_SETTING,
 };
-export const CSV_FLAGS = { csv: setting.toggle({ help: `Write ${CSV_FILE} in the run folder` }) };
 
 const HEADER = 'name,split,value,step,epoch,running,time,family\n';
 
 /** Writes one row for each metric, by default to metrics.csv in the run folder. */
-export function csvLogger(options: Given<typeof CSV_SETTINGS> = {}): Plugin {
-  checkSettings('csvLogger', CSV_SETTINGS, options);
+export function csvLogger(options: Given<typeof SETTINGS> = {}): Plugin {
+  checkSettings('csvLogger', SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'csvLogger');
   const family = csvCell(filter.family ?? '');
   const log = new RunLog(options.path, CSV_FILE);
@@ -29,6 +30,19 @@ export function csvLogger(options: Given<typeof CSV_SETTINGS> = {}): Plugin {
     },
   });
 }
+
+export const csvLoggerDefinition = pluginDefinition({
+  settings: {
+    csv: setting.toggle({ help: `Write ${CSV_FILE} in the run folder` }),
+    path: SETTINGS.path,
+    metricsSpec: METRICS_SPEC,
+  },
+  enabledBy: ['csv', 'path'],
+  create({ path, metricsSpec }, { options, claimFile }) {
+    claimFile('--csv-file', path ?? join(options.out, CSV_FILE));
+    return csvLogger({ path, spec: readSinkSpec(metricsSpec) });
+  },
+});
 
 const FORMULA_START = /^[\s"]*[=+\-@]/;
 

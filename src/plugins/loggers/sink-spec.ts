@@ -4,10 +4,13 @@ import {
   didYouMean,
   type JsonValue,
   type Metric,
+  MnistTrainError,
+  messageOf,
   metricName,
   type Plugin,
   type PluginState,
   type RunOutcome,
+  readJsonFile,
   setting,
 } from '../../index.js';
 import { SPLITS } from '../support.js';
@@ -31,9 +34,25 @@ export const SPEC_SETTING = setting.custom(
   { help: 'Chooses the metrics', allowed: 'a sink spec, as in { entries: [{ name: "loss" }] }' },
   (spec): spec is SinkSpec => typeof spec === 'object' && spec !== null,
 );
-export const SPEC_FLAGS = {
-  metricsSpec: setting.path({ help: 'A JSON file that chooses the metrics for the loggers above', of: 'a JSON file' }),
-};
+
+/** The flag that all loggers share. */
+export const METRICS_SPEC = setting.path({
+  help: 'A JSON file that chooses the metrics for the CSV, TensorBoard, JSON Lines and OpenTelemetry loggers',
+  of: 'a JSON file',
+});
+
+export function readSinkSpec(path: string | undefined, flag = '--metrics-spec'): SinkSpec | undefined {
+  if (path === undefined) return undefined;
+  const subject = `Cannot use ${flag} ${path}`;
+  let spec: unknown;
+  try {
+    spec = readJsonFile(path);
+  } catch (cause) {
+    throw new MnistTrainError('INVALID_OPTION', `${subject}. ${messageOf(cause)}`, { cause });
+  }
+  checkSinkSpec(spec, subject);
+  return spec;
+}
 
 const SPEC_FIELDS = {
   family: setting.text({ help: 'A label' }),
@@ -54,7 +73,7 @@ const ENTRY_FIELDS = {
 };
 
 /** `subject` opens the error's message. */
-export function checkSinkSpec(spec: unknown, subject: string): asserts spec is SinkSpec {
+function checkSinkSpec(spec: unknown, subject: string): asserts spec is SinkSpec {
   const { entries } = checkSettings(subject, SPEC_FIELDS, spec);
   for (const [index, entry] of entries.entries()) checkSettings(`${subject}, entry ${index + 1}`, ENTRY_FIELDS, entry);
 }

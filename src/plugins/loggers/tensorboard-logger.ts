@@ -1,23 +1,21 @@
 import { join } from 'node:path';
 import { checkSettings, type Given, type Metric, type Plugin, setting } from '../../index.js';
+import { pluginDefinition } from '../definition.js';
 import { RunLog } from './run-log.js';
-import { filtered, MetricFilter, SPEC_SETTING } from './sink-spec.js';
+import { filtered, METRICS_SPEC, MetricFilter, readSinkSpec, SPEC_SETTING } from './sink-spec.js';
 
-export const TENSORBOARD_FOLDER = 'tensorboard';
+const TENSORBOARD_FOLDER = 'tensorboard';
 /** The name is fixed, so that a resumed run finds the file, and two runs never mix their curves in one folder. */
 export const EVENT_FILE = 'events.out.tfevents.mnist-train';
 
-export const TENSORBOARD_SETTINGS = {
+const SETTINGS = {
   dir: setting.path({ help: 'Write the events to this folder instead', of: 'a folder', flag: 'tensorboardDir' }),
   spec: SPEC_SETTING,
 };
-export const TENSORBOARD_FLAGS = {
-  tensorboard: setting.toggle({ help: `Write TensorBoard events to ${TENSORBOARD_FOLDER}/ in the run folder` }),
-};
 
 /** Writes an event file, by default to tensorboard/ in the run folder. Tags are `[family/]split/name`, and an artifact's `[family/]name`. */
-export function tensorBoardLogger(options: Given<typeof TENSORBOARD_SETTINGS> = {}): Plugin {
-  checkSettings('tensorBoardLogger', TENSORBOARD_SETTINGS, options);
+export function tensorBoardLogger(options: Given<typeof SETTINGS> = {}): Plugin {
+  checkSettings('tensorBoardLogger', SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'tensorBoardLogger');
   const prefix = filter.family === undefined ? '' : `${filter.family}/`;
   const log = new RunLog(options.dir && join(options.dir, EVENT_FILE), join(TENSORBOARD_FOLDER, EVENT_FILE));
@@ -82,3 +80,18 @@ export function tensorBoardLogger(options: Given<typeof TENSORBOARD_SETTINGS> = 
 function literal(content: string): string {
   return /[<>&*_`[\]#|\\\r\n]/.test(content) ? `    ${content.split(/\r\n?|\n/).join('\n    ')}` : content;
 }
+
+export const tensorBoardLoggerDefinition = pluginDefinition({
+  settings: {
+    tensorboard: setting.toggle({ help: `Write TensorBoard events to ${TENSORBOARD_FOLDER}/ in the run folder` }),
+    dir: SETTINGS.dir,
+    metricsSpec: METRICS_SPEC,
+  },
+  enabledBy: ['tensorboard', 'dir'],
+  create({ dir, metricsSpec }, { options, claimFile, suggest }) {
+    const path = dir ?? join(options.out, TENSORBOARD_FOLDER);
+    claimFile('--tensorboard-dir', join(path, EVENT_FILE));
+    suggest('Open in TensorBoard', ['tensorboard', '--logdir', { path }]);
+    return tensorBoardLogger({ dir, spec: readSinkSpec(metricsSpec) });
+  },
+});

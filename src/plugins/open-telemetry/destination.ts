@@ -102,6 +102,19 @@ export function withoutSecrets(endpoint: string): string {
 }
 
 /** The address that is left, if `withoutSecrets` took something from this one. */
-export function remainderOf(stored: string): string | undefined {
+function remainderOf(stored: string): string | undefined {
   return stored.startsWith(`${schemeOf(stored) ?? ''}${WITHHELD}`) ? stored.replace(WITHHELD, '') : undefined;
+}
+
+/** The `endpoint` to give the plugin. Undefined leaves it to the OTEL_* variables, which name the same collector. */
+export function usableEndpoint(stored: string | undefined, warn: (message: string) => void): string | undefined {
+  const remainder = stored === undefined ? undefined : remainderOf(stored);
+  if (remainder === undefined) return stored;
+  const variable = otlpVariable('ENDPOINT', process.env);
+  if (variable && parseEndpoint(variable)?.host === parseEndpoint(remainder)?.host) return undefined;
+  warn(
+    `The password or key in the run's --endpoint was not stored, so metrics go to ${remainder} without it. ` +
+      'Give --endpoint again, or set OTEL_EXPORTER_OTLP_ENDPOINT.',
+  );
+  return remainder;
 }

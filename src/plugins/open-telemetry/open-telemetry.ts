@@ -1,6 +1,7 @@
 import { checkSettings, type Given, type Plugin, setting } from '../../index.js';
-import { filtered, MetricFilter, SPEC_SETTING } from '../loggers/sink-spec.js';
-import { chooseDestination, PROTOCOLS, type Protocol } from './destination.js';
+import { pluginDefinition } from '../definition.js';
+import { filtered, METRICS_SPEC, MetricFilter, readSinkSpec, SPEC_SETTING } from '../loggers/sink-spec.js';
+import { chooseDestination, PROTOCOLS, type Protocol, usableEndpoint } from './destination.js';
 import type { Pipeline } from './pipeline.js';
 
 const PROTOCOL = setting.choice({
@@ -10,12 +11,11 @@ const PROTOCOL = setting.choice({
   flag: 'otelProtocol',
 });
 
-export const OPEN_TELEMETRY_SETTINGS = {
+const SETTINGS = {
   endpoint: setting.text({
     help: 'An OTLP collector to export to',
     allowed: 'an address, as in http://localhost:4318',
     otherwise: 'that of the OTEL_* variables',
-    flag: 'endpoint',
   }),
   protocol: {
     ...PROTOCOL,
@@ -24,20 +24,13 @@ export const OPEN_TELEMETRY_SETTINGS = {
   deviceId: setting.text({
     help: 'The device.id of exported metrics',
     otherwise: "the GPU's UUID, or the host name",
-    flag: 'deviceId',
   }),
   spec: SPEC_SETTING,
 };
-export const OPEN_TELEMETRY_FLAGS = {
-  otel: setting.toggle({
-    help: 'Export metrics through OpenTelemetry; to the console if there is no endpoint',
-    otherwise: 'on with --endpoint',
-  }),
-};
 
 /** Exports each metric as an OpenTelemetry gauge. A collector that cannot be reached only causes a warning. */
-export function openTelemetry(options: Given<typeof OPEN_TELEMETRY_SETTINGS> = {}): Plugin {
-  checkSettings('openTelemetry', OPEN_TELEMETRY_SETTINGS, options);
+export function openTelemetry(options: Given<typeof SETTINGS> = {}): Plugin {
+  checkSettings('openTelemetry', SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'openTelemetry');
   const destination = chooseDestination(options, process.env);
   let pipeline: Pipeline | undefined;
@@ -52,3 +45,19 @@ export function openTelemetry(options: Given<typeof OPEN_TELEMETRY_SETTINGS> = {
     onRunEnd: () => pipeline?.close(),
   });
 }
+
+const { spec: _spec, ...FLAGGED } = SETTINGS;
+
+export const openTelemetryDefinition = pluginDefinition({
+  settings: {
+    otel: setting.toggle({
+      help: 'Export metrics through OpenTelemetry; to the console if there is no endpoint',
+      otherwise: 'on with --endpoint',
+    }),
+    ...FLAGGED,
+    metricsSpec: METRICS_SPEC,
+  },
+  enabledBy: ['otel', 'endpoint'],
+  create: ({ endpoint, protocol, deviceId, metricsSpec }, { warn }) =>
+    openTelemetry({ endpoint: usableEndpoint(endpoint, warn), protocol, deviceId, spec: readSinkSpec(metricsSpec) }),
+});

@@ -30,7 +30,6 @@ export const RERUN_SETTINGS = {
     min: 0,
     max: 100,
     otherwise: '8, or 4 in a quick run',
-    flag: 'previewSamples',
   }),
   spec: { ...SPEC_SETTING, help: 'Chooses the metrics. The pictures and the summaries are logged whatever it says' },
   server: setting.custom(
@@ -52,14 +51,5 @@ export const SERVER_SETTINGS = {
     max: 65535,
     otherwise: `${USUAL_PORT}, or a free one if that is taken`,
     flag: 'rerunPort',
-  }),
-};
-
-export const RERUN_FLAGS = {
-  viewer: setting.toggle({ help: 'Show the run live in a browser, and keep serving it until Ctrl-C' }),
-  rerun: setting.toggle({ help: 'Log to Rerun. Without it there is no recording and no viewer', default: true }),
-  rerunSpec: setting.path({
-    help: 'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
-    of: 'a JSON file',
   }),
 };

@@ -1,10 +1,14 @@
 // The light front of the Rerun plugin. The encoder and the server load when they are first used.
 
-import { checkSettings, type JsonValue, type Plugin } from '../../index.js';
-import { filtered, MetricFilter } from '../loggers/sink-spec.js';
+import { join } from 'node:path';
+import { checkSettings, type JsonValue, MnistTrainError, type Plugin, setting } from '../../index.js';
+import { pluginDefinition } from '../definition.js';
+import { holdsData, takenMessage } from '../loggers/run-log.js';
+import { filtered, METRICS_SPEC, MetricFilter, readSinkSpec } from '../loggers/sink-spec.js';
 import type { RerunOptions, RerunServer, RerunServerOptions } from './options.js';
-import { RERUN_SETTINGS, SERVER_SETTINGS } from './options.js';
+import { RECORDING_NAME, RERUN_SETTINGS, SERVER_SETTINGS } from './options.js';
 import type { RunLogger, SavedRun } from './run-logger.js';
+import { presentViewer, serveUntil, startViewer } from './viewer.js';
 
 export interface RerunPlugin extends Plugin {
   /** The file that is being recorded, or was; undefined if there is none, or it could not be written. */
@@ -48,6 +52,47 @@ export function rerun(options: RerunOptions = {}): RerunPlugin {
 /** Starts a server for the bundled viewer and Rerun's live stream. Give it to `rerun`, and close it when done. */
 export async function serveRerun(options: RerunServerOptions = {}): Promise<RerunServer> {
   checkSettings('serveRerun', SERVER_SETTINGS, options);
-  const { ViewerServer } = await import('./server/server.js');
-  return ViewerServer.start(options);
+  return startViewer(options);
 }
+
+export const rerunDefinition = pluginDefinition({
+  settings: {
+    rerun: setting.toggle({ help: 'Log to Rerun. Without it there is no recording and no viewer', default: true }),
+    viewer: setting.toggle({ help: 'Show the run live in a browser, and keep serving it until Ctrl-C' }),
+    rerunSpec: {
+      ...METRICS_SPEC,
+      help: 'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
+    },
+    file: RERUN_SETTINGS.file,
+    previewSamples: RERUN_SETTINGS.previewSamples,
+    ...SERVER_SETTINGS,
+  },
+  enabledBy: ['rerun'],
+  async create({ viewer, rerunSpec, file, previewSamples, bind, port }, command) {
+    if (viewer === undefined && (bind ?? port) !== undefined)
+      command.warn('No server starts without --viewer, so --rerun-bind and --rerun-port have no effect.');
+    if (file && holdsData(file) && !command.isResuming)
+      throw new MnistTrainError('INVALID_OPTION', `Cannot use --record-to: ${takenMessage(file)}`);
+    const spec = readSinkSpec(rerunSpec, '--rerun-spec');
+    const server = viewer ? await startViewer({ bind, port }) : undefined;
+    if (server) command.keepAlive((signal) => serveUntil(signal, server, command));
+    // The encoder loads while the main thread would otherwise wait for the workers to start.
+    void import('./run-logger.js');
+    const plugin = rerun({ file, previewSamples, spec, server });
+    return {
+      ...plugin,
+      onRunStart(run, context) {
+        // Only now, so that a run that is refused opens no browser.
+        if (server) presentViewer(server, command);
+        return plugin.onRunStart?.(run, context);
+      },
+      async onRunEnd(outcome, context) {
+        await plugin.onRunEnd?.(outcome, context);
+        const { dir } = context.run;
+        if (plugin.file === undefined || outcome.steps === 0) return;
+        const path = dir !== undefined && plugin.file === join(dir, RECORDING_NAME) ? dir : plugin.file;
+        command.suggest('See the dashboard', ['mnist-train', 'view', { path }]);
+      },
+    };
+  },
+});

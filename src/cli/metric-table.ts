@@ -1,6 +1,7 @@
-import type { MetricSummary } from '../../engine/events/contract.js';
-import { count, counted, percent } from '../format.js';
-import type { Terminal } from '../terminal.js';
+import type { MetricSummary } from '../engine/events/contract.js';
+import { count, counted, percent } from './format.js';
+import { layOutTable } from './table.js';
+import type { Terminal } from './terminal.js';
 
 const MAX_EPOCH_COLUMNS = 6;
 const MAX_ROWS = 20;
@@ -8,7 +9,6 @@ const MAX_ROWS = 20;
 const MAX_GROUP = 3;
 const MAX_LABEL_LENGTH = 36;
 const HEADLINES = ['loss', 'accuracy', 'throughput', 'learning_rate'];
-const GAP = '  ';
 
 /** Each metric by epoch, and its best. Of many epochs it shows an even spread, as far as the terminal is wide. */
 export function metricTable(summary: MetricSummary[], terminal: Pick<Terminal, 'columns' | 'style'>): string[] {
@@ -54,11 +54,7 @@ function layOut(summary: MetricSummary[], epochs: number[]): string[] {
       String(best.epoch),
     ];
   });
-  const table = [['Epoch', ...epochs.map(String), 'best', 'in'], ...rows];
-  const widths = table[0].map((_, column) => Math.max(...table.map((row) => row[column].length)));
-  return table.map((row) =>
-    row.map((cell, i) => (i === 0 ? cell.padEnd(widths[i]) : cell.padStart(widths[i]))).join(GAP),
-  );
+  return layOutTable([['Epoch', ...epochs.map(String), 'best', 'in'], ...rows], (column) => column > 0);
 }
 
 function figure(name: string, split: string, value: number): string {

@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createJiti } from 'jiti';
-import { messageOf, refuseOption } from '../../engine/core/errors.js';
-import { checkSettings, type SettingTable } from '../../engine/core/settings.js';
-import { unlessStalled } from '../../engine/core/unless-stalled.js';
-import { isObject } from '../../engine/core/values.js';
-import { checkPlugin } from '../../engine/events/check-plugin.js';
-import type { Plugin } from '../../engine/events/contract.js';
-import * as library from '../../index.js';
-import * as builtInPlugins from '../../plugins/index.js';
+import { messageOf, refuseOption } from '../engine/core/errors.js';
+import { checkSettings, type SettingTable } from '../engine/core/settings.js';
+import { unlessStalled } from '../engine/core/unless-stalled.js';
+import { isObject } from '../engine/core/values.js';
+import { checkPlugin } from '../engine/events/check-plugin.js';
+import type { CommandContext } from '../engine/events/command-context.js';
+import type { Plugin } from '../engine/events/contract.js';
+import * as library from '../index.js';
+import * as builtInPlugins from '../plugins/index.js';
 
-type Maker = ((options: unknown) => unknown) & (new (options: unknown) => unknown);
+type Maker = ((...args: unknown[]) => unknown) & (new (...args: unknown[]) => unknown);
 
 interface PluginModule {
   exported: unknown;
@@ -22,7 +23,7 @@ interface PluginModule {
 const modules = new Map<string, Promise<PluginModule>>();
 
 /** Loads a file or a package, as seen from the working directory. A factory is called with `options`. */
-export function loadPlugin(source: string, options: unknown): Promise<Plugin> {
+export function loadPlugin(source: string, options: unknown, command: CommandContext): Promise<Plugin> {
   return using(source, async ({ exported, settings }) => {
     if (typeof exported !== 'function' && (options !== undefined || settings)) {
       throw new Error(
@@ -31,7 +32,7 @@ export function loadPlugin(source: string, options: unknown): Promise<Plugin> {
     }
     const checked = settings ? checkSettings('Its options', settings, options ?? {}) : (options ?? {});
     const plugin: unknown =
-      typeof exported === 'function' ? await unlessStalled(make(exported as Maker, checked)) : exported;
+      typeof exported === 'function' ? await unlessStalled(make(exported as Maker, checked, command)) : exported;
     checkPlugin(plugin);
     return plugin;
   });
@@ -51,9 +52,9 @@ async function using<Result>(source: string, use: (module: PluginModule) => Prom
   }
 }
 
-function make(maker: Maker, options: unknown): unknown {
-  if (/^class\b/.test(Function.prototype.toString.call(maker))) return new maker(options);
-  return maker(options);
+function make(maker: Maker, ...args: unknown[]): unknown {
+  if (/^class\b/.test(Function.prototype.toString.call(maker))) return new maker(...args);
+  return maker(...args);
 }
 
 async function importPlugin(source: string): Promise<PluginModule> {

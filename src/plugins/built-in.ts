@@ -1,0 +1,43 @@
+import { checkpointsDefinition } from './checkpoints.js';
+import type { PluginDefinition } from './definition.js';
+import { earlyStoppingDefinition } from './early-stopping.js';
+import { emaDefinition } from './ema.js';
+import { gpuSamplerDefinition } from './gpu/gpu-sampler.js';
+import { csvLoggerDefinition } from './loggers/csv-logger.js';
+import { jsonLinesLoggerDefinition } from './loggers/json-lines-logger.js';
+import { tensorBoardLoggerDefinition } from './loggers/tensorboard-logger.js';
+import { maxSecondsDefinition } from './max-seconds.js';
+import { memoryCapDefinition, memoryCleanupDefinition } from './memory.js';
+import { openTelemetryDefinition } from './open-telemetry/open-telemetry.js';
+import { recorderDefinition } from './recorder.js';
+import { reduceOnPlateauDefinition } from './reduce-on-plateau.js';
+import { rerunDefinition } from './rerun/rerun.js';
+import { targetAccuracyDefinition } from './target-accuracy.js';
+import { watchDefinition } from './watch.js';
+
+const STOPPING = [reduceOnPlateauDefinition, earlyStoppingDefinition, targetAccuracyDefinition, maxSecondsDefinition];
+
+/**
+ * The command's plugins by their heading in the help, in the order in which they run. Those that log metrics come before
+ * those that write them, and `watch` sees the trained weights before `ema` replaces them with their average.
+ */
+export function pluginList(own: PluginDefinition[]): Record<string, PluginDefinition[]> {
+  return {
+    Checkpoints: [checkpointsDefinition],
+    'Early stopping and learning rate reduction': STOPPING,
+    'Your own plugins': own,
+    'Watching and averaging the weights': [watchDefinition, emaDefinition],
+    'Device memory and GPU sampling': [memoryCapDefinition, memoryCleanupDefinition, gpuSamplerDefinition],
+    Loggers: [
+      csvLoggerDefinition,
+      tensorBoardLoggerDefinition,
+      jsonLinesLoggerDefinition,
+      openTelemetryDefinition,
+      recorderDefinition,
+    ],
+    Rerun: [rerunDefinition],
+  };
+}
+
+/** Those that can change what a run learns. A sweep may vary their flags, and `compare` shows them. */
+export const RESULT_CHANGING: PluginDefinition[] = [...STOPPING, emaDefinition];
