@@ -6,6 +6,9 @@ its update. Starting weights come from a linear congruential generator, filled i
 NAME-bf16.json is the same trace with the convolutions' operands rounded to bf16, forward and backward. Its `drift` is how
 far each loss, and at most a gradient's norm, moves when all else is float32: any two runs round some operands apart.
 
+NAME-80.json has batches of 80, which the CPU backends cut into five chunks. It checks that batch normalization uses the
+whole batch.
+
 Usage: python scripts/make-oracle.py [FOLDER]
 """
 
@@ -81,7 +84,12 @@ def trace(name, settings, bf16=False, dtype=torch.float64):
     return {**settings, "torch": torch.__version__, **results}
 
 
-folder = Path(sys.argv[1]) if len(sys.argv) > 1 else FIXTURES
+def save(file, oracle):
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else FIXTURES
+    fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in oracle.items())
+    (folder / f"{file}.json").write_text(f"{{\n{fields}\n}}\n")
+
+
 for name in ["lenet", "deep"]:
     settings = json.loads((FIXTURES / f"{name}.json").read_text())
     bf16, single = (trace(name, settings, True, dtype) for dtype in [torch.float64, torch.float32])
@@ -89,6 +97,7 @@ for name in ["lenet", "deep"]:
         losses=[abs(a - b) for a, b in zip(single["losses"], bf16["losses"])],
         norms=max(abs(a / b - 1) for a, b in zip(single["firstGradientNorms"], bf16["firstGradientNorms"])),
     )
-    for file, oracle in {name: trace(name, settings), f"{name}-bf16": bf16}.items():
-        fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in oracle.items())
-        (folder / f"{file}.json").write_text(f"{{\n{fields}\n}}\n")
+    save(name, trace(name, settings))
+    save(f"{name}-bf16", bf16)
+for name in ["deep", "resnet"]:
+    save(f"{name}-80", trace(name, json.loads((FIXTURES / f"{name}-80.json").read_text())))

@@ -2,6 +2,7 @@
 
 import { cpus } from 'node:os';
 import { MnistTrainError } from '../core/errors.js';
+import { shareOf } from '../core/math.js';
 import type { Profiler } from '../core/profiler.js';
 import type { Device, MemoryUse } from '../core/values.js';
 import type { Dataset, ImageForm } from '../data/dataset.js';
@@ -164,6 +165,8 @@ export interface SharedParameters {
   finalFrom: readonly number[];
   /** Whether the update needs the complete gradient, as clipping does. */
   needsWholeGradient: boolean;
+  /** Whether all chunks advance together, as batch statistics need. Each then needs its own buffer, and none can be stolen. */
+  inLockstep: boolean;
   /** One for each chunk. */
   buffers: Vector[];
   gradient: Vector;
@@ -211,6 +214,12 @@ export function requireGraph({ graph }: Model, backend: BackendName): Graph {
 /** The most samples that one of `workers` ranks takes in a step. */
 export function shareLimit({ dataset, recipe }: Job, workers: number): number {
   return Math.ceil(Math.min(recipe.batchSize, dataset.splits.train.labels.length) / workers);
+}
+
+/** The indices of a rank's even share of `count` items. */
+export function ownShare(count: number, { rank, workers }: Pick<Batch, 'rank' | 'workers'>): number[] {
+  const { first, size } = shareOf(count, rank, workers);
+  return Array.from({ length: size }, (_, index) => first + index);
 }
 
 export function cpuDevice(): Device {

@@ -58,6 +58,14 @@ export function sumPairwise<Vector>(
   if (!isSummed) copy(slots[0] as Vector, total);
 }
 
+/** The pairwise sum of all ranks' parts, which it may overwrite. A lone rank needs no transport. */
+export function sumOverRanks(parts: Partials<Float64Array>, length: number, transport?: Transport): Float64Array {
+  const total = new Float64Array(length);
+  if (transport) transport.allReduce(parts, total);
+  else sumPairwise([...parts.own.values()], total, HOST_ARITHMETIC);
+  return total;
+}
+
 /** The sum of `width` slots from `first` on. */
 interface Subtree<Vector> {
   first: number;

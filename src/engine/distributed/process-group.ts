@@ -78,7 +78,7 @@ function defaultWorkers(cluster: Cluster, backend: BackendName, batchSize: numbe
   const cores = cluster.greetings.map(({ cores, usableCores }, peer) =>
     Math.min(usableCores, cores / neighboursOf(cluster, peer).length),
   );
-  return Math.max(1, Math.floor(Math.min(...cores, chunkCount(batchSize, [], 1) / cluster.processes.length)));
+  return Math.max(1, Math.floor(Math.min(...cores, chunkCount(batchSize) / cluster.processes.length)));
 }
 
 class ProcessGroup implements WorkerGroup {

@@ -26,11 +26,11 @@ export function allocateGroupMemory(placement: Placement, { tensors }: Model, ha
     parameters: Object.fromEntries(Object.entries(sizes).map(([name, bytes]) => [name, new SharedArrayBuffer(bytes)])),
     counters: allocateSyncCounters(exchange.slots, tensors),
   };
+  // Batch normalization sums two doubles for each channel. Shared parameters exchange nothing else.
+  const batchSums = 4 * Math.max(0, ...tensors.map(({ role, size }) => (role === 'statistic' ? size : 0)));
+  const length = workers === 1 ? 0 : Math.max(batchSums, shared ? 0 : exchange.length);
   return {
-    transport: ThreadTransport.allocate(
-      workers / (processes?.count ?? 1),
-      workers === 1 || shared ? { slots: 0, length: 0 } : exchange,
-    ),
+    transport: ThreadTransport.allocate(workers / (processes?.count ?? 1), { slots: exchange.slots, length }),
     coordinator: StepCoordinator.allocate(),
     halt,
     chunkClaims: sharedIntegers(exchange.slots),

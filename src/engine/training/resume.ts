@@ -113,9 +113,9 @@ function differences(
   const warnings = Object.keys(from.plugins)
     .filter((key) => !present.includes(key) && !present.includes(key.replace(/#\d+$/, '')))
     .map((key) => `The run had the plugin "${key}", and goes on without it.`);
-  if (usesBatchStatistics(model.tensors) && run.workers !== record.workers) {
+  if (run.backend === 'tensorflow' && usesBatchStatistics(model.tensors) && run.workers !== record.workers) {
     warnings.push(
-      `Batch normalization depends on the number of workers, which was ${record.workers} and is now ${run.workers}. ` +
+      `On tensorflow, batch normalization depends on the number of workers, which was ${record.workers} and is now ${run.workers}. ` +
         'The losses will differ from those of an uninterrupted run.',
     );
   }

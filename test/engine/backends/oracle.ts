@@ -3,8 +3,10 @@ import { expect } from 'vitest';
 import { ROOT, readJson } from '../../support/files.js';
 import { expectClose, traceOfAltered } from '../../support/training.js';
 
-function runOracle(model: string, options: object) {
-  const oracle = readJson(ROOT, `test/fixtures/oracle/${model}${options.precision === 'bf16' ? '-bf16' : ''}.json`);
+/** `fixture` begins with the name of a built-in model. */
+function runOracle(fixture: string, options: object) {
+  const [model] = fixture.split('-');
+  const oracle = readJson(ROOT, `test/fixtures/oracle/${fixture}${options.precision === 'bf16' ? '-bf16' : ''}.json`);
   const { batchSize, peakLearningRate: learningRate, losses, weightSeed } = oracle;
   const recipe = { model, batchSize, learningRate, epochs: 1, augment: false, shuffle: false, numWorkers: 1 };
   const start: Record<string, Float32Array> = {};
@@ -34,7 +36,7 @@ function runOracle(model: string, options: object) {
 /** In bf16, two sound runs round some operands apart. One may differ by this many times what PyTorch's two do. */
 const DRIFTS = 4;
 
-export async function expectOracleLosses(model: 'lenet' | 'deep', options: object) {
+export async function expectOracleLosses(model: string, options: object) {
   const rates: number[] = [];
   const plugins = [{ name: 'rates', onStep: ({ learningRate }) => void rates.push(learningRate) }];
   const { oracle, run } = runOracle(model, { ...options, plugins });
@@ -52,7 +54,7 @@ export async function expectOracleLosses(model: 'lenet' | 'deep', options: objec
 /** Options under which one step subtracts exactly the gradient from the weights. */
 export const ONE_PLAIN_STEP = { optimizer: 'sgd', schedule: 'constant', learningRate: 1, weightDecay: 0, maxSteps: 1 };
 
-export async function expectOracleGradients(model: 'lenet' | 'deep', options: object) {
+export async function expectOracleGradients(model: string, options: object) {
   const { oracle, start, run } = runOracle(model, { ...options, ...ONE_PLAIN_STEP });
   const { tensors } = (await run).model;
   const ratios = Object.entries(start).map(([name, before], index) => {

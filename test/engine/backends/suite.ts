@@ -52,7 +52,7 @@ export function backendSuite(place: object) {
     expect(other.losses).not.toEqual(first.losses);
   });
 
-  test.each([
+  const comparisons = [
     ['shuffling, augmentation and a short last batch', { epochs: 2, limitTrain: 50 }],
     ['SGD on a cosine schedule', { optimizer: 'sgd', schedule: 'cosine', learningRate: 0.02, weightDecay: 0.01 }],
     ['batch normalization and dropout', { model: 'deep', batchSize: 4, limitTrain: 12, limitValid: 4 }],
@@ -61,10 +61,16 @@ export function backendSuite(place: object) {
     ['resnet', { model: 'resnet', batchSize: 4, limitTrain: 8, limitValid: 4 }],
     ['mlp', { model: 'mlp' }],
     ['clipping, class weights and mirrors', { clipNorm: 0.5, classWeights: 'balanced', flip: true, optimizer: 'sgd' }],
-  ])('it agrees with one wasm worker on %s', async (_, options) => {
+  ];
+  // wasm is the reference, and is checked against PyTorch above.
+  test.each(place.backend === 'wasm' ? [] : comparisons)('it agrees with one wasm worker on %s', async (_, options) => {
     const reference = await traceOf({ ...TINY, learningRate: 0.002, ...options, backend: 'wasm' });
     const result = await traceOf({ ...small, ...options });
-    expectClose([...result.losses, result.validLoss], [...reference.losses, reference.validLoss], 1e-4);
+    expectClose(
+      [...result.losses, result.validLoss],
+      [...reference.losses, reference.validLoss],
+      place.backend === 'native' ? 0 : 1e-4,
+    );
   });
 
   test('two workers match one, also where a share is empty', async () => {
@@ -120,7 +126,9 @@ export function backendSuite(place: object) {
     const released = await traceOf({ ...small, epochs: 2, plugins: [plugin] });
     expect(released.losses).toEqual((await traceOf({ ...small, epochs: 2 })).losses);
     expect(uses[0].inUseBytes).toBeGreaterThan(80_202 * 4);
-    expect(uses[1].inUseBytes).toBeLessThanOrEqual(uses[0].inUseBytes);
+    // TensorFlow's binding has no call that frees memory.
+    if (place.backend === 'tensorflow') expect(uses[1]).toEqual(uses[0]);
+    else expect(uses[1].inUseBytes).toBeLessThan(uses[0].inUseBytes);
   });
 
   test('a loss that is not finite fails the run, naming the step', async () => {

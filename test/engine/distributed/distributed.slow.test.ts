@@ -67,6 +67,18 @@ for (const mpi of [MPICH, OPEN_MPI]) {
       }
     });
 
+    test.each(['deep', 'resnet'])(
+      "%s on 2 processes normalizes by the whole batch, with a plain run's bits",
+      async (model) => {
+        const options = { model, epochs: 1, numWorkers: model === 'deep' ? 1 : 2 };
+        const cwd = temporaryFolder();
+        const flags = [...flagsOf({ ...JOB, ...options, out: 'run' }), '--no-rerun'];
+        const { code, stderr } = await launch(mpi, copies(2, flags), { cwd }).ended;
+        expect(code, stderr).toBe(0);
+        expect(substanceOf(join(cwd, 'run'))).toEqual(substanceOf(await plainRun({ ...options, numWorkers: 1 })));
+      },
+    );
+
     test("a profile covers every process's workers", async () => {
       const cwd = temporaryFolder();
       const { stdout } = await launch(mpi, copies(2, [...FLAGS, '--out', 'run', '--json', '--profile']), { cwd }).ended;

@@ -1,6 +1,7 @@
 // Two replicas of shared parameters, in one thread. The helper cuts in whenever the other reports progress, so it updates
 // each layer at the earliest moment that is allowed.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
 import { place } from '#src/engine/backends/cpu/native.js';
 import { createReplica } from '#src/engine/backends/cpu/replica.js';
 import { allocateGroupMemory } from '#src/engine/parallel/group-memory.js';
@@ -19,9 +20,10 @@ async function replicasOf(job) {
   const { shared, chunkClaims } = allocateGroupMemory(placement, job.model);
   const context = { rank: 0, workers: 1, settings: placement.settings };
   const replicas = [0, 1].map(() => createReplica(job, { ...context, sharedMemory: shared.parameters }));
-  const transport = new ThreadTransport(ThreadTransport.allocate(1, placement.exchange), 0);
+  // Chunks that advance in lockstep cannot be stolen. The helper then has none, and so needs no sums.
+  const transports = [new ThreadTransport(ThreadTransport.allocate(1, placement.exchange), 0), { allReduce() {} }];
   const [slow, helper] = replicas.map(
-    (replica) => new SharedParameterSync(replica.shared, transport, new Claims(chunkClaims), shared.counters),
+    (replica, i) => new SharedParameterSync(replica.shared, transports[i], new Claims(chunkClaims), shared.counters),
   );
   return { slow, helper, together: replicas[0], alone: createReplica(job, context) };
 }
@@ -56,7 +58,7 @@ async function expectTheBitsOfOneWorker(job) {
     interrupted(
       () => slow.computeChunks(batch),
       () => {
-        if (!hasHelped) helper.computeChunks(batch);
+        if (!hasHelped) helper.computeChunks({ ...batch, rank: MAX_CHUNKS, workers: MAX_CHUNKS + 1 });
         hasHelped = true;
         helper.updateReadyStages(scalars);
         if (step === 1)
@@ -93,7 +95,7 @@ test('with clipping, nothing is updated until all is summed', async () => {
 test.each([
   ['a single chunk', { batchSize: 5 }],
   ['chunks of two passes', { batchSize: 300, optimizer: 'sgd' }],
-  ['batch statistics', { batchSize: 4, model: 'resnet' }],
+  ['batch statistics', { batchSize: 40, model: 'resnet' }],
 ])('%s: the bits of one worker', async (_, options) => {
   await expectTheBitsOfOneWorker(await lenet(options));
 });

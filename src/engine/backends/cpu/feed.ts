@@ -29,15 +29,14 @@ export class Feed {
     this.#levels = { gains, offsets, outsides };
   }
 
-  /** Takes the images `rows` of `all`. */
-  load(all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation): void {
-    const { heap, program } = this.network;
+  /** Writes the images `rows` of `all` to `inputs`. */
+  load(inputs: BufferView, all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation): void {
+    const { heap } = this.network;
     const { height, width, channels } = this.form;
     const { gains, offsets, outsides } = this.#levels;
     const size = sizeOf(this.form);
     const samples = rows.length;
     const pixels = this.#pixels;
-    const inputs = program.input;
     const bytes = pixels.view(Uint8Array);
     for (let i = 0; i < samples; i++) bytes.set(all.subarray(rows[i] * size, (rows[i] + 1) * size), i * size);
     if (!augmentation) {

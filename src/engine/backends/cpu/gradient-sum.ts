@@ -24,18 +24,21 @@ export class GradientSum {
   constructor(
     private readonly heap: Heap,
     private readonly length: number,
+    /** Whether the chunks are in progress together, and so need a buffer each. */
+    private readonly inLockstep: boolean,
   ) {
     this.#buffers = Array.from({ length: Math.log2(MAX_CHUNKS) + 1 }, () => heap.allocate(length));
     [this.total] = this.#buffers;
   }
 
-  /** For this rank's `chunks`, out of `count`. A task must finish before the next is taken. */
+  /** For this rank's `chunks`, out of `count`. The tasks must finish in order. */
   *tasksFor(chunks: Iterable<number>, count: number): Generator<ChunkTask> {
     const { add } = heapArithmetic(this.heap);
     const subtrees = new Subtrees<BufferView>(count);
     this.#subtrees = subtrees;
+    let taken = 0;
     for (const chunk of chunks) {
-      const index = subtrees.open.length;
+      const index = this.inLockstep ? taken++ : subtrees.open.length;
       this.#buffers[index] ??= this.heap.allocate(this.length);
       const merges = subtrees.add(chunk, this.#buffers[index]);
       const onFinalFrom = (offset: number): void => {

@@ -11,11 +11,20 @@ import { SLACK } from './kernels.generated.js';
 import type { CpuContext, NodeCode, Pass } from './ops/context.js';
 import { CPU_KERNELS, CPU_REWRITES } from './ops/table.js';
 
+/** The graph's nodes, bound to one set of activation buffers. */
+export type CpuProgram = Compiled<BufferView, NodeCode>;
+
+/** A pass in progress. It yields its part of each sum over the batch, and continues once that holds the whole sum. */
+export type Running = Generator<BufferView, void, void>;
+
 /** A graph compiled into a heap, for passes of up to `capacity` samples. */
 export class Network {
-  readonly program: Compiled<BufferView, NodeCode>;
   /** For each backward node: once it has run, the pass is done with the weights and sums from this offset on. */
   readonly finalFrom: number[];
+  /** The length in doubles of each sum over the batch that a pass yields, in order. */
+  readonly batchSums: number[];
+  readonly #compile: () => CpuProgram;
+  readonly #programs: CpuProgram[] = [];
   readonly #derivations: (() => void)[] = [];
   #isDerived = false;
 
@@ -29,12 +38,17 @@ export class Network {
     const context: CpuContext = {
       heap,
       capacity,
+      training,
       memo: new Memo(),
       weightsOf: ({ offset, size }) => weights.part(offset, size),
       whenWeightsChange: (derive) => this.#derivations.push(derive),
     };
     const program = programOf(graph, CPU_REWRITES, training);
-    this.program = compile(program, CPU_KERNELS, context, (floats) => heap.allocate(capacity * floats));
+    this.#compile = () => compile(program, CPU_KERNELS, context, (floats) => heap.allocate(capacity * floats));
+    const { forward, backward } = this.program(0);
+    this.batchSums = [...forward, ...backward].flatMap(({ code }) =>
+      'totals' in code ? code.totals.view(Float64Array).length : [],
+    );
     const reaches = program.backward.map(reachOf);
     // A bias is too small to be worth a stage of its own, so it waits for its kernel.
     this.finalFrom = program.backward.map(({ op }, index) =>
@@ -42,30 +56,49 @@ export class Network {
     );
   }
 
-  forward(pass: Pass): void {
+  /** Passes that are in progress together need a program each. All programs share the weights. */
+  program(index: number): CpuProgram {
+    this.#programs[index] ??= this.#compile();
+    return this.#programs[index];
+  }
+
+  *forward({ forward }: CpuProgram, pass: Pass): Running {
     if (!this.#isDerived) {
       pass.profiler?.enter(Section.weightLayout);
       for (const derive of this.#derivations) derive();
     }
     this.#isDerived = true;
-    for (const { section, code } of this.program.forward) {
-      pass.profiler?.enter(section);
-      code(pass);
-    }
+    yield* run(forward, pass);
   }
 
-  backward(pass: Pass, onFinalFrom?: (offset: number) => void): void {
-    this.program.backward.forEach(({ section, code }, index) => {
-      pass.profiler?.enter(section);
-      code(pass);
-      onFinalFrom?.(this.finalFrom[index]);
-    });
+  backward({ backward }: CpuProgram, pass: Pass, onFinalFrom?: (offset: number) => void): Running {
+    return run(backward, pass, onFinalFrom && ((index) => onFinalFrom(this.finalFrom[index])));
   }
 
   /** They are next read by `forward`, so they may go on changing until then. */
   weightsChanged(): void {
     this.#isDerived = false;
   }
+}
+
+function* run(nodes: CpuProgram['forward'], pass: Pass, onDone?: (index: number) => void): Running {
+  for (let index = 0; index < nodes.length; index++) {
+    const { section, code } = nodes[index];
+    pass.profiler?.enter(section);
+    if (typeof code === 'function') code(pass);
+    else {
+      code.before(pass);
+      yield code.totals;
+      pass.profiler?.enter(section);
+      code.after(pass);
+    }
+    onDone?.(index);
+  }
+}
+
+/** Runs a pass that is its own whole batch, so that each of its sums is complete as it stands. */
+export function runAlone(pass: Running): void {
+  while (!pass.next().done);
 }
 
 /** The end of the trained weights that a node touches. A kernel stores whole vectors, so it rewrites an array's slack too. */

@@ -26,9 +26,9 @@ export async function placeOnCpu(
   const { tensors } = requireGraph(model, backend);
   if (gpus) throw unavailable('it runs on the CPU. Leave out `gpus`.');
   if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
-  const workers = request.numWorkers ?? usefulWorkers(chunkCount(batchSize, [], 1));
+  const chunks = chunkCount(batchSize);
+  const workers = request.numWorkers ?? usefulWorkers(chunks);
   const { code, device } = await load();
-  const chunks = chunkCount(batchSize, tensors, workers);
   return {
     devices: [device],
     workers,

@@ -5,7 +5,7 @@ import { PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
 import type { CpuCode } from './heap.js';
 import { Heap } from './heap.js';
-import { Network } from './network.js';
+import { Network, runAlone } from './network.js';
 
 export class CpuPredictor implements Predictor {
   /** In a heap of its own, since dropping a heap is the only way to give its memory back. */
@@ -19,6 +19,7 @@ export class CpuPredictor implements Predictor {
   logits(pixels: Uint8Array): Float32Array {
     const { dataset } = this.job;
     const { network, feed } = this.#workspace ?? this.#makeWorkspace();
+    const program = network.program(0);
     const classes = dataset.classes.length;
     const rows = new Int32Array(pixels.length / sizeOf(dataset)).map((_, row) => row);
     const logits = new Float32Array(rows.length * classes);
@@ -26,9 +27,9 @@ export class CpuPredictor implements Predictor {
     network.weightsChanged();
     for (let first = 0; first < rows.length; first += PASS_SAMPLES) {
       const samples = Math.min(PASS_SAMPLES, rows.length - first);
-      feed.load(pixels, rows.subarray(first, first + samples));
-      network.forward({ samples });
-      logits.set(network.program.logits.part(0, samples * classes).floats(), first * classes);
+      feed.load(program.input, pixels, rows.subarray(first, first + samples));
+      runAlone(network.forward(program, { samples }));
+      logits.set(program.logits.part(0, samples * classes).floats(), first * classes);
     }
     return logits;
   }

@@ -1,4 +1,4 @@
-import { allRows, shareOf } from '../../core/math.js';
+import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
 import type { MemoryUse } from '../../core/values.js';
@@ -17,16 +17,15 @@ import type {
   Replica,
   SharedParameters,
 } from '../backend.js';
-import { requireGraph, shareLimit } from '../backend.js';
-import type { Transport } from '../reduction.js';
+import { ownShare, requireGraph, shareLimit } from '../backend.js';
+import { sumOverRanks, type Transport } from '../reduction.js';
 import type { BufferView } from './buffer-view.js';
 import { FLOAT } from './buffer-view.js';
-import { chunkCount, PASS_SAMPLES } from './chunks.js';
+import { chunkCount, MAX_CHUNKS, PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
 import { GradientSum, heapArithmetic } from './gradient-sum.js';
 import { Heap } from './heap.js';
-import { Network } from './network.js';
-import type { Pass } from './ops/context.js';
+import { type CpuProgram, Network, type Running, runAlone } from './network.js';
 import { CpuOptimizer } from './optimizer.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
@@ -49,6 +48,8 @@ class CpuReplica extends CpuPredictor implements Replica {
   readonly #profiler?: Profiler;
   readonly #network: Network;
   readonly #feed: Feed;
+  /** Whether all chunks advance together, from one sum over the batch to the next. None can then be stolen. */
+  readonly #inLockstep: boolean;
   /** Absent with shared parameters. */
   readonly #sum?: GradientSum;
   readonly #optimizer: CpuOptimizer;
@@ -68,12 +69,18 @@ class CpuReplica extends CpuPredictor implements Replica {
     super(job, code);
     const { tensors, weights } = job.model;
     const heap = new Heap(code);
-    const capacity = usesBatchStatistics(tensors) ? shareLimit(job, workers) : PASS_SAMPLES;
+    const batchSize = shareLimit(job, 1);
+    this.#inLockstep = usesBatchStatistics(tensors);
+    // A chunk of a model with batch statistics must be one pass, since all its activations wait for each sum.
+    const capacity = this.#inLockstep
+      ? Math.max(Math.min(batchSize, PASS_SAMPLES), Math.ceil(batchSize / MAX_CHUNKS))
+      : PASS_SAMPLES;
     const { optimizer, classWeights } = job.recipe;
     const shared = sharedMemory && sharedVectors(sharedMemory, heap, tensors, optimizer);
     const network = new Network(heap, requireGraph(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
     this.#profiler = profiler;
     this.#network = network;
+    for (let held = 1; this.#inLockstep && held < chunkCount(batchSize) / workers; held++) network.program(held);
     this.#feed = new Feed(network, job.dataset);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
@@ -83,7 +90,7 @@ class CpuReplica extends CpuPredictor implements Replica {
       this.#vectors = shared.vectors;
       this.shared = this.#sharedParameters(shared);
     } else {
-      this.#sum = new GradientSum(heap, weights.length);
+      this.#sum = new GradientSum(heap, weights.length, this.#inLockstep);
       this.#vectors = { weights: network.weights, gradient: this.#sum.total };
       for (const name of OPTIMIZERS[optimizer].vectors)
         this.#vectors[name] = heap.allocate(weightCount(tensors, 'trained'));
@@ -96,10 +103,10 @@ class CpuReplica extends CpuPredictor implements Replica {
   }
 
   gradients(batch: Batch, peers?: Peers): BatchStats {
-    const count = this.#chunkCount(batch);
-    const { first, size } = shareOf(count, batch.rank, batch.workers);
-    const chunks = peers?.claimChunks?.(count) ?? allRows(size).map((index) => first + index);
-    return this.#runChunks(batch, (this.#sum as GradientSum).tasksFor(chunks, count));
+    const count = chunkCount(batch.size);
+    const claimed = this.#inLockstep ? undefined : peers?.claimChunks?.(count);
+    const tasks = (this.#sum as GradientSum).tasksFor(claimed ?? ownShare(count, batch), count);
+    return this.#runChunks(batch, tasks, peers?.transport);
   }
 
   allReduceGradient(transport: Transport): void {
@@ -140,8 +147,9 @@ class CpuReplica extends CpuPredictor implements Replica {
       buffers,
       gradient: vectors.gradient,
       arithmetic: heapArithmetic(this.#network.heap),
-      chunkCount: (batch) => this.#chunkCount(batch),
-      runChunks: (batch, tasks) => this.#runChunks(batch, tasks),
+      inLockstep: this.#inLockstep,
+      chunkCount: (batch) => chunkCount(batch.size),
+      runChunks: (batch, tasks, transport) => this.#runChunks(batch, tasks, transport),
       updateRange: (scalars, first, end) => {
         this.#profiler?.enter(Section.update);
         this.#optimizer.update(scalars, first, end);
@@ -149,58 +157,70 @@ class CpuReplica extends CpuPredictor implements Replica {
     };
   }
 
-  #chunkCount(batch: Batch): number {
-    return chunkCount(batch.size, this.job.model.tensors, batch.workers);
+  #runChunks(batch: Batch, tasks: Iterable<ChunkTask>, transport?: Transport): BatchStats {
+    const network = this.#network;
+    const stats = { ...EMPTY_STATS };
+    network.weightsChanged();
+    this.#profiler?.enter(Section.gradientSum);
+    if (!this.#inLockstep) {
+      for (const task of tasks) runAlone(this.#runChunk(network.program(0), batch, task, stats));
+      return stats;
+    }
+    const running = [...tasks].map((task, index) => ({
+      chunk: task.chunk,
+      pass: this.#runChunk(network.program(index), batch, task, stats),
+    }));
+    // A rank with no chunk takes part in the sums too.
+    for (const length of network.batchSums) {
+      const parts = running.map(({ pass }) => pass.next().value as BufferView);
+      const own = new Map(parts.map((part, index) => [running[index].chunk, part.view(Float64Array)]));
+      const total = sumOverRanks({ slots: chunkCount(batch.size), own }, length, transport);
+      for (const part of own.values()) part.set(total);
+    }
+    for (const { pass } of running) runAlone(pass);
+    return stats;
   }
 
-  #runChunks(batch: Batch, tasks: Iterable<ChunkTask>): BatchStats {
-    const count = this.#chunkCount(batch);
-    const { capacity, heap } = this.#network;
-    const stats = { ...EMPTY_STATS };
-    this.#network.weightsChanged();
-    this.#profiler?.enter(Section.gradientSum);
-    for (const task of tasks) {
-      const sums = task.sums as BufferView;
-      const { first, size } = shareOf(batch.size, task.chunk, count);
-      const rows = batch.order.subarray(batch.first + first, batch.first + first + size);
-      heap.kernels.clear({ count: sums.bytes / FLOAT, values: sums });
-      for (let done = 0; done < size; done += capacity) {
-        const pass = this.#forward(batch, rows.subarray(done, done + capacity), sums, stats);
-        this.#network.backward(pass, done + capacity >= size ? task.onFinalFrom : undefined);
-      }
-      this.#profiler?.enter(Section.gradientSum);
-      task.onFinalFrom(0);
+  *#runChunk(program: CpuProgram, batch: Batch, task: ChunkTask, stats: BatchStats): Running {
+    const { dataset, recipe } = this.job;
+    const { epoch, order } = batch;
+    const network = this.#network;
+    const profiler = this.#profiler;
+    const sums = task.sums as BufferView;
+    const { first, size } = shareOf(batch.size, task.chunk, chunkCount(batch.size));
+    profiler?.enter(Section.gradientSum);
+    network.heap.kernels.clear({ count: sums.bytes / FLOAT, values: sums });
+    for (let done = 0; done < size; done += network.capacity) {
+      const start = batch.first + first + done;
+      const rows = order.subarray(start, start + Math.min(network.capacity, size - done));
+      const keyOf = (purpose: number, index: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[index]);
+      const training = { keyOf, batchSize: batch.size, isFirst: first + done === 0, sums };
+      const pass = { samples: rows.length, profiler, training };
+      profiler?.enter(inputSection(recipe.augmentation !== undefined));
+      this.#feed.load(program.input, dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
+      yield* network.forward(program, pass);
+      this.#score(program, rows, batch.weight, stats);
+      yield* network.backward(program, pass, done + rows.length === size ? task.onFinalFrom : undefined);
     }
-    return stats;
+    profiler?.enter(Section.gradientSum);
+    task.onFinalFrom(0);
   }
 
   /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
-    const batch = { epoch: 0, size, weight: size };
-    this.#network.backward(this.#forward(batch, new Int32Array(size), this.#vectors.gradient, { ...EMPTY_STATS }));
+    const batch = { epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank: 0, workers: 1 };
+    this.gradients(batch);
   }
 
-  /** Takes the training samples `rows` as far as the loss's gradient, and adds them to `stats`. */
-  #forward(
-    { epoch, size, weight }: Pick<Batch, 'epoch' | 'size' | 'weight'>,
-    rows: Int32Array,
-    sums: BufferView,
-    stats: BatchStats,
-  ): Pass {
+  /** Writes the loss's gradient by the logits of the training samples `rows`, and adds the samples to `stats`. */
+  #score(program: CpuProgram, rows: Int32Array, weight: number, stats: BatchStats): void {
     const { dataset, recipe } = this.job;
-    const { pixels, labels } = dataset.splits.train;
-    const { heap, program } = this.#network;
+    const { labels } = dataset.splits.train;
+    const { heap } = this.#network;
     const classes = dataset.classes.length;
     const samples = rows.length;
-    const keyOf = (purpose: number, slot: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[slot]);
-    const profiler = this.#profiler;
-    const pass = { samples, profiler, training: { keyOf, share: samples / size, sums } };
-    profiler?.enter(inputSection(recipe.augmentation !== undefined));
-    this.#feed.load(pixels, rows, augmentationIn(recipe, epoch));
-    this.#network.forward(pass);
-
-    profiler?.enter(Section.loss);
+    this.#profiler?.enter(Section.loss);
     const answers = rows.map((row) => labels[row]);
     this.#labels.view(Int32Array).set(answers);
     heap.kernels.crossEntropy({
@@ -221,6 +241,5 @@ class CpuReplica extends CpuPredictor implements Replica {
       stats.correct += Number(argmax(logits, slot * classes, classes) === answers[slot]);
     }
     stats.samples += samples;
-    return pass;
   }
 }

@@ -17,10 +17,43 @@ export interface Launch {
   args: object;
   /** What a profile counts its time as. */
   section?: string;
+  /** Set if the kernel reads sums over the batch, which must then include the other ranks' samples. */
+  acrossRanks?: AcrossRanks;
+}
+
+/** With several ranks, the host calls `exchange` once the earlier launches have run, and then runs `launch` instead. */
+export interface AcrossRanks {
+  launch: Launch;
+  exchange(device: DeviceMemory, share: BatchShare): void;
+}
+
+export interface DeviceMemory {
+  upload(address: bigint, values: ArrayBufferView): void;
+  download<Values extends ArrayBufferView>(address: bigint, values: Values): Values;
+}
+
+/** One rank's part of a step. */
+export interface BatchShare {
+  rank: number;
+  samples: number;
+  batchSize: number;
+  /** The sum of every rank's `own`. */
+  sum(own: Float64Array): Float64Array;
 }
 
 export function inSection(section: string, launches: readonly Launch[]): Launch[] {
   return launches.map((launch) => ({ ...launch, section }));
+}
+
+/** Cuts a step's launches before each one that needs the other ranks' sums. */
+export function segmentsOf(launches: readonly Launch[]): { exchange?: AcrossRanks['exchange']; launches: Launch[] }[] {
+  const segments: ReturnType<typeof segmentsOf> = [{ launches: [] }];
+  for (const launch of launches) {
+    const { acrossRanks, section } = launch;
+    if (acrossRanks) segments.push({ exchange: acrossRanks.exchange, launches: [{ ...acrossRanks.launch, section }] });
+    else segments.at(-1)?.launches.push(launch);
+  }
+  return segments;
 }
 
 /** `variant` ends the name of a kernel that a macro defines several of. */

@@ -1,19 +1,20 @@
 import { ifPossible } from '../../core/errors.js';
+import { shareOf } from '../../core/math.js';
 import { Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import { weightCount } from '../../graph/weights.js';
 import type { BatchStats } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
 import { CLIP_EPSILON, OPTIMIZERS, scalarNames } from '../../recipe/optimizers.js';
-import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica, Steps } from '../backend.js';
+import type { Batch, InferenceJob, Job, Peers, Predictor, RankContext, Replica, Steps } from '../backend.js';
 import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
 import { explainFault } from '../nvidia/faults.js';
-import type { Transport } from '../reduction.js';
+import { sumOverRanks, type Transport } from '../reduction.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
 import * as device from './kernels.generated.js';
-import { inSection, type Launch, launchOf } from './launch.js';
+import { type AcrossRanks, inSection, type Launch, launchOf, segmentsOf } from './launch.js';
 import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { StepGraphs } from './step-graphs.js';
@@ -60,6 +61,8 @@ class CudaReplica extends CudaPredictor implements Replica {
   readonly #records: StepRecords;
   /** Of a step as far as its gradient, and of whole steps, in which one kernel sums and updates. */
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
+  /** With several ranks: the launches of `gradients`, cut wherever the ranks must exchange sums over the batch. */
+  readonly #segments: { exchange?: AcrossRanks['exchange']; graphs: StepGraphs }[];
   readonly #apply: Launch[];
   readonly #order: bigint;
   readonly #stepStats: bigint;
@@ -101,27 +104,35 @@ class CudaReplica extends CudaPredictor implements Replica {
     const summing = inSection(Section.gradientSum, [ending(sum)]);
     this.#apply = inSection(Section.update, norm ? [measure, ending(apply)] : [ending(apply)]);
     this.#records = new StepRecords(scalarNames(recipe.optimizer));
-    const graphsOf = (last: Launch[], maxGroupSteps: number) =>
-      new StepGraphs(stream, arena, [...launches, ...last], {
-        recordBytes: this.#records.bytes,
-        maxGroupSteps,
-        profiler,
-      });
+    const graphsOf = (all: Launch[], maxGroupSteps = 1) =>
+      new StepGraphs(stream, arena, all, { recordBytes: this.#records.bytes, maxGroupSteps, profiler });
+    const updating = norm ? [...summing, ...this.#apply] : inSection(Section.sumAndUpdate, [ending(both)]);
     this.#graphs = {
-      gradients: graphsOf(summing, 1),
-      steps: graphsOf(
-        norm ? [...summing, ...this.#apply] : inSection(Section.sumAndUpdate, [ending(both)]),
-        stepsPerEpoch,
-      ),
+      gradients: graphsOf([...launches, ...summing]),
+      steps: graphsOf([...launches, ...updating], stepsPerEpoch),
     };
+    const segments = workers > 1 ? segmentsOf([...launches, ...summing]) : [];
+    this.#segments = segments.map(({ exchange, launches }) => ({ exchange, graphs: graphsOf(launches) }));
     this.#order = feed.order;
     this.#stepStats = stepStats;
-    this.#graphs[workers === 1 ? 'steps' : 'gradients'].recordAll();
+    if (workers === 1) this.#graphs.steps.recordAll();
+    for (const { graphs } of this.#segments) graphs.recordAll();
     stream.synchronize();
   }
 
-  gradients(batch: Batch): BatchStats {
-    return this.#run(this.#graphs.gradients, oneStep({ batch, scalars: {} }))[0];
+  gradients(batch: Batch, peers?: Peers): BatchStats {
+    const steps = oneStep({ batch, scalars: {} });
+    if (!peers) return this.#run(this.#graphs.gradients, steps)[0];
+    const { rank, workers, size: batchSize } = batch;
+    const sum = (own: Float64Array) =>
+      sumOverRanks({ slots: workers, own: new Map([[rank, own]]) }, own.length, peers.transport);
+    const share = { rank, samples: shareOf(batchSize, rank, workers).size, batchSize, sum };
+    this.#uploadOrder(steps);
+    for (const { exchange, graphs } of this.#segments) {
+      exchange?.(this.stream, share);
+      graphs.run(1, (first, end) => this.#records.pack(steps, first, end));
+    }
+    return this.#downloadStats(steps)[0];
   }
 
   allReduceGradient(transport: Transport): void {
@@ -157,7 +168,8 @@ class CudaReplica extends CudaPredictor implements Replica {
   }
 
   override releaseMemory(): void {
-    attemptAll([() => super.releaseMemory(), ...Object.values(this.#graphs).map((graphs) => () => graphs.release())]);
+    const all = [...Object.values(this.#graphs), ...this.#segments.map(({ graphs }) => graphs)];
+    attemptAll([() => super.releaseMemory(), ...all.map((graphs) => () => graphs.release())]);
   }
 
   #uploadOrder(steps: Steps): void {
@@ -169,6 +181,10 @@ class CudaReplica extends CudaPredictor implements Replica {
   #run(graphs: StepGraphs, steps: Steps): BatchStats[] {
     this.#uploadOrder(steps);
     graphs.run(steps.length, (first, end) => this.#records.pack(steps, first, end));
+    return this.#downloadStats(steps);
+  }
+
+  #downloadStats(steps: Steps): BatchStats[] {
     const sums = this.stream.download(this.#stepStats, new Float32Array(steps.length * STATS_FLOATS));
     return statsOf(steps, sums);
   }

@@ -2,13 +2,13 @@ import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { weightCount } from '../../graph/weights.js';
+import { usesBatchStatistics, weightCount } from '../../graph/weights.js';
 import { ImagePreparer } from '../../recipe/augmentation.js';
 import { type BatchStats, EMPTY_STATS, smoothedLoss } from '../../recipe/loss.js';
 import { clipped, moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
-import { shareLimit } from '../backend.js';
+import { shareLimit, unavailable } from '../backend.js';
 import type { Transport } from '../reduction.js';
 import { Network } from './network.js';
 import { Noise } from './noise.js';
@@ -16,15 +16,23 @@ import { tf } from './runtime.js';
 
 /** Bounds the memory that inference takes, however many images it is given. */
 const INFERENCE_BATCH = 256;
+/** The statistics of fewer samples are too noisy to normalize by. */
+const MIN_NORMALIZED_SAMPLES = 8;
 
 export async function createPredictor(job: InferenceJob): Promise<Predictor> {
   return new TensorFlowPredictor(job, await Network.build(job.model, job.dataset));
 }
 
 export async function createReplica(job: Job, { rank, workers, profiler }: RankContext): Promise<Replica> {
+  const size = shareLimit(job, 1);
+  if (workers > 1 && usesBatchStatistics(job.model.tensors) && size < workers * MIN_NORMALIZED_SAMPLES) {
+    throw unavailable(
+      `its batch normalization uses each worker's own samples, and needs at least ${MIN_NORMALIZED_SAMPLES} of them, ` +
+        `but ${workers} workers would share a batch of ${size}. Lower \`numWorkers\`, raise \`batchSize\`, or use another backend.`,
+    );
+  }
   const replica = new TensorFlowReplica(job, await Network.build(job.model, job.dataset), profiler);
   // Every operation runs once, at a step's size, so that TensorFlow picks its kernels. That changes no state.
-  const size = shareLimit(job, 1);
   replica.gradients({ epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank, workers });
   replica.logits(new Uint8Array(sizeOf(job.dataset)));
   return replica;

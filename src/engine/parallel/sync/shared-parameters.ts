@@ -5,6 +5,7 @@
 // No thread has to wait: the last one to finish a stage finds it ready, and takes whatever is left of it.
 
 import type { Batch, ChunkTask, SharedParameters, Step, Vector } from '../../backends/backend.js';
+import { ownShare } from '../../backends/backend.js';
 import type { Merge, Transport } from '../../backends/reduction.js';
 import { Subtrees, sumPairwise } from '../../backends/reduction.js';
 import { usableCores } from '../../core/environment.js';
@@ -95,7 +96,8 @@ export class SharedParameterSync implements GradientSync {
     this.#blockClaims.nextRound();
     this.#chunks = model.chunkCount(batch);
     this.#totalChunks = (this.#totalChunks + this.#chunks) | 0;
-    return model.runChunks(batch, this.#tasksFor(chunkClaims.ownThenStolen(this.#chunks, batch)), transport);
+    const chunks = model.inLockstep ? ownShare(this.#chunks, batch) : chunkClaims.ownThenStolen(this.#chunks, batch);
+    return model.runChunks(batch, this.#tasksFor(chunks), transport);
   }
 
   updateReadyStages(scalars: Scalars): void {
@@ -122,7 +124,7 @@ export class SharedParameterSync implements GradientSync {
     const reused: number[] = [];
     for (const chunk of chunks) {
       reused[subtrees.open.length] ??= chunk;
-      chunkBuffers[chunk] = reused[subtrees.open.length];
+      chunkBuffers[chunk] = this.model.inLockstep ? chunk : reused[subtrees.open.length];
       const sums = this.model.buffers[chunkBuffers[chunk]];
       const merges = subtrees.add(chunk, sums);
       for (const [, right] of merges) chunkBuffers[right.first] = MERGED;

@@ -7,6 +7,9 @@ import { roundUp, shareOf } from '../../core/math.js';
 import type { Profiler } from '../../core/profiler.js';
 import { Barrier } from './barrier.js';
 
+/** Up to this length, one thread sums a whole process's stripes in less time than a second barrier takes. */
+const SHORT_VECTOR = 2048;
+
 export interface TransportMemory {
   threads: number;
   barrier: SharedArrayBuffer;
@@ -69,11 +72,23 @@ export class ThreadTransport implements Transport {
       arithmetic.copy(values, slots[slot]);
       rounds[slot] = round;
     }
-    this.barrier(() => this.shareSlots(exchange));
-    const stripeOf = (vector: HostVector) => this.stripes(vector, this.rank, 1);
-    const filled = slots.map((slot, index) => (rounds[index] === round ? stripeOf(slot) : undefined));
-    sumPairwise(filled, stripeOf(sums), arithmetic);
-    this.barrier(() => this.shareSums(exchange));
+    const sumStripes = (rank: number, count: number): void => {
+      const stripesOf = (vector: HostVector) => this.stripes(vector, rank, count);
+      const filled = slots.map((slot, index) => (rounds[index] === round ? stripesOf(slot) : undefined));
+      sumPairwise(filled, stripesOf(sums), arithmetic);
+    };
+    if (into.length <= SHORT_VECTOR) {
+      const { threads } = this.memory;
+      this.barrier(() => {
+        this.shareSlots(exchange);
+        sumStripes(this.rank - (this.rank % threads), threads);
+        this.shareSums(exchange);
+      });
+    } else {
+      this.barrier(() => this.shareSlots(exchange));
+      sumStripes(this.rank, 1);
+      this.barrier(() => this.shareSums(exchange));
+    }
     arithmetic.copy(sums, into);
   }
 

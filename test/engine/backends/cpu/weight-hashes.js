@@ -17,7 +17,7 @@ function smooth({ tf, inputShape, classes }) {
 const JOBS = {
   lenet: { model: 'lenet', batchSize: 80, limitTrain: 300 },
   'lenet with sgd': { model: 'lenet', batchSize: 80, limitTrain: 300, optimizer: 'sgd', schedule: 'cosine' },
-  deep: { model: 'deep', batchSize: 10, limitTrain: 25 },
+  deep: { model: 'deep', batchSize: 20, limitTrain: 25 },
   'gelu, tanh and dropout': { model: smooth, batchSize: 80, limitTrain: 300 },
 };
 

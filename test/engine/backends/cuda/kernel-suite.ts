@@ -12,8 +12,12 @@ export function float32Suite() {
 
   test('batch normalization with its activation and pool matches wasm', () => expectLikeWasm(NORMALIZED_JOB));
 
-  test('batch statistics of unequal and empty shares match wasm', () =>
-    expectLikeWasm({ ...WIDE_JOB, numWorkers: 2, limitTrain: 8 }));
+  test.each([
+    ['unequal and empty shares', { ...WIDE_JOB, limitTrain: 8 }, 2],
+    ['pools, frozen layers and odd channels', NORMALIZED_JOB, 3],
+  ])("several workers normalize by the whole batch's statistics, with %s", async (_, job, numWorkers) => {
+    await expectLikeWasm(job, { numWorkers });
+  });
 
   test.each([
     ['lenet', 64, 64, 256],

@@ -162,6 +162,15 @@ describeWithBinding('tensorflow', () => {
     expect(whole.losses).toEqual((await traceOf(SMALL)).losses);
   });
 
+  test('batch normalization refuses a share of under 8 samples', async () => {
+    const options = { ...SMALL, model: 'deep', numWorkers: 2, maxSteps: 1 };
+    await expect(traceOf({ ...options, batchSize: 15 })).rejects.toMatchObject({
+      code: 'BACKEND_UNAVAILABLE',
+      message: expect.stringContaining('2 workers would share a batch of 15. Lower `numWorkers`'),
+    });
+    expect((await traceOf({ ...options, batchSize: 16 })).losses).toHaveLength(1);
+  });
+
   test('its tensors do not grow from step to step', async () => {
     const uses = new Set();
     const watch = { name: 'watch', onEpochEnd: async (_, { memory }) => void uses.add((await memory()).inUseBytes) };

@@ -1,5 +1,6 @@
 // Values are [rows, channels], with a row for each pixel of each sample. Sums over rows are in double precision.
-// With `rectifies`, a ReLU follows, and what lies between the two is never stored.
+// The kernels see one chunk of the batch. The caller adds up the chunks' `totals`, which are [2, channels].
+// With `rectifies`, a ReLU follows, and the values between the two are never stored.
 #include "kernel.h"
 
 // Rows that are taken together, so that the next channels find them in the cache.
@@ -23,10 +24,9 @@ INLINE void clearSums(double *sums, double *products, int channels) {
   for (int c = 0; c < channels + SLACK; c++) sums[c] = products[c] = 0;
 }
 
-// Each channel's mean and biased variance.
-KERNEL(measureBatch)(int rows, int channels, const float input[rows * channels], float mean[channels],
-                     float variance[channels], SCRATCH double sums[channels + SLACK],
-                     SCRATCH double squares[channels + SLACK]) {
+// Each channel's sum, and sum of squares.
+KERNEL(sumMoments)(int rows, int channels, const float input[rows * channels], double totals[2 * channels],
+                   SCRATCH double sums[channels + SLACK], SCRATCH double squares[channels + SLACK]) {
   clearSums(sums, squares, channels);
   for (Index band = 0; band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
@@ -40,8 +40,14 @@ KERNEL(measureBatch)(int rows, int channels, const float input[rows * channels],
       *(Doubles *)(squares + c) = square;
     }
   }
+  for (int c = 0; c < channels; c++) totals[c] = sums[c], totals[channels + c] = squares[c];
+}
+
+// Each channel's mean and biased variance, from the whole batch's moments.
+KERNEL(batchStatistics)(int batchRows, int channels, const double totals[2 * channels], float mean[channels],
+                        float variance[channels]) {
   for (int c = 0; c < channels; c++) {
-    double average = sums[c] / rows, spread = squares[c] / rows - average * average;
+    double average = totals[c] / batchRows, spread = totals[channels + c] / batchRows - average * average;
     mean[c] = average;
     variance[c] = spread < 0 ? 0 : spread;
   }
@@ -61,14 +67,12 @@ KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, con
   }
 }
 
-// Adds to the gradients of gain and offset, and writes the input's. `isMeasured` says that the statistics are the batch's.
-KERNEL(batchNormBackward)(int rows, int channels, int rectifies, int isMeasured, float epsilon,
-                          const float input[rows * channels], const float mean[channels],
-                          const float variance[channels], const float gamma[channels], const float beta[channels],
-                          const float gradient[rows * channels], OPTIONAL float gammaSums[channels],
-                          OPTIONAL float betaSums[channels], OPTIONAL float result[rows * channels],
-                          SCRATCH double sums[channels + SLACK], SCRATCH double products[channels + SLACK],
-                          SCRATCH float throughMean[channels], SCRATCH float throughVariance[channels]) {
+// The gradients of beta and of gamma. They go to `totals`, and are added to the sums of those that train.
+KERNEL(batchNormSums)(int rows, int channels, int rectifies, float epsilon, const float input[rows * channels],
+                      const float mean[channels], const float variance[channels], const float gamma[channels],
+                      const float beta[channels], const float gradient[rows * channels], double totals[2 * channels],
+                      OPTIONAL float gammaSums[channels], OPTIONAL float betaSums[channels],
+                      SCRATCH double sums[channels + SLACK], SCRATCH double products[channels + SLACK]) {
   clearSums(sums, products, channels);
   for (Index band = 0; band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
@@ -85,14 +89,25 @@ KERNEL(batchNormBackward)(int rows, int channels, int rectifies, int isMeasured,
     }
   }
   for (int c = 0; c < channels; c++) {
-    double inverseDeviation = 1 / __builtin_sqrt(variance[c] + epsilon);
-    double gammaSum = (products[c] - sums[c] * mean[c]) * inverseDeviation;
-    if (gammaSums) gammaSums[c] += (float)gammaSum;
-    if (betaSums) betaSums[c] += (float)sums[c];
-    throughMean[c] = isMeasured ? sums[c] / rows : 0;
-    throughVariance[c] = isMeasured ? gammaSum * inverseDeviation / rows : 0;
+    totals[c] = sums[c];
+    totals[channels + c] = (products[c] - sums[c] * mean[c]) / __builtin_sqrt(variance[c] + epsilon);
+    if (betaSums) betaSums[c] += (float)totals[c];
+    if (gammaSums) gammaSums[c] += (float)totals[channels + c];
   }
-  for (Index band = 0; result && band < rows; band += BAND) {
+}
+
+// The input's gradient. With the whole batch's `totals`, it also flows through the batch's statistics.
+KERNEL(batchNormBackward)(int rows, int batchRows, int channels, int rectifies, float epsilon,
+                          const float input[rows * channels], const float mean[channels],
+                          const float variance[channels], const float gamma[channels], const float beta[channels],
+                          const float gradient[rows * channels], OPTIONAL const double totals[2 * channels],
+                          float result[rows * channels], SCRATCH float throughMean[channels],
+                          SCRATCH float throughVariance[channels]) {
+  for (int c = 0; c < channels; c++) {
+    throughMean[c] = totals ? totals[c] / batchRows : 0;
+    throughVariance[c] = totals ? totals[channels + c] / __builtin_sqrt(variance[c] + epsilon) / batchRows : 0;
+  }
+  for (Index band = 0; band < rows; band += BAND) {
     for (int c = 0; c < channels; c += LANES) {
       Normalizer by = normalizerOf(c, mean, variance, gamma, beta, epsilon);
       Floats byMean = load(throughMean + c), byVariance = load(throughVariance + c);

@@ -7,7 +7,7 @@
 #include "winograd-transforms.h"
 
 // Tiles that are transformed together: enough to pay for reading the kernel, and few enough for the second-level cache.
-enum { BLOCK = 48 };
+enum { BLOCK = 66 };
 
 // A square of pixels, each of `channels` floats. It may reach past its image, where there are zeros.
 typedef struct {
@@ -21,6 +21,9 @@ INLINE int planeSize(int channels) { return BLOCK * channels + SLACK; }
 INLINE int tileSide(const Geometry *g) { return SIDE + 1 - g->windowWidth; }
 
 INLINE int tilesOf(const Geometry *g) { return divideUp(g->outHeight, tileSide(g)) * divideUp(g->outWidth, tileSide(g)); }
+
+// The size of equal blocks, in whole tiles of `multiply`, so that the last one is not short. No result depends on it.
+INLINE int blockOf(int tiles) { return 6 * divideUp(divideUp(tiles, most(1, divideUp(tiles, BLOCK))), 6); }
 
 // `tile` counts through all samples.
 static Patch outputPatch(const Geometry *g, const float *images, int tile) {
@@ -130,8 +133,8 @@ KERNEL(convolveWinograd)(const Geometry *g, int samples, const float input[sampl
                          SCRATCH float zeros[g->outChannels], SCRATCH int tables[2 * BLOCK + g->inChannels]) {
   REQUIRES(g->windowHeight == g->windowWidth && (g->windowWidth == 3 || g->windowWidth == 5));
   int channels = g->outChannels;
-  for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += BLOCK) {
-    int count = least(BLOCK, tiles - first);
+  for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += blockOf(tiles)) {
+    int count = least(blockOf(tiles), tiles - first);
     transformInputs(g, input, first, count, inputs);
     multiplyPlanes(count, inputs, g->inChannels, transformed, channels, outputs, zeros, tables);
     for (int i = 0; i < count; i++) {
@@ -142,11 +145,11 @@ KERNEL(convolveWinograd)(const Geometry *g, int samples, const float input[sampl
   }
 }
 
-// For every plane, `sums` [inChannels, outChannels] += the transpose of `inputs` times `outputs`.
-static void addPlaneGradients(const Geometry *g, int tiles, const float *inputs, const float *outputs, float *sums,
-                              int *tables) {
+// For every plane, `sums` [inChannels, outChannels] = `start` + the transpose of `inputs` times `outputs`.
+static void addPlaneGradients(const Geometry *g, int tiles, const float *inputs, const float *outputs,
+                              const float *start, float *sums, int *tables) {
   int rows = g->inChannels, width = g->outChannels;
-  Product product = {.rows = rows, .depth = tiles, .width = width, .rightStride = width,
+  Product product = {.rows = rows, .depth = tiles, .width = width, .start = start, .rightStride = width,
                      .sumRows = listMultiples(tables, rows, width), .leftRows = listMultiples(tables + rows, rows, 1),
                      .leftColumns = listMultiples(tables + 2 * rows, tiles, rows)};
   for (int plane = 0; plane < PLANES; plane++) {
@@ -165,15 +168,15 @@ KERNEL(winogradGradients)(const Geometry *g, int samples, const float input[samp
                           OPTIONAL float result[samples * g->inSize],
                           SCRATCH float inputs[PLANES * (BLOCK * g->inChannels + SLACK)],
                           SCRATCH float outputs[PLANES * (BLOCK * g->outChannels + SLACK)],
-                          SCRATCH float zeros[g->inChannels],
+                          SCRATCH float zeros[g->inChannels + g->outChannels],
                           SCRATCH int tables[2 * (BLOCK + g->inChannels) + g->outChannels],
                           SCRATCH float planeSums[PLANES * g->inChannels * g->outChannels]) {
   REQUIRES(g->windowHeight == g->windowWidth && (g->windowWidth == 3 || g->windowWidth == 5));
-  REQUIRES(flipped || !result);
+  REQUIRES(samples > 0 && (flipped || !result));
   int channels = g->inChannels, size = channels * g->outChannels;
-  if (sums) fillFloats(planeSums, 0, PLANES * size);
-  for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += BLOCK) {
-    int count = least(BLOCK, tiles - first);
+  fillFloats(zeros, 0, g->outChannels);
+  for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += blockOf(tiles)) {
+    int count = least(blockOf(tiles), tiles - first);
     for (int i = 0; i < count; i++) {
       Patch patch = outputPatch(g, gradient, first + i);
       float *planes = outputs + i * g->outChannels;
@@ -182,7 +185,7 @@ KERNEL(winogradGradients)(const Geometry *g, int samples, const float input[samp
     }
     if (sums) {
       transformInputs(g, input, first, count, inputs);
-      addPlaneGradients(g, count, inputs, outputs, planeSums, tables);
+      addPlaneGradients(g, count, inputs, outputs, first == 0 ? zeros : 0, planeSums, tables);
     }
     if (!result) continue;
     multiplyPlanes(count, outputs, g->outChannels, flipped, channels, inputs, zeros, tables);

@@ -1,7 +1,7 @@
 import type { GraphNode } from '../../../graph/graph.js';
 import { imageOf } from '../../../graph/op.js';
 import type { TensorSpec } from '../../../graph/weights.js';
-import type { BufferView } from '../buffer-view.js';
+import { type BufferView, FLOAT } from '../buffer-view.js';
 import type { CpuContext, CpuKernels, Pass } from './context.js';
 import { sumsOf } from './context.js';
 
@@ -9,17 +9,19 @@ type NormNode = GraphNode<'batchNorm' | 'batchNormGradient'>;
 
 export const batchNorm: CpuKernels['batchNorm'] = (node, { inputs: [input], outputs: [output] }, context) => {
   const { kernels } = context.heap;
-  const argumentsFor = commonArguments(node, context);
-  return (pass) => {
-    const args = { ...argumentsFor(pass), input };
-    if (args.isMeasured) {
-      kernels.measureBatch(args);
-      for (const statistic of ['mean', 'variance'] as const) {
-        const weighted = args[statistic].floats().map((value) => value * (pass.training?.share ?? 1));
-        sumsOf(node[statistic], pass)?.floats().set(weighted);
+  const { usesBatch, totals, argumentsFor } = normalizationOf(node, { input, output }, context);
+  if (!usesBatch) return (pass) => kernels.batchNormalize(argumentsFor(pass));
+  return {
+    totals,
+    before: (pass) => kernels.sumMoments(argumentsFor(pass)),
+    after(pass) {
+      const args = argumentsFor(pass);
+      kernels.batchStatistics(args);
+      if (pass.training?.isFirst) {
+        for (const name of ['mean', 'variance'] as const) sumsOf(node[name], pass)?.floats().set(args[name].floats());
       }
-    }
-    kernels.batchNormalize({ ...args, output });
+      kernels.batchNormalize(args);
+    },
   };
 };
 
@@ -28,35 +30,49 @@ export const batchNormGradient: CpuKernels['batchNormGradient'] = (
   { inputs: [input, gradient], outputs: [result] },
   context,
 ) => {
-  const argumentsFor = commonArguments(node, context);
+  const { kernels } = context.heap;
+  const sums: Record<'gammaSums' | 'betaSums', BufferView | undefined> = { gammaSums: undefined, betaSums: undefined };
+  const { usesBatch, totals, argumentsFor } = normalizationOf(node, { input, gradient, result, ...sums }, context);
+  const before = (pass: Pass): void => {
+    const args = argumentsFor(pass);
+    args.gammaSums = sumsOf(node.gamma, pass);
+    args.betaSums = sumsOf(node.beta, pass);
+    kernels.batchNormSums(args);
+  };
+  if (!result) return before;
+  if (usesBatch) return { totals, before, after: (pass) => kernels.batchNormBackward(argumentsFor(pass)) };
   return (pass) => {
-    const sums = { gammaSums: sumsOf(node.gamma, pass), betaSums: sumsOf(node.beta, pass) };
-    context.heap.kernels.batchNormBackward({ ...argumentsFor(pass), ...sums, input, gradient, result });
+    before(pass);
+    kernels.batchNormBackward({ ...argumentsFor(pass), totals: undefined });
   };
 };
 
-function commonArguments(node: NormNode, { heap, memo, weightsOf }: CpuContext) {
+/** What the forward and the backward node have in common. */
+function normalizationOf<Buffers>(node: NormNode, buffers: Buffers, { heap, memo, training, weightsOf }: CpuContext) {
   const { height, width, channels } = imageOf(node.inputs[0]);
+  const usesBatch = training && node.mean.role === 'statistic';
   const weightsOr = (tensor: TensorSpec | undefined, value: number): BufferView => {
     if (tensor) return weightsOf(tensor);
     const buffer = heap.allocate(channels);
     buffer.floats().fill(value);
     return buffer;
   };
-  const fixed = {
-    channels,
-    rectifies: Number(node.activation === 'relu'),
-    epsilon: node.epsilon,
-    gamma: weightsOr(node.gamma, 1),
-    beta: weightsOr(node.beta, 0),
-  };
-  const moving = { mean: weightsOf(node.mean), variance: weightsOf(node.variance) };
-  const measured = memo.get(['statistics', node.mean.name, node.inputs[0].id], () => ({
-    mean: heap.allocate(channels),
-    variance: heap.allocate(channels),
-  }));
-  return (pass: Pass) => {
-    const isMeasured = Number(pass.training !== undefined && node.mean.role === 'statistic');
-    return { ...fixed, ...(isMeasured ? measured : moving), isMeasured, rows: pass.samples * height * width };
+  const [mean, variance] = [node.mean, node.variance].map((moving) =>
+    usesBatch ? memo.get([moving.name, node.inputs[0].id], () => heap.allocate(channels)) : weightsOf(moving),
+  );
+  const [gamma, beta] = [weightsOr(node.gamma, 1), weightsOr(node.beta, 0)];
+  const rectifies = Number(node.activation === 'relu');
+  const { epsilon } = node;
+  const totals = heap.allocate((2 * channels * Float64Array.BYTES_PER_ELEMENT) / FLOAT);
+  // One object for all calls, since making it anew can take as long as the kernel.
+  const args = { ...buffers, rows: 0, batchRows: 0, channels, rectifies, epsilon, gamma, beta, mean, variance, totals };
+  return {
+    usesBatch,
+    totals,
+    argumentsFor(pass: Pass): typeof args {
+      args.rows = pass.samples * height * width;
+      args.batchRows = (pass.training?.batchSize ?? 0) * height * width;
+      return args;
+    },
   };
 }

@@ -10,6 +10,7 @@ export interface CpuContext {
   heap: Heap;
   /** The most samples in one pass. */
   capacity: number;
+  training: boolean;
   memo: Memo;
   weightsOf(tensor: TensorSpec): BufferView;
   /** `derive` runs before the first pass after each change of the weights. */
@@ -24,14 +25,24 @@ export interface Pass {
   training?: {
     /** The random stream of the pass's sample `index` for `purpose`. */
     keyOf(purpose: number, index: number): number;
-    /** This pass's part of the global batch, from 0 to 1. */
-    share: number;
+    /** Of the global batch. */
+    batchSize: number;
+    /** Whether the pass has the batch's first sample, and so reports what all passes know. */
+    isFirst: boolean;
     /** The gradient so far, laid out as the weights. A statistic's place takes the batch's value. */
     sums: BufferView;
   };
 }
 
-export type NodeCode = (pass: Pass) => void;
+/** The code of a node that needs a sum over the whole batch, and so runs in two parts. */
+export interface BatchSumCode {
+  /** Doubles. `before` writes this pass's part of the sum here, and `after` finds the whole batch's. */
+  totals: BufferView;
+  before(pass: Pass): void;
+  after(pass: Pass): void;
+}
+
+export type NodeCode = ((pass: Pass) => void) | BatchSumCode;
 
 export type CpuKernels = KernelTable<BufferView, CpuContext, NodeCode>;
 

@@ -25,13 +25,13 @@ export function needsExplicitPadding(node: ConvNode): boolean {
 }
 
 export const conv: CpuKernels['conv'] = (node, { inputs: [input], outputs: [output, winners] }, context) => {
-  const { heap, capacity, weightsOf } = context;
+  const { heap, capacity, memo, weightsOf } = context;
   const { kernels } = heap;
   const { g, pool } = geometriesOf(node, heap);
   const bias = node.bias ? weightsOf(node.bias) : heap.allocate(g.outChannels);
   if (suitsWinograd(node)) {
     const { transformed } = winogradKernel(node, g, context);
-    const unpooled = node.pool ? heap.allocate(capacity * g.outSize) : output;
+    const unpooled = node.pool ? memo.get(['unpooled', g.outSize], () => heap.allocate(capacity * g.outSize)) : output;
     return ({ samples }) => {
       kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
       if (node.pool) kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });

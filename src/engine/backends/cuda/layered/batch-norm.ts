@@ -4,6 +4,7 @@ import type { GraphNode } from '../../../graph/graph.js';
 import { imageOf } from '../../../graph/op.js';
 import { activationCode } from '../../../graph/ops/activation.js';
 import { isPadded } from '../../../graph/window.js';
+import type { AcrossRanks, BatchShare, DeviceMemory } from '../launch.js';
 import { advance, NULL } from '../structs.js';
 import { Columns } from './columns.js';
 import type { CudaKernels, KernelChoice, LayerContext } from './context.js';
@@ -40,7 +41,19 @@ export const batchNorm: CudaKernels['batchNorm'] = (node, { inputs: [input], out
   for (const [i, tensor] of [node.mean, node.variance].entries()) {
     context.parts.set({ tensor, terms: advance(report, i * columns.sumStride), stride: 0, count: 1 });
   }
-  return [columns.summing(input, moments, { hasPivot: true }), normalize(moments, report)];
+  const exchange: AcrossRanks['exchange'] = (device, share) => {
+    const statistics = batchStatistics(device, share, { columns, input, moments });
+    for (const [i, address] of [layer.mean, layer.variance].entries()) {
+      device.upload(address, statistics[i]);
+      // The ranks' reports are added up, so only the first one holds the value.
+      const reported = share.rank === 0 ? statistics[i] : new Float32Array(layer.channels);
+      device.upload(advance(report, i * columns.sumStride), reported);
+    }
+  };
+  return [
+    columns.summing(input, moments, { hasPivot: true }),
+    { ...normalize(moments, report), acrossRanks: { exchange, launch: normalize(NULL, NULL) } },
+  ];
 };
 
 export const batchNormGradient: CudaKernels['batchNormGradient'] = (
@@ -54,11 +67,42 @@ export const batchNormGradient: CudaKernels['batchNormGradient'] = (
   const summing = columns.launch('normalizeSums', variant, { ...common, parts: sums });
   if (!values) return [summing];
   const inGradient = { values, areRounded: Number(context.rounded.has(node.outputs[0].id)) };
-  return [
-    summing,
-    columns.launch('normalizeBackward', variant, { ...common, parts: usesBatch ? sums : NULL, inGradient }),
-  ];
+  const backward = (parts: bigint) => columns.launch('normalizeBackward', variant, { ...common, parts, inGradient });
+  if (!usesBatch) return [summing, backward(NULL)];
+  // `sums` must stay this rank's own, as they are the gradients of gamma and beta. The batch's go in the first part of these.
+  const batchSums = context.arena.zeros(columns.blocks[0] * 2 * columns.sumStride);
+  const exchange: AcrossRanks['exchange'] = (device, { samples, batchSize, sum }) => {
+    const totals = sum(columns.downloadSums(device, sums));
+    // The kernel divides by this rank's rows, not by the batch's.
+    for (const [i, values] of halvesOf(totals).entries()) {
+      const scaled = Float32Array.from(values, (total) => (total * samples) / batchSize);
+      device.upload(advance(batchSums, i * columns.sumStride), scaled);
+    }
+  };
+  return [summing, { ...backward(sums), acrossRanks: { exchange, launch: backward(batchSums) } }];
 };
+
+/** The mean and the biased variance of all ranks' `input`, from the `moments` that each has summed about its own first row. */
+function batchStatistics(
+  device: DeviceMemory,
+  { samples, batchSize, sum }: BatchShare,
+  { columns, input, moments }: { columns: Columns; input: bigint; moments: bigint },
+): Float32Array[] {
+  const { height, width, channels } = columns.shape;
+  const [rows, batchRows] = [samples, batchSize].map((count) => count * height * width);
+  const own = columns.downloadSums(device, moments);
+  const pivots = device.download(input, new Float32Array(rows > 0 ? channels : 0));
+  for (const [c, pivot] of pivots.entries()) {
+    own[channels + c] += 2 * pivot * own[c] + rows * pivot * pivot;
+    own[c] += rows * pivot;
+  }
+  const [means, squares] = halvesOf(sum(own).map((total) => total / batchRows));
+  return [Float32Array.from(means), Float32Array.from(squares, (square, c) => Math.max(0, square - means[c] ** 2))];
+}
+
+function halvesOf(values: Float64Array): Float64Array[] {
+  return [values.subarray(0, values.length / 2), values.subarray(values.length / 2)];
+}
 
 /** What the forward and the backward launches have in common. */
 function normalizationOf(node: NormNode, context: LayerContext) {

@@ -4,7 +4,7 @@ import { roundUp } from '../../../core/math.js';
 import type { Shape } from '../../../core/shape.js';
 import type { TensorSpec } from '../../../graph/weights.js';
 import { WARP } from '../kernels.generated.js';
-import { type Arguments, type KernelName, type Launch, launchOf } from '../launch.js';
+import { type Arguments, type DeviceMemory, type KernelName, type Launch, launchOf } from '../launch.js';
 import type { LayerContext } from './context.js';
 
 /** About one for each multiprocessor of a large GPU, as long as a block has enough rows to be worth starting. */
@@ -18,7 +18,7 @@ export class Columns {
   readonly blocks: [parts: number, groups: number];
 
   constructor(
-    private readonly shape: Shape,
+    readonly shape: Shape,
     private readonly context: LayerContext,
   ) {
     const groups = Math.ceil(shape.channels / WARP);
@@ -36,6 +36,17 @@ export class Columns {
     const args = { pixels: height * width, channels, hasPivot: Number(hasPivot), in: values, parts };
     const isWide = channels % 4 === 0 && !this.context.variants.includes('no-wide-batch-norm');
     return this.launch('sumChannels', isWide ? '4' : '1', args);
+  }
+
+  /** Adds up parts that have two sums each, and returns [2, channels]. */
+  downloadSums(device: DeviceMemory, parts: bigint): Float64Array {
+    const { channels } = this.shape;
+    const all = device.download(parts, new Float32Array(this.blocks[0] * 2 * this.sumStride));
+    const totals = new Float64Array(2 * channels);
+    for (let vector = 0; vector < 2 * this.blocks[0]; vector++) {
+      for (let c = 0; c < channels; c++) totals[(vector % 2) * channels + c] += all[vector * this.sumStride + c];
+    }
+    return totals;
   }
 
   /** Room for `vectors` sums of each part of the rows for each tensor, whose gradient they are if it trains. */
