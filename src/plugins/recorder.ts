@@ -164,7 +164,8 @@ function isJson(text: string): boolean {
 
 async function* endedLines(path: string): AsyncGenerator<{ text: string; ended: boolean }> {
   let previous: string | undefined;
-  for await (const lines of linesOf(createReadStream(path))) {
+  // A killed run can leave half a character at the end.
+  for await (const lines of linesOf(createReadStream(path), { fatal: false })) {
     for (const line of lines) {
       if (previous !== undefined) yield { text: previous, ended: true };
       previous = line;

@@ -41,6 +41,7 @@ const BINARY: Kind[] = [
   [/^8BPS/, 'a Photoshop file', TO_PNG],
   [/^\0\0\x01\0/, 'an icon file', TO_PNG],
   [/^.{128}DICM/s, 'a DICOM picture', TO_PNG],
+  [/^(([\t\n\r -~]\0){8}|(\0[\t\n\r -~]){8})/, 'UTF-16 text without a byte order mark', 'Save it as UTF-8.'],
   [/^%PDF-/, 'a PDF document', 'Save its pages as PNG or JPEG.'],
 ];
 

@@ -1,40 +1,34 @@
-// The one place where bytes become text.
-import { isUtf8 } from 'node:buffer';
+// The one place where bytes become text: UTF-8, or UTF-16 if a byte order mark says so. Nothing is guessed.
 import { readFileSync } from 'node:fs';
-import { messageOf } from '../core/errors.js';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { errnoOf, messageOf } from '../core/errors.js';
 
-/** What is not UTF-8 is most often an editor's or a spreadsheet's "ANSI". */
-const ANSI = 'windows-1252';
+export const NOT_UTF8 =
+  'It is not UTF-8 text. Save it as UTF-8: in Excel, choose "CSV UTF-8", and in a text editor, set the encoding in Save As.';
 
-/**
- * No library reads all that editors and spreadsheets save: chardet and jschardet both miss UTF-16 without a byte order
- * mark, and take a Windows-1252 table for Baltic or Big5. Our files begin with a mark or with ASCII, which settles it.
- */
-function encodingOf([first, second]: Uint8Array): string {
-  if ((first === 0xff && second === 0xfe) || (first > 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second > 0) ? 'utf-16be' : 'utf-8';
+function decoderFor(start: Uint8Array, fatal: boolean): TextDecoder {
+  return new TextDecoder(getBOMEncoding(start) ?? 'utf-8', { fatal });
 }
 
-export function decodeText(bytes: Uint8Array): string {
-  const encoding = encodingOf(bytes);
-  return new TextDecoder(encoding === 'utf-8' && !isUtf8(bytes) ? ANSI : encoding).decode(bytes);
+export function isUndecodable(error: unknown): boolean {
+  return errnoOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA';
 }
 
 export class LineTooLong extends Error {}
 
-/** A file's lines, some at a time, whatever its encoding and line ends. The last is what follows the last line end. */
-export async function* linesOf(chunks: AsyncIterable<Uint8Array>, maxLength = Infinity): AsyncIterable<string[]> {
+/**
+ * A file's lines, some at a time, whatever its line ends. The last is what follows the last line end. Bytes that do not
+ * decode throw, or with `fatal: false` become U+FFFD.
+ */
+export async function* linesOf(
+  chunks: AsyncIterable<Uint8Array>,
+  { maxLength = Infinity, fatal = true } = {},
+): AsyncIterable<string[]> {
   let decoder: TextDecoder | undefined;
   let rest = '';
   for await (const chunk of chunks) {
-    decoder ??= new TextDecoder(encodingOf(chunk), { fatal: encodingOf(chunk) === 'utf-8' });
-    let piece: string;
-    try {
-      piece = decoder.decode(chunk, { stream: true });
-    } catch {
-      decoder = new TextDecoder(ANSI);
-      piece = decoder.decode(chunk);
-    }
+    decoder ??= decoderFor(chunk, fatal);
+    const piece = decoder.decode(chunk, { stream: true });
     if (!/[\r\n]/.test(piece)) rest += piece;
     else {
       const lines = (rest + piece).replace(/\r+\n?/g, asLineFeeds).split('\n');
@@ -43,7 +37,7 @@ export async function* linesOf(chunks: AsyncIterable<Uint8Array>, maxLength = In
     }
     if (rest.length > maxLength) throw new LineTooLong();
   }
-  yield [rest.replace(/\r+$/, '')];
+  yield [(rest + (decoder?.decode() ?? '')).replace(/\r+$/, '')];
 }
 
 /** CRs before an LF end one line, and bare ones a line each. The last two of a text wait for an LF that may follow. */
@@ -54,7 +48,7 @@ function asLineFeeds(ends: string, at: number, text: string): string {
 }
 
 export function parseJson(bytes: Uint8Array): unknown {
-  return JSON.parse(decodeText(bytes));
+  return JSON.parse(decoderFor(bytes, true).decode(bytes));
 }
 
 /** Its errors are sentences about "it", to follow one that names the file. */
@@ -68,14 +62,15 @@ export function readJsonFile(path: string): unknown {
   try {
     return parseJson(bytes);
   } catch (cause) {
-    const remedy = 'Mend it; JSON allows no comments or trailing commas.';
+    if (isUndecodable(cause)) throw new Error(NOT_UTF8, { cause });
+    const remedy = 'Fix it; JSON allows no comments or trailing commas.';
     throw new Error(`It is not valid JSON (${messageOf(cause).replace(/\s+/g, ' ')}). ${remedy}`, { cause });
   }
 }
 
-/** The start of a file as text, or undefined if it is binary. */
+/** The start of a file as text, or undefined if it is binary. It only tells kinds of files apart, so it never throws. */
 export function textOf(head: Buffer): string | undefined {
-  const text = decodeText(head);
+  const text = decoderFor(head, false).decode(head);
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what tells a binary file.
   return /[\x00-\x08\x0e-\x19]/.test(text) ? undefined : text;
 }

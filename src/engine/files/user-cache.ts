@@ -1,12 +1,12 @@
 // What is worth keeping between runs, and can always be made again. So no failure here is an error.
 
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import envPaths from 'env-paths';
 import { ifPossible } from '../core/errors.js';
 
 function pathOf(name: string): string {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'mnist-train', name);
+  return join(envPaths('mnist-train', { suffix: '' }).cache, name);
 }
 
 export function readCached(name: string): string | undefined {

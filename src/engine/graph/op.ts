@@ -86,7 +86,7 @@ export function imageOf({ dims }: Pick<Value, 'dims'>): Shape {
 /** ONNX's convolutions and pools need `channelsFirst`: [batch, channels, height, width]. `plain` is [batch, ...dims]. */
 export type OnnxLayout = 'plain' | 'channelsFirst';
 
-export type OnnxAttributes = Record<string, number | number[] | { float: number }>;
+export type OnnxAttributes = Record<string, number | number[] | string | { float: number }>;
 
 /** export/onnx.ts implements it. Strings are the names of ONNX tensors. */
 export interface OnnxBuilder {

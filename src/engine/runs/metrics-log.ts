@@ -50,7 +50,7 @@ async function openAt(path: string, { length, checksum }: Mark, warn: (message: 
 
 /** The readable lines within the log's first `length` bytes, some at a time. */
 async function* metricsIn(path: string, length = Infinity): AsyncIterable<Metric[]> {
-  for await (const lines of linesOf(createReadStream(path, { end: length - 1 }))) {
+  for await (const lines of linesOf(createReadStream(path, { end: length - 1 }), { fatal: false })) {
     const parsed = lines.map((line): Metric | undefined => ifPossible(() => JSON.parse(line)));
     yield parsed.filter((metric): metric is Metric => typeof metric?.name === 'string');
   }

@@ -7,6 +7,7 @@ import {
   expectRefusal,
   expectSamples,
   fileOf,
+  folderOf,
   labelLast,
   loadWhole,
   noise,
@@ -137,9 +138,25 @@ test('an image of only 0 and 1 takes the scale of the others', async () => {
   expect(await pixelsOf([0, 0, 1, 1, 0], [1, 0, 1, 0, 0])).toEqual([0, 255, 255, 0, 0, 255, 0, 0]);
 });
 
-test("labels keep their letters in a spreadsheet's Windows encoding", async () => {
-  const text = csv(tableOf({ ...noise(4, 4, 4), labels: ['Äpfel', 'Öl', 'na', 'Öl'] }), ';');
-  expect((await loadWhole(fileOf('d.csv', Buffer.from(text, 'latin1')))).classes).toEqual(['na', 'Äpfel', 'Öl']);
+test.each([
+  ['Windows-1252', '\xc4pfel'],
+  ['Windows-1251', '\xea\xee\xf2'],
+  ['GBK', '\xc3\xa8\xb9\xb7'],
+])('a table in %s is refused, with how to save it', async (_, label) => {
+  const text = csv(tableOf({ ...noise(4, 4, 4), labels: [label, 'a', 'b', 'a'] }), ';');
+  const path = fileOf('d.csv', Buffer.from(text, 'latin1'));
+  await expectRefusal(loadWhole(path), /d\.csv: It is not UTF-8 text\. Save it as UTF-8: in Excel, choose "CSV UTF-8"/);
+});
+
+test('UTF-16 without a byte order mark is refused as such', async () => {
+  const path = fileOf('d.csv', Buffer.from(csv(tableOf(noise(4, 4, 4))), 'utf16le'));
+  await expectRefusal(loadWhole(path), /It is UTF-16 text without a byte order mark\. Save it as UTF-8/);
+});
+
+test('Cyrillic and Chinese labels keep their letters, and a Latin-1 README beside the table is ignored', async () => {
+  const text = csv(tableOf({ ...noise(4, 4, 4), labels: ['кот', '猫', 'кот', '猫'] }));
+  const folder = folderOf({ 'train.csv': text, 'README.txt': Buffer.from('Cr\xe9\xe9 en 2020\n', 'latin1') });
+  expect((await loadWhole(folder)).classes).toEqual(['кот', '猫']);
 });
 
 test('an Excel workbook is told to be saved as CSV', async () => {

@@ -1,6 +1,7 @@
 // Every kind of file that is read, damaged at random: the outcome is a result or a coded error, in bounded time and memory.
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { zipSync } from 'fflate';
@@ -53,15 +54,27 @@ function damaged(whole: Buffer) {
   );
 }
 
-async function survives(path: string, read: () => Promise<unknown>, isCoded = isUsageError) {
-  await read();
+/** Linux can reset the peak, so that an earlier test's does not hide this one's. Elsewhere memory is not checked. */
+function resetPeakMemory(): boolean {
+  if (process.platform === 'linux') writeFileSync('/proc/self/clear_refs', '5');
+  return process.platform === 'linux';
+}
+
+const peakMiB = () => Number(readFileSync('/proc/self/status', 'utf8').match(/VmHWM:\s*(\d+)/)[1]) / 1024;
+
+/** With `isIntact`, what is read without an error must be what the undamaged file gives. */
+async function survives(path: string, read: () => Promise<unknown>, { isCoded = isUsageError, isIntact = false } = {}) {
+  const clean = await read();
   const property = fc.asyncProperty(damaged(readFileSync(path)), async (bytes) => {
     writeFileSync(path, bytes);
-    const [cpu, peak] = [process.cpuUsage(), process.resourceUsage().maxRSS];
-    await read().catch((error) => expect(isCoded(error), error.stack).toBe(true));
+    const [cpu, peak] = [process.cpuUsage(), resetPeakMemory() && peakMiB()];
+    await read().then(
+      (result) => isIntact && expect(isDeepStrictEqual(result, clean), 'damage was read as data').toBe(true),
+      (error) => expect(isCoded(error), error.stack).toBe(true),
+    );
     const { user, system } = process.cpuUsage(cpu);
     expect((user + system) / 1e6).toBeLessThan(MOST_CPU_SECONDS);
-    expect((process.resourceUsage().maxRSS - peak) / 1024).toBeLessThan(MOST_GROWTH_MIB);
+    if (peak) expect(peakMiB() - peak).toBeLessThan(MOST_GROWTH_MIB);
   });
   await fc.assert(property, { ...SEARCH, endOnFailure: true });
 }
@@ -87,7 +100,7 @@ test.each(
     'an .npy of a class': { 'cat.npy': x, 'dog.npy': x },
     'an .npz': { 'd.npz': npz({ x, y }, 6) },
     'a CSV': { 'd.csv': csv(tableOf(samples)) },
-    'a CSV in UTF-16': { 'd.csv': Buffer.from(csv(rowsOf(samples)), 'utf16le') },
+    'a CSV in UTF-16': { 'd.csv': Buffer.from(`\ufeff${csv(rowsOf(samples))}`, 'utf16le') },
     'a one-hot CSV': { 'd.csv': csv(oneHot) },
     'a gzipped CSV': { 'd.csv.gz': gzipSync(csv(tableOf(samples))) },
     'a file of labels': { 'y.csv': labels, 'x.csv': csv(imagesOf(samples)) },
@@ -113,7 +126,7 @@ test.each(['png', 'jpeg', 'gif', 'webp', 'tiff', 'avif', 'bytes-in-16-bits.png',
     const model = { height: 8, width: 8, channels: 1, framing: { subject: 'object', box: 6, centre: 'box' } } as const;
     // predict gives this message as the picture's answer.
     const isExplained = ({ message }) => /^(It cannot be read as a picture|The picture is blank)\./.test(message);
-    await survives(path, () => preparePicture(readFileSync(path), model), isExplained);
+    await survives(path, () => preparePicture(readFileSync(path), model), { isCoded: isExplained });
   },
 );
 
@@ -123,6 +136,7 @@ function copyOf(folder: string) {
   return copy;
 }
 
+// Keras's files have no checksum, so damaged weights cannot be told from trained ones.
 test.each([
   'sequential/model.json',
   'functional/model.json',
@@ -137,5 +151,16 @@ test.each(['run.json', 'model/model.json', 'model/weights.bin', 'checkpoints'])(
   const dir = copyOf('run-format-1/run');
   const checkpoint = file === 'checkpoints' ? 'last' : undefined;
   const path = checkpoint ? join(dir, file, readdirSync(join(dir, file)).sort().at(-1)) : join(dir, file);
-  return survives(path, async () => restoreModel((await openModel(dir, { checkpoint })).model));
+  const weightsOf = async (source: string, options = {}) =>
+    (await restoreModel((await openModel(source, options)).model)).weights;
+  // A damaged checkpoint may give way to an older one, so only the newest is kept.
+  for (const older of checkpoint ? readdirSync(join(dir, file)).sort().slice(0, -1) : [])
+    rmSync(join(dir, file, older));
+  return survives(path, () => weightsOf(dir, { checkpoint }), { isIntact: true });
+});
+
+test("a run's weights.bin, as the model to train from", () => {
+  const dir = join(copyOf('run-format-1/run'), 'model');
+  const read = async () => (await loadModel(dir)).weights;
+  return survives(join(dir, 'weights.bin'), read, { isIntact: true });
 });

@@ -95,7 +95,7 @@ export const FORMS = {
   'a CSV with tabs, a BOM and CRLF': (s) => table(`\ufeff${csv(tableOf(s), '\t', '\r\n')}`),
   'a CSV with CR alone and spaces after commas': (s) => table(csv(rowsOf(s), ', ', '\r')),
   'a CSV in UTF-16': (s) => table(utf16(`\ufeff${csv(tableOf(s), '\t', '\r\n')}`)),
-  'a CSV in big-endian UTF-16 without a BOM': (s) => table(utf16(csv(rowsOf(s))).swap16()),
+  'a CSV in big-endian UTF-16': (s) => table(utf16(`\ufeff${csv(rowsOf(s))}`).swap16()),
   'a CSV with every cell quoted': (s) => table(csv(tableOf(s).map((cells) => cells.map((cell) => `"${cell}"`)))),
   'a CSV with blank lines and trailing commas': (s) => table(`\n${csv(tableOf(s), ',', ',\n\n')},,,\n`),
   'a CSV under a title': (s) => table(`sep=;\nDigits, by hand;2024;28;28${';'.repeat(781)}\n\n${csv(tableOf(s), ';')}`),

@@ -1,14 +1,21 @@
 import { Readable } from 'node:stream';
-import { linesOf } from 'mnist-train';
+import { linesOf, readJsonFile } from 'mnist-train';
 import { expect, test } from 'vitest';
 import { numberIn } from '#src/engine/data/formats/csv/cells.js';
-import { parseJson } from '#src/engine/files/text.js';
+import { fileOf } from '../data/writers.js';
 
-const linesIn = async (...chunks: string[]) =>
+const linesIn = async (...chunks) =>
   (await Readable.from(linesOf(Readable.from(chunks.map((chunk) => Buffer.from(chunk))))).toArray()).flat();
 
-test('JSON in Windows-1252 keeps its letters', () => {
-  expect(parseJson(Buffer.from('{"out":"café"}', 'latin1'))).toEqual({ out: 'café' });
+test('JSON that is not UTF-8 is refused, with how to save it', () => {
+  const path = fileOf('c.json', Buffer.from('{"out":"café"}', 'latin1'));
+  expect(() => readJsonFile(path)).toThrow('It is not UTF-8 text. Save it as UTF-8');
+});
+
+test('a character that two chunks share is kept, and one that the file cuts short is refused', async () => {
+  const bytes = Buffer.from('猫\n犬');
+  expect(await linesIn(bytes.subarray(0, 2), bytes.subarray(2))).toEqual(['猫', '犬']);
+  await expect(linesIn(bytes.subarray(0, -1))).rejects.toThrow('not valid');
 });
 
 test('lines are the same wherever a chunk ends', async () => {

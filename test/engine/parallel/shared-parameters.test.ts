@@ -58,7 +58,7 @@ async function expectTheBitsOfOneWorker(job) {
     interrupted(
       () => slow.computeChunks(batch),
       () => {
-        if (!hasHelped) helper.computeChunks({ ...batch, rank: MAX_CHUNKS, workers: MAX_CHUNKS + 1 });
+        if (!hasHelped) helper.computeChunks({ ...batch, workers: MAX_CHUNKS + 1 });
         hasHelped = true;
         helper.updateReadyStages(scalars);
         if (step === 1)

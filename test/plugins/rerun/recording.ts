@@ -1,7 +1,9 @@
 // Reads recordings and streams back, with apache-arrow as the judge of the Arrow in them.
 import { request } from 'node:http';
 import { tableFromIPC } from 'apache-arrow';
-import { nestedBytes, readFrames, readStore } from '#src/plugins/rerun/encoder/rrd-reader.js';
+import { storeOf } from '#src/plugins/rerun/encoder/messages.js';
+import { ArrowMsg, ReadMessagesResponse } from '#src/plugins/rerun/encoder/rerun.generated.js';
+import { readFrames } from '#src/plugins/rerun/encoder/rrd-reader.js';
 
 export const READ_MESSAGES = '/rerun.sdk_comms.v1alpha1.MessageProxyService/ReadMessages';
 const CHUNK = 2;
@@ -18,8 +20,9 @@ export function decode(messages) {
   const chunks = messages
     .filter(({ kind }) => kind === CHUNK)
     .map(({ body }) => {
-      const table = tableFromIPC(new Uint8Array(nestedBytes(body, 5)));
-      return { store: readStore(nestedBytes(body, 1)), entity: table.schema.metadata.get('rerun:entity_path'), table };
+      const { storeId, payload } = ArrowMsg.decode(body);
+      const table = tableFromIPC(new Uint8Array(payload));
+      return { store: storeOf(storeId), entity: table.schema.metadata.get('rerun:entity_path'), table };
     });
   const data = chunks.filter(({ store }) => store.kind === 'recording');
   const rowsOf = ({ table }) => table.toArray().map(plain);
@@ -68,9 +71,9 @@ export function unframe(bytes: Buffer) {
     const content = bytes.subarray(at + 5, at + 5 + bytes.readUInt32BE(at + 1));
     if (bytes[at] === 0x80) trailer = content.toString();
     else {
-      const logMessage = nestedBytes(content, 1);
-      const kind = logMessage[0] >> 3;
-      messages.push({ kind, body: nestedBytes(logMessage, kind) });
+      const { setStoreInfo, arrowMsg, blueprintActivationCommand } = ReadMessagesResponse.decode(content).logMsg;
+      const bodies = [undefined, setStoreInfo, arrowMsg, blueprintActivationCommand];
+      messages.push({ kind: bodies.findIndex(Boolean), body: bodies.find(Boolean) });
     }
   }
   return { messages, trailer };

@@ -5,7 +5,7 @@ import { pipeline, Readable, type Transform } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { MnistTrainError, messageOf } from '../../core/errors.js';
 import { FETCH_AGAIN } from '../../files/signatures.js';
-import { LineTooLong, linesOf } from '../../files/text.js';
+import { isUndecodable, LineTooLong, linesOf, NOT_UTF8 } from '../../files/text.js';
 import { refuse } from '../errors.js';
 import { GIB, MAX_UNPACKED_BYTES } from '../limits.js';
 
@@ -141,12 +141,14 @@ export function refuseUnreadable(where: string, cause: unknown): never {
 
 const MAX_LINE_LENGTH = 1 << 20;
 
-/** Calls `visit` with each line and its number, from 1, whatever the encoding and the line ends. */
+/** Calls `visit` with each line and its number, from 1, whatever the line ends. */
 export async function forEachLine(input: Input, visit: (line: string, number: number) => void): Promise<void> {
   let number = 0;
   try {
-    for await (const lines of linesOf(input.chunks(), MAX_LINE_LENGTH)) for (const line of lines) visit(line, ++number);
+    for await (const lines of linesOf(input.chunks(), { maxLength: MAX_LINE_LENGTH }))
+      for (const line of lines) visit(line, ++number);
   } catch (error) {
+    if (isUndecodable(error)) refuse(input.where, NOT_UTF8, error);
     if (!(error instanceof LineTooLong)) throw error;
     const where = `${input.where}, row ${number + 1}`;
     refuse(where, 'It is far too long for an image. Put each image on a line of its own.');

@@ -1,6 +1,5 @@
 // The members of a zip archive, such as an .npz file. Each streams on its own and is checked against its CRC.
 
-import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -47,8 +46,8 @@ export async function zipMembers(archive: Input, size: number): Promise<Input[]>
 
 function memberInput({ where: path, names }: Input, zip: ZipFile, entry: Entry): Input {
   const { fileNameRaw, uncompressedSize: size } = entry;
-  // Many tools write UTF-8 without saying so. Names in an old code page come out wrong, but stay different.
-  const spelled = fileNameRaw.toString(isUtf8(fileNameRaw) ? 'utf8' : 'latin1').replaceAll('\\', '/');
+  // Many tools write UTF-8 without setting the flag that says so.
+  const spelled = fileNameRaw.toString().replaceAll('\\', '/');
   // Some keep the ./, ../ or / of the path that they were given.
   const member = posix.normalize(`/${spelled}`).slice(1);
   const where = `${path} (${member})`;

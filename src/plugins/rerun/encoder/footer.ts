@@ -1,20 +1,14 @@
 // A finished file ends with a manifest for each store: a table that says where each chunk is and what it holds.
 import { createHash } from 'node:crypto';
 import { bool, type DataType, type Field, uint64, utf8 } from '@uwdata/flechette';
-import { protoMessage } from '../../protobuf.js';
 import { arrowStream, type Filled, fieldOf, filled, schemaStream, withMetadata } from './arrow.js';
 import { ID_TYPE, ROW_ID, TIMELINES } from './chunk.js';
-import { storeId, UNCOMPRESSED } from './messages.js';
+import { storeId } from './messages.js';
 import type { ChunkOutline, Timeline } from './outline.js';
+import { Compression, EncoderVersion, RrdFooter, type RrdManifest } from './rerun.generated.js';
 
-const ENCODER_VERSION = 1;
 /** In an IPC stream, each message follows a mark and its length, of 4 bytes each. */
 const MESSAGE_PREFIX = { bytes: 8, lengthAt: 4 };
-
-const Footer = protoMessage({ manifests: 1 });
-const Manifest = protoMessage({ storeId: 1, schema: 2, schemaSha256: 3, data: 4 });
-const Schema = protoMessage({ arrowSchema: 1 });
-const DataframePart = protoMessage({ encoderVersion: 1, payload: 2, compression: 3, size: 4 });
 
 /** A chunk, and where its frame's body is in the file. */
 export interface PlacedChunk extends ChunkOutline {
@@ -24,19 +18,25 @@ export interface PlacedChunk extends ChunkOutline {
 
 export function encodeFooter(chunks: readonly PlacedChunk[]): Uint8Array {
   const stores = distinct(chunks.map(({ store }) => store.id));
-  return Footer({ manifests: stores.map((id) => manifest(chunks.filter(({ store }) => store.id === id))) });
+  const manifests = stores.map((id) => manifest(chunks.filter(({ store }) => store.id === id)));
+  return RrdFooter.encode({ manifests }).finish();
 }
 
-function manifest(chunks: readonly PlacedChunk[]): Uint8Array {
+function manifest(chunks: readonly PlacedChunk[]): RrdManifest {
   const stream = Buffer.from(schemaStream(storeFields(chunks)));
   const arrowSchema = stream.subarray(0, MESSAGE_PREFIX.bytes + stream.readInt32LE(MESSAGE_PREFIX.lengthAt));
   const payload = arrowStream(chunkTable(chunks));
-  return Manifest({
+  return {
     storeId: storeId(chunks[0].store),
-    schema: Schema({ arrowSchema }),
-    schemaSha256: createHash('sha256').update(arrowSchema).digest(),
-    data: DataframePart({ encoderVersion: ENCODER_VERSION, payload, compression: UNCOMPRESSED, size: payload.length }),
-  });
+    sorbetSchema: { arrowSchema },
+    sorbetSchemaSha256: createHash('sha256').update(arrowSchema).digest(),
+    data: {
+      encoderVersion: EncoderVersion.ENCODER_VERSION_V0,
+      payload,
+      compression: Compression.COMPRESSION_NONE,
+      uncompressedSize: payload.length,
+    },
+  };
 }
 
 /** Every column that occurs in the store. */

@@ -1,74 +1,67 @@
-// Rerun's protobuf messages, version 0.31. A file's frames and the live stream carry the same bodies.
-import { protoMessage } from '../../protobuf.js';
+// Rerun's messages, as proto/rerun.proto defines them. A file's frames and the live stream carry the same bodies.
 import type { ChunkOutline, Store } from './outline.js';
+import type { StoreId, Tuid } from './rerun.generated.js';
+import {
+  ArrowMsg,
+  BlueprintActivationCommand,
+  Compression,
+  Encoding,
+  SetStoreInfo,
+  StoreKind,
+  StoreSourceKind,
+} from './rerun.generated.js';
 
 const APPLICATION = 'mnist-train';
 /** Major, minor, patch and pre-release. */
 export const FORMAT_VERSION = Buffer.from([0, 31, 1, 0]);
 
-/** A frame's kind in a file, and the number of its field in the stream's `LogMsg`. */
+/** A frame's kind in a file. */
 export const KIND = { end: 0, storeInfo: 1, chunk: 2, activation: 3 } as const;
-export const STORE_KIND = { recording: 1, blueprint: 2 } as const;
-export const UNCOMPRESSED = 1;
-const ARROW_IPC = 1;
-const OTHER_SOURCE = 6;
-
-const StoreId = protoMessage({ kind: 1, recordingId: 2, application: 3 });
-const Name = protoMessage({ name: 1 });
-const Tuid = protoMessage({ time: 1, counter: 2 });
-const StoreSource = protoMessage({ kind: 1, extra: 2 });
-const StoreVersion = protoMessage({ bits: 1 });
-const StoreInfo = protoMessage({ storeId: 2, source: 5, version: 6 });
-const SetStoreInfo = protoMessage({ rowId: 1, info: 2 });
-const ArrowMsg = protoMessage({
-  storeId: 1,
-  compression: 2,
-  size: 3,
-  encoding: 4,
-  payload: 5,
-  chunkId: 6,
-  isStatic: 7,
-});
-const Activation = protoMessage({ storeId: 1, makeActive: 2, makeDefault: 3 });
 
 export interface Message {
   kind: number;
   body: Uint8Array;
-  /** A chunk's. */
+  /** Set for a chunk. */
   outline?: ChunkOutline;
 }
 
 export function storeInfo(store: Store, rowId: Buffer): Message {
-  const info = StoreInfo({
+  const info = {
     storeId: storeId(store),
-    source: StoreSource({ kind: OTHER_SOURCE, extra: Name({ name: APPLICATION }) }),
-    version: StoreVersion({ bits: FORMAT_VERSION.readInt32LE() }),
-  });
-  return { kind: KIND.storeInfo, body: SetStoreInfo({ rowId: tuid(rowId), info }) };
+    storeSource: { kind: StoreSourceKind.STORE_SOURCE_KIND_OTHER, extra: { payload: Buffer.from(APPLICATION) } },
+    storeVersion: { crateVersionBits: FORMAT_VERSION.readInt32LE() },
+  };
+  return { kind: KIND.storeInfo, body: SetStoreInfo.encode({ rowId: tuid(rowId), info }).finish() };
 }
 
 export function chunkMessage(outline: ChunkOutline, payload: Uint8Array): Message {
-  const body = ArrowMsg({
+  const body = ArrowMsg.encode({
     storeId: storeId(outline.store),
-    compression: UNCOMPRESSED,
-    size: payload.length,
-    encoding: ARROW_IPC,
+    compression: Compression.COMPRESSION_NONE,
+    uncompressedSize: payload.length,
+    encoding: Encoding.ENCODING_ARROW_IPC,
     chunkId: tuid(Buffer.from(outline.id, 'hex')),
-    isStatic: Number(outline.ranges.length === 0),
+    isStatic: outline.ranges.length === 0,
     payload,
-  });
+  }).finish();
   return { kind: KIND.chunk, body, outline };
 }
 
 /** Makes a blueprint the active one, and the one that the viewer's reset returns to. */
 export function activation(blueprint: Store): Message {
-  return { kind: KIND.activation, body: Activation({ storeId: storeId(blueprint), makeActive: 1, makeDefault: 1 }) };
+  const command = { blueprintId: storeId(blueprint), makeActive: true, makeDefault: true };
+  return { kind: KIND.activation, body: BlueprintActivationCommand.encode(command).finish() };
 }
 
-export function storeId({ kind, id }: Store): Uint8Array {
-  return StoreId({ kind: STORE_KIND[kind], recordingId: id, application: Name({ name: APPLICATION }) });
+export function storeId({ kind, id }: Store): StoreId {
+  const storeKind = kind === 'blueprint' ? StoreKind.STORE_KIND_BLUEPRINT : StoreKind.STORE_KIND_RECORDING;
+  return { kind: storeKind, recordingId: id, applicationId: { id: APPLICATION } };
 }
 
-function tuid(id: Buffer): Uint8Array {
-  return Tuid({ time: id.readBigUInt64BE(0), counter: id.readBigUInt64BE(8) });
+export function storeOf(id: StoreId | undefined): Store {
+  return { kind: id?.kind === StoreKind.STORE_KIND_BLUEPRINT ? 'blueprint' : 'recording', id: id?.recordingId ?? '' };
+}
+
+function tuid(id: Buffer): Tuid {
+  return { timeNs: String(id.readBigUInt64BE(0)), inc: String(id.readBigUInt64BE(8)) };
 }

@@ -1,12 +1,12 @@
 // Reads .rrd files back, to view or continue them. A new run never loads this.
 
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { tableFromIPC } from '@uwdata/flechette';
 import { survey, TIMELINES } from './chunk.js';
 import { componentNamed } from './components.js';
-import { KIND, type Message, STORE_KIND } from './messages.js';
-import type { ChunkOutline, Store, Timeline } from './outline.js';
+import { KIND, type Message, storeOf } from './messages.js';
+import type { ChunkOutline, Timeline } from './outline.js';
+import { ArrowMsg, SetStoreInfo } from './rerun.generated.js';
 import { FRAME_HEADER_BYTES, HEADER, MAGIC } from './rrd-writer.js';
 
 export interface Frame extends Message {
@@ -41,36 +41,15 @@ export function* readFrames(path: string, limit = Infinity): Generator<Frame> {
 export function firstStoreId(path: string): string | undefined {
   try {
     const [{ body }] = readFrames(path);
-    return readStore(nestedBytes(body, 2, 2)).id;
+    return SetStoreInfo.decode(body).info?.storeId?.recordingId;
   } catch {
     return undefined;
   }
 }
 
-export function readStore(bytes: Uint8Array): Store {
-  const kind = findField(bytes, 1)?.uint32() === STORE_KIND.blueprint ? 'blueprint' : 'recording';
-  return { kind, id: findField(bytes, 2)?.string() ?? '' };
-}
-
-/** Follows field numbers down through nested protobuf messages. */
-export function nestedBytes(message: Uint8Array, ...fields: number[]): Uint8Array {
-  return fields.reduce((bytes, field) => findField(bytes, field)?.bytes() ?? new Uint8Array(0), message);
-}
-
-/** A reader that stands at the field's value. */
-function findField(message: Uint8Array, wanted: number): BinaryReader | undefined {
-  const reader = new BinaryReader(message);
-  while (reader.pos < reader.len) {
-    const [field, wireType] = reader.tag();
-    if (field === wanted) return reader;
-    reader.skip(wireType);
-  }
-  return undefined;
-}
-
 /** Of a chunk's message that this package wrote. It throws if the message is damaged. */
 export function readOutline(body: Uint8Array): ChunkOutline {
-  const payload = nestedBytes(body, 5);
+  const { storeId, payload } = ArrowMsg.decode(body);
   const table = tableFromIPC(new Uint8Array(payload), { useBigInt: true }); // A copy, because Arrow needs it aligned.
   const { metadata, fields } = table.schema;
   const names = fields.map(({ name }) => name);
@@ -78,7 +57,7 @@ export function readOutline(body: Uint8Array): ChunkOutline {
   if (entity === undefined || id === undefined) throw new Error('a chunk has no entity or no id');
   const timelines = names.filter((name): name is Timeline => Object.hasOwn(TIMELINES, name));
   return {
-    store: readStore(nestedBytes(body, 1)),
+    store: storeOf(storeId),
     id: id.replace('chunk_', '').toLowerCase(),
     entity,
     rows: table.numRows,

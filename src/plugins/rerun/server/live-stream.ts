@@ -1,6 +1,6 @@
 // What the viewers are sent: a bounded history, through which each of them moves at its own pace.
-import { protoMessage } from '../../protobuf.js';
-import type { Message } from '../encoder/messages.js';
+import { KIND, type Message } from '../encoder/messages.js';
+import { ReadMessagesResponse } from '../encoder/rerun.generated.js';
 
 const REPLAY_BYTES = 64 * 2 ** 20;
 
@@ -98,9 +98,10 @@ export class LiveStream {
   }
 }
 
-/** A `ReadMessagesResponse` that holds a `LogMsg`. */
 function grpcMessage({ kind, body }: Message): Uint8Array {
-  return grpcFrame(0, protoMessage({ logMsg: 1 })({ logMsg: protoMessage({ body: kind })({ body }) }));
+  const field =
+    kind === KIND.chunk ? 'arrowMsg' : kind === KIND.storeInfo ? 'setStoreInfo' : 'blueprintActivationCommand';
+  return grpcFrame(0, ReadMessagesResponse.encode({ logMsg: { [field]: body } }).finish());
 }
 
 export function grpcFrame(flags: number, content: Uint8Array): Uint8Array {

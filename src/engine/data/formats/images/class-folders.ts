@@ -82,6 +82,12 @@ function unwrap(files: ImageFile[]): ImageFile[] {
 }
 
 function readImages(path: string, unordered: ImageFile[], request: ReadRequest): Promise<SplitContents> {
+  // Different names that do not decode could come out the same, and would merge two classes.
+  const garbled = unordered.find(({ folders }) => folders[0].includes('\uFFFD'));
+  if (garbled) {
+    const remedy = 'Unpack the archive, or rename the folder, so that its name is stored as UTF-8.';
+    refuse(path, `The name of the class folder ${garbled.folders[0]} is not UTF-8 text. ${remedy}`);
+  }
   const files = inNumberOrder(unordered);
   const labels = new LabelCollector(path, 'image', files.length);
   for (const [row, { folders }] of files.entries()) labels.add(folders[0], row + 1, folders[0]);
