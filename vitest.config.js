@@ -28,6 +28,7 @@ export default defineConfig({
   test: {
     maxWorkers: availableParallelism(),
     sequence: { sequencer: SharedSuitesFirst },
+    coverage: { include: ['src/**/*.ts'], exclude: ['**/*.generated.ts'], reporter: ['text-summary', 'html'] },
     projects: [
       project('fast', ['{test,examples}/**/*.test.ts'], { exclude: ['**/*.{slow,long}.test.ts'] }),
       project('slow', ['test/**/*.slow.test.ts']),

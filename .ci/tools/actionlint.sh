@@ -1,0 +1,2 @@
+# Checks the GitHub workflow.
+conda_env actionlint actionlint shellcheck
