@@ -1,4 +1,4 @@
-// Colour from the data to the export.
+// Colour images, end to end: from the data to the export.
 import { join } from 'node:path';
 import { evaluate, exportModel, predict, resume, train } from 'mnist-train';
 import { expect, test } from 'vitest';
@@ -16,7 +16,7 @@ const SIZE = 28 * 28 * 3;
 const imageOf = ({ pixels }, row: number) => pixels.subarray(row * SIZE, (row + 1) * SIZE);
 const png = (image: Uint8Array) => picture(image, 28, 28, 3).png().toBuffer();
 
-test('red and green digits as 20 classes pass 90% with --color, and all that uses the model agrees', async () => {
+test('red and green digits as 20 classes pass 90% with --color, and evaluate, predict, the export and the recording agree', async () => {
   const [training, valid] = [colouredDigits(2000), colouredDigits(400, 2000)];
   const files = Object.entries({ train: training, test: valid }).flatMap(([split, set]) =>
     set.labels.map(async (label, row) => [`${split}/${label}/${row}.png`, await png(imageOf(set, row))]),
@@ -71,8 +71,8 @@ const takes =
     });
 
 test.each([
-  [3, digits(80), 'Grey is widened to three channels, which the model takes'],
-  [1, colouredDigits(80), 'Colour is turned to grey, which the model takes'],
+  [3, digits(80), 'Greyscale is converted to RGB to match the model'],
+  [1, colouredDigits(80), 'Colour is converted to greyscale to match the model'],
 ])('a model of %i channels converts other data, and says so', async (channels, data, note) => {
   let seen: object;
   const plugin = {

@@ -5,7 +5,7 @@ const [canvas, output, button] = ['canvas', 'output', 'button'].map((tag) => doc
 const pen = canvas.getContext('2d', { willReadFrequently: true });
 Object.assign(pen, { lineWidth: 14, lineCap: 'round', lineJoin: 'round', fillStyle: 'white' });
 
-// One small image at a time is answered sooner than WebGL starts.
+// For one small image at a time, the CPU backend answers sooner than WebGL can start.
 await tf.setBackend('cpu');
 const model = await tf.loadLayersModel('model/model.json').catch((error) => {
   output.textContent = 'No model. Export one into examples/draw/model.';

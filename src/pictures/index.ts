@@ -1,4 +1,4 @@
-// The preparation of pictures, for an exported model. It needs neither Node nor a DOM, and is built as one file.
+// Prepares pictures for an exported model. It needs neither Node nor a DOM, and is bundled into one file.
 
 import { imageShape } from '../engine/core/shape.js';
 import { fitPicture, framingFor, WORKING_SIDE } from '../engine/images/fit.js';
@@ -8,19 +8,19 @@ import { planesOf } from '../engine/images/intensity.js';
 import type { SavedModel } from '../engine/model/trained-model.js';
 import { migrateModel } from '../engine/runs/migrate.js';
 
-/** A canvas's `ImageData`: red, green, blue and opacity, row by row. */
+/** A canvas's `ImageData`: RGBA values, row by row. */
 export interface Picture {
   data: Uint8Array | Uint8ClampedArray;
   height: number;
   width: number;
 }
 
-/** A result's `model`, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
+/** The `model` that `train()` returns, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
 export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 'intensity'> & { channels?: number };
 
 /**
- * The picture as `predict` shows it to the model: [height, width, channels] from 0 to 1, as the exports take it. With
- * `several` there is one for each mark of a line, from the left. It throws if the picture is blank.
+ * Prepares a picture as `predict` does. Returns [height, width, channels] values from 0 to 1, as the exports take them.
+ * With `several` there is one array per character, from left to right. Throws if the picture is blank.
  */
 export function preparePicture(
   picture: Picture,

@@ -1,5 +1,5 @@
-// Between grey and colour. A reader turns colour grey as it goes, since it may have more than a byte's precision to do that
-// with. Grey is widened afterwards, so that its checksums are those of the files.
+// Conversion between greyscale and RGB. Readers convert to greyscale while they read, because the source may have more than
+// 8 bits of precision. Greyscale is expanded to RGB afterwards, so that the checksums still match the files.
 
 import { sizeOf } from '../core/shape.js';
 import type { Images } from '../images/image.js';
@@ -7,19 +7,19 @@ import { greyOf, RGB } from '../images/image.js';
 import type { ReadRequest, SplitContents } from './formats/format.js';
 import { allocateImages } from './pixel-collector.js';
 
-/** Of the lightest value. Channels that are no further apart are a tint. */
+/** As a fraction of the brightest value. Channels that differ by no more than this are a tint, not colour. */
 const FAINT_SPREAD = 1 / 32;
-/** Fewer coloured images than this share of each class are strays. */
+/** If every class has a smaller fraction of coloured images than this, the dataset counts as greyscale. */
 const STRAY_SHARE = 0.05;
 
-/** What to tell the user when images did not have the channels that were asked for. */
+/** The note for the user when images were converted to the requested number of channels. */
 export function conversionNote({ channels, isForModel }: Pick<ReadRequest, 'channels' | 'isForModel'>): string {
-  const change = channels === RGB ? 'Grey is widened to three channels' : 'Colour is turned to grey';
-  if (isForModel) return `${change}, which the model takes`;
-  return channels === RGB ? change : `${change}; \`color\` keeps it`;
+  const change = channels === RGB ? 'Greyscale is converted to RGB' : 'Colour is converted to greyscale';
+  if (isForModel) return `${change} to match the model`;
+  return channels === RGB ? change : `${change}; \`color\` keeps the colour`;
 }
 
-/** The images themselves, unless they are grey and colour is asked for. */
+/** Expands greyscale images to RGB if RGB is requested. Otherwise returns the same images. */
 export function widened(where: string, images: Images, request: ReadRequest): Images {
   if (request.channels !== RGB || images.channels === RGB) return images;
   const { pixels, height, width } = images;
@@ -29,7 +29,7 @@ export function widened(where: string, images: Images, request: ReadRequest): Im
   return wide;
 }
 
-/** Whether images of three channels show no more colour than a scanner or JPEG leaves in grey ones. */
+/** Whether RGB images have no more colour than a scanner or JPEG compression adds to greyscale ones. */
 export function lacksColour({ images, labels }: SplitContents): boolean {
   if (images.channels !== RGB) return false;
   const { pixels } = images;
@@ -46,7 +46,7 @@ export function lacksColour({ images, labels }: SplitContents): boolean {
   return [...classes.values()].every(({ samples, coloured }) => coloured < STRAY_SHARE * samples);
 }
 
-/** One channel of three that are equal. Undefined if they differ anywhere. */
+/** The images with one channel if all three channels are equal everywhere, and otherwise undefined. */
 export function ifExactlyGrey(where: string, images: Images): Images | undefined {
   if (hasSpread(images.pixels, 0)) return undefined;
   const grey = allocateImages(where, images.pixels.length / sizeOf(images), { ...images, channels: 1 });
@@ -63,7 +63,7 @@ function hasSpread(pixels: Uint8Array, spread: number): boolean {
   return false;
 }
 
-/** From grey to colour or back, as the lengths say. */
+/** Converts greyscale to RGB or RGB to greyscale. The array lengths give the direction. */
 export function convertPixels(from: Uint8Array, to: Uint8Array): void {
   if (from.length === to.length) to.set(from);
   else if (from.length < to.length) for (let i = 0; i < to.length; i++) to[i] = from[(i / RGB) | 0];

@@ -11,11 +11,11 @@ export interface Samples {
   labels: Uint8Array;
 }
 
-/** What a model is given, and what it chooses among. */
+/** A model's input shape, classes and normalization. */
 export interface ImageForm extends Shape {
   classes: string[];
   normalization: Normalization;
-  /** Of the training images. */
+  /** Measured on the training images. */
   intensity?: IntensityStats;
 }
 
@@ -31,38 +31,38 @@ export interface Dataset extends ImageForm {
   notes: string[];
   /** The splits whose samples come from a well-known set. */
   published?: Split[];
-  /** Where each sample was in the split that the files have it in, unless all of that split were taken. */
+  /** Each sample's row in its original split. Absent if the whole split was taken. */
   rows?: Partial<Record<Split, Int32Array>>;
   spec?: DatasetSpec;
-  /** Of data for a trained model that was read from picture files. */
+  /** The samples' file names, when a trained model is scored on picture files. */
   files?: string[];
 }
 
-/** A split as the files have it, or the samples of `validData`. */
+/** One of the data's original splits, or the samples of `validData`. */
 export type Source = Split | 'validData';
 
-/** What a reader has inferred, such as a table's label column, by question. */
+/** What the readers inferred, such as a table's label column, keyed by question. */
 export type Answers = Record<string, unknown>;
 
-/** The data as it was read, before any samples are selected. It has a normalization only if one is published. */
+/** The data as read, before samples are selected. Only well-known or already loaded datasets have a normalization. */
 export interface SourceData extends Shape, Pick<Dataset, 'name' | 'hash' | 'classes' | 'notes' | 'validatesOnTest'> {
   samples: Record<Source, Samples>;
-  /** Those that are a split of a well-known set. */
+  /** The sources that are a split of a well-known dataset. */
   published: Source[];
   answers: Answers;
   normalization?: Normalization;
-  /** Whether its own held-out splits need no search for training copies. */
+  /** True to skip the search for training images that duplicate the data's own validation or test images. */
   areCopiesSettled?: boolean;
-  /** What the hash is made of. The built-in MNIST leaves it out. */
+  /** The inputs to `hash`. Absent for the built-in MNIST. */
   origin?: { checksums: string[]; labelNames: string[] };
 }
 
 /** The samples of one split, as ascending rows of a source. */
 export interface Choice<Rows = Int32Array> {
   source: Source;
-  /** Absent for all of them. */
+  /** Absent if all rows are used. */
   rows?: Rows;
-  /** Those of them that the limit leaves, if it leaves fewer. */
+  /** The subset of `rows` that the sample limit keeps. Absent if the limit removes nothing. */
   limited?: Rows;
 }
 
@@ -71,10 +71,10 @@ export interface Selection<Rows = Int32Array> {
   validatesOnTest?: boolean;
 }
 
-/** JSON. See spec.ts. */
+/** Stored as JSON with the run. See spec.ts. */
 export interface DatasetSpec extends Pick<Dataset, 'hash' | 'channels' | 'classes'> {
   answers: Answers;
-  /** Rows are the differences between them as 32-bit integers, deflated, in base64. */
+  /** Each list of rows is delta-encoded as 32-bit integers, deflated, and stored in base64. */
   selection: Selection<string>;
 }
 
@@ -89,22 +89,22 @@ export interface DataArrays extends ImageSize {
   classes?: readonly string[];
 }
 
-/** What the public `loadDataset` gives. */
+/** The result of the public `loadDataset`. */
 export interface LoadedDataset extends Omit<Dataset, 'intensity' | 'rows' | 'spec' | 'files'> {}
 
 export function isLoaded(data: unknown): data is LoadedDataset {
   return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;
 }
 
-/** A dataset's held-out samples, or else all of them, as other data that is matched to a model by its names. */
+/** Turns a loaded dataset into arrays: its test split, else its validation split, else its training split. */
 export function asArrays(data: DataSource | LoadedDataset): DataSource {
   if (!isLoaded(data)) return data;
   const { splits, height, width, channels, classes } = data;
-  const held = [splits.test, splits.valid].find(({ labels }) => labels.length > 0) ?? splits.train;
-  return { ...held, height, width, channels, classes };
+  const heldOut = [splits.test, splits.valid].find(({ labels }) => labels.length > 0) ?? splits.train;
+  return { ...heldOut, height, width, channels, classes };
 }
 
-/** The samples of these ascending `rows`: a view if they are the first, and else moved `inPlace` or into new shared memory. */
+/** Selects ascending `rows`. Leading rows give a view. Others are moved `inPlace` or copied into new shared memory. */
 export function takeRows(samples: Samples, rows: Int32Array, imageBytes: number, inPlace = false): Samples {
   if (rows.length === 0 || rows[rows.length - 1] === rows.length - 1) return sliceSamples(samples, 0, rows.length);
   const take = (from: Uint8Array, width: number): Uint8Array => {
@@ -119,7 +119,7 @@ export function takeRows(samples: Samples, rows: Int32Array, imageBytes: number,
   return { pixels: take(samples.pixels, imageBytes), labels: take(samples.labels, 1) };
 }
 
-/** The same data, with its classes numbered as `classes` lists them. It is unchanged if those are other classes. */
+/** Renumbers the labels to follow the order of `classes`. The dataset is unchanged if it has different classes. */
 export function inClassOrder(dataset: Dataset, classes: string[]): Dataset {
   const places = dataset.classes.map((name) => classes.indexOf(name));
   const isSame = places.every((place, label) => place === label);

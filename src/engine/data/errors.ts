@@ -1,11 +1,11 @@
 import { MnistTrainError } from '../core/errors.js';
 
-/** `where` names a file, and perhaps a row. `problem` is whole sentences: the cause, then the remedy. */
+/** Throws `INVALID_DATA`. `where` names a file, and optionally a row. `problem` gives the cause, then the remedy. */
 export function refuse(where: string, problem: string, cause?: unknown): never {
   throw new MnistTrainError('INVALID_DATA', `${where}: ${problem}`, { cause });
 }
 
-/** Text from a file, short and with its control characters escaped. */
+/** Quotes text from a file, truncated and with control characters escaped. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 40 ? `${text.slice(0, 40)}...` : text);
 }

@@ -1,5 +1,5 @@
-// Samples are identified by the checksums that they would have as IDX files. So a hash does not depend on the form
-// they came in, and MNIST is recognised also as a CSV or as Keras's .npz.
+// Samples are identified by the checksums that they would have as IDX files. The hash therefore does not depend on the file
+// format, and MNIST is also recognized as a CSV or as Keras's .npz.
 import { createHash } from 'node:crypto';
 import type { LabelledSamples } from './labelled-samples.js';
 import { type KnownSet, readManifest } from './manifest.js';
@@ -19,7 +19,7 @@ export function datasetHash(checksums: string[], labelNames: string[]): string {
   return createHash('sha256').update(checksums.join('')).update(names).digest('hex');
 }
 
-/** The well-known set of which these are the images and labels of one split. */
+/** The well-known dataset that has a split with these image and label checksums, if any. */
 export function recognise(checksums: string[], labelNames: string[]): KnownSet | undefined {
   if (!countsFromZero(labelNames)) return undefined;
   const sets = Object.values(readManifest());

@@ -1,4 +1,4 @@
-// One split that is spread over several files.
+// Joins a split that is spread over several files.
 
 import { sidesText, sizeOf } from '../core/shape.js';
 import { sizeText } from '../images/image.js';
@@ -9,10 +9,10 @@ import type { SplitContents } from './formats/format.js';
 import { LabelCollector, type Labels } from './labels.js';
 import { allocateImages } from './pixel-collector.js';
 
-/** A sample: which of the files, and which of its rows. */
+/** A sample's file index and row. */
 type Place = [piece: number, row: number];
 
-/** The samples of one file after another's. */
+/** Concatenates the files' samples. */
 export function joinInOrder(pieces: SplitContents[]): SplitContents {
   const places = (function* (): Iterable<Place> {
     for (const [piece, contents] of pieces.entries())
@@ -32,7 +32,7 @@ export function joinInOrder(pieces: SplitContents[]): SplitContents {
   };
 }
 
-/** Each file is a class. They take turns, so that the first samples cover them all. */
+/** Each file is one class. The files are interleaved, so that the first samples cover every class. */
 export function joinAsClasses(where: string, pieces: SplitContents[], classes: string[]): SplitContents {
   const counts = pieces.map(countOf);
   const places = (function* (): Iterable<Place> {

@@ -1,4 +1,4 @@
-// Reads one split with its labels, and brings it into line with another split or with a model.
+// Reads one split with its labels, and matches it to another split or to a model.
 
 import { basename } from 'node:path';
 import { allRows } from '../core/math.js';
@@ -13,25 +13,26 @@ import { type Labels, labelKey, renumber } from './labels.js';
 
 export interface LabelledSamples extends SplitContents {
   labels: Labels;
-  /** Where each was in the split, if some were left out. */
+  /** Each sample's original row in the split, if some were removed. */
   rows?: Int32Array;
 }
 
-/** What samples must match. */
+/** The image size and classes that samples must match. */
 export interface Target extends ImageSize {
-  /** As in "the model". */
+  /** For messages, such as "the model". */
   description: string;
-  /** Ways to name its classes, all in the same order. */
+  /** Alternative lists of class names, all in the same class order. */
   namings: (readonly string[])[];
 }
 
 export function requireLabels({ labels, ...contents }: SplitContents): LabelledSamples {
   if (labels) return { ...contents, labels };
-  const remedy = 'Put them beside it, named as y_train is to x_train, or name their column with `labelColumn`.';
+  const remedy =
+    'Add a label file with a matching name, such as y_train for x_train, or name the label column with `labelColumn`.';
   refuse(contents.where, `It has images but no labels. ${remedy}`);
 }
 
-/** In place. */
+/** Removes the unlabelled samples in place. */
 export function withoutUnlabelled(samples: LabelledSamples, note: (text: string) => void): LabelledSamples {
   const { where, images, labels, pictures } = samples;
   const { unlabelled, indices } = labels;
@@ -39,7 +40,7 @@ export function withoutUnlabelled(samples: LabelledSamples, note: (text: string)
   if (mark < 0) return samples;
   const rows = allRows(indices.length).filter((row) => indices[row] !== mark);
   note(
-    `Rows of ${basename(where)} with the label ${unlabelled} have no label, and are left out: ${indices.length - rows.length}`,
+    `Rows of ${basename(where)} with the label ${unlabelled} are unlabelled, and are left out: ${indices.length - rows.length}`,
   );
   const kept = takeRows({ pixels: images.pixels, labels: indices }, rows, sizeOf(images), true);
   const places = labels.names.map((_, label) => label - Number(label > mark));
@@ -51,8 +52,8 @@ export function withoutUnlabelled(samples: LabelledSamples, note: (text: string)
   };
 }
 
-/** The samples to score: the test split, or else the validation split, or else all there are. */
-export async function readHeldSamples(readers: SplitReaders, request: ReadRequest): Promise<LabelledSamples> {
+/** The samples to score: the test split, else the validation split, else the training split. */
+export async function readHeldOutSamples(readers: SplitReaders, request: ReadRequest): Promise<LabelledSamples> {
   const [read, ...others] = [readers.test, readers.valid, readers.train].filter((reader) => reader !== undefined);
   let contents = await read(request);
   for (const next of others) {
@@ -75,7 +76,7 @@ export function checkSize({ where, images }: SplitContents, size: ImageSize, des
   );
 }
 
-/** Renumbers the labels, in place, as the target's classes of the same names. `request` is what they were read with. */
+/** Renumbers the labels in place to match the target's classes by name. `request` is the one that read the samples. */
 export function conform(samples: LabelledSamples, target: Target, request: ReadRequest): Samples {
   checkSize(samples, target, target.description);
   const { names, titles = names, indices } = samples.labels;
@@ -85,10 +86,10 @@ export function conform(samples: LabelledSamples, target: Target, request: ReadR
   const misses = (places: number[]): number => places.filter((place) => place < 0).length;
   const [places] = attempts.sort((a, b) => misses(a) - misses(b));
   if (misses(places) > 0) {
-    const strangers = listOf(titles.filter((_, index) => places[index] < 0).map(quote));
+    const unknown = listOf(titles.filter((_, index) => places[index] < 0).map(quote));
     const known = listOf(target.namings[0].map(quote), 12);
     const remedy = 'Rename those labels, or remove their samples.';
-    const problem = `It has labels that ${target.description} lacks: ${strangers}. The classes are ${known}. ${remedy}`;
+    const problem = `It has labels that ${target.description} lacks: ${unknown}. The classes are ${known}. ${remedy}`;
     refuse(samples.where, problem);
   }
   return { pixels: widened(samples.where, samples.images, request).pixels, labels: renumber(indices, places) };

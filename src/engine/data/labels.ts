@@ -6,23 +6,23 @@ const NUMBER = /^[+-]?\d+([.,]\d*)?(e[+-]\d+)?$/i;
 const MISSING = /^(na|n\/a|#n\/a|nan|-?inf(inity)?|null|none|\?|-|#.+[!?])$/i;
 
 export interface Labels {
-  /** One for each sample, into `names`. In shared memory. */
+  /** Each sample's index into `names`. In shared memory. */
   indices: Uint8Array;
   /** The labels as the data spells them, in order. */
   names: string[];
-  /** Better names for the same classes, where some are known. */
+  /** Readable names for the same classes, if known. */
   titles?: string[];
   /** The name, if any, that the format uses for a sample without a label. */
   unlabelled?: string;
 }
 
-/** One spelling for a label: 7, 07, 7.0 and 7,0 are the same class. */
+/** A label's canonical spelling: 7, 07, 7.0 and 7,0 are the same class. */
 export function labelKey(name: string): string {
   const value = numberOf(name.replace(/[０-９]/g, (fullWidth) => fullWidth.normalize('NFKC')));
   return Number.isSafeInteger(value) ? String(value) : name.normalize('NFC');
 }
 
-/** Numbers by value, then text with its digits by value. No locale has a say, so every machine agrees. */
+/** Sorts numbers by value, then text in natural order. It ignores the locale, so every machine gives the same order. */
 export function compareNames(a: string, b: string): number {
   const [first, second] = [a, b].map(numberOf);
   if (Number.isNaN(first) !== Number.isNaN(second)) return Number.isNaN(first) ? 1 : -1;
@@ -37,10 +37,10 @@ function numberOf(name: string): number {
 interface FoundClass {
   index: number;
   name: string;
-  /** The first that has it. */
+  /** The first row with this label. */
   row: number;
   samples: number;
-  /** By a folder's name, say, which is no slip in one cell. */
+  /** Whether the name comes from a folder or file name, and so cannot be a typo in one cell. */
   isDeclared: boolean;
 }
 
@@ -49,7 +49,7 @@ export class LabelCollector {
   readonly #classes = new Map<string, FoundClass>();
   #filled = 0;
 
-  /** `rowName` is what a message calls one sample. */
+  /** `rowName` is the word for one sample in error messages. */
   constructor(
     private readonly where: string,
     private readonly rowName: string,
@@ -58,7 +58,7 @@ export class LabelCollector {
     this.#indices = new Uint8Array(new SharedArrayBuffer(count));
   }
 
-  /** The class is called `name`, or else by the label's plainest spelling. */
+  /** The class is called `name`, or else by the label's canonical spelling. */
   add(label: string, row: number, name?: string): void {
     const key = labelKey(label);
     let known = this.#classes.get(key);
@@ -76,19 +76,22 @@ export class LabelCollector {
 
   finish(): Labels {
     const classes = [...this.#classes.values()].sort((a, b) => compareNames(a.name, b.name));
-    this.#checkForSlips(classes);
+    this.#checkForTypos(classes);
     const places = classes.map((_, index) => classes.findIndex((entry) => entry.index === index));
     return { indices: renumber(this.#indices, places), names: classes.map(({ name }) => name) };
   }
 
-  /** Among words, "na" may be a syllable. Among numbers it is a gap, and a single word is a slip. */
-  #checkForSlips(classes: FoundClass[]): void {
+  /** Among text labels, "na" may be a syllable. Among numbers it is a missing value, and a single word is a typo. */
+  #checkForTypos(classes: FoundClass[]): void {
     const words = classes.filter(({ name, isDeclared }) => !isDeclared && !NUMBER.test(name));
     if (words.length === 0 || words.length === classes.length) return;
     const isLone = words.length === 1 && words[0].samples === 1 && this.#filled > 2 * classes.length;
     if (!isLone && !words.every(({ name }) => MISSING.test(name))) return;
     const [{ row, name }] = words;
-    this.#refuse(row, `Its label is ${quote(name)}, where the others are numbers. Mend it, or remove the sample.`);
+    this.#refuse(
+      row,
+      `Its label is ${quote(name)}, but the other labels are numbers. Fix the label, or remove the sample.`,
+    );
   }
 
   #refuse(row: number, problem: string): never {
@@ -96,13 +99,13 @@ export class LabelCollector {
   }
 }
 
-/** In place. */
+/** Maps each index through `places`, in place. */
 export function renumber(indices: Uint8Array, places: readonly number[]): Uint8Array {
   for (let i = 0; i < indices.length; i++) indices[i] = places[indices[i]];
   return indices;
 }
 
-/** Without the words that all start with: label_cat and label_dog give cat and dog. */
+/** Strips the leading words that all names share: label_cat and label_dog give cat and dog. */
 export function withoutCommonStart(names: string[]): string[] {
   const start = /^[^_-]*[_-]/.exec(names[0])?.[0];
   if (!start || !names.every((name) => name.startsWith(start) && name !== start)) return names;

@@ -33,10 +33,10 @@ import { restoreSelection, storeSelection } from './spec.js';
 const ownData = () => import('./own-data.js');
 
 export interface Loading {
-  /** Those of the model's input, which beat `color`. */
+  /** The model's input channels, which override the `color` option. */
   channels?: number;
   datasetCache?: DatasetCache;
-  /** A stored run's. It takes the place of inference, unless the data is not that run's. */
+  /** A stored run's spec. It replaces inference, unless the data's hash differs from that run's. */
   spec?: DatasetSpec;
   rules?: DataRules;
 }
@@ -46,9 +46,9 @@ export async function loadDataset(options: DataOptions, loading: Loading = {}): 
   const { data, validData, validSplit, normalize } = options;
   const { spec, datasetCache, rules = DATA_RULES } = loading;
   if (validData !== undefined && validSplit !== undefined) {
-    refuseOption('`validData` and `validSplit` both say what to validate on. Give one.');
+    refuseOption('`validData` and `validSplit` both choose the validation data. Give only one.');
   }
-  // The same samples may have been saved again in another form, which the stored answers do not fit.
+  // The same samples may have been saved again in another format, which the stored answers do not fit.
   const replayed = spec && (await readSources(options, loading, spec.answers).catch(() => undefined));
   const source = replayed && replayed.hash === spec?.hash ? replayed : await readSources(options, loading, {});
   const { name, hash, height, width, channels, classes, answers, samples } = source;
@@ -97,7 +97,7 @@ async function readSources(options: DataOptions, loading: Loading, answers: Answ
     answers,
     rules,
   };
-  // With other samples to validate on, MNIST's splits get other parts to play, which the limits do not cover.
+  // With other validation samples, MNIST's splits change roles, so the limits cannot be applied while reading.
   const isPlain = [data, validData, options.validSplit, spec?.selection.splits.test].every((it) => it === undefined);
   const limits = isPlain && !options.choosesByValidation ? { limitTrain, limitValid } : {};
   const once = <Value>(key: unknown[], read: () => Promise<Value>) =>
@@ -127,7 +127,7 @@ function asSource({ splits, published = [], ...dataset }: LoadedDataset, choices
   return { ...source, channels, normalization: { mean, std }, samples, notes };
 }
 
-/** With `mayOverwrite`, the training samples move within their own memory, which may be a gigabyte. */
+/** With `mayOverwrite`, the training samples are compacted in place, since they may take a gigabyte. */
 function takeSplits(source: SourceData, selection: Selection, options: DataOptions, mayOverwrite: boolean) {
   const splits = { train: NO_SAMPLES, valid: NO_SAMPLES, test: NO_SAMPLES };
   const taken = { splits, rows: {} as Partial<Record<Split, Int32Array>>, published: [] as Split[] };
@@ -150,19 +150,21 @@ function missingClassNotes({ labels }: Samples, classes: string[]): string[] {
     : [];
 }
 
-/** Held-out samples are scored as they are, since a set may differ on purpose. */
+/** Held-out samples get a note but are not converted, since they may differ on purpose. */
 function intensityNotes({ splits, ...shape }: Dataset, intensity: IntensityStats): string[] {
   return Object.entries({ validation: splits.valid, test: splits.test }).flatMap(([split, { pixels }]) => {
     const mismatch = intensityMismatch({ ...shape, pixels }, intensity);
-    return mismatch ? [`In the ${split} data, ${mismatch}. Expect low scores, or save both alike`] : [];
+    return mismatch
+      ? [`In the ${split} data, ${mismatch}. Expect low scores, or convert it to match the training data`]
+      : [];
   });
 }
 
-/** Data that several runs share, so that its files are read once. */
+/** Caches data that several runs share, so that its files are read once. */
 export class DatasetCache {
   readonly #kept = new Map<string, Promise<unknown>>();
 
-  /** `choices` are all that the result depends on. Data in memory is the same for all runs. */
+  /** `choices` must include everything that the result depends on. In-memory data is assumed to be the same for all runs. */
   once<Value>(choices: unknown[], read: () => Promise<Value>): Promise<Value> {
     const key = JSON.stringify(choices, (_, value) => ((value?.pixels ?? value?.splits) ? 'in memory' : value));
     if (!this.#kept.has(key)) this.#kept.set(key, read());

@@ -7,7 +7,7 @@ export interface KnownSet {
   credit: string;
   classes: string[];
   normalization?: Normalization;
-  /** By file name, of the uncompressed file. */
+  /** The checksum of each uncompressed file, by file name. */
   sha256: Record<string, string>;
 }
 

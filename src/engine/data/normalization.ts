@@ -4,7 +4,7 @@ import type { Normalization } from '../core/values.js';
 
 type Moments = Omit<Normalization, 'byChannel'>;
 
-/** Of the images `rows`, or of all, on the scale 0 to 1. Counting first makes it independent of their order. */
+/** The statistics of the images in `rows` (default: all), on the 0 to 1 scale. A histogram makes them order-independent. */
 export function normalizationOf(pixels: Uint8Array, shape: Shape, rows?: Int32Array): Normalization {
   const { channels } = shape;
   const size = rows ? sizeOf(shape) : pixels.length;
@@ -19,11 +19,11 @@ export function normalizationOf(pixels: Uint8Array, shape: Shape, rows?: Int32Ar
   return channels === 1 ? overall : { ...overall, byChannel: counts.map(momentsOf) };
 }
 
-/** Of the option `normalize`: a mean and a deviation, or three of each. */
+/** Parses the `normalize` option: one mean and standard deviation, or three of each. */
 export function givenNormalization(numbers: readonly number[], channels: number): Normalization {
   if (numbers.length === 2) return { mean: numbers[0], std: numbers[1] };
   if (channels === 1)
-    refuseOption('`normalize` has six numbers, but the model gets grey. Give two, or train in `color`.');
+    refuseOption('`normalize` has six numbers, but the input is greyscale. Give two numbers, or train with `color`.');
   const byChannel = numbers.slice(0, channels).map((mean, channel) => ({ mean, std: numbers[channels + channel] }));
   const average = (of: (moments: Moments) => number): number =>
     byChannel.reduce((sum, it) => sum + of(it), 0) / channels;
@@ -41,6 +41,6 @@ function momentsOf(counts: Uint32Array): Moments {
     counts.reduce((sum, count, value) => sum + count * of(value), 0) / total;
   const mean = average((value) => value);
   const deviation = Math.sqrt(average((value) => (value - mean) * (value - mean)));
-  // A blank channel has no deviation to divide by.
+  // A constant channel has a standard deviation of 0, so 1 is used instead.
   return { mean: mean / 255, std: deviation / 255 || 1 };
 }

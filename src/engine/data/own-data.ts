@@ -1,4 +1,4 @@
-// The user's own data as a Dataset. Loaded only when there is some, to keep MNIST's start quick.
+// Reads the user's own data. This module is imported lazily, so that MNIST runs start quickly.
 import { basename, resolve } from 'node:path';
 import { adapt } from '../images/adapt.js';
 import type { ImageProfile } from '../images/framing.js';
@@ -20,7 +20,7 @@ import type { LabelledSamples, Target } from './labelled-samples.js';
 import {
   checkSize,
   conform,
-  readHeldSamples,
+  readHeldOutSamples,
   requireLabels,
   unlabelledNote,
   withoutUnlabelled,
@@ -31,7 +31,7 @@ import type { ReadingChoices } from './settings.js';
 import { inferInto } from './spec.js';
 
 export interface Choices extends ReadingChoices, Pick<ReadRequest, 'channels' | 'isForModel'> {
-  /** From an earlier reading of the same files. */
+  /** What was inferred when the same files were read before. */
   answers?: Answers;
   rules?: DataRules;
 }
@@ -42,7 +42,7 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   const [height, width] = choices.imageSize ?? (answers['image size'] as number[] | undefined) ?? [];
   const request = requestOf(choices, notes, height ? { height, width } : undefined, answers);
   const found = await findSplits(source, choices.subset, request);
-  // A lone split is the data, whatever it is called.
+  // A single split is used for training, whatever its name.
   const [only, ...more] = Object.values(found);
   const readers = more.length === 0 ? { train: only } : found;
   if (!readers.train) refuse(String(source), 'It has no training split. Add one, or give `data` one of its files.');
@@ -68,9 +68,9 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   for (const split of ['valid', 'test'] as const) {
     const contents = await readers[split]?.(likeTrain);
     if (contents?.labels) {
-      const held = labelled(contents, choices, request);
-      samples[split] = conform(held, target, likeTrain);
-      checksums.push(...checksumsOf(held));
+      const heldOut = labelled(contents, choices, request);
+      samples[split] = conform(heldOut, target, likeTrain);
+      checksums.push(...checksumsOf(heldOut));
       if (recognise(checksums.slice(-2), names)) published.push(split);
     } else if (contents) notes.push(unlabelledNote(contents));
   }
@@ -90,16 +90,16 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   };
 }
 
-/** With the samples of `source` to validate on, and the hash and notes of both together. */
+/** Adds `source` as validation data. The hash and the notes then cover both. */
 export async function withValidData(data: SourceData, source: DataSource, choices: Choices): Promise<SourceData> {
   const { height, width, channels, classes, origin = { checksums: [data.hash], labelNames: classes } } = data;
   const notes = [...data.notes];
   const answers = { ...(choices.answers?.validData as Answers | undefined) };
   const target = { height, width, description: 'the training data', namings: [classes, origin.labelNames] };
-  const { held, samples, known } = await readAgainst(source, target, { ...choices, channels }, notes, answers);
+  const { heldOut, samples, known } = await readAgainst(source, target, { ...choices, channels }, notes, answers);
   return {
     ...data,
-    hash: datasetHash([...origin.checksums, ...checksumsOf(held)], origin.labelNames),
+    hash: datasetHash([...origin.checksums, ...checksumsOf(heldOut)], origin.labelNames),
     samples: { ...data.samples, validData: samples },
     published: known ? [...data.published, 'validData'] : data.published,
     answers: { ...data.answers, validData: answers },
@@ -115,13 +115,18 @@ export async function readForModel(
   const { height, width, channels, classes, normalization } = model;
   const notes: string[] = [];
   const target: Target = { height, width, description: 'the model', namings: [classes] };
-  // A well-known set's files number its classes, also when they hold only some of its samples.
+  // A well-known dataset's files use numeric labels, even when they hold only a subset of its samples.
   if (Object.values(readManifest()).some((set) => String(set.classes) === String(classes))) {
     target.namings.push(classes.map((_, index) => String(index)));
   }
-  const { held, samples, known } = await readAgainst(source, target, { ...choices, channels, isForModel: true }, notes);
-  const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(held), classes)];
-  const adapted = await adapt({ ...held, images: { height, width, channels, pixels: samples.pixels } }, model, crop);
+  const { heldOut, samples, known } = await readAgainst(
+    source,
+    target,
+    { ...choices, channels, isForModel: true },
+    notes,
+  );
+  const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(heldOut), classes)];
+  const adapted = await adapt({ ...heldOut, images: { height, width, channels, pixels: samples.pixels } }, model, crop);
   if (adapted) notes.push(adapted);
   const splits = { train: NO_SAMPLES, valid: samples, test: NO_SAMPLES };
   return {
@@ -134,8 +139,8 @@ export async function readForModel(
     normalization,
     splits,
     notes,
-    rows: { valid: held.rows },
-    files: held.pictures?.map(({ where }) => where),
+    rows: { valid: heldOut.rows },
+    files: heldOut.pictures?.map(({ where }) => where),
   };
 }
 
@@ -147,10 +152,10 @@ async function readAgainst(
   answers: Answers = {},
 ) {
   const request = requestOf(choices, notes, { height: target.height, width: target.width }, answers);
-  const contents = await readHeldSamples(await findSplits(source, choices.subset, request), request);
-  const held = labelled(contents, choices, request);
-  const { known } = identify(held, notes);
-  return { held, known, samples: conform(held, target, request) };
+  const contents = await readHeldOutSamples(await findSplits(source, choices.subset, request), request);
+  const heldOut = labelled(contents, choices, request);
+  const { known } = identify(heldOut, notes);
+  return { heldOut, known, samples: conform(heldOut, target, request) };
 }
 
 function requestOf(choices: Choices, notes: string[], size: ReadRequest['size'], answers: Answers): ReadRequest {
@@ -164,7 +169,7 @@ function labelled(contents: SplitContents, { rules }: Choices, { note }: ReadReq
   return rules?.labelled?.(samples) ?? withoutUnlabelled(samples, note);
 }
 
-/** A faint tint is read again, since a reader turns colour grey more precisely than its bytes can be. */
+/** Faintly tinted images are read again, because a reader converts to greyscale more precisely than bytes allow. */
 async function inGrey(
   contents: SplitContents,
   read: (request: ReadRequest) => Promise<SplitContents>,
@@ -178,7 +183,7 @@ function noteOnce(notes: string[], text: string): void {
   if (!notes.includes(text)) notes.push(text);
 }
 
-/** Gives the samples of a well-known set its class names. */
+/** Recognizes a well-known dataset, and gives the samples its class names. */
 function identify(samples: LabelledSamples, notes: string[]): { checksums: string[]; known?: KnownSet } {
   const checksums = checksumsOf(samples);
   const known = recognise(checksums, samples.labels.names);

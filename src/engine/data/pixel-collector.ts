@@ -6,7 +6,7 @@ import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
 
 /** Rounding can leave a pixel of the scale 0 to 1 a little above 1. */
 const UNIT_MAX = 1.001;
-/** Pixels that go below 0 but not to this were centred on their mean, which no scale undoes. */
+/** Negative pixels that never reach this value were centred on their mean, which cannot be undone. */
 const SIGNED_LEAST = -0.9;
 const FEWER = 'If it is not damaged, use fewer samples.';
 const SCALE_REMEDY = 'Save pixels as 0 to 255, 0 to 1 or -1 to 1, without normalizing them.';
@@ -22,7 +22,7 @@ export function sizeOfRows(where: string, area: number, wanted?: ImageSize): Ima
       `Its rows have ${area} pixels, which is not ${sizeText(wanted)}. Check for a missing or extra column.`,
     );
   const remedy = 'Check for a missing or extra column, or give `imageSize: [HEIGHT, WIDTH]`.';
-  refuse(where, `Its rows have ${area} pixels, which makes no square image. ${remedy}`);
+  refuse(where, `Its rows have ${area} pixels, which is not a square number. ${remedy}`);
 }
 
 export function checkLimits(where: string, count: number, size: Shape): void {
@@ -48,20 +48,20 @@ export function allocateImages(where: string, count: number, size: Shape): Image
   return { ...imageShape(size), pixels: new Uint8Array(new SharedArrayBuffer(count * sizeOf(size))) };
 }
 
-/** Turns images into bytes as they stream past, and finds out whether they run from 0 to 255, 0 to 1 or -1 to 1. */
+/** Converts streamed images to bytes, and detects whether their scale is 0 to 255, 0 to 1 or -1 to 1. */
 export class PixelCollector {
   readonly #images: Images;
   #filled = 0;
   /** The first row that proves each scale. */
   #unitRow?: number;
   #byteRow?: number;
-  /** Where images of nothing but 0 and 1 start. They fit both scales, so the others decide. */
+  /** The offsets of images that contain only 0 and 1. They fit both scales, so the other images decide. */
   readonly #undecided: number[] = [];
   #wasRounded = false;
-  /** The first row with a pixel below 0, and the least pixel of all. */
+  /** The first row with a negative pixel, and the minimum pixel value. */
   #negative?: { row: number; least: number };
 
-  /** `rowName` is what a message calls one image. */
+  /** `rowName` is the word for one image in error messages. */
   constructor(
     private readonly where: string,
     private readonly rowName: string,
@@ -101,7 +101,7 @@ export class PixelCollector {
     if (max <= UNIT_MAX && isWhole) this.#undecided.push(start);
     else if (max <= UNIT_MAX) this.#unitRow ??= row;
     if (max > UNIT_MAX && max < 2)
-      this.#refuse(row, `Its brightest pixel is ${max}, which fits neither scale. ${SCALE_REMEDY}`);
+      this.#refuse(row, `Its brightest pixel is ${max}, which fits neither 0 to 1 nor 0 to 255. ${SCALE_REMEDY}`);
     if (this.#byteRow !== undefined && this.#unitRow !== undefined) {
       const [unit, byte] = [this.#unitRow, this.#byteRow].map((proof) => `${this.rowName} ${proof}`);
       this.#refuse(row, `Pixels run from 0 to 1 in ${unit}, but go above 1 in ${byte}. Use one scale throughout.`);
@@ -109,16 +109,16 @@ export class PixelCollector {
 
     if (isWhole) pixels.set(image, start);
     else {
-      const gain = max > UNIT_MAX ? 1 : 255;
-      this.#wasRounded ||= gain === 1;
-      for (let i = 0; i < image.length; i++) pixels[start + i] = image[i] * gain + 0.5;
+      const scale = max > UNIT_MAX ? 1 : 255;
+      this.#wasRounded ||= scale === 1;
+      for (let i = 0; i < image.length; i++) pixels[start + i] = image[i] * scale + 0.5;
     }
   }
 
   #addSigned(image: Float64Array | Uint8Array, start: number, row: number, min: number): void {
     const { pixels } = this.#images;
     if (!this.#negative) {
-      // The images so far were taken for 0 to 1, which is the upper half of this scale.
+      // The images so far were read as 0 to 1, which is the upper half of the -1 to 1 scale.
       this.#brightenUndecided();
       for (let i = 0; i < start; i++) pixels[i] = (pixels[i] + 256) >> 1;
       this.#negative = { row, least: min };
@@ -137,7 +137,7 @@ export class PixelCollector {
   finish(note: (text: string) => void): Images {
     if (this.#negative) {
       const { row, least } = this.#negative;
-      if (least > SIGNED_LEAST) this.#refuse(row, `Pixels go below 0 from here on, down to ${least}. ${SCALE_REMEDY}`);
+      if (least > SIGNED_LEAST) this.#refuse(row, `Pixels go below 0 starting here, down to ${least}. ${SCALE_REMEDY}`);
       note('pixels are read on the scale -1 to 1');
     } else if (this.#byteRow === undefined) {
       this.#brightenUndecided();

@@ -34,7 +34,7 @@ export async function readSplit(parts: FoundPart[], request: ReadRequest): Promi
     shards !== undefined && imageParts.length <= shards && imageParts.every(({ input }) => shardsOf(input) === shards);
   const chosen = areShards ? imageParts : [await onlyOne(imageParts)];
   if (areShards && chosen.length < shards)
-    noteOn(chosen[0])(`only ${chosen.length} of its split's ${shards} files are read`);
+    noteOn(chosen[0])(`only ${chosen.length} of the split's ${shards} shards are read`);
   const pieces: SplitContents[] = [];
   for (const part of chosen) {
     const size = request.size ?? pieces[0]?.images;
@@ -69,11 +69,13 @@ function matchByIds({ indices }: Labels, own: Ids, wanted: Ids, input: Input, re
   if (isMatch) indices.set(wanted.values.map((id) => labelOf.get(id) as number));
   else if (String(sortedRows(own)) !== String(sortedRows(wanted))) {
     const problem =
-      "Its ids are not the images' ids, and are in another order, so its rows cannot be paired with theirs";
+      "Its ids differ from the images' ids and are in a different order, so the labels cannot be matched to the images";
     doubt(input.where, `${problem}. Give both files the same ids, or remove the ids from one.`);
   }
   note(
-    isMatch ? 'the labels are matched to the images by id' : "its ids are not the images', so rows are paired in order",
+    isMatch
+      ? 'the labels are matched to the images by id'
+      : "its ids differ from the images' ids, so rows are paired in order",
   );
 }
 
@@ -81,7 +83,7 @@ function sortedRows({ values }: Ids): number[] {
   return [...values.keys()].sort((a, b) => compareNames(values[a], values[b]));
 }
 
-/** Copies of one file, such as a download and what it unpacked to, count as one. */
+/** Identical files, such as a download and its unpacked copy, count as one. */
 async function onlyOne(all: FoundPart[]): Promise<FoundPart> {
   const [{ holds: role }] = all;
   const named = all.filter(({ input }) => roleInName(input) === role);
@@ -107,7 +109,7 @@ async function checksumOf(input: Input): Promise<string> {
 
 const DIGITS = '0123456789';
 const CAPITALS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';
-/** The small letters that do not look like their capitals. */
+/** The lowercase letters here are those that do not look like their capitals. */
 const MERGED = `${DIGITS}${CAPITALS}abdefghnqrt`;
 
 /** The character of each label. Letters count from 1. */

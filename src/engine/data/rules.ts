@@ -2,11 +2,11 @@ import { refuse } from './errors.js';
 import type { LabelledSamples } from './labelled-samples.js';
 import { selectSamples } from './selection.js';
 
-/** The parts of loading data that an earlier run format did otherwise. runs/migrate.ts has that format's. */
+/** The data loading rules that differ between run formats. runs/migrate.ts has those of the earlier format. */
 export interface DataRules {
-  /** Called where files could be read in a way that is probably wrong. If it returns, they are read that way. */
+  /** Called for an interpretation of the files that is probably wrong. If it returns, that interpretation is used. */
   doubt(where: string, problem: string): void;
-  /** Gets each split as it was read. By default, samples that are marked as unlabelled are left out. */
+  /** Processes each split after it is read. The default removes samples that are marked as unlabelled. */
   labelled?(samples: LabelledSamples): LabelledSamples;
   select: typeof selectSamples;
 }

@@ -13,21 +13,22 @@ import { MAX_CLASSES } from './limits.js';
 import type { DataOptions } from './settings.js';
 
 const DEFAULT_VALID_SHARE = 0.1;
-/** Of the holdout that is wanted. Fewer unlearnt samples than this cannot stand for it. */
-const LEAST_UNLEARNT = 0.25;
+/** As a fraction of the wanted holdout size. With fewer unseen samples than this, the holdout uses seen samples too. */
+const MIN_UNSEEN_FRACTION = 0.25;
 
 /** A test split that is not needed for validation is scored once, at the end. */
 export function selectSamples(data: SourceData, options: DataOptions, note: (text: string) => void): Selection {
   const { samples, published } = data;
   const { validData, validSplit, limitValid, seed } = options;
   const own = (['valid', 'test'] as const).filter((source) => samples[source].labels.length > 0);
-  const standsIn = own[0] === 'test' || data.validatesOnTest === true;
+  const validatesOnTestSplit = own[0] === 'test' || data.validatesOnTest === true;
   const samplerOf = (source: Source) => (published.includes(source) ? AS_PUBLISHED : STRATIFIED);
   const allOf = (source: Source): Int32Array => allRows(samples[source].labels.length);
 
-  const mayHold = validData === undefined && limitValid !== 0;
-  const mustHold = mayHold && (own.length === 0 || (standsIn && options.choosesByValidation === true));
-  const share = validSplit ?? (mustHold ? DEFAULT_VALID_SHARE : undefined);
+  const mayHoldOut = validData === undefined && limitValid !== 0;
+  const mustHoldOut =
+    mayHoldOut && (own.length === 0 || (validatesOnTestSplit && options.choosesByValidation === true));
+  const share = validSplit ?? (mustHoldOut ? DEFAULT_VALID_SHARE : undefined);
   const { rows, ids } = withoutCopies(data, own, share !== undefined, note);
   let splits: Selection['splits'] = { train: { source: 'train', rows } };
   const test = own.length > 0 ? { source: own[own.length - 1] } : undefined;
@@ -36,20 +37,20 @@ export function selectSamples(data: SourceData, options: DataOptions, note: (tex
   else {
     const pool = { rows: rows ?? allOf('train'), labels: samples.train.labels, ids };
     const count = Math.max(1, Math.round(pool.rows.length * share));
-    const unlearnt = withoutLearnt(pool, count, options.learntRows, note);
-    const held = count < unlearnt.rows.length ? samplerOf('train').holdOut(unlearnt, count, seed) : unlearnt.rows;
-    if (held.length === pool.rows.length) {
+    const unseen = withoutSeen(pool, count, options.learntRows, note);
+    const heldOut = count < unseen.rows.length ? samplerOf('train').holdOut(unseen, count, seed) : unseen.rows;
+    if (heldOut.length === pool.rows.length) {
       const problem = `Holding out ${share} of ${pool.rows.length} samples leaves none to train on`;
       refuseOption(`${problem}. Lower \`validSplit\`, or add data.`);
     }
-    const isHeld = idsAmong([held]);
-    const rest = pool.rows.filter((row) => !isHeld(row));
-    splits = { train: { source: 'train', rows: rest }, valid: { source: 'train', rows: held }, test };
-    const reason = own.length === 0 ? 'There is no test split' : 'The run chooses by a score';
+    const isHeldOut = idsAmong([heldOut]);
+    const rest = pool.rows.filter((row) => !isHeldOut(row));
+    splits = { train: { source: 'train', rows: rest }, valid: { source: 'train', rows: heldOut }, test };
+    const reason = own.length === 0 ? 'There is no test split' : 'The run makes decisions from validation scores';
     const part =
-      unlearnt === pool
+      unseen === pool
         ? `a tenth is held out for validation, chosen by seed ${seed}`
-        : 'samples that the model has not learnt are held out for validation';
+        : 'samples that the model was not trained on are held out for validation';
     if (validSplit === undefined) note(`${reason}, so ${part}`);
   }
 
@@ -59,27 +60,27 @@ export function selectSamples(data: SourceData, options: DataOptions, note: (tex
     const pool = { rows: choice.rows ?? allOf(choice.source), labels: samples[choice.source].labels };
     choice.limited = samplerOf(choice.source).limit(pool, limit, seed);
   }
-  return { splits, validatesOnTest: share === undefined && validData === undefined ? standsIn : undefined };
+  return { splits, validatesOnTest: share === undefined && validData === undefined ? validatesOnTestSplit : undefined };
 }
 
 export function limitOf(split: Split, { limitTrain, limitValid, quick }: DataOptions): number | undefined {
   return { train: limitTrain, valid: limitValid, test: (quick && limitValid) || undefined }[split];
 }
 
-/** The pool itself if nothing was learnt, or nearly all. */
-function withoutLearnt(pool: Pool, count: number, learnt: Int32Array | undefined, note: (text: string) => void): Pool {
-  if (!learnt) return pool;
+/** Removes the samples that the starting model was trained on. Returns `pool` itself if there are none, or too few others. */
+function withoutSeen(pool: Pool, count: number, seenRows: Int32Array | undefined, note: (text: string) => void): Pool {
+  if (!seenRows) return pool;
   const idOf = (row: number): number => pool.ids?.[row] ?? row;
-  const isLearnt = idsAmong([learnt.map(idOf)]);
-  const rows = pool.rows.filter((row) => !isLearnt(idOf(row)));
-  if (rows.length >= LEAST_UNLEARNT * count) return { ...pool, rows };
+  const isSeen = idsAmong([seenRows.map(idOf)]);
+  const rows = pool.rows.filter((row) => !isSeen(idOf(row)));
+  if (rows.length >= MIN_UNSEEN_FRACTION * count) return { ...pool, rows };
   note(
-    'The model has already learnt the held-out samples, which flatters the validation score. Give `validData` new samples',
+    'The model was already trained on the held-out samples, which inflates the validation score. Give `validData` new samples',
   );
   return pool;
 }
 
-/** The training rows that are no copies of the data's `own` held-out images, if some are; and each row's image id. */
+/** The training rows that do not duplicate the data's `own` held-out images (absent if none do), and each row's image id. */
 function withoutCopies(
   data: SourceData,
   own: readonly Source[],
@@ -87,24 +88,24 @@ function withoutCopies(
   note: (text: string) => void,
 ): { rows?: Int32Array; ids?: Int32Array } {
   const { samples, published } = data;
-  const isInDoubt = (source: Source): boolean =>
+  const mayHaveCopies = (source: Source): boolean =>
     samples[source].labels.length > 0 && !(published.includes('train') && published.includes(source));
-  const [held, named] = [data.areCopiesSettled ? [] : own.filter(isInDoubt), isInDoubt('validData')];
-  if (held.length === 0 && !named && !(holdsOut && isInDoubt('train'))) return {};
-  const sets = [samples.train, samples.validData, ...held.map((source) => samples[source])];
+  const [heldOutSplits, named] = [data.areCopiesSettled ? [] : own.filter(mayHaveCopies), mayHaveCopies('validData')];
+  if (heldOutSplits.length === 0 && !named && !(holdsOut && mayHaveCopies('train'))) return {};
+  const sets = [samples.train, samples.validData, ...heldOutSplits.map((source) => samples[source])];
   const [ids, namedIds, ...heldIds] = imageIds(sets, sizeOf(data));
 
-  const isHeld = idsAmong(heldIds);
+  const isHeldOut = idsAmong(heldIds);
   const { labels } = samples.train;
-  const learnable = new Set(labels.filter((_, row) => !isHeld(ids[row])));
-  // A class of nothing but copies, as a class of blanks is, could not be learnt without them.
-  const rows = allRows(ids.length).filter((row) => !isHeld(ids[row]) || !learnable.has(labels[row]));
+  const learnable = new Set(labels.filter((_, row) => !isHeldOut(ids[row])));
+  // A class that has only duplicates, such as a class of blank images, keeps them. Otherwise it could not be learned.
+  const rows = allRows(ids.length).filter((row) => !isHeldOut(ids[row]) || !learnable.has(labels[row]));
   const copies = ids.length - rows.length;
-  const heldName = held.map((source) => (source === 'test' ? 'test' : 'validation')).join(' or ');
+  const heldName = heldOutSplits.map((source) => (source === 'test' ? 'test' : 'validation')).join(' or ');
   if (learnable.size === 0) {
     const heldCount = heldIds.reduce((sum, { length }) => sum + length, 0);
-    const problem = `All ${ids.length} training images are copies of its ${heldCount} ${heldName} images, so no score would mean anything`;
-    refuse(data.name, `${problem}. Give \`data\` the training file alone, or split the images anew.`);
+    const problem = `All ${ids.length} training images are copies of its ${heldCount} ${heldName} images, so scores would be meaningless`;
+    refuse(data.name, `${problem}. Give \`data\` the training file alone, or split the images again without overlap.`);
   }
   if (copies > 0) note(`Training images that are copies of ${heldName} images are left out: ${copies}`);
   const spared = [...new Set(labels)]
@@ -112,72 +113,72 @@ function withoutCopies(
     .map((label) => quote(data.classes[label]));
   if (spared.length > 0) {
     note(
-      `These classes keep their copies of ${heldName} images, having no others, which flatters the score: ${listOf(spared)}`,
+      `These classes have only copies of ${heldName} images and keep them for training, which inflates the score: ${listOf(spared)}`,
     );
   }
   const isTrained = idsAmong([rows.map((row) => ids[row])]);
   const seen = named ? namedIds.filter(isTrained).length : 0;
   if (seen > 0)
-    note(`${seen} of the ${namedIds.length} validation images are also training images, which flatters the score`);
+    note(`${seen} of the ${namedIds.length} validation images are also training images, which inflates the score`);
   return { rows: copies > 0 ? rows : undefined, ids };
 }
 
-/** Some rows of one split, in ascending order. `labels` and `ids` are by row. */
+/** Some rows of one split, in ascending order. `labels` and `ids` are indexed by row. */
 export interface Pool {
   rows: Int32Array;
   labels: Uint8Array;
-  /** Copies of an image have the same. */
+  /** Identical images have the same id. */
   ids?: Int32Array;
 }
 
-/** Both give rows in ascending order. `count` is less than the pool's size. */
+/** Both methods return rows in ascending order. `count` is less than the pool's size. */
 export interface Sampler {
   limit(pool: Pool, count: number, seed: number): Int32Array;
   holdOut(pool: Pool, count: number, seed: number): Int32Array;
 }
 
-/** For well-known sets, which are shuffled already, and whose first samples others use too. */
+/** For well-known datasets, which are already shuffled. A limit takes the first samples, as other tools do. */
 export const AS_PUBLISHED: Sampler = {
   limit: ({ rows }, count) => rows.subarray(0, count),
   holdOut({ rows }, count, seed) {
-    const lots = permutation(streamKey(seed, Purpose.holdOut, 0), rows.length);
-    return rows.filter((_, place) => lots[place] < count);
+    const ranks = permutation(streamKey(seed, Purpose.holdOut, 0), rows.length);
+    return rows.filter((_, place) => ranks[place] < count);
   },
 };
 
-/** Each class keeps its share, however the files are sorted. */
+/** Keeps the class proportions, however the files are sorted. */
 export const STRATIFIED: Sampler = {
   limit(pool, count, seed) {
     const sizes = classSizes(pool);
-    // A class that a limit left out could never be learnt.
+    // Keep at least one sample of each class, or that class could never be learned.
     const firsts = sizes.map((size): number => (size > 0 ? 1 : 0));
     const kept = sumOf(firsts) <= count ? firsts : firsts.map(() => 0);
     const rest = sizes.map((size, label) => size - kept[label]);
-    const room = apportion(rest, count - sumOf(kept)).map((quota, label) => quota + kept[label]);
+    const quotas = apportion(rest, count - sumOf(kept)).map((quota, label) => quota + kept[label]);
     return shuffled(pool, streamKey(seed, Purpose.limit, 0))
-      .filter((row) => room[pool.labels[row]]-- > 0)
+      .filter((row) => quotas[pool.labels[row]]-- > 0)
       .sort();
   },
 
-  /** It takes all copies of an image or none, and so may take more or fewer than `count`. */
+  /** Takes all duplicates of an image or none, so the result may have more or fewer than `count` rows. */
   holdOut(pool, count, seed) {
     const { rows, labels, ids } = pool;
     const idOf = (row: number): number => ids?.[row] ?? row;
     const copies = new Int32Array(labels.length);
     for (const row of rows) copies[idOf(row)]++;
     const left = classSizes(pool);
-    const room = apportion(left, count);
+    const quotas = apportion(left, count);
     const candidates = shuffled(pool, streamKey(seed, Purpose.holdOut, 0)).filter((row) => idOf(row) === row);
-    const isHeld = new Uint8Array(labels.length);
+    const isHeldOut = new Uint8Array(labels.length);
     const leavesItsClass = (row: number): boolean => copies[row] < left[labels[row]];
     for (const row of candidates) {
-      if (copies[row] >= 2 * room[labels[row]] || !leavesItsClass(row)) continue;
-      isHeld[row] = 1;
-      room[labels[row]] -= copies[row];
+      if (copies[row] >= 2 * quotas[labels[row]] || !leavesItsClass(row)) continue;
+      isHeldOut[row] = 1;
+      quotas[labels[row]] -= copies[row];
       left[labels[row]] -= copies[row];
     }
-    if (!isHeld.includes(1)) isHeld[candidates.find(leavesItsClass) ?? candidates[0]] = 1;
-    return rows.filter((row) => isHeld[idOf(row)] === 1);
+    if (!isHeldOut.includes(1)) isHeldOut[candidates.find(leavesItsClass) ?? candidates[0]] = 1;
+    return rows.filter((row) => isHeldOut[idOf(row)] === 1);
   },
 };
 
@@ -187,7 +188,7 @@ function classSizes({ rows, labels }: Pool): number[] {
   return sizes;
 }
 
-/** Whole shares of `total`, in proportion to the sizes. The largest remainders are rounded up. */
+/** Divides `total` into integers in proportion to `sizes`, by the largest remainder method. */
 function apportion(sizes: readonly number[], total: number): number[] {
   const all = sumOf(sizes);
   const shares = sizes.map((size) => Math.floor((size * total) / all));
@@ -205,7 +206,7 @@ function sumOf(values: readonly number[]): number {
   return values.reduce((sum, value) => sum + value, 0);
 }
 
-/** For each sample of each set, a number that exactly its copies share. The numbers are below the total count of samples. */
+/** An id for each sample of each set. Only identical images share an id. Ids are below the total number of samples. */
 export function imageIds(sets: readonly Samples[], imageBytes: number): Int32Array[] {
   const starts = sets.map((_, set) => sets.slice(0, set).reduce((sum, { labels }) => sum + labels.length, 0));
   const total = sets.reduce((sum, { labels }) => sum + labels.length, 0);

@@ -3,15 +3,15 @@ import { isObject } from '../core/values.js';
 import { type DataSource, isLoaded, type LoadedDataset } from './dataset.js';
 import { MAX_SIDE } from './limits.js';
 
-/** Answers to what the files themselves may leave open. */
+/** Options that resolve ambiguities in the data files. */
 export const READING_SETTINGS = {
   labelColumn: setting.text({
-    help: "A table's label column, where that is unclear",
+    help: "A table's label column, if it cannot be inferred",
     allowed: "a column's name or number, first or last",
   }),
   imageSize: setting.numbers(
     {
-      help: 'HEIGHT,WIDTH of rows that are not square, or to resize image files to',
+      help: 'HEIGHT,WIDTH of flattened non-square images, or the size to resize image files to',
       allowed: `HEIGHT,WIDTH, each a whole number from 1 to ${MAX_SIDE}`,
     },
     (sides) => sides.length === 2 && sides.every((side) => Number.isInteger(side) && side >= 1 && side <= MAX_SIDE),
@@ -23,33 +23,33 @@ export const READING_SETTINGS = {
 };
 
 export const DATA_SETTINGS = {
-  data: source('Your own data: IDX, CSV, .npz, Parquet or a folder of images for each class', 'MNIST'),
+  data: source('Your own data: IDX, CSV, .npz, Parquet or a folder of images per class', 'MNIST'),
   validData: source('Data to validate on', 'the test split, or else a tenth held out'),
   validSplit: setting.real({
-    help: 'Validate on this share of the training set, and score the test split once',
+    help: 'Validate on this fraction of the training set, and score the test split once',
     above: 0,
     below: 1,
   }),
   color: setting.toggle({
-    help: 'Keep red, green and blue, rather than turn colour grey',
-    otherwise: 'where the data has colour, or as the model takes it',
+    help: 'Train on RGB images instead of greyscale',
+    otherwise: 'on if the data has colour, unless the model fixes the channels',
   }),
   ...READING_SETTINGS,
 };
 
 export type ReadingChoices = Given<typeof READING_SETTINGS>;
 
-/** All of a run's options that decide its samples. */
+/** All the options that determine a run's samples. */
 export interface DataOptions extends Given<typeof DATA_SETTINGS> {
   seed: number;
   limitTrain?: number;
   limitValid?: number;
   normalize?: readonly number[];
-  /** With it, `limitValid` also holds for the test split. */
+  /** If set, `limitValid` also applies to the test split. */
   quick?: boolean;
-  /** Whether validation scores decide anything, so that the test split must not stand in for validation. */
+  /** Whether validation scores drive any decision, in which case the test split must not be used for validation. */
   choosesByValidation?: boolean;
-  /** Rows of the training split that the starting model has learnt already. A holdout avoids them. */
+  /** The training rows that the starting model was already trained on. A holdout avoids them. */
   learntRows?: Int32Array;
 }
 

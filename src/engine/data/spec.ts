@@ -1,5 +1,5 @@
-// What was inferred about a run's data. The run stores it, so that a better guess or default in a later release cannot
-// change the samples that it resumes and is evaluated on.
+// What was inferred about a run's data. The run stores it, so that changed heuristics or defaults in a later release cannot
+// change the samples that the run resumes with or is evaluated on.
 import { deflateSync, inflateSync } from 'node:zlib';
 import { MnistTrainError } from '../core/errors.js';
 import type { Answers, Choice, DatasetSpec, Selection, SourceData } from './dataset.js';
@@ -7,7 +7,7 @@ import { MAX_SAMPLES } from './limits.js';
 
 export type Infer = <Answer>(question: string, work: () => Answer) => Answer;
 
-/** Gives the answer that `answers` has, or else works it out and adds it there. Answers are JSON. */
+/** Returns the answer stored in `answers`, or else computes and stores it. Answers must be JSON values. */
 export function inferInto(answers: Answers): Infer {
   return <Answer>(question: string, work: () => Answer): Answer => {
     answers[question] ??= work();
@@ -32,7 +32,7 @@ export function restoreSelection(stored: DatasetSpec['selection'], { samples }: 
       return rows;
     });
   } catch (cause) {
-    const message = "The choice of samples in the run's run.json is damaged, or does not fit its limits.";
+    const message = "The sample selection in the run's run.json is damaged, or does not fit its limits.";
     throw new MnistTrainError('INVALID_RUN', `${message} Restore the file from a copy.`, { cause });
   }
 }

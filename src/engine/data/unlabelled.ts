@@ -11,7 +11,7 @@ import { inferInto } from './spec.js';
 
 export interface Rows {
   pixels: Uint8Array;
-  /** Whether they were turned grey, or widened to colour. */
+  /** Whether the images were converted between greyscale and RGB. */
   isConverted: boolean;
   ids?: Ids;
   /** What they were decoded from, if the file holds pictures. */
@@ -19,8 +19,8 @@ export interface Rows {
 }
 
 /**
- * The pixels, in the model's `shape`, of a file of many images, such as Kaggle's test.csv. Labels are left
- * out, and of an .npz with several splits the test split is read. Undefined for a folder or any other kind of file.
+ * Reads a file of many images, such as Kaggle's test.csv, in the model's `shape`. Labels are ignored. If an .npz has
+ * several splits, the test split is read. Returns undefined for a folder or any other kind of file.
  */
 export async function readUnlabelledRows(
   path: string,

@@ -11,7 +11,7 @@ import { writeSafetensors } from './safetensors.js';
 import { writeTfjs } from './tfjs.js';
 
 interface Exporter {
-  /** Of the file that it writes, or of the folder. */
+  /** The default name of the file or folder that it writes. */
   name: string;
   isFolder?: boolean;
   write(path: string, model: SavedModel): void;
@@ -30,7 +30,11 @@ export interface ExportOptions extends OpenOptions, Given<typeof EXPORT_SETTINGS
 const FORMAT_NAMES = Object.keys(FORMATS) as ExportFormat[];
 
 export const EXPORT_SETTINGS = {
-  format: setting.choice({ help: 'What to write', of: FORMAT_NAMES, otherwise: "what the output's extension says" }),
+  format: setting.choice({
+    help: 'The export format',
+    of: FORMAT_NAMES,
+    otherwise: "inferred from the output's extension",
+  }),
   output: setting.path({
     help: 'The file to write, or a folder to write into',
     of: 'a file or folder',
@@ -48,7 +52,7 @@ export async function writeExport(
   const format = options.format ?? named;
   if (!format) refuseOption(`Say which \`format\` to write: ${FORMAT_NAMES.join(', ')}.`);
   if (named && named !== format)
-    refuseOption(`${output} is named as ${named}, and \`format\` says ${format}. Change one.`);
+    refuseOption(`${output} has the extension .${named}, but \`format\` is ${format}. Change one of them.`);
   const { model, run } = await openModel(source, options);
   checkedGraph(model);
   const exporter: Exporter = FORMATS[format];
@@ -57,7 +61,7 @@ export async function writeExport(
   checkNotRunFile(path);
   const extension = extname(exporter.name);
   if (!exporter.isFolder && existsSync(path) && extname(path).toLowerCase() !== extension) {
-    refuseOption(`${output} exists, and is no earlier ${extension} export. Give \`output\` a new file.`);
+    refuseOption(`${output} already exists, and does not have the extension ${extension}. Give \`output\` a new file.`);
   }
   exporter.write(path, model);
   return { format, path };
@@ -66,10 +70,10 @@ export async function writeExport(
 function destination(output: string, { name, isFolder }: Exporter): string {
   const path = resolve(output);
   const existing = existsSync(path) ? statSync(path) : undefined;
-  // People name a tfjs model by the file that loadLayersModel takes.
+  // Users often give the path of model.json, because that is what loadLayersModel takes.
   if (isFolder && basename(path) === 'model.json' && !existing?.isDirectory()) return dirname(path);
   if (isFolder && existing?.isFile())
-    refuseOption(`${output} is a file, and this format is a folder. Give \`output\` a folder.`);
+    refuseOption(`${output} is a file, but this format writes a folder. Give \`output\` a folder.`);
   const namesFolder = /[\\/]$/.test(output) || (existing ? existing.isDirectory() : extname(path) === '');
   return !isFolder && namesFolder ? join(path, name) : path;
 }

@@ -13,7 +13,7 @@ import {
 const IR_VERSION = 7;
 const OPSET = 13;
 
-/** A string is the name of a length that varies. */
+/** A string names a dynamic dimension. */
 type Dimensions = (number | string)[];
 
 export interface GraphHeader {
@@ -25,7 +25,7 @@ export interface GraphHeader {
   output: { name: string; shape: Dimensions };
 }
 
-/** Its methods return the name of the value that they add. */
+/** `constant` and `node` return the name of the value that they add. */
 export class OnnxGraph {
   readonly #nodes: NodeProto[] = [];
   readonly #initializers: TensorProto[] = [];

@@ -3,7 +3,7 @@ import { writeAtomically } from '../files/atomic-write.js';
 import { encodeSafetensors } from '../files/safetensors.js';
 import type { SavedModel } from '../model/trained-model.js';
 
-/** The weights as they are, in tfjs's layouts. The metadata, each value JSON, has all else that is needed to use them. */
+/** Writes the unchanged weights in tfjs's layouts. The metadata has everything else needed to use them, as JSON values. */
 export function writeSafetensors(path: string, model: SavedModel): void {
   const { name, classes, normalization, topology, tensors, temperature = 1 } = model;
   const about = Object.entries({ name, classes, ...imageShape(model), normalization, temperature, topology });

@@ -36,7 +36,7 @@ function withRescaling(model: SavedModel): Topology {
     });
     return topology;
   }
-  // The rescaling takes over the input's name, so every layer that read the input now reads it.
+  // The rescaling layer takes over the input's name, so every layer that read the input now reads the rescaled values.
   const [[name]] = topology.config.input_layers as [string][];
   const pixels = unusedName('pixels', topology);
   const replacements: GraphLayer[] = [
@@ -62,7 +62,7 @@ function unusedName(name: string, topology: Topology): string {
   return everyLayer(topology).some(({ config }) => config.name === name) ? unusedName(`${name}_`, topology) : name;
 }
 
-/** Lists are broadcast along the input's last side, which is its channels, or all of a flat image. */
+/** Lists are broadcast along the input's last axis, which is the channels, or the whole image if it is flattened. */
 function rescalingOf({ mean, std, byChannel }: Normalization, length: number): Topology['config'] {
   if (!byChannel) return { scale: 1 / std, offset: -mean / std };
   const along = Array.from({ length }, (_, i) => byChannel[i % byChannel.length]);

@@ -7,10 +7,10 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errnoOf, ifPossible, writeFailure, writing } from '../core/errors.js';
 
-/** Ends the name of a file that is still being written. */
+/** The suffix of a file that is still being written. */
 export const PARTIAL = '.partial';
 
-/** A reader sees the old file or the new one, never a part. */
+/** A reader sees either the old file or the new one, never a partial file. */
 export function writeAtomically(path: string, data: string | Uint8Array): void {
   const temporary = path + PARTIAL;
   writing(path, () => {
@@ -24,7 +24,7 @@ export function writeAtomically(path: string, data: string | Uint8Array): void {
   });
 }
 
-/** As `writeAtomically`, but off this thread, and the file gets its name only once the disk has all of it. */
+/** Like `writeAtomically`, but asynchronous, and the data is flushed to disk before the rename. */
 export async function writeDurably(path: string, data: Uint8Array): Promise<void> {
   const temporary = path + PARTIAL;
   try {
@@ -38,15 +38,15 @@ export async function writeDurably(path: string, data: Uint8Array): Promise<void
   await syncIfPossible(dirname(path), 'folder');
 }
 
-/** Waits until the disk has a file or a folder's entries. Not every system can, and that is no failure. */
+/** Flushes a file or a folder's entries to disk. Errors are ignored, because not every system supports this. */
 export async function syncIfPossible(path: string, kind: 'file' | 'folder' = 'file'): Promise<void> {
-  // Windows syncs only what is open for writing, and no system opens a folder so.
+  // Windows can only sync a handle that is open for writing, and no system can open a folder for writing.
   const handle = await open(path, kind === 'file' ? 'r+' : 'r').catch(() => undefined);
   await handle?.sync().catch(() => undefined);
   await handle?.close();
 }
 
-const HELD = ['EPERM', 'EACCES', 'EBUSY'];
+const FILE_IN_USE_CODES = ['EPERM', 'EACCES', 'EBUSY'];
 const WAITS_IN_MILLISECONDS = [10, 20, 50, 100, 200, 400, 800, 1600];
 
 export function renameWhenFree(from: string, to: string): void {
@@ -55,7 +55,7 @@ export function renameWhenFree(from: string, to: string): void {
       renameSync(from, to);
       return;
     } catch (error) {
-      if (!HELD.includes(errnoOf(error))) throw error;
+      if (!FILE_IN_USE_CODES.includes(errnoOf(error))) throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, wait);
     }
   }
@@ -67,7 +67,7 @@ export async function whenFree(change: () => Promise<void>): Promise<void> {
     try {
       return await change();
     } catch (error) {
-      if (!HELD.includes(errnoOf(error))) throw error;
+      if (!FILE_IN_USE_CODES.includes(errnoOf(error))) throw error;
       await sleep(wait);
     }
   }

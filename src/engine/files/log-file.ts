@@ -20,12 +20,12 @@ const BUFFER_BYTES = 1 << 16;
 const MAX_DELAY_MILLISECONDS = 500;
 
 /**
- * An append-only file for a logger. Writes are gathered, and reach the file within half a second.
- * They are synchronous, so a slow disk slows training instead of growing a queue. Failures are `IO_FAILED`.
+ * An append-only file for a logger. Writes are buffered, and reach the file within half a second. They are synchronous, so
+ * a slow disk slows training instead of growing a queue. Failures are `IO_FAILED`.
  */
 export class LogFile {
   #descriptor: number;
-  /** Not so a pipe or a device. */
+  /** False for a pipe or a device. */
   readonly #isFile: boolean;
   readonly #buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   #buffered = 0;
@@ -34,7 +34,7 @@ export class LogFile {
   #timer?: NodeJS.Timeout;
   #closed = false;
 
-  /** The `checksum` that a log had when it was the first `length` bytes of this file. */
+  /** The CRC-32 of the file's first `length` bytes, to compare with an earlier `checksum`. */
   static checksumOf(path: string, length: number): number {
     const descriptor = openSync(path, 'r');
     try {
@@ -57,8 +57,8 @@ export class LogFile {
   }
 
   /**
-   * Keeps the file's first `keepBytes`, which is how a resumed run cuts a log back to its checkpoint.
-   * With `warn`, each flush also looks whether another program has removed, replaced or cut the file.
+   * Keeps the file's first `keepBytes`, which is how a resumed run truncates a log to its checkpoint. With `warn`, each
+   * flush also checks whether another program has removed, replaced or truncated the file.
    */
   constructor(
     readonly path: string,
@@ -70,7 +70,7 @@ export class LogFile {
     this.#descriptor = writing(path, () => {
       if (found?.isFile()) {
         this.#written = Math.min(keepBytes, found.size);
-        // By its path: Windows cannot truncate a file that is open for appending.
+        // Truncate by path, because Windows cannot truncate a file that is open for appending.
         if (found.size > keepBytes) truncateSync(path, keepBytes);
         if (this.#written > 0) this.#checksum = LogFile.checksumOf(path, this.#written);
       }
@@ -78,12 +78,12 @@ export class LogFile {
     });
   }
 
-  /** In bytes, once flushed. */
+  /** The length in bytes, including buffered data. */
   get length(): number {
     return this.#written + this.#buffered;
   }
 
-  /** The CRC-32 of those bytes. */
+  /** The CRC-32 of the contents, including buffered data. */
   get checksum(): number {
     return this.#buffered === 0 ? this.#checksum : crc32(this.#buffer.subarray(0, this.#buffered), this.#checksum);
   }
@@ -100,26 +100,26 @@ export class LogFile {
       this.#buffer.set(data, this.#buffered);
       this.#buffered += data.length;
     }
-    // A timer has nobody to tell of a failure. The next flush from a hook meets it again.
+    // A timer has no caller to report an error to. The next explicit flush hits the same error and throws it.
     this.#timer ??= setTimeout(() => ifPossible(() => this.flush()), MAX_DELAY_MILLISECONDS).unref();
   }
 
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    if (this.warn && this.#isFile) writing(this.path, () => this.#lookAfterFile());
+    if (this.warn && this.#isFile) writing(this.path, () => this.#checkForOutsideChanges());
     const before = this.#written;
     try {
       this.#write(this.#buffer.subarray(0, this.#buffered));
     } finally {
-      // What a full disk refused stays buffered, and what it took is not written twice.
+      // After a partial write, as on a full disk, only the unwritten bytes stay buffered.
       const taken = this.#written - before;
       this.#buffer.copyWithin(0, taken, this.#buffered);
       this.#buffered -= taken;
     }
   }
 
-  /** Flushes, and waits until the disk has it. */
+  /** Flushes the buffer, and waits until the data is on disk. */
   sync(): void {
     this.flush();
     if (this.#isFile) writing(this.path, () => fsyncSync(this.#descriptor));
@@ -140,18 +140,18 @@ export class LogFile {
     return openSync(this.path, this.#isFile ? 'a+' : 'a');
   }
 
-  #lookAfterFile(): void {
+  #checkForOutsideChanges(): void {
     const own = fstatSync(this.#descriptor);
     const there = statSync(this.path, { throwIfNoEntry: false });
     if (!there) {
-      // A file that has lost its name can still be read through its descriptor.
+      // A removed file can still be read through its descriptor.
       const lost = this.#descriptor;
       this.#descriptor = this.#open();
       for (const block of blocksOf(lost, own.size)) appendFileSync(this.#descriptor, block);
       closeSync(lost);
       this.warn?.(`${this.path} was removed or moved during the run, so it was written again.`);
     } else if (there.ino !== own.ino || there.size < this.#written) {
-      this.warn?.(`Another program replaced or cut ${this.path} during the run, so it lacks some steps.`);
+      this.warn?.(`Another program replaced or cut ${this.path} during the run, so some steps are missing from it.`);
     }
   }
 

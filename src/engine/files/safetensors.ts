@@ -24,7 +24,7 @@ const DTYPES = {
 };
 
 const LENGTH_BYTES = 8;
-/** Of the first tensor, so that a reader can map the file. */
+/** The first tensor is aligned to this, so that a reader can memory-map the file. */
 const ALIGNMENT = 8;
 
 export function bytesOf(values: ArrayBufferView): Uint8Array {
@@ -37,7 +37,7 @@ export function encodeSafetensors({ metadata, tensors }: Safetensors): Buffer<Ar
   const entries = Object.entries(tensors).map(([name, { shape, values }]): [string, Entry] => {
     const begin = end;
     end += values.byteLength;
-    // A Uint8ClampedArray has no type of its own.
+    // Uint8ClampedArray has no dtype of its own, and is stored as U8.
     const [dtype] = Object.entries(DTYPES).find(([, { name }]) => name === values[Symbol.toStringTag]) ?? ['U8'];
     return [name, { dtype, shape, data_offsets: [begin, end] }];
   });
@@ -48,7 +48,7 @@ export function encodeSafetensors({ metadata, tensors }: Safetensors): Buffer<Ar
   return Buffer.concat([header, ...Object.values(tensors).map(({ values }) => bytesOf(values))]);
 }
 
-/** Reads the header alone, so it also works on a file whose tensors are unknown or cut short. */
+/** Reads only the header, so it also works if the tensors are truncated or of unknown types. */
 export function decodeMetadata(file: Buffer): Record<string, string | undefined> {
   return readHeader(file).metadata;
 }
@@ -68,7 +68,7 @@ export function decodeTensors(file: Buffer): Safetensors['tensors'] {
 
 function readHeader(file: Buffer): { metadata: Record<string, string>; entries: Record<string, Entry>; data: Buffer } {
   const end = LENGTH_BYTES + (file.length < LENGTH_BYTES ? 0 : Number(file.readBigUInt64LE()));
-  if (end > file.length) throw new Error('it is cut short, or is no safetensors file');
+  if (end > file.length) throw new Error('it is cut short, or is not a safetensors file');
   try {
     const { __metadata__, ...entries } = JSON.parse(file.toString('utf8', LENGTH_BYTES, end));
     return { metadata: { ...__metadata__ }, entries, data: file.subarray(end) };

@@ -1,4 +1,5 @@
-// Sound files in formats that are not read, and what gets saved in place of data: what each is, and what to do with it.
+// Recognizes valid files in unsupported formats, and files that get saved by mistake in place of data. Each entry says what
+// the file is and how to convert it.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: signatures are made of them.
 
 import { textOf } from './text.js';
@@ -12,7 +13,7 @@ const TO_CSV = 'Save its sheet as CSV.';
 
 type Kind = [sign: RegExp, what: string, remedy: string];
 
-/** By their first bytes. */
+/** Matched against the file's first bytes. */
 const BINARY: Kind[] = [
   [/^(.{512})?\x89HDF\r\n/s, 'an HDF5 file', saveArrays('h5py')],
   [/^MATLAB \d\.\d MAT-file/, 'a MATLAB file', saveArrays('scipy.io.loadmat, or h5py for version 7.3')],
@@ -45,25 +46,25 @@ const BINARY: Kind[] = [
   [/^%PDF-/, 'a PDF document', 'Save its pages as PNG or JPEG.'],
 ];
 
-/** By the start of their text, in any encoding. */
+/** Matched against the start of the decoded text. */
 const TEXT: Kind[] = [
   [/^version https:\/\/git-lfs/, 'a Git LFS pointer, not the data', 'Run git lfs pull.'],
   [/^\s*(<[?!][^>]*>\s*)*<svg/, 'an SVG drawing', TO_PNG],
-  [/^\s*<\?xml(?!.*<html)/s, 'an XML file', 'Save the images as CSV, one a row.'],
+  [/^\s*<\?xml(?!.*<html)/s, 'an XML file', 'Save the images as CSV, one per row.'],
   [/^\s*</, 'an HTML page, not the data', 'Download the file that the page links to.'],
   [/^\s*(\{\s*"|\[\s*([[{]|[\d.-]+,))/, 'a JSON file', saveArrays("Python's json")],
   [/^\s*@relation\s/im, 'an ARFF file', 'Download it as CSV or Parquet, or delete its lines down to @data.'],
   [/^[\d.+-]+( +\d+:[\d.e+-]+){2}/, 'a LIBSVM file', saveArrays('sklearn.datasets.load_svmlight_file')],
 ];
 
-/** Zip archives, by a name inside them. */
+/** Zip-based formats, matched against the names of their members. */
 const PACKAGES: Kind[] = [
   [/^xl\/workbook\.(xml|bin)$/, 'an Excel workbook', TO_CSV],
   [/^META-INF\/manifest\.xml$/, 'an OpenDocument file', TO_CSV],
   [/^[^/]+\/data\.pkl$/, 'a PyTorch file, which is never loaded', saveArrays('torch.load')],
 ];
 
-/** Why a file that starts with `head` is not read, if it is of a known kind. */
+/** If `head` starts a file in a recognized but unsupported format, the message that says so. */
 export function foreignProblem(head: Buffer): string | undefined {
   if (head.length === 0) return `It is empty. ${FETCH_AGAIN}`;
   return problemOf(BINARY, head.toString('latin1', 0, 1024)) ?? problemOf(TEXT, textOf(head) ?? '');
@@ -78,7 +79,7 @@ function problemOf(kinds: Kind[], text: string): string | undefined {
   return kind && `It is ${kind[1]}. ${kind[2]}`;
 }
 
-/** PNG, JPEG, GIF, WebP, TIFF or AVIF, by a file's first bytes. */
+/** Whether a file's first bytes are those of a PNG, JPEG, GIF, WebP, TIFF or AVIF. */
 export function isImage(head: Uint8Array): boolean {
   const start = Buffer.from(head.buffer, head.byteOffset, head.length).toString('latin1', 0, 16);
   return /^(\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II[*+]\0|MM\0[*+]|....ftypavi[fs])/s.test(start);

@@ -17,8 +17,8 @@ export function isUndecodable(error: unknown): boolean {
 export class LineTooLong extends Error {}
 
 /**
- * A file's lines, some at a time, whatever its line ends. The last is what follows the last line end. Bytes that do not
- * decode throw, or with `fatal: false` become U+FFFD.
+ * Yields a file's lines in batches, with any line ending. The last line is whatever follows the final line ending. Invalid
+ * bytes throw, or with `fatal: false` become U+FFFD.
  */
 export async function* linesOf(
   chunks: AsyncIterable<Uint8Array>,
@@ -40,7 +40,7 @@ export async function* linesOf(
   yield [(rest + (decoder?.decode() ?? '')).replace(/\r+$/, '')];
 }
 
-/** CRs before an LF end one line, and bare ones a line each. The last two of a text wait for an LF that may follow. */
+/** CRs before an LF end one line, and each bare CR ends a line. Up to two trailing CRs wait for an LF in the next chunk. */
 function asLineFeeds(ends: string, at: number, text: string): string {
   if (ends.endsWith('\n')) return '\n';
   const waiting = at + ends.length === text.length ? ends.slice(-2) : '';
@@ -51,7 +51,7 @@ export function parseJson(bytes: Uint8Array): unknown {
   return JSON.parse(decoderFor(bytes, true).decode(bytes));
 }
 
-/** Its errors are sentences about "it", to follow one that names the file. */
+/** Error messages start with "It", so the caller must name the file first. */
 export function readJsonFile(path: string): unknown {
   let bytes: Buffer;
   try {
@@ -68,7 +68,7 @@ export function readJsonFile(path: string): unknown {
   }
 }
 
-/** The start of a file as text, or undefined if it is binary. It only tells kinds of files apart, so it never throws. */
+/** The start of a file as text, or undefined if it is binary. It is only used to detect formats, so it never throws. */
 export function textOf(head: Buffer): string | undefined {
   const text = decoderFor(head, false).decode(head);
   // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what tells a binary file.

@@ -1,4 +1,4 @@
-// What is worth keeping between runs, and can always be made again. So no failure here is an error.
+// A cache that persists between runs. Its entries can always be recomputed, so all failures are ignored.
 
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';

@@ -1,13 +1,13 @@
-// Labelled images for a trained model get what `predict` gives unlabelled ones.
+// Adapts a set of images to look like a model's training images, for both `evaluate` and `predict`.
 
 import { type ImageProfile, intensityIn } from './framing.js';
 import type { Images } from './image.js';
 import { imageAt, intensityMismatch, isBlank, isReversed, matchIntensity, spreadSample } from './intensity.js';
 
-/** Of a dataset's own images, at least this share pass for framed. */
+/** At least this fraction of a dataset's own images pass `isFramed`. */
 const MOST = 0.8;
 
-/** Changes the images in place, unless told not to, and returns what there is to say about them. */
+/** Changes the images in place if `mayChange` is set, and returns a note for the user. */
 export async function adapt(
   contents: { images: Images; pictures?: { bytes(): Promise<Uint8Array> }[] },
   profile: ImageProfile,
@@ -21,7 +21,7 @@ export async function adapt(
     return note;
   }
 
-  // A set in the training images' form is scored as training would score it, odd samples and all.
+  // A set that already looks like the training images is scored as training would score it, including its outliers.
   const [{ isFramed }, { preparePicture }] = await Promise.all([import('./fit.js'), import('./prepare.js')]);
   const { framing } = profile;
   const sample = spreadSample(images).filter((image) => !isBlank(image, intensity));
@@ -31,7 +31,7 @@ export async function adapt(
   for (const [row, picture] of pictures.entries()) {
     const image = imageAt(images, row);
     if (isInForm && (isBlank(image, intensity) || !isReversed(image, images, intensity))) continue;
-    // A picture in which nothing is found is still a sample, and is scored as it was read.
+    // A picture with no detectable subject is still a sample, and is scored as it was read.
     const prepared = await preparePicture(await picture.bytes(), { ...images, framing, intensity }).catch(
       () => undefined,
     );
@@ -41,5 +41,5 @@ export async function adapt(
     changed++;
   }
   if (changed === 0) return undefined;
-  return `${changed} of the ${pictures.length} pictures are prepared to look like the training images, as for predict`;
+  return `${changed} of the ${pictures.length} pictures are prepared to look like the training images, as predict does`;
 }

@@ -1,9 +1,9 @@
-// Connected components. They separate a drawing from the specks, shadows and table edges around it, and cut a line of
-// writing, such as a postcode, into its characters. Characters that touch stay together.
+// Connected components. They separate a drawing from the specks, shadows and table edges around it, and split a line of
+// writing, such as a postcode, into characters ("marks"). Characters that touch stay together.
 
 import { blackImage, type Image, longerSide, type Plane, type Rectangle } from './image.js';
 
-/** Connected pixels. */
+/** A connected component. */
 export interface Blob {
   pixels: number[];
   top: number;
@@ -12,16 +12,16 @@ export interface Blob {
   right: number;
 }
 
-/** Some blobs' ink, cut to their box, and where that was. */
+/** The ink of some blobs, cropped to their bounding box, and the position of that box. */
 export type Drawing = Image & Rectangle;
 
-/** Shares of the main blob's area: a part this large belongs to the drawing if it is near, or wherever it is. */
+/** Fractions of the main blob's area. A blob of NEAR_PART joins the drawing if it is near, and one of ANY_PART anywhere. */
 const NEAR_PART = 0.02;
 const ANY_PART = 0.3;
-/** A blob clear of the picture's edge is the drawing if it is this long, as a share of the picture. */
+/** The minimum length, as a fraction of the picture, for a blob away from the edges to be preferred as the drawing. */
 const SMALLEST_DRAWING = 0.05;
 
-/** There must be a blob. */
+/** Selects the blobs that form the drawing. `blobs` must not be empty. */
 export function drawingAmong(blobs: Blob[], ink: Image): Drawing {
   const all = [...blobs].sort((a, b) => b.pixels.length - a.pixels.length);
   const atEdge = (blob: Blob) => touchesASide(blob, ink);
@@ -91,7 +91,7 @@ export function touchesASide({ top, bottom, left, right }: Blob, { height, width
   return top === 0 || left === 0 || bottom === height - 1 || right === width - 1;
 }
 
-/** As the table around a sheet of paper does, which can be far larger than the drawing. */
+/** Whether a blob runs along a whole side, like the table around a sheet of paper. It can be far larger than the drawing. */
 export function linesASide(blob: Blob, size: Plane): boolean {
   if (!touchesASide(blob, size)) return false;
   const [{ pixels }, { height, width }] = [blob, size];
@@ -110,14 +110,14 @@ function gapBetween(a: Blob, b: Blob): number {
   return Math.max(a.top - b.bottom, b.top - a.bottom, a.left - b.right, b.left - a.right);
 }
 
-/** Shares of the tallest blob's height: a blob this tall can stand for a mark, and one this long can be part of one. */
+/** Fractions of the tallest blob's height: the minimum height of a mark, and the minimum length of a piece of one. */
 const BODY = 0.45;
 const PIECE = 0.12;
-/** Of the narrower blob's width: two that overlap by this much are one mark. */
+/** Two blobs that overlap horizontally by this fraction of the narrower one's width are one mark. */
 const OVERLAP = 0.4;
-/** A piece is at most this far from its mark, as a share of that height. */
+/** The maximum distance from a piece to its mark, as a fraction of the tallest blob's height. */
 const REACH = 0.3;
-/** Two bodies in less width than this, for their height, are one broken mark. */
+/** Two marks whose combined width is below this fraction of their height are one broken mark. */
 const NARROWEST_PAIR = 0.9;
 
 const heightOf = ({ top, bottom }: Blob): number => bottom - top + 1;
@@ -130,13 +130,13 @@ export function hasRuledLine(blobs: Blob[], ink: Image): boolean {
   return blobs.some((blob) => widthOf(blob) === ink.width && !linesASide(blob, ink));
 }
 
-/** From left to right, what gives each mark's ink alone. */
+/** For each mark from left to right, a function that returns that mark's ink alone. */
 export function separateMarks(found: Blob[], ink: Image): (() => Drawing)[] {
   // Copies, since marks are joined in place.
   const blobs = found.filter((blob) => !linesASide(blob, ink)).map((blob) => ({ ...blob }));
   const inner = blobs.filter((blob) => !touchesASide(blob, ink));
   const tallest = (list: Blob[]) => list.reduce((most, blob) => Math.max(most, heightOf(blob)), 0);
-  // What reaches in from an edge is a shadow, unless the picture is cut so close that its writing does.
+  // A blob that touches an edge is a shadow, unless the picture is cropped so tightly that the writing touches it too.
   const isCutClose = tallest(inner) < PIECE * ink.height || ink.height * BODY < tallest(inner);
   const writing = isCutClose ? blobs : inner;
   const size = tallest(writing);

@@ -17,11 +17,11 @@ export type PictureSource = Uint8Array | RawPicture;
 export interface Picture extends Shape {
   /** [height, width, channels] */
   pixels: Uint8Array;
-  /** Whether the file has any, also where it was decoded in grey. */
+  /** Whether the file has colour, even if it was decoded to greyscale. */
   hasColour: boolean;
-  /** As it is shown, after the turn that a camera recorded. */
+  /** The size as displayed, after EXIF rotation. */
   original: ImageSize;
-  /** If it has more than 8 bits a channel: their type, and the least and the greatest value. */
+  /** For more than 8 bits per channel: the sample type, and the minimum and maximum value. */
   deep?: { type: string; extremes: Range };
 }
 
@@ -31,14 +31,15 @@ interface Decoded extends Pick<Picture, 'original' | 'deep'> {
 
 /** sharp's own limit. */
 const MOST_PIXELS = 0x3fff * 0x3fff;
-/** JPEG's. Memory is set aside by a picture's width, before a row of it is read. */
+/** JPEG's limit. The decoder allocates memory by a picture's width before it reads any row. */
 const LONGEST_SIDE = 0xffff;
 
 class TooLarge extends Error {}
 
 /**
- * The picture as a viewer shows it, in 1 or 3 `channels`: stretched to `size`, or else at most `WORKING_SIDE` long.
- * `range` is that of a deep picture, which otherwise decides by itself. An error says the cause and the remedy.
+ * Decodes a picture as a viewer shows it, with 1 or 3 `channels`. It is stretched to `size`, or else limited to
+ * `WORKING_SIDE`. `range` overrides the value range inferred for a high-bit-depth picture. Errors give the cause and the
+ * remedy.
  */
 export async function decodePicture(
   source: PictureSource,
@@ -86,7 +87,7 @@ function fromRaw({ pixels, height, width, channels }: RawPicture): Sharp {
   return sharp(pixels, { raw: { height, width, channels: channels as Channels }, limitInputPixels: false });
 }
 
-/** Each step that sharp is spared saves more time than a small picture takes to decode. */
+/** Skips unneeded sharp operations, because each takes longer than decoding a small picture. */
 async function resized(image: Sharp, own: Shape, size?: ImageSize): Promise<RawPicture> {
   if (!size) image.resize({ width: WORKING_SIDE, height: WORKING_SIDE, fit: 'inside', withoutEnlargement: true });
   else if (sizeText(size) !== sizeText(own)) image.resize({ height: size.height, width: size.width, fit: 'fill' });
@@ -100,17 +101,17 @@ export function explainUnread(bytes: Uint8Array, cause?: unknown): never {
   const head = Buffer.from(bytes.subarray(0, 512));
   const problem = isImage(head)
     ? `The image is cut short or damaged (${messageOf(cause).split('\n')[0].trim()}). Replace or remove it.`
-    : (foreignProblem(head) ?? 'It is no PNG, JPEG, GIF, WebP, TIFF or AVIF picture. Convert or remove it.');
+    : (foreignProblem(head) ?? 'It is not a PNG, JPEG, GIF, WebP, TIFF or AVIF picture. Convert or remove it.');
   throw new Error(problem, { cause });
 }
 
 const MOST_BYTES = 1 << 15;
 /** Offsets in the header, which is always the first chunk. */
 const HEADER = { width: 16, height: 20, depth: 24, interlace: 28, end: 33 };
-/** Chunks that turn a picture or make some of it transparent. */
+/** Chunks that rotate a picture or add transparency. */
 const FOR_SHARP = /eXIf|Raw profile|tRNS/;
 
-/** Undefined for all but a sound, plain 8-bit PNG of exactly `size`. */
+/** The fast path. Returns undefined unless the file is a valid, plain 8-bit PNG of exactly the given size. */
 export function decodeSmallPng(bytes: Uint8Array, { height, width }: ImageSize): RawPicture | undefined {
   if (bytes.length < HEADER.end || bytes.length > MOST_BYTES) return undefined;
   const file = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);

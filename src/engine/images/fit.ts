@@ -35,20 +35,20 @@ import { findObject, findStrokes, isPlain } from './subject.js';
 type Picture = Images & { hasColour: boolean };
 
 export interface Fitted extends MatchedImages {
-  /** That the picture seems to hold several marks. */
+  /** Set if the picture seems to contain several characters. */
   warning?: string;
 }
 
 export interface FitOptions {
-  /** False to leave its framing and shades as they are. */
+  /** If false, the picture is only resized, without changing its framing or intensities. */
   crop?: boolean;
   several?: boolean;
 }
 
-/** The longer side at which a picture is examined: a pen's line in a phone photo is still a pixel or two wide. */
+/** The longer side at which a picture is analysed. A pen line in a phone photo is still a pixel or two wide at this size. */
 export const WORKING_SIDE = 640;
 
-/** What a picture shows, as light on black: its strength, by which it is placed, and its channels. */
+/** A picture's subject, as light on black. `strength` decides its placement, and `planes` are its channels. */
 interface Subject {
   strength: Image;
   planes: Image[];
@@ -57,17 +57,17 @@ interface Subject {
 /** Ink whose channels differ by less than this is black or white. */
 const FAINTEST_TINT = 48;
 
-/** Undefined if the picture is to be resized whole, and else how it is to be framed once it has its working size. */
+/** The framing to apply to the picture at its working size, or undefined if the whole picture is only resized. */
 export function framingFor({ framing }: ImageProfile, { crop = true, several }: FitOptions): Framing | undefined {
   if (several && !(crop && framing?.subject === 'strokes')) {
     throw new Error(
-      '`several` needs `crop`, and a model that was trained on centred strokes, as of MNIST. Give each mark as a picture of its own.',
+      '`several` needs `crop`, and a model that was trained on centred pen strokes, like MNIST. Otherwise, give each character as a separate picture.',
     );
   }
   return crop ? framing : undefined;
 }
 
-/** One input for the model, or with `several` one for each mark. The picture has the size that `framingFor` asks for. */
+/** One model input, or with `several` one per character. If `framingFor` is undefined, the picture has the model's size. */
 export function fitPicture(picture: Picture, model: Shape & ImageProfile, options: FitOptions): Fitted[] {
   const [shape, intensity] = [imageShape(model), intensityIn(model)];
   const { crop: mayChange = true, several = false } = options;
@@ -95,7 +95,7 @@ function framed(
 ): Fitted[] {
   const { pixels, channels } = picture;
   if (picture.height === shape.height && picture.width === shape.width) {
-    // A sample of the dataset is left alone, and so is a grey one's negative but for the shades.
+    // An image that is already framed like the dataset is kept as it is. A greyscale negative of one is only inverted.
     const forms = channels === 1 || !picture.hasColour ? [pixels, inverted(picture)] : [pixels];
     const sample = forms
       .map((form) => inRange({ ...shape, pixels: form }, intensity))
@@ -116,11 +116,11 @@ function framed(
   const { whole, marks } = strokes;
   const inked = (strength: () => Image): Fitted => placed(inPenColour(strength(), picture, contrast));
   if (marks.length < 2) return [inked(whole)];
-  const warning = `It seems to hold ${marks.length} separate marks, and is read as one. \`several\` reads each.`;
+  const warning = `The picture seems to contain ${marks.length} separate characters, but is read as one. Use \`several\` to read each one.`;
   return several ? marks.map(inked) : [{ ...inked(whole), warning }];
 }
 
-/** The strokes get the colour of the pen: that of the pixels that stand out most from the paper. */
+/** Gives the strokes the pen's colour, taken from the pixels that differ most from the paper. */
 function inPenColour(strength: Image, picture: Picture, contrast: Plane): Subject {
   if (picture.channels === 1) return { strength, planes: [strength] };
   const paper = median(borderOf(contrast));
@@ -137,7 +137,7 @@ function inPenColour(strength: Image, picture: Picture, contrast: Plane): Subjec
 function objectIn(picture: Picture, contrast: Plane): Subject | undefined {
   const strength = findObject(contrast);
   if (!strength || picture.channels === 1) return strength && { strength, planes: [strength] };
-  // The object keeps its hues, at the brightness that it has in grey.
+  // The object keeps its hues, and gets the brightness that it would have in greyscale.
   const brightest = crop({ ...picture, values: strongest(picture.pixels, picture.channels, Math.max) }, strength);
   const relit = (value: number, i: number) =>
     strength.values[i] * (brightest.values[i] ? value / brightest.values[i] : 1);
@@ -149,14 +149,14 @@ export function isFramed(image: Images, { subject, box, centre }: Framing, inten
   const picture = { ...image, values: strongest(toLightOnBlack(image, intensity), image.channels, Math.max) };
   const extent = extentOf(picture, BLACK);
   if (!extent || longerSide(extent) < 0.7 * box || longerSide(extent) > 1.1 * box) return false;
-  // An object may be dim and reach all four sides, but it leaves a corner free.
+  // An object may be dim and touch all four sides, but at least one corner is background.
   if (subject === 'object') return Math.min(...cornersOf(picture)) <= BLACK / 3;
   return (
     median(borderOf(picture)) <= BLACK / 3 && levelsOf(picture).most >= 128 && offCentre(extent, centre, picture) <= 1.5
   );
 }
 
-/** Fits the subject into the box with its shape kept and at full contrast, and centres it. */
+/** Scales the subject to fit the box, keeping its aspect ratio, then maximizes its contrast and centres it. */
 function frame({ strength: subject, planes }: Subject, size: Shape, { box, centre }: Framing): Uint8Array {
   const scale = Math.min(box / longerSide(subject), size.height / subject.height, size.width / subject.width);
   const [height, width] = [subject.height, subject.width].map((side) => Math.max(1, Math.round(side * scale)));
@@ -164,9 +164,9 @@ function frame({ strength: subject, planes }: Subject, size: Shape, { box, centr
   const [down, right] = shiftToCentre(extentOf(fitted, 0) as Extent, centre, size).map(Math.round);
   const top = -Math.max(0, Math.min(down, size.height - height));
   const left = -Math.max(0, Math.min(right, size.width - width));
-  const gain = 255 / extremesOf(fitted.values)[1];
+  const contrastScale = 255 / extremesOf(fitted.values)[1];
   const placed = planes.map((plane) => {
-    const small = mapPlane(resize(plane, fitted), (value) => Math.min(255, value * gain));
+    const small = mapPlane(resize(plane, fitted), (value) => Math.min(255, value * contrastScale));
     return crop(small, { top, left, ...size }).values;
   });
   return new Uint8Array(sizeOf(size)).map((_, i) => placed[i % size.channels][Math.floor(i / size.channels)]);

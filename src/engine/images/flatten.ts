@@ -1,9 +1,9 @@
-// From a decoder's channels to a model's.
+// Converts a decoder's channels to a model's, and removes transparency.
 
 import type { Shape } from '../core/shape.js';
 import { extentOf, greyOf, median, type Plane, RGB } from './image.js';
 
-/** With 1 channel it is grey, with 3 it is colour, and a second or a fourth is opacity. */
+/** 1 channel is greyscale and 3 are RGB. A second or fourth channel is alpha. */
 export interface RawPicture extends Shape {
   /** [height, width, channels] */
   pixels: Uint8Array;
@@ -12,8 +12,8 @@ export interface RawPicture extends Shape {
 const MID_GREY = 128;
 
 /**
- * Gives 1 or 3 `channels`, and says whether there was any colour. What is transparent becomes the background that shows
- * the drawing: white behind dark ink, else black.
+ * Converts to 1 or 3 `channels`, and reports whether there was any colour. Transparent pixels become a background that
+ * contrasts with the drawing: white behind dark ink, else black.
  */
 export function flatten(
   { pixels: raw, height, width, channels: step }: RawPicture,
@@ -46,7 +46,7 @@ export function flatten(
   if (leastAlpha < 255) {
     const alpha = new Uint8Array(grey.length);
     for (let i = 0; i < alpha.length; i++) alpha[i] = raw[(i + 1) * step - 1];
-    const card = findCard ? cardShade(grey, { values: alpha, height, width }) : undefined;
+    const card = findCard ? cardLevel(grey, { values: alpha, height, width }) : undefined;
     const backdrop = card ?? (isDark(grey, alpha) ? 255 : 0);
     for (let i = 0; i < pixels.length; i++) {
       pixels[i] = Math.round(backdrop + ((pixels[i] - backdrop) * alpha[(i / channels) | 0]) / 255);
@@ -61,12 +61,12 @@ function isDark(grey: Uint8Array, alpha: Uint8Array): boolean {
   return lightness < 0;
 }
 
-/** What is opaque is usually the drawing. But it may be a card that is drawn on, as in a window's screenshot. */
-function cardShade(values: Uint8Array, alpha: Plane<Uint8Array>): number | undefined {
+/** The opaque area is usually the drawing, but may be a card with a drawing on it. If so, returns the card's grey level. */
+function cardLevel(values: Uint8Array, alpha: Plane<Uint8Array>): number | undefined {
   const extent = extentOf(alpha, MID_GREY);
   if (!extent || extent.area < 0.75 * extent.height * extent.width) return undefined;
   const opaque = values.filter((_, i) => alpha.values[i] > MID_GREY);
-  const shade = median(opaque);
-  const drawnOn = opaque.filter((value) => Math.abs(value - shade) > MID_GREY / 2).length > 0.001 * opaque.length;
-  return drawnOn ? shade : undefined;
+  const level = median(opaque);
+  const drawnOn = opaque.filter((value) => Math.abs(value - level) > MID_GREY / 2).length > 0.001 * opaque.length;
+  return drawnOn ? level : undefined;
 }

@@ -1,5 +1,6 @@
-// Sets such as MNIST crop each subject, scale it to one size and centre it on a plain ground. A model that learnt from such a set
-// needs new pictures framed likewise; one that learnt from whole photos does not. The training images tell which.
+// Datasets such as MNIST crop each subject, scale it to one size and centre it on a plain background. A model trained on
+// such a dataset needs new pictures framed the same way, and one trained on whole photos does not. This module measures the
+// framing of the training images.
 
 import type { Shape } from '../core/shape.js';
 import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane, strongest } from './image.js';
@@ -7,11 +8,11 @@ import type { IntensityStats } from './intensity.js';
 import { isBlank, LIGHT_ON_BLACK, spreadSample, toLightOnBlack } from './intensity.js';
 
 export interface Framing {
-  /** Pen strokes, like digits; or solid objects whose shades matter, like clothes. */
+  /** Pen strokes, like digits; or solid objects whose intensities matter, like clothes. */
   subject: 'strokes' | 'object';
   /** The subject's longer side, in pixels. */
   box: number;
-  /** What lies in the image's middle: the subject's centre of mass, or that of its bounding box. */
+  /** Which point is centred in the image: the subject's centre of mass, or the centre of its bounding box. */
   centre: 'mass' | 'box';
 }
 
@@ -22,9 +23,9 @@ interface TrainingSet extends Shape {
 }
 
 const SAMPLES = 64;
-/** The share of the samples that must agree. */
+/** The fraction of the samples that must agree. */
 const MOST = 0.8;
-/** Of its bounding box, an MNIST digit fills less than half and a Fashion-MNIST article about three quarters. */
+/** An MNIST digit fills less than half of its bounding box, and a Fashion-MNIST article about three quarters. */
 const SOLID_FILL = 0.62;
 
 export function framingOf(dataset: TrainingSet): Framing | undefined {
@@ -38,13 +39,13 @@ export function framingOf(dataset: TrainingSet): Framing | undefined {
   return { subject: areSolid(extents) ? 'object' : 'strokes', box, centre };
 }
 
-/** Whether the training images are pen strokes on a plain ground, however they are framed. */
+/** Whether the training images are pen strokes on a plain background, however they are framed. */
 export function showsStrokes(dataset: TrainingSet): boolean {
   const { extents, mostAre } = subjectsOf(dataset);
   return mostAre(() => true) && !areSolid(extents);
 }
 
-/** The `extents` are of those among some training images that have a plain ground. */
+/** Samples the training images. `extents` are the bounding boxes in those that have a plain background. */
 function subjectsOf({ splits, intensity = LIGHT_ON_BLACK, ...shape }: TrainingSet) {
   const { height, width, channels } = shape;
   const images = spreadSample({ ...shape, pixels: splits.train.pixels }, SAMPLES).filter(
@@ -83,7 +84,7 @@ export interface ImageProfile {
   intensity?: IntensityStats;
 }
 
-/** A model that was saved without its shades has a framing only if they were light on black. */
+/** A model saved without intensity statistics has a framing only if its training images were light on black. */
 export function intensityIn({ intensity, framing }: ImageProfile): IntensityStats | undefined {
   return intensity ?? (framing && LIGHT_ON_BLACK);
 }

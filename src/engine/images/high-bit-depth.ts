@@ -1,4 +1,4 @@
-// Pictures of more than 8 bits a channel. Their files do not say which value is white, so the values must.
+// Pictures with more than 8 bits per channel. The files do not say which value is white, so it is inferred from the values.
 import type { Metadata, Sharp } from 'sharp';
 import type { RawPicture } from './flatten.js';
 import { extremesOf } from './image.js';
@@ -9,15 +9,15 @@ export type Range = [black: number, white: number];
 const BYTES: Range = [0, 255];
 const WORDS: Range = [0, 65535];
 const USUAL_RANGES: Range[] = [[0, 1], [-1, 1], BYTES, [0, 1023], [0, 4095], WORDS];
-/** Of a range. Resampling leaves floats a little outside it. */
+/** As a fraction of the range. Resampling can leave float values a little outside it. */
 const OVERSHOOT = 0.25;
-/** A float for each value of a larger picture would take too much memory. */
+/** Larger pictures are scaled down first, because a float per value would take too much memory. */
 const LONGEST_SIDE = 2048;
 
 export interface DeepPicture {
-  /** Its least and its greatest value. */
+  /** The minimum and maximum value. */
   extremes: Range;
-  /** Undefined where sharp assumes that range by itself. */
+  /** Converts `range` to 0 to 255. Undefined if sharp already assumes that range. */
   inBytes(range: Range): RawPicture | undefined;
 }
 
@@ -25,7 +25,7 @@ export function isDeep({ depth, space }: Metadata): boolean {
   return depth !== 'uchar' && ['b-w', 'grey16', 'srgb', 'rgb16', 'scrgb'].includes(space);
 }
 
-/** The narrowest usual range that holds these, or else exactly theirs. */
+/** The narrowest standard range that contains these extremes, or else their exact minimum and maximum. */
 export function rangeOf(extremes: Range[]): Range {
   const [least, most] = extremesOf(extremes.flat());
   const holds = ([black, white]: Range): boolean => {

@@ -26,7 +26,7 @@ export interface Extent {
   massX: number;
 }
 
-/** Each pixel's brightest channel, or its darkest. Unlike luma, the brightest shows blue on black as well as green. */
+/** Each pixel's brightest or darkest channel. Unlike luma, the brightest channel shows blue on black as clearly as green. */
 export function strongest(pixels: Uint8Array, channels: number, pick: (...values: number[]) => number): Uint8Array {
   if (channels === 1) return pixels;
   return new Uint8Array(pixels.length / 3).map((_, i) => pick(pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]));
@@ -163,15 +163,15 @@ export function resize(plane: Plane, size: Size): Plane<Float32Array> {
 
 function resizeRowsAndTranspose({ values, height, width }: Plane, length: number): Plane<Float32Array> {
   const transposed = new Float32Array(length * height);
-  const span = width / length;
+  const ratio = width / length;
   for (let y = 0; y < height; y++) {
     for (let x = 0; x < length; x++) {
-      const from = x * span;
-      const to = Math.min(width, (x + 1) * span);
+      const from = x * ratio;
+      const to = Math.min(width, (x + 1) * ratio);
       let sum = 0;
       for (let at = Math.floor(from); at < to; at++)
         sum += values[y * width + at] * (Math.min(at + 1, to) - Math.max(at, from));
-      transposed[x * height + y] = sum / span;
+      transposed[x * height + y] = sum / ratio;
     }
   }
   return { values: transposed, height: length, width: height };

@@ -15,11 +15,11 @@ export const LIGHT_ON_BLACK: IntensityStats = {
 
 const SAMPLES = 100;
 const SAMPLES_OF_A_CLASS = 7;
-/** Of a set's range. An image with less contrast shows only its paper's grain. */
+/** As a fraction of a set's range. An image with less contrast shows only paper grain. */
 const BLANK_CONTRAST = 1 / 8;
-/** Of an image's contrast: how near its darkest or lightest shade a background lies. */
+/** How close a background is to an image's darkest or lightest value, as a fraction of the image's contrast. */
 const NEAR_AN_END = 1 / 4;
-/** A set has a ground if the first share of its images show it, and no more than the second show the other. */
+/** A set has a polarity if at least AGREEING of its images show it, and at most DISSENTING show the opposite. */
 const [AGREEING, DISSENTING] = [0.6, 0.03];
 
 /** Up to `most` images, evenly spread over the set. */
@@ -44,9 +44,9 @@ export function intensityOf(images: Images): IntensityStats {
   };
   if (drawn.length === 0) return intensity;
 
-  const grounds = drawn.map((image) => polarityOf(image, images));
+  const polarities = drawn.map((image) => polarityOf(image, images));
   const shareOf = (polarity: IntensityStats['polarity']): number =>
-    grounds.filter((it) => it === polarity).length / drawn.length;
+    polarities.filter((it) => it === polarity).length / drawn.length;
   if (shareOf('dark') >= AGREEING && shareOf('light') <= DISSENTING) intensity.polarity = 'dark';
   if (shareOf('light') >= AGREEING && shareOf('dark') <= DISSENTING) intensity.polarity = 'light';
 
@@ -77,15 +77,15 @@ export function isBlank(
   return contrastOf(image) <= BLANK_CONTRAST * (lightest - darkest);
 }
 
-/** A subject may cover an image's border or most of its area, but seldom both, and seldom its corners. */
+/** Corners, border and area each vote on the background, because a subject seldom covers more than one of them. */
 export function polarityOf(image: Uint8Array, { height, width, channels }: Shape): IntensityStats['polarity'] {
   const [least, most] = extremesOf(image);
   const margin = NEAR_AN_END * (most - least);
-  const holds = (pick: typeof Math.max, isGround: (value: number) => boolean): boolean => {
+  const holds = (pick: typeof Math.max, isBackground: (value: number) => boolean): boolean => {
     const plane = { values: strongest(image, channels, pick), height, width };
     const isMostly = (values: ArrayLike<number>): boolean => {
       let count = 0;
-      for (let i = 0; i < values.length; i++) if (isGround(values[i])) count++;
+      for (let i = 0; i < values.length; i++) if (isBackground(values[i])) count++;
       return count > values.length / 2;
     };
     return [cornersOf(plane), borderOf(plane), plane.values].filter(isMostly).length >= 2;
@@ -112,51 +112,51 @@ function contrastOf(image: Uint8Array): number {
 export interface IntensityStats {
   darkest: number;
   lightest: number;
-  /** The least contrast of an image that is not blank. */
+  /** The lowest contrast among the images that are not blank. */
   faintest: number;
-  /** By channel, if the images have a plain one. */
+  /** The background level of each channel, if the images have a plain background. */
   background?: number[];
-  /** The end of their shades at which the background lies, if they agree on it. */
+  /** Whether the background is dark or light, if the images agree. */
   polarity?: 'dark' | 'light';
-  /** As the empty cell is among a Sudoku's digits. */
+  /** Whether one class is blank, like the empty cell among Sudoku digits. */
   hasBlankClass?: boolean;
 }
 
-/** A range that is this many times wider or narrower is another scale, and no mere change of contrast. */
+/** A range that is this many times wider or narrower is a different scale, not just a change of contrast. */
 const OTHER_SCALE = 2;
-/** Of the training images' range: a background that is this far from theirs is another. */
+/** Backgrounds differ if they are further apart than this fraction of the training images' range. */
 const OTHER_BACKGROUND = 1 / 4;
-/** Up to this share of a set may seem reversed because a subject fills the image. */
+/** Up to this fraction of a set may only seem inverted, because a subject fills the image. */
 const STRAY_SHARE = 0.1;
 
-const GROUNDS = { dark: 'light on dark', light: 'dark on light' };
+const POLARITY_TEXT = { dark: 'light on dark', light: 'dark on light' };
 
 export interface MatchedImages {
-  /** The given ones themselves, if they needed no change. */
+  /** The input array itself, if no change was needed. */
   pixels: Uint8Array;
   note?: string;
 }
 
-/** How the images' shades differ from the `target`'s, in words. */
+/** Describes how the images' intensities differ from the `target`, or returns undefined if they match. */
 export function intensityMismatch(images: Images, target: IntensityStats): string | undefined {
   if (images.pixels.length === 0) return undefined;
   const own = intensityOf(images);
   if (target.polarity && reversedShare(images, own, target) > STRAY_SHARE) {
-    const opposite = GROUNDS[target.polarity === 'dark' ? 'light' : 'dark'];
-    return `images are ${opposite}, and the training images ${GROUNDS[target.polarity]}`;
+    const opposite = POLARITY_TEXT[target.polarity === 'dark' ? 'light' : 'dark'];
+    return `images are ${opposite}, but the training images are ${POLARITY_TEXT[target.polarity]}`;
   }
   if (!differsInRange(own, target)) return undefined;
   const [from, to] = endsOf(own, target).map((ends) => ends.join(' to '));
-  return `shades run from ${from}, and those of the training images from ${to}`;
+  return `pixel values run from ${from}, and those of the training images from ${to}`;
 }
 
-/** Unless `mayChange`, a mismatch is only pointed out. */
+/** Converts the images to the target's polarity and range. If `mayChange` is false, a mismatch is only reported. */
 export function matchIntensity(images: Images, target: IntensityStats | undefined, mayChange = true): MatchedImages {
   const mismatch = target && intensityMismatch(images, target);
   if (!mismatch) return { pixels: images.pixels };
-  if (!mayChange) return { pixels: images.pixels, note: `The ${mismatch}. Leave out \`crop\` to match them` };
-  const pixels = inRange({ ...images, pixels: onGround(images, target) }, target);
-  return { pixels, note: `The ${mismatch}, so they are changed to match` };
+  if (!mayChange) return { pixels: images.pixels, note: `The ${mismatch}. Leave out \`crop: false\` to convert them` };
+  const pixels = inRange({ ...images, pixels: withPolarityOf(images, target) }, target);
+  return { pixels, note: `The ${mismatch}, so the inputs are converted to match` };
 }
 
 export function isReversed(image: Uint8Array, images: Images, { polarity }: IntensityStats): boolean {
@@ -178,7 +178,7 @@ export function inverted({ pixels, channels }: Images): Uint8Array {
   });
 }
 
-/** Framing is measured and made in light on black. */
+/** Framing is measured and applied on light-on-black images. */
 export function toLightOnBlack(images: Images, intensity: IntensityStats): Uint8Array {
   if (isLightOnBlack(intensity)) return images.pixels;
   if (intensity.polarity === 'dark') return stretched(images.pixels, intensity, LIGHT_ON_BLACK);
@@ -191,7 +191,7 @@ export function fromLightOnBlack(images: Images, intensity: IntensityStats): Uin
   return stretched(inverted(images), opposite(LIGHT_ON_BLACK), intensity);
 }
 
-/** Shades without a ground cannot be made so, and are taken as they are. */
+/** Images without a polarity cannot be converted, so they are used as they are. */
 function isLightOnBlack(intensity: IntensityStats): boolean {
   return (
     !intensity.polarity ||
@@ -199,8 +199,8 @@ function isLightOnBlack(intensity: IntensityStats): boolean {
   );
 }
 
-/** A set that is reversed as a whole is inverted as a whole, with its blank images and those that show no ground. */
-function onGround(images: Images, target: IntensityStats): Uint8Array {
+/** If the whole set has the opposite polarity, every image is inverted, including blank and ambiguous ones. */
+function withPolarityOf(images: Images, target: IntensityStats): Uint8Array {
   const own = intensityOf(images);
   if (reversedShare(images, own, target) <= STRAY_SHARE) return images.pixels;
   if (own.polarity) return inverted(images);
@@ -217,7 +217,7 @@ function reversedShare(images: Images, own: IntensityStats, target: IntensitySta
   return drawn.filter((image) => isReversed(image, images, target)).length / (drawn.length || 1);
 }
 
-/** Where a class is blank, what is as faint as that class is no dim drawing. */
+/** If the model has a blank class, an image as faint as that class is blank, not a dim drawing. */
 function isGrain(image: Uint8Array, target: IntensityStats): boolean {
   return target.hasBlankClass === true && isBlank(image, target);
 }
@@ -239,7 +239,7 @@ function stretched(pixels: Uint8Array, from: IntensityStats, to: IntensityStats)
   return pixels.map((value) => levels[value]);
 }
 
-/** The levels that correspond: background to background if both have the same ground, and else extreme to extreme. */
+/** The levels that map to each other. Backgrounds correspond if the polarities match, and otherwise the extremes do. */
 function endsOf(a: IntensityStats, b: IntensityStats): number[][] {
   const polarity = a.polarity === b.polarity ? a.polarity : undefined;
   return [a, b].map((intensity) => [
@@ -248,7 +248,7 @@ function endsOf(a: IntensityStats, b: IntensityStats): number[][] {
   ]);
 }
 
-/** Of the channel that lies nearest the ink, so that all of a tinted background counts as background. */
+/** Uses the channel closest to the ink, so that every channel of a tinted background counts as background. */
 function backgroundLevel({ background = [0], polarity }: IntensityStats): number {
   return polarity === 'light' ? Math.min(...background) : Math.max(...background);
 }

@@ -1,4 +1,4 @@
-// Filters over squares, at a cost that does not depend on their size.
+// Morphological filters with square windows, whose cost does not depend on the window size.
 import { blackImage, type Image } from './image.js';
 
 /** Each pixel becomes the brightest within `radius` rows and columns. */
@@ -11,7 +11,7 @@ export function erode(image: Image, radius: number): Image {
   return spreadRowsAndTranspose(spreadRowsAndTranspose(image, radius, 255), radius, 255);
 }
 
-/** Whether some square of this `radius` is brighter than `level` throughout. It is cut to the image's size. */
+/** Whether some square of this `radius` is entirely brighter than `level`. The square is clamped to the image's size. */
 export function holdsSquare({ values, height, width }: Image, radius: number, level: number): boolean {
   const [rows, columns] = [height, width].map((side) => Math.min(side, 2 * radius + 1));
   const brightRows = new Int32Array(width);

@@ -4,7 +4,7 @@ import { decodePicture, type PictureSource } from './decode.js';
 import { type FitOptions, type Fitted, fitPicture, framingFor } from './fit.js';
 import type { ImageProfile } from './framing.js';
 
-/** A picture as a model's input, or with `several` as one for each of its marks. */
+/** Converts a picture to one model input, or with `several` to one per character. */
 export async function preparePicture(
   source: PictureSource,
   model: Shape & ImageProfile,

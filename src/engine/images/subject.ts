@@ -22,21 +22,21 @@ import {
 } from './image.js';
 import { dilate, erode, holdsSquare } from './morphology.js';
 
-/** Grey levels. Anything fainter is the grain of the paper. */
+/** In grey levels. Anything fainter is paper grain. */
 const FAINTEST_INK = 20;
-/** No stroke is as thick as twice this share of the picture's length. */
+/** Strokes are assumed to be thinner than twice this fraction of the picture's longer side. */
 const STROKE_RADIUS = 0.18;
-/** Of the darkest ink. Ringing and what shows through from the back are below the first; ruled lines may not be. */
+/** Fractions of the darkest ink. JPEG ringing and show-through from the back are below the first; ruled lines may not be. */
 const INK_LEVELS = [0.3, 0.45, 0.6];
-/** Of the darkest ink. MNIST's box takes in the soft edge of a stroke too. */
+/** As a fraction of the darkest ink. MNIST's bounding box includes the soft edge of a stroke. */
 const EDGE_LEVEL = 0.15;
-/** As shares of a drawing's length: MNIST's strokes are about an eighth of it, and a pen's far thinner. */
+/** Stroke widths as fractions of a drawing's longer side. MNIST's are about an eighth, and a pen's are far thinner. */
 const THINNEST_STROKE = 0.07;
 const USUAL_STROKE = 0.11;
 
 /**
- * A drawing of any colour, on paper of any shade and under uneven light, with strokes about as thick as MNIST's: as a
- * whole, and as the separate marks of a line.
+ * Finds a drawing of any colour, on paper of any brightness and under uneven light, and makes its strokes about as thick as
+ * MNIST's. Returns it both as a whole and as the separate characters of a line.
  */
 export function findStrokes(picture: Image): { whole(): Image; marks: (() => Image)[] } | undefined {
   const radius = Math.ceil(STROKE_RADIUS * longerSide(picture));
@@ -58,7 +58,7 @@ export function findStrokes(picture: Image): { whole(): Image; marks: (() => Ima
   };
 }
 
-/** An object on a plain background and where it was, with its shades as distances from that background's. */
+/** Finds an object on a plain background, and its position. Its values are the differences from the background level. */
 export function findObject(picture: Plane): Drawing | undefined {
   const background = median(borderOf(picture));
   const distance = mapPlane(picture, (value) => Math.abs(value - background));
@@ -72,24 +72,24 @@ export function isPlain({ values }: Image): boolean {
   return values.every((value) => value === values[0]);
 }
 
-/** Only the background holds a square wider than any stroke. If both shades do, as with a shadow, it is paper. */
+/** Only the background contains a square wider than any stroke. If both light and dark do, as with a shadow, it is light. */
 function hasLightBackground(picture: Image, radius: number, least: number, most: number): boolean {
   const middle = (least + most) / 2;
   if (holdsSquare(picture, radius, middle)) return true;
   const negative = invert(picture);
   if (holdsSquare(negative, radius, 255 - middle)) {
     // A shadow may cover most of a page. Ink is darker still, and the lit paper reaches in from an edge.
-    const groundLevel = Math.floor((least + middle) / 2) + 1;
-    return !holdsSquare(negative, radius, 255 - groundLevel) && levelsOf(erode(picture, radius)).most > middle;
+    const shadowLevel = Math.floor((least + middle) / 2) + 1;
+    return !holdsSquare(negative, radius, 255 - shadowLevel) && levelsOf(erode(picture, radius)).most > middle;
   }
   // The drawing fills the picture, but seldom its corners.
   const lightCorners = cornersOf(picture).filter((value) => value > middle).length;
   return lightCorners === 2 ? median(borderOf(picture)) > middle : lightCorners > 2;
 }
 
-/** How far each pixel lies above the paper, which is whatever is wider than a stroke. */
+/** How much brighter each pixel is than the paper. The paper is estimated from everything wider than a stroke. */
 function inkIn(picture: Image, radius: number, least: number, most: number): { ink: Image; peak: number } {
-  // A canvas has neither grain nor shadows, and looking for them is most of the work.
+  // Fast path: a canvas has neither grain nor shadows, and estimating them is most of the work.
   if (borderOf(picture).every((value) => value === least) && !holdsSquare(picture, radius, least))
     return { ink: least === 0 ? picture : riseOver(picture, blackImage(picture), least), peak: most - least };
   const paper = dilate(erode(picture, radius), radius);
@@ -98,15 +98,17 @@ function inkIn(picture: Image, radius: number, least: number, most: number): { i
   return { ink: riseOver(picture, paper, grain), peak: hasEdge(picture) ? darkest - grain : 0 };
 }
 
-/** Ink has edges that stand out. Grain is the same everywhere, and light that fades across a blank page has none. */
+/** Whether there is a sharp edge, as ink has. Uniform grain, or light fading across a blank page, has none. */
 function hasEdge(picture: Image): boolean {
   const darkestNearby = erode(picture, Math.ceil(0.04 * longerSide(picture)));
   const { lowerQuartile, most } = levelsOf(riseOver(picture, darkestNearby));
-  // The largest rise that grain makes is about three times its usual one.
+  // The largest rise caused by grain is about three times the typical one.
   return most >= FAINTEST_INK + 3 * lowerQuartile;
 }
 
-/** Ruled lines join a drawing to both sides of the page. If they are fainter than it, a higher level drops them. */
+/**
+ * Ruled lines connect a drawing to both sides of the page. If they are fainter than the ink, a higher threshold drops them.
+ */
 function drawingIn(ink: Image, faintest: Blob[], darker: () => Blob[][]): Drawing {
   const reachOf = ({ height, width }: Drawing): number => Math.max(height / ink.height, width / ink.width);
   const whole = drawingAmong(faintest, ink);
@@ -115,14 +117,14 @@ function drawingIn(ink: Image, faintest: Blob[], darker: () => Blob[][]): Drawin
   return others.find((drawing) => reachOf(drawing) < 0.8) ?? whole;
 }
 
-/** The drawing with wider strokes, or undefined if they will not fade away when it is scaled down. */
+/** Thickens strokes that would fade when scaled down. Returns undefined if they are thick enough. */
 function thickened(drawing: Drawing): Image | undefined {
   const [length, stroke] = [longerSide(drawing), strokeWidth(drawing)];
   if (stroke >= THINNEST_STROKE * length) return undefined;
   return grown(drawing, Math.round((USUAL_STROKE * length - stroke) / 2));
 }
 
-/** The drawing with the ink above `level` that lies close beside it. */
+/** Adds the nearby ink above `level` to the drawing. */
 function withSoftEdges(drawing: Drawing, ink: Image, level: number): Image {
   const radius = Math.ceil(0.03 * longerSide(drawing));
   const near = grown(drawing, radius).values;
@@ -139,7 +141,7 @@ function widened({ top, left, height, width }: Rectangle, margin: number): Recta
   return { top: top - margin, left: left - margin, height: height + 2 * margin, width: width + 2 * margin };
 }
 
-/** Twice the area over the outline, which pixel edges overstate by 4 / pi on average. */
+/** Estimated as twice the area divided by the perimeter. Pixel edges overstate the perimeter by 4 / pi on average. */
 function strokeWidth({ values, width }: Image): number {
   let area = 0;
   let edges = 0;

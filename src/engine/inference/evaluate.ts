@@ -19,13 +19,13 @@ export interface EvaluateOptions extends OpenOptions, Given<typeof EVALUATE_SETT
 
 const BY_SAMPLE = { bySample: setting.toggle({ help: "Also give each sample's label, prediction and loss" }) };
 
-/** As scikit-learn's: 0 where there is nothing to divide by. */
+/** As in scikit-learn, a rate with a denominator of zero is 0. */
 type Rates = Record<'precision' | 'recall' | 'f1', number>;
 
 export interface SampleScore {
-  /** Counts from 0 through the split as its files have it, so a held-out sample is counted among the training ones. */
+  /** The zero-based row in the original split, so a held-out sample has its row in the training split. */
   index: number;
-  /** For `data` of picture files. */
+  /** Set if `data` consists of picture files. */
   file?: string;
   label: string;
   prediction: string;
@@ -36,7 +36,7 @@ export interface SampleScore {
 
 export interface Evaluation extends Scores {
   data: string;
-  /** Null for the `data` that was given. */
+  /** Null if the `data` option was given. */
   split: Split | null;
   /** Set if the `valid` split is the data's test split. */
   validatesOnTest?: boolean;
@@ -52,17 +52,17 @@ export interface Evaluation extends Scores {
   bySample?: SampleScore[];
   /** `confusion[label][prediction]` counts samples. */
   confusion: number[][];
-  /** How data that is not the run's own was read. */
+  /** Notes on how the data was read, unless it is the run's own. */
   notes?: string[];
 }
 
 export const EVALUATE_SETTINGS = {
   split: setting.choice({
-    help: "Of the run's own data",
+    help: "Which split of the run's own data to score",
     of: ['train', 'valid', 'test'],
     otherwise: 'test if it has one, else valid',
   }),
-  fullDataset: setting.toggle({ help: "Use the whole split, whatever the run's limits" }),
+  fullDataset: setting.toggle({ help: "Use the whole split, ignoring the run's sample limits" }),
   data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it', otherwise: undefined },
   crop: PREDICT_SETTINGS.crop,
   labelColumn: READING_SETTINGS.labelColumn,
@@ -142,20 +142,20 @@ async function samplesToScore(
     const dataset = await loadForModel(data, { ...model, ...shape }, { crop, labelColumn, subset });
     if (dataset.hash === run?.record.data.hash) {
       onWarning?.(
-        'The model was trained on these samples, so the score is too good. Score other data, or leave out `data`.',
+        'The model was trained on these samples, so the score is inflated. Score other data, or leave out `data`.',
       );
     }
     return { dataset, split: null };
   }
   const options = run ? storedOptions(run) : resolveOptions({ fullDataset: true });
   if (fullDataset) options.limitTrain = undefined;
-  // A run that did without validation may have trained on the samples that would otherwise be held out.
+  // A run without validation may have trained on the samples that would otherwise be held out.
   const mayLift = options.limitValid !== 0 || options.data === undefined;
   if (mayLift && (fullDataset || options.limitValid === 0)) options.limitValid = undefined;
   const dataset = await (run ? storedDataset(run, options) : loadDataset(options, { channels: shape.channels }));
   const taskOf = ({ height, width, classes }: SavedModel | Dataset): string => String([height, width, classes]);
   if (!run && taskOf(model) !== taskOf(dataset)) {
-    refuseOption('The model is not one for MNIST. Pass the data to score it on as `data`.');
+    refuseOption("The model does not have MNIST's image size and classes. Pass the evaluation data as `data`.");
   }
   if (split === 'test' && dataset.validatesOnTest) return { dataset, split: 'valid' };
   return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };

@@ -1,4 +1,5 @@
-// Trained weights expect their pixels on one scale and their classes in one order, and a model's file seldom says which.
+// Trained weights expect a particular pixel scale and class order, which a model file seldom records. This module finds
+// them.
 import type { Normalization } from '../core/values.js';
 import { type Dataset, inClassOrder } from '../data/dataset.js';
 import { channelMoments, givenNormalization } from '../data/normalization.js';
@@ -7,7 +8,7 @@ import type { ResolvedOptions } from '../recipe/options.js';
 import { ScaleTrials } from './scale-trials.js';
 
 interface Scale {
-  /** Of the pixels that the model, as it was written, takes. */
+  /** The normalization that produces the pixel values which the original model takes. */
   normalization: Normalization;
   text: string;
 }
@@ -15,15 +16,15 @@ interface Scale {
 const UNIT: Scale = { normalization: { mean: 0, std: 1 }, text: 'from 0 to 1' };
 const BYTES: Scale = { normalization: { mean: 0, std: 1 / 255 }, text: 'from 0 to 255' };
 const SIGNED: Scale = { normalization: { mean: 0.5, std: 0.5 }, text: 'from -1 to 1' };
-/** A model that divides its input by more than this takes bytes. */
+/** A model that divides its input by more than this takes pixels from 0 to 255. */
 const BYTE_DIVISOR = 8;
-/** An accuracy proves something only if it is this far on the way from guessing to perfect. */
+/** An accuracy counts as evidence only if it closes this fraction of the gap between guessing and 100%. */
 const CONVINCING = 0.3;
-/** Accuracies that are no further apart do not tell two scales apart. */
+/** Scales whose accuracies differ by no more than this are tied. */
 const TIE = 0.02;
 /**
- * Weights that classify nothing may be untrained. They leave the first scale only for one whose loss in a trial is below this
- * share of both the first's loss and that of guessing.
+ * Weights that classify no better than guessing may be untrained. They keep the first scale, unless another scale's trial
+ * loss is below this fraction of both the first scale's loss and the loss of guessing.
  */
 const CLEARLY_LOWER = 0.95;
 
@@ -65,7 +66,7 @@ interface Candidates {
   applied(scale: Scale): Normalization;
 }
 
-/** It has a `reason` if there were several scales to choose from. */
+/** The result has a `reason` if there were several scales to choose from. */
 async function bestOf(
   trials: ScaleTrials,
   { scales, orders, keepsHead, applied }: Candidates,
@@ -86,7 +87,7 @@ async function bestOf(
     return {
       scale: tied[0],
       order,
-      reason: `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch are right`,
+      reason: `which suits its weights best: ${Math.round(100 * best.accuracy)}% of a batch is classified correctly`,
     };
   }
 
@@ -102,14 +103,17 @@ async function bestOf(
   return { scale: tied[winner], order, reason };
 }
 
-/** A single scale has its `reason`, unless it goes without saying. */
+/** If only one scale is possible, `reason` explains why, unless it is the default or the user's choice. */
 function possibleScales(
   model: Model,
   dataset: Dataset,
   options: ResolvedOptions,
 ): { scales: Scale[]; reason?: string } {
   const { normalization: saved, scaling, isTrained } = model.expects ?? {};
-  const own: Scale = { normalization: dataset.normalization, text: "normalized by the data's mean and deviation" };
+  const own: Scale = {
+    normalization: dataset.normalization,
+    text: "normalized by the data's mean and standard deviation",
+  };
   const suggested = (scale: Scale) => ({ scales: [scale], reason: 'as its first layer suggests' });
   if (options.normalize) return { scales: [own] };
   if (saved) return { scales: [{ normalization: saved, text: 'normalized' }], reason: 'as when it was saved' };

@@ -19,9 +19,9 @@ export interface LoadOptions extends OpenOptions, Given<{ backend: typeof backen
 
 export interface LoadedModel extends Shape {
   classes: string[];
-  /** As `predict`. Any number of calls may be under way. */
+  /** Like the top-level `predict`. Any number of calls may run concurrently. */
   predict(inputs: PredictInput | readonly PredictInput[], options?: Given<typeof CALL_SETTINGS>): Promise<Prediction[]>;
-  /** Waits for the calls under way, and ends its worker. */
+  /** Waits for pending calls, then stops the worker. */
   close(): Promise<void>;
 }
 

@@ -5,11 +5,11 @@ import { startWorkers } from '../parallel/start-workers.js';
 import type { ThreadGroup } from '../parallel/thread-group.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 
-/** One CPU worker answers this many images sooner than a GPU or more workers start. */
+/** One CPU worker classifies this many images in less time than a GPU or more workers take to start. */
 const FEW_IMAGES = 500;
 const FULL_BATCH = 128;
 
-/** [images, classes], for `pixels` [images, height, width, channels], which the model's own normalization is applied to. */
+/** Logits [images, classes] for `pixels` [images, height, width, channels]. The model's normalization is applied. */
 export async function logitsOf(
   trained: TrainedModel,
   pixels: Uint8Array,
@@ -24,7 +24,7 @@ export async function logitsOf(
   }
 }
 
-/** `few` says that each call will bring few images. */
+/** Set `few` if each call will have only a few images. */
 export async function startPredicting(
   trained: TrainedModel,
   few: boolean,

@@ -10,7 +10,7 @@ import { isRunFolder, RUN_FILES } from '../runs/run-files.js';
 import { readRun, relocateModel, type StoredRun } from '../runs/run-record.js';
 import { modelDescription } from '../runs/schemas.js';
 
-/** A run folder, its model/ or its tfjs export, or the `model` of a training's result. */
+/** A run folder, its model/ folder or tfjs export, or the `model` that `train()` returns. */
 export type ModelOrRun = string | SavedModel;
 
 export const CHECKPOINT = setting.choice({
@@ -20,8 +20,8 @@ export const CHECKPOINT = setting.choice({
 export const OPEN_SETTINGS = {
   checkpoint: CHECKPOINT,
   onWarning: setting.custom(
-    { help: 'Hears of a damaged checkpoint, or that the run has no final model', allowed: 'a function' },
-    (hear): hear is (message: string) => void => typeof hear === 'function',
+    { help: 'Called with a warning if a checkpoint is damaged or the run has no final model', allowed: 'a function' },
+    (value): value is (message: string) => void => typeof value === 'function',
   ),
 };
 
@@ -33,7 +33,7 @@ export async function openModel(
 ): Promise<{ model: SavedModel; run?: StoredRun }> {
   if (typeof source !== 'string') {
     if (!modelDescription.safeParse(source).success || !source.tensors) {
-      refuseOption("Give the path of a run folder, or the model of a training's result.");
+      refuseOption('Give the path of a run folder, or the model that train() returns.');
     }
     if (checkpoint) refuseOption('`checkpoint` needs a run folder, not a model.');
     return { model: source };

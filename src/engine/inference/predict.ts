@@ -19,27 +19,29 @@ export interface Answer extends Origin {
   confidence: number;
   /** In the order of the model's classes. */
   probabilities: Float32Array;
-  /** What the model saw, row by row. */
+  /** The prepared input that the model received, row by row. */
   seen: { pixels: Uint8Array; height: number; width: number; channels: number };
-  /** Says so if the input's channels or shades were changed, or if its shades differ from the training images'. */
+  /** Set if the input's channels or intensities were converted, or if its intensities differ from the training images'. */
   note?: string;
-  /** Says so if a picture seems to hold several marks, which makes the answer meaningless. */
+  /** Set if a picture seems to contain several characters, which makes the prediction meaningless. */
   warning?: string;
   error?: undefined;
 }
 
-/** An input that is blank or unreadable does not keep the others from their answers. */
+/** A blank or unreadable input gets an `error`, and the other inputs are still classified. */
 export type Prediction = Answer | (Origin & { error: string });
 
 export const PREDICT_SETTINGS = {
   crop: setting.toggle({
-    help: 'Give images the framing and shades of the training images, rather than only their size',
+    help: "Match the training images' framing and pixel intensities, instead of only resizing",
     default: true,
   }),
-  several: setting.toggle({ help: 'Read a picture as a line of separate marks, such as a postcode, from the left' }),
+  several: setting.toggle({
+    help: 'Read a picture as a line of separate characters, such as a postcode, from left to right',
+  }),
   labelColumn: {
     ...READING_SETTINGS.labelColumn,
-    help: "A table's label column, to be left out, where that is unclear",
+    help: "A table's label column, to be ignored, if it cannot be inferred",
   },
   subset: READING_SETTINGS.subset,
   checkpoint: CHECKPOINT,

@@ -29,7 +29,7 @@ export interface Origin {
   id?: string;
   /** That column's name, if it has one. */
   idColumn?: string;
-  /** With `several`: which mark of its picture, from 1 on the left. */
+  /** With `several`: the character's position in the picture, from 1 on the left. */
   position?: number;
 }
 
@@ -70,7 +70,7 @@ async function prepareFolder(folder: string, model: SavedModel, options: Options
   const names = (await readdir(folder)).filter((name) => !name.startsWith('.') && PICTURE_NAME.test(name));
   if (names.length === 0)
     throw new Error(
-      'The folder holds no pictures of its own. Name the files or their folder, or score class folders with evaluate.',
+      'There are no pictures directly in this folder. Give the files or the folder that contains them, or score class folders with evaluate.',
     );
   const prepared: Prepared[] = [];
   for (const name of names.sort(new Intl.Collator('en', { numeric: true }).compare)) {
@@ -111,15 +111,15 @@ async function prepareRows(
   }));
 }
 
-function noted(model: SavedModel, isConverted: boolean, onShades?: string): { note?: string } {
+function noted(model: SavedModel, isConverted: boolean, intensityNote?: string): { note?: string } {
   const conversion = isConverted && conversionNote({ ...imageShape(model), isForModel: true });
-  const note = [conversion, onShades].filter(Boolean).join('. ');
+  const note = [conversion, intensityNote].filter(Boolean).join('. ');
   return note ? { note } : {};
 }
 
 type Bytes = Uint8Array | Uint8ClampedArray;
 
-/** `pixels` are [images, height, width, channels]. `data` is one picture in red, green, blue and opacity. */
+/** `pixels` are [images, height, width, channels]. `data` is one RGBA picture. */
 export type GivenPixels =
   | { pixels: Bytes; height?: number; width?: number; channels?: number }
   | { data: Bytes; height: number; width: number };
@@ -147,7 +147,7 @@ function rowsOf(given: Uint8Array, channels: number, shape: Shape): Rows {
   return { pixels, isConverted: true };
 }
 
-/** Without `channels` they are one picture, whose length tells. */
+/** Without `channels`, the pixels are one picture, and the channel count follows from their length. */
 function picturesOf(pixels: Uint8Array, given: Partial<Shape>): RawPicture[] {
   const { height = 0, width = 0, channels = pixels.length / (height * width) } = given;
   if (![height, width].every((side) => Number.isInteger(side) && side > 0)) {
@@ -156,8 +156,8 @@ function picturesOf(pixels: Uint8Array, given: Partial<Shape>): RawPicture[] {
   const size = height * width * channels;
   if (!CHANNELS.includes(channels) || pixels.length === 0 || pixels.length % size !== 0) {
     const remedy =
-      'Give a byte for each of 1 to 4 channels of each pixel, and for several pictures also their channels.';
-    refuseOption(`${pixels.length} bytes make no picture of ${height} x ${width} pixels. ${remedy}`);
+      'Give one byte per channel, with 1 to 4 channels per pixel. For several pictures, also give the number of channels.';
+    refuseOption(`${pixels.length} bytes do not fit a picture of ${height} x ${width} pixels. ${remedy}`);
   }
   return Array.from({ length: pixels.length / size }, (_, index) => {
     return { height, width, channels, pixels: pixels.subarray(index * size, (index + 1) * size) };
@@ -165,7 +165,7 @@ function picturesOf(pixels: Uint8Array, given: Partial<Shape>): RawPicture[] {
 }
 
 function refuse(shape: Shape): never {
-  const forms = `a path, a picture file's bytes, an ImageData, or { pixels } with ${sidesText(shape)} bytes an image`;
+  const forms = `a path, a picture file's bytes, an ImageData, or { pixels } with ${sidesText(shape)} bytes per image`;
   const remedy =
     'Pixels are a Uint8Array, from 0 to 255. For another size or other channels, give { pixels, height, width, channels }.';
   refuseOption(`Each input to predict must be ${forms}. ${remedy}`);

@@ -15,13 +15,13 @@ import { logitsOf } from './logits.js';
 
 const SCORED_SAMPLES = 200;
 const TRIAL = { maxSteps: 40, batchSize: 32, augment: false, shuffle: true, schedule: 'linear' } as const;
-/** Unsmoothed, the loss of a model that is always right falls for ever as its input grows. */
+/** Without label smoothing, the loss of a model that is always right keeps falling as its input scale grows. */
 const SMOOTHING = 0.1;
 
 export class ScaleTrials {
   /** The accuracy of always answering the largest class. */
   readonly guessing: number;
-  /** `valid` is scored, and `train` trains. */
+  /** Trials train on `train`, and are scored on `valid`. */
   readonly #dataset: Dataset;
   readonly #backend: ResolvedOptions['backend'];
 
@@ -40,11 +40,11 @@ export class ScaleTrials {
     const take = (rows: Int32Array): Samples => takeRows(train, rows, sizeOf(dataset));
     this.#dataset = { ...dataset, splits: { train: take(rest), valid: take(scored), test: NO_SAMPLES } };
     this.guessing = Math.max(...classCounts(this.#dataset.splits.valid.labels, dataset.classes.length)) / scored.length;
-    // It starts soonest, and decides alike on every machine.
+    // The wasm backend starts fastest, and gives the same result on every machine.
     this.#backend = 'nodes' in model.graph ? 'wasm' : options.backend;
   }
 
-  /** Gives the accuracy for each order that the model's outputs may be in. */
+  /** Returns a function that gives the accuracy for any assumed class order of the model's outputs. */
   async classify(normalization: Normalization): Promise<(order: string[]) => number> {
     const { name, topology, layerModule, input, tensors, weights } = this.model;
     const { classes, splits } = this.#dataset;
@@ -68,7 +68,7 @@ export class ScaleTrials {
     };
   }
 
-  /** On samples that the trial has not trained on. It is infinite if the trial diverges. */
+  /** The loss on held-out samples after a short training trial. It is infinite if the trial diverges. */
   async lossAfterTraining(normalization: Normalization, order: string[]): Promise<number> {
     const { model } = this;
     const dataset = { ...inClassOrder(this.#dataset, order), normalization };

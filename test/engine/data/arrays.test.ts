@@ -33,13 +33,13 @@ describe('files that NumPy wrote', () => {
     expect(dataset).toMatchObject({ height: 4, width: 5, classes: [...(name === 'words.npz' ? 'あいう' : '012')] });
   });
 
-  test('x_test is what is validated on, and its copies in x_train are left out', async () => {
+  test('x_test is used for validation, and its copies in x_train are left out', async () => {
     const { splits } = await load(fixture('keras.npz'));
     expectSamples(splits.valid, { pixels: expected.pixels.slice(0, 40), labels: [2, 0] });
     expectSamples(splits.train, { pixels: expected.pixels.slice(40), labels: expected.labels.slice(2) });
   });
 
-  test.each(['long-words.npz', 'byte-words.npz'])('the words of %s are read whole', async (name) => {
+  test.each(['long-words.npz', 'byte-words.npz'])('the text labels of %s are not truncated', async (name) => {
     const { splits, classes } = await loadWhole(fixture(name));
     expect(Array.from(splits.train.labels, (label) => classes[label])).toEqual(
       'ten two three three two ten'.split(' '),
@@ -68,7 +68,7 @@ test.each([
   ],
   ['of 65×65 images', idx([12, 65, 65], []), /Its images are 65×65 pixels, and the limit is 64×64/],
   ['said to hold 4 billion images', idx([4e9, 28, 28], []), /It claims 4000000000 images.*limit of 1 GiB/],
-])('an IDX file that is %s is refused by name', async (_, bytes, message) => {
+])('an IDX file that is %s is refused, and the error names it', async (_, bytes, message) => {
   const folder = folderOf({ [`${IMAGES}.gz`]: bytes, 'train-labels-idx1-ubyte': files['train-labels-idx1-ubyte'] });
   await expectRefusal(load(folder), new RegExp(`${IMAGES}\\.gz: ${message.source}`));
 });
@@ -88,7 +88,7 @@ test('a header that claims a gigabyte is refused without allocating it', async (
   }
 });
 
-test('an archive member that would unpack past the limit is refused unread', async () => {
+test('an archive member that would unpack past the limit is refused without being read', async () => {
   const archive = Buffer.from(npz({ x, y }, 1));
   archive.writeUInt32LE(3e9, archive.indexOf('PK\x01\x02') + 24);
   await expectRefusal(load(fileOf('d.npz', archive)), /\(x\.npy\): It unpacks to more than the limit of 2 GiB/);
@@ -109,7 +109,7 @@ test.each([
 ])('an .npz with %s is refused', (_, arrays, message) => expectRefusal(load(fileOf('d.npz', npz(arrays))), message));
 
 describe.each([
-  // `unguarded` is where the values start in a file with no checksum, which nothing can tell from altered ones.
+  // `unguarded` is where the values start in a file without a checksum. Altered values there cannot be detected.
   { form: 'IDX', name: IMAGES, files, unguarded: 16 },
   { form: 'gzipped IDX', name: IMAGES, files: { ...files, [IMAGES]: gzipSync(files[IMAGES]) } },
   { form: 'npy', name: 'x.npy', files: { 'x.npy': x, 'y.npy': y }, unguarded: 128 },

@@ -36,18 +36,18 @@ describe.each([
   ],
   ['memory', () => COLOUR],
 ])('colour from %s', (_, source) => {
-  test.each([undefined, true])('is kept with `color` %s, under one hash', async (color) => {
+  test.each([undefined, true])('is kept with `color` %s, and has the same hash', async (color) => {
     const { splits, channels, notes, hash } = await loadWhole(await source(), { color });
     expect({ channels, hash }).toEqual({ channels: 3, hash: (await loadWhole(COLOUR)).hash });
     expect(notes.join()).not.toMatch(/grey/i);
     expectSamples(splits.train, COLOUR);
   });
 
-  test('is turned to luma without it, with a note that names the option', async () => {
+  test('is converted to luma with `color` false, with a note that names the option', async () => {
     const { splits, channels, notes } = await loadWhole(await source(), { color: false });
     const luma = (i: number) => 0.299 * pixels[3 * i] + 0.587 * pixels[3 * i + 1] + 0.114 * pixels[3 * i + 2];
     expect(channels).toBe(1);
-    expect(notes.join()).toContain('Colour is turned to grey; `color` keeps it');
+    expect(notes.join()).toContain('Colour is converted to greyscale; `color` keeps the colour');
     expectSamples(splits.train, {
       labels,
       pixels: Array.from({ length: COUNT * AREA }, (_, i) => Math.round(luma(i))),
@@ -58,7 +58,7 @@ describe.each([
 test.each([
   ['equal channels', 0],
   ["a scanner's tint", 4],
-])('%s are no colour', async (_, tint) => {
+])('an array with %s is read as greyscale', async (_, tint) => {
   const grey = noise(COUNT, HEIGHT, WIDTH).pixels.map((value) => Math.min(value, 250));
   const tinted = Uint8Array.from([...grey].flatMap((value) => [value, value, value + tint]));
   const { channels, splits } = await loadWhole(arrays([COUNT, HEIGHT, WIDTH, 3], tinted));
@@ -66,20 +66,20 @@ test.each([
   expectSamples(splits.train, { labels, pixels: grey });
 });
 
-test('a grey file among colour ones is widened', async () => {
+test('a grey file among colour ones is converted to RGB', async () => {
   const grey = await picture(Array(AREA).fill(77), HEIGHT, WIDTH).toColourspace('b-w').png().toBuffer();
   const { splits } = await loadWhole(await pictures({ '0/6.png': grey }), { color: true });
   expectSamples(splits.train, { labels: [...labels, 0], pixels: [...pixels, ...Array(3 * AREA).fill(77)] });
 });
 
-test('grey data is widened for `color`, with a note', async () => {
+test('grey data is converted to RGB for `color`, with a note', async () => {
   const grey = noise(COUNT, HEIGHT, WIDTH);
   const { splits, notes } = await loadWhole(grey, { color: true });
-  expect(notes).toEqual(['Grey is widened to three channels']);
+  expect(notes).toEqual(['Greyscale is converted to RGB']);
   expectSamples(splits.train, { labels, pixels: [...grey.pixels].flatMap((value) => [value, value, value]) });
 });
 
-test('each channel has its own mean and deviation, which `normalize` can give', async () => {
+test('each channel has its own mean and standard deviation, which `normalize` can set', async () => {
   const data = { pixels: Uint8Array.of(0, 51, 7, 255, 153, 7), labels: [0, 1], height: 1, width: 1, channels: 3 };
   expect((await loadWhole(data)).normalization.byChannel).toEqual([
     { mean: 0.5, std: 0.5 },

@@ -31,7 +31,11 @@ describe('a bad row is refused by its line number', () => {
     ['an empty pixel after blank lines', [[], [], ...withCell(table, 7, 3, '')], /row 10: /],
     ['an empty label', withCell(table, 7, 0, ''), /row 8: Its label is empty/],
     ['a missing label', withCell(table, 7, 0, 'NaN'), /row 8: Its label is "NaN"/],
-    ['a slip among the labels', withCell(table, 7, 0, 'l'), /row 8: Its label is "l", where the others are numbers/],
+    [
+      'a typo among the labels',
+      withCell(table, 7, 0, 'l'),
+      /row 8: Its label is "l", but the other labels are numbers/,
+    ],
     ['a word for a pixel', withCell(table, 7, 9, '\x1b[2J'), /row 8: Column 10 .* holds "\\u001b\[2J"/],
     ['a pixel above 255', withCell(table, 7, 9, 256), /row 8: It has a pixel of 256/],
     ['a negative pixel', withCell(table, 7, 9, -0.42), /row 8: It has a pixel of -0.42.*without normalizing/],
@@ -66,7 +70,7 @@ test.each([
     tableOf({ ...noise(257, 4, 4), labels: Array.from({ length: 257 }, (_, i) => i) }),
     /row 258: .*256 classes/,
   ],
-  ['prose', [['Dear reader']], /no table of pixels/],
+  ['prose', [['Dear reader']], /not a table of pixels/],
 ])('a file with %s is refused', (_, rows, message) => expectRefusal(read(rows), message));
 
 test('a gzipped file that is cut is refused', async () => {
@@ -93,7 +97,7 @@ describe('the label column', () => {
 
   test('is asked for when the header and the rows disagree', async () => {
     const rows = withCell(labelLast(rowsOf(samples)), 3, 0, 9);
-    await expectRefusal(read([tableOf(samples)[0], ...rows]), /header says column 1.*column 785 like labels/);
+    await expectRefusal(read([tableOf(samples)[0], ...rows]), /header says column 1.*column 785 looks like labels/);
   });
 
   test('is the one named column beside the pixels and an identifier, and the output says so', async () => {
@@ -159,7 +163,7 @@ test('Cyrillic and Chinese labels keep their letters, and a Latin-1 README besid
   expect((await loadWhole(folder)).classes).toEqual(['кот', '猫']);
 });
 
-test('an Excel workbook is told to be saved as CSV', async () => {
+test('an Excel workbook is refused, with advice to save it as CSV', async () => {
   const workbook = Buffer.from(
     zipSync({ '[Content_Types].xml': Buffer.from('<Types/>'), 'xl/workbook.xml': Buffer.from('<workbook/>') }),
   );

@@ -30,11 +30,11 @@ import {
 
 /** Set PROPERTY_RUNS and PROPERTY_SEED for a longer search. */
 const SEARCH = { seed: Number(process.env.PROPERTY_SEED ?? 18), numRuns: Number(process.env.PROPERTY_RUNS ?? 60) };
-/** For one file of a few kilobytes. They are far above what a sound one needs, and catch only a runaway. */
+/** For one file of a few kilobytes. They are far above what a valid one needs, and catch only a runaway. */
 const MOST_CPU_SECONDS = 10;
 const MOST_GROWTH_MIB = 400;
 
-/** What cuts, bad disks and careless editors do. A field of all ones, or a number with more digits, claims a huge size. */
+/** Imitates truncation, bad disks and careless edits. A field of all ones, or a number with more digits, claims a huge size. */
 function damaged(whole: Buffer) {
   const place = fc.oneof(
     fc.nat(whole.length - 1),
@@ -109,7 +109,7 @@ test.each(
     'a zip archive of pictures': { 'd.zip': zipSync(pngs, { mtime: new Date(2020, 0) }) },
     'Parquet with pictures': parquet('pictures'),
     'Parquet with lists': parquet('lists'),
-    'Parquet with a column a pixel': parquet('columns'),
+    'Parquet with one column per pixel': parquet('columns'),
   }),
 )('%s', (_, files) => {
   const [folder, [name, ...others]] = [folderOf(files), Object.keys(files)];
@@ -136,7 +136,7 @@ function copyOf(folder: string) {
   return copy;
 }
 
-// Keras's files have no checksum, so damaged weights cannot be told from trained ones.
+// Keras's files have no checksum, so damaged weights cannot be distinguished from trained ones.
 test.each([
   'sequential/model.json',
   'functional/model.json',
@@ -153,7 +153,7 @@ test.each(['run.json', 'model/model.json', 'model/weights.bin', 'checkpoints'])(
   const path = checkpoint ? join(dir, file, readdirSync(join(dir, file)).sort().at(-1)) : join(dir, file);
   const weightsOf = async (source: string, options = {}) =>
     (await restoreModel((await openModel(source, options)).model)).weights;
-  // A damaged checkpoint may give way to an older one, so only the newest is kept.
+  // Loading would fall back from a damaged checkpoint to an older one, so only the newest is kept.
   for (const older of checkpoint ? readdirSync(join(dir, file)).sort().slice(0, -1) : [])
     rmSync(join(dir, file, older));
   return survives(path, () => weightsOf(dir, { checkpoint }), { isIntact: true });

@@ -52,13 +52,13 @@ test('train/, val/ and test/ are the three splits, also in a zip archive', async
   }
 });
 
-test('a class may be called train, and names are composed and sorted by their numbers', async () => {
+test('a class may be called train, and names are Unicode-normalized and sorted by their numbers', async () => {
   const names = ['train', 'e\u0301', 'c10', 'c9', '10', '09'];
   const folder = folderOf(await pngFiles(noise(6, 4, 5, 6), (label) => `${names[label]}/a.png`));
   expect((await loadWhole(folder)).classes).toEqual(['09', '10', 'c9', 'c10', 'train', '\u00e9']);
 });
 
-test('files that each class numbers for itself, or that have no numbers, take turns', async () => {
+test('files that are numbered within each class, or not numbered, are interleaved by class', async () => {
   for (const nameOf of [(row) => `img_${8 + (row >> 1)}`, (row) => 'abcdef'[row]]) {
     const folder = folderOf(await pngFiles(samples, (label, row) => `${label}/${nameOf(row)}.png`));
     expectSamples((await loadWhole(folder)).splits.train, samples);
@@ -100,20 +100,20 @@ test('mixed sizes become the most common one, within the limit, or the one asked
   expect(Array.from(splits.train.pixels)).toEqual([9, 9, 50, 50, 99, 99]);
 });
 
-test('a photo is turned as its camera recorded', async () => {
+test('a photo is rotated according to its EXIF data', async () => {
   const photo = await flat([80], 4, 8).withMetadata({ orientation: 6 }).jpeg().toBuffer();
   expect(await loadWhole(folderOf({ 'a/0.jpg': photo, 'b/1.jpg': photo }))).toMatchObject({ height: 8, width: 4 });
 });
 
-test('what is skipped is named, and a link in a circle is not followed', async () => {
+test('skipped files are listed, and a symlink cycle is not followed', async () => {
   const files = await pngFiles(samples, (label, row) => `train/${label}/${row}.png`);
   const folder = folderOf({ ...files, 'test/0.png': await png([0]), 'train/0/notes.txt': 'Blurred' });
   symlinkSync(folder, join(folder, 'train/0/loop'), 'junction');
   const { splits, notes } = await loadWhole(folder);
   expectSamples(splits.train, samples);
   expect(notes).toEqual([
-    'Skipped, as they are no images: train/0/notes.txt',
-    "Skipped, as they are in no class's folder: test/0.png",
+    'Skipped files that are not images: train/0/notes.txt',
+    'Skipped images that are not in a class folder: test/0.png',
   ]);
 });
 
@@ -137,7 +137,7 @@ test('a broken image, one class, or no class folders are refused', async () => {
   await expectRefusal(load(fileOf('0.png', good)), /Make a folder for each class/);
 });
 
-/** A grey PNG whose header says what it is given, above the filtered `rows`. */
+/** A grey PNG with the given size in its header, and the filtered `rows` as its data. */
 function rawPng(height, width, rows) {
   const words = (...values) => Buffer.from(Uint32Array.from(values).buffer).swap32();
   const chunk = (type, ...data) => {
@@ -171,7 +171,7 @@ describe('among many pictures', async () => {
       expect(hash).toBe((await loadWhole(many)).hash);
       const named =
         '0/7a.png (empty), 1/20a.png (cut short or damaged), 1/30a.bmp (a BMP picture), 0/99.png (too large)';
-      expect(notes).toEqual([`Skipped, as 4 of the 84 pictures cannot be read: ${named}`]);
+      expect(notes).toEqual([`Skipped because 4 of the 84 pictures cannot be read: ${named}`]);
     }
   });
 
@@ -183,13 +183,13 @@ describe('among many pictures', async () => {
     await expectRefusal(load(folderOf({ ...files, '2/0.png': '' })), /No picture of the class "2"/);
   });
 
-  test('the usual size wins, also where the pictures that are looked at first have another', async () => {
+  test('the most common size wins, even if the pictures that are sampled first have another', async () => {
     const odd = await png([9], 2, 2);
     const mixed = Object.entries(files).map(([name, bytes], row) => [name, row % 3 ? bytes : odd]);
     expect(await loadWhole(folderOf(Object.fromEntries(mixed)))).toMatchObject({ height: 4, width: 5 });
   });
 
-  test('helper threads give each picture its own row', async () => {
+  test('worker threads decode each picture into the right row', async () => {
     const bytes = [...Object.values(files), ...Object.values(files), ...Object.values(files), new Uint8Array()];
     const images = allocateImages('', bytes.length, { height: 4, width: 5, channels: 1 });
     const outcomes = await decodeAll(
@@ -202,7 +202,7 @@ describe('among many pictures', async () => {
   });
 });
 
-test('a picture that is only too large is called so', () =>
+test('an oversized picture is reported as too large', () =>
   expect(decodePicture(rawPng(20_000, 30_000, Buffer.alloc(99)), 1)).rejects.toThrow(
     /too large: it has 20000×30000 pixels.*Scale it down/,
   ));
@@ -231,7 +231,7 @@ describe("the small PNGs' decoder", () => {
     }
   });
 
-  test('leaves a turned picture, and one that lacks a row, to sharp', async () => {
+  test('leaves a rotated picture, and one that lacks a row, to sharp', async () => {
     const turned = await flat([80], 4, 5).withMetadata({ orientation: 3 }).png().toBuffer();
     const [whole, short] = [24, 18].map((bytes) => rawPng(4, 5, Buffer.alloc(bytes)));
     expect([whole, short, turned].map((file) => decodeSmallPng(file, size) !== undefined)).toEqual([
@@ -264,7 +264,7 @@ describe('pictures of more than 8 bits', () => {
   test.each([
     [4095, [0, 255, 0, 12]],
     [65535, [0, 255, 0, 0]],
-  ])('a dark one takes the scale of its set, up to %i', async (white, pixels) => {
+  ])('a dark picture uses the scale of its dataset, up to %i', async (white, pixels) => {
     const folder = folderOf({ 'a/0.png': await deep([0, white]), 'b/1.png': await deep([0, 200]) });
     expect([...(await loadWhole(folder)).splits.train.pixels]).toEqual(pixels);
   });

@@ -44,11 +44,11 @@ describe('split names', () => {
     ['fashion_mnist_train.csv', 'mnist_test.csv'],
     ['train_digits.csv', 'test_letters.csv'],
     ['train.csv', 'data.csv'],
-  ])('%s does not take %s, and says so', async (train, test) => {
+  ])('%s is not paired with %s, and a note says so', async (train, test) => {
     expect((await loadWhole(tables(train, test))).notes).toEqual([`Not read: ${test}`]);
   });
 
-  test('two training files are still chosen between by their names', async () => {
+  test('`subset` chooses between two training files by name', async () => {
     const folder = tables('train1.csv', 'train2.csv');
     await expectRefusal(load(folder), /several datasets/);
     expect((await loadWhole(folder, { subset: 'train2' })).hash).toBe((await loadWhole(held)).hash);
@@ -66,7 +66,7 @@ describe('split names', () => {
     expectSamples(splits.valid, held);
   });
 
-  test('pictures straight in test/ are no class beside numbers, and a doubtful one beside words', async () => {
+  test('test/ is skipped next to numbered classes, and is a class with a note next to named ones', async () => {
     const beside = async (...classes) =>
       loadWhole(
         folderOf(await pngFiles(noise(6, 4, 4, 3), (label, row) => `${[...classes, 'test'][label]}/${row}.png`)),
@@ -75,7 +75,7 @@ describe('split names', () => {
       classes: ['0', '1'],
       notes: [expect.stringContaining('test/2.png')],
     });
-    expect((await beside('cat', 'dog')).notes).toEqual([expect.stringContaining('test is taken for a class')]);
+    expect((await beside('cat', 'dog')).notes).toEqual([expect.stringContaining('test is treated as a class')]);
   });
 });
 
@@ -95,7 +95,7 @@ describe('an array for each class', () => {
       () => folderOf({ 'full_numpy_bitmap_cat.npy': array(cat), 'full_numpy_bitmap_train.npy': array(train) }),
     ],
     ['an .npz', () => fileOf('d.npz', npz({ cat: array(cat), train: array(train) }))],
-  ])('in %s, the classes take turns', async (_, write) => {
+  ])('in %s, the classes are interleaved', async (_, write) => {
     const { splits, classes } = await loadWhole(write());
     expect(classes).toEqual(['cat', 'train']);
     expectSamples(splits.train, turns);
@@ -111,14 +111,14 @@ describe('an array for each class', () => {
     },
   );
 
-  test('the pieces of one array are no classes, and sizes must agree', async () => {
+  test('the pieces of one array are not classes, and sizes must agree', async () => {
     const [big, other] = [npy([1, 6, 6], new Uint8Array(36)), npy([1, 5, 5], new Uint8Array(25))];
     await expectRefusal(load(folderOf({ 'batch_1.npy': big, 'batch_2.npy': big })), /several datasets/);
     await expectRefusal(load(folderOf({ 'a.npy': big, 'b.npy': other })), /b\.npy: Its images are 5 x 5/);
   });
 });
 
-describe('labels apart', () => {
+describe('labels in a separate file', () => {
   const apart = (rows) => folderOf({ 'x.csv': csv(imagesOf(samples)), 'y.csv': csv(rows) });
   const labels = Array.from(samples.labels);
 
@@ -127,7 +127,7 @@ describe('labels apart', () => {
     expect(classes).toEqual(['Ankle boot', 'Long coat']);
   });
 
-  test('need `labelColumn` where two fields could be them', async () => {
+  test('need `labelColumn` if two columns could hold them', async () => {
     const fields = labels.map((label, row) => [row % 3, label]);
     const array = npy([70, 2], Int32Array.from(fields.flat()));
     for (const data of [apart(fields), fileOf('d.npz', npz({ x: npy([70, 784], samples.pixels), y: array }))]) {
@@ -189,7 +189,7 @@ describe('pixels below 0', () => {
   const read = (...images) =>
     loadWhole({ pixels: images.flat(), labels: images.map((_, row) => row % 2), height: 1, width: 2 });
 
-  test('put the images before them on the scale -1 to 1 too', async () => {
+  test('put earlier images on the scale -1 to 1 too', async () => {
     const { splits, notes } = await read([0, 1], [0.2, 0.6], [-1, 0.2], [0.6, 1]);
     expect([...splits.train.pixels]).toEqual([128, 255, 153, 204, 0, 153, 204, 255]);
     expect(notes).toEqual(['The arrays: pixels are read on the scale -1 to 1']);
@@ -202,7 +202,7 @@ describe('pixels below 0', () => {
   });
 });
 
-describe('a sound file in another format is named, with a way to convert it', () => {
+describe('a file in an unsupported format is identified, with a way to convert it', () => {
   const binary = (start) => Buffer.concat([Buffer.from(start, 'latin1'), Buffer.alloc(600)]);
   const numbers = imagesOf(samples)[0];
   test.each([

@@ -67,7 +67,7 @@ describe('splits', () => {
     await expectRefusal(load(samples, { validData: { ...held, labels: held.labels.with(0, 12) } }), /lacks: "12"/);
   });
 
-  test('a limit that is less than the number of classes is pointed out', async () => {
+  test('a limit that is less than the number of classes gets a note', async () => {
     const { notes } = await loadWhole({ ...samples, labels: samples.labels.toSorted() }, { limitTrain: 3 });
     expect(notes).toEqual(['The training samples cover only 3 of the 10 classes']);
   });
@@ -107,7 +107,7 @@ describe('a folder with several datasets', () => {
     expect((await load(emnist(), { subset: 'balanced' })).classes).toEqual(['9', 'A', 'a', 't']);
   });
 
-  test("tells torchvision's MNIST from its FashionMNIST", async () => {
+  test("distinguishes torchvision's MNIST from its FashionMNIST", async () => {
     const folder = folderOf({ ...idxFiles(samples, 'MNIST/raw/train'), ...idxFiles(held, 'FashionMNIST/raw/train') });
     await expectRefusal(load(folder), /`subset`: fashion-mnist\/raw\/idx, mnist\/raw\/idx/);
     expectSamples((await loadWhole(folder, { subset: 'MNIST' })).splits.train, samples);
@@ -133,7 +133,7 @@ describe('well-known sets', () => {
     expect(dataset).toMatchObject({ ...builtIn, notes: [expect.stringContaining('Yann LeCun')] });
   });
 
-  test("other samples under MNIST's file names are not taken for it", async () => {
+  test("other samples under MNIST's file names are not mistaken for MNIST", async () => {
     expect((await load(bothSplits())).name).toMatch(/^mnist-train-/);
   });
 
@@ -168,7 +168,7 @@ describe('data for a trained model', () => {
     expect([valid.pixels.length, ...valid.labels]).toEqual([2 * 784, 2, 2]);
   });
 
-  test('is refused when its labels mean nothing to the model', () =>
+  test("is refused when its labels match none of the model's classes", () =>
     expectRefusal(
       loadForModel(held, { ...model, classes: ['cat', 'dog'] }),
       /labels that the model lacks.*"cat", "dog"/,
@@ -221,7 +221,7 @@ describe('arrays', () => {
     [{ width: 27 }, /100 labels at 28×27 need 75600 pixels, not 78400/],
     [{ height: undefined }, /need a height and a width/],
     [{ labels: undefined }, /need pixels and labels/],
-    [{ classes: ['a', 'b'] }, /label "2" is none of the classes/],
+    [{ classes: ['a', 'b'] }, /label "2" is not an index into the classes/],
     [{ pixels: [], labels: [] }, /no images/],
   ])('are refused with %o', (change, message) => expectRefusal(load({ ...samples, ...change }), message));
 });

@@ -34,7 +34,7 @@ test("rows with Hugging Face's label -1 are left out, and counted", async () => 
   const pixels = FIXTURE_SAMPLES.pixels.filter((_, i) => ![1, 3].includes(Math.floor(i / 20)));
   expectSamples(splits.train, { pixels, labels: [2, 1, 0, 2] });
   expect(classes).toEqual(['ox', 'ant', 'bee']);
-  expect(notes).toContainEqual(expect.stringMatching(/label -1 have no label, and are left out: 2$/));
+  expect(notes).toContainEqual(expect.stringMatching(/label -1 are unlabelled, and are left out: 2$/));
 });
 
 test("Hugging Face's folder gives its shards in order, its class names, and no labels where they are hidden", async () => {
@@ -52,7 +52,7 @@ test("Hugging Face's folder gives its shards in order, its class names, and no l
   expectSamples(splits.valid, { pixels: negative(pixels), labels });
   expect(classes).toEqual(['ox', 'ant', 'bee']);
   expect(notes).toEqual([
-    expect.stringContaining("only 1 of its split's 3 files"),
+    expect.stringContaining("only 1 of the split's 3 shards"),
     expect.stringContaining('has no labels'),
   ]);
 });
@@ -63,7 +63,7 @@ test('rows to predict keep their ids', async () => {
   expect([...rows.pixels]).toEqual([...FIXTURE_SAMPLES.pixels]);
 });
 
-test('a file that is cut short is called so', () =>
+test('a truncated file is reported as cut short', () =>
   expectRefusal(
     load(fileOf('d.parquet', bytesOf('pictures').subarray(0, -9))),
     /d\.parquet: .*Parquet file that is cut short/,

@@ -25,7 +25,7 @@ describe('on sorted data', () => {
     labels: upTo(200).map((row) => (row < 120 ? 0 : row < 180 ? 1 : row < 198 ? 2 : 3)),
   };
 
-  test('the holdout and the limits keep the shares of the classes, and a limit keeps every class', async () => {
+  test('the holdout and the limits keep the class proportions, and a limit keeps every class', async () => {
     const { splits } = await load(sorted);
     expect([countsOf(splits.train), countsOf(splits.valid)]).toEqual([
       [108, 54, 16, 2],
@@ -38,7 +38,7 @@ describe('on sorted data', () => {
     ]);
   });
 
-  test('the seed decides which', async () => {
+  test('the seed decides which samples are selected', async () => {
     const rowsWith = async (seed) => (await load(sorted, { seed, limitTrain: 20 })).rows;
     expect(await rowsWith(1)).toEqual(await rowsWith(1));
     expect((await rowsWith(1)).train).not.toEqual((await rowsWith(2)).train);
@@ -75,7 +75,7 @@ describe('copies of an image', () => {
 
   const withTest = (test) => folderOf({ ...idxFiles(set), ...idxFiles(test, 't10k') });
 
-  test('that the test split has are left out of training, and counted', async () => {
+  test('that are also in the test split are left out of training, and counted', async () => {
     const { rows, notes } = await load(withTest(pick(digits(70), [0, 1, 2, 65])));
     expect([...rows.train]).toEqual(upTo(57, 3));
     expect(notes).toEqual(['Training images that are copies of test images are left out: 3']);
@@ -85,10 +85,12 @@ describe('copies of an image', () => {
     const twos = upTo(60).filter((row) => set.labels[row] === 2);
     const { splits, notes } = await load(withTest(pick(set, twos)));
     expect(splits.train.labels).toHaveLength(60);
-    expect(notes).toEqual([expect.stringMatching(/keep their copies.*flatters the score: "2"$/)]);
+    expect(notes).toEqual([
+      expect.stringMatching(/only copies of test images and keep them.*inflates the score: "2"$/),
+    ]);
   });
 
-  test('are refused if there is nothing else at all', () =>
+  test('are refused if they are the whole training split', () =>
     expectRefusal(load(withTest(set)), /All 60 training images are copies of its 60 test images/));
 
   test('in validation data that the user names are used, and counted', async () => {
@@ -98,7 +100,7 @@ describe('copies of an image', () => {
   });
 });
 
-test('an empty label column is refused, rather than the ids taken for labels', async () => {
+test('an empty label column is refused, and the ids are not used as labels', async () => {
   const [header, ...rows] = tableOf(digits(30));
   const table = [['id', ...header], ...rows.map(([, ...pixels], row) => [row, '', ...pixels])];
   await expectRefusal(load(fileOf('d.csv', csv(table))), /label.* is empty/);
@@ -108,18 +110,18 @@ describe('a run that starts from another on the same data', () => {
   const job = { ...TINY, limitTrain: undefined, limitValid: undefined, batchSize: 64 };
   const heldIn = (out) => readJson(out, 'run.json').spec.selection.splits.valid.rows;
 
-  test('holds out what that one held out, whatever its seed', async () => {
+  test('holds out the same samples as the earlier run, whatever its seed', async () => {
     const [data, first, second] = [fileOf('d.csv', csv(tableOf(digits(120)))), newRunDir(), newRunDir()];
     await train({ ...job, data, model: 'mlp', out: first });
     await train({ ...job, data, model: join(first, 'model'), seed: 1, out: second });
     expect(heldIn(second)).toBe(heldIn(first));
   });
 
-  test('says so if the model has learnt all that can be held out', async () => {
+  test('gets a note if the model was trained on every sample that can be held out', async () => {
     const [data, first, second] = [digits(120), newRunDir(), newRunDir()];
     await train({ ...job, data, model: 'mlp', limitValid: 0, out: first });
     await train({ ...job, data, model: first, out: second });
-    expect(readJson(second, 'run.json').data.notes.join()).toContain('has already learnt the held-out samples');
+    expect(readJson(second, 'run.json').data.notes.join()).toContain('was already trained on the held-out samples');
   });
 });
 
@@ -142,9 +144,9 @@ describe('a stored run', () => {
     expect(await rowsOf(out)).toEqual(rows);
   });
 
-  test('with a damaged choice of samples is refused', async () => {
+  test('with a damaged sample selection is refused', async () => {
     const out = await interrupted();
     editRecord(out, ({ spec }) => Object.assign(spec.selection.splits.valid, { rows: 'AAAA' }));
-    await expect(resume(join(out))).rejects.toThrow(/choice of samples.*is damaged/);
+    await expect(resume(join(out))).rejects.toThrow(/sample selection.*is damaged/);
   });
 });

@@ -33,7 +33,7 @@ export function digits(count, first = 0) {
   };
 }
 
-/** Images of noise, whose labels take turns. */
+/** Images of noise, whose labels cycle through the classes. */
 export function noise(count, height, width, classes = 2, seed = 1) {
   let state = seed;
   const pixels = new Uint8Array(count * height * width).map(() => {

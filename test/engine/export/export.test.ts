@@ -129,15 +129,19 @@ test("an export needs a format, and never replaces a run's own files", async () 
   );
 });
 
-test("a tfjs export can be named by its model.json, and no export by another format's extension", async () => {
+test('a tfjs export can be named by its model.json, and a wrong extension is refused', async () => {
   const folder = temporaryFolder();
   expect(await exportModel(run.dir, { format: 'tfjs', output: join(folder, 'model.json') })).toBe(folder);
   expect(readJson(folder, 'model.json').userDefinedMetadata.classes).toHaveLength(10);
   const output = join(folder, 'digits.onnx');
-  await expect(exportModel(run.dir, { format: 'safetensors', output })).rejects.toThrow(/named as onnx/);
+  await expect(exportModel(run.dir, { format: 'safetensors', output })).rejects.toThrow(
+    /has the extension \.onnx, but `format` is safetensors/,
+  );
   expect(existsSync(output)).toBe(false);
   const data = join(folder, 'train.csv');
   writeFileSync(data, 'label,pixel0');
-  await expect(exportModel(run.dir, { format: 'onnx', output: data })).rejects.toThrow(/no earlier .onnx export/);
+  await expect(exportModel(run.dir, { format: 'onnx', output: data })).rejects.toThrow(
+    /already exists, and does not have the extension \.onnx/,
+  );
   expect(readFileSync(data, 'utf8')).toBe('label,pixel0');
 });

@@ -1,4 +1,4 @@
-// The file system here behaves as Node's does on Windows, where Wine's does not.
+// Mocks the ways in which Node's file system behaves differently on Windows, which Wine does not reproduce.
 import { readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { LogFile, resume, train } from 'mnist-train';
@@ -13,7 +13,7 @@ const windows = vi.hoisted(() => {
   const refuse = (code: string) => {
     throw Object.assign(new Error(`${code}: operation not permitted`), { code });
   };
-  /** A scanner holds each file for the first two tries, and one named `held` for good. */
+  /** A virus scanner locks each file for the first two attempts, and a file named `held` permanently. */
   const scan = (path: string) => {
     attempts.set(path, (attempts.get(path) ?? 0) + 1);
     if (attempts.get(path) % 3 !== 0 || path.endsWith('held')) refuse(attempts.get(path) % 2 ? 'EPERM' : 'EBUSY');
@@ -60,7 +60,7 @@ vi.mock('node:fs/promises', async (original) => {
   };
 });
 
-test('a run saves, syncs, cuts its logs back and resumes', async () => {
+test('a run saves, syncs, truncates its logs and resumes', async () => {
   const out = newRunDir();
   const plugins = () => [checkpoints({ every: { steps: 1 } }), csvLogger(), rerun()];
   await train({ ...TINY, out, ...cutAt('onPause', 3, 'stop', plugins()) });
@@ -70,7 +70,7 @@ test('a run saves, syncs, cuts its logs back and resumes', async () => {
   expect(windows.synced).toEqual(new Set(['run.json', 'metrics.jsonl']));
 });
 
-test('a file that stays held is named, with that cause', () => {
+test('the error for a file that stays locked names the file and the cause', () => {
   const path = join(temporaryFolder(), 'held');
   writeFileSync(path, 'kept');
   expect(() => LogFile.setAside(path)).toThrow(/Cannot write .*held .*no other program holds the file/);

@@ -12,7 +12,7 @@ test('JSON that is not UTF-8 is refused, with how to save it', () => {
   expect(() => readJsonFile(path)).toThrow('It is not UTF-8 text. Save it as UTF-8');
 });
 
-test('a character that two chunks share is kept, and one that the file cuts short is refused', async () => {
+test('a character split across two chunks is kept, and a truncated one is refused', async () => {
   const bytes = Buffer.from('猫\n犬');
   expect(await linesIn(bytes.subarray(0, 2), bytes.subarray(2))).toEqual(['猫', '犬']);
   await expect(linesIn(bytes.subarray(0, -1))).rejects.toThrow('not valid');
@@ -26,7 +26,7 @@ test('lines are the same wherever a chunk ends', async () => {
 });
 
 // At these sizes a pattern that backtracks would not end for hours.
-test('a long run of bare CRs is so many lines, and a long cell that ends badly is no number', async () => {
+test('a long run of bare CRs gives one line each, and a long cell with a trailing letter is not a number', async () => {
   expect(await linesIn(`a${'\r'.repeat(3e6)}b`)).toHaveLength(3e6 + 1);
   expect(numberIn(`${'1'.repeat(3e6)}x`)).toBeNaN();
 });

@@ -1,4 +1,4 @@
-// Whatever shades the training images have, a model is given other images in the same.
+// Inputs are converted to match the pixel intensities of the model\'s training images.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { evaluate, predict, train } from 'mnist-train';
@@ -36,7 +36,7 @@ describe('for a model of light strokes on black', () => {
     const given = other.pixels.slice();
     const answers = await predict(run.dir, { pixels: given });
     expect([seenIn(answers), given]).toEqual([held.pixels, other.pixels]);
-    expect(answers[0].note).toMatch(/dark on light.*changed to match/);
+    expect(answers[0].note).toMatch(/dark on light.*converted to match/);
   });
 
   test('rows from 0 to 16 are stretched', async () => {
@@ -45,7 +45,7 @@ describe('for a model of light strokes on black', () => {
     expect(answers[0].note).toMatch(/from 0 to 16, and those of the training images from 0 to 255/);
   });
 
-  test("images in the training images' form are left alone, without a note", async () => {
+  test('images that look like the training images are unchanged, without a note', async () => {
     const { loss, notes } = await evaluate(run.dir, { data: folderOf(await pngFiles(held)) });
     expect([loss, notes]).toEqual([(await evaluate(run.dir, { data: held })).loss, []]);
     const answers = await predict(
@@ -62,16 +62,19 @@ describe('for a model of light strokes on black', () => {
     expect((await evaluate(run.dir, { data })).loss).toBe((await evaluate(run.dir, { data: seen })).loss);
   });
 
-  test('with crop: false, and in validation data, a mismatch is only pointed out', async () => {
+  test('with crop: false, and in validation data, a mismatch is only reported', async () => {
     const other = changed(held, negative);
     const answers = await predict(run.dir, { pixels: other.pixels }, { crop: false });
-    expect([seenIn(answers), answers[0].note]).toEqual([other.pixels, expect.stringMatching(/dark on light.*`crop`/)]);
+    expect([seenIn(answers), answers[0].note]).toEqual([
+      other.pixels,
+      expect.stringMatching(/dark on light.*`crop: false`/),
+    ]);
     expect((await load(samples, { validData: other })).notes).toEqual([
       expect.stringMatching(/validation data.*dark on light/),
     ]);
   });
 
-  test('one that was saved without its shades still inverts rows', async () => {
+  test('a model saved without intensity statistics still inverts rows', async () => {
     const { intensity: _, ...earlier } = run.result.model;
     expect(seenIn(await predict(earlier, { pixels: negative(held.pixels) }))).toEqual(held.pixels);
   });
@@ -81,7 +84,7 @@ test.each([
   ['dark on light', negative],
   ['from 0 to 16', dim],
   ['grey on grey', (pixels) => pixels.map((value) => 200 - Math.round(value / 2))],
-])('a set that is %s has its framing, and gives a picture its shades', async (_, change) => {
+])('a dataset that is %s has a framing, and pictures are converted to its intensities', async (_, change) => {
   const model = await trainedOn(changed(samples, change));
   expect(model.framing).toEqual({ subject: 'strokes', box: 20, centre: 'mass' });
   const own = change(digit(0));
@@ -96,7 +99,7 @@ test.each([
   expect(answers[2].seen.pixels).toEqual(own);
 });
 
-test('a dim set without a framing gives a picture its shades too', async () => {
+test('pictures are also converted to the intensities of a dim dataset without a framing', async () => {
   const moved = samples.pixels.map((_, i, all) => all[i + (Math.floor(i / AREA) % 3) * 3] ?? 0);
   const model = await trainedOn({ ...samples, pixels: dim(moved) });
   expect(model.framing).toBeUndefined();
@@ -109,7 +112,7 @@ test('a dim set without a framing gives a picture its shades too', async () => {
   expect(seen.pixels).toEqual(dim(digit(0)));
 });
 
-test('where a class is blank, a blank picture of any shade is that class', async () => {
+test('where a class is blank, a blank picture of any brightness gets that class', async () => {
   const labels = samples.labels.map((label, row) => (row % 2 ? 0 : label || 1));
   const pixels = samples.pixels.map((value, i) => (labels[Math.floor(i / AREA)] ? value : 0));
   const model = await trainedOn({ ...samples, pixels, labels });
@@ -137,7 +140,7 @@ describe('pixels in memory with a size', async () => {
     expect(await predict(run.dir, { ...input, ...size })).toEqual(expected);
   });
 
-  test("of the model's are rows, unless they come from a canvas", async () => {
+  test("equal to the model's are rows, unless they come from a canvas", async () => {
     expect(seenIn(await predict(run.dir, digits(4)))).toEqual(digits(4).pixels);
     const data = Uint8ClampedArray.from([...digit(0)].flatMap((value) => [value, value, value, 255]));
     for (const input of [{ data }, { pixels: data }]) {
@@ -147,8 +150,8 @@ describe('pixels in memory with a size', async () => {
 
   test.each([
     [{ pixels: page, width: 280 }, /both a height and a width/],
-    [{ pixels: page, width: 280, height: 200 }, /78400 bytes make no picture of 200 x 280/],
-  ])('that does not fit them are refused', (input, message) =>
+    [{ pixels: page, width: 280, height: 200 }, /78400 bytes do not fit a picture of 200 x 280/],
+  ])('that does not match their length are refused', (input, message) =>
     expect(predict(run.dir, input)).rejects.toMatchObject({
       code: 'INVALID_OPTION',
       message: expect.stringMatching(message),
@@ -173,11 +176,11 @@ describe("a test file's ids", () => {
     expect(answers.map((answer) => [answer.idColumn, answer.id])).toEqual(ids.map((id) => [idColumn, id]));
   });
 
-  test("are not pandas's own count", async () => {
+  test("do not include pandas's default index", async () => {
     expect((await predict(run.dir, table('', twelve(0))))[0]).not.toHaveProperty('id');
   });
 
-  test('head a submission, as text', async () => {
+  test('are written to a submission as text, under their own column name', async () => {
     const { cwd } = await runCommand(['predict', run.dir, table('Id', ['007', '=1', '0']), '--output', 'out.csv']);
     const classes = (await predict(run.dir, digits(3))).map((answer) => answer.class);
     expect(readFileSync(join(cwd, 'out.csv'), 'utf8')).toBe(

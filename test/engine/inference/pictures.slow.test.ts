@@ -46,7 +46,7 @@ test('200 test digits, enlarged, moved, inverted and saved as JPEG, lose at most
   expect(prepared).toBeGreaterThanOrEqual(plain - 4);
 });
 
-test("an image in the dataset's form is left alone, and its negative is only inverted", async () => {
+test('an image that is framed like the dataset is unchanged, and its negative is only inverted', async () => {
   const images = range(300).map(digit);
   const files = await Promise.all(
     images.map((image, i) =>
@@ -190,7 +190,7 @@ describe('other training images', () => {
     return { pixels, model: (await train({ ...TINY, data })).model };
   };
 
-  test('solid objects on black: a product photo is cropped and inverted, and keeps its shades', async () => {
+  test('solid objects on black: a product photo is cropped and inverted, and keeps its shading', async () => {
     const object = (y: number, x: number, sample = 0) => (Math.abs(x - 13.5) < 6 + (sample % 5) ? 115 + 5 * y : 0);
     const { pixels, model } = await trainedOn(object);
     expect(model.framing).toEqual({ subject: 'object', box: 28, centre: 'box' });

@@ -63,7 +63,7 @@ describe('loadModel', () => {
     }
   });
 
-  test('rejects an aborted call and no other, and finishes those under way when it is closed', async () => {
+  test('rejects an aborted call and no other, and finishes pending calls when it is closed', async () => {
     const [model, picture, controller] = [await loadModel(run.dir), await photo(0), new AbortController()];
     const [aborted, other] = [model.predict(picture, { signal: controller.signal }), model.predict(picture)];
     controller.abort();
@@ -94,10 +94,10 @@ describe('a line of digits', () => {
     );
   });
 
-  test('gets a warning without it, which one digit seldom does', async () => {
+  test('gets a warning without `several`, which a single digit seldom gets', async () => {
     const file = fileOf('postcode.jpg', await line(range(5)));
     expect(await runCommand(['predict', run.dir, file])).toMatchObject({
-      stderr: expect.stringMatching(/5 separate marks.*--several/),
+      stderr: expect.stringMatching(/5 separate characters.*--several/),
     });
     expect(await runCommand(['predict', run.dir, file, '--several'])).toMatchObject({
       stdout: expect.stringMatching(/: 72104 \(/),
@@ -108,7 +108,7 @@ describe('a line of digits', () => {
   });
 });
 
-test('mnist-train/pictures shows a model what predict does, and is one file that imports nothing', async () => {
+test('mnist-train/pictures prepares a picture as predict does, and is one file that imports nothing', async () => {
   const page = grey(await onPage(digit(4), 150, [400, 300]), 400)
     .negate({ alpha: false })
     .toColourspace('srgb')

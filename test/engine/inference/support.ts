@@ -28,9 +28,9 @@ export function sharedRun(options) {
   return run;
 }
 
-/** A 28 x 28 image enlarged to `side` and placed on a page, as ink from 0 to 255. `lots` are two numbers from 0 to 1. */
-export async function onPage(image: Uint8Array, side: number, [width, height]: number[], lots = [0.2, 0.7]) {
-  const [left, top] = [Math.floor(lots[0] * (width - side)), Math.floor(lots[1] * (height - side))];
+/** A 28 x 28 image enlarged to `side` and placed on a page, as ink from 0 to 255. `position` is [x, y], from 0 to 1. */
+export async function onPage(image: Uint8Array, side: number, [width, height]: number[], position = [0.2, 0.7]) {
+  const [left, top] = [Math.floor(position[0] * (width - side)), Math.floor(position[1] * (height - side))];
   const margins = { left, top, right: width - side - left, bottom: height - side - top, background: 'black' };
   return new Uint8Array(await grey(image).resize(side, side).extend(margins).greyscale().raw().toBuffer());
 }

@@ -27,7 +27,7 @@ function filesBySplit(path: string, found: FoundPart[], subset: string | undefin
   for (const split of SPLITS) {
     const parts = (['images', 'labels'] as const).flatMap((role) => inSplit(dataset, split, role));
     for (const part of parts) used.add(part);
-    // A text file may be named like labels and list the classes.
+    // A text file that is named like labels may only list the class names, so it needs no images.
     const orphan = parts.find(({ input, format }) => splitOf(input) && format !== 'csv');
     if (parts.some(({ holds }) => holds === 'images'))
       files[split] = [...new Set(parts.map(({ input }) => shortName(input)))];
@@ -38,15 +38,15 @@ function filesBySplit(path: string, found: FoundPart[], subset: string | undefin
   return files;
 }
 
-/** Files that name no split are for training, unless others say that they are. */
+/** Files without a split in their name are training data, unless other files are named as the training split. */
 function inSplit(parts: FoundPart[], split: Split, role: Part['holds']): FoundPart[] {
   const inRole = parts.filter(({ holds }) => holds === role);
   const named = inRole.filter(({ input }) => splitOf(input) === split);
   if (named.length > 0 || split !== 'train') return named;
   const unnamed = parts.filter(({ input }) => !splitOf(input));
   const hasTraining = parts.some(({ input, holds }) => holds === 'images' && splitOf(input) === 'train');
-  const areSpokenFor = hasTraining && unnamed.some(({ holds }) => holds === 'images');
-  return areSpokenFor ? [] : unnamed.filter(({ holds }) => holds === role);
+  const areSuperseded = hasTraining && unnamed.some(({ holds }) => holds === 'images');
+  return areSuperseded ? [] : unnamed.filter(({ holds }) => holds === role);
 }
 
 function chooseDataset(path: string, found: FoundPart[], subset?: string): FoundPart[] {
@@ -69,28 +69,28 @@ function chooseDataset(path: string, found: FoundPart[], subset?: string): Found
   return found.filter((part) => idOf(part) === ids[0]);
 }
 
-/** The other splits and the labels of a set whose files are not all named alike. */
+/** Adds the remaining splits and label files of a dataset whose files are not named consistently. */
 function withRelatives(own: FoundPart[], found: FoundPart[], note: (text: string) => void): FoundPart[] {
   const dataset = [...own];
   const taken = new Set(leading(found).map(idOf));
-  const strangers = found.filter((part) => !taken.has(idOf(part)));
+  const unclaimed = found.filter((part) => !taken.has(idOf(part)));
   const [first] = own.filter(({ holds }) => holds === 'images');
   for (const split of SPLITS) {
     if (split !== 'train' && inSplit(dataset, split, 'images').length === 0) {
-      const alike = inSplit(strangers, split, 'images').filter(({ format }) => format === first.format);
+      const alike = inSplit(unclaimed, split, 'images').filter(({ format }) => format === first.format);
       const relatives = relativesOf(first, alike);
-      if (relatives.length > 0) note(`${shortName(relatives[0].input)} is taken for the ${split} split`);
+      if (relatives.length > 0) note(`${shortName(relatives[0].input)} is used as the ${split} split`);
       dataset.push(...relatives);
     }
     const [images] = inSplit(dataset, split, 'images');
     if (images && inSplit(dataset, split, 'labels').length === 0) {
-      dataset.push(...relativesOf(images, inSplit(strangers, split, 'labels')));
+      dataset.push(...relativesOf(images, inSplit(unclaimed, split, 'labels')));
     }
   }
   return dataset;
 }
 
-/** None, unless it is plain which. */
+/** The parts that are named as companions of the given file. Empty if the choice is ambiguous. */
 function relativesOf({ input: own }: FoundPart, parts: FoundPart[]): FoundPart[] {
   const related = parts.filter(({ input }) => isRelated(own.names, input.names));
   const namesakes = related.filter(({ input }) => String(datasetOf(input)) === String(datasetOf(own)));
@@ -98,7 +98,7 @@ function relativesOf({ input: own }: FoundPart, parts: FoundPart[]): FoundPart[]
   return new Set(best.map(idOf)).size === 1 ? best : [];
 }
 
-/** The images that a dataset is known by: those for training, or else those that name no split, or else all. */
+/** The image files that identify a dataset: the training images, else those without a split name, else all. */
 function leading(found: FoundPart[]): FoundPart[] {
   const images = found.filter(({ holds }) => holds === 'images');
   const bySplit = (['train', undefined] as const).map((split) =>

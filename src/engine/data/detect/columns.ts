@@ -9,7 +9,7 @@ import { areOneHot, labelsIn, oneHotAtAnEnd, oneHotLabels } from './label-column
 import { checkNamedEnd, isFieldBeside, isIndex, isSurelyIndex, labelEnd } from './label-position.js';
 
 const PIXEL_NAME = /pix|px|\dx\d/i;
-/** Beside the pixels of a row that has no names to tell them apart. */
+/** The most extra columns that may precede or follow the pixels in a table without column names. */
 const MOST_FIELDS = 12;
 
 export interface Columns {
@@ -31,7 +31,7 @@ export function chooseColumns(where: string, given: Table, request: ReadRequest)
   return { ...rest, pixels: pixels.split(',').flatMap(rangeOf), label: label && labelsIn(table, label) };
 }
 
-/** As in 1-784. */
+/** Encodes column indices as ranges, such as "1-784". */
 function rangesText(columns: number[]): string {
   const starts = columns.filter((column, place) => column !== columns[place - 1] + 1);
   const ends = columns.filter((column, place) => column !== columns[place + 1] - 1);
@@ -86,7 +86,7 @@ function withOneLabel(
   const { header: names, sample } = table;
   const { size, labelColumn, note } = request;
   const candidates = series?.size === table.width || !series ? withoutIndex(unindexed, table, size) : unindexed;
-  // Then `labelColumn` is meant for the other file.
+  // If this file has only pixels, `labelColumn` refers to the separate label file.
   const isAllPixels = request.hasLabelsApart && spareColumns(candidates.length, size) === 0;
 
   let label: number | undefined;
@@ -94,7 +94,7 @@ function withOneLabel(
   else if (names) label = namedLabel(where, names, candidates, series, table, note);
   let pixels = candidates.filter((column) => column !== label && (series?.has(column) ?? true));
 
-  // A header such as pixel0, pixel1, ... is taken at its word. One such as V1, V2, ... may number the label too.
+  // Names such as pixel0, pixel1, ... are trusted to be pixels. A series such as V1, V2, ... may include the label.
   const isUnnamed = !PIXEL_NAME.test(names?.[pixels[0]] ?? '');
   if (isUnnamed && label === undefined) pixels = withoutIndex(pixels, table, size);
   if (isUnnamed && label === undefined && spareColumns(pixels.length, size) === 1) {
@@ -107,7 +107,7 @@ function withOneLabel(
   return { pixels, label: label === undefined ? undefined : labelIn(label) };
 }
 
-/** Drops the other fields that stand with the label before or after an image, if it is plain where they end. */
+/** Drops the extra columns before or after the pixels, if the boundary between them is clear. */
 function withoutFields(where: string, table: Table, columns: number[], label?: number, size?: ImageSize): number[] {
   const area = size ? size.height * size.width : Math.floor(Math.sqrt(columns.length)) ** 2;
   const spare = columns.length - area;
@@ -134,13 +134,13 @@ function longestSeries(names: string[]): Set<number> | undefined {
   return series.length > names.length / 2 ? new Set(series) : undefined;
 }
 
-/** Columns beyond those of an image of the wanted size, or else of the largest square. */
+/** The number of columns left over after an image of the wanted size, or else after the largest square image. */
 function spareColumns(count: number, wanted?: ImageSize): number {
   const spare = wanted ? count - wanted.height * wanted.width : -1;
   return spare >= 0 && spare <= 2 ? spare : count - Math.floor(Math.sqrt(count)) ** 2;
 }
 
-/** Drops an unnamed index: a first column, beside a label and an image, in which no value repeats. */
+/** Drops an unnamed index: a first column with unique values, in addition to a label and an image. */
 function withoutIndex(columns: number[], { sample }: Table, wanted?: ImageSize): number[] {
   return spareColumns(columns.length, wanted) === 2 && isIndex(sample, columns[0]) ? columns.slice(1) : columns;
 }
@@ -167,7 +167,7 @@ function namedLabel(
   refuse(where, `The label column is ambiguous: it could be any of ${choices}. Choose one with \`labelColumn\`.`);
 }
 
-/** Orders pixels by the numbers in their names, as a tool may have sorted pixel10 before pixel2. 3x7 is row 3. */
+/** Sorts pixel columns by the numbers in their names, since a tool may have put pixel10 before pixel2. "3x7" is row 3. */
 function arrange(pixels: number[], names: string[]): { inOrder: number[]; grid?: ImageSize } {
   const numbers = names.map((name) => (name.match(/\d+/g) ?? []).map(Number));
   const [major, minor] = [0, 1].map((place) => (column: number) => numbers[column][place] ?? 0);

@@ -1,4 +1,4 @@
-// What names say about a file: its split, whether it holds images or labels, and the dataset it belongs to.
+// Infers from a file's path its split, its role (images or labels) and the dataset that it belongs to.
 import type { Split } from '../../core/values.js';
 import type { Input } from '../inputs/input.js';
 
@@ -9,10 +9,10 @@ const SPLIT_WORDS: Record<Split, RegExp> = {
 };
 const ROLE_WORDS = { labels: /^(y|labels?|lbls?|targets?)$/, images: /^(x|images?|imgs?|pixels|features|inputs?)$/ };
 const FILLER_WORDS = /^(idx\d?|ubyte|int|gz|np[yz]|[ct]sv|txt|parquet|bin|dat|data(set)?|set)$/;
-/** A split's name in one word with others, as in xtrain, trainingset and test2017. */
+/** A split name joined to other words, as in xtrain, trainingset and test2017. */
 const GLUED =
   /^([xy]|\d+)?(train(?:ing)?|test(?:ing)?|valid(?:ation)?|val)(val|set|data(?:set)?|images?|imgs?|labels?|samples?|[xy])?(\d+k?)?$/;
-/** As Hugging Face names the files of one split: train-00000-of-00002, perhaps with a hash. */
+/** Hugging Face's suffix for the shards of one split: train-00000-of-00002, optionally followed by a hash. */
 const SHARD = /-(\d{5})-of-(\d{5})(-[\da-f]{16})?/;
 
 export const SPLITS = Object.keys(SPLIT_WORDS) as Split[];
@@ -22,7 +22,7 @@ export function wordsOf(name: string): string[] {
     .replace(SHARD, '')
     .replace(/([a-z])([A-Z])/g, '$1 $2')
     .toLowerCase();
-  // The x in "60k x 784" is no role.
+  // The x in "60k x 784" does not mean images.
   const words = spaced.replace(/(\dk?) x (?=\d)/g, '$1x').match(/[\p{L}\p{N}]+/gu) ?? [];
   return words.flatMap((word) => GLUED.exec(word)?.slice(1).filter(Boolean) ?? word);
 }
@@ -31,7 +31,7 @@ export function splitInName(name: string): Split | undefined {
   return onlyMatch(name, SPLIT_WORDS);
 }
 
-/** The innermost name that has a say decides. */
+/** The innermost path component that names a split decides. */
 export function splitOf({ names, member = '' }: Input): Split | undefined {
   return [...names, member].map(splitInName).findLast(Boolean);
 }
@@ -45,14 +45,15 @@ export function stemOf(name: string): string {
   return wordsOf(name).filter(isOwnWord).join('-');
 }
 
-/** The same for all files of one dataset, also where each lies in a folder named after itself or its split. */
+/** A key that all files of one dataset share, even if each is in a folder named after the file or its split. */
 export function datasetOf({ names }: Input): string[] {
   return [...new Set(names.map(stemOf))].filter(Boolean);
 }
 
 /**
- * Whether `other` is named as a further split or the labels of the same set, though the names differ in their numbers or
- * one says more after its split: mnist_test is to mnist_train_small, and fashion_test is not. A bare "test" fits any set.
+ * Whether `other` is named like another split, or the labels, of the same dataset. The names may differ in their numbers,
+ * and one may have extra words after the split name. So mnist_test is related to mnist_train_small, but fashion_test is
+ * not. A bare "test" is related to any dataset.
  */
 export function isRelated(own: string[], other: string[]): boolean {
   const [a, b] = [own, other].map((names) => {
@@ -67,7 +68,7 @@ export function isRelated(own: string[], other: string[]): boolean {
   return a.before === b.before && (saysNoMore(a.after, b.after) || saysNoMore(b.after, a.after));
 }
 
-/** How many files its split is spread over, if its name says so. */
+/** The number of shards in the file's split, if its name gives one. */
 export function shardsOf({ names }: Input): number | undefined {
   return Number(SHARD.exec(names[names.length - 1])?.[2]) || undefined;
 }

@@ -1,4 +1,5 @@
-// From a path or arrays to the readers of a dataset's splits. Each file is classified as part of a dataset, a picture, or neither.
+// Creates a reader for each split of a dataset, given a path or arrays. Each file is classified as part of a dataset, a
+// picture, or neither.
 
 import { basename } from 'node:path';
 import { foreignProblem, isImage } from '../../files/signatures.js';
@@ -30,7 +31,7 @@ export async function findSplits(
   if (pictures) return pictures;
 
   if (!parts.some(({ holds }) => holds === 'images')) {
-    // A file in a format that is not read may well be the data that the user means, unless it only describes that.
+    // A file in an unsupported format is probably the data that the user means. Prefer one that is not documentation.
     const foreign = strays.filter(({ problem }) => problem);
     const meant = foreign.find(({ input }) => !/\.(json|html?|xml|pdf|svg)$/i.test(input.where)) ?? foreign[0];
     if (meant?.problem) refuse(meant.input.where, meant.problem);
@@ -38,11 +39,11 @@ export async function findSplits(
   }
   if (!isFolder(source) && parts.length === 1) parts.push(...(await labelsBeside(source)));
   const classes = classArrayReaders(source, parts, note);
-  if (classes && subset !== undefined) note('`subset` is not used, as the arrays are the classes of one dataset');
+  if (classes && subset !== undefined) note('`subset` is ignored, because each array is one class of a single dataset');
   return classes ?? chooseParts(source, parts, subset, request);
 }
 
-/** Pictures may illustrate a folder of arrays, and a table may lie among the folders of images. */
+/** Undefined unless the pictures are the data. They may only illustrate a folder of arrays. */
 async function pictureReaders(
   path: string,
   { parts, pictures, strays }: Sorted,
@@ -66,11 +67,11 @@ async function pictureReaders(
     if (listed) return listed;
   }
   if (folders.length <= (imageParts.length > 0 ? 1 : 0)) return undefined;
-  if (others.length > 0) note(`Skipped, as they are no images: ${listOf(others.map(shortName), 3)}`);
+  if (others.length > 0) note(`Skipped files that are not images: ${listOf(others.map(shortName), 3)}`);
   return (await import('../formats/images/class-folders.js')).readersOf(path, pictures, note);
 }
 
-/** The labels of a file of images, as train-labels-idx1-ubyte is to train-images-idx3-ubyte. */
+/** Finds the label file next to an image file, such as train-labels-idx1-ubyte for train-images-idx3-ubyte. */
 async function labelsBeside(path: string): Promise<FoundPart[]> {
   const own = basename(path);
   const isMate = (name: string): boolean => {
@@ -84,17 +85,17 @@ async function labelsBeside(path: string): Promise<FoundPart[]> {
   return parts.filter(({ holds, input }) => holds === 'labels' && splitOf(input) === splitInName(own));
 }
 
-export const KINDS = 'IDX files, a CSV, NumPy arrays, Parquet or a folder of images for each class';
-// A name never decides how a file is read. It only keeps a broken file from passing for a stray one.
+export const KINDS = 'IDX files, a CSV, NumPy arrays, Parquet or a folder of images per class';
+// A name never decides how a file is read. It only stops a broken data file from being skipped as unrelated.
 export const NAMED_AS_DATA = /(ubyte|idx\d?(-int)?|\.np[yz]|\.[ct]sv|\.parquet)(\.gz)?$|(images|labels)\.gz$/i;
 export const NAMED_AS_TEXT = /\.([ct]sv|txt)(\.gz)?$/i;
 const NAMED_AS_IMAGE = /\.(png|jpe?g|gif|webp|tiff?|bmp|heic|p[bgp]m)$/i;
-const UNKNOWN = `It is in no format that is known here. Data can be ${KINDS}: convert it, or if it is one of those, download it again.`;
+const UNKNOWN = `Its format is not recognized. Data can be ${KINDS}. Convert the file, or download it again if it should already be one of those.`;
 
 export interface Sorted {
   parts: FoundPart[];
   pictures: Input[];
-  /** Those of a known kind have a `problem`. */
+  /** The remaining files. Those in a recognized but unsupported format have a `problem`. */
   strays: { input: Input; problem?: string }[];
 }
 

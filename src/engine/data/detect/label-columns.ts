@@ -18,7 +18,7 @@ import { withoutCommonStart } from '../labels.js';
 import { MAX_CLASSES } from '../limits.js';
 import { isIndex, isSurelyIndex } from './label-position.js';
 
-/** QMNIST has these many fields. The first is the digit, and the fifth is NIST's code for it. */
+/** QMNIST's labels have 8 fields. The first is the digit, and the fifth is NIST's code for it. */
 const QMNIST = { width: 8, code: 4 };
 
 export function chooseLabels(
@@ -35,7 +35,7 @@ export function chooseLabels(
   return labelsIn(table, columns);
 }
 
-/** Where the column that was meant for labels is empty, the ids are all that is left to take for them. */
+/** Guards against using the ids as labels, which happens when the real label column is empty. */
 function checkNotIds(where: string, table: Table, label: number, { labelColumn, doubt }: ReadRequest): void {
   const { header, sample, emptyColumns = [] } = table;
   if (labelColumn !== undefined || LABEL_NAME.test(header?.[label] ?? '')) return;
@@ -44,7 +44,7 @@ function checkNotIds(where: string, table: Table, label: number, { labelColumn, 
   const meant = empty.find((name) => LABEL_NAME.test(name));
   if (meant !== undefined) doubt(where, `Its column ${quote(meant)} is empty. Fill in the labels, or remove the file.`);
   else if (isSurelyIndex(sample, label) && (empty.length > 0 || (header && INDEX_NAME.test(header[label])))) {
-    const problem = `It has no labels: no value repeats in column ${columnText(table, label)}, so those are ids`;
+    const problem = `It has no labels: no value repeats in column ${columnText(table, label)}, so that column holds ids`;
     doubt(where, `${problem}. Fill in the labels, or name their column with \`labelColumn\`.`);
   }
 }
@@ -91,7 +91,7 @@ export function truthOf(cell: string): number {
   return /^(true|false)$/i.test(cell) ? Number(cell.length === 'true'.length) : numberIn(cell);
 }
 
-/** Nearly every row must be, so that a slip in one is reported by its row. */
+/** Tolerates a few bad rows, so that they are later reported by row number. */
 export function areOneHot({ sample }: Table, columns: number[]): boolean {
   const hot = sample.map((cells) => hotAmong(cells, columns)).filter((place) => place >= 0);
   return columns.length > 1 && hot.length >= 0.95 * sample.length && new Set(hot).size > 1;
@@ -114,19 +114,19 @@ export function oneHotLabels({ header }: Table, columns: number[]): LabelColumns
   return { columns, labelOf: (cells, where) => names[hotAmong(cells, columns)] ?? refuse(where, problem) };
 }
 
-/** Several columns are one-hot. */
+/** One column holds the label itself. Several columns are one-hot. */
 export function labelsIn(table: Table, columns: number[]): LabelColumns {
   return columns.length > 1 ? oneHotLabels(table, columns) : labelIn(columns[0]);
 }
 
-/** -1 unless exactly one is 1 and the others are 0. */
+/** The position of the only 1 among zeros, or -1 if the cells are not one-hot. */
 function hotAmong(cells: string[], columns: number[]): number {
   const values = columns.map((column) => (cells[column] === '0' ? 0 : truthOf(cells[column])));
   const hot = values.indexOf(1);
   return values.every((value, place) => place === hot || value === 0) ? hot : -1;
 }
 
-/** label_cat and label_dog are cat and dog. Columns without names, or that are only numbered on, count from 0. */
+/** label_cat and label_dog give cat and dog. Unnamed or merely numbered columns give classes that count from 0. */
 function classNames(headings: string[]): string[] {
   const names = withoutCommonStart(headings);
   const isNumberedOn = headings.every((name) => /^(v|x|c|col(umn)?_?)?\d+$/i.test(name));

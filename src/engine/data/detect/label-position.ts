@@ -1,24 +1,24 @@
-// Without a name to go by, the label is the first column or the last. The other end is a corner pixel, which
-// behaves like the pixel beside it, where a label does not. Anything less clear than that is left to the user.
+// Without column names, the label is the first or the last column. The opposite end is then a corner pixel, whose values
+// resemble those of the neighbouring pixel. A label's do not. In unclear cases the user must choose.
 import { refuse } from '../errors.js';
 import { numberIn } from '../formats/csv/cells.js';
 
-/** A column with one value in this share of its rows is background. */
+/** A column that has the same value in this fraction of its rows is a background pixel. */
 const BACKGROUND_SHARE = 0.85;
 
-/** Fewer rows than this may well have a class each. */
+/** With fewer rows than this, unique values could still be labels. */
 const MIN_EVIDENCE = 11;
 
 interface Profile {
   distinct: number;
-  /** The most common value, and the share of rows that have it. */
+  /** The most common value, and the fraction of rows that have it. */
   usual: string;
   usualShare: number;
   isText: boolean;
   hasFractions: boolean;
 }
 
-/** An index that cannot be labels, as no value repeats in more rows than a few. */
+/** Whether a column has unique values in enough rows to rule out labels. */
 export function isSurelyIndex(sample: string[][], column: number): boolean {
   return sample.length >= MIN_EVIDENCE && isIndex(sample, column);
 }
@@ -28,30 +28,32 @@ export function isIndex(sample: string[][], column: number): boolean {
   return distinct === sample.length && !hasFractions;
 }
 
-/** Refuses a header that puts the labels at one end of `columns`, above rows that plainly have them at the other. */
+/** Throws if the header puts the labels at one end of `columns` but the rows clearly have them at the other. */
 export function checkNamedEnd(where: string, sample: string[][], columns: number[], label: number): void {
   const ends = endsOf(sample, columns);
   const [named, other] = ends[0].column === label ? ends : ends.toReversed();
   if (sample.length < MIN_EVIDENCE || named.column !== label || other.isPixel) return;
   if (!named.isPixel || named.usualShare < BACKGROUND_SHARE || other.usualShare >= BACKGROUND_SHARE) return;
-  const doubt = `the header says column ${label + 1}, but that looks like a pixel, and column ${other.column + 1} like labels`;
-  refuse(where, `The label column is ambiguous: ${doubt}. Mend the header, or give \`labelColumn\`.`);
+  const doubt = `the header says column ${label + 1}, but that column looks like pixels, and column ${other.column + 1} looks like labels`;
+  refuse(where, `The label column is ambiguous: ${doubt}. Fix the header, or give \`labelColumn\`.`);
 }
 
-/** Whether `pixels` end in pixels on both sides, and the field `beside` them is none. */
+/** Whether both end columns of `pixels` look like pixels, and the adjacent column `beside` does not. */
 export function isFieldBeside(sample: string[][], pixels: number[], beside: number): boolean {
   const withField = beside < pixels[0] ? [beside, ...pixels] : [beside, ...pixels.toReversed()];
   const [field] = endsOf(sample, withField);
   return endsOf(sample, pixels).every(({ isPixel }) => isPixel) && !field.isPixel;
 }
 
-/** The one of `columns`' two ends that holds the labels. */
+/** The first or the last of `columns`, whichever holds the labels. */
 export function labelEnd(where: string, sample: string[][], columns: number[]): number {
   const [first, last] = endsOf(sample, columns);
   if (first.isText !== last.isText) return first.isText ? first.column : last.column;
   if (first.isPixel !== last.isPixel) return first.isPixel ? last.column : first.column;
   const doubt =
-    first.distinct === 1 && last.distinct === 1 ? 'Neither varies, so there is only one class' : 'Either could be';
+    first.distinct === 1 && last.distinct === 1
+      ? 'Neither varies, so there is only one class'
+      : 'Either could hold the labels';
   refuse(
     where,
     `The label column is ambiguous: it is the first or the last. ${doubt}. Give \`labelColumn: 'first'\` or last.`,

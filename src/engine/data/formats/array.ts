@@ -82,7 +82,7 @@ export interface Layout {
 }
 
 export interface ImageReader {
-  /** The image's first value is at the byte `start`. */
+  /** `start` is the byte offset of the image's first value. */
   add(view: DataView, start: number, row: number): void;
   finish(): Images;
 }
@@ -92,7 +92,7 @@ export function shapeToRead(where: string, array: Layout, request: ReadRequest):
   return { ...size, channels: Math.min(channels, request.channels ?? channels) };
 }
 
-/** `rowName` is what a message calls one image. */
+/** `rowName` is the word for one image in error messages. */
 export function imageReader(where: string, rowName: string, array: Layout, request: ReadRequest): ImageReader {
   const { type } = array;
   const { channels, steps } = imageLayout(where, array, request.size);
@@ -128,7 +128,7 @@ export function imageReader(where: string, rowName: string, array: Layout, reque
   };
 }
 
-/** `steps` are the bytes from one pixel to the next along each axis. */
+/** `steps` are the strides in bytes along each axis of an image. */
 function imageLayout(where: string, array: Layout, wanted?: ImageSize) {
   const { shape } = array;
   const strides = stridesOf(array);
@@ -138,7 +138,10 @@ function imageLayout(where: string, array: Layout, wanted?: ImageSize) {
   }
   const channelAxis = shape.length === 4 ? [3, 1].find((axis) => shape[axis] === 1 || shape[axis] === 3) : undefined;
   if (shape.length > 3 && channelAxis === undefined) {
-    refuse(where, `Its shape is [${shape}]. Save [images, height, width], with 1 or 3 channels or no such axis.`);
+    refuse(
+      where,
+      `Its shape is [${shape}]. Save it as [images, height, width], optionally with an axis of 1 or 3 channels.`,
+    );
   }
   const [y, x] = channelAxis === 1 ? [2, 3] : [1, 2];
   return {
@@ -157,19 +160,19 @@ const MIN_UNNAMED_AREA = 25;
 
 export interface StoredArray {
   input: Input;
-  /** Where the values start. */
+  /** The byte offset of the first value. */
   offset: number;
   shape: number[];
   /** The first axis varies fastest. */
   isFortran: boolean;
-  /** Asked only of an array that is read, so that an odd one beside the samples does no harm. */
+  /** Called only if the array is read, so that an unrelated array of an unsupported type causes no error. */
   type(): ElementType;
 }
 
 export function arrayPart(array: StoredArray): Part | undefined {
   const { shape, input } = array;
   if (shape.length === 0) return undefined;
-  // A matrix is flat images or one-hot labels. Without a name to tell which, its width does.
+  // A matrix holds flattened images or one-hot labels. If its name does not say which, its width decides.
   const role = roleInName(input) ?? (shape[1] >= MIN_UNNAMED_AREA ? 'images' : 'labels');
   if (shape.length === 1 || (shape.length === 2 && role === 'labels')) {
     return { holds: 'labels', read: async (request) => ({ labels: await readLabels(array, request) }) };
@@ -186,7 +189,7 @@ async function readImages(stored: StoredArray, request: ReadRequest): Promise<Im
     .includes(String(stored.shape));
   const array = isOneImage ? { ...stored, shape: [1, ...stored.shape] } : stored;
   const type = array.type();
-  if (type.kind === 'text') refuse(where, 'It holds text where pixels belong. Save them as integers or floats.');
+  if (type.kind === 'text') refuse(where, 'It holds text instead of pixels. Save the pixels as integers or floats.');
   const layout = { ...array, type };
   checkLimits(where, array.shape[0], shapeToRead(where, layout, request));
   await checkLength(array);
@@ -223,7 +226,7 @@ async function readLabels(stored: StoredArray, request: ReadRequest): Promise<La
   return collector.finish();
 }
 
-/** Holds the header to the file's real length, before anything is allocated on its word. */
+/** Checks the header against the file's real length, before memory is allocated for what the header claims. */
 async function checkLength({ input, offset, shape, type }: StoredArray): Promise<void> {
   const expected = offset + product(shape) * type().bytes;
   const size = await input.size(expected);
@@ -232,7 +235,7 @@ async function checkLength({ input, offset, shape, type }: StoredArray): Promise
   if (size > expected) refuse(input.where, `It is longer than it should be: ${claim}. ${FETCH_AGAIN}`);
 }
 
-/** Visits each index of the first axis, from 1. In Fortran order a row is spread over the file, so all is held. */
+/** Visits each index of the first axis, from 1. Fortran order spreads a row over the file, so all of it is buffered. */
 async function forEachRow(array: StoredArray, visit: (view: DataView, start: number, row: number) => void) {
   const { input, offset, shape, isFortran } = array;
   const rowsInBlock = isFortran ? shape[0] : 1;

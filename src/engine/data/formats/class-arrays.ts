@@ -1,4 +1,4 @@
-// An array of images for each class and no labels, as Quick, Draw! comes.
+// Datasets with one array of images per class and no labels, such as Quick, Draw!.
 import type { Split } from '../../core/values.js';
 import { roleInName, SPLITS, splitInName, stemOf } from '../detect/file-names.js';
 import { listOf } from '../errors.js';
@@ -9,10 +9,10 @@ import { checkLimits } from '../pixel-collector.js';
 import type { FoundPart } from '../read-split.js';
 import { requestFor, type SplitContents, type SplitReaders } from './format.js';
 
-/** Names of the pieces of one array. */
+/** Names that mark the chunks of one array, not classes. */
 const PIECE = /^(arr|array|batch|chunk|part|shard|fold|data)[ _-]?\d+$/i;
 
-/** Undefined unless the `parts` are such arrays. */
+/** Undefined unless `parts` are one array per class. */
 export function classArrayReaders(
   path: string,
   parts: FoundPart[],
@@ -27,7 +27,7 @@ export function classArrayReaders(
   const areClasses = placed.every(({ name }) => stemOf(name) !== '' || name === 'train');
   if (!areClasses || new Set(placed.map(({ name }) => name)).size < 2) return undefined;
   const classes = withoutCommonStart(placed.map(({ name }) => name));
-  note(`Each array is a class, named after it: ${listOf([...new Set(classes)], 3)}`);
+  note(`Each array is read as one class, with the array's name: ${listOf([...new Set(classes)], 3)}`);
 
   const readers: SplitReaders = {};
   for (const split of SPLITS) {
@@ -58,7 +58,7 @@ function nameOf({ names, member }: Input): string {
   return own.replace(/(\.(np[yz]|idx\d?|gz))+$/i, '').normalize('NFC');
 }
 
-/** A class may be called train, so only a folder, an archive or a further word gives a split. */
+/** A class may be called "train", so the split must come from a folder, an archive or an extra word in the name. */
 function placeOf(input: Input, name: string): { name: string; split: Split } {
   const words = name.split(/(?=[_-])|(?<=[_-])/);
   for (const [end, rest] of [

@@ -1,4 +1,4 @@
-// What a file format gives the loader. A new one is a module that exports `partOf`, and a line in index.ts.
+// The interface between file formats and the loader. A new format is a module that exports `partOf`, listed in index.ts.
 
 import type { Split } from '../../core/values.js';
 import type { ImageSize, Images } from '../../images/image.js';
@@ -7,28 +7,28 @@ import type { Labels } from '../labels.js';
 import type { Infer } from '../spec.js';
 
 export interface ReadRequest {
-  /** Flat rows are folded to this size, and image files are resized to it. Arrays with a shape keep theirs. */
+  /** Flat rows are reshaped to this size, and image files are resized to it. Shaped arrays keep their own size. */
   size?: ImageSize;
-  /** With 3, colour is kept. Without any, images keep the channels that they have. */
+  /** 1 converts to greyscale, and 3 keeps colour. If absent, images keep the channels that they have. */
   channels?: number;
-  /** Whether a model has settled the channels, so that no option changes them. */
+  /** Whether a model fixes the number of channels, so that no option can change it. */
   isForModel?: boolean;
   labelColumn?: string;
-  /** Whether the samples are to be classified, so that their labels do not matter and their ids do. */
+  /** Whether the samples are read for prediction, which needs their ids but not their labels. */
   isToPredict?: boolean;
   /** Whether another file has labels for these images. */
   hasLabelsApart?: boolean;
-  /** How many images there are, when their labels are read. */
+  /** The number of images, when their label file is read. */
   count?: number;
-  /** Tells the user how a file was understood. */
+  /** Tells the user how a file was interpreted. */
   note(text: string): void;
-  /** Refuses a reading that is probably wrong, unless a stored run relies on it. */
+  /** Throws for an interpretation that is probably wrong, unless a stored run depends on that interpretation. */
   doubt(where: string, problem: string): void;
-  /** A guess about the files goes through this, so that a stored run gets the answer that it had. */
+  /** Wraps every guess about the files, so that a stored run gets the same answer as before. */
   infer: Infer;
 }
 
-/** The request for one file, whose notes and answers are under its name. */
+/** The request for one file. Its notes and inferred answers are prefixed with the file's name. */
 export function requestFor(input: Input, request: ReadRequest): ReadRequest {
   return {
     ...request,
@@ -37,9 +37,9 @@ export function requestFor(input: Input, request: ReadRequest): ReadRequest {
   };
 }
 
-/** A table's own names for its rows. */
+/** A table's id column. */
 export interface Ids {
-  /** Empty if it has no name. */
+  /** The column's name, or empty if it has none. */
   column: string;
   values: string[];
 }
@@ -49,7 +49,7 @@ export interface PictureFile {
   where: string;
   /** For notes. */
   name: string;
-  /** Set if any thread can read it from there. */
+  /** Set if any thread can read the picture from this path. */
   path?: string;
   bytes(): Promise<Uint8Array>;
 }
@@ -66,7 +66,7 @@ export interface Contents {
 export interface Part {
   /** Images may come with their labels. */
   holds: 'images' | 'labels';
-  /** Whether it is images alone, which may all be of one class. */
+  /** Whether the part has only images, which could therefore all belong to one class. */
   isBare?: boolean;
   read(request: ReadRequest): Promise<Contents>;
 }
@@ -84,5 +84,5 @@ export interface SplitContents extends Contents {
   images: Images;
 }
 
-/** A dataset that has been found, and not yet read. Data that names no split is `train`. */
+/** A reader for each split that was found. Data without a split name is `train`. */
 export type SplitReaders = Partial<Record<Split, (request: ReadRequest) => Promise<SplitContents>>>;

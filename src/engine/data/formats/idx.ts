@@ -1,4 +1,4 @@
-// IDX: two zero bytes, a type, the number of axes, each axis's length, then the values. All is big-endian.
+// IDX: two zero bytes, a type, the number of axes, each axis's length, then the values. Everything is big-endian.
 import { FETCH_AGAIN } from '../../files/signatures.js';
 import { refuse } from '../errors.js';
 import type { Input } from '../inputs/input.js';

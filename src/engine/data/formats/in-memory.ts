@@ -35,7 +35,7 @@ export function readersOf(arrays: DataArrays): SplitReaders {
       const valueAt = (at: number): number => Number(pixels[at] ?? Number.NaN);
       const greyAt = (at: number): number => {
         const colour = [valueAt(at), valueAt(at + 1), valueAt(at + 2)] as const;
-        // Or a dim picture of bytes would pass for one of the scale 0 to 1.
+        // Round integer input, or a dark 0 to 255 image could be mistaken for one on the 0 to 1 scale.
         return colour.every(Number.isInteger) && Math.max(...colour) > 1
           ? Math.round(greyOf(...colour))
           : greyOf(...colour);
@@ -63,8 +63,11 @@ function labelsOf({ labels, classes }: DataArrays): Labels {
     refuse(WHERE, `Their classes must be at most ${MAX_CLASSES} different strings.`);
   }
   const names = classes.map((_, index) => String(index));
-  const stranger = found.names.find((name) => !names.includes(name));
-  if (stranger)
-    refuse(WHERE, `The label ${quote(stranger)} is none of the classes. Count them from 0 to ${names.length - 1}.`);
+  const unknown = found.names.find((name) => !names.includes(name));
+  if (unknown)
+    refuse(
+      WHERE,
+      `The label ${quote(unknown)} is not an index into the classes. Number the labels from 0 to ${names.length - 1}.`,
+    );
   return { indices: renumber(found.indices, found.names.map(Number)), names, titles: [...classes] };
 }

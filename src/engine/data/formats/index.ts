@@ -1,4 +1,4 @@
-// Formats are told by their first bytes, never by a file's name.
+// Formats are detected from a file's first bytes, never from its name.
 import { textOf } from '../../files/text.js';
 import type { Format } from './format.js';
 
@@ -8,7 +8,7 @@ const startsWith = (pattern: RegExp) => (head: Buffer) => pattern.test(head.toSt
 
 export const CSV: Format = { name: 'csv', recognises: isWideTable, load: () => import('./csv/csv.js') };
 
-/** Text that holds labels and no pixels. Only its name tells it from a list of classes or a submission. */
+/** A text file with only labels. Only its name distinguishes it from a list of classes or a submission. */
 export const LABEL_FILE: Format = { name: 'csv', recognises: isLabelTable, load: () => import('./csv/label-file.js') };
 
 export const FORMATS: Format[] = [
@@ -22,14 +22,14 @@ export const FORMATS: Format[] = [
   CSV,
 ];
 
-/** Tells rows of pixels from a README or a list of class names: a line of at least 16 short cells. */
+/** Distinguishes rows of pixels from a README or a list of class names, by a line of at least 16 short cells. */
 function isWideTable(head: Buffer): boolean {
   const text = textOf(head);
   if (text === undefined || /^\s*([<{[]|P[1-3]\s)/.test(text)) return false;
   return /([,;\t|][^,;\t|\r\n]{0,32}){16}|( +\d[\d.e+-]*){16}/.test(text);
 }
 
-/** Its rows are short, or one-hot. */
+/** A label table's rows are short, or one-hot. */
 function isLabelTable(head: Buffer): boolean {
   const text = textOf(head);
   if (text === undefined || !isWideTable(head)) return text !== undefined;

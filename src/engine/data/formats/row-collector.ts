@@ -4,7 +4,7 @@ import { PixelCollector } from '../pixel-collector.js';
 import type { Contents, ReadRequest } from './format.js';
 import { idsOf, type Table } from './table.js';
 
-/** Gathers the images of a table's rows, and as much else of them as is asked for. */
+/** Collects the images of a table's rows, and their labels and ids if the request needs them. */
 export class RowCollector {
   /** The columns whose text `add` needs. */
   readonly textColumns: number[];
@@ -29,7 +29,7 @@ export class RowCollector {
   add(image: Float64Array, texts: string[], row: number): void {
     this.#images.add(image, row);
     this.#labels?.add(this.columns.label?.labelOf(texts, `${this.where}, row ${row}`) ?? '', row);
-    // A slice of a line would keep the whole file in memory.
+    // Copy the string, because a slice of a line would keep the whole file in memory.
     this.#ids?.values.push(structuredClone(texts[this.#ids.column]));
   }
 

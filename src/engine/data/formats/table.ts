@@ -1,4 +1,4 @@
-// What is known of a table before its rows are read, and what the names of its columns say.
+// A table's layout, as known before its rows are read, and the meanings of column names.
 
 import { isSurelyIndex } from '../detect/label-position.js';
 import { quote, refuse } from '../errors.js';
@@ -17,16 +17,16 @@ const UNNAMED = /^(|unnamed: ?\d+(\.\d+)?|level_0|__index_level_\d+__)$/i;
 export interface Table {
   width: number;
   header?: string[];
-  /** The cells of rows from all over the file, which may be sorted by label. */
+  /** Rows sampled from the whole file, because the file may be sorted by label. */
   sample: string[][];
-  /** The names of columns after the `width`, in which no row has anything. */
+  /** The names of the columns beyond `width`, which are empty in every row. */
   emptyColumns?: string[];
 }
 
 /** Where a row's label is. */
 export interface LabelColumns {
   columns: number[];
-  /** Only those of the row's `cells` need be there. `where` names the row. */
+  /** `cells` only needs values in `columns`. `where` names the row for error messages. */
   labelOf(cells: string[], where: string): string;
 }
 
@@ -42,7 +42,7 @@ export function columnText({ header }: Table, column: number): string {
   return header?.[column] ? quote(header[column]) : `${column + 1}`;
 }
 
-/** Which of the `spare` columns names the rows: one that is called an id, or else one in which no value repeats. */
+/** The id column among the `spare` ones: a column that is named like an id, or else one with unique values. */
 export function idColumn({ header, sample }: Table, spare: number[]): number | undefined {
   const nameOf = (column: number): string => header?.[column] ?? '';
   const indices = spare.filter(
@@ -52,14 +52,14 @@ export function idColumn({ header, sample }: Table, spare: number[]): number | u
   return named.find((column) => /id$/i.test(nameOf(column))) ?? named[0] ?? indices[0];
 }
 
-/** An index without a name that counts from 0 is what pandas adds to any table, and says nothing about its rows. */
+/** An unnamed index that counts from 0 is pandas's default index, and is not treated as ids. */
 export function idsOf({ header }: Table, column: number, values: string[]): Ids | undefined {
   const name = header?.[column] ?? '';
   if (!UNNAMED.test(name)) return { column: name, values };
   return header && values.every((value, row) => value === String(row)) ? undefined : { column: '', values };
 }
 
-/** `first` and `last` are among `columns`, which leave out an index. */
+/** Resolves the `labelColumn` option. `first` and `last` refer to `columns`, which excludes an index column. */
 export function chosenLabel(where: string, choice: string, names: string[] | undefined, columns: number[]): number {
   const named = names?.findIndex((name) => name.toLowerCase() === choice.toLowerCase()) ?? -1;
   if (named >= 0 && !/^\d+$/.test(choice)) return named;

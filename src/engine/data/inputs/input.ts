@@ -12,25 +12,25 @@ import { GIB, MAX_UNPACKED_BYTES } from '../limits.js';
 const CHUNK_BYTES = 1 << 16;
 const HEAD_BYTES = 4096;
 export const START_BYTES = 16;
-/** Deflate cannot shrink anything further. */
+/** The highest compression ratio that deflate can reach. */
 export const MAX_DEFLATE_RATIO = 1032;
 
 export interface Input {
   /** For messages. */
   where: string;
-  /** Its folders below the path that the user gave, then its own name. */
+  /** Its path components below the path that the user gave, ending with its own name. */
   names: string[];
-  /** Its name inside a zip archive, where `names` are the archive's. */
+  /** Its name inside a zip archive, in which case `names` is the archive's path. */
   member?: string;
   /** Set if it is a plain file. */
   path?: string;
-  /** Enough of its first bytes to tell a picture, if they are at hand. */
+  /** Enough leading bytes to recognize a picture, if they were already read. */
   start?: Buffer;
-  /** The bytes from the start, unpacked. Each call starts again. */
+  /** Streams the decompressed bytes. Each call starts from the beginning. */
   chunks(): AsyncIterable<Buffer>;
-  /** The first few thousand of those. */
+  /** The first few thousand decompressed bytes. */
   head(): Promise<Buffer>;
-  /** How many there are. A count that passes `expected` may stop there. */
+  /** The decompressed size. Counting may stop early once it exceeds `expected`. */
   size(expected?: number): Promise<number>;
 }
 
@@ -46,7 +46,7 @@ export function fileInput(path: string, names: string[], size: number): Input {
     size: async () => size,
   };
   if (!isGzip(start)) return plain;
-  // A whole gzip file ends with its unpacked size, which saves unpacking it twice.
+  // A complete gzip file ends with its uncompressed size, which saves decompressing it twice.
   const statedSize = size > 4 ? readAt(path, size - 4, 4).readUInt32LE() : 0;
   return gunzipped(plain, statedSize <= size * MAX_DEFLATE_RATIO ? statedSize : undefined);
 }
@@ -81,7 +81,7 @@ export function gunzipped(packed: Input, statedSize?: number): Input {
 }
 
 function unpack(where: string, packed: AsyncIterable<Buffer>, inflater: Transform): AsyncIterable<Buffer> {
-  // A failure on either side reaches whoever iterates the inflater.
+  // An error in either stream is thrown to the code that iterates the result.
   const unpacked = pipeline(Readable.from(packed, { objectMode: false }), inflater, () => {});
   return explained(where, unpacked);
 }
@@ -91,7 +91,7 @@ export function checkUnpackedSize(where: string, size: number): void {
   refuse(where, `It unpacks to more than the limit of ${MAX_UNPACKED_BYTES / GIB} GiB. Use fewer samples.`);
 }
 
-/** Its path below what the user gave, which stays the same when the data moves. */
+/** The path relative to the one that the user gave, so it stays the same when the data is moved. */
 export function shortName({ names, member }: Input): string {
   return names.join('/') + (member ? ` (${member})` : '');
 }
@@ -107,7 +107,7 @@ export async function firstBytes(chunks: AsyncIterable<Buffer>, count = HEAD_BYT
   return Buffer.concat(taken, Math.min(length, count));
 }
 
-/** Fewer than `length` bytes where the file ends. Synchronous, as a folder can hold 100,000 files to look into. */
+/** Returns fewer than `length` bytes at the end of the file. Synchronous for speed, as a folder can hold 100,000 files. */
 export function readAt(path: string, position: number, length: number): Buffer {
   try {
     const file = openSync(path, 'r');
@@ -141,7 +141,7 @@ export function refuseUnreadable(where: string, cause: unknown): never {
 
 const MAX_LINE_LENGTH = 1 << 20;
 
-/** Calls `visit` with each line and its number, from 1, whatever the line ends. */
+/** Calls `visit` with each line and its number, from 1. Any line ending is accepted. */
 export async function forEachLine(input: Input, visit: (line: string, number: number) => void): Promise<void> {
   let number = 0;
   try {

@@ -12,11 +12,11 @@ const MAX_DEPTH = 8;
 
 export interface Listing {
   inputs: Input[];
-  /** The path is one file, and no archive. */
+  /** Whether the path is a single file that is not an archive. */
   isLoneFile: boolean;
 }
 
-/** The files at a path: itself, or all that a folder or a zip archive holds. */
+/** Lists the file at `path`, or all files in the folder or zip archive at `path`. */
 export async function listInputs(path: string): Promise<Listing> {
   const stats = statOf(path);
   if (stats.isDirectory()) return { inputs: await walk(path, [], new Set()), isLoneFile: false };
@@ -30,7 +30,7 @@ export async function listInputs(path: string): Promise<Listing> {
     const problem = packageProblem(names.join('/'));
     if (problem) refuse(path, problem);
     if (names.some((name) => LITTER.test(name))) continue;
-    // An .npz file holds named arrays. Any other archive stands for a folder.
+    // An .npz file holds named arrays. Any other archive is treated as a folder.
     const input = isArray(member) ? member : { ...member, names, member: undefined };
     const start = Buffer.from((await input.head()).subarray(0, START_BYTES));
     inputs.push(isGzip(start) ? gunzipped(input) : { ...input, start });
@@ -52,7 +52,7 @@ export function isFolder(path: string): boolean {
   return statOf(path).isDirectory();
 }
 
-/** `above` holds the real paths of the folders on the way here, so that a link cannot lead in a circle. */
+/** `above` holds the real paths of the ancestor folders, to detect symlink cycles. */
 async function walk(folder: string, names: string[], above: Set<string>): Promise<Input[]> {
   const real = realpathSync(folder);
   if (above.has(real) || names.length > MAX_DEPTH) return [];
@@ -66,7 +66,7 @@ async function walk(folder: string, names: string[], above: Set<string>): Promis
   return found.flat();
 }
 
-/** Of the archives in a folder only the arrays count: a download usually lies beside what it unpacked to. */
+/** Archives in a folder are opened only for NumPy arrays, because a download usually sits next to its unpacked contents. */
 async function inputsOfFile(path: string, names: string[], size: number): Promise<Input[]> {
   const file = fileInput(path, names, size);
   const arrays = isZip(file) ? (await zipMembers(file, size)).filter(isArray) : [];

@@ -9,7 +9,7 @@ import { FETCH_AGAIN } from '../../files/signatures.js';
 import { refuse } from '../errors.js';
 import { checkUnpackedSize, firstBytes, type Input, MAX_DEFLATE_RATIO, readAt } from './input.js';
 
-/** Opens the file for each read, since nothing says when the last member has been read. */
+/** Opens the file for each read, because there is no signal for when to close it. */
 class Reader extends yauzl.RandomAccessReader {
   constructor(private readonly path: string) {
     super();
@@ -33,7 +33,7 @@ class Reader extends yauzl.RandomAccessReader {
 /** `archive` is a file on disk, of `size` bytes. */
 export async function zipMembers(archive: Input, size: number): Promise<Input[]> {
   try {
-    // Names are only labels here, so none is refused for being no safe path.
+    // Nothing is extracted to disk, so member names need no path validation.
     const options = { autoClose: false, decodeStrings: false };
     const zip = await yauzl.fromRandomAccessReaderPromise(new Reader(archive.where), size, options);
     const members: Input[] = [];
@@ -48,7 +48,7 @@ function memberInput({ where: path, names }: Input, zip: ZipFile, entry: Entry):
   const { fileNameRaw, uncompressedSize: size } = entry;
   // Many tools write UTF-8 without setting the flag that says so.
   const spelled = fileNameRaw.toString().replaceAll('\\', '/');
-  // Some keep the ./, ../ or / of the path that they were given.
+  // Some tools keep the leading ./, ../ or / of the path that they were given.
   const member = posix.normalize(`/${spelled}`).slice(1);
   const where = `${path} (${member})`;
   const refuseDamaged = (cause?: unknown): never =>
@@ -56,7 +56,7 @@ function memberInput({ where: path, names }: Input, zip: ZipFile, entry: Entry):
 
   async function* chunks(): AsyncIterable<Buffer> {
     if (!entry.canDecodeFileData())
-      refuse(where, 'It is encrypted, or packed in an unusual way. Unpack the archive first.');
+      refuse(where, 'It is encrypted, or uses an unsupported compression method. Unpack the archive first.');
     checkUnpackedSize(where, size);
     if (size > entry.compressedSize * MAX_DEFLATE_RATIO) refuseDamaged();
     let crc = 0;

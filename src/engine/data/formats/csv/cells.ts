@@ -1,4 +1,4 @@
-// Splits a line into cells. A general CSV parser makes a string of each, which is too slow for 47 million pixels.
+// Splits a line into cells. A general CSV parser allocates a string per cell, which is too slow for 47 million pixels.
 
 const [QUOTE, POINT, COMMA, ZERO] = ['"', '.', ',', '0'].map((character) => character.charCodeAt(0));
 const NUMBER = /^[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?$/i;
@@ -9,13 +9,13 @@ export function numberIn(cell: string): number {
   return NUMBER.test(cell) ? Number(cell.replace(',', '.')) : Number.NaN;
 }
 
-/** Also a spreadsheet's empty row, which is nothing but delimiters. */
+/** A spreadsheet's empty row, which has only delimiters, also counts as blank. */
 export function isBlank(line: string): boolean {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: old tools end a file with Ctrl-Z.
   return !/[^\s,;|"\x1a]/.test(line);
 }
 
-/** Where spaces delimit, any run of them is one delimiter. */
+/** In a space-delimited line, a run of spaces is one delimiter. */
 export function tidy(line: string, delimiter: string): string {
   return delimiter === ' ' ? line.trim().replace(/ {2,}/g, ' ') : line;
 }
@@ -42,7 +42,7 @@ export function scanRow(
   const { length } = line;
   let count = 0;
   for (let start = 0; start <= length; count++) {
-    // Nearly every cell is plain digits, perhaps with a fraction, and is read in place.
+    // Fast path: nearly every cell is plain digits with an optional fraction, and is parsed without allocating.
     let at = start;
     let digits = 0;
     let point = -1;
@@ -69,7 +69,7 @@ export function scanRow(
 function cellEnd(line: string, start: number, delimiter: string): number {
   let at = start;
   while (line[at] === ' ' && delimiter !== ' ') at++;
-  // A doubled quote inside quotes reads as one quoted stretch after another.
+  // An escaped quote ("") is handled as two adjacent quoted strings.
   while (line.charCodeAt(at) === QUOTE) at = line.indexOf('"', at + 1) + 1 || line.length;
   const end = line.indexOf(delimiter, at);
   return end < 0 ? line.length : end;

@@ -1,4 +1,4 @@
-// A CSV is streamed twice: once to learn its layout and length, and once into memory of exactly that size.
+// A CSV is streamed twice: first to find its layout and row count, then into a buffer of exactly that size.
 
 import { chooseColumns } from '../../detect/columns.js';
 import { quote, refuse } from '../../errors.js';
@@ -35,7 +35,7 @@ async function readCsv(input: Input, request: ReadRequest): Promise<Contents> {
     const count = scanRow(line, delimiter, values, isText, texts);
     if (count < width || (count > width && !isPadded(line, delimiter, count - width))) {
       const others = header ? 'the header has' : 'other rows have';
-      refuse(`${where}, row ${row}`, `It has ${count} cells, where ${others} ${width}. Mend or remove the row.`);
+      refuse(`${where}, row ${row}`, `It has ${count} cells, where ${others} ${width}. Fix or remove the row.`);
     }
     for (let i = 0; i < image.length; i++) {
       image[i] = values[pixelColumns[i]];
@@ -54,6 +54,6 @@ function isPadded(line: string, delimiter: string, count: number): boolean {
 
 function refuseCell(where: string, cells: string[], column: number, header?: string[]): never {
   const name = `Column ${column + 1}${header ? ` (${quote(header[column])})` : ''}`;
-  const problem = cells[column] === '' ? 'is empty' : `holds ${quote(cells[column])}, which is no number`;
+  const problem = cells[column] === '' ? 'is empty' : `holds ${quote(cells[column])}, which is not a number`;
   refuse(where, `${name} ${problem}. Fill in the pixel, or remove the row.`);
 }

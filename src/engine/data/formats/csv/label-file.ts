@@ -10,14 +10,14 @@ import { columnsOf, INDEX_NAME, idColumn, idsOf, LABEL_NAME, SAMPLE_ROWS, type T
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
 import { DELIMITERS, usualWidth } from './survey.js';
 
-/** Of a title and a header together. */
+/** The most lines that a title and a header may take together. */
 const MOST_TOP_LINES = 8;
 
 export interface NarrowTable extends Table {
   rows: { cells: string[]; line: number }[];
 }
 
-/** `expected` is the number of rows that it should have, which settles whether its first line is a header. */
+/** `expected` is the expected number of rows, which decides whether the first line is a header. */
 export async function readNarrowTable(input: Input, expected?: number): Promise<NarrowTable> {
   await input.size(); // Refuses what unpacks past the limit.
   const lines: { text: string; line: number }[] = [];
@@ -38,7 +38,7 @@ export async function readNarrowTable(input: Input, expected?: number): Promise<
   if (rows.length === 0) refuse(input.where, 'It holds no labels. Check that it is the right file.');
   for (const { cells, line } of rows) {
     if (cells.slice(width).some(Boolean)) {
-      refuse(`${input.where}, row ${line}`, `It has ${cells.length} cells, where others have ${width}. Mend the row.`);
+      refuse(`${input.where}, row ${line}`, `It has ${cells.length} cells, where others have ${width}. Fix the row.`);
     }
     while (cells.length < width) cells.push('');
   }
@@ -63,7 +63,7 @@ function linesAboveRows(lines: string[][], expected?: number): number {
   const texts = lines.map(String);
   const isHeading = (cells: string[], row: number): boolean =>
     cells.some((cell) => cell !== '' && !isNumber(cell)) && texts.lastIndexOf(texts[row]) === row;
-  // pandas heads columns without names by their numbers, and its index by nothing.
+  // pandas writes column numbers as the header of unnamed columns, and an empty header for its index.
   const isNumbering = (cells: string[]): boolean => cells.filter(Boolean).every((cell, i) => cell === String(i));
   const extra = lines.length - (expected ?? Infinity);
   const top = lines.slice(0, MOST_TOP_LINES);

@@ -1,4 +1,4 @@
-// The first pass over a CSV: its delimiter, title and header, how many rows it has, and a sample of them.
+// The first pass over a CSV finds its delimiter, title, header and row count, and takes a sample of rows.
 import { draw } from '../../../core/random.js';
 import { refuse } from '../../errors.js';
 import type { Input } from '../../inputs/input.js';
@@ -7,7 +7,7 @@ import { checkSampleCount } from '../../pixel-collector.js';
 import { SAMPLE_ROWS, type Table } from '../table.js';
 import { cellsOf, isBlank, numberIn, tidy } from './cells.js';
 
-/** A comma comes late, as it may be a decimal one. */
+/** The comma is tried late, because it may be a decimal comma. */
 export const DELIMITERS = ['\t', ';', '|', ',', ' '];
 const MIN_COLUMNS = 4;
 const OPENING_LINES = 32;
@@ -17,10 +17,10 @@ interface Line {
   number: number;
 }
 
-/** Its `width` leaves out empty cells that end every row. */
+/** `width` excludes trailing columns that are empty in every row. */
 export interface Survey extends Table {
   delimiter: string;
-  /** The line that the rows start at, and how many there are. */
+  /** The line number of the first data row, and the number of data rows. */
   firstLine: number;
   rows: number;
 }
@@ -32,7 +32,10 @@ export async function survey(input: Input, note: (text: string) => void): Promis
   const latest = opening.slice(-9);
   const delimiter = DELIMITERS.find((mark) => usualWidth(split(latest, mark)) >= MIN_COLUMNS);
   if (!delimiter)
-    refuse(input.where, 'It is text, but no table of pixels. A CSV has one image a row and one pixel a column.');
+    refuse(
+      input.where,
+      'It is text, but not a table of pixels. A CSV needs one image per row and one pixel per column.',
+    );
 
   const top = split(opening, delimiter);
   const width = usualWidth(split(drawn, delimiter));
@@ -56,7 +59,7 @@ async function sampleLines(input: Input): Promise<{ opening: Line[]; drawn: Line
   await forEachLine(input, (text, number) => {
     checkSampleCount(input.where, number);
     if (isBlank(text)) return;
-    // Reservoir sampling, always with the same draws, so that a file is read the same way every time.
+    // Reservoir sampling with a fixed seed, so that a file is read the same way every time.
     const slot = count < SAMPLE_ROWS ? count : (draw(0, count) >>> 0) % (count + 1);
     if (slot < SAMPLE_ROWS) drawn[slot] = { text, number };
     if (count++ < OPENING_LINES) opening.push({ text, number });
@@ -75,7 +78,7 @@ export function usualWidth(rows: string[][]): number {
   return [...new Set(widths)].sort((a, b) => timesSeen(b) - timesSeen(a) || b - a)[0] ?? 0;
 }
 
-/** Short lines at the top. Without a header below them they must be words, or a short first row would be lost. */
+/** Counts the short lines at the top. Without a header they must be text, or a short first data row would be dropped. */
 function countTitles(top: string[][], width: number): number {
   const filled = top.map((cells) => cells.filter(Boolean));
   const short = Math.max(
@@ -90,7 +93,7 @@ function countTitles(top: string[][], width: number): number {
   return filled.findIndex((cells, line) => line === short || !isWords(cells));
 }
 
-/** Names, or the column numbers that pandas writes in their place. */
+/** A header has column names, or the column numbers that pandas writes in their place. */
 function isHeader(cells: string[]): boolean {
   const values = cells.filter(Boolean).map(numberIn);
   const counting = values.filter((value, column) => value === values[column - 1] + 1).length;

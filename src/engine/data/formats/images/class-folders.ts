@@ -1,4 +1,4 @@
-// A folder of images for each class, perhaps under train/, val/ and test/.
+// One folder of images per class, optionally under train/, val/ and test/.
 import type { Split } from '../../../core/values.js';
 import { SPLITS, splitInName } from '../../detect/file-names.js';
 import { listOf, refuse } from '../../errors.js';
@@ -9,7 +9,7 @@ import { pictureFile, readPictures } from './read-pictures.js';
 
 interface ImageFile {
   input: Input;
-  /** Those that still need a meaning: a split, a class, or a folder inside a class. */
+  /** The folders on its path that are not interpreted yet. Each is a split, a class, or a folder inside a class. */
   folders: string[];
 }
 
@@ -19,7 +19,7 @@ export function readersOf(path: string, inputs: Input[], note: (text: string) =>
     folders: input.names.slice(0, -1).map((name) => name.normalize('NFC')),
   }));
   const files = unwrap(all.filter(({ folders }) => folders.length > 0));
-  // A class may be called train. A split has folders of its own.
+  // A class may be called "train", so a folder is a split only if it has subfolders.
   const isInSplit = ({ folders }: ImageFile): boolean => folders.length > 1 && splitInName(folders[0]) !== undefined;
   const splitFiles = files.filter(isInSplit);
   const others = files.filter((file) => !isInSplit(file));
@@ -37,9 +37,9 @@ export function readersOf(path: string, inputs: Input[], note: (text: string) =>
     if (inSplit.length > 0) readers[split] = async (request) => readImages(path, inSplit, request);
   }
   if (used.size === 0)
-    refuse(path, 'No image is in a folder of its class. Make a folder for each class, and give the one above.');
+    refuse(path, 'The images are not in class folders. Make a folder for each class, and give their parent folder.');
   const skipped = inputs.filter((input) => !used.has(input)).map(shortName);
-  if (skipped.length > 0) note(`Skipped, as they are in no class's folder: ${listOf(skipped, 3)}`);
+  if (skipped.length > 0) note(`Skipped images that are not in a class folder: ${listOf(skipped, 3)}`);
   return readers;
 }
 
@@ -51,13 +51,13 @@ function filesOfSplit(path: string, files: ImageFile[], split: Split): ImageFile
   return unlessSplits(unwrap(inSplit));
 }
 
-/** Images that lie straight in train/ and test/ have no labels. Those in test1/ and test2/ have. */
+/** Images directly in train/ and test/ are unlabelled. Folders such as test1/ and test2/ count as classes. */
 function unlessSplits(files: ImageFile[]): ImageFile[] {
   const splits = topsOf(files).map(splitInName);
   return splits.every(Boolean) && new Set(splits).size === splits.length ? [] : files;
 }
 
-/** Beside the classes 0 to 9, test/ holds unlabelled images. Beside words it may be one more word. */
+/** Next to classes such as 0 to 9, test/ holds unlabelled images. Next to words, "test" may be another class. */
 function classesAmong(all: ImageFile[], note: (text: string) => void): ImageFile[] {
   const files = unlessSplits(all);
   const tops = topsOf(files);
@@ -66,7 +66,7 @@ function classesAmong(all: ImageFile[], note: (text: string) => void): ImageFile
   if (doubtful.length === 0 || classes.length === 0) return files;
   if (classes.every((name) => /^(\d+|.)$/u.test(name)))
     return files.filter(({ folders }) => classes.includes(folders[0]));
-  note(`${listOf(doubtful)} is taken for a class. If it holds images of all classes, move it away`);
+  note(`${listOf(doubtful)} is treated as a class. If it holds images of all classes, move it out of the data folder`);
   return files;
 }
 
@@ -74,7 +74,7 @@ function topsOf(files: ImageFile[]): string[] {
   return [...new Set(files.map(({ folders }) => folders[0]))];
 }
 
-/** Drops outer folders that hold everything, as an unpacked archive leaves them. */
+/** Drops outer folders that contain everything, as unpacking an archive often creates. */
 function unwrap(files: ImageFile[]): ImageFile[] {
   const isWrapped =
     files.length > 0 && files.every(({ folders }) => folders.length > 1 && folders[0] === files[0].folders[0]);
@@ -82,7 +82,7 @@ function unwrap(files: ImageFile[]): ImageFile[] {
 }
 
 function readImages(path: string, unordered: ImageFile[], request: ReadRequest): Promise<SplitContents> {
-  // Different names that do not decode could come out the same, and would merge two classes.
+  // Two different names with invalid UTF-8 could decode to the same string, which would merge two classes.
   const garbled = unordered.find(({ folders }) => folders[0].includes('\uFFFD'));
   if (garbled) {
     const remedy = 'Unpack the archive, or rename the folder, so that its name is stored as UTF-8.';
@@ -100,12 +100,12 @@ function readImages(path: string, unordered: ImageFile[], request: ReadRequest):
 }
 
 /**
- * Orders all classes' files together by the number in their names. Files that are numbered by row thus regain
- * the order of the table they came from, and files that each class numbers for itself take turns.
+ * Sorts the files of all classes together by the number in their names. Files that are numbered by table row regain the
+ * table's order, and files that are numbered within each class are interleaved.
  */
 function inNumberOrder(files: ImageFile[]): ImageFile[] {
   const numbers = files.map(({ input }) => input.names[input.names.length - 1].match(/\d+/g) ?? []);
-  // The number that counts is the one that varies most within a class: 17 in both 3_17.png and 17_3.png.
+  // Sort by the number that varies most within a class: 17 in both 3_17.png and 17_3.png.
   const variety = (place: number): number =>
     new Set(files.map((file, row) => `${file.folders[0]}/${numbers[row][place]}`)).size;
   const varieties = [0, 1, 2].map(variety);

@@ -1,4 +1,4 @@
-// Decodes some of a set's pictures. Worker threads run this module, and for a small set the main thread does.
+// Decodes a batch of pictures. Both worker threads and the main thread run this module.
 
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../../core/errors.js';
@@ -14,7 +14,7 @@ const AT_ONCE = 16;
 export interface Batch {
   /** In shared memory. */
   images: Images;
-  /** Each `source` is a file's path or its bytes, and `row` is its place among the images. */
+  /** Each `source` is a file's path or its bytes, and `row` is its index in `images`. */
   files: { source: string | Uint8Array; row: number; range?: Range }[];
 }
 

@@ -34,7 +34,7 @@ export async function readersOf(
     const splitOfRow = (row: number): Split => splitOf(input) ?? splitOf(files[row] ?? input) ?? 'train';
     for (const split of new Set(files.map((_, row) => splitOfRow(row)))) {
       const other = listers.get(split);
-      if (other) refuse(input.where, `It and ${other.where} both list the ${split} pictures. Remove one.`);
+      if (other) refuse(input.where, `This table and ${other.where} both list the ${split} pictures. Remove one.`);
       listers.set(split, input);
       const rows = listing.table.rows.filter((_, row) => splitOfRow(row) === split);
       readers[split] = (request) => readListed(path, listing, rows, request);
@@ -44,7 +44,7 @@ export async function readersOf(
   }
   if (listers.size === 0) return undefined;
   const skipped = pictures.filter((picture) => !listed.has(picture)).map(shortName);
-  if (skipped.length > 0) note(`Skipped, as no table gives their labels: ${listOf(skipped, 3)}`);
+  if (skipped.length > 0) note(`Skipped pictures that no table gives a label for: ${listOf(skipped, 3)}`);
   return readers;
 }
 
@@ -52,12 +52,12 @@ async function listingIn(input: Input, all: Input[]): Promise<Listing | undefine
   const table = await readNarrowTable(input);
   const split = splitOf(input);
   const pictureIn = finderAmong(all.filter((picture) => !split || (splitOf(picture) ?? split) === split));
-  // A label such as 3 may also be the name of 3.png, but only for one row.
+  // A label such as 3 may also match the file 3.png, so require mostly distinct files.
   const namesFiles = (column: number): boolean =>
     new Set(table.sample.map((cells) => pictureIn(cells[column]))).size > Math.max(1, 0.8 * table.sample.length);
   const column = columnsOf(table).find(namesFiles);
   if (column === undefined || table.width === 1) return undefined;
-  // A header in other words than the usual ones is the row that names no file.
+  // A header with unusual column names is recognized as the row that names no file.
   const first = table.rows.findIndex(({ cells }) => pictureIn(cells[column]));
   if (first === 0 || table.header || /\.\w+$|^\d+$/.test(table.rows[first - 1].cells[column]))
     return { input, table, column, pictureIn };
@@ -66,7 +66,7 @@ async function listingIn(input: Input, all: Input[]): Promise<Listing | undefine
   return { input, table: { ...table, header, rows, sample }, column, pictureIn };
 }
 
-/** A cell may give the end of a file's path, with or without its extension, if only one file has that. */
+/** A cell may give any suffix of a file's path, with or without the extension, if only one file matches. */
 function finderAmong(pictures: Input[]): Listing['pictureIn'] {
   const byName = new Map<string, Input | undefined>();
   for (const picture of pictures) {
@@ -95,7 +95,7 @@ function readListed(
   const files = rows.map(({ cells, line }) => {
     const row = `${where}, row ${line}`;
     labels.add(labelOf(cells, row), line);
-    const problem = `No picture, or more than one, is called ${quote(cells[column])}. Mend or remove the row.`;
+    const problem = `No picture, or more than one, is called ${quote(cells[column])}. Fix or remove the row.`;
     return pictureFile(pictureIn(cells[column]) ?? refuse(row, problem));
   });
   return readPictures(path, files, labels.finish(), request);

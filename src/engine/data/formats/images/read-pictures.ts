@@ -1,5 +1,5 @@
-// Reads picture files as one split, of one size and one scale, leaving out the few that cannot be read.
-// Decoding is spread over the cores.
+// Reads picture files as one split with a common size and intensity scale, skipping the few that are unreadable. Decoding
+// runs in parallel.
 
 import { readFile } from 'node:fs/promises';
 import { setImmediate } from 'node:timers/promises';
@@ -43,7 +43,8 @@ export async function readPictures(
     const images = allocateImages(where, work.length, shape);
     return { images, outcomes: await decodeAll(work, images) };
   };
-  // The usual size, and whether there is colour, are known only when all are decoded. A guess from a few is nearly always right.
+  // The most common size, and whether there is colour, are known only after decoding everything. A guess from a few files
+  // is nearly always right, and saves a second pass.
   let { images, outcomes } = await decodeAs(await guessedShape(where, pictures, request));
   checkBroken(pictures, outcomes, request);
   const readable = outcomes.filter((outcome) => outcome.problem === undefined);
@@ -52,7 +53,7 @@ export async function readPictures(
   if (!request.size && readable.some(({ original }) => sizeText(original) !== sizeText(shape))) {
     request.note(`Images are resized to ${sizeText(shape)}; \`imageSize\` sets another size`);
   }
-  await levelDeepOnes(pictures, outcomes, images, request.note);
+  await rescaleHighBitDepth(pictures, outcomes, images, request.note);
   if (readable.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
   return withoutBroken({ where, images, labels, pictures }, outcomes);
 }
@@ -86,8 +87,13 @@ function usualSize(sizes: ImageSize[]): ImageSize {
   return { height, width };
 }
 
-/** Each deep picture was read on the scale that its own values suggest. A dark one is read again, on that of the set. */
-async function levelDeepOnes(files: PictureFile[], outcomes: Outcome[], images: Images, note: ReadRequest['note']) {
+/** Each high-bit-depth picture was scaled by its own range. Those that differ from the split's range are decoded again. */
+async function rescaleHighBitDepth(
+  files: PictureFile[],
+  outcomes: Outcome[],
+  images: Images,
+  note: ReadRequest['note'],
+) {
   const deep = outcomes.flatMap((it, row) => (it.problem === undefined && it.deep ? { ...it.deep, row } : []));
   for (const type of new Set(deep.map((it) => it.type))) {
     const alike = deep.filter((it) => it.type === type);
@@ -101,7 +107,7 @@ async function levelDeepOnes(files: PictureFile[], outcomes: Outcome[], images: 
   }
 }
 
-/** Rows to classify are never skipped, since each answer goes by its row. */
+/** For prediction no row may be skipped, because predictions are identified by row number. */
 function checkBroken(pictures: PictureFile[], outcomes: Outcome[], { isToPredict, note }: ReadRequest): void {
   const broken = outcomes.flatMap(({ problem }, row) => (problem === undefined ? [] : { ...pictures[row], problem }));
   if (broken.length === 0) return;
@@ -109,15 +115,15 @@ function checkBroken(pictures: PictureFile[], outcomes: Outcome[], { isToPredict
   const count = `${broken.length} of the ${pictures.length} pictures cannot be read`;
   if (isToPredict) refuse(where, problem);
   if (100 * broken.length > MOST_BROKEN_PERCENT * pictures.length) {
-    refuse(where, `${problem} In all, ${count}, and no more than ${MOST_BROKEN_PERCENT}% are skipped.`);
+    refuse(where, `${problem} In all, ${count}, and at most ${MOST_BROKEN_PERCENT}% may be skipped.`);
   }
   const reasons = broken.map(
     ({ name, problem }) => `${name} (${problem.replace(/( \(|[.:] ).*/s, '').replace(/^(It|The image) is /, '')})`,
   );
-  note(`Skipped, as ${count}: ${listOf(reasons, 20)}`);
+  note(`Skipped because ${count}: ${listOf(reasons, 20)}`);
 }
 
-/** In place. */
+/** Removes the unreadable pictures in place. */
 function withoutBroken(contents: SplitContents, outcomes: Outcome[]): SplitContents {
   const { where, images, labels, pictures } = contents;
   const kept = outcomes.flatMap(({ problem }, row) => (problem === undefined ? row : []));
@@ -139,8 +145,8 @@ function withoutBroken(contents: SplitContents, outcomes: Outcome[]): SplitConte
 }
 
 const BATCH_FILES = 64;
-/** A thread takes as long to start as about half this many small pictures take to decode. */
-const FILES_A_THREAD = 4000;
+/** Starting a thread takes as long as decoding about half this many small pictures. */
+const FILES_PER_THREAD = 4000;
 
 export interface Decoding {
   file: PictureFile;
@@ -152,7 +158,7 @@ export interface Decoding {
 export async function decodeAll(
   work: Decoding[],
   images: Images,
-  helpers = Math.min(usableCores() - 1, Math.floor(work.length / FILES_A_THREAD)),
+  helpers = Math.min(usableCores() - 1, Math.floor(work.length / FILES_PER_THREAD)),
 ): Promise<Outcome[]> {
   const filename = packageFile('dist/engine/data/formats/images/decode-batch.js').href;
   const threads = { minThreads: helpers, maxThreads: helpers, execArgv: [], recordTiming: false };
@@ -167,12 +173,12 @@ export async function decodeAll(
         files.push({ ...place, source: file.path ?? (await file.bytes()) });
       }
       outcomes[index] = await decode({ images, files });
-      // Lets the helpers' answers in.
+      // Yield to the event loop to receive the worker threads' results.
       await setImmediate();
     }
   };
   try {
-    // Each helper has two batches under way, so that it never waits for the main thread.
+    // Each worker has two batches in flight, so that it never waits for the main thread.
     const helping = pool ? Array.from({ length: 2 * helpers }, () => takeBatches((batch) => pool.run(batch))) : [];
     await Promise.all([...helping, takeBatches(decodeBatch)]);
     return outcomes.flat();

@@ -39,7 +39,7 @@ export class ParquetFile {
     const counts = metadata.row_groups.map(({ num_rows }) => Number(num_rows));
     this.rows = counts.reduce((sum, count) => sum + count, 0);
     if (this.rows !== Number(metadata.num_rows) || !counts.every((count) => count >= 0))
-      throw new Error('its counts of rows differ');
+      throw new Error('its row counts are inconsistent');
     checkSampleCount(where, this.rows);
     const chunks = metadata.row_groups.flatMap(({ columns }) => columns);
     checkUnpackedSize(
@@ -48,7 +48,7 @@ export class ParquetFile {
     );
   }
 
-  /** The values of one column, a group of rows at a time. */
+  /** The values of one column, one row group at a time. */
   async *groupsOf(column: number): AsyncIterable<unknown[]> {
     const { file, metadata } = this;
     let rowStart = 0;
@@ -97,14 +97,15 @@ function kindOf({ element, children }: SchemaTree): Column['kind'] {
   return element.type === 'BYTE_ARRAY' && !isText ? 'picture' : 'plain';
 }
 
-/** A plain file is read piece by piece. A packed one cannot be, so it is held whole. */
+/** A plain file is read on demand. A compressed file has no random access, so it is loaded whole. */
 async function bufferOf(input: Input): Promise<AsyncBuffer> {
   const { path } = input;
   const byteLength = await input.size();
   const whole = path === undefined ? await firstBytes(input.chunks(), byteLength + 1) : undefined;
   return {
     byteLength,
-    // hyparquet leaves a failure here unhandled, so a range past the end comes back short, and fails to parse.
+    // Must not throw, because hyparquet would leave the error unhandled. An out-of-range slice is short, and fails to
+    // parse.
     slice(from, to = byteLength) {
       const [start, end] = [from, Math.max(from, to)].map((at) => Math.max(0, Math.min(at || 0, byteLength)));
       return new Uint8Array(whole?.subarray(start, end) ?? readAt(path as string, start, Math.max(0, end - start)))

@@ -16,7 +16,7 @@ import { INDEX_NAME, idColumn, idsOf, SAMPLE_ROWS } from '../table.js';
 import { ParquetFile } from './parquet-file.js';
 
 const MIN_PIXEL_COLUMNS = 16;
-/** Hugging Face's label for a row that has none, as all of a hidden test split's have. */
+/** Hugging Face's label for an unlabelled row. Every row of a hidden test split has it. */
 const UNLABELLED = '-1';
 
 export async function partOf(input: Input): Promise<Part> {
@@ -71,7 +71,7 @@ async function readFields(file: ParquetFile, request: ReadRequest): Promise<Cont
   for (let row = 1; row <= file.rows; row++)
     collector.add(label.labelOf(cellsOf(row - 1), `${file.where}, row ${row}`), row);
   const [labels, known] = [collector.finish(), file.classNamesOf(label.columns[0])];
-  // Only in a column of Hugging Face's class labels. Elsewhere -1 may well be a class, as it is beside 1.
+  // -1 means unlabelled only in a Hugging Face class label column. Elsewhere it may be a class, as in -1 and 1.
   return { ids, labels: withTitles({ ...labels, unlabelled: known && UNLABELLED }, known) };
 }
 
@@ -96,7 +96,7 @@ export async function readPictureColumn(
   }
   const pictures = cells.map((bytes, index) => {
     const name = `row ${index + 1}`;
-    // A copy, or a thread would be sent the whole page that it is a view of.
+    // Copy the bytes, or sending them to a thread would clone the whole Parquet page that they are a view of.
     return {
       where: `${file.where}, ${name}`,
       name,
@@ -106,7 +106,7 @@ export async function readPictureColumn(
   return (await import('../images/read-pictures.js')).readPictures(file.where, pictures, labels, request);
 }
 
-/** Each row is a list of pixels, or lists of lists, as one image of a NumPy array is. */
+/** Each row is one image, as a flat or nested list of pixels. */
 export async function readLists(file: ParquetFile, column: number, request: ReadRequest): Promise<Images> {
   let reader: ImageReader | undefined;
   let sides: number[] = [];
@@ -116,7 +116,7 @@ export async function readLists(file: ParquetFile, column: number, request: Read
       row++;
       if (!reader) {
         sides = sidesOf(list);
-        if (sides.length === 0) refuse(`${file.where}, row 1`, 'It has no pixels. Mend or remove the row.');
+        if (sides.length === 0) refuse(`${file.where}, row 1`, 'It has no pixels. Fix or remove the row.');
         const layout = { shape: [file.rows, ...sides], isFortran: false, type: elementType(file.where, '<f8') };
         reader = imageReader(file.where, 'row', layout, request);
       }
@@ -124,7 +124,7 @@ export async function readLists(file: ParquetFile, column: number, request: Read
       if (values.length !== product(sides)) {
         refuse(
           `${file.where}, row ${row}`,
-          `It has ${values.length} pixels, where row 1 has ${product(sides)}. Mend or remove the row.`,
+          `It has ${values.length} pixels, where row 1 has ${product(sides)}. Fix or remove the row.`,
         );
       }
       reader.add(new DataView(values.buffer), 0, row);
@@ -137,7 +137,7 @@ function sidesOf(list: unknown): number[] {
   return Array.isArray(list) ? [list.length, ...sidesOf(list[0])] : [];
 }
 
-/** As a CSV has them. Columns are stored one after another, so all are held until the rows can be put together. */
+/** One column per pixel, as in a CSV. Parquet is columnar, so all columns are loaded before the rows are assembled. */
 export async function readPixelColumns(file: ParquetFile, request: ReadRequest): Promise<Contents> {
   const { where, rows } = file;
   const header = file.columns.map(({ name }) => name);
