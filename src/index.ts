@@ -1,7 +1,7 @@
 // The public library.
 
 export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep, train } from './engine/api.js';
-// What the built-in plugins are made of, and so any plugin may be.
+// The helpers that the built-in plugins use, exported so that any plugin can use them.
 export { type ErrorCode, MnistTrainError, messageOf, writing } from './engine/core/errors.js';
 export { checkSettings, didYouMean, type Given, type SettingTable, setting } from './engine/core/settings.js';
 export type {

@@ -13,11 +13,11 @@ const ENDINGS = {
   failed: { word: 'Failed after', colour: 'red' },
 } as const;
 
-/** A plugin that took more than this share of the run is named. */
+/** A plugin that took more than this fraction of the run is named in the summary. */
 const SLOW_SHARE = 0.1;
-/** In a very short run, merely opening a file can pass that share. */
+/** In a very short run, merely opening a file can exceed that fraction. */
 const NOTICEABLE_SECONDS = 0.1;
-/** The dashboard's layout and pictures take this long on a slow machine, however short the run. */
+/** Rerun's layout and images take this long on a slow machine, however short the run. */
 const RERUN_SECONDS = 0.5;
 
 export function closingSummary(
@@ -29,7 +29,7 @@ export function closingSummary(
   const { status, steps, stopReason, trainSeconds, imagesPerSecond, valid, test } = outcome;
   const { word, colour } = ENDINGS[status];
   const speed = steps > 0 ? ` in ${duration(trainSeconds)} (${count(imagesPerSecond)} images/s)` : '';
-  const reason = status === 'stopped' ? `: ${terminal.wording.discreet(String(stopReason))}` : '';
+  const reason = status === 'stopped' ? `: ${terminal.wording.redact(String(stopReason))}` : '';
   const accuracy = (label: string, share: number, samples: number) =>
     `${label} accuracy ${terminal.style('bold', percent(share))} on ${counted(samples, 'image')}`;
   const standIn = run.data.validatesOnTest ? ' of the test split' : '';

@@ -43,7 +43,7 @@ async function loadCommand(name: string): Promise<Command> {
 
 function run(name: string, command: Command, args: string[], terminal: Terminal): Promise<number> {
   const table = allFlags(command);
-  // A wrong choice is left to its setting, whose message is the library's too.
+  // An invalid choice is left to the setting to report, so that the message matches the library's.
   const quiet = newParser().help(false).version(false);
   quiet.fail(() => {});
   const plain = plainFlags(args, table);
@@ -81,11 +81,14 @@ function helpText(name: string, command: Command, terminal: Terminal): Promise<s
   for (const example of command.examples ?? []) help.example(example, '');
   if (name !== DEFAULT) return help.usage(`${usage(name, command)}\n\n${COMMANDS[name].summary}`).getHelp();
   for (const [other, { summary }] of Object.entries(COMMANDS)) help.command(other, summary);
-  help.command('completion', 'Print a script that makes bash, zsh or fish complete these');
+  help.command('completion', 'Print a completion script for bash, zsh or fish');
   return help.usage(`${usage('[command]', command)}\n\nEach command has its own --help.`).getHelp();
 }
 
-/** Prints the shell's script, or answers it. yargs cannot wait for a command's flags here, so all are loaded. */
+/**
+ * Prints the completion script, or answers its query. yargs cannot load a command's flags lazily here, so all commands
+ * are loaded.
+ */
 async function complete(args: string[]): Promise<number> {
   const completer = newParser().completion('completion', false);
   for (const [name, { summary }] of Object.entries(COMMANDS)) {

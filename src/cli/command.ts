@@ -1,7 +1,7 @@
 import { type SettingTable, setting } from '../engine/core/settings.js';
 import type { Terminal } from './terminal.js';
 
-export const JSON_FLAG = setting.toggle({ help: 'Print the result as one JSON object, and all else to stderr' });
+export const JSON_FLAG = setting.toggle({ help: 'Print the result as one JSON object, and everything else to stderr' });
 
 export interface Invocation {
   /** The flags that were given, checked, under their camelCase names. */
@@ -16,7 +16,7 @@ export interface Command {
   /** Flags, by their heading in the help. With a `json` flag among them, all other output goes to stderr. */
   flags: Record<string, SettingTable>;
   examples?: string[];
-  /** The command as it is for this line, where that names plugins which bring flags of their own. */
+  /** Returns the command for this command line, extended with the flags of the plugins that the line names. */
   forLine?(args: string[], terminal: Terminal): Promise<Command>;
   /** Returns the exit code. */
   run(invocation: Invocation): Promise<number>;

@@ -7,7 +7,7 @@ import { textOf } from '../engine/files/text.js';
 import { checkNotRunFile } from '../engine/runs/run-files.js';
 import { csvCell } from '../plugins/loggers/csv-logger.js';
 
-/** A file is replaced only if it starts with this `header`, as an earlier output does. */
+/** An existing file is overwritten only if it starts with `header`, as an earlier output does. */
 export function checkOutput(
   output: string,
   inputs: string[],
@@ -22,10 +22,10 @@ export function checkOutput(
   if (isInput) refuse('is one of the inputs');
   if (target.isDirectory()) refuse('is a folder');
   if (target.isFile() && target.size > 0 && !header.test(textOf(readAt(output, 0, 256)) ?? ''))
-    refuse('holds something else, which would be lost');
+    refuse('has other contents, which would be lost');
 }
 
-/** A label such as -1 is a number, and no formula. */
+/** Escapes a cell, except for a number such as -1, which is not a spreadsheet formula. */
 export function cell(text: string): string {
   return /^[+-]?\d+(\.\d+)?$/.test(text) ? text : csvCell(text);
 }

@@ -1,4 +1,5 @@
-// The command under mpirun or srun. Process 0 does all that a lone one would, and the others say nothing.
+// The command under mpirun or srun. Process 0 does everything that a single process would, and the others print
+// nothing.
 
 import { MnistTrainError } from '../engine/core/errors.js';
 import type { LocalInput } from '../engine/distributed/process-agent.js';
@@ -25,7 +26,7 @@ export async function runDistributed(
   const signals = watchSignals();
   const plugins = await new CommandPlugins({ out: '' }, terminal).create(values, [gpuSamplerDefinition]);
   await distribute({ ...own, plugins, signal: signals.signal }, lead).catch((error: unknown) => {
-    // Any other error is that of process 0, which reports it.
+    // Any other error came from process 0, which reports it.
     if (world.isBroken || !(error instanceof MnistTrainError)) throw error;
   });
   return signals.exitCode();

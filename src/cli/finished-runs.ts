@@ -1,4 +1,4 @@
-// Plays finished runs into a stream: one as it was recorded, several as curves that lie over each other.
+// Loads finished runs as Rerun messages: a single run as it was recorded, or several runs as overlaid curves.
 
 import { randomUUID } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
@@ -45,7 +45,7 @@ export async function readRuns(given: string[], warn: Warn): Promise<Message[]> 
   return overlay(paths.map(runFolderOf), warn);
 }
 
-/** A path that holds no other runs stands for itself. */
+/** The runs within `path`, or `path` itself if it contains no other runs. */
 function runsWithin(path: string, warn: Warn): string[] {
   const found = findRuns(path).filter((folder) => folder !== resolve(path));
   const trained = found.filter((folder) => statSync(join(folder, RUN_FILES.metrics), { throwIfNoEntry: false })?.size);
@@ -53,7 +53,7 @@ function runsWithin(path: string, warn: Warn): string[] {
   return trained.length > 0 ? trained : [path];
 }
 
-/** For each folder, as text. It is empty where run.json cannot be read. */
+/** Each folder's differing settings, as text. Empty if its run.json cannot be read. */
 function settingsOf(folders: string[]): string[] {
   const runs = folders.flatMap((folder) => ifPossible(() => readRun(folder)) ?? []);
   const settings = differingSettings(runs, Object.keys(RESULT_CHANGING_FLAGS));
@@ -76,7 +76,9 @@ function runFolderOf(path: string): string {
   if (existsSync(join(folder, RUN_FILES.metrics))) return resolve(folder);
   if (!isFolder)
     refuse(`Runs are compared by their ${RUN_FILES.metrics}, so give the run's folder instead of ${path}.`);
-  return refuse(`${path} is not a run folder: it has no ${RUN_FILES.metrics}. Give a folder that a training wrote.`);
+  return refuse(
+    `${path} is not a run folder: it has no ${RUN_FILES.metrics}. Give a folder that a training run wrote.`,
+  );
 }
 
 async function overlay(given: string[], warn: Warn): Promise<Message[]> {

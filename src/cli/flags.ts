@@ -1,11 +1,11 @@
-// Tells yargs of a table of settings, and turns what it has parsed into checked values.
+// Declares a table of settings to yargs, and turns the parsed arguments into validated values.
 
 import yargs, { type Argv, type Options } from 'yargs';
 import { refuseOption } from '../engine/core/errors.js';
 import { checkGiven, didYouMean, type Setting, type SettingTable } from '../engine/core/settings.js';
 import { isObject } from '../engine/core/values.js';
 
-/** Every value stays text until its setting reads it. */
+/** Every value stays a string until its setting parses it. */
 const PARSING = {
   'camel-case-expansion': false,
   'dot-notation': false,
@@ -17,7 +17,7 @@ const PARSING = {
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
-/** What other trainers call our flags. */
+/** Other training tools' names for our flags. */
 const FLAGS_BY_OTHER_NAME = new Map([
   ['--lr', '--learning-rate'],
   ['--batch', '--batch-size'],
@@ -31,7 +31,7 @@ export function newParser(): Argv {
   return yargs().scriptName('mnist-train').parserConfiguration(PARSING).detectLocale(false).exitProcess(false);
 }
 
-/** What a command must know of its line before it knows all its flags. Other flags' values are among the `words`. */
+/** A first parse, for what a command needs before all its flags are known. `words` includes other flags' values. */
 export function peekAt(args: string[]): { plugin?: string[]; config?: string; json?: boolean; words: string[] } {
   const parsed = newParser()
     .parserConfiguration({ ...PARSING, 'unknown-options-as-args': true, 'populate--': false })
@@ -58,7 +58,10 @@ export function camelCase(flag: string): string {
   return flag.replace(/^--/, '').replace(/[-_]([a-z])/g, (_, letter) => letter.toUpperCase());
 }
 
-/** `flags` are by their heading in the help. yargs only shows the defaults: a config file or a stored run comes first. */
+/**
+ * `flags` are grouped by help heading. yargs only displays the defaults and does not apply them, since a config file or
+ * a stored run takes precedence.
+ */
 export function declareFlags(parser: Argv, flags: Record<string, SettingTable>): Argv {
   for (const [heading, table] of Object.entries(flags)) {
     for (const [key, entry] of Object.entries(table)) {
@@ -76,7 +79,7 @@ function defaultText(key: string, value: unknown): string | undefined {
   return value?.toString();
 }
 
-/** Refuses what yargs would read as something else than was meant, and spells each switch as it knows it. */
+/** Refuses arguments that yargs would misread, and rewrites each switch as --name=true or --name=false. */
 export function plainFlags(args: string[], table: SettingTable): string[] {
   const settings = new Map(Object.entries(table).map(([key, entry]) => [flagOf(key), entry]));
   const switches = [...settings.keys()].filter((flag) => settings.get(flag)?.form === 'switch');
@@ -108,7 +111,10 @@ export function didYouMeanFlag(flag: string, known: readonly string[]): string {
   return didYouMean(FLAGS_BY_OTHER_NAME.get(flag) ?? flag, known);
 }
 
-/** Under their camelCase names. Of a repeated flag the last wins, unless it takes `texts`. */
+/**
+ * The flags' values, under their camelCase names. If a flag is repeated the last value wins, unless its form is
+ * `texts`.
+ */
 export function valuesOf(parsed: Record<string, unknown>, table: SettingTable): Record<string, unknown> {
   const values: Record<string, unknown> = {};
   for (const [key, entry] of Object.entries(table)) {
@@ -121,7 +127,7 @@ export function valuesOf(parsed: Record<string, unknown>, table: SettingTable): 
   return values;
 }
 
-/** Text that is no number stays text, so that the check quotes it back. */
+/** Text that is not a number stays text, so that the error message can quote it. */
 export function readValue(text: unknown, { form }: Setting): unknown {
   if (form !== 'number' && form !== 'numbers') return text;
   const parts = form === 'numbers' ? String(text).split(',') : [String(text)];

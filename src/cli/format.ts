@@ -22,13 +22,13 @@ export function shortPath(path: string): string {
   return inside.startsWith('-') ? `./${inside}` : inside;
 }
 
-/** One word of a command that is printed for the user to paste. */
+/** Quotes one word of a command that is printed for the user to paste. */
 export function shellWord(word: string): string {
   if (/^[\w@%+=:,./-]+$/.test(word)) return word;
   return process.platform === 'win32' ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-/** The command as the user can type it: where npm started it, it is not on their PATH. */
+/** The command as the user can type it. If npm started it, it is not on the user's PATH. */
 export function commandLine(...words: string[]): string {
   return [process.env.npm_command ? 'npx mnist-train' : 'mnist-train', ...words.map(shellWord)].join(' ');
 }

@@ -19,10 +19,10 @@ interface PluginModule {
   settings?: SettingTable;
 }
 
-/** A module is asked for its settings before it is asked for its plugin, and must run only once. */
+/** Cached, because a module is read once for its settings and again for its plugin, but must run only once. */
 const modules = new Map<string, Promise<PluginModule>>();
 
-/** Loads a file or a package, as seen from the working directory. A factory is called with `options`. */
+/** Loads a file or a package, resolved from the working directory. A factory is called with `options`. */
 export function loadPlugin(source: string, options: unknown, command: CommandContext): Promise<Plugin> {
   return using(source, async ({ exported, settings }) => {
     if (typeof exported !== 'function' && (options !== undefined || settings)) {
@@ -61,7 +61,7 @@ async function importPlugin(source: string): Promise<PluginModule> {
   const jiti = createJiti(resolve('command-line.js'), {
     fsCache: false,
     interopDefault: false,
-    // So that a lone file can import the library without a project around it.
+    // So that a standalone file can import the library without installing it.
     virtualModules: { 'mnist-train': library, 'mnist-train/plugins': builtInPlugins },
   });
   const find = (name: string) => jiti.esmResolve(name, { try: true });
@@ -72,7 +72,7 @@ async function importPlugin(source: string): Promise<PluginModule> {
   const exported = module.default ?? (typeof module === 'function' || 'name' in module ? module : undefined);
   if (exported === undefined)
     throw new Error('It has no default export. Export a plugin, or a function that returns one.');
-  // A plugin may also export something of its own under that name.
+  // A plugin may export something unrelated under the name `settings`.
   const entries = isObject(module.settings) ? Object.values(module.settings) : [];
   const declares = entries.some((entry) => isObject(entry) && typeof entry.accepts === 'function' && 'form' in entry);
   return { exported, settings: declares ? (module.settings as SettingTable) : undefined };

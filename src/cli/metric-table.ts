@@ -10,7 +10,9 @@ const MAX_GROUP = 3;
 const MAX_LABEL_LENGTH = 36;
 const HEADLINES = ['loss', 'accuracy', 'throughput', 'learning_rate'];
 
-/** Each metric by epoch, and its best. Of many epochs it shows an even spread, as far as the terminal is wide. */
+/**
+ * Each metric by epoch, and its best value. With many epochs, it shows as many evenly spaced ones as fit the terminal.
+ */
 export function metricTable(summary: MetricSummary[], terminal: Pick<Terminal, 'columns' | 'style'>): string[] {
   if (summary.length === 0) return [];
   const sizes = new Map<string | undefined, number>();
@@ -36,7 +38,7 @@ function rank({ name, split }: MetricSummary): number {
   return split !== 'system' && HEADLINES.includes(name) ? HEADLINES.indexOf(name) : HEADLINES.length;
 }
 
-/** It always has the last, and the first if there is room for two. */
+/** Evenly spaced epochs. Always includes the last, and the first if there are two columns or more. */
 function spread(epochs: number[], columns: number): number[] {
   if (columns === 1) return epochs.slice(-1);
   // Round numbers where it can, as in 1, 20, 40, and no epoch twice.

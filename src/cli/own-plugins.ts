@@ -35,7 +35,7 @@ const plugin = setting.custom(
 
 const pluginOptions = setting.custom(
   {
-    help: `JSON: each factory's options, under the name given to --plugin. Secrets are not stored; \${env:NAME} reads a variable`,
+    help: `A JSON object of each plugin's options, keyed by the name given to --plugin. Secrets are not stored; \${env:NAME} reads an environment variable`,
     allowed: 'a JSON object, as in {"./my-plugin.ts": {"every": 10}}',
   },
   (value): value is Values | string => asObject(value) !== undefined,

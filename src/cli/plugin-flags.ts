@@ -3,7 +3,7 @@
 import type { Given, Setting, SettingTable } from '../engine/core/settings.js';
 import { isObject } from '../engine/core/values.js';
 
-/** `option` is its name in the library's messages. */
+/** `option` is the flag's name in the library's messages. */
 export type Flag = Setting & { option?: string };
 
 export function flagsOf(table: SettingTable): Record<string, Flag> {
@@ -15,7 +15,7 @@ export function flagsOf(table: SettingTable): Record<string, Flag> {
   );
 }
 
-/** Only those that were given. */
+/** Returns only the options whose flags were given. */
 export function optionsOf<Table extends SettingTable>(table: Table, values: Record<string, unknown>): Given<Table> {
   const options = Object.entries(table).map(([option, { flag = option, form }]) => [
     option,

@@ -39,12 +39,12 @@ export const PLUGIN_FLAGS: Record<string, SettingTable> = Object.fromEntries(
 
 export const RESULT_CHANGING_FLAGS = flagsOfAll(RESULT_CHANGING);
 
-/** Whoever gives one of these expects the run to stop early, so ignoring it is an error rather than a warning. */
+/** A user who gives one of these expects the run to stop early, so ignoring it is an error rather than a warning. */
 const NEVER_IGNORED = ['minDelta', 'monitor'];
 
 const RUN_FOLDER_NAMES = [...Object.values(RUN_FILES), RECORDING_NAME];
 
-/** The plugins of one run, and what they have asked of the command. */
+/** Creates the plugins of one run, and collects their requests to the command. */
 export class CommandPlugins {
   readonly suggestions: Suggestion[] = [];
   readonly waits: ((signal: AbortSignal) => Promise<void>)[] = [];

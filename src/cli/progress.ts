@@ -4,7 +4,7 @@ import { deviceNames } from '../engine/runs/result.js';
 import { count, counted, duration, percent } from './format.js';
 import { printable, type Terminal } from './terminal.js';
 
-/** Introduces the run, then prints one line an epoch, under a live bar where there is a terminal. */
+/** Describes the run, then prints one line per epoch. On a terminal it also shows a progress bar. */
 export function progress(terminal: Terminal): Plugin {
   const recent = { samples: 0, lossSum: 0, correct: 0 };
   const epoch = { samples: 0, seconds: 0 };
@@ -100,22 +100,23 @@ export interface Bar {
   label: string;
   /** From 0 to 1. */
   share: number;
-  /** The first are left out where the terminal is narrow. */
+  /** On a narrow terminal, details are dropped from the front. */
   details: string[];
 }
 
-/** Returns what redraws the bar, where there is a terminal and it is time to. Only then is the bar asked for. */
+/** Returns a function that redraws the bar. It calls `barOf` only on a terminal, and only when a redraw is due. */
 export function progressBar(terminal: Terminal): (barOf: () => Bar) => void {
   let drawnAt = -Infinity;
   return (barOf) => {
     if (!terminal.live || performance.now() - drawnAt < REDRAW_MILLISECONDS) return;
     drawnAt = performance.now();
     const { label, share, details } = barOf();
-    const room = terminal.columns - 1;
-    while (details.length > 0 && [label, ...details].join('  ').length + MAX_BAR_WIDTH / 4 + 2 > room) details.shift();
-    const width = Math.max(0, Math.min(MAX_BAR_WIDTH, room - [label, '', ...details].join('  ').length));
+    const maxWidth = terminal.columns - 1;
+    while (details.length > 0 && [label, ...details].join('  ').length + MAX_BAR_WIDTH / 4 + 2 > maxWidth)
+      details.shift();
+    const width = Math.max(0, Math.min(MAX_BAR_WIDTH, maxWidth - [label, '', ...details].join('  ').length));
     const filled = Math.round(share * width);
     const bar = terminal.style('cyan', '█'.repeat(filled)) + terminal.style('dim', '░'.repeat(width - filled));
-    terminal.showStatus([label.slice(0, room), bar, ...details].join('  ').trimEnd());
+    terminal.showStatus([label.slice(0, maxWidth), bar, ...details].join('  ').trimEnd());
   };
 }

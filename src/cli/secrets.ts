@@ -1,16 +1,16 @@
-// What a run needs and its folder must not hold. `resume` takes it again from a flag or the environment.
+// Keeps secrets out of the run folder. `resume` gets them again from a flag or the environment.
 
 import { refuseOption } from '../engine/core/errors.js';
 import { isObject } from '../engine/core/values.js';
 import type { Terminal } from './terminal.js';
 
 const REFERENCE = /\$\{env:(\w+)\}/g;
-/** Of an option's name in lower case, with spaces between its words. */
+/** Matched against an option's name in lower case, with spaces between its words. */
 const SECRET_NAME =
   /(token|secret|password|passwd|passphrase|credentials?|authorization|cookie|webhook|(api|access|private)key)\b|\b(auth|pass|pwd|dsn|bearer|jwt)\b|\bkeys?$/;
-/** An address with a password, or with a query that names a secret. */
+/** A URL with a password, or with a query parameter that names a secret. */
 const SECRET_ADDRESS = /^[\w+]+:\/\/(?:[^/?#]*@|.*[?&][\w-]*(?:key|token|secret|password|sig|signature)=)/i;
-/** Stands in a stored plugin's options for a secret. */
+/** Replaces a secret in a plugin's stored options. */
 const WITHHELD = '<secret, not stored>';
 
 export function namesVariable(text: string): boolean {
@@ -22,7 +22,7 @@ export function withoutSecretOptions(options: unknown): unknown {
   return mapSecrets(options, () => WITHHELD);
 }
 
-/** Keeps a plugin's secrets out of messages, and refuses options that lack one. */
+/** Hides a plugin's secrets in messages, and refuses stored options whose secrets were not given again. */
 export function guardSecrets(source: string, options: unknown, terminal: Terminal): void {
   const missing: string[][] = [];
   mapSecrets(options, (value, path) =>
@@ -36,7 +36,9 @@ export function guardSecrets(source: string, options: unknown, terminal: Termina
   refuseOption(`${problem} Give them again, as in --plugin-options '${example}'.`);
 }
 
-/** Where stored options lack a secret, the `given` ones join them. Others are replaced. */
+/**
+ * If the stored options have withheld secrets, merges the `given` options into them. Otherwise `given` replaces them.
+ */
 export function withSecretsGiven(stored: unknown, given: unknown): unknown {
   const lacksSecret = (options: unknown) => JSON.stringify(options)?.includes(WITHHELD);
   const merged = (old: unknown, now: unknown): unknown => {
@@ -47,7 +49,7 @@ export function withSecretsGiven(stored: unknown, given: unknown): unknown {
   return lacksSecret(stored) ? merged(stored, given) : given;
 }
 
-/** A text that takes its secret from a variable holds none itself. */
+/** Applies `map` to each secret. A string that references an environment variable is not itself a secret. */
 function mapSecrets(options: unknown, map: (secret: string | number, path: string[]) => unknown): unknown {
   const wordsOf = (name: string) =>
     name
@@ -63,7 +65,7 @@ function mapSecrets(options: unknown, map: (secret: string | number, path: strin
   });
 }
 
-/** A plugin's options, with each `${env:NAME}` in their texts filled in. Messages then show the name for the value. */
+/** A plugin's options, with each `${env:NAME}` substituted. Messages then show the reference instead of the value. */
 export function withVariables(options: unknown, terminal: Terminal): unknown {
   const lookUp = (reference: string, name: string): string => {
     const value = process.env[name];

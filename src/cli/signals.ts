@@ -4,13 +4,13 @@ import { ifPossible, MnistTrainError, messageOf } from '../engine/core/errors.js
 import type { Plugin } from '../engine/events/contract.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-/** One signal arrives twice under npm or `timeout`: through the process group, and again as they pass it on. */
+/** Under npm or `timeout` a signal arrives twice: once through the process group, and once forwarded. */
 const ECHO_MILLISECONDS = 50;
 
 export interface SignalWatch {
   /** Aborts at the first SIGINT or SIGTERM, or when the terminal closes. A second signal ends the process at once. */
   signal: AbortSignal;
-  /** 128 plus the number of the signal that came; 0 if none has. */
+  /** 128 plus the number of the signal received; 0 if there was none. */
   exitCode(): number;
 }
 
@@ -20,7 +20,8 @@ export function watchSignals(onFirst?: () => void): SignalWatch {
   const hasTerminal = [0, 1, 2].some((descriptor) => isatty(descriptor));
   for (const name of SIGNALS) {
     process.on(name, () => {
-      // Node undoes what nohup asks for. And a closing terminal hangs up twice: by its shell, and by the kernel.
+      // Node resets nohup's ignored SIGHUP, so ignore it when there is no terminal. A closing terminal sends SIGHUP
+      // twice: from its shell, and from the kernel.
       if (name === 'SIGHUP' && (!hasTerminal || first)) return;
       if (!first) {
         first = { exitCode: 128 + constants.signals[name], at: performance.now() };
@@ -50,16 +51,16 @@ export function checkpointOnSignal(): Plugin {
 }
 
 /**
- * Catches what a plugin throws from a timer or a forgotten promise, for which Node would end the process mid-run.
- * Returns a function that ends the watch.
+ * Catches errors that a plugin throws from a timer or an unawaited promise, which would otherwise end the process
+ * mid-run. Returns a function that stops watching.
  */
-export function watchStrayErrors(hear: (error: MnistTrainError) => void): () => void {
+export function watchStrayErrors(onStrayError: (error: MnistTrainError) => void): () => void {
   const onError = (cause: unknown): void => {
     const frame = ifPossible(() => (cause as Error).stack?.match(/^ +(at (?!.*\bnode:).+)$/m)?.[1]);
     const message =
       `An error was thrown outside any hook${frame ? `, ${frame}` : ''}: ${messageOf(cause).replace(/\.$/, '')}. ` +
       'In a plugin, await each promise, and catch errors in timers and callbacks.';
-    hear(new MnistTrainError('PLUGIN_FAILED', message, { cause }));
+    onStrayError(new MnistTrainError('PLUGIN_FAILED', message, { cause }));
   };
   process.on('uncaughtException', onError).on('unhandledRejection', onError);
   return () => void process.off('uncaughtException', onError).off('unhandledRejection', onError);

@@ -20,7 +20,7 @@ export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   return flags;
 }
 
-/** The flags of a stored run or sweep, with those that `resume` was given on top. */
+/** The flags of a stored run or sweep, overridden by those given to `resume`. */
 export function resumedFlags(stored: Parameters<typeof storedFlags>[0], given: Record<string, unknown>): StoredFlags {
   const flags = storedFlags(stored);
   const { pluginOptions } = absoluteFlags(given);
@@ -29,7 +29,7 @@ export function resumedFlags(stored: Parameters<typeof storedFlags>[0], given: R
 }
 
 export function absoluteFlags(values: Record<string, unknown>): StoredFlags {
-  // What names no file here is a package.
+  // A source that is not a local file is a package name.
   const locatePlugin = (source: string) => (existsSync(source) || source.startsWith('.') ? resolve(source) : source);
   return mapPaths(pick(values, STORED_FLAGS), resolve, locatePlugin);
 }
@@ -46,7 +46,7 @@ function mapPaths(flags: StoredFlags, mapPath: (path: string) => string, mapPlug
   return Object.fromEntries(Object.entries(flags).map(([key, value]) => [key, mapValue(key, value)]));
 }
 
-/** Of a run or a sweep, with each path where it is now. */
+/** The stored flags of a run or a sweep, with each path updated to its current location. */
 export function storedFlags(stored: { dir: string; record: { dir: string; flags?: StoredFlags } }): StoredFlags {
   const find = (path: string) => (isAbsolute(path) ? relocate(stored, path) : path);
   try {

@@ -16,7 +16,7 @@ export function pick(values: Record<string, unknown>, table: SettingTable): Reco
   return Object.fromEntries(Object.entries(values).filter(([key]) => Object.hasOwn(table, key)));
 }
 
-/** Runs a training under the command: its flags' plugins, progress, signals and summary. Returns the exit code. */
+/** Runs training under the command, with its plugins, progress output, signals and summary. Returns the exit code. */
 export async function supervise(
   values: Record<string, unknown>,
   { options, terminal }: { options: CommandContext['options']; terminal: Terminal },
@@ -34,7 +34,7 @@ export async function supervise(
   let ended: { run: RunInfo; outcome: RunOutcome } | undefined;
   const failure = new AbortController();
   const unwatch = watchStrayErrors((error) => (ended ? terminal.warn(error.message) : failure.abort(error)));
-  const witness: Plugin = {
+  const startListener: Plugin = {
     name: 'summary',
     onRunStart() {
       started = true;
@@ -60,7 +60,7 @@ export async function supervise(
     if (values.json) terminal.printJson({ ...reportOf(ended.run, outcome), warnings, error });
   };
 
-  const plugins = [progress(terminal), witness, ...flagged];
+  const plugins = [progress(terminal), startListener, ...flagged];
   if (values.distributed) plugins.push(checkpointOnSignal());
   try {
     await launch({ ...controls, plugins, signal: signals.signal }).catch((error: unknown) => {

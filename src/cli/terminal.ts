@@ -11,7 +11,7 @@ type Style = Parameters<typeof styleText>[0];
 const READER_GONE = ['EPIPE', 'ECONNRESET', 'EOF'];
 const ERASE_LINE = '\r\x1b[2K';
 
-/** All the command's output. A closed pipe silences it, and the run goes on. */
+/** All the command's output. If the pipe closes, output is dropped and the run continues. */
 export class Terminal {
   wording = new Wording();
   /** No colour and no redrawing, even on a terminal. */
@@ -32,10 +32,10 @@ export class Terminal {
     if (!(stdout instanceof Socket)) stdout._write = writeWhole;
   }
 
-  /** Waits until all is written. If some of stdout was lost, it says so and returns false. */
+  /** Waits until all output is written. If part of stdout was lost, prints an error and returns false. */
   async drain(): Promise<boolean> {
     await new Promise((done) => this.#writeStdout('', done));
-    // A stream tells of an error only after its callbacks.
+    // A stream emits an error only after its write callbacks.
     await setImmediate();
     if (this.#loss) this.error(writeFailure('to standard output', this.#loss).message);
     await new Promise((done) => process.stderr.write('', done));
@@ -72,7 +72,7 @@ export class Terminal {
     this.#writeStdout(`${JSON.stringify(value, this.wording.replacer)}\n`);
   }
 
-  /** Each message once. */
+  /** Prints each distinct message once. */
   warn(message: string): void {
     if (!this.#warned.has(message)) this.#complain('yellow', 'warning:', message);
     this.#warned.add(message);
@@ -100,7 +100,7 @@ export class Terminal {
   }
 }
 
-/** Node's own stream for a file takes a short write, as on a disk that has just filled, for a whole one. */
+/** Node's stream for a file treats a partial write, as on a disk that has just filled, as complete. */
 function writeWhole(chunk: Buffer, _encoding: string, done: (error?: Error) => void): void {
   try {
     writeFileSync(process.stdout.fd, chunk);
@@ -111,7 +111,9 @@ function writeWhole(chunk: Buffer, _encoding: string, done: (error?: Error) => v
   done();
 }
 
-/** A user's text, such as a file or class name, with no control character left that a terminal would obey. */
+/**
+ * Replaces the control characters in user text, such as a file or class name, so that a terminal cannot act on them.
+ */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
 }

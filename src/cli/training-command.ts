@@ -20,15 +20,18 @@ export const TRAINING_FLAGS = {
     ...PLACE_SETTINGS,
     distributed: SESSION_SETTINGS.distributed,
     json: JSON_FLAG,
-    config: setting.path({ help: 'A JSON file of these flags; a flag beats the file', of: 'a JSON file' }),
+    config: setting.path({
+      help: 'A JSON file of these flags; flags on the command line override it',
+      of: 'a JSON file',
+    }),
   },
   ...PLUGIN_FLAGS,
 };
 
 const LAUNCHED_ALONE =
-  'Several processes were launched, and each is working alone. Add --distributed to join them, or --no-distributed if that is meant.';
+  'Several processes were launched, and each is working alone. Add --distributed to join them, or --no-distributed if this is intended.';
 
-/** Its `run` gets the values of the config file too, and those of declared flags not yet folded. */
+/** `run` also gets the config file's values. The values of plugins' flags are not yet folded into `pluginOptions`. */
 export function trainingCommand(
   described: Pick<Command, 'flags' | 'examples'>,
   run: (invocation: Invocation, declared: DeclaredFlags) => Promise<number>,
@@ -77,7 +80,7 @@ export function readConfig(path: string, table: SettingTable): Record<string, un
   }
 }
 
-/** Unchecked. Whatever is wrong with the file is left to `readConfig`. */
+/** Reads the file without validation. `readConfig` reports any problem with it. */
 export function peekAtConfig(path: string): Record<string, unknown> {
   return ifPossible(() => flagsIn(path)) ?? {};
 }

@@ -1,5 +1,5 @@
-// The public functions. Options are checked once, where they enter. All but `train` load their modules on first use, so that
-// training starts without them.
+// The public functions. Options are validated once, here. All but `train` import their modules on first use, so that
+// training starts without loading them.
 
 import type { Given } from './core/settings.js';
 import { checkGiven } from './core/settings.js';
@@ -45,7 +45,10 @@ export async function resume(dir: string, options: ResumeOptions = {}): Promise<
   return distributed ? onAllProcesses(given, run) : run();
 }
 
-/** Trains once for each combination of the values in `vary`, side by side. Given its own `out` again, it finishes what is left. */
+/**
+ * Trains once for each combination of the values in `vary`, in parallel. Calling it again with the same `out` runs the
+ * unfinished trials.
+ */
 export async function sweep(options: SweepOptions): Promise<Ranking> {
   return (await import('./experiments/sweep.js')).sweep(options);
 }
@@ -55,7 +58,10 @@ export async function evaluate(source: ModelOrRun, options: EvaluateOptions = {}
   return (await import('./inference/evaluate.js')).evaluateModel(source, options);
 }
 
-/** Classifies pictures and rows of pixels. There is one prediction for each, in order, or with `several` for each mark. */
+/**
+ * Classifies image files and rows of pixels. Returns one prediction for each input, in order, or with `several` one for
+ * each symbol found.
+ */
 export async function predict(
   source: ModelOrRun,
   inputs: PredictInput | readonly PredictInput[],
@@ -64,12 +70,12 @@ export async function predict(
   return (await import('./inference/predict.js')).predictWith(source, inputs, options);
 }
 
-/** Loads a model once, to answer many calls. */
+/** Loads a model once, for many predictions. */
 export async function loadModel(source: ModelOrRun, options: LoadOptions = {}): Promise<LoadedModel> {
   return (await import('./inference/loaded-model.js')).loadForServing(source, options);
 }
 
-/** Reads and splits data once, for the `data` of any number of trainings and evaluations. By default all of MNIST. */
+/** Reads and splits data once, to pass as `data` to any number of runs and evaluations. The default is all of MNIST. */
 export async function loadDataset(options: DatasetOptions | string = {}): Promise<LoadedDataset> {
   const given = checkGiven(DATASET_SETTINGS, typeof options === 'string' ? { data: options } : options);
   const {

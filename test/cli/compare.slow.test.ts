@@ -48,7 +48,7 @@ test('it ranks a folder of runs by the settings that differ, and names a damaged
   expect(stderr).toMatch(/^0\.01 +2 +[\d.]+% ± [\d.]+%/m);
 });
 
-test("its CSV keeps a run's name text", async () => {
+test('its CSV escapes a run name that looks like a formula', async () => {
   const rows = parse((await runCommand(['compare', '.', '--csv'], { cwd: join(cwd, 'runs') })).stdout, {
     columns: true,
   });
@@ -72,7 +72,7 @@ test("view takes a folder of runs, and shows each one's settings", async () => {
 });
 
 describeWithTool('the page', CHROMIUM, () => {
-  test('has the table, curves, matrix and mistakes, fits a phone, loads nothing, and keeps names text', async () => {
+  test('has the table, curves, matrix and mistakes, fits a phone, loads nothing, and escapes names', async () => {
     expect(await runCommand(['compare', 'runs', '--html', 'report.html'], { cwd })).toMatchObject({ code: 0 });
     const browser = await launchBrowser();
     onTestFinished(() => browser.close());

@@ -95,7 +95,7 @@ test('predict names each bad file, answers the others, draws what it saw and exi
   ]);
 });
 
-test("a user's labels and normalization reach evaluate and Kaggle's file, where no label is a formula", async () => {
+test("a user's labels and normalization reach evaluate and Kaggle's file, where labels are escaped", async () => {
   const cwd = temporaryFolder();
   const names = { 0: '=1+1', 1: '-1', 7: 'a;@b "c"' };
   const samples = [...TEST_SPLIT.labels.subarray(0, 700).keys()].filter((i) => TEST_SPLIT.labels[i] in names);
@@ -132,7 +132,7 @@ test("a user's labels and normalization reach evaluate and Kaggle's file, where 
   expect(overwriting).toMatchObject({ code: 2, stderr: expect.stringContaining('is one of the inputs') });
 });
 
-test('predict replaces an earlier submission but no other file, and names a cut table once', async () => {
+test('predict replaces an earlier submission but no other file, and names a truncated table once', async () => {
   const cwd = temporaryFolder();
   const training = `label,${Array.from({ length: AREA }, (_, i) => `pixel${i}`).join()}\n7,${digit(0).join()}\n`;
   writeFileSync(join(cwd, 'train.csv'), training);

@@ -163,18 +163,19 @@ describe('--plugin', () => {
     expect([code, otherLines(stderr), logged(cwd, 'size')]).toEqual([0, '', [70, 2, 3]]);
   });
 
-  test('a slow one slows training, hears every step, and is named in the summary', async () => {
+  test('a slow one slows training, receives every step, and is named in the summary', async () => {
     const slow = `import { setTimeout } from 'node:timers/promises';
       let spent = 0;
       export default { name: 'snail', async onStep({ step }, { log }) {
-        // As long as all else has taken, so that its share does not depend on the machine.
+        // Waits as long as everything else has taken, so that the plugin's share of the run does not depend on the
+        // machine.
         const wait = Math.max(0, performance.now() - 2 * spent);
         spent += wait;
-        log('heard', await setTimeout(wait, step));
+        log('seen', await setTimeout(wait, step));
       } };`;
     const { stdout, cwd } = await run('--plugin slow.mjs', { 'slow.mjs': slow });
     expect(stdout).toMatch(/Plugin "snail" took \d+% of the run/);
-    expect(logged(cwd, 'heard')).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
+    expect(logged(cwd, 'seen')).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
   });
 
   test('hooks that can never return fail the run, which keeps its metrics', async () => {
@@ -199,7 +200,7 @@ describe('--plugin', () => {
     expect(existsSync(join(ended.cwd, 'run/model/model.json'))).toBe(true);
   });
 
-  test('a class is made with its options', async () => {
+  test('a class is instantiated with its options', async () => {
     const sized = `export default class { name = 'sized'; constructor(private options: { size: number }) {}
       onRunStart(_run, { log }) { log('size', this.options.size); } }`;
     const { code, cwd } = await run('--plugin p.ts --plugin-options {"p.ts":{"size":4}}', { 'p.ts': sized });

@@ -24,7 +24,7 @@ const WAITER = `export default ({ at }) => ({
   },
 });`;
 
-test('runs killed at three seeded moments resume to the losses, logs and weights of a whole run', async () => {
+test('runs killed at three seeded moments resume to the losses, logs and weights of an uninterrupted run', async () => {
   const reference = await uninterruptedRun();
   for (const seed of [1, 2]) await killAndResume(seed, reference);
   await killAndResume(3, reference, MOMENTS.checkpointIsWritten);
@@ -72,7 +72,7 @@ test.each([
   },
 );
 
-test('whoever wants more epochs of a run is pointed to --model', async () => {
+test('resume suggests --model for training a run further', async () => {
   const { cwd } = await runCommand([...TINY_FLAGS, '--out', 'run']);
   expect((await runCommand(['resume', 'run'], { cwd })).stdout).toContain('mnist-train --model run');
   expect(await runCommand(['resume', 'run', '--epochs=3'], { cwd })).toMatchObject({

@@ -44,7 +44,7 @@ describe('mnist-train', () => {
     ['UTF-8', (json) => json],
     ['UTF-8 with a mark and CRLF', (json) => `\uFEFF${json.replaceAll('\n', '\r\n')}`],
     ['UTF-16', (json) => Buffer.from(`\uFEFF${json}`, 'utf16le')],
-  ])('a flag beats a config file in %s, which beats --quick', async (_, encode) => {
+  ])('a flag overrides a config file in %s, which overrides --quick', async (_, encode) => {
     const cwd = folderWith('c.json', encode(JSON.stringify({ epochs: 5, 'limit-train': 40, seed: 9 }, null, 2)));
     await runCommand(['--epochs', '2', '--config', 'c.json', '--quick', '--out', 'run'], { cwd });
     expect(readJson(cwd, 'run/run.json').options).toMatchObject({ epochs: 2, limitTrain: 40, seed: 9, batchSize: 32 });
@@ -188,7 +188,7 @@ describeWithTool('on a terminal', script, () => {
   });
 });
 
-test('under a launcher it warns that it works alone, unless it is told to', async () => {
+test('under a launcher it warns that it works alone, unless --no-distributed is given', async () => {
   const env = { OMPI_COMM_WORLD_SIZE: '2' };
   const [unsaid, said] = await Promise.all(
     [[], ['--no-distributed']].map((flags) => runCommand([...TINY_FLAGS, '--max-steps', '1', ...flags], { env })),

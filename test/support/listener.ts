@@ -1,4 +1,6 @@
-/** A plugin that notes each hook but `onMetric` as a short line, and then calls the one of `overrides`. */
+/**
+ * A plugin that records each hook call except `onMetric` as a short line, then calls the matching hook of `overrides`.
+ */
 export function listener(overrides = {}, name = 'listener') {
   const heard: string[] = [];
   const events: Record<string, object[]> = {};

@@ -28,7 +28,7 @@ export async function traceOf(options) {
   return { ...result, losses: trace.take() };
 }
 
-/** As `traceOf`, but `job` may first change the job, or `placement` where it runs. */
+/** Like `traceOf`, but the `job` and `placement` callbacks may first modify the job and its placement. */
 export async function traceOfAltered(given, { job: alterJob, placement: alterPlacement }) {
   const { plugins = [], ...rest } = given;
   const [trace, options] = [lossTrace(), resolveOptions(rest)];

@@ -13,7 +13,7 @@ export const command: Command = {
   flags: {
     Output: {
       html: setting.path({
-        help: 'Write one self-contained page, with curves and mistakes',
+        help: 'Write a self-contained HTML report, with curves and misclassified images',
         of: 'an .html file',
         matching: /\.html?$/i,
       }),
@@ -27,7 +27,7 @@ export const command: Command = {
     'mnist-train compare runs --csv > runs.csv',
   ],
   async run({ values: { html, csv, json }, operands, terminal }) {
-    if (csv && json) refuseOption('--csv and --json both print the table. Give one.');
+    if (csv && json) refuseOption('--csv and --json both print the table. Give only one of them.');
     const ranking = compareRuns(operands, Object.keys(RESULT_CHANGING_FLAGS));
     if (typeof html === 'string') {
       const { reportPage } = await import('../experiments/report.js');

@@ -33,7 +33,7 @@ export const command: Command = {
   },
 };
 
-/** Where it is not `ok`, the detail names the cause and then the remedy. */
+/** If not `ok`, the detail names the cause and then the remedy. */
 export interface Finding {
   ok: boolean;
   detail: string;
@@ -44,7 +44,7 @@ type Findings = Record<string, Finding>;
 const OLDEST_NODE = { major: 20, minor: 19 };
 
 export async function examine(): Promise<{ system: Findings; backends: Findings }> {
-  // The binding goes first: once the driver has started, it can no longer choose the GPU that a run would give it.
+  // The binding is checked first: once the driver has started, the binding can no longer choose its GPU as in a run.
   const binding = await attempt(describeBinding);
   const driver = await attempt(() => `NVIDIA, for CUDA ${driverVersion(openDriver(driverPath()))}`);
   const gpus = driver.ok ? await attempt(describeGpus) : { ok: false, detail: 'none, without a driver.' };

@@ -100,7 +100,7 @@ function commonMistakes({ classes, confusion }: Evaluation): string[] {
     .sort((a, b) => b.times - a.times);
   const rows = mistakes
     .slice(0, MISTAKES_SHOWN)
-    .map(({ times, label, guess }) => [count(times), `${classes[label]} taken for ${classes[guess]}`]);
+    .map(({ times, label, guess }) => [count(times), `${classes[label]} predicted as ${classes[guess]}`]);
   return ['Most common mistakes (--json has the whole confusion matrix)', ...table(rows)];
 }
 

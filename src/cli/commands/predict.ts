@@ -9,17 +9,19 @@ import { counted, percent } from '../format.js';
 import { printable } from '../terminal.js';
 
 /** From black to white. */
-const SHADES = ' .:-=+*#%@';
+const INTENSITY_CHARACTERS = ' .:-=+*#%@';
 const NOTES_SHOWN = 5;
-/** Ours or Kaggle's sample, also after a spreadsheet has saved it: two columns, the second named Label. */
+/**
+ * Matches our submission file or Kaggle's sample, even as saved by a spreadsheet: two columns, the second named Label.
+ */
 const SUBMISSION = { header: /^("[^\r\n]*"|[^,;\t\r\n]*)[,;\t]"?label"?(\r|\n|$)/i, example: 'submission.csv' };
 
 export const command: Command = {
   operands: { usage: 'RUN FILE...', min: 2, max: Infinity },
   flags: {
     Flags: {
-      show: setting.toggle({ help: 'Draw what the model saw' }),
-      output: setting.path({ help: 'Write the answers to this file, as a Kaggle submission', of: 'a CSV file' }),
+      show: setting.toggle({ help: 'Draw each image as the model saw it' }),
+      output: setting.path({ help: 'Write the predictions to this file, as a Kaggle submission', of: 'a CSV file' }),
       ...PREDICT_SETTINGS,
       json: JSON_FLAG,
     },
@@ -55,7 +57,7 @@ export const command: Command = {
   },
 };
 
-/** The parts of each line as one answer, which is only as sure as all of them together. */
+/** Joins the symbols of each line into one prediction, whose confidence is the product of theirs. */
 function joined<Item extends Prediction>(predictions: Item[]): Item[] {
   const lines: Item[] = [];
   for (const item of predictions) {
@@ -82,7 +84,10 @@ function nameOf({ file, row, id, idColumn = 'id' }: Answer): string {
   return `${file}${row ? `, row ${row}` : ''}${id === undefined ? '' : ` (${idColumn} ${id})`}`;
 }
 
-/** A row goes by its table's own id, or else is numbered from 1 through all the tables. A picture goes by its file. */
+/**
+ * A table row is identified by its own id, or else numbered from 1 across all tables. An image file is identified by
+ * its path.
+ */
 function submission(answers: Answer[]): string {
   let rows = 0;
   const lines = answers.map(({ file = '', row, id, class: label }) => {
@@ -99,9 +104,10 @@ function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
 /** Two characters a pixel, since a character is twice as high as it is wide. */
 function drawing({ pixels: all, height, width, channels }: Answer['seen']): string {
   const pixels = strongest(all, channels, Math.max);
-  const shadeOf = (value: number) => SHADES[Math.round((value / 255) * (SHADES.length - 1))].repeat(2);
+  const charactersFor = (value: number) =>
+    INTENSITY_CHARACTERS[Math.round((value / 255) * (INTENSITY_CHARACTERS.length - 1))].repeat(2);
   const rowAt = (_: unknown, y: number) =>
-    `|${Array.from(pixels.subarray(y * width, (y + 1) * width), shadeOf).join('')}|`;
+    `|${Array.from(pixels.subarray(y * width, (y + 1) * width), charactersFor).join('')}|`;
   const rows = Array.from({ length: height }, rowAt);
   const edge = `+${'--'.repeat(width)}+`;
   return [edge, ...rows, edge].join('\n');

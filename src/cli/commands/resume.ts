@@ -41,16 +41,17 @@ export const command: Command = {
   },
 };
 
-const GO_ON = 'To train further, start a new run from its weights: mnist-train --model';
+const TRAIN_FURTHER = 'To train further, start a new run from its weights: mnist-train --model';
 
 function refuseFixedFlags(args: string[]): void {
   const fixed = Object.keys({ ...SIZE_SETTINGS, ...RECIPE_SETTINGS }).filter((key) => !(key in allFlags(command)));
   const flag = fixed.map(flagOf).find((flag) => args.some((arg) => arg.split('=')[0] === flag));
-  if (flag) refuseOption(`A resumed run keeps its ${flag}, since its steps depend on it. ${GO_ON} RUN ${flag} ...`);
+  if (flag)
+    refuseOption(`A resumed run keeps its ${flag}, since its steps depend on it. ${TRAIN_FURTHER} RUN ${flag} ...`);
 }
 
 async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Promise<number> {
-  // Only process 0 need have the folder, so only it learns which of the two it is.
+  // Only process 0 needs to have the folder, so only it checks whether the folder is a run or a sweep.
   const lead = async (starters?: Starters): Promise<number> =>
     isSweepFolder(invocation.operands[0])
       ? (await import('../experiments/supervise-sweep.js')).resumeSweep(invocation, starters?.apart)
@@ -79,7 +80,7 @@ async function resumeOne(
   );
 }
 
-/** No failure, so that a script can resume until it succeeds. */
+/** Exits with code 0, so that a script can call resume until it succeeds. */
 async function reportCompleted({ dir }: StoredRun, json: boolean, terminal: Terminal): Promise<number> {
   const { model: _model, ...report } = await resumeRun(dir, {});
   const { steps, validAccuracy } = report;
@@ -87,7 +88,7 @@ async function reportCompleted({ dir }: StoredRun, json: boolean, terminal: Term
   terminal.print(
     printable(`The run in ${shortPath(dir)} has already completed its ${counted(steps, 'step')}${score}.`),
   );
-  terminal.print(printable(`${GO_ON} ${shortPath(dir)}`));
+  terminal.print(printable(`${TRAIN_FURTHER} ${shortPath(dir)}`));
   if (json) terminal.printJson(report);
   return 0;
 }

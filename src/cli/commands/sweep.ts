@@ -13,13 +13,13 @@ import { RESULT_CHANGING_FLAGS } from '../plugins.js';
 import { flagsToStore } from '../stored-flags.js';
 import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';
 
-/** Each is one file or one port, which trials cannot share. */
+/** Each of these uses one file or one port, which trials cannot share. */
 const FOR_ONE_RUN: Record<string, string> = {
   csvFile: "--csv writes into each trial's folder",
   tensorboardDir: "--tensorboard writes into each trial's folder",
   jsonlFile: "each trial's folder has its metrics.jsonl",
   recordTo: "each trial's folder has its run.rrd",
-  recordTraining: 'train one run with it',
+  recordTraining: 'it is not available: train a single run to use it',
   viewer: 'the view command shows a sweep',
 };
 

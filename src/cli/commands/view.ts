@@ -13,7 +13,7 @@ export const command: Command = {
     const messages = await readRuns(operands, (message) => terminal.warn(message));
     const server = await startViewer(optionsOf(SERVER_SETTINGS, values));
     const { signal } = watchSignals();
-    // They have no outlines, so the stream keeps them all, however long the run was.
+    // These messages have no outlines, so the stream keeps them all, however long the run was.
     for (const { kind, body } of messages.splice(0)) server.stream.publish({ kind, body });
     presentViewer(server, terminal);
     await serveUntil(signal, server, terminal);

@@ -11,7 +11,7 @@ export interface Point {
 
 export const COLOURS = ['#4269d0', '#e08a00', '#e0453a', '#17b3cf', '#3ca951', '#e86aa6', '#a463f2', '#9c6b4e'];
 
-/** About a phone's, so that no text shrinks there. */
+/** About a phone's width, so that text is not scaled down there. */
 const WIDTH = 380;
 const MOST_NAMED_CLASSES = 30;
 const MOST_COUNTED_CLASSES = 12;
@@ -52,7 +52,7 @@ export function confusionMatrix(document: Document, { classes, confusion, byClas
     tickSize: 0,
     tickFormat: (index: number) => (isNamed ? names[index] : ''),
   };
-  // The root makes a few mistakes visible beside hundreds of right answers.
+  // The power below 1 keeps a few mistakes visible beside hundreds of correct predictions.
   const strength = ({ images, label }: Cell): number => 0.1 + 0.5 * (images / byClass[label].samples) ** 0.4;
   const place = { x: 'predicted', y: 'label' };
   return Plot.plot({

@@ -1,4 +1,5 @@
-// One page that needs no network and runs no script. It is built as a DOM, so a user's text stays text.
+// The HTML report: one page that needs no network and runs no script. It is built as a DOM, so user text is always
+// escaped.
 import { dirname, join, relative, sep } from 'node:path';
 import { parseHTML } from 'linkedom';
 import sharp from 'sharp';
@@ -48,7 +49,7 @@ function element(tag: string, attributes: Record<string, string>, ...children: C
 }
 
 export async function reportPage({ trials, overSeeds, warnings }: Ranking, warn: Warn): Promise<string> {
-  // The page is for others, who have no use for where the runs lie.
+  // The page is meant for sharing, so it shows the runs' paths relative to their common folder.
   const folders = trials.map(({ runDir }) => String(runDir));
   let common = dirname(folders[0]);
   while (folders.some((folder) => relative(common, folder).startsWith('..')) && common !== dirname(common))
@@ -74,7 +75,7 @@ export async function reportPage({ trials, overSeeds, warnings }: Ranking, warn:
     element('h2', {}, shown.length < trials.length ? `Curves of the best ${shown.length}` : 'Curves'),
     element('ul', { class: 'legend' }, ...legend),
     element('div', { class: 'figures' }, ...(await allCurves(shown, warn))),
-    ...(await closeLook(trials[0], nameOf(trials[0])).catch((error: unknown) => {
+    ...(await bestRunSection(trials[0], nameOf(trials[0])).catch((error: unknown) => {
       warn(`The page has no confusion matrix and no mistakes. ${messageOf(error)}`);
       return [];
     })),
@@ -113,7 +114,7 @@ async function allCurves(trials: Trial[], warn: Warn): Promise<Element[]> {
   return figures.flatMap(([key, axes]) => (points[key].length > 0 ? curves(document, points[key], axes) : []));
 }
 
-/** Neighbours are averaged. */
+/** Downsamples to at most MAX_POINTS by averaging neighbouring points. */
 function thinned(pairs: number[][]): number[][] {
   const together = Math.ceil(pairs.length / MAX_POINTS) || 1;
   return Array.from({ length: Math.ceil(pairs.length / together) }, (_, index) => {
@@ -122,7 +123,7 @@ function thinned(pairs: number[][]): number[][] {
   });
 }
 
-async function closeLook({ runDir }: Trial, name: string): Promise<Element[]> {
+async function bestRunSection({ runDir }: Trial, name: string): Promise<Element[]> {
   const { evaluation, images } = await evaluateWithImages(String(runDir), { bySample: true });
   const { bySample = [], accuracy, samples, data, split } = evaluation;
   const { pixels, height, width, channels } = images;
@@ -139,7 +140,7 @@ async function closeLook({ runDir }: Trial, name: string): Promise<Element[]> {
       'figure',
       {},
       picture,
-      element('figcaption', {}, `#${index} is ${label}\ncalled ${prediction} (${Math.round(100 * confidence)}%)`),
+      element('figcaption', {}, `#${index} is ${label}\npredicted ${prediction} (${Math.round(100 * confidence)}%)`),
     );
   });
   return [

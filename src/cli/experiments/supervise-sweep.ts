@@ -71,11 +71,11 @@ export async function superviseSweep(
   return signals.exitCode() || Number(isUnfinished);
 }
 
-/** A bar for the whole sweep where there is a terminal, and else a line for each trial. */
+/** A progress bar for the whole sweep on a terminal, or else one line for each trial. */
 class SweepProgress {
   hasStarted = false;
   readonly #draw: ReturnType<typeof progressBar>;
-  /** How far each trial under way has come, from 0 to 1. */
+  /** The progress of each running trial, from 0 to 1. */
   readonly #running = new Map<Plugin, number>();
   readonly #startedAt = performance.now();
   #ended = 0;

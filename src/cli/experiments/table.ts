@@ -99,7 +99,7 @@ function settingColumns(rows: readonly { settings: Settings }[]): Column<{ setti
   return Object.keys(rows[0].settings).map((key) => [flagOf(key).slice(2), ({ settings }) => valueText(settings[key])]);
 }
 
-/** Without the columns that are empty. */
+/** Leaves out empty columns. */
 function rowsOf<Row>(rows: readonly Row[], columns: Column<Row>[]): Rows {
   const filled = columns.filter(([, cellOf]) => rows.some((row) => cellOf(row) !== ''));
   return [filled.map(([heading]) => heading), ...rows.map((row) => filled.map(([, cellOf]) => cellOf(row)))];

@@ -7,7 +7,7 @@ import { camelCase, didYouMeanFlag, flagOf, readValue } from '../flags.js';
 
 export const VARY = setting.custom(
   {
-    help: 'FLAG=A,B,C; or a range for --trials, FLAG=0..0.2 or FLAG=log:1e-4..1e-1; repeatable. Values with commas are parted by /',
+    help: 'FLAG=A,B,C; or a range for --trials, FLAG=0..0.2 or FLAG=log:1e-4..1e-1; repeatable. Separate values that contain commas with /',
     allowed: 'FLAG=A,B, as in seed=1,2,3',
     form: 'texts',
   },

@@ -11,7 +11,7 @@ import { ifPossible } from './errors.js';
 
 const MANIFEST = pathToFileURL(createRequire(import.meta.url).resolve('mnist-train/package.json'));
 
-/** `path` is from the package's root. */
+/** `path` is relative to the package's root. */
 export function packageFile(path: string): URL {
   return new URL(path, MANIFEST);
 }
@@ -20,10 +20,10 @@ export function packageVersion(): string {
   return JSON.parse(readFileSync(MANIFEST, 'utf8')).version;
 }
 
-/** The cores that may be kept busy. Node 20's `availableParallelism()` ignores a container's CPU quota. */
+/** How many cores this process may use. Node 20's `availableParallelism()` ignores a container's CPU quota. */
 export function usableCores(root = ''): number {
   const read = (path: string): string => ifPossible(() => readFileSync(root + path, 'utf8').trim()) ?? '';
-  // A group's quota holds for all below it. In a container, its own group may be mounted as the topmost.
+  // A cgroup's quota applies to all its descendants. In a container, the process's cgroup may be mounted as the root.
   const quotas = read('/proc/self/cgroup')
     .split('\n')
     .flatMap((line) => {
@@ -34,7 +34,7 @@ export function usableCores(root = ''): number {
       if (controllers === '') return withAncestors(group).map(inVersion2);
       return controllers.split(',').includes('cpu') ? withAncestors(group).map(inVersion1) : [];
     });
-  // Where there is no quota, it reads "max" or -1.
+  // Without a quota, the file contains "max" or -1.
   const shares = quotas.map(([quota, period]) => Number(quota) / Number(period)).filter((share) => share > 0);
   return Math.max(1, Math.floor(Math.min(availableParallelism(), ...shares)));
 }
@@ -43,7 +43,7 @@ function withAncestors(path: string): string[] {
   return path === posix.dirname(path) ? [path] : [path, ...withAncestors(posix.dirname(path))];
 }
 
-/** For between a sweep's trials. V8 would let the arrays of dozens of ended runs pile up, in each thread. */
+/** Called between a sweep's trials. Otherwise V8 lets the arrays of dozens of finished runs pile up in each thread. */
 export function collectGarbage(): void {
   setFlagsFromString('--expose-gc');
   runInNewContext('gc()');

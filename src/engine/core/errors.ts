@@ -1,11 +1,11 @@
-/** Codes for input that the user can mend before anything trains. The command exits 2 on these. */
+/** Codes for bad input, which is detected before training starts. The command exits with code 2 on these. */
 const USAGE_CODES = ['INVALID_OPTION', 'INVALID_DATA', 'INVALID_MODEL', 'INVALID_RUN', 'BACKEND_UNAVAILABLE'] as const;
 
 export type ErrorCode = (typeof USAGE_CODES)[number] | 'PLUGIN_FAILED' | 'WORKER_FAILED' | 'DIVERGED' | 'IO_FAILED';
 
 /**
- * Every error that the library raises on purpose. Its message names the cause and the remedy. Here and in warnings, an
- * option stands in backticks, as `validSplit` or `backend: 'wasm'`, and the command shows its flag instead.
+ * Every error that the library throws on purpose. The message names the cause and the remedy. Errors and warnings put
+ * options in backticks, as in `validSplit` or `backend: 'wasm'`, and the command replaces those with flags.
  */
 export class MnistTrainError extends Error {
   override readonly name = 'MnistTrainError';
@@ -23,7 +23,7 @@ export function isUsageError(error: unknown): error is MnistTrainError {
   return error instanceof MnistTrainError && USAGE_CODES.some((code) => code === error.code);
 }
 
-/** Of any value that can be thrown. It never throws itself. */
+/** The message of any thrown value. Never throws. */
 export function messageOf(error: unknown): string {
   const message = ifPossible(() => (error as Error).message);
   if (typeof message === 'string' && message !== '') return message;
@@ -32,7 +32,7 @@ export function messageOf(error: unknown): string {
   return ifPossible(() => JSON.stringify(error)) ?? 'a value that cannot be shown';
 }
 
-/** As `messageOf`, with a remedy where Node's own words hide the cause. */
+/** Like `messageOf`, but adds a remedy where Node's message hides the cause. */
 export function explanationOf(error: unknown): string {
   const message = messageOf(error);
   if (!/^WebAssembly.*(could not allocate|out of memory)/i.test(message)) return message;
@@ -42,7 +42,7 @@ export function explanationOf(error: unknown): string {
   );
 }
 
-/** Of a failed system call, such as ENOENT. */
+/** The code of a failed system call, such as ENOENT. */
 export function errnoOf(error: unknown): string {
   return (error as NodeJS.ErrnoException | undefined)?.code ?? '';
 }
@@ -76,7 +76,7 @@ export function writeFailure(path: string, cause: unknown): MnistTrainError {
   return new MnistTrainError('IO_FAILED', `Cannot write ${path} (${messageOf(cause)}). ${remedy}`, { cause });
 }
 
-/** For work whose failure is an answer, or does not matter. */
+/** Returns undefined if `work` throws. */
 export function ifPossible<Result>(work: () => Result): Result | undefined {
   try {
     return work();

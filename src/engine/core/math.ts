@@ -1,5 +1,5 @@
-// Integer helpers, and trigonometry and powers that are portable: Math.sin, Math.cos and Math.pow may round differently
-// between Node versions, so whatever feeds the loss trace uses only operations that IEEE 754 defines exactly.
+// Integer helpers, and portable trigonometry and powers. Math.sin, Math.cos and Math.pow may round differently between
+// Node versions, so code that affects the loss trace uses only operations that IEEE 754 defines exactly.
 
 export function product(sides: readonly number[]): number {
   return sides.reduce((total, side) => total * side, 1);
@@ -9,7 +9,7 @@ export function roundUp(count: number, multiple: number): number {
   return Math.ceil(count / multiple) * multiple;
 }
 
-/** Part `part` of `0..count` cut into `parts` consecutive ranges, whose sizes differ by at most one. */
+/** Splits `0..count` into `parts` consecutive ranges whose sizes differ by at most one, and returns range `part`. */
 export function shareOf(count: number, part: number, parts: number): { first: number; size: number } {
   const first = Math.floor((count * part) / parts);
   return { first, size: Math.floor((count * (part + 1)) / parts) - first };

@@ -1,4 +1,5 @@
-// A worker's side of `profile`. Its time is cut into named sections that never overlap, so they add up to the whole.
+// The worker's side of `profile`. A worker's time is split into named sections that never overlap, so they sum to the
+// total.
 
 /** The sections that are not layers, in the order in which a profile lists them. */
 export const Section = {
@@ -18,7 +19,7 @@ export const Section = {
 
 /** Section `sections[i]` lasts from `times[i]` to `times[i + 1]`, in milliseconds after `origin`. */
 export interface Timeline {
-  /** As `performance.timeOrigin`. */
+  /** The worker thread's `performance.timeOrigin`. */
   origin: number;
   names: string[];
   /** Indices into `names`. */
@@ -26,21 +27,24 @@ export interface Timeline {
   times: Float64Array;
 }
 
-/** A run without `profile` has none, and so reads no clock. */
+/** Only created when `profile` is set, so that other runs never pay for reading the clock. */
 export class Profiler {
   readonly #indices = new Map<string, number>();
   #sections: number[] = [];
   #times: number[] = [];
   #current: string = Section.coordination;
 
-  /** Starts a timeline, and forgets what came before. */
+  /** Starts a new timeline and discards the previous one. */
   start(): void {
     this.#sections = [];
     this.#times = [];
     this.enter(Section.coordination);
   }
 
-  /** Ends the current section, and returns its name. `at` may lie in the past, but never before that section began. */
+  /**
+   * Starts section `name`, and returns the previous section's name. `at` may be in the past, but not before the
+   * previous section began.
+   */
   enter(name: string, at = performance.now()): string {
     const left = this.#current;
     if (name === left && this.#times.length > 0) return left;

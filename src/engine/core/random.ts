@@ -1,5 +1,5 @@
 // A counter-based generator: each value is a pure function of seed, purpose, epoch, sample and index,
-// so no result depends on which worker or backend draws it, or in what order. Kernels repeat these formulas.
+// so no result depends on which worker or backend draws it, or in what order. The kernels use the same formulas.
 
 /** A dropout layer's purpose is `dropout` plus its ordinal among the model's dropout layers. */
 export const Purpose = { weights: 1, order: 2, augment: 3, holdOut: 4, trials: 5, limit: 6, dropout: 16 } as const;
@@ -13,12 +13,12 @@ function mix(bits: number): number {
   return twice ^ (twice >>> 16);
 }
 
-/** The 32 bits at `index` of the stream `key`, as a signed integer. Any such value can key another stream. */
+/** The 32 bits at `index` of the stream `key`, as a signed integer. The result can be the key of another stream. */
 export function draw(key: number, index: number): number {
   return mix((key + Math.imul(index + 1, GOLDEN_RATIO)) | 0);
 }
 
-/** The key of one purpose in one epoch. `draw(key, sample)` then keys that sample's own stream. */
+/** The key for one purpose in one epoch. `draw(key, sample)` then gives the key of that sample's stream. */
 export function streamKey(seed: number, purpose: number, epoch: number): number {
   return draw(draw(draw(0, seed), purpose), epoch);
 }

@@ -1,5 +1,5 @@
-// One entry says all about a setting: its type, default, limits, help and flag. The library's options and their
-// types, the command's flags, its help and its config file all come from tables of these.
+// A setting declares an option's type, default, limits, help text and flag. The library's options and their types, and
+// the command's flags, help and config file, are all derived from tables of settings.
 
 import { inspect } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
@@ -11,15 +11,15 @@ import { isObject } from './values.js';
 interface Entry<Value> {
   help: string;
   default?: Value;
-  /** For the help: what holds without it, where that is no fixed value. */
+  /** Describes the default in the help, when the default is not a fixed value. */
   otherwise?: string;
   required?: true;
-  /** Of a plugin's option: its flag, in camelCase. The engine's options are their own flags. */
+  /** For a plugin's option: the name of its flag, in camelCase. An engine option's flag has the option's name. */
   flag?: string;
 }
 
 export interface Setting<Value = unknown> extends Entry<Value> {
-  /** How a flag spells it: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. */
+  /** The flag's syntax: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. */
   form: 'switch' | 'number' | 'numbers' | 'text' | 'texts' | 'path' | 'cadence';
   /** Completes "must be ...". */
   allowed: string;
@@ -38,10 +38,10 @@ type Values<Table, Certain> = {
 };
 /** What a caller may pass. */
 export type Given<Table> = Values<Table, { required: true }>;
-/** The same, with the defaults. */
+/** The options after defaults are applied. */
 export type Checked<Table> = Values<Table, { required: true } | { default: unknown }>;
 
-/** A setting whose type remembers which of these its entry has. */
+/** A setting whose type records whether its entry has `default`, `required` and `flag`. */
 type Made<Value, Of> = Setting<Value> & Pick<Of, keyof Of & ('default' | 'required' | 'flag')>;
 type Described = Pick<Setting, 'allowed'>;
 
@@ -55,7 +55,7 @@ const cadenceSchema = z.union([
   z.strictObject({ seconds: z.number().check(z.gt(0)) }),
 ]);
 
-/** The kinds of setting. */
+/** Builders for each kind of setting. */
 export const setting = {
   toggle: <const Of extends Entry<boolean>>(entry: Of) =>
     make<boolean, Of>('switch', 'true or false', z.boolean(), entry),
@@ -95,7 +95,7 @@ export const setting = {
   path: <const Of extends Entry<string> & { of: string; matching?: RegExp }>(entry: Of) =>
     make<string, Of>('path', `the path of ${entry.of}`, filled().check(z.regex(entry.matching ?? /^/)), entry),
 
-  /** With `orFalse`, false stands for never. */
+  /** With `orFalse`, the value false is accepted and means never. */
   cadence<const Of extends Entry<Cadence> & { orFalse?: true }>(entry: Of) {
     const forms = '{ steps: N } with a whole N of 1 or more, or { seconds: N } with N above 0';
     const schema = entry.orFalse ? z.union([z.literal(false), cadenceSchema]) : cadenceSchema;
@@ -103,14 +103,14 @@ export const setting = {
     return make<Value, Of>('cadence', entry.orFalse ? `false, ${forms}` : forms, schema, entry);
   },
 
-  /** Of any other type, which `is` names. A flag gives it as text. */
+  /** A setting of any other type, validated by the type guard `is`. By default its flag takes text. */
   custom: <Value, const Of extends Entry<NoInfer<Value>> & Described & { form?: Setting['form'] }>(
     entry: Of,
     is: (value: unknown) => value is Value,
   ) => make<Value, Of>('text', entry.allowed, z.custom(is), entry),
 };
 
-/** Returns the values that `input` gives, all checked. `spell` turns a key into the name that the user typed. */
+/** Validates and returns the values in `input`. `spell` turns a key into the name that the user typed. */
 export function checkGiven<Table extends SettingTable>(
   table: Table,
   input: unknown,
@@ -132,7 +132,9 @@ export function withDefaults<Table extends SettingTable>(table: Table, given: ob
   return { ...Object.fromEntries(defaults.map(([key, entry]) => [key, entry.default])), ...given } as Checked<Table>;
 }
 
-/** Checks the options of the factory `name`, so that a mistake is refused before any run starts, and adds the defaults. */
+/**
+ * Validates the options of the factory `name` and adds the defaults, so that a mistake is reported before a run starts.
+ */
 export function checkSettings<Table extends SettingTable>(
   name: string,
   table: Table,

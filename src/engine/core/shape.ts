@@ -1,4 +1,4 @@
-/** Of one image, or of one sample's activations. Channels come last, and a vector is 1 x 1 x length. */
+/** The shape of one image, or of one sample's activations. Channels come last, and a vector is 1 x 1 x length. */
 export interface Shape {
   height: number;
   width: number;

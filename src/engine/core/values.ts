@@ -1,8 +1,8 @@
-// The small public types that every layer speaks in.
+// Small public types that every layer uses.
 
 export type Split = 'train' | 'valid' | 'test';
 
-/** On multiples of N steps; or N seconds after it last fired. */
+/** At each multiple of N steps, or N seconds after it last fired. */
 export type Cadence = { steps: number } | { seconds: number };
 
 export type RunStatus = 'completed' | 'stopped' | 'interrupted' | 'failed';
@@ -23,9 +23,9 @@ export interface Predictions {
 export interface Device {
   kind: 'cpu' | 'gpu';
   name: string;
-  /** A GPU's, as NVML and nvidia-smi spell it: `GPU-xxxxxxxx-...`. */
+  /** A GPU's UUID, in the format of NVML and nvidia-smi: `GPU-xxxxxxxx-...`. */
   uuid?: string;
-  /** In a distributed run: the first process that uses it, unless that is process 0. */
+  /** In a distributed run, the first process that uses the device. Absent for process 0. */
   process?: number;
 }
 
@@ -34,7 +34,7 @@ export interface Normalization {
   /** Over all channels. */
   mean: number;
   std: number;
-  /** Of red, green and blue. Where it is present, these are what is applied. */
+  /** For red, green and blue. If present, these are applied instead of `mean` and `std`. */
   byChannel?: { mean: number; std: number }[];
 }
 

@@ -1,4 +1,5 @@
-// Process 0 leads, and asks the others' hosts for what it needs. They follow until it says how the call ended.
+// Process 0 is the leader, and sends requests to each process's agent. The others serve requests until it sends the
+// outcome.
 import { type ErrorCode, MnistTrainError, messageOf } from '../core/errors.js';
 import { type LocalInput, ProcessAgent, type ProcessStatus } from './process-agent.js';
 import { World } from './world.js';
@@ -12,13 +13,13 @@ type Request = { method: Method; argument: unknown; isTogether: boolean } | { en
 type Answer = Settled & { status: ProcessStatus };
 
 export interface Asking {
-  /** The workers of all who are asked may meet in it, and so all must end if one fails. */
+  /** The request is a collective operation, so if one process fails, all must exit. */
   isTogether?: boolean;
   onStatus?(status: ProcessStatus): void;
 }
 
 export class Cluster {
-  /** By process. */
+  /** Indexed by process. */
   greetings: ResultOf<'greet'>[] = [];
   readonly agent: ProcessAgent;
 
@@ -30,7 +31,7 @@ export class Cluster {
     return [...Array(this.world.count).keys()];
   }
 
-  /** A process takes one order at a time. MPI is left to this one's workers for as long as they run. */
+  /** A process serves one request at a time. While this process's workers run, only they may call MPI. */
   async ask<Name extends Method>(
     processes: number[],
     method: Name,
@@ -108,11 +109,11 @@ function checkVersions(greetings: Cluster['greetings']): void {
   const { version, machine } = greetings[peer];
   throw new MnistTrainError(
     'INVALID_OPTION',
-    `Process ${peer}, on ${machine}, has mnist-train ${version}, and process 0 has ${first}. Install one version everywhere.`,
+    `Process ${peer}, on ${machine}, has mnist-train ${version}, and process 0 has ${first}. Install the same version on every machine.`,
   );
 }
 
-/** An error loses its code on the way, so it goes as plain data. */
+/** Serializing an Error drops its code, so errors are sent as plain data. */
 async function settle(work: () => unknown): Promise<Settled> {
   try {
     return { value: await work() };

@@ -1,16 +1,16 @@
-// What process 0 tells the others of a job, and how they find that theirs differs.
+// The job description that process 0 sends to the others, and the checks that their own job matches it.
 import { isDeepStrictEqual } from 'node:util';
 import type { Job } from '../backends/backend.js';
 import { MnistTrainError } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 
-/** They may differ between machines. What a path holds is compared instead. */
-const OWN_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];
+/** These options may differ between machines. For paths, the contents are compared instead. */
+const LOCAL_OPTIONS = ['out', 'gpus', 'data', 'validData', 'model'];
 
-/** All but the samples, which each process reads for itself. */
+/** The job without its samples, which each process loads itself. */
 export interface JobSpec extends Pick<Job, 'model' | 'recipe' | 'format'> {
-  /** Without what was given in memory, which is null. */
+  /** Values that were passed in memory are null. */
   options: Record<string, unknown>;
   data: Pick<Dataset, 'hash' | 'normalization' | 'classes' | 'spec'>;
 }
@@ -27,13 +27,13 @@ export function jobSpecOf(given: ResolvedOptions, { model, recipe, format, datas
 export function checkSameOptions(own: ResolvedOptions, { options: first }: JobSpec): void {
   const options: Record<string, unknown> = { ...own };
   const key = Object.keys({ ...options, ...first }).find(
-    (key) => !OWN_OPTIONS.includes(key) && !isDeepStrictEqual(options[key], first[key]),
+    (key) => !LOCAL_OPTIONS.includes(key) && !isDeepStrictEqual(options[key], first[key]),
   );
   if (key === undefined) return;
   const [here, there] = [options[key], first[key]].map((value) => JSON.stringify(value) ?? 'not given');
   throw new MnistTrainError(
     'INVALID_OPTION',
-    `\`${key}\` is ${here} there, and ${there} in process 0. Give all the same options.`,
+    `\`${key}\` is ${here} in this process, but ${there} in process 0. Give every process the same options.`,
   );
 }
 
@@ -41,7 +41,7 @@ export function checkSameJob({ model, dataset }: Job, jobSpec: JobSpec): void {
   if (dataset.hash !== jobSpec.data.hash) {
     throw new MnistTrainError(
       'INVALID_DATA',
-      `Its data, ${dataset.name}, has other samples than that of process 0. Copy the same data to every machine.`,
+      `Its data, ${dataset.name}, has different samples from process 0's. Copy the same data to every machine.`,
     );
   }
   const part = (['topology', 'weights'] as const).find((part) => !isDeepStrictEqual(model[part], jobSpec.model[part]));
@@ -49,7 +49,7 @@ export function checkSameJob({ model, dataset }: Job, jobSpec: JobSpec): void {
     const what = part === 'topology' ? 'layers' : 'starting weights';
     throw new MnistTrainError(
       'INVALID_MODEL',
-      `Its model, ${model.name}, has other ${what} than that of process 0. Copy the same model to every machine.`,
+      `Its model, ${model.name}, has different ${what} from process 0's. Copy the same model to every machine.`,
     );
   }
 }

@@ -1,4 +1,4 @@
-// What each process does for process 0, which has a host of its own too.
+// Serves process 0's requests. Every process has one agent, including process 0.
 import { cpus, hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Job, PlacementRequest, Processes } from '../backends/backend.js';
@@ -19,15 +19,15 @@ import { rulesOf } from '../runs/migrate.js';
 import { loadJob } from '../training/job.js';
 import { checkSameJob, checkSameOptions, type JobSpec } from './job-spec.js';
 
-/** What this process was itself given. */
+/** The arguments that this process was called with. */
 export interface LocalInput extends Pick<EngineOptions, 'data' | 'validData'> {
-  /** Of a new run, to be compared. A resumed one and a sweep's trial have only those of process 0. */
+  /** A new run's options, to compare with process 0's. Resumed runs and sweep trials use only process 0's options. */
   options?: ResolvedOptions;
   plugins?: readonly Plugin[];
   signal?: AbortSignal;
 }
 
-/** It goes to process 0 with each answer. */
+/** Sent to process 0 with each answer. */
 export interface ProcessStatus {
   interrupted: boolean;
   metrics: Parameters<Context['log']>[];
@@ -37,13 +37,13 @@ export interface ProcessStatus {
 export interface Start {
   backend: BackendName;
   request: PlacementRequest;
-  /** Among the processes of its machine. */
+  /** The local rank: this process's index among those on its machine. */
   neighbour: number;
   processes?: Omit<Processes, 'library'>;
 }
 
 export class ProcessAgent {
-  /** Process 0 sets its own. */
+  /** On process 0 this is assigned directly, without `load`. */
   job?: Job;
   workers?: WorkerGroup;
   readonly threads = new SpareThreads();
@@ -57,7 +57,7 @@ export class ProcessAgent {
     private readonly library: string,
   ) {}
 
-  /** It begins to load its own job, as process 0 is about to. */
+  /** Also starts loading the local job, in parallel with process 0. */
   greet() {
     this.#ownJob = this.own.options && loadJob(this.own.options);
     this.#ownJob?.catch(() => undefined);
@@ -69,7 +69,7 @@ export class ProcessAgent {
     const own = await this.#ownJob;
     this.#ownJob = undefined;
     if (own) checkSameJob(own, jobSpec);
-    // Only process 0 has the plugins, which may have had other samples held out.
+    // Process 0's plugins may have caused a different holdout, and the other processes do not know of those plugins.
     const { model, recipe, data } = jobSpec;
     const isSame = own && isDeepStrictEqual(own.dataset.spec, data.spec);
     const dataset = { ...(isSame ? own.dataset : await this.#datasetOf(jobSpec)), normalization: data.normalization };
@@ -135,7 +135,9 @@ export class ProcessAgent {
   }
 }
 
-/** tensorflow's binding must choose its GPU before the driver starts, so there only the launcher's list is known. */
+/**
+ * The tensorflow binding must choose its GPU before the driver starts, so for it only CUDA_VISIBLE_DEVICES can be used.
+ */
 function visibleGpus(backend: 'cuda' | 'tensorflow'): number[] | undefined {
   if (backend === 'cuda') return ifPossible(() => listGpus(openDriver(driverPath())).map(({ index }) => index));
   const listed = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [];

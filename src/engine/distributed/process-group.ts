@@ -1,4 +1,4 @@
-// The workers of one run across a cluster's processes: all of them, or one for a sweep's trial.
+// The workers of one run, spread over all of a cluster's processes, or in a single process for a sweep's trial.
 
 import type { Job, PlacementRequest } from '../backends/backend.js';
 import { type Choice, chooseBackend } from '../backends/choose-backend.js';
@@ -17,13 +17,13 @@ import { jobSpecOf } from './job-spec.js';
 import type { LocalInput, ProcessStatus } from './process-agent.js';
 
 export interface Starters {
-  /** For one run, which the workers of all processes train. */
+  /** Starts one run's workers in all processes. */
   together: WorkerStarter;
-  /** For each process: for a run that has its workers only there. */
+  /** One starter for each process, for a run whose workers are all in that process. */
   apart: WorkerStarter[];
 }
 
-/** Process 0 runs `lead`. In every process the call ends as that does, so its result must be plain data. */
+/** Process 0 runs `lead`. Every process gets its result or error, so the result must be plain data. */
 export function distribute<Result>(own: LocalInput, lead: (starters: Starters) => Promise<Result>): Promise<Result> {
   return inCluster(own, (cluster) => {
     const { processes } = cluster;
@@ -72,7 +72,9 @@ function neighboursOf({ processes, greetings }: Cluster, peer: number): number[]
   return processes.filter((other) => greetings[other].machine === greetings[peer].machine);
 }
 
-/** For each process. A launcher may or may not have bound it to its share of the cores. */
+/**
+ * The number of workers in each process. The launcher may or may not have bound a process to its share of the cores.
+ */
 function defaultWorkers(cluster: Cluster, backend: BackendName, batchSize: number): number {
   if (backend === 'cuda' || backend === 'tensorflow') return 1;
   const cores = cluster.greetings.map(({ cores, usableCores }, peer) =>
@@ -85,7 +87,7 @@ class ProcessGroup implements WorkerGroup {
   readonly interrupter: Interrupter;
   readonly placement: WorkerGroup['placement'];
   readonly processes: number;
-  /** It passes on what the other processes log. */
+  /** A plugin that forwards the other processes' metrics and warnings. */
   readonly relay: Plugin;
   readonly #deviceByMember: number[];
   #context?: Context;
@@ -143,7 +145,7 @@ class ProcessGroup implements WorkerGroup {
   }
 
   async logits(pixels: Uint8Array): Promise<Float32Array> {
-    // The caller may change its own bytes while this waits for its turn.
+    // Copied, because the caller may change the pixels while this request is queued.
     const shares = dealImages(
       pixels.buffer instanceof SharedArrayBuffer ? pixels : new Uint8Array(pixels),
       this.imageBytes,
@@ -155,7 +157,7 @@ class ProcessGroup implements WorkerGroup {
   }
 
   close(): Promise<void> {
-    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
+    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers have stopped.');
     this.#closed ??= this.#lastTask.then(async () => {
       await this.cluster.ask(this.cluster.world.isBroken ? [0] : this.members, 'close', () => undefined);
     });
@@ -164,7 +166,7 @@ class ProcessGroup implements WorkerGroup {
 
   #inTurn<Value>(task: (asking: Asking) => Promise<Value>): Promise<Value> {
     const result = this.#lastTask.then(() =>
-      this.#failure ? Promise.reject(this.#failure) : task({ onStatus: this.#hear }),
+      this.#failure ? Promise.reject(this.#failure) : task({ onStatus: this.#onStatus }),
     );
     this.#lastTask = result.catch((error: MnistTrainError) => {
       if (this.isHealthy) this.interrupter.fail(error);
@@ -173,7 +175,7 @@ class ProcessGroup implements WorkerGroup {
     return result;
   }
 
-  readonly #hear = ({ interrupted, metrics, warnings }: ProcessStatus): void => {
+  readonly #onStatus = ({ interrupted, metrics, warnings }: ProcessStatus): void => {
     if (interrupted) this.interrupter.interrupt();
     for (const metric of metrics) this.#context?.log(...metric);
     for (const warning of warnings) this.#context?.warn(warning);

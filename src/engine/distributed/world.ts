@@ -1,11 +1,11 @@
-// This process among those that a launcher started. MPI can start only once, so it lasts until the process exits.
+// This process's place in the MPI world. MPI can be initialized only once, so the world lasts until the process exits.
 import { unavailable } from '../backends/backend.js';
 import { refuseOption } from '../core/errors.js';
 import { checkWorld, findMpi } from '../parallel/transport/mpi/find.js';
 import type { Mpi } from '../parallel/transport/mpi/library.js';
 import { Mailbox } from '../parallel/transport/mpi/mailbox.js';
 
-/** For the failure to be recorded and printed. */
+/** Leaves time to record and print the failure before aborting. */
 const ABORT_MILLISECONDS = 5000;
 
 let known: World | undefined;
@@ -14,7 +14,7 @@ export class World {
   readonly index: number;
   readonly count: number;
   readonly mailbox: Mailbox;
-  /** While a call is under way, or after one broke, others may be waiting for this process. */
+  /** During a call, or after a failed one, other processes may be waiting for this one. */
   #state: 'idle' | 'busy' | 'broken' = 'idle';
 
   static get(): World {
@@ -27,7 +27,9 @@ export class World {
   static enter(): World {
     const world = World.get();
     if (world.#state !== 'idle')
-      refuseOption('Another `distributed` call is under way, or has failed. Await each before the next.');
+      refuseOption(
+        'Another `distributed` call is in progress or has failed. Await each call before starting the next.',
+      );
     world.#state = 'busy';
     return world;
   }
@@ -39,7 +41,9 @@ export class World {
     this.mailbox = new Mailbox(mpi);
     process.on('exit', (exitCode) => (this.#state === 'idle' ? mpi.finish() : mpi.abort(exitCode || 1)));
     if (!takesThreads)
-      throw unavailable(`${mpi.version()} was built without support for threads. Use an MPI that has it.`);
+      throw unavailable(
+        `${mpi.version()} was built without support for threads. Use an MPI build with thread support.`,
+      );
   }
 
   get isBroken(): boolean {
@@ -50,7 +54,7 @@ export class World {
     if (!this.isBroken) this.#state = 'idle';
   }
 
-  /** After a failure in the middle of a step, which the others will never finish. All processes are ended. */
+  /** Aborts all processes. Used after a failure in the middle of a step, which the others could never finish. */
   break(): void {
     this.#state = 'broken';
     setTimeout(() => this.mpi.abort(1), ABORT_MILLISECONDS).unref();

@@ -6,10 +6,10 @@ import { readRun, type StoredRun } from '../runs/run-record.js';
 import { type Ranking, ranking, type Settings, type Trial } from './ranking.js';
 import { variedIn } from './sweep-folder.js';
 
-/** They change no result, or repeat another setting. */
-const NO_SETTINGS = ['out', 'quick', 'gpus', 'profile'];
+/** These options do not affect the result, or only repeat other settings. */
+const IGNORED_SETTINGS = ['out', 'quick', 'gpus', 'profile'];
 
-/** `flags` names those of the command that are worth comparing. */
+/** `flags` lists the command's flags that are worth comparing. */
 export function compareRuns(paths: readonly string[], flags: readonly string[]): Ranking {
   const warnings: string[] = [];
   const folders = paths.flatMap((path) => {
@@ -36,7 +36,7 @@ export function compareRuns(paths: readonly string[], flags: readonly string[]):
   );
 }
 
-/** For each run. Null stands for a setting that it does not have. */
+/** For each run, the settings that differ among the runs. A setting that a run does not have is null. */
 export function differingSettings(runs: readonly StoredRun[], flags: readonly string[]): Settings[] {
   const pluginOptions = [...new Set(runs.map(({ record }) => JSON.stringify(record.flags?.pluginOptions)))];
   const varied = variedIn(runs.map(({ dir }) => dir));
@@ -50,12 +50,12 @@ export function differingSettings(runs: readonly StoredRun[], flags: readonly st
       backend: record.backend,
       numWorkers: record.workers,
       ...Object.fromEntries(flags.map((flag) => [flag, record.flags?.[flag]])),
-      // They may hold secrets.
+      // Plugin options may contain secrets, so they are only numbered.
       pluginOptions: given && `set ${pluginOptions.filter(Boolean).indexOf(JSON.stringify(given)) + 1}`,
     };
   });
   const differs = (key: string) => new Set(all.map((settings) => JSON.stringify(settings[key] ?? null))).size > 1;
-  const keys = [...new Set(all.flatMap(Object.keys))].filter((key) => !NO_SETTINGS.includes(key) && differs(key));
+  const keys = [...new Set(all.flatMap(Object.keys))].filter((key) => !IGNORED_SETTINGS.includes(key) && differs(key));
   return all.map((settings) => Object.fromEntries(keys.map((key) => [key, settings[key] ?? null])));
 }
 
@@ -77,7 +77,8 @@ export function trialOf({ dir, record }: StoredRun, settings: Settings = {}): Tr
     imagesPerSecond: 0,
   };
   const wrong = Object.keys(figures).find((key) => typeof (outcome[key] ?? 0) !== 'number');
-  if (wrong) throw new Error(`In its run.json, outcome.${wrong} is no number. Mend it, or restore it from a copy.`);
+  if (wrong)
+    throw new Error(`In its run.json, outcome.${wrong} is not a number. Fix the file, or restore it from a copy.`);
   const sizes = { trainSamples: samples.train, validSamples: samples.valid, testSamples: samples.test };
   return {
     settings,
@@ -108,5 +109,5 @@ function otherData(runs: readonly StoredRun[]): string[] {
       ({ dir, record: { data } }) =>
         `${dir} on ${data.samples.valid} ${data.validatesOnTest ? 'test' : 'validation'} samples of ${data.name}`,
     );
-  return [`The runs were scored on different data, so their scores do not compare: ${described.join('; ')}.`];
+  return [`The runs were scored on different data, so their scores are not comparable: ${described.join('; ')}.`];
 }

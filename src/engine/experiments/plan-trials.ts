@@ -1,4 +1,4 @@
-// From what is to be varied to each trial's settings.
+// Expands a sweep's `vary` into each trial's settings.
 
 import { refuseOption } from '../core/errors.js';
 import { product } from '../core/math.js';
@@ -9,13 +9,16 @@ import type { Settings } from './ranking.js';
 
 export const MAX_TRIALS = 10_000;
 
-/** A list of values, in which null leaves the setting out; or a range of numbers: `0..0.2`, or `log:1e-4..1e-1` for each power of ten to be as likely. */
+/**
+ * A list of values, in which null leaves the setting unset; or a range of numbers: `0..0.2` (uniform) or
+ * `log:1e-4..1e-1` (log-uniform).
+ */
 export type Variation = readonly unknown[] | string;
 
 const RANGE = /^(log:)?(-?[\d.]*\d(?:e[+-]?\d+)?)\.\.(-?[\d.]*\d(?:e[+-]?\d+)?)$/i;
-/** Of a sampled number, so that it can be read and typed again. */
+/** Significant digits of a sampled number, so that it is easy to read and retype. */
 const DIGITS = 3;
-/** They say where trials run, which the sweep arranges. */
+/** These options decide where trials run, which the sweep controls. */
 const UNVARIABLE = ['backend', 'numWorkers', 'gpus', 'out'];
 
 export function isRange(text: string): boolean {
@@ -33,7 +36,7 @@ export function variableSetting(
   refuseOption(`There is no setting ${spell(key)} to vary.${suggest(spell(key), Object.keys(table).map(spell))}`);
 }
 
-/** The whole grid, with the last setting changing fastest; or `count` trials that are drawn from the `seed`. */
+/** The whole grid, with the last setting changing fastest; or `count` trials sampled with the `seed`. */
 export function planTrials(
   vary: Record<string, Variation>,
   { count, seed, table, spell }: { count?: number; seed: number; table: SettingTable; spell(key: string): string },
@@ -43,11 +46,11 @@ export function planTrials(
   );
   const ranged = axes.find(({ values }) => !values);
   if (ranged && count === undefined)
-    refuseOption(`${spell(ranged.key)} has a range, so say how many \`trials\` to draw from it.`);
+    refuseOption(`${spell(ranged.key)} has a range, so say how many \`trials\` to sample from it.`);
   const size = product(axes.map(({ values }) => values?.length ?? Infinity));
   if (Math.min(size, count ?? size) > MAX_TRIALS) {
     refuseOption(
-      `The grid has ${size} trials, and the limit is ${MAX_TRIALS}. Vary less, or sample it with \`trials\`.`,
+      `The grid has ${size} trials, and the limit is ${MAX_TRIALS}. Vary fewer values, or sample the grid with \`trials\`.`,
     );
   }
   const stream = streamKey(seed, Purpose.trials, 0);
@@ -61,11 +64,11 @@ export function planTrials(
       trials.flatMap((settings) => values.map((value) => ({ ...settings, [key]: value }))),
     [{}],
   );
-  const lots = permutation(stream, size);
-  return grid.filter((_, index) => lots[index] < (count ?? size));
+  const order = permutation(stream, size);
+  return grid.filter((_, index) => order[index] < (count ?? size));
 }
 
-/** A trial's settings as options, to go on top of those for all trials. */
+/** A trial's settings as options, which override the options common to all trials. */
 export function asOptions(settings: Settings): Settings {
   return Object.fromEntries(Object.entries(settings).map(([key, value]) => [key, value ?? undefined]));
 }
@@ -74,14 +77,14 @@ interface Axis {
   key: string;
   /** Absent for a range. */
   values?: readonly unknown[];
-  /** Its value for a lot from 0 to before 1. */
-  at(lot: number): unknown;
+  /** Maps a uniform number in [0, 1) to a value. */
+  at(fraction: number): unknown;
 }
 
 function axisOf(key: string, given: Variation, setting: Setting, name: string): Axis {
   const check = (value: unknown): void => {
     if (!setting.accepts(value)) refuseOption(`${name} must be ${setting.allowed}, not ${JSON.stringify(value)}.`);
-    // A table shows each value, and sweep.json stores it.
+    // Each value must be printable in a table and storable in sweep.json.
     if (
       typeof value === 'function' ||
       (typeof value === 'object' && !Array.isArray(value) && setting.form !== 'cadence')
@@ -92,20 +95,20 @@ function axisOf(key: string, given: Variation, setting: Setting, name: string): 
     const listed = given.map((value) => value ?? null);
     for (const value of listed) if (value !== null) check(value);
     const values = [...new Map(listed.map((value) => [JSON.stringify(value), value])).values()];
-    return { key, values, at: (lot) => values[Math.floor(lot * values.length)] };
+    return { key, values, at: (fraction) => values[Math.floor(fraction * values.length)] };
   }
   const [, isLog, ...ends] = RANGE.exec(String(given).trim()) ?? [];
   const [low, high] = ends.map(Number);
   if (typeof given !== 'string' || !(low < high) || (isLog && low <= 0)) {
     refuseOption(
-      `To vary ${name}, give a list of values, or a range from less to more, such as 0..0.2 or log:1e-4..1e-1.`,
+      `To vary ${name}, give a list of values, or a range from low to high, such as 0..0.2 or log:1e-4..1e-1.`,
     );
   }
   [low, high].forEach(check);
   const isWhole = !setting.accepts(low + Math.min(0.5, (high - low) / 2));
   const top = isWhole ? high + 1 : high;
-  const at = (lot: number): number => {
-    const value = isLog ? low * (top / low) ** lot : low + lot * (top - low);
+  const at = (fraction: number): number => {
+    const value = isLog ? low * (top / low) ** fraction : low + fraction * (top - low);
     return Math.max(low, Math.min(high, isWhole ? Math.floor(value) : Number(value.toPrecision(DIGITS))));
   };
   return { key, at };

@@ -5,7 +5,7 @@ import type { RunReport } from '../runs/result.js';
 export type Settings = Record<string, unknown>;
 
 export interface Trial extends Omit<RunReport, 'status'> {
-  /** Those that differ among the trials. */
+  /** The settings that differ among the trials. */
   settings: Settings;
   /** A run that was killed is still `running`. */
   status: RunReport['status'] | 'running';
@@ -14,14 +14,14 @@ export interface Trial extends Omit<RunReport, 'status'> {
 
 interface Spread {
   mean: number;
-  /** The sample's standard deviation; null for a single value. */
+  /** The sample standard deviation; null for a single value. */
   std: number | null;
 }
 
-/** Trials that differ only in their seed. Each figure is over those that have it. */
+/** Trials that differ only in their seed. Each statistic covers the trials that have that value. */
 export interface SeedGroup extends Record<(typeof FIGURES)[number], Spread | null> {
   settings: Settings;
-  /** How many have a validation score, and how many there are. */
+  /** `scored` counts the trials with a validation score, and `runs` counts all of them. */
   scored: number;
   runs: number;
 }
@@ -29,7 +29,7 @@ export interface SeedGroup extends Record<(typeof FIGURES)[number], Spread | nul
 export interface Ranking {
   /** The highest validation accuracy first; then the lowest loss. */
   trials: Trial[];
-  /** Likewise by their means. It is empty unless some trials differ only in their seed. */
+  /** Sorted the same way, by their means. Empty unless some trials differ only in their seed. */
   overSeeds: SeedGroup[];
   warnings: string[];
 }
@@ -37,8 +37,8 @@ export interface Ranking {
 const FIGURES = ['validAccuracy', 'validLoss', 'testAccuracy', 'trainSeconds'] as const;
 
 export const RANKED_ON_TEST =
-  "The trials are ranked on the data's test split, so the best score is a little too good. " +
-  'A new sweep ranks them on held-out training samples, and scores the test split apart.';
+  "The trials are ranked on the data's test split, so the best score is slightly optimistic. " +
+  'A new sweep ranks them on held-out training samples, and scores the test split separately.';
 
 export function ranking(trials: readonly Trial[], warnings: Iterable<string>): Ranking {
   const groups = new Map<string, Trial[]>();

@@ -1,4 +1,4 @@
-// Runs a sweep's trials side by side, each as an ordinary run. A trial slot is a core or a GPU.
+// Runs a sweep's trials in parallel, each as an ordinary run. A trial slot is a core or a GPU.
 
 import { listGpus, openDriver } from '../backends/nvidia/devices.js';
 import { driverPath } from '../backends/nvidia/driver.js';
@@ -22,26 +22,26 @@ import { asOptions } from './plan-trials.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './ranking.js';
 import { readSweep, trialFolder } from './sweep-folder.js';
 
-/** These make a row. Any other would befall every trial, and ends the sweep. */
-const OWN_FAULTS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
-/** No fewer, since a collection also discards the code that was compiled for the ended runs' objects. */
+/** These errors fail only one trial. Any other error would affect every trial, so it ends the sweep. */
+const TRIAL_ERRORS: ErrorCode[] = ['DIVERGED', 'PLUGIN_FAILED', 'WORKER_FAILED'];
+/** Collecting more often is slow, because it also discards the code that V8 compiled for the finished runs' objects. */
 const TRIALS_PER_COLLECTION = 10;
 
 export interface Sweep {
-  /** For all trials. A trial's settings go on top, and may also hold some that only `createPlugins` knows. */
+  /** Common to all trials. A trial's settings override them, and may include keys that only `createPlugins` knows. */
   options: EngineOptions;
   trials: Settings[];
   dir?: string;
   signal?: AbortSignal;
-  /** For a distributed sweep: what starts a trial's workers in each process. Their plugins and folders stay with this one. */
+  /** In a distributed sweep, one worker starter for each process. Plugins and run folders stay in process 0. */
   processes?: WorkerStarter[];
-  /** A trial's plugins. It must change nothing, since it is also asked in order to check the settings. */
+  /** Creates a trial's plugins. It must have no side effects, because it is also called to validate the settings. */
   createPlugins(
     settings: Settings,
     out: string | undefined,
   ): Promise<{ plugins: readonly Plugin[]; command?: CommandRecord }>;
   onWarning?(message: string): void;
-  /** Also hears of those that had finished before. */
+  /** Also called, with `isNew` false, for trials that finished before the sweep was resumed. */
   onTrialEnd?(trial: Trial, isNew: boolean): void;
 }
 
@@ -49,7 +49,7 @@ export class TrialRunner {
   readonly #shared: SessionContext & { threads: SpareThreads };
   readonly #results: Trial[] = [];
   readonly #warnings = new Set<string>();
-  /** Ends the other trials when one meets what all would. */
+  /** Stops the other trials when one hits an error that would affect them all. */
   readonly #fatal = new AbortController();
   readonly #signal: AbortSignal;
 
@@ -60,7 +60,10 @@ export class TrialRunner {
     this.#signal = AbortSignal.any([this.#fatal.signal, ...(sweep.signal ? [sweep.signal] : [])]);
   }
 
-  /** Refuses whatever some trial would. Numbers were checked against their limits, so they need no load of their own. */
+  /**
+   * Throws if any trial's settings are invalid. Numbers were already checked against their limits, so only one trial is
+   * loaded for each combination of the other values.
+   */
   async check(): Promise<void> {
     const kinds = new Map<string, number>();
     for (const [index, settings] of this.sweep.trials.entries()) {
@@ -74,7 +77,7 @@ export class TrialRunner {
     }
   }
 
-  /** The trials that have not finished, in their order. Those that have are its result already. */
+  /** Returns the indices of the unfinished trials, in order, and adds the finished trials to the results. */
   unfinished(): number[] {
     return [...this.sweep.trials.keys()].filter((index) => {
       const out = this.#folderOf(index);
@@ -114,7 +117,7 @@ export class TrialRunner {
       this.#results[index] = await this.#runTrial(index, slot, onStart);
       this.sweep.onTrialEnd?.(this.#results[index], true);
       if ((index + 1) % TRIALS_PER_COLLECTION === 0) collectGarbage();
-      // Only its own process may have been told to stop.
+      // In a distributed sweep, only this slot's process may have received the signal.
       if (this.#results[index].status === 'interrupted') return;
     }
   }
@@ -131,9 +134,9 @@ export class TrialRunner {
     const onOutcome = (outcome: RunOutcome, run: RunInfo): void => {
       ended = { run, outcome };
     };
-    const witness: Plugin = { name: 'sweep', onRunStart: onStart };
+    const startListener: Plugin = { name: 'sweep', onRunStart: onStart };
     const options = this.#optionsOf(settings);
-    const plugins = [witness, ...own];
+    const plugins = [startListener, ...own];
     const context = {
       ...this.#shared,
       plugins,
@@ -155,7 +158,7 @@ export class TrialRunner {
         : await (await Session.open({ ...options, out, ...slot }, context)).train();
       return { settings, ...report };
     } catch (error) {
-      if (!ended || !(error instanceof MnistTrainError) || !OWN_FAULTS.includes(error.code)) throw error;
+      if (!ended || !(error instanceof MnistTrainError) || !TRIAL_ERRORS.includes(error.code)) throw error;
       const { code, message } = error;
       return { settings, ...reportOf(ended.run, ended.outcome), status: 'failed', error: { code, message } };
     }
@@ -177,14 +180,14 @@ export class TrialRunner {
   };
 }
 
-/** What puts a trial there. */
+/** The options that place a trial on a core, GPU or process. */
 export type TrialSlot = Pick<EngineOptions, 'numWorkers' | 'gpus'> & Pick<SessionContext, 'startWorkers'>;
 
 export function firstSlot({ numWorkers = 1, gpus }: TrialSlot): TrialSlot {
   return { numWorkers, ...(gpus && { gpus: gpus.slice(0, 1) }) };
 }
 
-/** Only the first trial's start shows what `auto` has taken. */
+/** The other slots are known only once the first trial has started, since that shows which backend `auto` chose. */
 export function otherSlots({ numWorkers = 1, gpus }: TrialSlot, { devices }: RunInfo): TrialSlot[] {
   if (devices[0].kind === 'cpu')
     return Array(Math.max(0, Math.floor(usableCores() / numWorkers) - 1)).fill({ numWorkers });

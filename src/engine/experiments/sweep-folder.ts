@@ -20,7 +20,7 @@ const sweepRecord = z.looseObject({
   format: z.int(),
   /** Where the folder was when it was written. */
   dir: z.string(),
-  /** The engine's and the command's, for all trials. What was given in memory is null. */
+  /** The engine's options and the command's flags, common to all trials. Values passed in memory are null. */
   options: settings,
   flags: settings,
   trials: z.array(settings).check(z.minLength(1)),
@@ -45,7 +45,7 @@ export function variedIn(runDirs: readonly string[]): Settings[] | undefined {
   return varied.length === runDirs.length ? varied : undefined;
 }
 
-/** With each path as `locate` gives it. */
+/** Returns the options with `locate` applied to each path. */
 export function mapEnginePaths(options: Settings, locate: (path: string) => string): Settings {
   const isPath = (key: string, value: unknown): value is string =>
     typeof value === 'string' && (DATA_PATH_OPTIONS.includes(key) || (key === 'model' && !isBuiltIn(value)));
@@ -68,7 +68,7 @@ export function readSweep(dir: string): SweepRecord {
   }
 }
 
-/** Makes the folder, or takes one that holds this very sweep. */
+/** Creates and locks the folder. An existing folder must be empty or hold the same sweep. */
 export function claimSweepFolder(
   dir: string,
   { options, flags, trials }: Pick<SweepRecord, 'options' | 'flags' | 'trials'>,

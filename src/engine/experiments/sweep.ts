@@ -11,7 +11,7 @@ import { type Sweep, TrialRunner } from './run-trials.js';
 import { claimSweepFolder, mapEnginePaths } from './sweep-folder.js';
 
 export const TRIALS_SETTING = setting.integer({
-  help: 'Draw this many trials, from the seed',
+  help: 'Sample this many trials at random, using the seed',
   min: 1,
   max: MAX_TRIALS,
   otherwise: 'the whole grid',
@@ -19,13 +19,16 @@ export const TRIALS_SETTING = setting.integer({
 
 const SWEEP_SETTINGS = {
   vary: setting.custom(
-    { help: 'The values of each option', allowed: 'an object, as in { seed: [1, 2, 3] }', required: true },
+    { help: 'The values to try for each option', allowed: 'an object, as in { seed: [1, 2, 3] }', required: true },
     (vary): vary is { [Option in keyof EngineOptions]?: readonly EngineOptions[Option][] | string } =>
       isObject(vary) && !Array.isArray(vary) && Object.keys(vary).length > 0,
   ),
   trials: TRIALS_SETTING,
   plugins: setting.custom(
-    { help: "Makes a trial's plugins", allowed: "a function that returns a trial's plugins, since each needs its own" },
+    {
+      help: "Creates a trial's plugins",
+      allowed: "a function that returns a trial's plugins, since each needs its own",
+    },
     (make): make is (settings: Settings) => readonly Plugin[] => typeof make === 'function',
   ),
   signal: SESSION_SETTINGS.signal,
@@ -48,7 +51,9 @@ export async function sweep(given: SweepOptions): Promise<Ranking> {
   );
 }
 
-/** `flags` are the command's own, for its `resume`. A folder that holds this very sweep is finished. */
+/**
+ * `flags` are the command's flags, stored for `resume`. If the folder holds the same sweep, that sweep is continued.
+ */
 export async function startSweep(given: Sweep, flags: Settings = {}): Promise<Ranking> {
   const dir = given.dir && resolve(given.dir);
   const trials = given.trials.map((settings) =>

@@ -7,7 +7,9 @@ import type { ImageForm } from '../data/dataset.js';
 import { channelMoments } from '../data/normalization.js';
 import type { ImageSize } from '../images/image.js';
 
-/** The largest change either way: in degrees, as a share of the size, and in pixels. */
+/**
+ * The largest change in either direction: `rotate` in degrees, `scale` as a fraction of the size, `shift` in pixels.
+ */
 export interface Augmentation {
   rotate: number;
   scale: number;
@@ -15,18 +17,18 @@ export interface Augmentation {
   flip: boolean;
 }
 
-/** One epoch's. A sample's key is drawn from the random `stream` by its row. */
+/** The augmentation for one epoch. A sample's random key is `draw(stream, row)`. */
 export interface EpochAugmentation extends Augmentation {
   stream: number;
 }
 
 export const AUGMENTATION: Augmentation = { rotate: 10, scale: 0.1, shift: 2, flip: false };
 
-/** Where the output's first pixel comes from, and how that moves with each column and each row. */
+/** The source position of the first output pixel, and how that position changes with each column and each row. */
 export const WARP_FIELDS = ['x', 'y', 'xByColumn', 'yByColumn', 'xByRow', 'yByRow'] as const;
 export type Warp = Record<(typeof WARP_FIELDS)[number], number>;
 
-/** A rotation, scaling and shift about the centre, and then perhaps a mirror, drawn from a sample's `key`. */
+/** A rotation, scaling and shift about the centre, then an optional horizontal flip, drawn from a sample's `key`. */
 export function warpOf({ height, width }: ImageSize, limits: Augmentation, key: number): Warp {
   const signed = (index: number): number => 2 * uniform(key, index) - 1;
   const angle = ((limits.rotate * Math.PI) / 180) * signed(0);
@@ -52,20 +54,20 @@ export function warpOf({ height, width }: ImageSize, limits: Augmentation, key: 
 
 /** Pixels around the image: enough for a bilinear read at any clamped position. */
 const BORDER = 2;
-/** Of the lightest shade. A darker background is black but for a scanner's or a JPEG's noise. */
+/** A fraction of the highest intensity. A background darker than this is black plus scanner or JPEG noise. */
 const NEARLY_BLACK = 1 / 32;
 
 /** A byte's value as an input is `byte * gain + offset`. */
 interface Level {
   gain: number;
   offset: number;
-  /** The byte that augmentation finds outside the image: its plain background's, or else 0. */
+  /** The fill value outside the image: the plain background's intensity, or else 0. */
   outside: number;
 }
 
 /** One for each channel. */
 export function levelsOf({ normalization, channels, intensity }: ImageForm): Level[] {
-  const background = intensity?.background?.some((shade) => shade > NEARLY_BLACK * intensity.lightest)
+  const background = intensity?.background?.some((value) => value > NEARLY_BLACK * intensity.lightest)
     ? intensity.background
     : [];
   return channelMoments(normalization, channels).map(({ mean, std }, channel) => ({
@@ -75,7 +77,7 @@ export function levelsOf({ normalization, channels, intensity }: ImageForm): Lev
   }));
 }
 
-/** Turns an image's bytes into a model's input in plain JavaScript, for `tensorflow`. The kernels repeat this. */
+/** Converts image bytes to model inputs in plain JavaScript, for `tensorflow`. The kernels use the same formulas. */
 export class ImagePreparer {
   readonly #levels: Level[];
   /** One channel of one image. */
@@ -86,7 +88,7 @@ export class ImagePreparer {
     this.#bordered = new Uint8Array((form.height + 2 * BORDER) * (form.width + 2 * BORDER));
   }
 
-  /** The images `rows` of `pixels`, in turn. */
+  /** Returns the inputs for the images at `rows` of `pixels`, in that order. */
   prepare(pixels: Uint8Array, rows: ArrayLike<number>, augmentation?: EpochAugmentation): Float32Array {
     const size = sizeOf(this.form);
     const inputs = new Float32Array(rows.length * size);

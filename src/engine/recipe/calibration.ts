@@ -1,19 +1,19 @@
-// Label smoothing makes a model's probabilities too low. Dividing its logits by one temperature mends that, and changes no
-// predicted class.
+// Temperature scaling. Label smoothing makes a model underconfident. Dividing the logits by one temperature corrects
+// that, and changes no predicted class.
 import type { Predictions } from '../core/values.js';
 import { argmax, scoreLogits } from './loss.js';
 
-/** Of the inverse temperature. */
+/** Bounds on the inverse temperature. */
 const [LEAST, MOST] = [1 / 100, 20];
 const MAX_ITERATIONS = 40;
-/** So that rounding in the logits or in Math.exp does not show in a stored model. */
+/** Significant digits kept, so that rounding in the logits or in Math.exp does not show in a stored model. */
 const DIGITS = 3;
 const BINS = 15;
 
-/** The temperature that gives `logits` [samples, classes] the least cross-entropy. */
+/** The temperature that minimizes the cross-entropy of `logits` [samples, classes]. */
 export function fitTemperature(logits: Float32Array, labels: Uint8Array): number {
   let [low, high, inverse] = [LEAST, MOST, 1];
-  // Newton's method, held between two bounds of the minimum. The loss is convex in the inverse temperature.
+  // Newton's method, safeguarded by a bracket around the minimum. The loss is convex in the inverse temperature.
   for (let iteration = 0, step = 1; iteration < MAX_ITERATIONS && step > 1e-5 * inverse; iteration++) {
     const { slope, curvature } = derivatives(logits, labels, inverse);
     if (slope === 0 || !Number.isFinite(slope)) break;
@@ -27,8 +27,8 @@ export function fitTemperature(logits: Float32Array, labels: Uint8Array): number
 
 function derivatives(logits: Float32Array, labels: Uint8Array, inverse: number): { slope: number; curvature: number } {
   const classes = logits.length / labels.length;
-  // As in Platt scaling, a few samples that are all right are no proof of certainty.
-  const doubt = 1 / (labels.length + 2);
+  // Targets are smoothed as in Platt scaling, so that a few correct samples do not imply full confidence.
+  const smoothing = 1 / (labels.length + 2);
   let [slope, curvature] = [0, 0];
   for (let sample = 0; sample < labels.length; sample++) {
     const row = sample * classes;
@@ -43,7 +43,7 @@ function derivatives(logits: Float32Array, labels: Uint8Array, inverse: number):
       total += logit;
     }
     const own = logits[row + labels[sample]] - largest;
-    slope += first / mass - (1 - doubt) * own - (doubt * (total - own)) / (classes - 1);
+    slope += first / mass - (1 - smoothing) * own - (smoothing * (total - own)) / (classes - 1);
     curvature += second / mass - (first / mass) * (first / mass);
   }
   return { slope, curvature };

@@ -3,13 +3,19 @@ import { refuseOption } from '../core/errors.js';
 import type { Dataset } from '../data/dataset.js';
 import type { ResolvedOptions } from './options.js';
 
-/** The commonest class may have fewer than this many times the samples of the rarest without a warning. */
+/** The ratio of the largest to the smallest class's sample count at which the run warns. */
 const IMBALANCE = 10;
 
-/** From a weight for each class to [label, class]: the weight of each class's term in the loss of a sample with that label. */
+/**
+ * Expands one weight for each class to a table [label, class]: the weight of each class's term in the loss of a sample
+ * with that label.
+ */
 export type WeightTable = (weights: readonly number[]) => number[];
 
-/** A sample's whole loss has its label's weight, as in Keras. Were the smoothing terms weighted, all would favour rare classes. */
+/**
+ * Weights a sample's whole loss by its label, as Keras does. Weighting each smoothing term by its own class would push
+ * every sample towards the rare classes.
+ */
 export const byLabel: WeightTable = (weights) => weights.flatMap((weight) => weights.map(() => weight));
 
 export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset: Dataset): number[] | undefined {
@@ -26,12 +32,12 @@ export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset
       `\`classWeights\` has ${given.length} numbers, but the data has ${classes.length} classes. Give one for each, in their order (${order}).`,
     );
   }
-  // Only their ratios matter, and these keep sums within float32's range.
+  // Only the ratios matter, and scaling to at most 1 keeps sums within float32's range.
   const largest = Math.max(...given);
   return given.map((weight) => weight / largest);
 }
 
-/** A batch's loss is its samples' sum divided by this. A batch whose classes all weigh 0 has no loss. */
+/** The divisor of a batch's summed loss. It is Infinity if all the samples have weight 0, which makes the loss 0. */
 export function weightOf(rows: Int32Array, labels: Uint8Array, table: readonly number[]): number {
   const diagonalStride = Math.sqrt(table.length) + 1;
   return rows.reduce((sum, row) => sum + table[labels[row] * diagonalStride], 0) || Infinity;
@@ -46,7 +52,7 @@ export function imbalanceWarning(dataset: Dataset): string | undefined {
   if (common.count < IMBALANCE * rare.count) return undefined;
   return (
     `The classes are imbalanced: "${rare.name}" has ${rare.count} of the training samples, and "${common.name}" ${common.count}. ` +
-    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes all count alike."
+    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes every class count equally."
   );
 }
 

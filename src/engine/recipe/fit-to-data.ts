@@ -1,4 +1,4 @@
-// The defaults of options.ts suit MNIST. This chooses those for the user's own data, from its size and its images.
+// The defaults in options.ts suit MNIST. This file chooses defaults for the user's own data, from its size and images.
 // docs/training.md has the measurements behind the limits.
 import { uniform } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
@@ -17,10 +17,13 @@ const BATCH_SIZES = [
 const WANTED_STEPS = 600;
 const EPOCHS = { min: 3, max: 50 };
 const MNIST_SIDE = 28;
-/** Smaller images blur when they are warped, and a shorter run has no time to learn from the variety. */
+/** Smaller images blur when they are warped, and a shorter run is too short to benefit from augmentation. */
 const AUGMENT_FROM = { side: 14, steps: 300, epochs: 8 };
 const PROBED_SAMPLES = 1000;
-/** Digits keep more than this of their classes' separation under a warp. Classes that differ by place or size keep less. */
+/**
+ * The fraction of class separation that must survive augmentation. Digits keep more; classes that differ by position or
+ * size keep less.
+ */
 const KEPT_SEPARATION = 0.75;
 
 export interface Fit {
@@ -28,7 +31,7 @@ export interface Fit {
   notes: string[];
 }
 
-/** `options` are those `given`, with the defaults. */
+/** `options` is `given` with the defaults applied. */
 export function fitToData(given: EngineOptions, options: ResolvedOptions, dataset: Dataset): Fit {
   const isMnist = dataset.published?.includes('train') && dataset.name === readManifest().mnist.title;
   if (isMnist) return { chosen: {}, notes: [] };
@@ -60,7 +63,7 @@ function augmentationHelps(options: ResolvedOptions, dataset: Dataset, augmentat
   return separation(dataset, augmentation) > KEPT_SEPARATION * separation(dataset);
 }
 
-/** How much better than guessing the nearest class mean classifies some training images. */
+/** The accuracy of a nearest-centroid classifier on some training images, minus the majority-class baseline. */
 function separation(dataset: Dataset, augmentation?: Augmentation): number {
   const { pixels, labels } = dataset.splits.train;
   const size = sizeOf(dataset);

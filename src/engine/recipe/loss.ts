@@ -1,6 +1,6 @@
 import type { Predictions, Scores } from '../core/values.js';
 
-/** Sums over some samples, of which there may be none. */
+/** Sums over zero or more samples. */
 export interface BatchStats {
   samples: number;
   lossSum: number;
@@ -23,7 +23,10 @@ export function scoresOf({ samples, lossSum, correct }: BatchStats): Scores {
   return { loss: lossSum / samples, accuracy: correct / samples };
 }
 
-/** The softmax of `logits` [images, classes], and with `labels`, the unsmoothed loss and the count of right answers. */
+/**
+ * The softmax of `logits` [images, classes]. With `labels`, also the unsmoothed loss and the number of correct
+ * predictions.
+ */
 export function scoreLogits(
   logits: Float32Array,
   classCount: number,
@@ -81,7 +84,7 @@ export function smoothedLoss(
   return { ...stats, slope };
 }
 
-/** Of the image whose logits start at `row`. The first of equals wins. */
+/** The argmax of the image whose logits start at `row`. Ties go to the first. */
 export function argmax(logits: Float32Array, row: number, classCount: number): number {
   let best = 0;
   for (let c = 1; c < classCount; c++) if (logits[row + c] > logits[row + best]) best = c;

@@ -3,13 +3,16 @@
 import { integerPower } from '../core/math.js';
 import type { TensorSpec } from '../graph/weights.js';
 
-/** The numbers that a rule takes in one step, by name. */
+/** An update rule's scalar arguments for one step, by name. */
 export type Scalars = Record<string, number>;
 
 interface Optimizer<Vector extends string = string, Numbers extends Scalars = Scalars> {
-  /** Its state. Each has a value for every trained weight, starts at zero, and is stored in checkpoints by its name. */
+  /**
+   * The optimizer's state. Each vector has one value for each trained weight, starts at zero, and is stored in
+   * checkpoints under its name.
+   */
   vectors: readonly Vector[];
-  /** The default peak rate, where the model's does not suit it. */
+  /** The default peak learning rate, if the model's own does not suit this optimizer. */
   learningRate?: number;
   weightDecay: number;
   /** `step` counts from 1. */
@@ -19,7 +22,7 @@ interface Optimizer<Vector extends string = string, Numbers extends Scalars = Sc
    * CPU and for CUDA. They may call squareRoot and flushTiny.
    */
   rule: string[];
-  /** The same in plain JavaScript: what `tensorflow` runs, and the reference for the first-use check. */
+  /** The same rule in plain JavaScript, which `tensorflow` runs and the first-use check takes as its reference. */
   apply(vectors: Record<Vector | 'weights' | 'gradient', Float32Array>, scalars: Numbers): void;
 }
 
@@ -61,7 +64,7 @@ const adamw = defineOptimizer({
 const sgd = defineOptimizer({
   vectors: ['firstMoment'],
   learningRate: 0.1,
-  // It adds its decay to the gradient, where AdamW's would be far too strong.
+  // SGD adds weight decay to the gradient, so AdamW's default would be far too strong.
   weightDecay: 0.0005,
   scalars: ({ learningRate, weightDecay }) => ({ momentum: 0.9, decay: weightDecay, rate: learningRate }),
   rule: [
@@ -80,7 +83,7 @@ export const OPTIMIZERS = { adamw, sgd };
 
 export type OptimizerName = keyof typeof OPTIMIZERS;
 
-/** All that a replica needs to go on from a step. */
+/** The vectors that a replica needs in order to resume after a step. */
 export function stateVectors(name: OptimizerName): string[] {
   return ['weights', ...OPTIMIZERS[name].vectors];
 }
@@ -90,7 +93,7 @@ export function scalarNames(name: OptimizerName): string[] {
   return Object.keys(OPTIMIZERS[name].scalars({ step: 1, learningRate: 0, weightDecay: 0 }));
 }
 
-/** Beside the rule, each moving statistic moves towards the batch's value, which has its place in the gradient. */
+/** Updates batch normalization's moving statistics. The batch's statistics are in `gradient`, at the same offsets. */
 export function moveStatistics(tensors: readonly TensorSpec[], weights: Float32Array, gradient: Float32Array): void {
   for (const { role, offset, size, momentum = 0 } of tensors) {
     if (role !== 'statistic') continue;
@@ -111,12 +114,12 @@ function flushTiny(value: number): number {
 
 export const CLIP_EPSILON = 1e-6;
 
-/** What a gradient with this sum of squares is multiplied by. */
+/** The clipping factor for a gradient with this sum of squares. */
 export function clipGain(squares: number, clipNorm: number): number {
   return Math.min(1, clipNorm / (Math.sqrt(squares) + CLIP_EPSILON));
 }
 
-/** The first `trained` values, which it leaves as they are. */
+/** Returns a clipped copy of the first `trained` values, or `gradient` itself without `clipNorm`. */
 export function clipped(gradient: Float32Array, trained: number, clipNorm: number | undefined): Float32Array {
   if (clipNorm === undefined) return gradient;
   const values = gradient.subarray(0, trained);

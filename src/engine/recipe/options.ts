@@ -8,18 +8,22 @@ import { OPTIMIZERS, type OptimizerName } from './optimizers.js';
 const BACKEND_NAMES = ['cuda', 'tensorflow', 'native', 'wasm'] as const;
 export type BackendName = (typeof BACKEND_NAMES)[number];
 
-// At batch 128 the preset would have 8 steps, too few to learn anything.
+// With batch size 128 the preset would have 8 steps, too few to learn anything.
 const QUICK = { epochs: 1, batchSize: 32 };
 const QUICK_LIMITS = { limitTrain: 1000, limitValid: 256 };
 const MNIST_LIMITS = { limitTrain: 10_000, limitValid: 2000 };
 
 export const SIZE_SETTINGS = {
   epochs: setting.integer({
-    help: 'Passes over the training data; for your own data, chosen by its size',
+    help: 'Passes over the training data; for your own data, the default depends on its size',
     min: 1,
     default: 3,
   }),
-  batchSize: setting.integer({ help: 'Samples in a step, over all workers; chosen likewise', min: 1, default: 128 }),
+  batchSize: setting.integer({
+    help: 'Samples per step, over all workers; for your own data, the default depends on its size',
+    min: 1,
+    default: 128,
+  }),
   validBatchSize: setting.integer({ help: 'Samples in a validation batch', min: 1, default: 128 }),
   limitTrain: setting.integer({
     help: 'Train on only N samples',
@@ -31,8 +35,8 @@ export const SIZE_SETTINGS = {
     min: 0,
     otherwise: `${MNIST_LIMITS.limitValid} of MNIST`,
   }),
-  fullDataset: setting.toggle({ help: 'Use every sample. A limit that is given still holds' }),
-  maxSteps: setting.integer({ help: 'Stop after N steps; the schedule shrinks to fit', min: 1 }),
+  fullDataset: setting.toggle({ help: 'Use every sample; --limit-train and --limit-valid still apply' }),
+  maxSteps: setting.integer({ help: 'Stop after N steps; the learning rate schedule is shortened to fit', min: 1 }),
   quick: setting.toggle({
     help: `Preset: ${QUICK.epochs} epoch, ${QUICK_LIMITS.limitTrain} / ${QUICK_LIMITS.limitValid} samples, batch ${QUICK.batchSize}`,
     default: false,
@@ -41,7 +45,7 @@ export const SIZE_SETTINGS = {
 
 export const RECIPE_SETTINGS = {
   seed: setting.integer({
-    help: 'Seeds weights, order, augmentation and dropout',
+    help: 'Seed for the initial weights, sample order, augmentation and dropout',
     min: 0,
     max: 2 ** 32 - 1,
     default: 42,
@@ -50,15 +54,25 @@ export const RECIPE_SETTINGS = {
     help: 'Rotate, scale and shift training images; for your own data, only where it helps',
     default: true,
   }),
-  rotate: setting.real({ help: 'The most degrees either way', min: 0, max: 180, otherwise: `${AUGMENTATION.rotate}` }),
-  scale: setting.real({ help: 'The most growth or shrinkage', min: 0, below: 1, otherwise: `${AUGMENTATION.scale}` }),
+  rotate: setting.real({
+    help: 'Largest rotation in either direction, in degrees',
+    min: 0,
+    max: 180,
+    otherwise: `${AUGMENTATION.rotate}`,
+  }),
+  scale: setting.real({
+    help: 'Largest change in size, as a fraction',
+    min: 0,
+    below: 1,
+    otherwise: `${AUGMENTATION.scale}`,
+  }),
   shift: setting.real({
-    help: 'The most pixels either way',
+    help: 'Largest shift in either direction, in pixels',
     min: 0,
     max: 64,
-    otherwise: `${AUGMENTATION.shift} in 28`,
+    otherwise: `${AUGMENTATION.shift} for a side of 28 pixels`,
   }),
-  flip: setting.toggle({ help: 'Also mirror half of the training images, left to right' }),
+  flip: setting.toggle({ help: 'Also flip half of the training images horizontally' }),
   shuffle: setting.toggle({ help: 'Shuffle each epoch', default: true }),
   optimizer: setting.choice({
     help: 'The update rule',
@@ -66,7 +80,7 @@ export const RECIPE_SETTINGS = {
     default: 'adamw',
   }),
   learningRate: setting.real({ help: 'Peak learning rate', above: 0, otherwise: 'set by the model and optimizer' }),
-  schedule: setting.choice({ help: "The rate's course", of: ['linear', 'cosine', 'constant'], default: 'linear' }),
+  schedule: setting.choice({ help: 'Learning rate schedule', of: ['linear', 'cosine', 'constant'], default: 'linear' }),
   weightDecay: setting.real({
     help: 'Weight decay',
     min: 0,
@@ -75,10 +89,10 @@ export const RECIPE_SETTINGS = {
       .join(', '),
   }),
   labelSmoothing: setting.real({ help: 'Label smoothing', min: 0, below: 1, default: 0.1 }),
-  clipNorm: setting.real({ help: 'Scale down a gradient that is longer than this', above: 0 }),
+  clipNorm: setting.real({ help: 'Clip the global gradient norm to this value', above: 0 }),
   classWeights: setting.custom(
     {
-      help: 'How much each class counts in the training loss: balanced, or a number for each',
+      help: 'Class weights for the training loss: balanced, or one number per class',
       allowed: 'balanced, or a number of 0 or more for each class, as in 1,5,1',
       form: 'numbers',
     },
@@ -88,7 +102,7 @@ export const RECIPE_SETTINGS = {
   ),
   normalize: setting.numbers(
     {
-      help: 'MEAN,STD of pixels on the scale 0 to 1; for colour, also three means and then three deviations',
+      help: 'MEAN,STD of pixels on the scale 0 to 1; for colour, also three means and then three standard deviations',
       allowed: 'two numbers MEAN,STD, or three of each, with STD above 0',
       otherwise: 'taken from the data',
     },
@@ -99,7 +113,7 @@ export const RECIPE_SETTINGS = {
 export const PLACE_SETTINGS = {
   model: setting.custom(
     {
-      help: `${BUILT_IN_NAMES}, a .ts or .js module, a tfjs model.json, or a run to go on from`,
+      help: `${BUILT_IN_NAMES}, a .ts or .js module, a tfjs model.json, or a run to fine-tune`,
       allowed: `${BUILT_IN_NAMES}, a path, a function that builds a model, a LayersModel, or a result's model`,
       default: 'lenet',
     },
@@ -107,20 +121,24 @@ export const PLACE_SETTINGS = {
   ),
   freeze: setting.custom(
     {
-      help: 'Hold these layers still: NAME,NAME,... or features, for all but the last',
+      help: 'Freeze these layers: NAME,NAME,..., or features for all but the last layer',
       allowed: 'names of layers, or features',
     },
     (names): names is string | readonly string[] =>
       [names].flat().length > 0 && [names].flat().every((name) => typeof name === 'string' && name !== ''),
   ),
   newHead: setting.toggle({ help: "Replace the model's last layer, to fit the data's classes" }),
-  backend: setting.choice({ help: 'Where to compute', of: ['auto', ...BACKEND_NAMES], default: 'auto' }),
-  precision: setting.choice({ help: 'Of convolutions; bf16 needs cuda', of: ['float32', 'bf16'], default: 'float32' }),
+  backend: setting.choice({ help: 'The backend to run on', of: ['auto', ...BACKEND_NAMES], default: 'auto' }),
+  precision: setting.choice({
+    help: 'Precision of convolutions; bf16 needs cuda',
+    of: ['float32', 'bf16'],
+    default: 'float32',
+  }),
   numWorkers: setting.integer({
     help: 'Data-parallel workers',
     min: 1,
     max: 64,
-    otherwise: 'one a GPU, or one a core',
+    otherwise: 'one per GPU, or one per core',
   }),
   gpus: setting.numbers(
     { help: 'GPUs to train on, as in 0,1', allowed: 'different GPU indices, as in 0,1', otherwise: 'the first' },
@@ -139,7 +157,7 @@ export interface ResolvedOptions extends Omit<Checked<typeof ENGINE_SETTINGS>, '
   weightDecay: number;
 }
 
-/** Applies the defaults and the preset to options that have been checked. */
+/** Applies the defaults and the preset to validated options. */
 export function resolveOptions(checked: EngineOptions): ResolvedOptions {
   const defined = Object.entries(checked).filter(([, value]) => value !== undefined);
   const { fullDataset, ...given }: EngineOptions = Object.fromEntries(defined);

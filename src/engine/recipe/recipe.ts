@@ -1,4 +1,4 @@
-// The training recipe as plain data, and what follows from it for each epoch and step.
+// The training recipe as plain data, and the sample order, augmentation and learning rate derived from it.
 import { allRows, cos } from '../core/math.js';
 import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { Dataset } from '../data/dataset.js';
@@ -34,7 +34,7 @@ export function recipeOf(options: ResolvedOptions, dataset: Dataset, model: Mode
   };
 }
 
-/** Of options that will not do what the user may expect. */
+/** Warnings about options that may not do what the user expects. */
 export function recipeWarnings(options: ResolvedOptions, dataset: Dataset): string[] {
   const unused = options.augment ? [] : Object.keys(AUGMENTATION).filter((option) => option in options);
   const imbalance = options.data !== undefined && !options.classWeights && imbalanceWarning(dataset);

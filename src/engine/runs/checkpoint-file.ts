@@ -1,5 +1,5 @@
-// One checkpoint is one safetensors file, which docs/runs.md describes. Tensors go by name, so a later release may lay
-// out its vectors in another way and still read this.
+// A checkpoint is one safetensors file, described in docs/runs.md. Tensors are stored by name, so a later release can
+// lay out its vectors differently and still read the file.
 
 import { subtle } from 'node:crypto';
 import type { Scores } from '../core/values.js';
@@ -14,15 +14,15 @@ import { valuesOf } from '../graph/weights.js';
 import type { ModelDescription } from '../model/trained-model.js';
 import type { ReplicaState } from '../parallel/rank.js';
 
-/** All that a run needs to go on from one step, as plain data. */
+/** Everything that a run needs in order to resume after a step, as plain data. */
 export interface Snapshot {
   position: Position;
   state: ReplicaState;
-  /** Of exactly these weights, if they have been validated. */
+  /** The validation scores of exactly these weights, if they have been validated. */
   valid?: Scores;
-  /** As it was fitted at the latest validation. */
+  /** Fitted at the latest validation. */
   temperature?: number;
-  /** A number that a plugin has set in place of the schedule. */
+  /** A fixed learning rate that a plugin has set in place of the schedule. */
   learningRate?: number;
   metrics: Series[];
   plugins: PluginStates;
@@ -32,7 +32,7 @@ export interface Snapshot {
 
 export const CHECKPOINT_FORMAT = 1;
 
-/** What the names of a vector's tensors start with, as in first_moment/. */
+/** The prefix of a vector's tensor names, such as first_moment/. */
 export function prefixOf(vector: string): string {
   return `${vector.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`)}/`;
 }
@@ -46,22 +46,22 @@ export function tensorsIn(vector: string, specs: readonly TensorSpec[]): readonl
 export const STATE_TENSOR = 'state.json';
 /** The tensor of the nth typed array in the plugins' states. */
 export const pluginTensor = (index: number): string => `plugins/${index}`;
-/** Stands in for the checksum while the file is hashed. */
+/** A placeholder for the checksum while the file is hashed. */
 export const BLANK_CHECKSUM = '0'.repeat(64);
 
 export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | 'plugins'> {
-  /** With null for each typed array. `pluginArrays` has the keys that lead to each of those. */
+  /** The plugins' states, with null in place of each typed array. `pluginArrays` has the key path of each array. */
   plugins: JsonValue;
   pluginArrays: string[][];
-  /** Those that are not finite, as text. They are null there too. */
+  /** Non-finite numbers in the plugins' states, as text. They are also null in `plugins`. */
   pluginNumbers: Part<string>[];
   cursor: Omit<Position, 'epochsBegun'>;
   epochsBegun: number;
   runId: string;
   model: ModelDescription;
-  /** The options that shaped the steps so far. Older checkpoints lack them. */
+  /** The recipe options that the steps so far used. Older checkpoints lack them. */
   recipe?: Record<string, unknown>;
-  /** A metric with this many epochs may have had earlier ones, which metrics.jsonl holds. */
+  /** A metric with this many epochs may have been truncated. Its earlier epochs are in metrics.jsonl. */
   metricEpochs?: number;
 }
 

@@ -9,7 +9,7 @@ import { type CheckpointOwner, checkpointName, encodeCheckpoint } from './checkp
 import { RUN_FILES } from './run-files.js';
 
 const KEEP_LAST = 2;
-/** With every epoch's means, each checkpoint would cost more than the one before. */
+/** If checkpoints stored every epoch's means, each one would be larger and slower than the last. */
 const METRIC_EPOCHS = 20;
 
 export interface KeptCheckpoint {
@@ -36,8 +36,8 @@ function worthKeeping<Scored extends { valid?: Scores }>(oldestFirst: readonly S
 }
 
 /**
- * Writes checkpoints one at a time while training goes on, and keeps the last two and the best.
- * If the disk falls behind, the same rule thins out the snapshots that wait for it, so memory is bounded.
+ * Writes checkpoints one at a time while training continues, and keeps the last two and the best. If the disk falls
+ * behind, the same rule drops queued snapshots, so memory is bounded.
  */
 export class CheckpointWriter {
   readonly keepsUnfinished = true;
@@ -48,7 +48,7 @@ export class CheckpointWriter {
   constructor(
     private readonly runDir: string,
     private readonly checkpointIndex: CheckpointIndex,
-    /** Asked before each write. It throws if the folder is no longer this run's. */
+    /** Called before each write. Throws if the folder no longer belongs to this run. */
     private readonly confirmOwner: () => CheckpointOwner,
     private readonly onError: (error: MnistTrainError) => void,
   ) {}
@@ -67,10 +67,10 @@ export class CheckpointWriter {
       for (let next = this.#waiting.shift(); next; next = this.#waiting.shift()) await this.#write(next);
     } catch (cause) {
       const last = this.checkpointIndex.kept.at(-1);
-      const comfort =
-        last && existsSync(last.path) ? ` The checkpoint ${last.path} is whole, and the run can resume from it.` : '';
+      const resumeHint =
+        last && existsSync(last.path) ? ` The checkpoint ${last.path} is intact, and the run can resume from it.` : '';
       this.#waiting = [];
-      this.onError(new MnistTrainError('IO_FAILED', messageOf(cause) + comfort, { cause }));
+      this.onError(new MnistTrainError('IO_FAILED', messageOf(cause) + resumeHint, { cause }));
     }
     this.#writing = undefined;
   }
@@ -83,7 +83,7 @@ export class CheckpointWriter {
       checkpointName(++checkpointIndex.lastSerial, snapshot.position.step),
     );
     const owner = { ...this.confirmOwner(), metricEpochs: METRIC_EPOCHS };
-    // After a power cut, run.json must be whole, and the log must reach as far as the checkpoint says.
+    // After a power cut, run.json must be intact, and the log must be as long as the checkpoint says.
     const [file] = await Promise.all([
       encodeCheckpoint(snapshot, owner),
       syncIfPossible(join(runDir, RUN_FILES.record)),

@@ -1,5 +1,5 @@
-// Makes a folder into a run. It is one from the moment that run.json gets its name, and only then. Whatever a kill or
-// a full disk leaves before that is recognized, so the same command can use the folder again.
+// Creates a run folder. A folder counts as a run only once run.json has been renamed into place. Files that a kill or a
+// full disk leaves before then are recognized, so the same command can use the folder again.
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ifPossible, MnistTrainError, messageOf, refuseOption, writing } from '../core/errors.js';
@@ -10,10 +10,10 @@ import { RUN_FILES } from './run-files.js';
 import { LOCK_NAME, RunLock } from './run-lock.js';
 
 /** What a file manager leaves in a folder that is otherwise empty. */
-const LITTER = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
+const IGNORED_FILES = ['.DS_Store', 'Thumbs.db', 'desktop.ini'];
 const DRAFT = RUN_FILES.record + PARTIAL;
 
-/** Of two runs that race for one folder, at most one gets it. */
+/** If two runs race for one folder, at most one gets it. */
 export function claimFolder(dir: string, record: string, initialModel?: SavedModel): RunLock {
   const lock = lockEmptyFolder(dir);
   const [draft, path] = [join(dir, DRAFT), join(dir, RUN_FILES.record)];
@@ -36,7 +36,8 @@ function lockEmptyFolder(dir: string): RunLock {
   try {
     if (existsSync(dir) && !statSync(dir).isDirectory()) throw new Error('it is a file');
     mkdirSync(dir, { recursive: true });
-    // Before the lock, to write nothing among someone's files; and after it, since another run may have come between.
+    // Checked before locking, to write nothing among a user's files; and again after, in case another run got there
+    // first.
     checkEmpty(dir);
     lock = new RunLock(dir);
     checkEmpty(dir);
@@ -51,13 +52,13 @@ function lockEmptyFolder(dir: string): RunLock {
 }
 
 function checkEmpty(dir: string): void {
-  const present = readdirSync(dir).filter((name) => !LITTER.includes(name) && !LOCK_NAME.test(name));
+  const present = readdirSync(dir).filter((name) => !IGNORED_FILES.includes(name) && !LOCK_NAME.test(name));
   if (present.includes(RUN_FILES.record)) throw new Error('it holds an earlier run, which resume can continue');
   const leftovers = present.includes(DRAFT) ? [DRAFT, RUN_FILES.initialModel] : [];
   if (present.some((name) => !leftovers.includes(name))) throw new Error('it is not empty');
 }
 
-/** The draft goes last, since it marks the model as a leftover. */
+/** The draft is removed last, because it is what marks the model as a leftover. */
 function removeLeftovers(dir: string): void {
   for (const name of [RUN_FILES.initialModel, DRAFT]) rmSync(join(dir, name), { recursive: true, force: true });
 }

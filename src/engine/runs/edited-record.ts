@@ -1,4 +1,4 @@
-// run.json is text that anyone can edit. A checkpoint is not, and remembers what the run had been told.
+// Detects edits to run.json, by comparing its options with those stored in a checkpoint.
 import { join } from 'node:path';
 import { MnistTrainError } from '../core/errors.js';
 import { RECIPE_SETTINGS } from '../recipe/options.js';
@@ -7,14 +7,14 @@ import { RUN_FILES } from './run-files.js';
 import type { StoredRun } from './run-record.js';
 
 const RECIPE_OPTIONS = ['epochs', 'batchSize', 'maxSteps', ...Object.keys(RECIPE_SETTINGS)];
-/** With another of these, a checkpoint's position or its optimizer's state means something else. */
+/** Changing one of these would invalidate the checkpoint's position in the data or its optimizer state. */
 const FIXED = ['batchSize', 'optimizer', 'steps in an epoch'];
 
 export function recipeOptions(options: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(options).filter(([key]) => RECIPE_OPTIONS.includes(key)));
 }
 
-/** Refuses an edit with which the checkpoint cannot go on, and returns a warning for any other. */
+/** Throws for an edit that the checkpoint cannot resume with, and returns a warning for any other edit. */
 export function checkEdits(
   { dir, record }: StoredRun,
   { recipe, model }: Checkpoint,
@@ -32,7 +32,7 @@ export function checkEdits(
   if (edits.length === 0) return [];
   const changes = edits.map(([name, before, after]) => `${name} from ${show(before)} to ${show(after)}`);
   const problem = `${join(dir, RUN_FILES.record)} was changed since the checkpoint: ${changes.join(', ')}.`;
-  if (!edits.some(([name]) => FIXED.includes(name))) return [`${problem} The run goes on with the new values.`];
+  if (!edits.some(([name]) => FIXED.includes(name))) return [`${problem} The run continues with the new values.`];
   const remedy = 'Change it back, or give the run folder as `model` to a new run.';
-  throw new MnistTrainError('INVALID_RUN', `${problem} The checkpoint cannot go on with that. ${remedy}`);
+  throw new MnistTrainError('INVALID_RUN', `${problem} The checkpoint cannot be resumed with that change. ${remedy}`);
 }

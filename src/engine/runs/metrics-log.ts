@@ -42,13 +42,15 @@ async function openAt(path: string, { length, checksum }: Mark, warn: (message: 
     return new LogFile(path, length, warn);
   }
   const aside = LogFile.setAside(path);
-  warn(`${path} was damaged or edited since the checkpoint. It keeps the lines that can be read; all are in ${aside}.`);
+  warn(
+    `${path} was damaged or edited since the checkpoint. The readable lines are kept, and the original is in ${aside}.`,
+  );
   const file = new LogFile(path, 0, warn);
   for await (const metrics of metricsIn(aside, length)) for (const metric of metrics) file.append(metricLine(metric));
   return file;
 }
 
-/** The readable lines within the log's first `length` bytes, some at a time. */
+/** Yields the readable lines in the log's first `length` bytes, in batches. */
 async function* metricsIn(path: string, length = Infinity): AsyncIterable<Metric[]> {
   for await (const lines of linesOf(createReadStream(path, { end: length - 1 }), { fatal: false })) {
     const parsed = lines.map((line): Metric | undefined => ifPossible(() => JSON.parse(line)));
@@ -56,7 +58,7 @@ async function* metricsIn(path: string, length = Infinity): AsyncIterable<Metric
   }
 }
 
-/** Adds the epochs that a checkpoint has left out. A metric's last `running` in an epoch is its mean there. */
+/** Adds the epochs that a checkpoint left out. A metric's last `running` value in an epoch is that epoch's mean. */
 export async function withEarlierEpochs(recent: Series[], path: string): Promise<Series[]> {
   const keyOf = ({ split, name }: Metric | Series): string => `${split}/${name}`;
   const means = new Map(recent.map((series) => [keyOf(series), new Map<number, number>()]));
@@ -75,7 +77,7 @@ export async function withEarlierEpochs(recent: Series[], path: string): Promise
   });
 }
 
-/** A killed run's last line is cut short, which is no cause for a warning. */
+/** An unreadable last line gets no warning, because a killed run leaves one. */
 export async function* numericMetrics(
   path: string,
   warn: (message: string) => void,
@@ -93,7 +95,7 @@ export async function* numericMetrics(
     throw new MnistTrainError('INVALID_RUN', `Cannot read ${path} (${messageOf(cause)}).`, { cause });
   }
   if (unreadable[0] < lines)
-    warn(`${path} has lines that are not metrics, first line ${unreadable[0]}. They are left out.`);
+    warn(`${path} has lines that are not metrics, starting at line ${unreadable[0]}. They are left out.`);
 }
 
 function parseMetric(line: string): Metric | undefined {

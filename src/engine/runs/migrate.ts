@@ -1,5 +1,5 @@
-// Everything that earlier releases stored or did differently. Stored JSON is brought up to date as it is read, and a
-// stored run or sweep keeps the rules of its format for selecting samples and for training.
+// Compatibility with earlier releases. Stored JSON is migrated as it is read, and a stored run or sweep keeps its
+// format's rules for selecting samples and for training.
 
 import { isObject } from '../core/values.js';
 import type { LabelledSamples } from '../data/labelled-samples.js';
@@ -29,14 +29,15 @@ const CURRENT: RunRules = {
   readingDefaults: () => ({}),
 };
 
-/** `classes` are those that a stored run has. */
+/** `classes` are the stored run's class names. */
 export function rulesOf(format = RUN_FORMAT, classes: readonly string[] = []): RunRules {
   if (format > 1) return CURRENT;
   return {
     data: {
       doubt: () => undefined,
       labelled: (samples) => withFirstLetterLabels(samples, classes),
-      // Limits took the first samples, copies were not looked for, and the test split stood in whatever chose by it.
+      // Format 1: limits took the first samples, duplicates were not detected, and the test split served for validation
+      // even when a plugin or sweep chose by the score.
       select: (data, options, note) =>
         selectSamples(
           { ...data, published: ['train', 'valid', 'test', 'validData'] },

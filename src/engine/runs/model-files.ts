@@ -22,7 +22,7 @@ import { modelDescription, modelManifest, parse } from './schemas.js';
 export const MANIFEST_FILE = 'model.json';
 export const WEIGHTS_FILE = 'weights.bin';
 
-/** `extras` join the manifest's `userDefinedMetadata`. */
+/** `extras` are added to the manifest's `userDefinedMetadata`. */
 export function writeModel(dir: string, { topology, tensors, ...metadata }: SavedModel, extras: object = {}): void {
   const entries = Object.entries(tensors);
   const bytes = Buffer.concat(entries.map(([, { values }]) => bytesOf(values)));
@@ -40,7 +40,7 @@ export function writeModel(dir: string, { topology, tensors, ...metadata }: Save
   writeAtomically(join(dir, MANIFEST_FILE), JSON.stringify(manifest));
 }
 
-/** The folder of a model that is named by that folder or by its model.json. */
+/** A model's folder, given either that folder or its model.json. */
 export function modelFolder(path: string): string | undefined {
   const dir = basename(path) === MANIFEST_FILE ? dirname(path) : path;
   return existsSync(join(dir, MANIFEST_FILE)) ? dir : undefined;
@@ -67,7 +67,7 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
       end += product(shape);
       return [name, { shape, values: all.slice(begin, end) }] as const;
     });
-    if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not fit ${MANIFEST_FILE}`);
+    if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not match ${MANIFEST_FILE}`);
     const model = { ...description, tensors: Object.fromEntries(tensors) };
     checkLayers(model);
     return model;

@@ -32,7 +32,7 @@ import { checkpointState, NewerFormat, parse } from './schemas.js';
 export interface Checkpoint extends KeptCheckpoint, Pick<CheckpointState, 'recipe'> {
   model: SavedModel;
   step: number;
-  /** With these vectors, and the gradient if it has that, laid out by `specs`. */
+  /** The snapshot with `vectors`, plus the gradient if one was stored, laid out according to `specs`. */
   snapshot(vectors: readonly string[], specs: readonly TensorSpec[]): Promise<Snapshot>;
 }
 
@@ -53,7 +53,7 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
   for (const { serial, path } of files.sort((a, b) => a.serial - b.serial)) {
     found.lastSerial = serial;
     const file = await readFile(path).catch((cause) => {
-      // A live run removes its older checkpoints as it goes.
+      // A live run may have removed an older checkpoint in the meantime.
       if (errnoOf(cause) !== 'ENOENT') throw unreadable(path, cause);
     });
     try {
@@ -66,7 +66,7 @@ export async function readCheckpoints(runDir: string, runId: string): Promise<Ch
   return found;
 }
 
-/** Readies the folder for more checkpoints: unfinished writes go, and damaged files are set aside under a new name. */
+/** Prepares the folder for more checkpoints: deletes unfinished writes, and renames damaged files. */
 export function tidyCheckpoints(runDir: string, { intact, damaged, lastSerial }: Checkpoints): CheckpointIndex {
   const folder = join(runDir, RUN_FILES.checkpoints);
   writing(folder, () => {
@@ -88,7 +88,7 @@ function filesIn(runDir: string): string[] {
 
 async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownId: string): Promise<Checkpoint> {
   const { sha256: checksum = '', checkpoint_format: format } = decodeMetadata(file);
-  // The checksum comes before the format, so that a flipped bit is not taken for a newer release.
+  // The checksum is verified before the format, so that a flipped bit is not mistaken for a newer format.
   if (checksum.length === BLANK_CHECKSUM.length) file.write(BLANK_CHECKSUM, Math.max(0, file.indexOf(checksum)));
   if ((await sha256(file)) !== checksum) throw new Error('its checksum is wrong');
   if (Number(format) > CHECKPOINT_FORMAT) throw new NewerFormat(path, Number(format), CHECKPOINT_FORMAT);
@@ -108,9 +108,9 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     plugins: json,
     pluginArrays,
     pluginNumbers,
-    ...standing
+    ...progress
   } = state;
-  const { temperature } = standing;
+  const { temperature } = progress;
   if (runId !== ownId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> => {
     const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
@@ -128,10 +128,10 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
       const arrays = pluginArrays.map((keys, index) => ({ path: keys, value: tensors[pluginTensor(index)].values }));
       const numbers = pluginNumbers.map((part) => ({ ...part, value: Number(part.value) }));
       const plugins = putBack(json, [...arrays, ...numbers]) as PluginStates;
-      const { metrics } = standing;
+      const { metrics } = progress;
       const isAbridged = metrics.some(({ epochs }) => epochs.length === metricEpochs);
       return {
-        ...standing,
+        ...progress,
         metrics: isAbridged ? await withEarlierEpochs(metrics, join(runDir, RUN_FILES.metrics)) : metrics,
         plugins,
         position: { ...cursor, epochsBegun },

@@ -2,7 +2,7 @@ import type { MetricSummary, ProfileRow, RunInfo, RunOutcome } from '../events/c
 import type { SavedModel } from '../model/trained-model.js';
 import type { BackendName } from '../recipe/options.js';
 
-/** What `--json` prints. A score is null where it was not taken. */
+/** What `--json` prints. A score is null if it was not computed. */
 export interface RunReport {
   status: RunOutcome['status'];
   stopReason?: string;
@@ -22,7 +22,7 @@ export interface RunReport {
   validAccuracy: number | null;
   testLoss: number | null;
   testAccuracy: number | null;
-  /** Summed over epochs: from asking for the first step until the last has finished, waits for plugins included. */
+  /** Summed over epochs, from dispatching the first step until the last has finished. Includes waiting for plugins. */
   trainSeconds: number;
   imagesPerSecond: number;
   summary: MetricSummary[];

@@ -5,7 +5,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
 
-/** Also that of a sweep. migrate.ts has the rules of earlier ones. */
+/** Also the format of a sweep. migrate.ts has the rules of earlier formats. */
 export const RUN_FORMAT = 2;
 
 export const RUN_FILES = {
@@ -22,13 +22,13 @@ export function isRunFolder(dir: string): boolean {
   return existsSync(join(dir, RUN_FILES.record));
 }
 
-/** For a part of a run that may well be sound, and so is never passed over as damaged. */
+/** The error for a file that cannot be read. The file may be valid, so it is never skipped as damaged. */
 export function unreadable(path: string, cause: unknown): MnistTrainError {
   const message = `Cannot read ${path} (${messageOf(cause)}). Check its permissions and its disk, and try again.`;
   return new MnistTrainError('INVALID_RUN', message, { cause });
 }
 
-/** Refuses an output that would overwrite what some run is made of. */
+/** Refuses an output path that would overwrite a file of a run folder. */
 export function checkNotRunFile(path: string): void {
   for (const part of [resolve(path), dirname(resolve(path))]) {
     if (!Object.values(RUN_FILES).includes(basename(part)) || !isRunFolder(dirname(part))) continue;
@@ -36,7 +36,10 @@ export function checkNotRunFile(path: string): void {
   }
 }
 
-/** Sorts by time, as in 2026-03-14_15-09-26_a3f1 (UTC). The suffix keeps apart runs that start in the same second. */
+/**
+ * A name that sorts by time, as in 2026-03-14_15-09-26_a3f1 (UTC). The suffix separates runs that start in the same
+ * second.
+ */
 export function newRunName(): string {
   const time = new Date().toISOString().slice(0, 19).replace('T', '_').replaceAll(':', '-');
   return `${time}_${randomBytes(2).toString('hex')}`;
@@ -45,7 +48,7 @@ export function newRunName(): string {
 /** Enough for a project's runs/ that holds sweeps. */
 const MAX_DEPTH = 3;
 
-/** The folder itself if it is a run, also a damaged one, and else the runs below it, in the order of their names. */
+/** The folder itself if it is a run, even a damaged one. Otherwise the runs below it, sorted by name. */
 export function findRuns(folder: string, depth = MAX_DEPTH): string[] {
   if ([RUN_FILES.record, RUN_FILES.metrics].some((name) => existsSync(join(folder, name)))) return [resolve(folder)];
   const names = (depth > 0 && ifPossible(() => readdirSync(folder))) || [];

@@ -22,9 +22,9 @@ type History = Pick<RunRecord, 'startedAt' | 'flags' | 'resumes'> & { modelSourc
 
 /** What the command adds to run.json. */
 export interface CommandRecord {
-  /** Its own flags, for its `resume`. */
+  /** The command's own flags, stored for `resume`. */
   flags: StoredFlags;
-  /** For JSON.stringify: it words messages as the command prints them. */
+  /** For JSON.stringify: rewrites messages as the command prints them, with flags for options. */
   replacer(key: string, value: unknown): unknown;
 }
 
@@ -119,17 +119,19 @@ export class RunFolder {
     this.#lock?.release();
   }
 
-  /** A folder that has gone is made again. One that another run has taken since is never written to. */
+  /** Recreates the folder if it was removed. Throws if another run has taken it over. */
   #confirmOwnership(): void {
     const { dir, owner } = this;
     if (isRunFolder(dir)) {
       if ((ifPossible(() => readRun(dir).record.id) ?? owner.run.id) === owner.run.id) return;
-      const message = `Another run has taken ${dir} since this one began there, so this one saves nothing more.`;
+      const message = `Another run has taken ${dir} since this run started there, so this run cannot save any more.`;
       throw new MnistTrainError('IO_FAILED', `${message} Give each run its own \`out\`.`);
     }
     const path = join(dir, RUN_FILES.record);
     writeAtomically(path, this.#record({ status: 'running' }));
-    owner.warn(`${path} was removed or moved during the run, so it was written again. Checkpoints may have gone too.`);
+    owner.warn(
+      `${path} was removed or moved during the run, so it was written again. Checkpoints may have been lost too.`,
+    );
   }
 
   #initialModel(): SavedModel | undefined {
@@ -156,12 +158,12 @@ export class RunFolder {
   }
 }
 
-/** Null for what was given in memory, which cannot be stored. */
+/** Null for a value that was passed in memory, which cannot be stored. */
 function pathOf(source: unknown): string | null {
   return typeof source === 'string' ? resolve(source) : null;
 }
 
-/** Whether the seed alone gives the run's starting model again. */
+/** Whether the run's starting model can be rebuilt from the seed alone. */
 export function isPristine({
   model,
   freeze,

@@ -1,5 +1,5 @@
-// Marks a run folder as in use. Each claimant writes a lock of its own and then looks for others, so two can never
-// both go on, and a lock that a killed process left behind needs no risky takeover.
+// Marks a run folder as in use. Each process writes its own lock file and then looks for others. So two processes can
+// never both proceed, and a killed process's stale lock needs no racy takeover.
 
 import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, utimes, writeFileSync } from 'node:fs';
@@ -9,17 +9,17 @@ import { ifPossible, MnistTrainError, writing } from '../core/errors.js';
 
 export const LOCK_NAME = /^alive-[0-9a-f]+\.lock$/;
 const HEARTBEAT_SECONDS = 5;
-/** A process on another machine cannot be asked, so it counts as alive until it has been silent for this long. */
+/** A process on another machine cannot be checked, so it counts as alive until its heartbeat is this old. */
 const SILENCE_SECONDS = 30;
 
 interface Holder {
   pid: number;
   host: string;
-  /** Within what `pid` has its meaning: on Linux, one boot and one container. */
+  /** The scope in which `pid` is unique: on Linux, the boot id and the PID namespace. */
   realm: string;
-  /** Tells the process from a later one with the same `pid`. Only on Linux. */
+  /** Distinguishes the process from a later one with the same `pid`. Linux only. */
   startTicks?: string;
-  /** Tells the folder from a copy of it. */
+  /** Distinguishes the folder from a copy of it. */
   inode: string;
 }
 
@@ -92,7 +92,7 @@ function isRunning({ pid, startTicks }: Holder): boolean {
   }
 }
 
-/** Undefined for a process that has ended, whether or not its parent has noticed. See proc_pid_stat(5). */
+/** Undefined for a process that has exited, including a zombie. See proc_pid_stat(5). */
 function startTicksOf(pid: number): string | undefined {
   const stat = ifPossible(() => readFileSync(`/proc/${pid}/stat`, 'utf8'));
   const fieldsFromThird = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');

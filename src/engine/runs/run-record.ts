@@ -47,7 +47,7 @@ export function readRun(path: string): StoredRun {
   }
 }
 
-/** The run's options, with `changes` on top. Data that the run was given in memory must be among them. */
+/** The run's options, overridden by `changes`. Data that was passed in memory must be passed again in `changes`. */
 export function storedOptions(run: StoredRun, changes: EngineOptions = {}): ResolvedOptions {
   const stored = { ...run.record.options };
   for (const key of DATA_PATH_OPTIONS) {
@@ -55,7 +55,7 @@ export function storedOptions(run: StoredRun, changes: EngineOptions = {}): Reso
     if (Object.hasOwn(changes, key)) delete stored[key];
     else if (typeof source === 'string') stored[key] = findData(run, key, source);
     else if (source === null) {
-      const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same again as \`${key}\`.`;
+      const message = `The run in ${run.dir} was given its ${key} in memory. Pass the same data again as \`${key}\`.`;
       throw new MnistTrainError('INVALID_RUN', message);
     }
   }
@@ -76,7 +76,7 @@ function findData(run: StoredRun, key: string, source: string): string {
   throw new MnistTrainError('INVALID_DATA', `The data of the run in ${run.dir} is no longer at ${path}. ${remedy}`);
 }
 
-/** Where a stored path is now. What lay inside the run folder has moved with it; what lay beside it may have. */
+/** Where a stored path is now. A path inside the run folder moved with the folder; a path outside it may have too. */
 export function relocate({ dir, record }: { dir: string; record: { dir: string } }, path: string): string {
   const fromFolder = relative(record.dir, path);
   const moved = resolve(dir, fromFolder);
@@ -90,7 +90,7 @@ export function relocateModel(run: StoredRun, model: SavedModel): SavedModel {
 
 function unusable(dir: string, cause: unknown): MnistTrainError {
   const reason = messageOf(cause).replace(/\.$/, '');
-  const message = `Cannot use ${join(dir, RUN_FILES.record)}: ${reason}. Mend it, or restore it from a copy.`;
+  const message = `Cannot use ${join(dir, RUN_FILES.record)}: ${reason}. Fix the file, or restore it from a copy.`;
   return new MnistTrainError('INVALID_RUN', message, { cause });
 }
 

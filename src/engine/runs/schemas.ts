@@ -1,4 +1,4 @@
-// The shapes of what a run folder stores, checked on reading. A later release may add fields without a new format.
+// Schemas of the files in a run folder, checked on reading. A later release may add fields without a new format.
 import * as z from 'zod/mini';
 import { MnistTrainError } from '../core/errors.js';
 
@@ -64,7 +64,7 @@ export const checkpointState = z.object({
       split,
       group: z.optional(z.string()),
       goal: z.optional(goal),
-      // JSON spells a sum that has overflowed as null.
+      // JSON stores a sum that overflowed as null.
       epochs: z.array(z.object({ epoch: positive, sum: z.catch(z.number(), Infinity), weight: z.number() })),
     }),
   ),
@@ -130,7 +130,7 @@ export function parse<Value>(schema: z.ZodMiniType<Value>, input: unknown): Valu
   throw new Error(field ? `its field ${field} is missing or wrong` : 'it holds no JSON object');
 }
 
-/** Unlike damage, a newer format is never passed over: the release that wrote it can still use it. */
+/** A file in a newer format is never skipped as damaged, because the release that wrote it can still use it. */
 export class NewerFormat extends MnistTrainError {
   constructor(path: string, found: number, known: number) {
     const message = `${path} has format ${found}, and this release reads formats up to ${known}.`;

@@ -8,7 +8,10 @@ import type { DataOptions } from '../data/settings.js';
 import { rulesOf } from './migrate.js';
 import { readRun, type StoredRun, storedOptions } from './run-record.js';
 
-/** The very samples that a stored run used, as its model takes them. `options` may move the data, or lift a limit. */
+/**
+ * Exactly the samples that a stored run used, in the form that its model takes. `options` may give a new path for the
+ * data, or lift a limit.
+ */
 export async function storedDataset(
   { dir, record }: StoredRun,
   options: DataOptions,
@@ -22,12 +25,15 @@ export async function storedDataset(
     return { ...dataset, normalization: data.normalization, notes: data.notes ?? dataset.notes };
   }
   const message =
-    `The data has changed since the run in ${dir} began: ${dataset.name} now has other ` +
+    `The data has changed since the run in ${dir} began: ${dataset.name} now has different ` +
     `${sameClasses ? 'samples' : 'classes'}. Give \`data\` the original data, or train a new run on this data.`;
   throw new MnistTrainError('INVALID_RUN', message);
 }
 
-/** If the model at `path` is that of a run on this very data: the rows of the training split that it has learnt. */
+/**
+ * If the model at `path` comes from a run on this same data, returns the rows of the training split that it was trained
+ * on.
+ */
 export async function learntRows(
   path: string,
   hash: string,

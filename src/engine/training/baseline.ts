@@ -2,11 +2,14 @@ import type { Job } from '../backends/backend.js';
 import type { RunOutcome } from '../events/contract.js';
 import { classCounts } from '../recipe/class-weights.js';
 
-/** A model this far on the way from the baseline to perfect has learnt something, however few samples show it. */
+/**
+ * A model that closes this fraction of the gap from the baseline to 100% has learnt something, however few samples
+ * there are.
+ */
 const CLEAR_LEAD = 0.1;
 const FEW_SAMPLES = 10;
 
-/** For a model that scores no better than a constant answer, within what chance explains. */
+/** A warning for a model that scores no better than always predicting the largest class, allowing for chance. */
 export function baselineWarning(
   { dataset: { classes, splits }, recipe }: Job,
   outcome: RunOutcome,
@@ -23,9 +26,10 @@ export function baselineWarning(
     return undefined;
   let remedy = 'Check the labels, train for longer, or try another `learningRate`.';
   if (recipe.classWeights)
-    remedy = 'Class weights trade accuracy for rare classes: evaluate gives the balanced accuracy.';
+    remedy =
+      'Class weights give up overall accuracy in favour of rare classes. Run evaluate to see the balanced accuracy.';
   if (labels.length < FEW_SAMPLES)
-    remedy = `That says little with so few samples to score (${labels.length}): add data.`;
+    remedy = `The score is unreliable with so few samples (${labels.length}). Add more data.`;
   return (
     `The run ended no better than always answering the largest class, "${classes[counts.indexOf(most)]}", which scores ` +
     `${(100 * baseline).toFixed(1)}%. ${remedy}`

@@ -1,18 +1,18 @@
 import { type Samples, takeRows } from '../data/dataset.js';
 import { fitTemperature } from '../recipe/calibration.js';
 
-/** More validation samples than this hardly change one number. */
+/** More validation samples than this barely change the fitted temperature. */
 const MOST_SAMPLES = 4096;
-/** With fewer, chance moves the temperature further than label smoothing does. */
+/** With fewer samples, noise affects the temperature more than label smoothing does. */
 const LEAST_SAMPLES = 30;
 
-/** Fits the temperature of the workers' present weights, on the logits that validation has computed anyway. */
+/** Fits the temperature for the workers' current weights, reusing the logits that validation computes. */
 export class Calibrator {
   /** Evenly spread over the validation samples. */
   readonly #rows: Int32Array;
   readonly #stride: number;
   readonly #logits: Float32Array;
-  /** How many of the first rows have logits of the present weights. */
+  /** How many leading rows have logits for the current weights. */
   #known = 0;
   #temperature?: number;
 

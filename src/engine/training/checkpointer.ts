@@ -7,7 +7,7 @@ import type { Snapshot } from '../runs/checkpoint-file.js';
 import type { RunParts, StepRunner } from './step-runner.js';
 
 export interface SnapshotSink {
-  /** A snapshot is taken whenever a plugin asks. With this, one is also taken when the run is cut short. */
+  /** Whether to take a snapshot when the run ends early. One is always taken when a plugin requests it. */
   keepsUnfinished: boolean;
   /** How many of each metric's last epochs a snapshot has. By default, all. */
   metricEpochs?: number;
@@ -21,9 +21,9 @@ type TrainerState = (metricEpochs?: number) => Promise<Pick<Snapshot, 'valid' | 
 
 export class Checkpointer {
   #requested = false;
-  /** Whether a plugin has read gradients, so that a resumed run must have them too. */
+  /** Whether a plugin has read gradients. If so, snapshots must include them. */
   #usesGradients: boolean;
-  /** Set by the last snapshot of a run that is cut short. What follows it is not part of a resumed run. */
+  /** Set by the final snapshot of a run that ends early. Later events are not part of a resumed run. */
   #sealed = false;
   #last?: { position: Position; handedOver: Promise<void> };
 
@@ -81,7 +81,7 @@ export class Checkpointer {
     const [step, state] = await Promise.all([stepRunner.stepReached(), workers.readState(withGradient)]);
     const learningRate = rates.fixed;
     const handedOver = interrupter.guard(async () => {
-      // By then the workers have their next step group, so they do not wait for this.
+      // Yields first, so that the workers get their next step group without waiting for this check.
       await setImmediate();
       if (step === position.step && Object.values(state).every(allFinite))
         sink.save({ ...progress, learningRate, state, plugins });

@@ -22,11 +22,11 @@ export interface ContextServices {
   warn(message: string): void;
   requestSnapshot(): void;
   weightsReplaced(): void;
-  /** Notes that gradients are in use. False if the workers hold none after this step. */
+  /** Records that a plugin uses gradients. Returns false if the workers hold none after this step. */
   holdsGradient(step: number): boolean;
 }
 
-/** One plugin's handle on the run. A misuse throws into the hook that made it, so the failure names the plugin. */
+/** One plugin's context. Misuse throws inside the calling hook, so that the error names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
   const { run, workers, interrupter, stepRunner, warn } = services;
   const image = imageShape(run.data);
@@ -104,7 +104,7 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
       const other = services.rates.set(rate, plugin);
       if (!other) return;
       const [first, second] = [other.name, plugin.name].sort();
-      warn(`Plugins "${first}" and "${second}" both set the learning rate, so each undoes the other's. Use one.`);
+      warn(`Plugins "${first}" and "${second}" both set the learning rate, so each overrides the other. Use only one.`);
     },
 
     async restoreWeights(saved) {

@@ -16,11 +16,11 @@ export interface JobContext {
   datasetCache?: DatasetCache;
   /** The run format of a stored sweep. */
   format?: number;
-  /** Whether validation scores choose among the runs, or within this one. */
+  /** Whether validation scores are used to choose among runs, or to steer this run. */
   choosesByValidation?: boolean;
 }
 
-/** Loads the data and the model. An option that is not among those `given` may be chosen to fit the data. */
+/** Loads the data and the model. An option that is missing from `given` may be chosen to fit the data. */
 export async function loadJob(
   options: ResolvedOptions,
   { datasetCache, format, choosesByValidation }: JobContext = {},

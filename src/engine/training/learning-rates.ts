@@ -12,7 +12,7 @@ export class LearningRates {
 
   constructor(
     private readonly scheduledAt: (step: number) => number,
-    /** A number that a plugin has set. Checkpoints keep it. */
+    /** A fixed rate that a plugin has set. Checkpoints store it. */
     public fixed?: number,
   ) {}
 
@@ -25,7 +25,10 @@ export class LearningRates {
     return replaced;
   }
 
-  /** Of up to `count` steps. They end before a step for which a plugin's function fails, and it throws if that is the first. */
+  /**
+   * The rates of up to `count` steps after `step`. If a plugin's function fails for a step, the list ends before that
+   * step. If it fails for the first step, this throws.
+   */
   after(step: number, count: number): number[] {
     const rates: number[] = [];
     try {
@@ -37,7 +40,7 @@ export class LearningRates {
     return rates;
   }
 
-  /** As `after`, but none where a plugin's function would have to be asked. */
+  /** Like `after`, but empty if a plugin's function would have to be called. */
   foreseen(step: number, count: number): number[] {
     return this.#rule ? [] : this.after(step, count);
   }

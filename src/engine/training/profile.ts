@@ -5,12 +5,12 @@ import type { ProfileRow } from '../events/contract.js';
 
 const ORDER: string[] = Object.values(Section);
 
-/** Layers share the loss's place, and so keep the order in which they ran. */
+/** Layers sort at the position of the loss, and so keep the order in which they ran. */
 function placeOf(section: string): number {
   return ORDER.indexOf(ORDER.includes(section) ? section : Section.loss);
 }
 
-/** Gathers the workers' timelines, and explains the part of `trainSeconds` in which they were idle. */
+/** Collects the workers' timelines, and attributes the part of `trainSeconds` in which the workers were idle. */
 export class RunProfile {
   readonly #origin = performance.now();
   /** The mean over the workers. */
@@ -21,7 +21,7 @@ export class RunProfile {
   readonly #main: Track;
   readonly #scoring: Track;
   readonly #workers: Track[];
-  /** Seconds in hooks since the last span came back: before the next was sent, and since then. */
+  /** Seconds spent in hooks since the last step group returned: before the next group was dispatched, and after. */
   #hooksBeforeDispatch = 0;
   #hooks = 0;
 
@@ -32,7 +32,7 @@ export class RunProfile {
     this.#workers = Array.from({ length: workers }, (_, rank) => trackOf(`worker ${rank}`));
   }
 
-  /** Plugins have had the main thread from `start` until now. */
+  /** Records that plugin hooks ran on the main thread from `start` until now. */
   addHooks(start: number): void {
     const end = performance.now();
     this.#main.add(Section.plugins, start, end);
@@ -43,7 +43,7 @@ export class RunProfile {
     this.#scoring.add(split, start, performance.now());
   }
 
-  /** The clock of `trainSeconds` starts again. */
+  /** Called when the `trainSeconds` clock restarts. */
   startTraining(): void {
     this.#hooks = 0;
   }
@@ -53,7 +53,7 @@ export class RunProfile {
     this.#hooks = 0;
   }
 
-  /** `timelines` are by rank. The span has added `seconds` to `trainSeconds`. */
+  /** `timelines` are indexed by rank. `seconds` is what the step group added to `trainSeconds`. */
   addStepGroup(timelines: readonly Timeline[], seconds: number): void {
     let busy = 0;
     for (const [rank, { origin, names, sections, times }] of timelines.entries()) {
@@ -65,15 +65,15 @@ export class RunProfile {
         this.#workers[rank].add(names[sections[i]], times[i] + shift, times[i + 1] + shift);
       }
     }
-    // Hooks that ran beside the span cost only the time by which they outlasted it.
+    // Hooks that ran concurrently with the step group cost only the time by which they outlasted it.
     const idle = Math.max(0, seconds - busy);
-    const heldByPlugins = Math.min(idle, this.#hooksBeforeDispatch + Math.max(0, this.#hooks - busy));
-    this.#add(Section.plugins, heldByPlugins);
-    this.#add(Section.coordination, idle - heldByPlugins);
+    const blockedByPlugins = Math.min(idle, this.#hooksBeforeDispatch + Math.max(0, this.#hooks - busy));
+    this.#add(Section.plugins, blockedByPlugins);
+    this.#add(Section.coordination, idle - blockedByPlugins);
     this.#hooks = 0;
   }
 
-  /** In the order of a step. */
+  /** In the order in which a step runs them. */
   get rows(): ProfileRow[] {
     const total = [...this.#seconds.values()].reduce((sum, seconds) => sum + seconds);
     return [...this.#seconds]
@@ -90,7 +90,7 @@ export class RunProfile {
   }
 }
 
-/** Over all tracks. It keeps the file under about 5 MB. */
+/** The limit for all tracks together. It keeps the file under about 5 MB. */
 export const MAX_TRACE_EVENTS = 50_000;
 
 /** In milliseconds of this thread's `performance.now()`. */
@@ -100,10 +100,10 @@ interface Slice {
   end: number;
 }
 
-/** One row of the trace. Of a long run it keeps the start and the end, which show it cold and warm. */
+/** One row of the trace. For a long run it keeps only the start and the end, which show warm-up and steady state. */
 export class Track {
   readonly #first: Slice[] = [];
-  /** A ring. */
+  /** A ring buffer. */
   readonly #last: Slice[] = [];
   #laterCount = 0;
   readonly #half: number;

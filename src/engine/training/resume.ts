@@ -23,7 +23,7 @@ import { storedDataset } from '../runs/stored-data.js';
 import { jobOf } from './job.js';
 import { Session, type SessionContext, type TrainOptions } from './session.js';
 
-/** All other options are the run's own. `data` says where the same data is now, or gives its arrays again. */
+/** All other options come from the stored run. `data` gives the same data's new path, or passes its arrays again. */
 export type ResumeOptions = Pick<
   TrainOptions,
   | 'plugins'
@@ -64,10 +64,10 @@ export async function resumeRun(
   }
 }
 
-/** Every refusal comes before the first change to the folder. */
+/** Every check that can refuse the run comes before the first change to the folder. */
 async function reopenSession(stored: StoredRun, changes: EngineOptions, context: SessionContext): Promise<Session> {
   const { dir, record } = stored;
-  // The choices that suited one backend are not forced on another.
+  // Placement options chosen for one backend are not carried over to another.
   const elsewhere = changes.backend !== undefined && changes.backend !== record.backend;
   const reset = elsewhere && { numWorkers: undefined, gpus: undefined, precision: undefined };
   const options = storedOptions(stored, { ...reset, ...changes });
@@ -101,7 +101,7 @@ async function initialModel(stored: StoredRun, seed: number, task: Classificatio
   return restoreModel(relocateModel(stored, await readModel(join(stored.dir, RUN_FILES.initialModel), remedy)));
 }
 
-/** What will make the resumed run differ from an uninterrupted one. */
+/** Warnings about whatever will make the resumed run differ from an uninterrupted one. */
 function differences(
   { record }: StoredRun,
   from: Snapshot,
@@ -112,7 +112,7 @@ function differences(
   const present = ['metricsLog', ...plugins.map(({ name }) => name)];
   const warnings = Object.keys(from.plugins)
     .filter((key) => !present.includes(key) && !present.includes(key.replace(/#\d+$/, '')))
-    .map((key) => `The run had the plugin "${key}", and goes on without it.`);
+    .map((key) => `The run had the plugin "${key}", and continues without it.`);
   if (run.backend === 'tensorflow' && usesBatchStatistics(model.tensors) && run.workers !== record.workers) {
     warnings.push(
       `On tensorflow, batch normalization depends on the number of workers, which was ${record.workers} and is now ${run.workers}. ` +

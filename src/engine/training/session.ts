@@ -35,11 +35,11 @@ import { loadJob } from './job.js';
 import { Trainer } from './trainer.js';
 import { pooledWorkers } from './workers.js';
 
-/** The library's options beside the engine's. */
+/** The options that the library takes in addition to the engine's. */
 export const SESSION_SETTINGS = {
-  distributed: setting.toggle({ help: 'Train with all the processes that mpirun or srun has started' }),
+  distributed: setting.toggle({ help: 'Train with all the processes that mpirun or srun started' }),
   plugins: setting.custom(
-    { help: 'In the order they are called', allowed: 'an array of plugins' },
+    { help: 'Plugins, in the order in which they are called', allowed: 'an array of plugins' },
     (list): list is readonly Plugin[] => Array.isArray(list),
   ),
   signal: setting.custom(
@@ -50,7 +50,7 @@ export const SESSION_SETTINGS = {
 
 export interface TrainOptions extends EngineOptions, Given<typeof SESSION_SETTINGS> {}
 
-/** The workers of a distributed run also know their process count, and bring a plugin that relays the others' logs. */
+/** A distributed run's workers also have a process count, and a plugin that relays the other processes' logs. */
 type SessionWorkers = WorkerGroup & { processes?: number; relay?: Plugin };
 
 export type WorkerStarter = (
@@ -85,7 +85,10 @@ const CHOOSES_BY_TEST =
   "chooses by the data's test split, which this run validates on, so the score is slightly optimistic. " +
   'A new run holds out training samples for validation.';
 
-/** An open session has running workers, which `train` closes. All bad input is refused by then, and nothing is written yet. */
+/**
+ * An open session has running workers, which `train` closes. By then all input is validated, and nothing is written
+ * yet.
+ */
 export class Session {
   readonly run: RunInfo;
   readonly #workers: SessionWorkers;
@@ -144,7 +147,7 @@ export class Session {
     let outcome: RunOutcome;
     try {
       outcome = await this.#createTrainer().run();
-      // A promise that `onRunEnd` did not await has rejected by the time the workers are gone.
+      // Closing the workers gives a promise that `onRunEnd` did not await time to reject.
       await workers.close();
       if (workers.interrupter.error) outcome = { ...outcome, status: 'failed', error: workers.interrupter.error };
       const belowBaseline = baselineWarning(job, outcome);
@@ -192,13 +195,13 @@ export class Session {
     const { options, job, run, context, warn } = this;
     this.#workers.placement.warnings?.forEach(warn);
     recipeWarnings({ ...options, ...job.chosen }, job.dataset).forEach(warn);
-    // A run keeps its samples, so only a plugin that joins a resumed run can cause this.
+    // A resumed run keeps its splits, so this happens only when such a plugin is added on resume.
     const chooser = run.data.validatesOnTest && context.plugins?.find((plugin) => plugin.choosesByValidation);
     if (chooser) warn(`Plugin "${chooser.name}" ${CHOOSES_BY_TEST}`);
   }
 }
 
-/** Passes the caller's signals on to the interrupter, until the result is called. */
+/** Forwards the caller's signals to the interrupter. Returns a function that stops forwarding. */
 function listen(interrupter: Interrupter, { signal, failure }: SessionContext): () => void {
   const interrupt = () => interrupter.interrupt();
   const fail = () => interrupter.fail(failure?.reason as MnistTrainError);

@@ -1,4 +1,4 @@
-// The model that a run starts from, and the data as that model takes it.
+// The model that a run starts from, and the dataset in the form that this model takes.
 
 import { join } from 'node:path';
 import { MnistTrainError } from '../core/errors.js';
@@ -23,7 +23,7 @@ export async function startingModel(
   const { seed, newHead } = options;
   const [given, trained] = await Promise.all([datasetIn(), trainedEarlier(options.model)]);
   const loaded = await (trained
-    ? goingOn(trained, given, newHead)
+    ? modelToFineTune(trained, given, newHead)
     : loadModel(options.model, { ...given, newHead }, seed));
   const { channels } = loaded.input;
   const dataset = channels === given.channels ? given : await datasetIn(channels);
@@ -32,14 +32,17 @@ export async function startingModel(
   return { model, dataset: await (await import('../inference/input-scale.js')).fittedTo(model, dataset, options) };
 }
 
-async function goingOn(trained: TrainedModel, dataset: Dataset, newHead?: boolean): Promise<Model> {
+async function modelToFineTune(trained: TrainedModel, dataset: Dataset, newHead?: boolean): Promise<Model> {
   checkFits(trained, dataset, newHead);
   const isRenamed =
     !newHead && JSON.stringify(trained.classes.toSorted()) !== JSON.stringify(dataset.classes.toSorted());
-  const notes = isRenamed ? ["The model's classes had other names; `newHead` starts its last layer afresh"] : [];
+  const notes = isRenamed ? ["The model's classes had different names; `newHead` reinitializes its last layer"] : [];
   const { intensity } = trained as SavedModel;
   const mismatch = intensity && intensityMismatch({ ...dataset, pixels: dataset.splits.train.pixels }, intensity);
-  if (mismatch) notes.push(`The model learnt from other shades: these ${mismatch}. Convert them to keep what it knows`);
+  if (mismatch)
+    notes.push(
+      `Pixel intensities differ from the model's training data: these ${mismatch}. Convert the images to keep what the model has learnt`,
+    );
   return {
     ...(await restoreModel({ ...trained, topology: withLayersUnfrozen(trained.topology) })),
     learningRate: USER_LEARNING_RATE,
@@ -64,7 +67,7 @@ async function readyToTrain(
   return { ...(await restoreModel({ ...dataset, ...parts, name, layerModule, topology })), learningRate, expects };
 }
 
-/** A model of ours. One that was edited since is left to the reader of any tfjs model. */
+/** Reads a model that mnist-train saved. One that was edited since is left to the general tfjs reader. */
 async function trainedEarlier(source: ModelSource): Promise<TrainedModel | undefined> {
   if (typeof source === 'object' && 'tensors' in source) {
     const { modelDescription } = await import('../runs/schemas.js');

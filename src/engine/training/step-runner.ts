@@ -21,9 +21,12 @@ export interface RunParts {
 
 type StepGroupStart = Omit<StepGroup, 'learningRates'>;
 
-/** Takes the workers through a split. The next span runs while plugins hear of this one, and no further ahead. */
+/**
+ * Runs the workers through a split. The next step group runs while plugins handle this one's events, but no later group
+ * does.
+ */
 export class StepRunner {
-  /** False from a span's dispatch until its events have been delivered. */
+  /** False from a step group's dispatch until its events have been delivered. */
   idle = true;
   trainSeconds = 0;
   trainedSamples = 0;
@@ -38,20 +41,23 @@ export class StepRunner {
     if (stepSeconds) this.#trainPacer.observe([{ seconds: stepSeconds }]);
   }
 
-  /** The step after which the workers answer a call that is made now. Plugins may not have heard of it yet. */
+  /** The step that the workers will have reached when they answer a call made now. Plugins may not have seen it yet. */
   async stepReached(): Promise<number> {
     const last = await this.#lastStepGroup;
     return last ? last.stepGroup.afterStep + last.reports[0].records.length : this.parts.events.position.step;
   }
 
-  /** Gives idle workers the host's part of the next span, to do while plugins have the main thread. */
+  /** Lets idle workers do the host-side preparation of the next step group while plugins occupy the main thread. */
   prepare(start: StepGroupStart): void {
     const { workers, rates } = this.parts;
     const length = this.#lengthFrom(start);
     if (length > 0) workers.prepare?.({ ...start, learningRates: rates.foreseen(start.afterStep, length) });
   }
 
-  /** Trains to the epoch's end or a halt. Whenever `wantsIdle`, it lets the workers run dry and calls `whileIdle`. */
+  /**
+   * Trains until the epoch ends or the run halts. If `wantsIdle` returns true, calls `whileIdle` after the steps in
+   * flight finish.
+   */
   async train(wantsIdle: () => boolean, whileIdle: () => Promise<void>): Promise<void> {
     const { workers, interrupter, host, events, profile } = this.parts;
     const { epoch, step, stats } = events.position;
@@ -79,7 +85,7 @@ export class StepRunner {
       if (ending === 'disagreement') interrupter.fail(disagreement(next.afterStep + 1));
 
       const pausesNow = () => (records.length > 0 ? host.pausesAt(next.afterStep) : []);
-      // Whether a span may run ahead is settled before plugins hear of this one.
+      // Whether the next step group may run ahead is decided before plugins see this one.
       const pausesAhead = workers.pace === 'lockstep' ? undefined : pausesNow();
       running = pausesAhead?.length === 0 && !wantsIdle() ? dispatchNext() : undefined;
       const endsEpoch = next.afterItems >= workers.sizeOf('train', epoch);
@@ -94,7 +100,7 @@ export class StepRunner {
     }
   }
 
-  /** Scores the rest of a split. A stop does not cut it short. */
+  /** Scores the rest of a split. A stop request does not interrupt this. */
   async evaluate(split: 'valid' | 'test'): Promise<void> {
     const { schedule, workers, interrupter, events, profile } = this.parts;
     const { epoch } = events.at;
@@ -140,13 +146,13 @@ export class StepRunner {
       return this.parts.rates.after(step, count);
     } catch (error) {
       if (!(error instanceof MnistTrainError)) throw error;
-      // Plugins have yet to hear of the steps that ran.
+      // Not thrown, because the steps that ran must still be delivered to plugins.
       this.parts.interrupter.fail(error);
       return undefined;
     }
   }
 
-  /** A span may fail while plugins are busy with the one before. Its rejection then waits to be awaited. */
+  /** A step group may fail while plugins handle the previous one. This keeps it from being an unhandled rejection. */
   #track<Result>(stepGroup: Promise<Result>): Promise<Result> {
     this.idle = false;
     stepGroup.catch(() => undefined);
@@ -159,15 +165,19 @@ function disagreement(step: number): MnistTrainError {
   return new MnistTrainError('WORKER_FAILED', message);
 }
 
-/** Where workers fill every core, a span costs them some milliseconds. Plugins must still seem live. */
+/**
+ * The target duration of a step group. Each dispatch costs a few milliseconds when workers occupy every core, but
+ * plugins must still get events promptly.
+ */
 const GROUP_SECONDS = { cpu: 0.12, gpu: 0.06, lockstep: 0 };
 /**
- * A span is at most this many times the one before, since one step says little about the next. On a GPU a whole epoch
- * may fit in a span, and it would stand idle while plugins warmed up on a series of short ones.
+ * A step group is at most this many times as long as the previous one, since one step is a poor predictor of the next.
+ * On a GPU a whole epoch may fit in one group, and a series of short groups would leave the GPU idle while plugins warm
+ * up.
  */
 const MAX_GROWTH = { cpu: 8, gpu: 1024, lockstep: 1 };
 
-/** Sets how many steps, or evaluation batches, go into the next span. */
+/** Chooses how many steps, or evaluation batches, go into the next step group. */
 export class StepGroupPacer {
   #length = 1;
 

@@ -24,26 +24,26 @@ export interface TrainerSetup {
   interrupter: Interrupter;
   plugins: readonly Plugin[];
   warn(message: string): void;
-  /** Gets the final weights before `onRunEnd`, whenever they are sound. */
+  /** Receives the final weights before `onRunEnd`, if they are valid. */
   keepWeights?(weights: Float32Array, temperature?: number): void;
   /** Gets the trace of a profiled run before `onRunEnd`. */
   keepTrace?(json: string): void;
   snapshots?: SnapshotSink;
   resumeFrom?: Snapshot;
-  /** Replaces calls of every plugin's context. */
+  /** Overrides methods of every plugin's context. */
   context?: Partial<Context>;
 }
 
-/** Leads one run through its epochs, on workers that have started. */
+/** Drives one run through its epochs, on workers that have already started. */
 export class Trainer {
   readonly #parts: RunParts;
   readonly #metrics: MetricAggregator;
   readonly #stepRunner: StepRunner;
   readonly #checkpointer: Checkpointer;
-  /** Of the weights as they are now. */
+  /** The scores of the current weights. */
   #valid?: Scores;
   #test?: Scores;
-  /** Of the weights that were last validated. */
+  /** Fitted for the weights that were last validated. */
   #temperature?: number;
 
   constructor(private readonly setup: TrainerSetup) {
@@ -84,7 +84,7 @@ export class Trainer {
     this.#checkpointer = new Checkpointer(this.#parts, this.#stepRunner, state, setup.snapshots, resumeFrom);
   }
 
-  /** It never rejects: a failure is in the outcome. */
+  /** Never rejects: a failure is reported in the outcome. */
   async run(): Promise<RunOutcome> {
     const { schedule, workers, interrupter, host, events, profile } = this.#parts;
     const { run, resumeFrom, keepTrace } = this.setup;
@@ -95,10 +95,10 @@ export class Trainer {
       this.#stepRunner.prepare({ epoch, afterStep: step, afterItems: stats.samples });
       await host.start(resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
-      // A stop never skips the validation of the epoch under way, even one that comes as a run resumes.
+      // A stop never skips the current epoch's validation, even if it is requested just as the run resumes.
       if (isMidEpoch(events.position) && !interrupter.aborted) await this.#runEpoch();
       while (events.position.epoch <= schedule.epochs && !interrupter.halted) await this.#runEpoch();
-      // No snapshot can follow `onTrainEnd`, so this one is what a run that is cut in its test split goes on from.
+      // No snapshot can follow `onTrainEnd`, so a run that is interrupted in its test split resumes from this one.
       if (this.#sizeOf('test') > 0) this.#checkpointer.requestUnlessCurrent();
       await this.#checkpointer.saveIfDue();
       await this.#scoreFinalWeights();
@@ -132,13 +132,13 @@ export class Trainer {
     await this.#checkpointer.saveIfDue();
   }
 
-  /** Its scores, if it ran to its end. */
+  /** Returns the split's scores, if the split ran to its end. */
   async #runSplit(split: Split, work: () => Promise<void>): Promise<Scores | undefined> {
     const { interrupter, events } = this.#parts;
     await events.startSplit(split, this.#sizeOf(split));
     await interrupter.guard(work);
     this.#stepRunner.idle = true;
-    // A resumed run ends this split again, so a run that is cut short saves itself before it does.
+    // A resumed run ends this split again, so an interrupted run must take its snapshot before the split ends.
     if (interrupter.halted && split !== 'test') await this.#checkpointer.saveIfDue();
     const isWhole = events.position.stats.samples === this.#sizeOf(split);
     const scores = await events.endSplit();

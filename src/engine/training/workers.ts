@@ -16,7 +16,7 @@ import { Calibrator } from './calibrator.js';
 /** Calls are answered in the order in which they are made. */
 export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'predict' | 'memory' | 'releaseMemory'> {
   readonly pace: Pace;
-  /** The backend's guess, if it has one. */
+  /** The backend's estimate of a step's duration, if it has one. */
   readonly stepSeconds?: number;
   /** False once a worker has failed, after which the replicas may disagree or be gone. */
   readonly isHealthy: boolean;
@@ -25,18 +25,18 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   sizeOf(split: Split, epoch: number): number;
   /** A report from each rank. */
   train(stepGroup: StepGroup): Promise<StepGroupReport[]>;
-  /** Names the span that is likely to come next, so that it can start sooner. */
+  /** Announces the step group that is likely to come next, so that it can start sooner. */
   prepare?(stepGroup: StepGroup): void;
-  /** The samples `first` to before `end`, in batches. */
+  /** Scores the samples from `first` up to but excluding `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
-  /** Of the present weights, on the validation samples. Only while the workers are idle. */
+  /** Fits the temperature of the current weights on the validation samples. The workers must be idle. */
   temperature?(): Promise<number | undefined>;
   tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
   readState(withGradient?: boolean): Promise<ReplicaState>;
   writeState(state: ReplicaState): Promise<void>;
 }
 
-/** How far a run goes, and at which rates. */
+/** A run's length, batch sizes and learning rates. */
 export interface Schedule {
   epochs: number;
   maxSteps?: number;

@@ -12,7 +12,7 @@ import { csv, digits, folderOf, tableOf } from '../data/writers.js';
 import { checkpointsOf, newRunDir, substanceOf } from '../runs/support.js';
 import { copies, launch, MPICH, OPEN_MPI } from './mpi.js';
 
-/** Its last batch has 2 samples, which are fewer than 3 processes. */
+/** The last batch has 2 samples, fewer than the 3 processes. */
 const JOB = { backend: 'native', numWorkers: 1, epochs: 2, batchSize: 80, limitTrain: 162, limitValid: 2 };
 const flagsOf = (options: object) =>
   Object.entries(options).flatMap(([key, value]) => [
@@ -30,7 +30,7 @@ const PATIENCE = { timeout: 60_000, interval: 50 };
 
 const plainRun = async (options = {}) => (await train({ ...JOB, ...options, out: newRunDir() })).runDir;
 
-/** Every process notes its id as it loads this. */
+/** Every process records its rank and pid when it loads this plugin. */
 const REGISTER = `import { appendFileSync } from 'node:fs';
 appendFileSync('pids', (process.env.PMI_RANK ?? process.env.OMPI_COMM_WORLD_RANK) + ' ' + process.pid + '\\n');
 export default { name: 'register' };`;
@@ -54,7 +54,7 @@ async function underWay(mpi, count: number, flags = []) {
 
 for (const mpi of [MPICH, OPEN_MPI]) {
   describeWithTool(`under ${mpi.name}`, mpi, () => {
-    test("1, 2 and 3 processes give a plain run's bits, and only process 0 prints or writes", async () => {
+    test('1, 2 and 3 processes are bit-identical to a run without MPI, and only process 0 prints or writes', async () => {
       const expected = substanceOf(await plainRun());
       for (const count of [1, 2, 3]) {
         const folders = Array.from({ length: count }, temporaryFolder);
@@ -68,7 +68,7 @@ for (const mpi of [MPICH, OPEN_MPI]) {
     });
 
     test.each(['deep', 'resnet'])(
-      "%s on 2 processes normalizes by the whole batch, with a plain run's bits",
+      '%s on 2 processes uses whole-batch statistics, and is bit-identical to a run without MPI',
       async (model) => {
         const options = { model, epochs: 1, numWorkers: model === 'deep' ? 1 : 2 };
         const cwd = temporaryFolder();
@@ -89,14 +89,14 @@ for (const mpi of [MPICH, OPEN_MPI]) {
       expect(traceEvents.filter((event) => event.tid === tid && event.name === 'update')).toHaveLength(6);
     });
 
-    test('when one process is killed, all end within 10 seconds, and not with 0', async () => {
+    test('when one process is killed, all exit non-zero within 10 seconds', async () => {
       const { pids, alive, ended } = await underWay(mpi, 2);
       process.kill(pids[1], 'SIGKILL');
       await expect.poll(alive, DEADLINE).toEqual([]);
       expect((await ended).code).not.toBe(0);
     });
 
-    test('SIGUSR1 saves a checkpoint, and training goes on', async () => {
+    test('SIGUSR1 saves a checkpoint, and training continues', async () => {
       const { child, dir, alive } = await underWay(mpi, 2);
       child.kill('SIGUSR1');
       await expect.poll(() => checkpointsOf(dir), DEADLINE).toHaveLength(1);
@@ -105,7 +105,7 @@ for (const mpi of [MPICH, OPEN_MPI]) {
       await expect.poll(alive, DEADLINE).toEqual([]);
     });
 
-    test("the other family's library is refused", async () => {
+    test('a library from another MPI implementation than the launcher is refused', async () => {
       const env = { MNIST_TRAIN_MPI: (mpi === MPICH ? OPEN_MPI : MPICH).library };
       expect(await launch(mpi, copies(2, FLAGS), { env }).ended).toMatchObject({
         code: 2,
@@ -116,7 +116,7 @@ for (const mpi of [MPICH, OPEN_MPI]) {
 }
 
 describeWithTool('a distributed run', MPICH, () => {
-  test('that is killed with 3 processes resumes with 2, which have no folder, and ends with the same bits', async () => {
+  test('that is killed with 3 processes resumes with 2, of which only process 0 has the folder, to a bit-identical result', async () => {
     const killer =
       "export default { name: 'killer', pauseEvery: { steps: 5 }, async onPause(_, { run }) { if (run.resumedAt) return; await new Promise((done) => setTimeout(done, 500)); process.kill(process.pid, 'SIGKILL'); } };";
     const cwd = folderOf({ 'killer.js': killer });
@@ -158,7 +158,7 @@ describeWithTool('a distributed run', MPICH, () => {
     expect(together).toMatchObject({ code: 0, stdout: alone.stdout.repeat(2) });
   });
 
-  test('saves a checkpoint on SIGTERM, also to one process alone, and its memory cap counts both', async () => {
+  test('saves a checkpoint when only one process gets SIGTERM, and its memory cap counts both processes', async () => {
     const { pids, alive, dir } = await underWay(MPICH, 2, ['--max-device-memory-mb', '999']);
     process.kill(pids[1], 'SIGTERM');
     await expect.poll(alive, DEADLINE).toEqual([]);
@@ -205,9 +205,9 @@ describeWithTool('a distributed run', MPICH, () => {
     const [first] = copies(1, FLAGS);
     for (const [commands, message] of [
       [[first, first.with(0, join(other, 'dist/cli/main.js'))], /Process 1, .* has mnist-train 9\.9\.9/],
-      [[first, [...first, '--seed', '7']], /Process 1, .*: --seed is 7 there, and 42 in process 0/],
-      [copies(2, [...FLAGS, '--model', 'model.js']), /Process 1, .*model.js, has other layers/],
-      [copies(2, [...FLAGS, '--data', 'digits.csv']), /Process 1, .*digits.csv, has other samples/],
+      [[first, [...first, '--seed', '7']], /Process 1, .*: --seed is 7 in this process, but 42 in process 0/],
+      [copies(2, [...FLAGS, '--model', 'model.js']), /Process 1, .*model.js, has different layers/],
+      [copies(2, [...FLAGS, '--data', 'digits.csv']), /Process 1, .*digits.csv, has different samples/],
     ]) {
       expect(await launch(MPICH, commands, { folders }).ended).toMatchObject({
         code: 2,
@@ -246,7 +246,7 @@ describeWithTool('a distributed run', MPICH, () => {
   });
 
   describeOnEmulatedGpu('on two GPUs', () => {
-    test('matches one process within 1e-4, and each process takes and samples its own', async () => {
+    test('matches one process within 1e-4, and each process uses and samples its own GPU', async () => {
       emulate({ gpus: [H100, H100] });
       const smi = `#!/bin/sh
         echo 0, GPU-00010203-0405-0607-0809-0a0b0c0d0e0f, 50, 100.0, 7

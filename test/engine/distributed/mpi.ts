@@ -29,7 +29,7 @@ export const OPEN_MPI = family(
 
 const LOCAL = { UCX_TLS: 'self,sm', FI_PROVIDER: 'tcp', FI_TCP_IFACE: 'lo' };
 
-/** One process for each list of Node's arguments, in the folder of the same place in `folders`. */
+/** Starts one process for each list of Node arguments, in the folder at the same index of `folders`. */
 export function launch(mpi, commands: string[][], { cwd = temporaryFolder(), folders = [], env = {} } = {}) {
   const parts = commands.flatMap((args, place) => [
     ':',

@@ -19,7 +19,7 @@ const withoutTimes = ({ trials }) =>
   }));
 
 describe('sweep()', () => {
-  test('runs the grid, best first, each trial with the bits of that run made alone, from data that is read once', async () => {
+  test('ranks the grid best first, reads the data once, and each trial is bit-identical to a standalone run', async () => {
     const [out, bytes] = [
       newRunDir(),
       csv(tableOf(digits(90)).map(([label, ...pixels], row) => [row ? label % 2 : label, ...pixels])),
@@ -40,7 +40,7 @@ describe('sweep()', () => {
     expect(validLoss).toEqual({ mean: (a + b) / 2, std: expect.closeTo(Math.abs(a - b) / Math.SQRT2, 12) });
   });
 
-  test('makes a diverged trial a row, and scores the test split apart', async () => {
+  test('lists a diverged trial, and scores the test split separately', async () => {
     const { trials, warnings } = await sweep({ ...SMALL, optimizer: 'sgd', vary: { learningRate: [1e30, 0.01] } });
     expect(trials).toMatchObject([
       { status: 'completed', testSamples: 10_000, testAccuracy: expect.any(Number) },
@@ -73,7 +73,7 @@ describe('sweep()', () => {
     [{ vary: { model: ['mlp', 'lenot'] } }, /no model or file named lenot/],
     [{ vary: { classWeights: ['balanced', [1, 2]] } }, /2 numbers, but the data has 10/],
     [{ vary: { learningRate: '0.1..0.2' } }, /how many `trials`/],
-    [{ vary: { learningRate: 'log:0..1' }, trials: 2 }, /a range from less to more/],
+    [{ vary: { learningRate: 'log:0..1' }, trials: 2 }, /a range from low to high/],
     [
       { vary: { seed: [...Array(101).keys()], shift: [...Array(100).keys()].map((n) => n / 10) } },
       /10100 trials, and the limit is 10000/,

@@ -47,7 +47,7 @@ describe('the length of the run', () => {
     expect(validAccuracy).toBeGreaterThan(0.9);
   });
 
-  test('what is given holds, as does the preset', async () => {
+  test('explicit options and the preset override the chosen defaults', async () => {
     const data = digits(300);
     expect((await runOf({ data, epochs: 1 })).options).toMatchObject({ epochs: 1, batchSize: 32 });
     expect((await runOf({ data, batchSize: 100, maxSteps: 1 })).options).toMatchObject({ epochs: 50, batchSize: 100 });
@@ -71,7 +71,7 @@ describe('augmentation', () => {
     expect(fitted.validAccuracy).toBeGreaterThan(plain.validAccuracy + 0.02);
   });
 
-  test('is off for 7×7 digits, for a short run, and for classes that differ by their place', async () => {
+  test('is off for 7×7 digits, for a short run, and for classes that differ by position', async () => {
     const marks = remade(digits(300), 28, (image, label) =>
       image.map((value, i) => (i % 28 === 4 + 2 * label && i > 112 && i < 672 ? 128 + (value >> 1) : value >> 6)),
     );
@@ -118,7 +118,7 @@ test('balanced class weights with label smoothing learn a 20:1 set, and its rare
   expect(byClass[8].recall).toBeGreaterThan(0.7);
 });
 
-describe('whatever chooses by a score', () => {
+describe('model selection by a score', () => {
   test.each([
     ['early stopping', () => earlyStopping()],
     ['the plateau rule', () => reduceOnPlateau()],
@@ -135,12 +135,12 @@ describe('whatever chooses by a score', () => {
     expect(result.validatesOnTest).toBeUndefined();
   });
 
-  test('a sweep does', async () => {
+  test('a sweep validates on held-out training samples', async () => {
     const { stdout } = await runCommand('sweep --quick --model mlp --vary seed=1,2 --no-rerun --json'.split(' '));
     expect(JSON.parse(stdout)).toMatchObject({ trials: [{ testSamples: 256 }, { testSamples: 256 }], warnings: [] });
   });
 
-  test('and where the test split stands in, the run, evaluate and compare say so', async () => {
+  test('the run, evaluate and compare say when the test split was used for validation', async () => {
     const { stdout, stderr, cwd } = await runCommand('--quick --model mlp --out run --json'.split(' '));
     expect(JSON.parse(stdout).validatesOnTest).toBe(true);
     expect(stderr).toMatch(/256 valid \(the test split\)[\s\S]*on 256 images of the test split/);
@@ -172,7 +172,7 @@ describe('confidence', () => {
     expect((await train({ ...TINY, limitValid: 29 })).model.temperature).toBeUndefined();
   });
 
-  test('is the same for a run that was cut in its last validation', async () => {
+  test('is the same for a run that was interrupted in its last validation', async () => {
     const job = { ...TINY, model: 'mlp', limitTrain: 640, limitValid: 640 };
     const out = newRunDir();
     await train({ ...job, out, ...cutAt('onEvalBatch', 1) });

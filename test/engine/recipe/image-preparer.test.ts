@@ -8,7 +8,7 @@ const SIDE = 41;
 const CENTRE = 20;
 
 test.each([AUGMENTATION, { rotate: 180, scale: 0.3, shift: 4, flip: true }])(
-  'augmentation by %o moves a spot as its draws say',
+  'augmentation by %o moves a spot by the randomly drawn amounts',
   (limits) => {
     const preparer = new ImagePreparer({ height: SIDE, width: SIDE, channels: 1, normalization: { mean: 0, std: 1 } });
     const pixels = new Uint8Array(SIDE * SIDE);
@@ -34,7 +34,7 @@ test.each([
   ['tinted paper', digitsOnPaper(20), PAPER],
   ['black', colouredDigits(20), [0, 0, 0]],
   ['no plain background', { ...noise(20, 28, 3 * 28), width: 28, channels: 3 }, [0, 0, 0]],
-])('what a shift brings into images on %s is their background, or else black', async (_, data, expected) => {
+])('a shift fills images on %s with their background, or else black', async (_, data, expected) => {
   const dataset = await loadWhole(data, { normalize: [0, 1 / 255] });
   const farAway = { ...AUGMENTATION, shift: 1e6, stream: 1 };
   const inputs = new ImagePreparer(dataset).prepare(dataset.splits.train.pixels, [0], farAway);

@@ -67,7 +67,7 @@ test('a state that is not finite is never saved', async () => {
 
 // Every write to /dev/full fails as it does on a full disk.
 test.skipIf(!existsSync('/dev/full'))(
-  'a full disk fails the run clearly, and leaves the last checkpoint whole',
+  'a full disk fails the run clearly, and leaves the last checkpoint intact',
   async () => {
     const [whole, out] = [newRunDir(), newRunDir()];
     const filler = {
@@ -77,7 +77,7 @@ test.skipIf(!existsSync('/dev/full'))(
         symlinkSync('/dev/full', join(out, 'checkpoints/000002-step-8.safetensors.partial'));
       },
     };
-    const message = expect.stringMatching(/Cannot write .*step-8.*no space left.*000001-step-4.safetensors is whole/);
+    const message = expect.stringMatching(/Cannot write .*step-8.*no space left.*000001-step-4.safetensors is intact/);
     const job = { ...TINY, epochs: 2 };
     await expect(train({ ...job, out, plugins: [checkpoints(), filler] })).rejects.toMatchObject({
       code: 'IO_FAILED',

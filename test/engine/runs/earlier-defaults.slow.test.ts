@@ -1,4 +1,4 @@
-// Runs that were stored under other defaults go on with the samples and the recipe that they had.
+// Runs stored under earlier defaults resume with their original samples and recipe.
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { evaluate } from 'mnist-train';
@@ -32,7 +32,7 @@ test.each(['sorted', 'repeated', 'colour'])('a run on %s data resumes and evalua
   await expectAsBefore((await resumed(name)).cwd, name);
 });
 
-test('a run with --patience goes on watching the test split, and says so', async () => {
+test('a run with --patience keeps watching the test split, and says so', async () => {
   const { cwd, stderr } = await resumed('patience');
   await expectAsBefore(cwd, 'patience');
   expect(stderr).toContain("chooses by the data's test split");

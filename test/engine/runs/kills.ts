@@ -70,7 +70,9 @@ export const MOMENTS = {
   },
 };
 
-/** Kills a run at a moment drawn from `seed`. Then it resumes it, or if there is no run yet, gives the command again. */
+/**
+ * Kills a run at a moment drawn from `seed`, then resumes it. If no run folder exists yet, repeats the command instead.
+ */
 export async function killAndResume(seed: number, { flags, milliseconds, logs }, moment = MOMENTS.training) {
   const out = newRunDir();
   const command = [...flags, '--out', out];

@@ -28,8 +28,8 @@ function copyOfOldRun() {
   return out;
 }
 
-describe('while a run goes on', () => {
-  test('a folder that is removed is written again, with whole logs', async () => {
+describe('during a run', () => {
+  test('a folder that is removed is written again, with complete logs', async () => {
     const out = newRunDir();
     const plugins = [csvLogger(), rerun(), inSecondEpoch(() => rmSync(out, { recursive: true }))];
     const { warnings } = await train({ ...JOB, out, plugins });
@@ -66,7 +66,7 @@ describe('while a run goes on', () => {
   });
 });
 
-test("what a kill left of a folder's making is cleared away, but a model of someone's own is not", async () => {
+test("files left by a kill during folder creation are removed, but a user's own model is not", async () => {
   const out = newRunDir();
   mkdirSync(join(out, 'initial-model'), { recursive: true });
   await expect(train({ ...JOB, out })).rejects.toMatchObject(refusal('INVALID_OPTION', /not empty/));
@@ -93,7 +93,7 @@ describe('resume', () => {
     expect(readRecording(join(out, 'run.rrd')).column('/metrics/train/loss/value', 'step')).toEqual([5, 6, 7, 8]);
   });
 
-  // Permissions do not bind root. A read of a folder, and a listing of a file, fail for everyone.
+  // Root ignores permissions. Reading a folder and listing a file fail for every user.
   test.each([
     ['a checkpoint', (out) => mkdirSync(join(out, 'checkpoints/000009-step-9.safetensors'))],
     [

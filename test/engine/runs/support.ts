@@ -6,7 +6,10 @@ export function newRunDir() {
   return join(temporaryFolder(), 'run');
 }
 
-/** What must not depend on whether, or where, a run was cut: its data splits' metrics but for speeds, and its weights. */
+/**
+ * The results that must not depend on whether or where a run was interrupted: its weights, and its metrics except
+ * speeds and system metrics.
+ */
 export function substanceOf(dir: string) {
   const metrics = readJsonLines(dir, 'metrics.jsonl')
     .filter(({ split }) => split !== 'system')
@@ -34,7 +37,7 @@ export function editRecord(dir: string, edit) {
   writeFileSync(join(dir, 'run.json'), JSON.stringify(record));
 }
 
-/** Options that cut a run the `nth` time that `hook` is called: by its signal, by `stop`, or by failing. */
+/** Options that end a run early, on the `nth` call of `hook`: by its signal, by `stop`, or by throwing. */
 export function cutAt(hook: string, nth: number, how: 'interrupt' | 'stop' | 'fail' = 'interrupt', others = []) {
   const controller = new AbortController();
   let calls = 0;

@@ -14,7 +14,7 @@ const TWO_EPOCHS = { epochs: [{ steps: [3, 2] }, { steps: [2, 1] }] };
 const atStart = (act) => ({ name: 'mine', onRunStart: (_, context) => act(context) });
 
 describe('setLearningRate', () => {
-  test('holds from the next step until it is set again, and is what is logged', async () => {
+  test('applies from the next step until it is set again, and is what is logged', async () => {
     const onPause = ({ step }, { setLearningRate }) => {
       if (step === 1) setLearningRate(0);
       if (step === 3) setLearningRate((next, scheduled) => next + scheduled);
@@ -72,7 +72,7 @@ test.each([
   expect(checkpointsOf(out).at(-1).step).toBe(steps);
 });
 
-test("gradients() at an epoch's end are the same in a run that was cut in that epoch's validation", async () => {
+test("gradients() at an epoch's end are the same in a run that was interrupted in that epoch's validation", async () => {
   const seen = [];
   const plugins = [{ name: 'mine', onEpochEnd: async (_, { gradients }) => void seen.push(await gradients()) }];
   const out = newRunDir();
@@ -99,7 +99,7 @@ test('images and histograms reach every plugin, as they were when they were logg
   expect(warnings).toEqual([expect.stringContaining('"spread" that is not finite')]);
 });
 
-test('a metric named group/name keeps the name that it always had, and gains its group', async () => {
+test('a metric named group/name gets a flat name and a group', async () => {
   const { metrics } = await playRun(atStart(({ log }) => log('Grad Norm/dense', 1)));
   expect(metrics[0]).toMatchObject({ name: 'grad_norm_dense', group: 'grad_norm' });
 });

@@ -24,7 +24,7 @@ describe('a failing run', { timeout: 60_000 }, () => {
     ['die', 0],
     ['die', 2],
     ['throw', 1],
-  ])('names the worker that chose to %s (rank %i) while its peers wait at the barrier', async (kind, rank) => {
+  ])('names the worker that is made to %s (rank %i) while its peers wait at the barrier', async (kind, rank) => {
     const out = temporaryFolder();
     let late: Promise<unknown> | undefined;
     const plugin = listener({
@@ -74,13 +74,13 @@ describe('a failing run', { timeout: 60_000 }, () => {
     expect(delivered).toBeGreaterThan(3);
     expect(delivered).toBeLessThan(500);
     expect([...begun, loggedLosses(out).length]).toEqual([delivered, delivered, delivered]);
-    // The flush belongs to the checkpoint that a failed run with sound replicas leaves.
+    // The flush comes from the checkpoint that a failed run saves when its replicas are still valid.
     expect(thrower.heard.slice(-3)).toEqual(['step 3', 'flush', 'failed']);
     expect(witness.heard.slice(-4)).toEqual(['flush', 'end train', 'flush', 'failed']);
     expect(existsSync(join(out, 'model/model.json'))).toBe(true);
   });
 
-  test('never runs more than two spans ahead of a plugin that waits', async () => {
+  test('never runs more than two step groups ahead of a plugin that waits', async () => {
     let ahead: number[] = [];
     const waiting = listener({
       async onStep(_, context) {
@@ -92,7 +92,7 @@ describe('a failing run', { timeout: 60_000 }, () => {
     });
     const { run, begun } = runWithFault({ ...TWO_WORKERS, plugins: [waiting] });
     await run;
-    // The first span is one step, and the second at most eight.
+    // The first step group has one step, and the second at most eight.
     expect(Math.max(...ahead)).toBeLessThanOrEqual(9);
   });
 

@@ -27,7 +27,7 @@ test.each([
   expect(model.normalization).toEqual({ mean: expect.closeTo(0.3, 12), std: expect.closeTo(0.6, 12) });
 });
 
-test('frozen layers hold still, statistics included, through a resume, and only for that run', async () => {
+test('frozen layers and their statistics do not change, even across a resume, and are frozen only for that run', async () => {
   const { model: start } = await train({ ...TINY, model: 'resnet', limitTrain: 8 });
   const options = { ...TINY, model: start, limitTrain: 32, freeze: 'features' };
   const [whole, cut] = [newRunDir(), newRunDir()];
@@ -53,7 +53,7 @@ test('frozen layers hold still, statistics included, through a resume, and only 
 test.each([
   ['a run', () => run.dir],
   ['any tfjs model', () => save(build(around((tf) => [tf.layers.maxPooling2d({ poolSize: 7 })])))],
-])('newHead fits %s to other classes, and is named where it is lacking', async (_, source) => {
+])('newHead fits %s to other classes, and the error without it suggests it', async (_, source) => {
   const options = { ...TINY, model: await source(), data: noise(40, 28, 28, 3) };
   await expect(train(options)).rejects.toThrow(/`newHead`/);
   const { model } = await train({ ...options, newHead: true });
@@ -91,10 +91,10 @@ describeWithTool('Fashion-MNIST', FASHION_MNIST, () => {
   });
 });
 
-test('data of the opposite shade to what the model learnt gets a note', async () => {
+test('data of the opposite polarity to the earlier training data gets a note', async () => {
   const { splits } = await loadDataset({ limitTrain: 40 });
   const data = {
-    pixels: splits.train.pixels.map((shade) => 255 - shade),
+    pixels: splits.train.pixels.map((value) => 255 - value),
     labels: splits.train.labels,
     height: 28,
     width: 28,

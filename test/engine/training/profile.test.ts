@@ -27,7 +27,7 @@ describe('on a scripted clock', () => {
   };
   afterEach(() => void vi.restoreAllMocks());
 
-  /** A span that starts now, and leaves the clock where it was. */
+  /** A step group's timeline that starts now. The clock is restored afterwards. */
   function timelineOf(sections: [name: string, milliseconds: number][]) {
     const [profiler, started] = [new Profiler(), now];
     profiler.start();
@@ -68,8 +68,12 @@ describe('on a scripted clock', () => {
   });
 
   test.each([
-    ['beside a longer span cost nothing', { before: 0, beside: 300, seconds: 0.5 }, 0],
-    ['beside a shorter span cost what they outlast it by', { before: 0, beside: 800, seconds: 0.8 }, 0.3],
+    ['during a longer step group cost nothing', { before: 0, beside: 300, seconds: 0.5 }, 0],
+    [
+      'during a shorter step group cost the time by which they outlast it',
+      { before: 0, beside: 800, seconds: 0.8 },
+      0.3,
+    ],
     ['while the workers are idle cost all their time', { before: 200, beside: 0, seconds: 0.75 }, 0.2],
   ])('hooks that run %s', (_, { before, beside, seconds }, expected) => {
     useClock();

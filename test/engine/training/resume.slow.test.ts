@@ -45,7 +45,7 @@ describe('a resumed run has the metrics and weights of an uninterrupted one', ()
     ['fail', 'onEvalBatch', 1],
     ['fail', 'flush', 1],
     ['fail', 'onEpochEnd', 1],
-  ] as const)('after a cut by %s in %s number %i', async (how, hook, nth) => {
+  ] as const)('after ending early by %s in %s call %i', async (how, hook, nth) => {
     const out = newRunDir();
     const cut = await train({ ...JOB, out, ...cutAt(hook, nth, how) }).catch((error) => error);
     expect(cut.status ?? cut.code).toBe({ interrupt: 'interrupted', stop: 'stopped', fail: 'PLUGIN_FAILED' }[how]);
@@ -68,7 +68,7 @@ describe('a resumed run has the metrics and weights of an uninterrupted one', ()
     expect(substanceOf(out)).toEqual(await uninterrupted(options));
   });
 
-  test('after a cut in the test split, which is then scored once', async () => {
+  test('after an interruption in the test split, which is then scored once', async () => {
     const options = { ...JOB, epochs: 1, validSplit: 0.1, validBatchSize: 256 };
     const out = newRunDir();
     expect((await train({ ...options, out, ...cutAt('onEvalBatch', 3) })).testLoss).toBeNull();
@@ -76,7 +76,7 @@ describe('a resumed run has the metrics and weights of an uninterrupted one', ()
     expect(substanceOf(out)).toEqual(await uninterrupted(options));
   });
 
-  test('after a second cut, and on another number of workers', async () => {
+  test('after a second interruption, and on another number of workers', async () => {
     const out = await interruptedRun();
     await resume(out, { numWorkers: 2, ...cutAt('onPause', 1) });
     expect(await resume(out)).toMatchObject({ status: 'completed', workers: 2 });
@@ -185,7 +185,7 @@ describe('a refusal says why and changes nothing', () => {
     expect(contentsOf(out)).toEqual(before);
   });
 
-  test('a folder that is no run is told from the run beside it', async () => {
+  test('a folder that is not a run gets a suggestion of the nearby run', async () => {
     const out = await interruptedRun();
     await expect(resume(join(out, 'missing'))).rejects.toThrow(/does not exist/);
     for (const near of ['..', 'checkpoints'])

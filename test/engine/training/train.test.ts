@@ -99,7 +99,7 @@ describe('train()', () => {
     expect(steps).toBeLessThan(2000);
   });
 
-  test('keeps two runs at once apart', async () => {
+  test('keeps two concurrent runs independent', async () => {
     const options = [
       { ...TINY, numWorkers: 2, seed: 1 },
       { ...TINY, seed: 2 },
