@@ -18,8 +18,8 @@ import { watchDefinition } from './watch.js';
 const STOPPING = [reduceOnPlateauDefinition, earlyStoppingDefinition, targetAccuracyDefinition, maxSecondsDefinition];
 
 /**
- * The command's plugins by their heading in the help, in the order in which they run. Those that log metrics come before
- * those that write them, and `watch` sees the trained weights before `ema` replaces them with their average.
+ * The command's plugins in the order in which they run, grouped by help heading. Plugins that log metrics come before
+ * those that write them out, and `watch` sees the trained weights before `ema` replaces them with their average.
  */
 export function pluginList(own: PluginDefinition[]): Record<string, PluginDefinition[]> {
   return {
@@ -39,5 +39,5 @@ export function pluginList(own: PluginDefinition[]): Record<string, PluginDefini
   };
 }
 
-/** Those that can change what a run learns. A sweep may vary their flags, and `compare` shows them. */
+/** The plugins that can change what a run learns. A sweep may vary their flags, and `compare` shows them. */
 export const RESULT_CHANGING: PluginDefinition[] = [...STOPPING, emaDefinition];

@@ -8,17 +8,17 @@ const SETTINGS = {
 
 export interface CheckpointOptions extends Given<typeof SETTINGS> {}
 
-/** Asks for regular checkpoints. Without it, a run that has a folder saves one only when it is cut short. */
+/** Requests regular checkpoints. Without this plugin, a run with a folder saves one only when it ends early. */
 export function checkpoints(options: CheckpointOptions = {}): Plugin {
   const { every, atEpochEnd } = checkSettings('checkpoints', SETTINGS, options);
   return {
     name: 'checkpoints',
     pauseEvery: every,
     onRunStart({ dir }, { warn }) {
-      if (dir === undefined) warn('The checkpoints plugin saves nothing, since the run has no folder. Give it `out`.');
+      if (dir === undefined) warn('The checkpoints plugin saves nothing, since the run has no folder. Set `out`.');
     },
     onPause({ step }, { run, requestCheckpoint }) {
-      // Two checkpoints of one step would crowd out the earlier one that a resume can fall back on.
+      // A second checkpoint of the same step would evict the earlier checkpoint that a resume can fall back on.
       if (!atEpochEnd || step % run.stepsPerEpoch !== 0) requestCheckpoint();
     },
     onEpochEnd(_event, { requestCheckpoint }) {
@@ -30,7 +30,11 @@ export function checkpoints(options: CheckpointOptions = {}): Plugin {
 export const checkpointsDefinition = pluginDefinition({
   settings: {
     atEpochEnd: { ...SETTINGS.atEpochEnd, flag: 'checkpoints' },
-    steps: setting.integer({ help: 'Also save one every N steps; 0 for none', min: 0, flag: 'checkpointEvery' }),
+    steps: setting.integer({
+      help: 'Also save a checkpoint every N steps; 0 for none',
+      min: 0,
+      flag: 'checkpointEvery',
+    }),
   },
   enabledBy: ['steps', 'atEpochEnd'],
   create: ({ atEpochEnd, steps }) => checkpoints({ atEpochEnd, every: steps ? { steps } : undefined }),

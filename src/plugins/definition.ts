@@ -1,9 +1,9 @@
-// How the command makes a plugin from its flags. Built-in plugins and users' plugin files both have this form.
+// How the command creates a plugin from flags. Built-in plugins and users' plugin files both have this form.
 
 import { type CommandContext, type Given, MnistTrainError, type Plugin, type SettingTable } from '../index.js';
 
 export interface PluginDefinition<Table extends SettingTable = SettingTable> {
-  /** Each is a flag, named by its `flag` or else by its key. Definitions may share a flag. */
+  /** Each setting becomes a flag, named by its `flag` or else by its key. Definitions may share a flag. */
   settings: Table;
   /** The plugin runs only if one of these settings is given or is on by default. Setting the first to false turns it off. */
   enabledBy?: readonly (keyof Table & string)[];

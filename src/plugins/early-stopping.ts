@@ -5,7 +5,7 @@ import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js
 
 /** Each tensor's bytes are in base64. */
 type PackedWeights = Record<string, { shape: number[]; bytes: string }>;
-type Standing = { best?: { epoch: number; step: number; value: number; weights?: PackedWeights }; judged: number };
+type Tracking = { best?: { epoch: number; step: number; value: number; weights?: PackedWeights }; judged: number };
 
 const PATIENCE = setting.integer({ help: 'Stop after N epochs without improvement', min: 1 });
 
@@ -20,20 +20,20 @@ const SETTINGS = {
 
 export interface EarlyStoppingOptions extends Given<typeof SETTINGS> {}
 
-/** Stops when a metric has not improved for some epochs, and can go back to the best weights. */
+/** Stops training when a metric has not improved for `patience` epochs, and can restore the best weights. */
 export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
   const settings = checkSettings('earlyStopping', SETTINGS, options);
   const { patience, restoreBest } = settings;
   const watch = new MetricWatch(settings);
   const { split, name } = watch;
-  let standing: Standing = { judged: 0 };
+  let standing: Tracking = { judged: 0 };
 
   const stopIfStale = ({ stop }: Context): void => {
     const { best, judged } = standing;
     if (best && judged - best.epoch >= patience)
       stop(`the ${split} ${name} has not improved since epoch ${best.epoch}`);
   };
-  const judge = async (step: number, context: Context): Promise<void> => {
+  const checkEpoch = async (step: number, context: Context): Promise<void> => {
     const value = watch.due(standing.judged);
     if (value === undefined) return;
     if (watch.improves(value, standing.best?.value)) {
@@ -52,17 +52,17 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
       watch.start(run);
       stopIfStale(context);
     },
-    onMetric: (metric, context) => (watch.hears(metric) ? judge(metric.step, context) : undefined),
+    onMetric: (metric, context) => (watch.observe(metric) ? checkEpoch(metric.step, context) : undefined),
     onEpochStart: (_event, context) => watch.warnIfUnseen('Early stopping', context),
     onEpochEnd({ epoch, step }, context) {
       watch.ended = epoch;
-      return judge(step, context);
+      return checkEpoch(step, context);
     },
     async onTrainEnd({ step }, context) {
       watch.warnIfUnseen('Early stopping', context);
       const { best } = standing;
       if (!restoreBest || !best?.weights || best.step === step) return;
-      // A stop in the middle of an epoch is validated too, though that epoch never ends.
+      // A run that stops mid-epoch is validated too, although `onEpochEnd` is not called for that epoch.
       const last = watch.unfinished(standing.judged);
       if (last !== undefined && watch.improves(last, best.value)) return;
       await context.restoreWeights(unpack(best.step, best.weights));
@@ -70,8 +70,8 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
     },
     saveState: () => ({ split, name, standing, latest: watch.latest }),
     loadState(state) {
-      const saved = state as { split: string; name: string; standing: Standing; latest?: Latest };
-      // A run may resume with another metric to watch, and then starts a new count.
+      const saved = state as { split: string; name: string; standing: Tracking; latest?: Latest };
+      // If the run resumes with a different monitored metric, the patience count starts over.
       if (saved.split === split && saved.name === name) ({ standing, latest: watch.latest } = saved);
     },
   };

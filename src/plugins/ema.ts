@@ -3,14 +3,14 @@ import { pluginDefinition } from './definition.js';
 
 const SETTINGS = {
   decay: setting.real({
-    help: 'Validate and save a moving average of the weights, which keeps this share each step, as in 0.995',
+    help: 'Validate and save an exponential moving average of the weights, with this decay per step, such as 0.995',
     above: 0,
     below: 1,
     required: true,
     flag: 'ema',
   }),
   everySteps: setting.integer({
-    help: 'Add the weights to that average every N steps',
+    help: 'Update the moving average every N steps',
     min: 1,
     default: 32,
     flag: 'emaEvery',
@@ -21,16 +21,17 @@ type Tensors = Record<string, { shape: number[]; values: Float32Array }>;
 
 type State = {
   average?: Tensors;
-  /** The last step in the average, and the total share of all of them: it is divided by that, so it has no bias. */
+  /** The last step included in the average. */
   step: number;
+  /** The total weight of the steps so far. Dividing by it is the bias correction. */
   mass: number;
-  /** The weights that are being trained, while the average stands in for them. */
+  /** The training weights, kept here while the average is swapped in. */
   live?: Tensors;
 };
 
 /**
- * Keeps an exponential moving average of the weights. It stands in for them from the end of an epoch's training until
- * the next begins, so it is what gets validated, checkpointed as the best, and saved.
+ * Keeps an exponential moving average of the weights. The average is swapped in from the end of an epoch's training
+ * until the next epoch starts, so the average is what gets validated, kept as the best, and saved.
  */
 export function ema(options: Given<typeof SETTINGS>): Plugin {
   const { decay, everySteps } = checkSettings('ema', SETTINGS, options);
@@ -45,7 +46,7 @@ export function ema(options: Given<typeof SETTINGS>): Plugin {
     for (const [name, { values }] of Object.entries(state.average))
       blend(values, tensors[name].values, (1 - kept) / state.mass);
   };
-  const standIn = async (context: Context): Promise<void> => {
+  const swapInAverage = async (context: Context): Promise<void> => {
     const weights = await context.weights();
     if (weights.step === 0) return;
     add(weights);
@@ -59,7 +60,7 @@ export function ema(options: Given<typeof SETTINGS>): Plugin {
     onRunStart({ resumedAt, plannedSteps, stepsPerEpoch }, { warn }) {
       if (plannedSteps <= Math.min(everySteps, stepsPerEpoch))
         warn(
-          `The run has ${plannedSteps} steps, so the average holds only its last weights. Lower --ema-every (everySteps).`,
+          `The run has ${plannedSteps} steps, so the moving average contains only its last weights. Lower --ema-every (everySteps).`,
         );
       if (!resumedAt) state = { step: 0, mass: 0 };
     },
@@ -69,7 +70,7 @@ export function ema(options: Given<typeof SETTINGS>): Plugin {
       state.live = undefined;
     },
     onPause: async (_event, { weights }) => add(await weights()),
-    onSplitEnd: ({ split }, context) => (split === 'train' ? standIn(context) : undefined),
+    onSplitEnd: ({ split }, context) => (split === 'train' ? swapInAverage(context) : undefined),
     saveState: () => state,
     loadState(saved) {
       state = saved as State;
@@ -79,6 +80,6 @@ export function ema(options: Given<typeof SETTINGS>): Plugin {
 
 export const emaDefinition = pluginDefinition({ settings: SETTINGS, enabledBy: ['decay'], create: ema });
 
-function blend(average: Float32Array, values: Float32Array, share: number): void {
-  for (let i = 0; i < average.length; i++) average[i] += share * (values[i] - average[i]);
+function blend(average: Float32Array, values: Float32Array, weight: number): void {
+  for (let i = 0; i < average.length; i++) average[i] += weight * (values[i] - average[i]);
 }

@@ -1,6 +1,6 @@
 import { CadenceClock, checkSettings, type Given, type Plugin, setting } from '../index.js';
 
-const SETTINGS = { every: setting.cadence({ help: 'When to take the loss', default: { steps: 1 } }) };
+const SETTINGS = { every: setting.cadence({ help: 'When to record the loss', default: { steps: 1 } }) };
 
 export interface LossTrace extends Plugin {
   readonly length: number;
@@ -9,7 +9,7 @@ export interface LossTrace extends Plugin {
   reset(): void;
 }
 
-/** Collects the training loss on a cadence, by default of every step, and on each epoch's first step. */
+/** Collects the training loss on a cadence (every step by default), and on each epoch's first step. */
 export function lossTrace(options: Given<typeof SETTINGS> = {}): LossTrace {
   const { every } = checkSettings('lossTrace', SETTINGS, options);
   let clock = new CadenceClock(every);

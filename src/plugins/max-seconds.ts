@@ -3,7 +3,7 @@ import { pluginDefinition } from './definition.js';
 
 const SETTINGS = {
   seconds: setting.real({
-    help: 'Stop after N seconds; resume gives as long again',
+    help: 'Stop after N seconds; a resumed run gets another N seconds',
     above: 0,
     required: true,
     flag: 'maxSeconds',
@@ -12,7 +12,7 @@ const SETTINGS = {
 
 const reasonFor = (seconds: number): string => `reached the limit of ${seconds} s`;
 
-/** Stops training once the run has gone on for `seconds`. A resumed run has as long again. */
+/** Stops training after `seconds`. The limit starts over when the run is resumed. */
 export function maxSeconds(seconds: number): Plugin {
   checkSettings('maxSeconds', SETTINGS, { seconds });
   let deadline = Infinity;

@@ -13,7 +13,7 @@ const MEMORY_CLEANUP_SETTINGS = {
   allowCudaCleanup: setting.toggle({ help: 'Let cleanups run on a CUDA device' }),
 };
 
-/** Frees the device memory that can be made again. It logs `memory_cleanup` when due, and at each epoch's end. */
+/** Frees device buffers that can be recreated. Logs `memory_cleanup` when a cleanup is due, and at each epoch's end. */
 export function memoryCleanup(options: Given<typeof MEMORY_CLEANUP_SETTINGS> = {}): Plugin {
   checkSettings('memoryCleanup', MEMORY_CLEANUP_SETTINGS, options);
   const { every, everyEpochs = every ? undefined : 1, allowCudaCleanup } = options;
@@ -95,7 +95,7 @@ export function memoryCap(options: Given<typeof MEMORY_CAP_SETTINGS>): Plugin {
     name: 'memoryCap',
     pauseEvery: every,
     onPause: (_at, context) => enforce(context),
-    // Whatever the cadence, a model that never fitted fails at once, and the peak that scoring leaves is seen.
+    // Also check after the first step, to fail an oversized model at once, and after each split, for evaluation's peak.
     onStep: ({ step }, context) => (step === (context.run.resumedAt ?? 0) + 1 ? enforce(context) : undefined),
     onSplitEnd: (_split, context) => (context.signal.aborted ? undefined : enforce(context)),
   };

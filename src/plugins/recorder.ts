@@ -50,7 +50,7 @@ const SETTINGS = {
   }),
 };
 
-/** Records a training as JSON Lines: its parameters, then samples of its schedule, batches and weights. */
+/** Records a run as JSON Lines: its parameters, then periodic samples of its learning rate, batches and weights. */
 export function recorder(options: Given<typeof SETTINGS>): Plugin {
   const { path, trainInfoEvery, batchEvery, snapshotEvery } = checkSettings('recorder', SETTINGS, options);
   const log = new RunLog(path);
@@ -115,7 +115,7 @@ const NUMBERS_OF = {
   Snapshot: ['step'],
 } satisfies Record<TrainingRecord['type'], string[]>;
 
-/** Reads what `recorder` wrote, one record at a time. A last line that a killed run left half written is skipped. */
+/** Reads what `recorder` wrote, one record at a time. Skips a last line that a killed run left incomplete. */
 export async function* readTrainingRecord(path: string): AsyncGenerator<TrainingRecord> {
   let number = 0;
   let records = 0;

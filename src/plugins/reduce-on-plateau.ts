@@ -4,38 +4,43 @@ import { type Latest, MetricWatch, WATCHING_SETTINGS } from './watched-metric.js
 
 const SETTINGS = {
   factor: setting.real({
-    help: 'What a plateau multiplies the rate by',
+    help: 'Multiply the learning rate by this at each plateau',
     above: 0,
     below: 1,
     default: 0.5,
     flag: 'plateauFactor',
   }),
   patience: setting.integer({
-    help: 'Epochs without improvement that make a plateau',
+    help: 'Epochs without improvement before the learning rate is reduced',
     min: 1,
     default: 2,
     flag: 'plateauPatience',
   }),
-  minRate: setting.real({ help: 'No plateau takes the rate below this', min: 0, default: 0, flag: 'plateauMinRate' }),
+  minRate: setting.real({
+    help: 'Never reduce the learning rate below this',
+    min: 0,
+    default: 0,
+    flag: 'plateauMinRate',
+  }),
   ...WATCHING_SETTINGS,
 };
 
 /** `since` is the epoch of the last improvement or reduction. */
-type Standing = { best?: number; since: number; judged: number; scale: number };
-const START: Standing = { since: 0, judged: 0, scale: 1 };
+type Tracking = { best?: number; since: number; judged: number; scale: number };
+const START: Tracking = { since: 0, judged: 0, scale: 1 };
 
-/** Scales the scheduled learning rate down each time that a metric has not improved for some epochs. */
+/** Scales down the scheduled learning rate whenever a metric has not improved for `patience` epochs. */
 export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
   const { factor, patience, minRate, ...watching } = checkSettings('reduceOnPlateau', SETTINGS, options);
   const watch = new MetricWatch(watching);
   const { split, name } = watch;
   let standing = START;
 
-  const steer = ({ setLearningRate }: Context): void => {
+  const applyScale = ({ setLearningRate }: Context): void => {
     const { scale } = standing;
     setLearningRate((_step, scheduled) => Math.min(scheduled, Math.max(minRate, scale * scheduled)));
   };
-  const judge = (context: Context): void => {
+  const checkEpoch = (context: Context): void => {
     const value = watch.due(standing.judged);
     if (value === undefined) return;
     const epoch = watch.ended;
@@ -44,7 +49,7 @@ export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
     if (epoch - standing.since < patience) return;
     standing = { ...standing, since: epoch, scale: standing.scale * factor };
     context.log('plateau scale', standing.scale, { split: 'system', goal: 'min' });
-    steer(context);
+    applyScale(context);
   };
 
   return {
@@ -53,20 +58,20 @@ export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
     onRunStart(run, context) {
       if (!run.resumedAt) standing = START;
       watch.start(run);
-      if (standing.scale < 1) steer(context);
+      if (standing.scale < 1) applyScale(context);
     },
     onMetric(metric, context) {
-      if (watch.hears(metric)) judge(context);
+      if (watch.observe(metric)) checkEpoch(context);
     },
-    onEpochStart: (_event, context) => watch.warnIfUnseen('The plateau rule', context),
+    onEpochStart: (_event, context) => watch.warnIfUnseen('Learning rate reduction', context),
     onEpochEnd({ epoch }, context) {
       watch.ended = epoch;
-      judge(context);
+      checkEpoch(context);
     },
     saveState: () => ({ split, name, standing, latest: watch.latest }),
     loadState(state) {
-      const saved = state as { split: string; name: string; standing: Standing; latest?: Latest };
-      // A run may resume with another metric to watch. It keeps its rate, and starts a new count.
+      const saved = state as { split: string; name: string; standing: Tracking; latest?: Latest };
+      // If the run resumes with a different monitored metric, the scale is kept and the best value is reset.
       if (saved.split === split && saved.name === name) ({ standing, latest: watch.latest } = saved);
       else standing = { ...saved.standing, best: undefined };
     },

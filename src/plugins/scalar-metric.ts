@@ -11,34 +11,34 @@ const SETTINGS = {
     { help: 'Measures the metric. Returning undefined keeps the last value', allowed: 'a function', required: true },
     (value): value is (step: StepEvent, context: Context) => Reading | Promise<Reading> => typeof value === 'function',
   ),
-  split: setting.choice({ help: 'The split that it is logged under', of: SPLITS }),
-  goal: setting.choice({ help: 'Whether less or more is better', of: ['min', 'max'] }),
+  split: setting.choice({ help: 'The split to log the metric under', of: SPLITS }),
+  goal: setting.choice({ help: 'Whether lower or higher values are better', of: ['min', 'max'] }),
 };
 
-/** A metric with a value at every step, which is measured only on its cadence and on each epoch's first step. */
+/** Logs a metric at every step, but recomputes it only on its cadence and on each epoch's first step. */
 export function scalarMetric(options: Given<typeof SETTINGS>): Plugin {
   const { name, every, value, split, goal } = checkSettings('scalarMetric', SETTINGS, options);
   let clock = new CadenceClock(every);
-  let held: Reading;
+  let lastValue: Reading;
 
   const report = (reading: Reading, context: Context): void => {
-    held = reading ?? held;
-    if (held !== undefined) context.log(name, held, { split, goal });
+    lastValue = reading ?? lastValue;
+    if (lastValue !== undefined) context.log(name, lastValue, { split, goal });
   };
 
   return {
     name: `scalarMetric(${metricName(name)})`,
     onRunStart({ resumedAt }) {
       clock = new CadenceClock(every);
-      if (!resumedAt) held = undefined;
+      if (!resumedAt) lastValue = undefined;
     },
     onStep(event, context) {
       const reading = clock.firesOrOpensEpoch(event) ? value(event, context) : undefined;
       return reading instanceof Promise ? reading.then((late) => report(late, context)) : report(reading, context);
     },
-    saveState: () => held ?? null,
+    saveState: () => lastValue ?? null,
     loadState(state) {
-      held = (state as Reading | null) ?? undefined;
+      lastValue = (state as Reading | null) ?? undefined;
     },
   };
 }

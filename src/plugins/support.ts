@@ -5,7 +5,7 @@ import type { Metric } from '../index.js';
 
 export const SPLITS = ['train', 'valid', 'test', 'system'] as const satisfies Metric['split'][];
 
-/** With commas between thousands. `toLocaleString` would load locale data, which takes tens of milliseconds. */
+/** Adds thousands separators. `toLocaleString` would load locale data, which takes tens of milliseconds. */
 export function count(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }

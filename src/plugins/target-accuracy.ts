@@ -3,7 +3,7 @@ import { pluginDefinition, requireValidation } from './definition.js';
 
 const SETTINGS = {
   target: setting.real({
-    help: 'Stop once validation accuracy reaches this share, as in 0.99',
+    help: 'Stop once validation accuracy reaches this fraction, such as 0.99',
     above: 0,
     max: 1,
     allowed: 'a number above 0 and at most 1 (0.99 for 99%)',

@@ -12,7 +12,7 @@ import { pluginDefinition } from './definition.js';
 
 const SETTINGS = {
   everySteps: setting.integer({
-    help: 'Look every N steps, and at the end of each epoch',
+    help: 'Log these statistics every N steps, and at the end of each epoch',
     min: 1,
     default: 2000,
     flag: 'watchEvery',
@@ -31,19 +31,19 @@ export const watchDefinition = pluginDefinition({
 });
 
 type State = {
-  /** The weights at the last look. */
+  /** The step and the weights at which statistics were last logged. */
   step: number;
   weights: Record<string, Float32Array>;
-  /** Of the validation under way. */
+  /** The highest-loss samples of the current validation pass. */
   hardest: Miss[];
 };
 
-/** Logs what goes on inside the model. It changes no result. */
+/** Logs weight and gradient statistics, filters and the hardest validation images. Does not affect training. */
 export function watch(options: Given<typeof SETTINGS> = {}): Plugin {
   const { everySteps } = checkSettings('watch', SETTINGS, options);
   let state: State | undefined;
 
-  const look = async (context: Context): Promise<void> => {
+  const logStatistics = async (context: Context): Promise<void> => {
     const [{ step, tensors }, gradients] = await Promise.all([context.weights(), context.gradients()]);
     const last = state as State;
     const trained = Object.keys(gradients.tensors);
@@ -74,14 +74,14 @@ export function watch(options: Given<typeof SETTINGS> = {}): Plugin {
       const { step, tensors } = await weights();
       state = { step, weights: valuesOf(tensors), hardest: [] };
     },
-    onPause: (_event, context) => look(context),
+    onPause: (_event, context) => logStatistics(context),
     onEvalBatch(batch, { samples }) {
       if (state && batch.split === 'valid')
         state.hardest = withHardest(batch.first === 0 ? [] : state.hardest, batch, samples('valid').labels);
     },
     async onSplitEnd({ split, step, progress }, context) {
       if (!state || progress.items === 0 || context.signal.aborted) return;
-      if (split === 'train' && step > state.step) await look(context);
+      if (split === 'train' && step > state.step) await logStatistics(context);
       if (split === 'valid') context.logImage('hardest', hardestSheet(state.hardest, context));
     },
     saveState: () => state ?? null,
@@ -95,7 +95,7 @@ function valuesOf(tensors: Record<string, { values: Float32Array }>): State['wei
   return Object.fromEntries(Object.entries(tensors).map(([name, { values }]) => [name, values]));
 }
 
-/** The tensors `names`, joined into one vector for each layer. */
+/** Concatenates the tensors in `names` into one vector per layer. */
 function byLayer(values: State['weights'], names: string[]): Map<string, Float32Array> {
   const layers = new Map<string, Float32Array>();
   for (const name of names) {
@@ -121,24 +121,24 @@ function distance(one: Float32Array, other: Float32Array): number {
 
 const HARDEST = 8;
 /** A probability may have rounded to 0. */
-const LEAST_PROBABILITY = 1e-45;
-const GAP_SHADE = 64;
+const MIN_PROBABILITY = 1e-45;
+const GRID_LINE_GREY = 64;
 
 export type Miss = { index: number; loss: number; predicted: number };
 
-/** The highest losses first. */
+/** Merges a batch into the list of highest-loss samples, sorted by descending loss. */
 export function withHardest(known: Miss[], { first, predictions }: EvalBatchEvent, labels: Uint8Array): Miss[] {
   const { classes, probabilities } = predictions;
   const count = probabilities.length / classes.length;
   const misses = Array.from(classes, (predicted, i) => {
-    const loss = -Math.log(Math.max(LEAST_PROBABILITY, probabilities[i * count + labels[first + i]]));
+    const loss = -Math.log(Math.max(MIN_PROBABILITY, probabilities[i * count + labels[first + i]]));
     return { index: first + i, loss, predicted };
   });
   const floor = known[HARDEST - 1]?.loss ?? -1;
   return [...known, ...misses.filter(({ loss }) => loss > floor)].sort((a, b) => b.loss - a.loss).slice(0, HARDEST);
 }
 
-/** Its caption has a line for each image, in reading order. */
+/** Tiles the images. The caption has one line per image, in reading order. */
 export function hardestSheet(misses: Miss[], { samples, run: { classes } }: Context): Image {
   const { pixels, labels, height, width, channels } = samples('valid');
   const size = height * width * channels;
@@ -150,26 +150,26 @@ export function hardestSheet(misses: Miss[], { samples, run: { classes } }: Cont
   return { ...sheetOf(tiles, { height, width, channels }), caption: lines.join('\n') };
 }
 
-/** Of a kernel [height, width, inputs, filters]: in colour if it has three inputs, else its first. Mid-grey is 0. */
+/** Draws a kernel [height, width, inputs, filters]: in colour for 3 inputs, else the first input only. Mid-grey is 0. */
 export function filterSheet({ shape: [height, width, inputs, filters], values }: Tensor): Image {
   const channels = inputs === 3 ? 3 : 1;
   const tiles = Array.from({ length: filters }, (_, filter) => {
     const weights = new Float32Array(height * width * channels).map(
       (_, i) => values[(Math.floor(i / channels) * inputs + (i % channels)) * filters + filter],
     );
-    const reach = weights.reduce((most, weight) => Math.max(most, Math.abs(weight)), Number.MIN_VALUE);
-    return Uint8Array.from(weights, (weight) => 128 + Math.round(127 * (weight / reach)));
+    const maxMagnitude = weights.reduce((most, weight) => Math.max(most, Math.abs(weight)), Number.MIN_VALUE);
+    return Uint8Array.from(weights, (weight) => 128 + Math.round(127 * (weight / maxMagnitude)));
   });
   return sheetOf(tiles, { height, width, channels });
 }
 
-/** In rows, about twice as wide as high, with a line between them. */
+/** Lays out tiles in a grid about twice as wide as high, with a 1-pixel line between them. */
 function sheetOf(tiles: Uint8Array[], tile: { height: number; width: number; channels: number }): Image {
   const { channels } = tile;
   const columns = Math.min(tiles.length, Math.ceil(Math.sqrt(2 * tiles.length)));
   const width = columns * (tile.width + 1) + 1;
   const height = Math.ceil(tiles.length / columns) * (tile.height + 1) + 1;
-  const pixels = new Uint8Array(height * width * channels).fill(GAP_SHADE);
+  const pixels = new Uint8Array(height * width * channels).fill(GRID_LINE_GREY);
   const line = tile.width * channels;
   tiles.forEach((bytes, place) => {
     const left = 1 + (place % columns) * (tile.width + 1);

@@ -1,4 +1,4 @@
-// Helpers for testing plugins and trainings. They work under any test runner.
+// Helpers for testing plugins and training runs. They work under any test runner.
 export { captureLossTrace, compareLossTrace } from './loss-traces.js';
 export { type PlayedRun, playRun } from './play-run.js';
 export type { Script } from './script.js';

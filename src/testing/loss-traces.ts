@@ -14,7 +14,7 @@ const COMPARE_SETTINGS = {
   update: setting.toggle({ help: 'Store the trace instead of comparing it' }),
 };
 
-/** Trains, and returns each step's loss. By default on `wasm` with one worker, which gives the same bits anywhere. */
+/** Trains, and returns each step's loss. The default, `wasm` with one worker, is bit-identical on every machine. */
 export async function captureLossTrace(options: TrainOptions = {}): Promise<number[]> {
   const { backend = 'wasm', numWorkers = options.gpus ? undefined : 1, plugins = [] } = options;
   const trace = lossTrace();
@@ -57,7 +57,7 @@ function firstDifference(trace: readonly number[], stored: readonly number[], to
 
 function readTrace(path: string): number[] {
   try {
-    if (!existsSync(path)) throw new Error('There is no such file. Pass { update: true } once to make it.');
+    if (!existsSync(path)) throw new Error('There is no such file. Pass { update: true } once to create it.');
     const stored = readJsonFile(path);
     if (!isTrace(stored)) throw new Error('It must hold a JSON array of losses. Remove it, or name another file.');
     return stored;

@@ -9,7 +9,7 @@ import { BATCH_SIZE, type Checkpoint, checkScript, LEARNING_RATE, type Script } 
 import { type Requests, scriptedWorkers } from './scripted-workers.js';
 
 export interface PlayedRun extends RunOutcome, Requests {
-  /** The engine's and the plugins', in order. */
+  /** The engine's and the plugins' metrics, in order. */
   metrics: Metric[];
   /** The values of one metric. The split defaults to `train`. */
   values(name: string, split?: Metric['split']): Metric['value'][];
@@ -19,7 +19,7 @@ export interface PlayedRun extends RunOutcome, Requests {
   checkpoints: Checkpoint[];
 }
 
-/** Runs the engine's own trainer over workers that play a script. Like `train`, it rejects if the run fails. */
+/** Runs the real trainer on mock workers that replay a script. Like `train`, it rejects if the run fails. */
 export async function playRun(plugins: Plugin | readonly Plugin[], script: Script = {}): Promise<PlayedRun> {
   const list = [plugins].flat();
   for (const plugin of list) checkPlugin(plugin);
@@ -67,7 +67,7 @@ function checkpointOf({ state: _state, plugins: states, ...engine }: Snapshot): 
   return { step: engine.position.step, epoch: engine.position.epoch, states, engine };
 }
 
-/** A checkpoint that was written by hand has nothing of the engine's. */
+/** A hand-written checkpoint has no engine state, so defaults fill in for it. */
 function snapshotOf({ step, epoch, states, engine }: Checkpoint): Snapshot {
   const position = { ...START, step, epoch, epochsBegun: epoch - 1 };
   const blank = { position, metrics: [], trainSeconds: 0, trainedSamples: 0 };

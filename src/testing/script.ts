@@ -4,7 +4,7 @@ import { isObject } from '../engine/core/values.js';
 import type { Context, PluginState, RunInfo } from '../engine/events/contract.js';
 import { resolveOptions } from '../engine/recipe/options.js';
 
-/** A run to play to a plugin. */
+/** Describes the simulated run that `playRun` presents to plugins. */
 export interface Script {
   /** By default one epoch of three steps. */
   epochs?: {
@@ -17,19 +17,19 @@ export interface Script {
   test?: Scores;
   /** Replaces parts of `context.run`, and of its `data`. */
   run?: Partial<Omit<RunInfo, 'data'>> & { data?: Partial<RunInfo['data']> };
-  /** What `context.memory()` answers. By default there are no figures. */
+  /** What `context.memory()` returns; undefined by default. */
   memory?(now: { step: number; cleanups: number }): MemoryUse | undefined;
   /** The tensors of `context.weights()`. By default there is one, `weight`, which holds the step. */
   weights?(step: number): Record<string, Tensor>;
-  /** The tensors of `context.gradients()`. By default those of the weights, with every value 1. */
+  /** The tensors of `context.gradients()`. By default they have the weights' shapes, and every value is 1. */
   gradients?(step: number): Record<string, Tensor>;
-  /** Replaces calls of the context, such as `samples` and `predict`, which by default give blank images of class 0. */
+  /** Overrides context methods. By default `samples` and `predict` return blank images and class 0. */
   context?: Partial<Context>;
   /** Takes a checkpoint after this step, as `context.requestCheckpoint()` does. */
   checkpointAt?: number;
   /** Interrupts the run after this step, as Ctrl-C does. It then takes a last checkpoint. */
   interruptAt?: number;
-  /** Plays only what follows this checkpoint of an earlier play. */
+  /** Resumes from this checkpoint of an earlier `playRun`. */
   resumeFrom?: Checkpoint;
 }
 
@@ -38,11 +38,11 @@ export interface Checkpoint {
   epoch: number;
   /** What each plugin's `saveState` returned, under its name. */
   states: Record<string, PluginState>;
-  /** The engine's own state, which is not for reading. */
+  /** The engine's internal state. Treat it as opaque. */
   engine: unknown;
 }
 
-/** A power of two, so that a scripted loss survives being summed over the batch and divided again. */
+/** A power of two, so that multiplying a scripted loss by it and dividing again is exact. */
 export const BATCH_SIZE = 32;
 export const LEARNING_RATE = 0.01;
 const SIDE = 28;
@@ -58,7 +58,7 @@ const isStep = (step: unknown) => typeof step === 'number' || isScores(step);
 const isEpoch = (epoch: unknown) =>
   isObject(epoch) && isListOf(epoch.steps, isStep) && (epoch.valid === undefined || isScores(epoch.valid));
 
-/** `Script` has their types and their help. */
+/** The fields' types and descriptions are in `Script`. */
 const part = (allowed: string, fits: (value: unknown) => boolean) =>
   setting.custom({ help: '', allowed }, (value): value is unknown => fits(value));
 

@@ -12,11 +12,11 @@ const STEP_SECONDS = 0.001;
 export interface Requests {
   /** How often `releaseMemory` was called. */
   cleanups: number;
-  /** What `restoreWeights` was given. */
+  /** The arguments of each `restoreWeights` call. */
   restored: Weights[];
 }
 
-/** Workers that answer from the script. Timers get a turn during each batch, as they do while real ones compute. */
+/** Mock workers that replay the script. Each batch yields to the event loop, so timers fire as in a real run. */
 export function scriptedWorkers(script: CheckedScript, requests: Requests): Workers {
   const {
     run,
@@ -36,7 +36,7 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
   const image = imageShape(run.data);
   let step = script.resumeFrom?.step ?? 0;
 
-  /** All of class 0. */
+  /** Predicts class 0 for every image. */
   const predictionsFor = (images: number): Predictions => {
     const classes = run.classes.length;
     const probabilities = Float32Array.from({ length: images * classes }, (_, i) => Number(i % classes === 0));

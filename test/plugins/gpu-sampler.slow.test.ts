@@ -120,7 +120,7 @@ printf '%s\\r\\n' '0, GPU-a, 11, 60.25, 100' '1, GPU-b, 0, [N/A], 2048' '2, GPU-
     await vi.waitFor(() => expect(() => process.kill(pid, 0)).toThrow(/ESRCH/), PATIENCE);
   });
 
-  test('one that hangs once is given up at its time limit, and sampling recovers', async () => {
+  test('one that hangs once times out, and sampling recovers', async () => {
     const flag = join(temporaryFolder(), 'hung');
     const body = `[ -e '${flag}' ] || { touch '${flag}'; exec sleep 600; }\n${ROWS}`;
     const played = await playUntilSampled(sampler({ every: { seconds: 0.05 } }, body), onGpus('GPU-a'));

@@ -51,7 +51,7 @@ describe('a sink spec', () => {
     ]);
   });
 
-  test('an entry that matches nothing is warned of', async () => {
+  test('an entry that matches nothing causes a warning', async () => {
     const logger = memoryLogger({ spec: { entries: [{ name: 'acuracy' }, { name: 'loss', value_kind: 'text' }] } });
     const { warnings } = await playRun(logger);
     expect(logger.metrics).toEqual([]);
@@ -133,7 +133,7 @@ describe.each([
     expect(steps(path)).toEqual(ALL_STEPS);
   });
 
-  test('a new run refuses a file that holds anything, and takes an empty one', async () => {
+  test('a new run refuses a non-empty file, and accepts an empty one', async () => {
     const path = join(temporaryFolder(), 'log');
     writeFileSync(path, 'mine');
     await expect(playRun(make(path))).rejects.toMatchObject({
@@ -146,7 +146,7 @@ describe.each([
     expect(steps(path)).toEqual(ALL_STEPS);
   });
 
-  test("a resumed run sets aside another file that has taken its log's name", async () => {
+  test("a resumed run renames a different file found at its log's path", async () => {
     const { path, resume } = await checkpointed();
     const other = 'another file\n'.repeat(2000);
     writeFileSync(path, other);

@@ -42,7 +42,7 @@ describe('memoryCap', () => {
     expect((await playRun(memoryCap({ maxMb: 100, allowCudaCleanup: true }), script)).cleanups).toBe(1);
   });
 
-  test('with no figures it reports unsupported, and warns once that the cap is not enforced', async () => {
+  test('if the backend reports no memory usage, it logs unsupported and warns once', async () => {
     const { values, warnings } = await playRun(memoryCap({ maxMb: 1 }));
     expect(new Set(values('device_memory', 'system'))).toEqual(new Set(['unsupported']));
     expect(warnings).toEqual([expect.stringMatching(/cap is not enforced/)]);
@@ -64,14 +64,14 @@ describe('memoryCap', () => {
     expect(existsSync(join(run, 'model/weights.bin'))).toBe(true);
   });
 
-  test('a real leak is caught at the step that passes the cap, which a sound run stays under', async () => {
-    const [sound, leaky] = [memoryLogger(), memoryLogger()];
+  test('a real leak is caught at the step that exceeds the cap, and a run without it stays under', async () => {
+    const [healthy, leaky] = [memoryLogger(), memoryLogger()];
     const options = (logger) => ({
       ...TINY,
       limitTrain: 640,
       plugins: [memoryCap({ maxMb: 20, every: { steps: 1 } }), logger],
     });
-    expect((await traceOf(options(sound))).steps).toBe(40);
+    expect((await traceOf(options(healthy))).steps).toBe(40);
     const leak = (placement) => {
       placement.replicaModule = new URL('./support/leaky-replica.js', import.meta.url).href;
     };
@@ -134,7 +134,7 @@ describeOnEmulatedGpu('Device memory on an emulated GPU', () => {
     expect(allowed.losses).toEqual(refused.losses);
   });
 
-  test("the cap goes by the driver's allocations, and fails a run that is over it", async () => {
+  test("the cap uses the driver's allocations, and fails a run that exceeds it", async () => {
     const logger = memoryLogger();
     let held = 0;
     const onRunEnd = () => {

@@ -72,7 +72,7 @@ describe('scalarMetric', () => {
 });
 
 describe('lossTrace', () => {
-  test('it follows the same rule, and each instance has its own trace', async () => {
+  test("it samples on its cadence and on each epoch's first step, and each instance has its own trace", async () => {
     const [all, sparse] = [lossTrace(), lossTrace({ every: { steps: 4 } })];
     await playRun([all, sparse], { epochs });
     expect(sparse.take()).toEqual([1, 4, 6, 8]);
@@ -92,7 +92,7 @@ describe('lossTrace', () => {
 describe('the summary', () => {
   const plain = (columns: number) => ({ columns, style: (_style, text) => text });
 
-  test('the best is by the goal; without one, least for a loss or an error, else greatest', async () => {
+  test('the best value follows the goal, which defaults to min for a loss or an error, and max otherwise', async () => {
     const onEpochEnd = ({ epoch }, { log }) => {
       const value = [2, 1, 3][epoch - 1];
       for (const name of ['aux loss', 'top5 error', 'score']) log(name, value);
@@ -155,7 +155,7 @@ describe('metrics from a timer', () => {
     // The queue's limit, and one burst that came between two hooks.
     expect(mostWaiting).toBeLessThanOrEqual(1000 + 100);
     expect([heard, values('rare')]).toEqual([logged, [1]]);
-    expect(warnings).toEqual([expect.stringMatching(/"flood" logs metrics faster than the plugins take them/)]);
+    expect(warnings).toEqual([expect.stringMatching(/"flood" logs metrics faster than the plugins can process them/)]);
   });
 
   test('a burst that the plugins keep up with arrives whole and in order', async () => {
@@ -172,7 +172,7 @@ describe('metrics from a timer', () => {
     expect(values('burst')).toEqual(burst);
   });
 
-  test('an async onMetric that answers its own metrics cannot hang a real run', async () => {
+  test('an async onMetric that logs in response to its own metrics cannot hang a real run', async () => {
     const onMetric = async (_metric, { log }) => log('echo', await 1);
     expect((await train({ ...TINY, plugins: [{ name: 'echo', onMetric }] })).steps).toBe(4);
   });

@@ -100,7 +100,7 @@ test.each([
   expect(withoutSecrets(endpoint)).toBe(shown);
 });
 
-test('with INSECURE=false, a gRPC address with no scheme is spoken to in TLS', async () => {
+test('with INSECURE=false, a gRPC address with no scheme uses TLS', async () => {
   const firstBytes = [];
   const server = createServer((socket) =>
     socket.once('data', (bytes) => {
@@ -116,7 +116,7 @@ test('with INSECURE=false, a gRPC address with no scheme is spoken to in TLS', a
   expect(new Set(firstBytes)).toEqual(new Set([TLS_HANDSHAKE]));
 });
 
-test("names follow OpenTelemetry's rule, and two that become one stay apart", async () => {
+test("names follow OpenTelemetry's rule, and two that collide stay separate series", async () => {
   const { endpoint, requests } = await startCollector();
   const names = ['precision', 'précision', '5_shot', '精度', 'a'.repeat(300)];
   const onRunStart = (_run, { log }) => names.forEach((name) => void log(name, 1));
@@ -162,7 +162,7 @@ describe('a collector that is', () => {
   test.each([
     [429, '429 Too Many Requests'],
     [503, '503 Service Unavailable'],
-  ])('answering %i is named so', async (status, words) => {
+  ])('answering %i is reported with that status', async (status, words) => {
     vi.stubEnv('OTEL_EXPORTER_OTLP_TIMEOUT', '750');
     const { endpoint } = await startCollector(status);
     expect((await playRun(openTelemetry({ endpoint }))).warnings).toEqual([expect.stringContaining(`(${words})`)]);
@@ -171,7 +171,7 @@ describe('a collector that is', () => {
   test.each([
     ['http/json', '{"partialSuccess":{"rejectedDataPoints":"40","errorMessage":"over quota"}}'],
     ['http/protobuf', Buffer.from('\x0a\x0e\x08\x28\x12\x0aover quota')],
-  ])('rejecting points in a 200 over %s is warned of once', async (protocol, answer) => {
+  ])('rejecting points in a 200 response over %s causes one warning', async (protocol, answer) => {
     vi.stubEnv('OTEL_METRIC_EXPORT_INTERVAL', '10');
     const { endpoint } = await startCollector(200, answer);
     expect((await playRun([openTelemetry({ endpoint, protocol }), dawdle])).warnings).toEqual([
@@ -188,7 +188,7 @@ describe('a collector that is', () => {
   });
 });
 
-test('values that wait are bounded: an even sample and the newest remain, at times that differ', () => {
+test('the buffer is bounded: it keeps an even sample and the newest value, with distinct timestamps', () => {
   const buffer = new GaugeBuffer(8);
   for (let value = 0; value < 1000; value++) buffer.add({ name: 'loss', split: 'train', value, time: 5 });
   const [{ points }] = buffer.take();

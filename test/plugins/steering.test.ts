@@ -19,7 +19,7 @@ describe('reduceOnPlateau', () => {
   });
 });
 
-test('two plugins that set the rate are warned of, once', async () => {
+test('two plugins that set the learning rate cause one warning', async () => {
   const rival = { name: 'rival', onEpochStart: (_, { setLearningRate }) => setLearningRate(0.5) };
   const { warnings } = await playRun([reduceOnPlateau({ patience: 1 }), rival], validating(1, 1, 1, 1));
   expect(warnings).toEqual([expect.stringContaining('"reduceOnPlateau" and "rival" both set the learning rate')]);
@@ -31,7 +31,7 @@ describe('ema', () => {
     expect(warnings).toEqual([expect.stringContaining('only its last weights')]);
   });
 
-  test('stands in with the unbiased average after training, and gives the weights back before the next', async () => {
+  test('swaps in the bias-corrected average after training, and restores the weights before the next epoch', async () => {
     const { restored } = await playRun(ema({ decay: 0.5, everySteps: 1 }), {
       epochs: [{ steps: [1, 1] }, { steps: [1] }],
     });
@@ -109,7 +109,7 @@ test.each([
   ['onPause', 12],
   ['onEvalBatch', 5],
   ['onEpochEnd', 3],
-])('a run with all three that is cut at %s number %i resumes bit for bit', async (hook, nth) => {
+])('a run with all these plugins, interrupted at %s number %i, resumes bit-identically', async (hook, nth) => {
   const plugins = () => [
     watch({ everySteps: 3 }),
     ema({ decay: 0.9, everySteps: 3 }),

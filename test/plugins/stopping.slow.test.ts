@@ -104,7 +104,7 @@ describe('early stopping', () => {
   });
 });
 
-test('a target accuracy stops the run after the first epoch that reaches it, and for good', async () => {
+test('a target accuracy stops the run after the first epoch that reaches it, even if resumed', async () => {
   const job = { ...TINY, epochs: 5 };
   const { byEpoch } = (await train(job)).summary.find(({ name, split }) => name === 'accuracy' && split === 'valid');
   const target = byEpoch[2].value;
@@ -114,7 +114,7 @@ test('a target accuracy stops the run after the first epoch that reaches it, and
   expect(await resume(out, { plugins: [targetAccuracy(target)] })).toMatchObject(expected);
 });
 
-test('a time limit stops the run with its scores, and a resume has the time again', async () => {
+test('a time limit stops the run with its scores, and starts over on resume', async () => {
   const out = newRunDir();
   const first = await train({ ...TINY, epochs: 3, out, plugins: [maxSeconds(1e-6)] });
   expect(first).toMatchObject({ status: 'stopped', epochs: 1, validLoss: expect.any(Number) });

@@ -21,7 +21,7 @@ async function measure(body: string, report: string) {
   return JSON.parse((await promisify(execFile)(process.execPath, args, { cwd: ROOT })).stdout);
 }
 
-/** It accepts connections, and says nothing in any protocol. */
+/** A server that accepts connections and never responds. */
 async function silentEndpoint() {
   const server = createServer((socket) => socket.on('error', () => undefined).resume()).listen(0, '127.0.0.1');
   await once(server, 'listening');

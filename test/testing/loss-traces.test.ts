@@ -51,7 +51,7 @@ test('the file is made or changed only when asked, at full precision', () => {
   expect(readJson(path)).toEqual([1 / 7]);
 });
 
-test('an update never overwrites a file that is no trace', () => {
+test('an update never overwrites a file that is not a trace', () => {
   const path = stored('{ "name": "my-package" }');
   expect(() => compareLossTrace([1], path, { update: true })).toThrow(/must hold a JSON array of losses/);
   expect(readFileSync(path, 'utf8')).toBe('{ "name": "my-package" }');

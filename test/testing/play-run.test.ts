@@ -66,7 +66,7 @@ test('a run resumed from a checkpoint ends with the summary of a whole one', asy
     expect((await playRun([], { epochs, resumeFrom })).summary).toEqual(whole.summary);
 });
 
-test('what a real run refuses, it refuses too', async () => {
+test('it rejects the same misuse as a real run', async () => {
   const onStep = async (_event, context) => context.restoreWeights(await context.weights());
   await expect(playRun({ name: 'p', onStep })).rejects.toThrow(/"p" failed in onStep: restoreWeights\(\) needs idle/);
   await expect(playRun({ name: 'p', onStpe() {} })).rejects.toThrow(/Did you mean onStep\?/);

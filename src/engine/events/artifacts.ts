@@ -1,4 +1,4 @@
-// Checks and prepares what `logImage` and `logHistogram` are given.
+// Validates and converts the arguments of `logImage` and `logHistogram`.
 import { types } from 'node:util';
 import type { Histogram, Image } from './contract.js';
 import { metricName } from './metric-summary.js';
@@ -7,11 +7,11 @@ const BINS = 32;
 
 export function artifactName(label: unknown, call: string): string {
   const parts = typeof label === 'string' ? label.split('/').map(metricName).filter(Boolean) : [];
-  if (parts.length === 0) throw new Error(`${call}() needs a name first.`);
+  if (parts.length === 0) throw new Error(`${call}() needs a name as its first argument.`);
   return parts.join('/');
 }
 
-/** A copy, since the plugin may draw its next image on the same bytes. */
+/** Copies the pixels, because the plugin may reuse its buffer for the next image. */
 export function checkedImage(name: string, image: Image | undefined): Image & { channels: 1 | 3 } {
   const { pixels, height = 0, width = 0, channels = 1, caption } = image ?? {};
   const refuse = (problem: string): never => {
@@ -38,7 +38,7 @@ export function checkedImage(name: string, image: Image | undefined): Image & { 
   };
 }
 
-/** Of the finite values. Undefined if there are none. */
+/** Ignores values that are not finite. Returns undefined if no value is left. */
 export function histogramOf(values: ArrayLike<number>): Histogram | undefined {
   let least = Infinity;
   let greatest = -Infinity;

@@ -20,7 +20,7 @@ export const HOOKS = [
 
 const PAUSE_EVERY = setting.cadence({ help: 'When to call onPause' });
 
-/** Names from Keras and tfjs callbacks, for which the closest spelling is the wrong hook. */
+/** Keras and tfjs callback names, for which a spelling suggestion would point to the wrong hook. */
 const HOOKS_BY_OTHER_NAME = new Map<string, keyof HookEvents>([
   ['ontrainbegin', 'onRunStart'],
   ['ontrainstart', 'onRunStart'],
@@ -30,7 +30,7 @@ const HOOKS_BY_OTHER_NAME = new Map<string, keyof HookEvents>([
   ['ontrainbatchend', 'onStep'],
 ]);
 
-/** Checks a plugin and returns it. It also gives the hooks their types, and keeps the type of any other member. */
+/** Validates a plugin and returns it. Also infers the hooks' types, and keeps the types of any other members. */
 export function definePlugin<Extended extends Plugin>(plugin: Extended & Plugin): Extended {
   checkPlugin(plugin);
   return plugin;
@@ -61,7 +61,7 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
   }
 }
 
-/** Inherited ones too, for a plugin that is an instance of a class. */
+/** Includes inherited members, because a plugin may be a class instance. */
 function membersOf(object: object | null): string[] {
   if (object === null || object === Object.prototype) return [];
   return [...Object.getOwnPropertyNames(object), ...membersOf(Object.getPrototypeOf(object))];

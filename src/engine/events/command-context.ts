@@ -1,8 +1,8 @@
 import type { ResolvedOptions } from '../recipe/options.js';
 
-/** What the command offers to a plugin's factory. */
+/** The second argument that the command passes to a plugin's factory. */
 export interface CommandContext {
-  /** The engine's options as given, before defaults. `out` is the run folder, which a new run has not made yet. */
+  /** The engine's options as given, before defaults. `out` is the run folder, which a new run has not created yet. */
   readonly options: Partial<ResolvedOptions> & { out: string };
   readonly isResuming: boolean;
   print(line: string): void;

@@ -15,9 +15,9 @@ import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [key: string]: JsonValue | undefined };
 
-/** JSON, in which typed arrays may stand anywhere. */
+/** JSON that may contain typed arrays at any depth. */
 export type PluginState = JsonValue | ArrayBufferView | PluginState[] | { [key: string]: PluginState | undefined };
-/** The same, and so may promises. */
+/** A `PluginState` that may also contain promises. */
 type PendingState =
   PluginState | PromiseLike<PendingState> | PendingState[] | { [key: string]: PendingState | undefined };
 
@@ -29,7 +29,7 @@ export interface At {
   epoch: number;
 }
 
-/** Samples of the split that are done in this epoch, over all workers. */
+/** `items` counts the split's samples processed so far in this epoch, summed over all workers. */
 export interface Progress {
   items: number;
   total?: number;
@@ -37,11 +37,11 @@ export interface Progress {
 
 export interface Metric extends At {
   name: string;
-  /** Of a metric that was logged as `group/rest`, whose name is `group_rest`. A group shares one plot. */
+  /** Set for a metric logged as `group/rest`, which is named `group_rest`. A group's metrics share one plot. */
   group?: string;
   split: Split | 'system';
   value: number | string;
-  /** A number's mean so far in this epoch. The engine's metrics are weighted by samples. */
+  /** A numeric metric's mean so far in this epoch. The engine's metrics are weighted by batch size. */
   running?: number;
   goal?: 'min' | 'max';
   /** Milliseconds since 1970. */
@@ -59,21 +59,21 @@ export interface Image {
 }
 
 export interface Histogram {
-  /** One more than `counts`, evenly spaced from the least value to the greatest. */
+  /** One longer than `counts`, evenly spaced from the minimum to the maximum. */
   edges: number[];
   counts: number[];
   mean: number;
   std: number;
 }
 
-/** Each part of its `name` between slashes follows the rule for a metric's. */
+/** An image or a histogram. Each slash-separated part of `name` is normalized like a metric name. */
 export type Artifact = At & { name: string; time: number } & (
     | ({ kind: 'image'; channels: 1 | 3 } & Image)
     | ({ kind: 'histogram' } & Histogram)
   );
 
 export interface RunInfo {
-  /** Unique, kept over a resume, and stored in run.json. */
+  /** Unique, unchanged by a resume, and stored in run.json. */
   id: string;
   name: string;
   /** The run folder's absolute path, if the run has one. */
@@ -83,9 +83,9 @@ export interface RunInfo {
   /** The faster backends that `auto` could not use. */
   passedOver: { backend: BackendName; reason: string }[];
   devices: Device[];
-  /** Over all processes. */
+  /** The total over all processes. */
   workers: number;
-  /** Of a run that several processes train together. */
+  /** Set only in a distributed run. */
   processes?: number;
   model: { name: string; parameters: number };
   data: {
@@ -98,15 +98,15 @@ export interface RunInfo {
     channels: number;
     normalization: Normalization;
     samples: Record<Split, number>;
-    /** Whether the validation samples are the data's test split, as MNIST's are without `validSplit`. */
+    /** True if the test split is used for validation, as it is for MNIST without `validSplit`. */
     validatesOnTest?: boolean;
-    /** What the user should know about how the data was read and split. */
+    /** Notices for the user about how the data was read and split. */
     notes: string[];
   };
   classes: string[];
   stepsPerEpoch: number;
   plannedSteps: number;
-  /** Steps that had run before this process took over; absent unless the run was resumed from a checkpoint. */
+  /** The step from which the run was resumed: 0 if it had no checkpoint. Absent in a new run. */
   resumedAt?: number;
 }
 
@@ -116,17 +116,17 @@ export interface MetricSummary {
   group?: string;
   split: Metric['split'];
   goal: 'min' | 'max';
-  /** Its mean in each epoch in which it was logged. */
+  /** The metric's mean for each epoch in which it was logged. */
   byEpoch: { epoch: number; value: number }[];
   best: { epoch: number; value: number };
 }
 
-/** One part of the training time, as the mean over the workers. */
+/** One section of the training time, averaged over the workers. */
 export interface ProfileRow {
   /** A layer's name with `forward` or `backward`, or a part of the step such as `update`. */
   name: string;
   seconds: number;
-  /** Of all rows, from 0 to 1. */
+  /** The fraction of the total of all rows, from 0 to 1. */
   share: number;
 }
 
@@ -134,10 +134,10 @@ export interface RunOutcome {
   status: RunStatus;
   stopReason?: string;
   error?: MnistTrainError;
-  /** Epochs that began. */
+  /** The number of epochs that were started. */
   epochs: number;
   steps: number;
-  /** Scores of the final weights; absent if the run ended before they were taken. */
+  /** Scores of the final weights; absent if the run ended before they were evaluated. */
   valid?: Scores;
   test?: Scores;
   trainSeconds: number;
@@ -165,7 +165,7 @@ export interface StepEvent extends At, Scores {
 }
 
 export interface EvalBatchEvent extends SplitEvent, Scores {
-  /** The index in its split of the batch's first sample. */
+  /** The index of the batch's first sample within its split. */
   first: number;
   predictions: Predictions;
 }
@@ -177,39 +177,40 @@ export interface EpochEndEvent extends At {
 
 export interface HookEvents {
   onRunStart: RunInfo;
-  /** Also called when a resumed run continues in the middle of an epoch, as is `onSplitStart`. */
+  /** This hook and `onSplitStart` are also called when a run resumes in the middle of an epoch. */
   onEpochStart: At;
   onSplitStart: SplitEvent;
   onStep: StepEvent;
-  /** On this plugin's `pauseEvery`, after that step's `onStep`. */
+  /** Called on this plugin's `pauseEvery` cadence, after that step's `onStep`. */
   onPause: At;
   onEvalBatch: EvalBatchEvent;
   /** An empty split has no scores. */
   onSplitEnd: SplitEvent & Partial<Scores>;
   /** Only for an epoch that finished. */
   onEpochEnd: EpochEndEvent;
-  /** The run completed or was stopped, and its weights are about to be scored: the time to restore others. */
+  /** The run completed or was stopped. This is the last chance to restore other weights before the final evaluation. */
   onTrainEnd: At;
   /** The engine's metrics and every plugin's. */
   onMetric: Metric;
   /** Every plugin's images and histograms. */
   onArtifact: Artifact;
-  /** Always, once, for each plugin that started. */
+  /** Called exactly once for each plugin that started, however the run ends. */
   onRunEnd: RunOutcome;
 }
 
 export type Hooks = { [Name in keyof HookEvents]?: Hook<HookEvents[Name]> };
 
 /**
- * Hooks run on the main thread, in plugin order, one event at a time. Workers run ahead of `onStep`,
- * `onEvalBatch` and what those log; during every other hook they are idle. Each plugin gets its own copy of an event.
+ * Hooks run on the main thread, in plugin order, one event at a time. Workers keep running during `onStep`,
+ * `onEvalBatch` and the delivery of what those hooks log. During every other hook the workers are idle.
+ * Each plugin gets its own copy of an event.
  */
 export interface Plugin extends Hooks {
   name: string;
   pauseEvery?: Cadence;
-  /** Set it if validation scores steer the run. The data's test split then never stands in for validation. */
+  /** Set this if validation scores steer the run. The test split is then never used for validation. */
   choosesByValidation?: boolean;
-  /** All that is called in a distributed run's other processes, once in each. Its signal aborts as the run ends. */
+  /** The only hook called in a distributed run's other processes, once in each. `signal` aborts when the run ends. */
   onOtherProcess?(
     event: { process: number; devices: Device[] },
     context: Pick<Context, 'log' | 'warn' | 'signal'>,
@@ -226,15 +227,15 @@ export interface Weights {
   tensors: Record<string, Tensor>;
 }
 
-/** Its calls work until `onRunEnd` has returned, and reject once a worker has died. */
+/** The methods work until `onRunEnd` has returned, and reject once a worker has died. */
 export interface Context {
   /** This plugin's own copy. */
   run: RunInfo;
   /** Aborts when the run is interrupted, fails or has ended. */
   signal: AbortSignal;
-  /** Queues a metric behind the current event. The split defaults to `train`. */
+  /** Queues a metric for delivery after the current event. The split defaults to `train`. */
   log(name: string, value: number | string, options?: { split?: Metric['split']; goal?: 'min' | 'max' }): void;
-  /** Both are queued as a metric is, for `onArtifact`. */
+  /** Images and histograms are queued like metrics, and delivered to `onArtifact`. */
   logImage(name: string, image: Image): void;
   logHistogram(name: string, values: ArrayLike<number>): void;
   warn(message: string): void;
@@ -243,14 +244,17 @@ export interface Context {
   /** This plugin's own copy. Pixels are [samples, height, width, channels]. */
   samples(split: Split): { pixels: Uint8Array; labels: Uint8Array; height: number; width: number; channels: number };
   weights(): Promise<Weights>;
-  /** Of the last step's mean loss, over all workers, before clipping. Trained tensors only, named as in `weights()`. */
+  /** Gradients of the last step's mean loss, over all workers, before clipping. Trainable tensors only. */
   gradients(): Promise<Weights>;
-  /** Only while workers are idle. It holds from the next step, until it is set again. A function may be asked ahead, and twice. */
+  /**
+   * Only while workers are idle. Applies from the next step until a rate is set again.
+   * A function may be called ahead of time, and more than once for the same step.
+   */
   setLearningRate(rate: number | ((step: number, scheduled: number) => number)): void;
   /** Only while workers are idle. */
   restoreWeights(saved: Weights): Promise<void>;
   predict(pixels: Uint8Array): Promise<Predictions>;
-  /** The figures of the device that holds the most; undefined where the backend has none. */
+  /** The usage of the device with the most memory in use; undefined if the backend reports none. */
   memory(): Promise<MemoryUse | undefined>;
   releaseMemory(): Promise<void>;
 }

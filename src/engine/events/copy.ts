@@ -1,4 +1,4 @@
-// What keeps one plugin's writes from the engine and from the others. Nothing is frozen, since plugins may write.
+// Copies isolate a plugin's writes from the engine and from other plugins. Freezing would make such writes throw.
 import { types } from 'node:util';
 import type { RunInfo } from './contract.js';
 
@@ -13,7 +13,7 @@ export function copyOf<Value>(value: Value): Value {
   return copy;
 }
 
-/** Data that was given in memory is the caller's own, and the run trains from a copy of it. */
+/** In-memory datasets are not copied: they belong to the caller, and the run trains on its own copy. */
 export function copyOfRun({ options: { data, validData, ...options }, ...run }: RunInfo): RunInfo {
   return { ...copyOf(run), options: { ...copyOf(options), ...(data && { data }), ...(validData && { validData }) } };
 }

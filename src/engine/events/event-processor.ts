@@ -32,12 +32,12 @@ export class EventProcessor {
     this.#position = start;
   }
 
-  /** As far as plugins have heard. */
+  /** The position of the last event delivered to plugins. */
   get position(): Position {
     return this.#position;
   }
 
-  /** The last step that was delivered, and the epoch that began last. */
+  /** The last step delivered, and the last epoch started. */
   get at(): At {
     return { step: this.#position.step, epoch: Math.max(1, this.#position.epochsBegun) };
   }
@@ -62,7 +62,7 @@ export class EventProcessor {
     return this.host.deliver([{ hook: 'onSplitStart', event: { ...this.at, split, progress: this.#progress } }]);
   }
 
-  /** `reports` has one entry for each rank, all of the same steps. */
+  /** `reports` has one entry per rank, and all cover the same steps. */
   steps(reports: readonly StepGroupReport[], learningRates: readonly number[]): Promise<void> {
     return this.host.deliver(this.#stepEvents(reports, learningRates));
   }
@@ -75,7 +75,7 @@ export class EventProcessor {
     return this.host.deliver(this.#evalEvents(batches));
   }
 
-  /** Flushes before and after, so that a logger has written the split when others hear that it ended. */
+  /** Flushes before and after, so that loggers have written the split's metrics by the time `onSplitEnd` is called. */
   async endSplit(): Promise<Scores | undefined> {
     await this.host.deliver([{ hook: 'flush' }]);
     const { stats } = this.#position;
@@ -87,7 +87,7 @@ export class EventProcessor {
     return scores;
   }
 
-  /** An epoch has not finished if the run was halted during it, as by a failed flush. One without steps has no end. */
+  /** Skips `onEpochEnd` if the run was halted during the epoch (by a failed flush, say), or if it had no steps. */
   async endEpoch(): Promise<void> {
     if (this.interrupter.halted) return;
     const { train, valid } = this.#position;
@@ -114,11 +114,11 @@ export class EventProcessor {
 
   *#stepEvents(reports: readonly StepGroupReport[], learningRates: readonly number[]): Generator<Delivery> {
     for (let i = 0; i < reports[0].records.length && !this.#diverged; i++) {
-      const shares = reports.map((report) => report.records[i]);
-      const broken = shares.find((share) => !Number.isFinite(share.lossSum));
+      const records = reports.map((report) => report.records[i]);
+      const broken = records.find((record) => !Number.isFinite(record.lossSum));
       if (broken) return this.diverge(`The loss at step ${this.at.step + 1} is ${broken.lossSum}`);
-      const { seconds, lossGain = 1 } = shares[0];
-      const batch = sumStats(shares);
+      const { seconds, lossGain = 1 } = records[0];
+      const batch = sumStats(records);
       batch.lossSum *= lossGain;
       this.#count(batch, 1);
       const { loss, accuracy } = scoresOf(batch);

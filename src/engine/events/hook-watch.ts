@@ -1,13 +1,13 @@
 import { unlessStalled } from '../core/unless-stalled.js';
 
-/** A hook that takes this long is named. The run still waits for it, since it may be uploading or waiting for a person. */
+/** A hook this slow causes a warning. The run keeps waiting, because the hook may be uploading or prompting a person. */
 const SLOW_SECONDS = 60;
-/** Once the run is ending, a hook is named sooner, and then left behind. */
-const ENDING_SECONDS = { named: 2, left: 10 };
-/** For an `onRunEnd` that was called on the way out, and has had no time yet for its work. */
-const FAREWELL_SECONDS = 60;
+/** After an interruption, the warning comes sooner, and the hook is then abandoned. */
+const INTERRUPTED_SECONDS = { warn: 2, abandon: 10 };
+/** An `onRunEnd` called after the interruption gets longer, because it has only just started its work. */
+const RUN_END_SECONDS = 60;
 
-export class LeftBehind extends Error {}
+export class HookAbandoned extends Error {}
 
 interface Wait {
   plugin: string;
@@ -15,10 +15,10 @@ interface Wait {
   seconds: number;
   secondsSinceInterruption: number;
   allowed: number;
-  leave(error: LeftBehind): void;
+  abandon(error: HookAbandoned): void;
 }
 
-/** Watches the one hook that is being waited for. A single timer serves all, since hooks come by the thousand. */
+/** Times the hook that is being awaited. One timer serves all hooks, because thousands are called per second. */
 export class HookWatch {
   #wait?: Wait;
   #timer?: NodeJS.Timeout;
@@ -28,12 +28,12 @@ export class HookWatch {
     private readonly warn: (message: string) => void,
   ) {}
 
-  /** Rejects with `LeftBehind` if the hook holds up a run that was interrupted. */
+  /** Rejects with `HookAbandoned` if the hook holds up a run that was interrupted. */
   waitFor<Value>(pending: Value | PromiseLike<Value>, plugin: string, member: string): Promise<Value> {
     this.#timer ??= setInterval(() => this.#tick(), 1000).unref();
-    const allowed = member === 'onRunEnd' && this.run.interrupted ? FAREWELL_SECONDS : ENDING_SECONDS.left;
+    const allowed = member === 'onRunEnd' && this.run.interrupted ? RUN_END_SECONDS : INTERRUPTED_SECONDS.abandon;
     const watched = new Promise<Value>((resolve, reject) => {
-      this.#wait = { plugin, member, seconds: 0, secondsSinceInterruption: 0, allowed, leave: reject };
+      this.#wait = { plugin, member, seconds: 0, secondsSinceInterruption: 0, allowed, abandon: reject };
       Promise.resolve(pending).then(resolve, reject);
     });
     return unlessStalled(watched).finally(() => {
@@ -51,10 +51,10 @@ export class HookWatch {
     const stuck = `Plugin "${wait.plugin}" has not returned from ${wait.member}`;
     if (!this.run.interrupted) {
       if (++wait.seconds === SLOW_SECONDS) this.warn(`${stuck} in ${SLOW_SECONDS} seconds. The run waits for it.`);
-    } else if (++wait.secondsSinceInterruption === ENDING_SECONDS.named) {
+    } else if (++wait.secondsSinceInterruption === INTERRUPTED_SECONDS.warn) {
       this.warn(`${stuck}. The run was interrupted, and waits at most ${wait.allowed} seconds for it.`);
     } else if (wait.secondsSinceInterruption === wait.allowed) {
-      wait.leave(new LeftBehind(`${stuck}, so the run ends without it.`));
+      wait.abandon(new HookAbandoned(`${stuck}, so the run ends without it.`));
     }
   }
 }

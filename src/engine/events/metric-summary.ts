@@ -2,7 +2,7 @@ import type { At, Metric, MetricSummary } from './contract.js';
 
 export const METRIC_SPLITS = ['train', 'valid', 'test', 'system'] as const;
 
-/** The one rule for names: trimmed, lower case, and anything but letters and digits becomes `_`. */
+/** Normalizes a metric name: trims it, lowercases it, and replaces anything but letters and digits with `_`. */
 export function metricName(name: string): string {
   return name
     .trim()
@@ -22,7 +22,7 @@ export interface Series extends MetricKey {
   epochs: { epoch: number; sum: number; weight: number }[];
 }
 
-/** Keeps each numeric metric's running mean within an epoch, and from those the run's summary. */
+/** Keeps each numeric metric's running mean per epoch, and builds the run's summary from those means. */
 export class MetricAggregator {
   readonly #series: Record<Metric['split'], Map<string, Series>> = {
     train: new Map(),
@@ -56,7 +56,7 @@ export class MetricAggregator {
     return metric;
   }
 
-  /** A copy, with at most the `lastEpochs` of each series. */
+  /** Returns a copy with at most the last `lastEpochs` epochs of each series. */
   save(lastEpochs = Infinity): Series[] {
     return Object.values(this.#series)
       .flatMap((byName) => [...byName.values()])
@@ -74,7 +74,7 @@ export class MetricAggregator {
   }
 }
 
-/** For a metric that was logged without a goal: least for a loss or an error, else greatest. */
+/** The goal of a metric that was logged without one. */
 export function defaultGoal(name: string): 'min' | 'max' {
   return /loss|error/.test(name) ? 'min' : 'max';
 }

@@ -3,9 +3,9 @@ import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
 import type { Context, HookEvents, Plugin, PluginState, RunOutcome } from './contract.js';
 import { copyOf } from './copy.js';
-import { HookWatch, LeftBehind } from './hook-watch.js';
+import { HookAbandoned, HookWatch } from './hook-watch.js';
 import { type Logged, MetricQueue } from './metric-queue.js';
-import { settled } from './plugin-state.js';
+import { resolveState } from './plugin-state.js';
 
 /** A hook to call, on every plugin or `only` on some. */
 export type Delivery = { only?: readonly Plugin[] } & (
@@ -31,18 +31,18 @@ type Callable = (event: unknown, context: Context) => void | Promise<void>;
 /** These are called after `context.signal` has aborted, to save what the plugin has. */
 const SAVING_MEMBERS = ['flush', 'saveState', 'onRunEnd'];
 
-/** Far beyond any real chain of metrics that are logged in answer to metrics. */
+/** Detects an endless loop of metrics logged in response to metrics. Far above any legitimate chain. */
 const MAX_ECHOES = 10_000;
 
 /**
- * Calls the plugins, in order and one event at a time. It never throws: a failing hook fails the run through the
- * interrupter, and the other plugins still hear of every step that ran. The plugin that failed gets only `onRunEnd`.
+ * Calls the plugins in order, one event at a time. It never throws: a failing hook fails the run through the
+ * interrupter, and the other plugins still receive every step that ran. The failed plugin receives only `onRunEnd`.
  */
 export class PluginHost {
   readonly #entries: PluginEntry[];
   readonly #watch: HookWatch;
   readonly #logged = new MetricQueue();
-  /** The hook under way. It is `waiting` once it has returned a promise, and from then on timers can fire. */
+  /** The current hook. `waiting` is set once it has returned a promise, after which timers can fire. */
   #running?: { plugin: Plugin; hook: string; waiting: boolean };
   #echoes = 0;
   #deliveries = 0;
@@ -53,18 +53,18 @@ export class PluginHost {
     contextFor: (plugin: Plugin) => Context,
     private readonly interrupter: Interrupter,
     private readonly warn: (message: string) => void,
-    /** Told after each turn of the plugins when that turn began. */
+    /** Called after each batch of hook calls, with the time at which the batch started. */
     private readonly afterTurn?: (start: number) => void,
   ) {
     this.#watch = new HookWatch(interrupter, warn);
     this.#entries = plugins.map((plugin, index) => {
-      const namesakes = plugins.slice(0, index).filter((other) => other.name === plugin.name).length;
-      const key = namesakes === 0 ? plugin.name : `${plugin.name}#${namesakes + 1}`;
+      const duplicates = plugins.slice(0, index).filter((other) => other.name === plugin.name).length;
+      const key = duplicates === 0 ? plugin.name : `${plugin.name}#${duplicates + 1}`;
       return { plugin, key, context: contextFor(plugin), started: false, failed: false, milliseconds: 0 };
     });
   }
 
-  /** Metrics that are logged meanwhile wait until all have started. Plugins behind a failing one never start. */
+  /** Metrics logged during startup wait until all plugins have started. Plugins after a failing one never start. */
   start(states: PluginStates = {}): Promise<void> {
     return this.#inTurn(async () => {
       for (const entry of this.#entries) {
@@ -98,22 +98,22 @@ export class PluginHost {
     });
   }
 
-  /** Queues a plugin's metric or artifact behind the current event. */
+  /** Queues a plugin's metric or artifact for delivery after the current event. */
   post(logged: Logged, source: Plugin): void {
     const running = this.#running;
     const isEcho = running?.hook === 'onMetric' || running?.hook === 'onArtifact';
-    // What arrives while such a hook waits may as well come from a timer of the same plugin.
+    // While such a hook is awaiting, the entry could also come from one of the same plugin's timers.
     if (running?.plugin === source && !(isEcho && running.waiting)) {
       if (isEcho && ++this.#echoes > MAX_ECHOES) {
         const kind = running.hook === 'onMetric' ? 'metrics' : 'artifacts';
         throw new Error(
-          `it logs "${logged.event.name}" in answer to its own ${kind}, without end. Skip those in ${running.hook}.`,
+          `it logs "${logged.event.name}" in response to its own ${kind}, in an endless loop. Ignore those ${kind} in ${running.hook}.`,
         );
       }
       this.#logged.addFromHook(logged);
     } else {
-      if (running?.waiting && this.#logged.full) this.#shed(logged, source);
-      this.#logged.addStray(logged);
+      if (running?.waiting && this.#logged.full) this.#dropOldest(logged, source);
+      this.#logged.addBackground(logged);
     }
     if (this.#deliveries === 0) void this.deliver([]);
   }
@@ -127,10 +127,10 @@ export class PluginHost {
     return Math.min(...this.#entries.map((entry) => entry.pauseClock?.stepsUntilDue(step) ?? Infinity));
   }
 
-  /** Flushes the plugins and takes their states, with no event in between. Undefined if one of them cannot. */
+  /** Flushes the plugins and collects their states, with no event in between. Undefined if any plugin fails to save. */
   async saveStates(): Promise<PluginStates | undefined> {
     const states: PluginStates = {};
-    let whole = this.#entries.every((entry) => entry.started);
+    let complete = this.#entries.every((entry) => entry.started);
     await this.#inTurn(async () => {
       await this.#drain();
       for (const entry of this.#entries.filter(({ started }) => started)) {
@@ -138,14 +138,14 @@ export class PluginHost {
         entry.failed = false;
         await this.#call(entry, 'flush', undefined);
         const saved = await this.#guard(entry, 'saveState', async () => {
-          const state = await settled(entry.plugin.saveState?.());
+          const state = await resolveState(entry.plugin.saveState?.());
           if (state !== undefined) states[entry.key] = state;
         });
-        whole &&= saved && !entry.failed;
+        complete &&= saved && !entry.failed;
         entry.failed ||= failedBefore;
       }
     });
-    return whole ? states : undefined;
+    return complete ? states : undefined;
   }
 
   get pluginSeconds(): RunOutcome['pluginSeconds'] {
@@ -159,7 +159,7 @@ export class PluginHost {
       return work().finally(() => this.afterTurn?.(start));
     };
     this.#lastDelivery = this.#lastDelivery.then(this.afterTurn ? timedWork : work).finally(() => {
-      // Through the event loop, so that a stream of metrics cannot keep the workers' replies from being read.
+      // Yield to the event loop, so that a stream of metrics cannot starve the workers' replies.
       if (--this.#deliveries === 0 && !this.#logged.empty) setImmediate(() => this.#deliverLeftovers());
     });
     return this.#lastDelivery;
@@ -169,9 +169,9 @@ export class PluginHost {
     if (this.#deliveries === 0) void this.deliver([]);
   }
 
-  #shed(logged: Logged, source: Plugin): void {
-    this.#logged.makeRoomFor(logged);
-    const problem = `Plugin "${source.name}" logs metrics faster than the plugins take them, so some are left out.`;
+  #dropOldest(logged: Logged, source: Plugin): void {
+    this.#logged.evictFor(logged);
+    const problem = `Plugin "${source.name}" logs metrics faster than the plugins can process them, so some are dropped.`;
     this.warn(`${problem} Log less often, or from a hook.`);
   }
 
@@ -179,7 +179,7 @@ export class PluginHost {
     return this.#deliver([], true);
   }
 
-  // A GPU makes tens of thousands of events a second, so only a real promise is awaited.
+  // A GPU produces tens of thousands of events per second, so a hook is awaited only if it returns a promise.
   async #deliver(deliveries: Iterable<Delivery>, allLogged = false): Promise<void> {
     const source = deliveries[Symbol.iterator]();
     this.#logged.beginRound(allLogged);
@@ -213,11 +213,11 @@ export class PluginHost {
         running.waiting = true;
         return this.#watch
           .waitFor(result, plugin.name, hook)
-          .catch((error: unknown) => this.#blame(entry, hook, error))
+          .catch((error: unknown) => this.#handleError(entry, hook, error))
           .then(() => this.#finish(entry, started));
       }
     } catch (error) {
-      this.#blame(entry, hook, error);
+      this.#handleError(entry, hook, error);
     }
     this.#finish(entry, started);
     return undefined;
@@ -228,29 +228,29 @@ export class PluginHost {
     this.#running = undefined;
   }
 
-  /** Whether the call came to its end. */
+  /** Returns whether the call succeeded. */
   async #guard(entry: PluginEntry, member: string, call: () => unknown): Promise<boolean> {
     try {
       await this.#watch.waitFor(call(), entry.plugin.name, member);
       return true;
     } catch (error) {
-      this.#blame(entry, member, error);
+      this.#handleError(entry, member, error);
       return false;
     }
   }
 
-  #blame(entry: PluginEntry, member: string, cause: unknown): void {
+  #handleError(entry: PluginEntry, member: string, cause: unknown): void {
     const { signal } = this.interrupter;
-    // Even to look at a thrown value may throw.
+    // Even inspecting a thrown value can throw.
     if (signal.aborted && ifPossible(() => [cause, (cause as Error).cause].includes(signal.reason))) {
-      // A hook that gives up its wait on `context.signal` has done as it was asked, unless it was to save something.
+      // A rejection caused by `context.signal` is not a failure. Warn only if the hook was saving something.
       if (!SAVING_MEMBERS.includes(member)) return;
       const problem = `Plugin "${entry.plugin.name}" did not finish ${member}, since context.signal had aborted.`;
       this.warn(`${problem} Give its requests there a signal of their own, such as AbortSignal.timeout(5000).`);
       return;
     }
     entry.failed = true;
-    if (ifPossible(() => cause instanceof LeftBehind)) this.warn(explanationOf(cause));
+    if (ifPossible(() => cause instanceof HookAbandoned)) this.warn(explanationOf(cause));
     else this.interrupter.fail(pluginFailure(entry.plugin, member, cause));
   }
 }

@@ -1,10 +1,10 @@
-// A plugin's state is JSON, with typed arrays, promises and numbers that are not finite anywhere in it.
+// A plugin's state is JSON that may also contain typed arrays, promises and non-finite numbers at any depth.
 
 import { types } from 'node:util';
 import { isObject } from '../core/values.js';
 import type { JsonValue, PluginState } from './contract.js';
 
-/** What was taken out of a state, and the keys that lead to its place. */
+/** A value extracted from a state, and the key path at which it was found. */
 export interface Part<Value> {
   path: string[];
   value: Value;
@@ -19,12 +19,12 @@ function copyOf(value: NodeJS.TypedArray | number): NodeJS.TypedArray | number {
   return typeof value === 'number' ? value : value.slice();
 }
 
-/** A copy in which every promise has been kept. */
-export async function settled(state: unknown): Promise<PluginState | undefined> {
+/** Returns a deep copy in which every promise is replaced by its resolved value. */
+export async function resolveState(state: unknown): Promise<PluginState | undefined> {
   const isPromise = (value: unknown) => typeof (value as PromiseLike<unknown> | null)?.then === 'function';
   const { json, parts } = takeOut(state, (value): value is unknown => isBeyondJson(value) || isPromise(value));
   const values = await Promise.all(
-    parts.map(async ({ value }) => (isBeyondJson(value) ? copyOf(value) : settled(await value))),
+    parts.map(async ({ value }) => (isBeyondJson(value) ? copyOf(value) : resolveState(await value))),
   );
   return putBack(
     json,
@@ -32,7 +32,7 @@ export async function settled(state: unknown): Promise<PluginState | undefined> 
   );
 }
 
-/** `json` has null in the place of each part. */
+/** Extracts the values that match `isPart`. `json` has null in place of each. */
 export function takeOut<Value>(
   state: unknown,
   isPart: (value: unknown) => value is Value,

@@ -1,4 +1,4 @@
-// Where a run stands. The event processor holds the one current position, and moves it as it delivers events.
+// How far a run has progressed. The event processor owns the current position, and advances it as it delivers events.
 import type { Scores, Split } from '../core/values.js';
 import { type BatchStats, EMPTY_STATS } from '../recipe/loss.js';
 import type { At } from './contract.js';
@@ -6,7 +6,7 @@ import type { At } from './contract.js';
 export interface Position extends Readonly<At> {
   /** An epoch goes through its phases in order; `closing` has only `onEpochEnd` left. */
   readonly phase: 'train' | 'valid' | 'closing';
-  /** The sums so far of the split under way, over all ranks. */
+  /** The current split's totals so far, over all ranks. */
   readonly stats: BatchStats;
   /** Scores of this epoch's finished splits. */
   readonly train?: Scores;

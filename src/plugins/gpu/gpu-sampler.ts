@@ -15,14 +15,18 @@ export const ENERGY_METRIC = 'gpu_energy_joules';
 const SETTINGS = {
   every: setting.cadence({ help: 'When to sample', default: { seconds: 1 } }),
   nvmlLibrary: setting.path({
-    help: "For a driver that is not on the system's search paths",
+    help: "The NVML library, if it is not on the system's search path",
     of: 'a library',
     default: process.platform === 'win32' ? 'nvml.dll' : 'libnvidia-ml.so.1',
   }),
-  nvidiaSmi: setting.path({ help: 'Asked where NVML fails', of: 'a program', default: 'nvidia-smi' }),
+  nvidiaSmi: setting.path({
+    help: 'The nvidia-smi program, used if NVML fails',
+    of: 'a program',
+    default: 'nvidia-smi',
+  }),
 };
 
-/** Node runs a longer timer at once. */
+/** Node fires a timer with a longer delay immediately. */
 const MAX_TIMER_MILLISECONDS = 2 ** 31 - 1;
 
 /** Logs the utilization, power and used memory of each GPU in use, and at the end the run's energy. */
@@ -50,7 +54,7 @@ export function gpuSampler(options: Given<typeof SETTINGS> = {}): Plugin {
     const gpus = gpusOf(devices, process, indices);
     if (gpus.length === 0) return;
     watch = new GpuWatch(context, gpus, { nvmlLibrary, nvidiaSmi });
-    // Another process hears of no steps.
+    // Other processes receive no step events, so they always sample on a timer.
     const { seconds } = 'seconds' in every ? every : SETTINGS.every.default;
     if ('steps' in every && process === 0) return;
     timer = setInterval(() => watch?.sample(), Math.min(seconds * 1000, MAX_TIMER_MILLISECONDS)).unref();
@@ -72,7 +76,7 @@ export function gpuSampler(options: Given<typeof SETTINGS> = {}): Plugin {
       await begin(context, run.devices, 0, run.options.gpus);
     },
     onStep: 'steps' in every ? ({ step }) => (step % every.steps === 0 ? watch?.sample() : undefined) : undefined,
-    // As early as it can, so that the energy reaches every logger, wherever it stands among the plugins.
+    // Log the energy before `onRunEnd` if possible, so that it also reaches loggers listed before this plugin.
     onTrainEnd: finish,
     onRunEnd: finish,
     saveState: () => joulesBeforeResume + (watch?.joules ?? 0),

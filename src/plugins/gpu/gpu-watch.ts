@@ -4,11 +4,11 @@ import { openNvidiaSmi } from './nvidia-smi.js';
 import { openNvml } from './nvml.js';
 import { EnergyMeter, type GpuProbe, type GpuReading, isBlank } from './probe.js';
 
-/** The end of a run waits this long for a last sample; or, if it has none yet, until this long after its start. */
+/** The end of a run waits this long for a last sample. With no sample yet, it waits until the run is a second old. */
 const LAST_SAMPLE_MILLISECONDS = 200;
 const FIRST_SAMPLE_MILLISECONDS = 1000;
 
-/** As NVML knows it, and its place among the run's GPUs. */
+/** A GPU's NVML id (UUID or index), and its position among the run's GPUs. */
 interface Watched {
   id: string;
   position: number;
@@ -37,7 +37,7 @@ export class GpuWatch {
     this.#track(this.#open());
   }
 
-  /** Of all the GPUs so far; undefined if none reports it. */
+  /** The total energy of all GPUs so far; undefined if none reports it. */
   get joules(): number | undefined {
     const known = this.#meters.map((meter) => meter.joules(performance.now())).filter((it) => it !== undefined);
     return known.length === 0 ? undefined : known.reduce((sum, joules) => sum + joules);
@@ -69,7 +69,7 @@ export class GpuWatch {
     this.#probe?.close();
     this.#probe = openNvidiaSmi(this.#gpus, this.tools.nvidiaSmi);
     await this.#read(this.#probe).catch((error: NodeJS.ErrnoException) => {
-      // A slow answer may come next time. A missing program will not.
+      // A timeout may be temporary, but a missing program is not.
       if (error.code === 'ENOENT') this.#probe = undefined;
       throw new Error(`NVML: ${nvmlProblem}; nvidia-smi: ${error.message}`);
     });
@@ -78,7 +78,7 @@ export class GpuWatch {
   async #read(probe: GpuProbe): Promise<void> {
     const readings = await probe.read();
     if (this.#closed) return;
-    if (readings.every(isBlank)) throw new Error(`it has no figures for ${this.#gpus.join(', ')}`);
+    if (readings.every(isBlank)) throw new Error(`it reports no values for ${this.#gpus.join(', ')}`);
     this.#sampled = true;
     readings.forEach((reading, index) => {
       this.#meters[index].add(reading, performance.now());
@@ -110,7 +110,7 @@ export class GpuWatch {
   }
 }
 
-/** NVML ignores CUDA_VISIBLE_DEVICES, so a GPU that has no UUID is looked up through it. */
+/** NVML ignores CUDA_VISIBLE_DEVICES, so the index of a GPU without a UUID is mapped through that variable. */
 export function gpusOf(devices: Device[], owner: number, indices?: readonly number[]): Watched[] {
   const visible = process.env.CUDA_VISIBLE_DEVICES?.split(',') ?? [];
   const gpus = devices.filter(({ kind }) => kind === 'gpu');

@@ -11,7 +11,7 @@ export function openNvidiaSmi(gpus: readonly string[], command: string): GpuProb
   const query = () =>
     new Promise<string>((resolve, reject) => {
       const child = spawn(command, QUERY, { stdio: ['ignore', 'pipe', 'ignore'], windowsHide: true });
-      // A process that is stuck in the driver survives even SIGKILL, so nothing may go on waiting for it.
+      // A process that is stuck in the driver survives even SIGKILL, so release every handle that would wait for it.
       const fail = (error: Error): void => {
         clearTimeout(timer);
         child.kill('SIGKILL');
@@ -25,7 +25,7 @@ export function openNvidiaSmi(gpus: readonly string[], command: string): GpuProb
       child.stdout?.setEncoding('utf8').on('data', (text: string) => {
         output += text;
       });
-      // Its exit code says nothing of use: with one GPU broken, it still prints the others.
+      // Ignore the exit code: if one GPU is broken, nvidia-smi fails but still prints the others.
       child.on('error', fail).on('close', () => {
         clearTimeout(timer);
         resolve(output);

@@ -1,4 +1,4 @@
-// Reads NVML for its parent, once for each message. Its arguments are the library and the GPUs.
+// A child process that reads NVML once for each message from its parent. Arguments: the library path, then the GPUs.
 import { createRequire } from 'node:module';
 import type { GpuReading } from './probe.js';
 
@@ -16,7 +16,7 @@ function open([libraryPath, ...gpus]: string[]): () => GpuReading[] {
   const koffi: typeof import('koffi').default = createRequire(import.meta.url)('koffi');
   const library = koffi.load(libraryPath);
 
-  /** A function that fills `out`, which it returns unless NVML refuses. An older driver may lack it altogether. */
+  /** Binds a getter that fills and returns `out`. It returns undefined on an NVML error, or if the driver lacks it. */
   const getter = (name: string, first = 'uintptr_t') => {
     try {
       const get = library.func(`int ${name}(${first}, void *)`);
@@ -34,7 +34,7 @@ function open([libraryPath, ...gpus]: string[]): () => GpuReading[] {
   const getMemoryV2 = getter('nvmlDeviceGetMemoryInfo_v2');
 
   const status = library.func('int nvmlInit_v2()')();
-  if (status !== SUCCESS) throw new Error(`it does not start (error ${status})`);
+  if (status !== SUCCESS) throw new Error(`initialization failed with error ${status}`);
   const handles = gpus.map((gpu) =>
     /^\d+$/.test(gpu) ? byIndex(Number(gpu), Buffer.alloc(8)) : byUuid(gpu, Buffer.alloc(8)),
   );

@@ -5,14 +5,14 @@ import type { GpuProbe } from './probe.js';
 
 const PROGRAM = new URL('dist/plugins/gpu/nvml-process.js', import.meta.resolve('mnist-train/package.json'));
 
-/** NVML runs in a process of its own. A call that hangs in a thread of this one would keep it from ever exiting. */
+/** NVML runs in a child process, because a call that hung in a thread would keep this process from exiting. */
 export function openNvml(gpus: readonly string[], libraryPath: string): GpuProbe {
   const child = fork(PROGRAM, [libraryPath, ...gpus], {
     execArgv: [],
-    // It opens no connection, and reading certificates can take longer than all the rest of Node's start.
+    // The child opens no connections, and loading certificates can take longer than the rest of Node's startup.
     env: { ...process.env, NODE_OPTIONS: '', NODE_EXTRA_CA_CERTS: undefined },
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-    // Out of Ctrl-C's reach, so that an interrupted run still gets its last sample.
+    // Detached so that Ctrl-C does not kill it, and an interrupted run still gets its last sample.
     detached: process.platform !== 'win32',
   });
   const ended = new AbortController();
@@ -25,7 +25,7 @@ export function openNvml(gpus: readonly string[], libraryPath: string): GpuProbe
       return reply.readings;
     },
     close() {
-      // A process that is stuck in the driver survives even SIGKILL, so nothing may go on waiting for it.
+      // A process that is stuck in the driver survives even SIGKILL, so release every handle that would wait for it.
       child.kill('SIGKILL');
       child.channel?.unref();
       child.unref();

@@ -1,4 +1,4 @@
-/** One look at one GPU. What the GPU or its driver does not report is absent. */
+/** One sample of one GPU. Fields that the GPU or its driver does not report are absent. */
 export interface GpuReading {
   utilizationPercent?: number;
   powerWatts?: number;
@@ -7,7 +7,7 @@ export interface GpuReading {
   energyJoules?: number;
 }
 
-/** A way to read GPUs, which are named by UUID or by NVML's index. It never blocks the main thread. */
+/** Reads GPUs, identified by UUID or NVML index, without blocking the main thread. */
 export interface GpuProbe {
   /** One reading for each GPU that the probe was opened for. */
   read(): Promise<GpuReading[]>;
@@ -18,7 +18,7 @@ export function isBlank(reading: GpuReading): boolean {
   return Object.values(reading).every((value) => value === undefined);
 }
 
-/** One GPU's energy since `startedAt`: from its counter, or else from its power over time. Times are in milliseconds. */
+/** One GPU's energy since `startedAt`: from its energy counter, or else by integrating power. Times are in ms. */
 export class EnergyMeter {
   #counter?: { first: number; last: number };
   #power?: { watts: number; at: number };
@@ -34,7 +34,7 @@ export class EnergyMeter {
     this.#power = { watts: powerWatts, at };
   }
 
-  /** Undefined if the GPU reports neither. The counter moves in jumps, so a very short run may not see it move. */
+  /** Undefined if the GPU reports neither. The counter updates in jumps, so a very short run may see no change. */
   joules(now: number): number | undefined {
     if (this.#counter && this.#counter.last > this.#counter.first) return this.#counter.last - this.#counter.first;
     return this.#power && this.#integral + (this.#power.watts * (now - this.#power.at)) / 1000;

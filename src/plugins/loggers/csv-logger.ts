@@ -47,8 +47,8 @@ export const csvLoggerDefinition = pluginDefinition({
 const FORMULA_START = /^[\s"]*[=+\-@]/;
 
 /**
- * Text as one CSV cell that no spreadsheet takes for a formula. By its locale a spreadsheet also starts a cell after
- * `;` or a tab, and reads full-width signs as signs.
+ * Escapes text as one CSV cell that no spreadsheet evaluates as a formula. Depending on its locale, a spreadsheet
+ * also starts a new cell after `;` or a tab, and treats full-width signs like their ASCII forms.
  */
 export function csvCell(text: string): string {
   const parts = text.split(/(?<=[;\t\r\n])/);

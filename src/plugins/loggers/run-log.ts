@@ -4,14 +4,14 @@ import { join, resolve, sep } from 'node:path';
 import type { Context, JsonValue, Plugin, RunInfo } from '../../index.js';
 import { LogFile, MnistTrainError, writing } from '../../index.js';
 
-/** Where a resumed run cuts its log, and how it knows the log from another file that has taken its name. */
+/** The log's length at a checkpoint, and a checksum that tells the log from another file at the same path. */
 type Mark = { length: number; checksum?: number; fingerprint?: string };
 
 const FINGERPRINT_BYTES = 512;
 
 /**
- * A plugin's file, through a run and its resumptions. A new run refuses a file that holds anything.
- * A resumed run cuts its own log back to the checkpoint, and renames a file that it cannot tell is its own.
+ * A plugin's log file, across a run and its resumes. A new run refuses a file that is not empty.
+ * A resumed run truncates its own log to the checkpoint, and renames a file that it cannot verify as its own.
  */
 export class RunLog {
   #file?: LogFile;
@@ -23,7 +23,7 @@ export class RunLog {
     private readonly nameInRunFolder = '',
   ) {}
 
-  /** For the plugin to spread among its own. */
+  /** Spread these into the plugin object. */
   readonly hooks = {
     flush: () => this.#file?.flush(),
     saveState: () => this.#save(),
@@ -58,7 +58,8 @@ export class RunLog {
 
   #locate({ dir }: RunInfo): string {
     if (this.path !== undefined) return resolve(this.path);
-    if (dir === undefined) throw new Error('it has nowhere to write. Give it a path, or give the run an out folder.');
+    if (dir === undefined)
+      throw new Error('it has nowhere to write. Give the plugin a path, or give the run an out folder.');
     return join(dir, this.nameInRunFolder);
   }
 
@@ -69,7 +70,7 @@ export class RunLog {
     if (!holdsData(path)) return 0;
     if (run.resumedAt === undefined) throw new MnistTrainError('IO_FAILED', takenMessage(path));
     const restartsOwnLog = run.resumedAt === 0 && run.dir !== undefined && path.startsWith(run.dir + sep);
-    if (!restartsOwnLog) warn(`What ${path} held is now in ${LogFile.setAside(path)}.`);
+    if (!restartsOwnLog) warn(`The previous content of ${path} is now in ${LogFile.setAside(path)}.`);
     return 0;
   }
 
@@ -81,7 +82,7 @@ export class RunLog {
   }
 }
 
-/** A pipe or a device, such as /dev/stdout, holds nothing to lose. */
+/** False for a pipe or a device, such as /dev/stdout, where writing destroys nothing. */
 export function holdsData(path: string): boolean {
   const stats = existsSync(path) ? statSync(path) : undefined;
   return stats?.isFile() === true && stats.size > 0;
@@ -92,14 +93,14 @@ export function takenMessage(path: string): string {
 }
 
 function matches(path: string, mark: Mark): boolean {
-  // A log that was empty at the checkpoint has nothing to be known by.
+  // A log that was empty at the checkpoint has no checksum to compare.
   if (mark.length === 0) return !holdsData(path);
   if (!holdsData(path)) return false;
   if (mark.checksum === undefined) return fingerprint(path, mark.length) === mark.fingerprint;
   return LogFile.checksumOf(path, mark.length) === mark.checksum;
 }
 
-/** What older checkpoints have in place of a checksum: a hash of the bytes that end at `length`. */
+/** Older checkpoints store this instead of a checksum: a hash of the last bytes before `length`. */
 function fingerprint(path: string, length: number): string {
   const bytes = Buffer.alloc(Math.min(length, FINGERPRINT_BYTES));
   const descriptor = openSync(path, 'r');

@@ -15,7 +15,7 @@ import {
 } from '../../index.js';
 import { SPLITS } from '../support.js';
 
-/** Chooses the metrics that a logger receives. It is spelt as in a `--metrics-spec` file. */
+/** Selects the metrics that a logger receives. The field names are those of a `--metrics-spec` file. */
 export interface SinkSpec {
   /** A label that the logger attaches to what it writes. */
   family?: string;
@@ -23,7 +23,7 @@ export interface SinkSpec {
     name: string;
     /** By default `train`. */
     split?: Metric['split'];
-    /** By default either. */
+    /** By default both kinds match. */
     value_kind?: 'numeric' | 'text';
     /** By default 1. */
     every_steps?: number;
@@ -72,7 +72,7 @@ const ENTRY_FIELDS = {
   every_steps: setting.integer({ help: 'Its cadence', min: 1 }),
 };
 
-/** `subject` opens the error's message. */
+/** `subject` is the prefix of the error message. */
 function checkSinkSpec(spec: unknown, subject: string): asserts spec is SinkSpec {
   const { entries } = checkSettings(subject, SPEC_FIELDS, spec);
   for (const [index, entry] of entries.entries()) checkSettings(`${subject}, entry ${index + 1}`, ENTRY_FIELDS, entry);
@@ -83,9 +83,9 @@ interface Gate {
   split: Metric['split'];
   kind?: 'numeric' | 'text';
   everySteps: number;
-  /** The last step that passed. */
+  /** The last step at which the metric was let through. */
   passed: number;
-  /** Whether the metric has come at all. */
+  /** Whether the metric has ever been logged. */
   seen: boolean;
 }
 
@@ -122,7 +122,7 @@ export class MetricFilter {
     return this.#gates?.map(({ passed, seen }) => ({ passed, seen })) ?? [];
   }
 
-  /** With nothing saved, it starts afresh. */
+  /** Without a saved state, resets the filter. */
   restore(saved: JsonValue = []): void {
     for (const [index, gate] of (this.#gates ?? []).entries()) {
       Object.assign(gate, (saved as JsonValue[])[index] ?? { passed: 0, seen: false });
@@ -145,7 +145,7 @@ interface SinkState {
   logger?: PluginState;
 }
 
-/** A logger that hears only the metrics which `filter` admits. */
+/** Wraps a logger so that it receives only the metrics that `filter` admits. */
 export function filtered(filter: MetricFilter, logger: Plugin): Plugin {
   let savedFilter: JsonValue | undefined;
   return {

@@ -41,7 +41,7 @@ export function histogramRecord(tag: string, { edges, counts, mean, std }: Histo
   return summaryRecord({ tag, histo }, at);
 }
 
-/** A chart in the Custom Scalars tab for each group of tags. TensorBoard follows the last such record. */
+/** A chart in the Custom Scalars tab for each group of tags. TensorBoard uses the last such record. */
 export function layoutRecord(groups: ReadonlyMap<string, ReadonlySet<string>>, at: Moment): Uint8Array {
   const exactly = (tag: string): string => `^${tag.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}$`;
   const chart = [...groups].map(([title, tags]) => ({ title, multiline: { tag: [...tags].map(exactly) } }));

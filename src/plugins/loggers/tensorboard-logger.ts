@@ -13,17 +13,20 @@ const SETTINGS = {
   spec: SPEC_SETTING,
 };
 
-/** Writes an event file, by default to tensorboard/ in the run folder. Tags are `[family/]split/name`, and an artifact's `[family/]name`. */
+/**
+ * Writes an event file, by default to tensorboard/ in the run folder.
+ * A metric's tag is `[family/]split/name`, and an artifact's is `[family/]name`.
+ */
 export function tensorBoardLogger(options: Given<typeof SETTINGS> = {}): Plugin {
   checkSettings('tensorBoardLogger', SETTINGS, options);
   const filter = new MetricFilter(options.spec, 'tensorBoardLogger');
   const prefix = filter.family === undefined ? '' : `${filter.family}/`;
   const log = new RunLog(options.dir && join(options.dir, EVENT_FILE), join(TENSORBOARD_FOLDER, EVENT_FILE));
   let events: typeof import('./tensorboard-events.js');
-  /** All batches of a scored split fall on one step, so their mean gets a curve of its own. */
+  /** All batches of a validation or test pass share one step, so their mean gets a curve of its own. */
   const scored = new Map<string, Metric>();
   const groups = new Map<string, Set<string>>();
-  /** The last metric to join a group, until the layout has it. */
+  /** The last metric added to a group; cleared when the updated layout is written. */
   let joined: Metric | undefined;
 
   const writeScalar = (tag: string, value: number, at: Metric) =>
@@ -76,7 +79,7 @@ export function tensorBoardLogger(options: Given<typeof SETTINGS> = {}): Plugin 
   });
 }
 
-/** TensorBoard renders text as Markdown, where only a code block is shown as it is. */
+/** TensorBoard renders text as Markdown, so text with special characters goes in a code block. */
 function literal(content: string): string {
   return /[<>&*_`[\]#|\\\r\n]/.test(content) ? `    ${content.split(/\r\n?|\n/).join('\n    ')}` : content;
 }

@@ -16,7 +16,7 @@ const GRPC_PORT = '4317';
 const METRICS_PATH = '/v1/metrics';
 const DEFAULT_INTERVAL_MILLISECONDS = { collector: 5000, console: 60_000 };
 
-/** The variable for metrics, or else that for all signals. */
+/** Reads the metrics-specific variable, or else the general one. */
 export function otlpVariable(name: string, env: NodeJS.ProcessEnv): string | undefined {
   return env[`OTEL_EXPORTER_OTLP_METRICS_${name}`]?.trim() || env[`OTEL_EXPORTER_OTLP_${name}`]?.trim() || undefined;
 }
@@ -47,7 +47,7 @@ export function chooseDestination(
       `OTEL_EXPORTER_OTLP_PROTOCOL must be one of ${PROTOCOLS.join(', ')}, not ${named}.`,
     );
   const url = !schemeOf(endpoint) && needsTls(plain, protocol, env) ? checkedUrl(endpoint, 'https://') : plain;
-  // The variable for metrics alone is a whole address. Every other endpoint is a base.
+  // The metrics-specific variable is a full URL. Any other endpoint is a base URL.
   const whole = options.endpoint === undefined && variable('EXPORTER_OTLP_METRICS_ENDPOINT') !== undefined;
   if (protocol !== 'grpc' && !whole) {
     const base = url.pathname.replace(/\/+$/, '');
@@ -56,7 +56,7 @@ export function chooseDestination(
   return { protocol, url, intervalMilliseconds: intervalOr(DEFAULT_INTERVAL_MILLISECONDS.collector) };
 }
 
-/** For an address with no scheme. The SDK would use TLS even on this machine, where a collector seldom has it. */
+/** Decides for an address without a scheme. The SDK would use TLS even on localhost, where collectors rarely have it. */
 function needsTls(url: URL, protocol: Protocol, env: NodeJS.ProcessEnv): boolean {
   const insecure = otlpVariable('INSECURE', env)?.toLowerCase();
   if (insecure === 'true') return false;
@@ -72,7 +72,7 @@ function checkedUrl(endpoint: string, defaultScheme: string): URL {
   throw new MnistTrainError('INVALID_OPTION', message);
 }
 
-/** Stands for the secrets in an address that is stored or shown. */
+/** Replaces the secrets in an address that is stored or shown. */
 const WITHHELD = '***@';
 
 export function schemeOf(endpoint: string): string | undefined {
@@ -92,21 +92,21 @@ export function hasSecrets({ username, password, search, hash }: URL): boolean {
   return Boolean(username || password || search || hash);
 }
 
-/** Without its user, password and query, and with a mark that it had them. */
+/** Removes the user, password and query, and marks that they were removed. */
 export function withoutSecrets(endpoint: string): string {
   const url = parseEndpoint(endpoint);
   if (!/[@?#]/.test(endpoint)) return endpoint;
-  // A password with a raw / or # in it hides where the host begins.
+  // If a password contains an unescaped / or #, there is no telling where the host begins.
   const place = url && !/@/.test(url.pathname + url.hash) ? url.host + url.pathname : '';
   return `${schemeOf(endpoint) ?? ''}${WITHHELD}${place}`;
 }
 
-/** The address that is left, if `withoutSecrets` took something from this one. */
+/** The address without the marker, if `withoutSecrets` removed something from it. */
 function remainderOf(stored: string): string | undefined {
   return stored.startsWith(`${schemeOf(stored) ?? ''}${WITHHELD}`) ? stored.replace(WITHHELD, '') : undefined;
 }
 
-/** The `endpoint` to give the plugin. Undefined leaves it to the OTEL_* variables, which name the same collector. */
+/** The `endpoint` to pass to the plugin. Undefined if the OTEL_* variables name the same collector, so they apply. */
 export function usableEndpoint(stored: string | undefined, warn: (message: string) => void): string | undefined {
   const remainder = stored === undefined ? undefined : remainderOf(stored);
   if (remainder === undefined) return stored;

@@ -1,4 +1,4 @@
-// The values that wait, as OTLP's gauges, in requests of a size that collectors take.
+// Buffers metric values, converts them to OTLP gauges, and splits those into requests that collectors accept.
 
 import { type HrTime, ValueType } from '@opentelemetry/api';
 import { AggregationTemporality, DataPointType, type GaugeMetricData } from '@opentelemetry/sdk-metrics';
@@ -25,7 +25,7 @@ interface Series {
   exportedUntil: number;
 }
 
-/** The values that wait for the next export. Past `limit` of one series, it keeps an even sample and the newest. */
+/** Buffers values until the next export. Beyond `limit` values in a series, keeps an even sample plus the newest. */
 export class GaugeBuffer {
   readonly #series = new Map<string, Series>();
 
@@ -64,9 +64,9 @@ export class GaugeBuffer {
 }
 
 const MAX_NAME_LENGTH = 255;
-/** Half of the 4 MiB that a gRPC server takes by default. */
+/** Half of the 4 MiB that a gRPC server accepts by default. */
 const REQUEST_BYTES = 2 * 2 ** 20;
-/** More than a point or a gauge takes in protobuf, without its text. */
+/** An upper bound on the protobuf size of a point or a gauge, excluding its strings. */
 const OVERHEAD_BYTES = 64;
 
 /** OpenTelemetry allows ASCII only, and a letter first: `précision` is `precision`, and `5_shot` is `m_5_shot`. */
@@ -90,7 +90,7 @@ export function gaugesOf(allSeries: GaugeSeries[], family: string | undefined): 
       dataPoints: [],
     };
     gauges.set(name, gauge);
-    // Two names may have become one, and their series must stay apart.
+    // Two names may map to one instrument name, so the original name keeps their series apart.
     const labels = { split, ...(family !== undefined && { family }), ...(name !== given && { metric: given }) };
     for (const { value, time } of points) {
       const at: HrTime = [Math.floor(time / 1000), (time % 1000) * 1e6];
@@ -104,26 +104,26 @@ export function gaugesOf(allSeries: GaugeSeries[], family: string | undefined): 
   return [...gauges.values()];
 }
 
-/** The SDK can split an export too, but by a count of points, and text makes a point any size. */
+/** Splits by size. The SDK can only split by number of points, and a text point can be any size. */
 export function inRequests(gauges: GaugeMetricData[]): GaugeMetricData[][] {
   const requests: GaugeMetricData[][] = [];
-  let room = 0;
+  let bytesLeft = 0;
   for (const gauge of gauges) {
     let part: GaugeMetricData | undefined;
     for (const point of gauge.dataPoints) {
       const bytes = OVERHEAD_BYTES + Buffer.byteLength(Object.entries(point.attributes).join());
-      if (bytes > room) {
+      if (bytes > bytesLeft) {
         requests.push([]);
-        room = REQUEST_BYTES;
+        bytesLeft = REQUEST_BYTES;
         part = undefined;
       }
       if (!part) {
         part = { ...gauge, dataPoints: [] };
         requests[requests.length - 1].push(part);
-        room -= OVERHEAD_BYTES + gauge.descriptor.name.length;
+        bytesLeft -= OVERHEAD_BYTES + gauge.descriptor.name.length;
       }
       part.dataPoints.push(point);
-      room -= bytes;
+      bytesLeft -= bytes;
     }
   }
   return requests;

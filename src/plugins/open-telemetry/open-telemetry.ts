@@ -5,7 +5,7 @@ import { chooseDestination, PROTOCOLS, type Protocol, usableEndpoint } from './d
 import type { Pipeline } from './pipeline.js';
 
 const PROTOCOL = setting.choice({
-  help: 'The transport',
+  help: 'The OTLP protocol',
   of: PROTOCOLS,
   otherwise: 'grpc for port 4317, else http/protobuf',
   flag: 'otelProtocol',

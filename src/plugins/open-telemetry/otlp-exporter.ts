@@ -1,5 +1,5 @@
-// An OTLP exporter from the SDK's own parts. Its ready-made ones tell of rejected points only to a logger that the
-// whole process shares, and drop the status of an answer that asks them to come back later.
+// An OTLP exporter built from the SDK's components. The SDK's ready-made exporters report rejected points only to a
+// process-wide logger, and discard the HTTP status of a "retry later" response.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { IOtlpExportDelegate } from '@opentelemetry/otlp-exporter-base';
@@ -13,9 +13,9 @@ import {
 import type { PushMetricExporter, ResourceMetrics } from '@opentelemetry/sdk-metrics';
 import { otlpVariable, type Protocol } from './destination.js';
 
-/** With the SDK's one retry that fits in it, a request then holds the process for under 3 seconds. */
+/** Including the one SDK retry that fits in this timeout, a request delays the process's exit by under 3 seconds. */
 const REQUEST_MILLISECONDS = 1750;
-const HTTP_ANSWERS = 'http.client.response.finish';
+const HTTP_RESPONSE_CHANNEL = 'http.client.response.finish';
 const GRPC_METHOD = '/opentelemetry.proto.collector.metrics.v1.MetricsService/Export';
 
 type Serializer = typeof ProtobufMetricsSerializer;
@@ -38,15 +38,15 @@ export async function otlpExporter(
   return {
     export(metrics, done) {
       let refusal: Error | undefined;
-      const hear = (message: unknown): void => {
+      const onResponse = (message: unknown): void => {
         const { request, response } = message as { request: ClientRequest; response: IncomingMessage };
         const { statusCode = 0, statusMessage } = response;
         if (request.getHeader('host') !== url.host || request.path !== url.pathname + url.search) return;
         refusal = statusCode < 300 ? undefined : new Error(`${statusCode} ${statusMessage}`);
       };
-      subscribe(HTTP_ANSWERS, hear);
+      subscribe(HTTP_RESPONSE_CHANNEL, onResponse);
       delegate.export(metrics, ({ code, error }) => {
-        unsubscribe(HTTP_ANSWERS, hear);
+        unsubscribe(HTTP_RESPONSE_CHANNEL, onResponse);
         done({ code, error: refusal ?? error });
       });
     },

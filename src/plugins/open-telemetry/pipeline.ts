@@ -59,7 +59,7 @@ export async function openPipeline(
   let delivered = 0;
   let closing = false;
 
-  /** One request at a time. After a failure the rest are dropped, so a silent collector costs one wait. */
+  /** One request at a time. A failure drops the rest, so an unresponsive collector costs only one timeout. */
   const send = async ({ resource, scopeMetrics }: ResourceMetrics): Promise<void> => {
     for (const metrics of inRequests(scopeMetrics.flatMap((scope) => scope.metrics as GaugeMetricData[]))) {
       const { code, error } = await new Promise<{ code: number; error?: Error }>((done) =>
@@ -69,7 +69,7 @@ export async function openPipeline(
       delivered++;
     }
   };
-  // A gauge instrument keeps only its last value, where a producer hands over every value with its own time.
+  // A gauge instrument keeps only its last value, whereas a producer passes on every value with its own timestamp.
   const producer: MetricProducer = {
     async collect() {
       const metrics = underWay.size > 0 && !closing ? [] : gaugesOf(buffer.take(), family);
@@ -77,7 +77,7 @@ export async function openPipeline(
       return { resourceMetrics: { resource, scopeMetrics }, errors: [] };
     },
   };
-  // It answers the reader at once, so that the last export does not queue behind one that is stuck.
+  // Reports success to the reader immediately, so that the last export does not queue behind one that is stuck.
   const unwaited: PushMetricExporter = {
     export(metrics, done) {
       const sending: Promise<void> = send(metrics)
@@ -101,7 +101,7 @@ export async function openPipeline(
     async close() {
       closing = true;
       const closed = provider.shutdown().catch(complain);
-      // A collector that keeps taking requests is waited for.
+      // Keep waiting for as long as the collector keeps accepting requests.
       for (let before = delivered; !(await waitAtMost(CLOSE_MILLISECONDS, closed)); before = delivered) {
         if (delivered === before) return complain();
       }
@@ -109,7 +109,7 @@ export async function openPipeline(
   };
 }
 
-/** Passes on the first message only, since a fault of the collector comes again with each export. */
+/** Passes on only the first message, because a collector's fault recurs with each export. */
 function once(warn: (message: string) => void): (message: string) => void {
   let warned = false;
   return (message) => {

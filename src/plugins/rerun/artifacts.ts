@@ -6,10 +6,10 @@ import { DATA } from './encoder/components.js';
 import { imageCells } from './pictures.js';
 import { SPLIT_COLOURS } from './series.js';
 
-/** What the dashboard needs to know of one. */
+/** What the dashboard needs to know about an artifact. */
 export type Shown = Pick<Artifact, 'kind' | 'name'> & { hasCaption: boolean };
 
-/** Each is the last part of its path, so that none lies below another and appears in its view. */
+/** Slashes become dots, so that no artifact's entity is nested under another's and appears in that one's view. */
 const entityOf = ({ kind, name }: Pick<Artifact, 'kind' | 'name'>): string =>
   entityPath(`${kind}s`, name.replaceAll('/', '.'));
 

@@ -1,4 +1,4 @@
-// The layout in which a run opens.
+// The viewer's initial layout for a run.
 import type { RunInfo } from '../../index.js';
 import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
 import { type Shown, viewsOf } from './artifacts.js';
@@ -9,7 +9,7 @@ import { PICTURES, type Pictures } from './validation-logger.js';
 
 const ON_THE_DASHBOARD = ['loss', 'accuracy', 'learning_rate', 'throughput'];
 
-/** Further metrics are recorded all the same, and can be plotted from the viewer's streams panel. */
+/** Metrics beyond this limit are still recorded, and can be plotted from the viewer's streams panel. */
 const MAX_PLUGIN_PLOTS = 12;
 const MAX_ARTIFACT_TABS = 24;
 
@@ -96,7 +96,7 @@ function artifactViews(artifacts: Shown[]): Layout[] {
   });
 }
 
-/** A tab for each group or other name, with all its splits. */
+/** One tab per metric group or ungrouped metric, showing all its splits. */
 function pluginPlots({ plotted, groups }: Counters): Layout[] {
   const byName = new Map<string, string[]>();
   for (const entity of plotted) {

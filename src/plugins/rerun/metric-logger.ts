@@ -5,7 +5,7 @@ import { dimmed, nthColour, Series, SPLIT_COLOURS, styleLine } from './series.js
 
 const GPU_METRIC = /^gpu_(?:(\d+)_)?(utilization_pct|power_watts|memory_used_mib)$/;
 const MEMORY_METRIC = /^device_memory_(reserved|in_use)_mib$/;
-/** Each costs some 30 kB of file and 100 kB of memory, whatever its length. The engine's own are always recorded. */
+/** Each metric costs at least about 30 kB of file and 100 kB of memory. Built-in metrics are always recorded. */
 const MAX_METRICS = 500;
 const ALWAYS_RECORDED = /^(loss|accuracy|learning_rate|throughput|device)$/;
 
@@ -13,22 +13,22 @@ const ALWAYS_RECORDED = /^(loss|accuracy|learning_rate|throughput|device)$/;
 export type Counters = {
   /** The images that each split has processed, over all epochs. */
   samples: Record<Split, number>;
-  /** The GPU sample under way, and the metrics that it has had. */
+  /** The current GPU sample's number, and the metrics received for it so far. */
   gpuSample: number;
   gpuFields: string[];
   /** The entity of every numeric metric so far. */
   plotted: string[];
-  /** The group of each of those that has one. */
+  /** The metric group of each entity that has one. */
   groups?: Record<string, string>;
 };
 
 const bySplit = () => Object.fromEntries(SPLITS.map((split) => [split, new Map<string, Series>()]));
 
-/** Gives each metric its entities, and gathers its rows until they are flushed. */
+/** Maps each metric to its entities, and buffers its rows until they are flushed. */
 export class MetricLogger {
   readonly #numbers = bySplit();
   readonly #texts = bySplit();
-  /** Their styles wait for the next flush, which keeps all encoding out of a run's first span. */
+  /** Line styles are logged at the next flush, so that no encoding delays a run's first step group. */
   readonly #newLines: [entity: string, name: string, colour: number, width: number][] = [];
   #admitted = 0;
 
@@ -78,7 +78,7 @@ export class MetricLogger {
     )
       return true;
     this.warn(
-      `The Rerun recording holds at most ${MAX_METRICS} metrics of plugins. metrics.jsonl and the loggers have all.`,
+      `The Rerun recording holds at most ${MAX_METRICS} metrics from plugins. metrics.jsonl and the loggers still get all of them.`,
     );
     return false;
   }
@@ -107,7 +107,7 @@ export class MetricLogger {
     return new Series(this.encoder, { value, running }, counter);
   }
 
-  /** A sample's fields come one by one, and any may be missing. The first that comes again begins the next sample. */
+  /** A sample's fields arrive one by one, and any may be missing. A repeated field starts the next sample. */
   #gpuSampleOf({ name, value }: Metric): number {
     const { counters } = this;
     if (typeof value === 'string' || !GPU_METRIC.test(name)) return 0;

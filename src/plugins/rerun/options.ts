@@ -19,7 +19,7 @@ export const USUAL_PORT = 9876;
 
 export const RERUN_SETTINGS = {
   file: setting.path({
-    help: 'Record to this .rrd file. An earlier file is never replaced',
+    help: 'Record to this .rrd file. An existing file is never overwritten',
     of: 'an .rrd file',
     matching: /\.rrd$/i,
     otherwise: `${RECORDING_NAME} in the run folder`,
@@ -31,7 +31,7 @@ export const RERUN_SETTINGS = {
     max: 100,
     otherwise: '8, or 4 in a quick run',
   }),
-  spec: { ...SPEC_SETTING, help: 'Chooses the metrics. The pictures and the summaries are logged whatever it says' },
+  spec: { ...SPEC_SETTING, help: 'Chooses the metrics. Images and summaries are always logged' },
   server: setting.custom(
     { help: 'Also streams the run to the viewers of this server', allowed: 'the awaited result of serveRerun()' },
     (server): server is RerunServer => typeof server === 'object' && server !== null && 'stream' in server,

@@ -10,7 +10,7 @@ const [GREY, RGB, U8] = [1, 2, 6];
 const MAX_NAME_LENGTH = 14;
 /** With more classes, the counts would not fit into their cells. */
 const MAX_CAPTIONED_CLASSES = 16;
-/** A caption hangs from its point, which is this far down its cell. */
+/** A caption is drawn below its anchor point, which is this far from the top of its cell. */
 const CAPTION_TOP = 0.05;
 const [EMPTY_CELL, RIGHT_CELL, WRONG_CELL] = [
   [16, 19, 22],
@@ -29,7 +29,7 @@ export function shortName(name: string): string {
   return characters.length > MAX_NAME_LENGTH ? `${characters.slice(0, MAX_NAME_LENGTH - 1).join('')}…` : name;
 }
 
-/** Images in rows, each with room for a caption below it. */
+/** Images in rows, each with space for a caption below it. */
 export class ContactSheet {
   readonly #columns: number;
   readonly #cell: { width: number; height: number };
@@ -96,7 +96,7 @@ export function heatMap(rows: number[][], totals: number[], classes: string[]): 
   const captions: { at: number[]; text: string; colour: number }[] = [];
   rows.forEach((row, label) => {
     row.forEach((images, predicted) => {
-      // The root makes a few mistakes visible beside hundreds of right answers.
+      // The exponent keeps a few mistakes visible next to hundreds of correct predictions.
       const strength = (images / Math.max(1, totals[label])) ** 0.3;
       const full = label === predicted ? RIGHT_CELL : WRONG_CELL;
       for (let channel = 0; channel < 3; channel++) {

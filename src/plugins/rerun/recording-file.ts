@@ -10,15 +10,15 @@ export interface Continuation {
   id: string;
   length: number;
   checksum?: number;
-  /** Hears the messages that are kept. */
+  /** Called with each message that is kept. */
   replay(message: Message): void;
 }
 
-/** A run's .rrd file. When it cannot be written it warns once, and from then on does nothing. */
+/** A run's .rrd file. After a write error it warns once, and ignores further writes. */
 export class RecordingFile {
   /** Undefined after a failure. */
   path?: string;
-  /** Whether it already holds the start of the recording. */
+  /** Whether the file already contains the start of the recording. */
   continued = false;
   #writer?: RrdWriter;
 
@@ -28,11 +28,11 @@ export class RecordingFile {
     const file = new RecordingFile(context);
     try {
       const path = await choosePath(wanted, context, continuation?.id);
-      if (path !== wanted) context.warn(`${wanted} holds something else, so this run is recorded to ${path}.`);
+      if (path !== wanted) context.warn(`${wanted} already contains other data, so this run is recorded to ${path}.`);
       const lack = 'the recording lacks steps from before the run was resumed.';
       let kept: KeptPart | undefined;
       if (continuation && writing(path, () => wasChanged(path, continuation))) {
-        context.warn(`${path} is damaged. It is now ${LogFile.setAside(path)}, and ${lack}`);
+        context.warn(`${path} is damaged. It was renamed to ${LogFile.setAside(path)}, and ${lack}`);
       } else if (continuation) {
         kept = await keptPart(path, continuation);
         if (kept.length < continuation.length) context.warn(`Part of ${path} is missing, so ${lack}`);
@@ -46,7 +46,7 @@ export class RecordingFile {
     return file;
   }
 
-  /** After a failure it is longer than any file, so that a resumed run knows that rows were lost. */
+  /** After a failure this is larger than any file, so that a resumed run detects that rows were lost. */
   get length(): number {
     return this.#writer?.length ?? Number.MAX_SAFE_INTEGER;
   }
@@ -82,7 +82,7 @@ export class RecordingFile {
     try {
       this.#writer?.close();
     } catch {
-      // Closing flushes, and meets the same failure.
+      // Closing flushes, which fails for the same reason.
     }
     this.#writer = undefined;
     this.path = undefined;
@@ -97,13 +97,13 @@ async function choosePath(wanted: string, { run }: Context, ownId: string | unde
     if (run.resumedAt === undefined) continue;
     const { firstStoreId } = await import('./encoder/rrd-reader.js');
     const id = firstStoreId(path);
-    // A run that starts again from step 1 has no checkpoint to tell it its recording's id, which begins with its name.
+    // A run that restarts from step 1 has no checkpoint with its recording id, but the id starts with the run's name.
     const restartsOwn = run.resumedAt === 0 && (id ? id.startsWith(`${run.name}/`) : dirname(path) === run.dir);
     if (restartsOwn || (id !== undefined && id === ownId)) return path;
   }
 }
 
-/** Takes the path if that destroys nothing. It is marked at once, so that a second run passes it over. */
+/** Claims the path unless it contains data. The header is written immediately, so that a concurrent run skips it. */
 function claim(path: string): boolean {
   if (holdsData(path)) return false;
   mkdirSync(dirname(path), { recursive: true });
@@ -111,12 +111,12 @@ function claim(path: string): boolean {
   return true;
 }
 
-/** Such a file is never decoded: Arrow's reader trusts its lengths, and one wrong byte can cost it minutes. */
+/** A changed file is never decoded: Arrow's reader trusts the lengths in it, so one wrong byte can cost minutes. */
 function wasChanged(path: string, { length, checksum }: Continuation): boolean {
   return checksum !== undefined && statSync(path).size >= length && LogFile.checksumOf(path, length) !== checksum;
 }
 
-/** The file as it was at the checkpoint, or as much of that as is sound. */
+/** The file as it was at the checkpoint, or the longest valid prefix of that. */
 async function keptPart(path: string, { length, replay }: Continuation): Promise<KeptPart> {
   const { readFrames } = await import('./encoder/rrd-reader.js');
   const { readOutline } = await import('./encoder/rrd-reader.js');
@@ -129,7 +129,7 @@ async function keptPart(path: string, { length, replay }: Continuation): Promise
       kept.length = offset + body.length;
     }
   } catch {
-    // The caller sees that it is short, and warns.
+    // The caller sees that the kept part is too short, and warns.
   }
   return kept;
 }

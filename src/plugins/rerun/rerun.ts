@@ -1,4 +1,4 @@
-// The light front of the Rerun plugin. The encoder and the server load when they are first used.
+// The Rerun plugin's entry point. The encoder and the server are imported lazily.
 
 import { join } from 'node:path';
 import { checkSettings, type JsonValue, MnistTrainError, type Plugin, setting } from '../../index.js';
@@ -11,7 +11,7 @@ import type { RunLogger, SavedRun } from './run-logger.js';
 import { presentViewer, serveUntil, startViewer } from './viewer.js';
 
 export interface RerunPlugin extends Plugin {
-  /** The file that is being recorded, or was; undefined if there is none, or it could not be written. */
+  /** The path of the recording; undefined if there is none, or it could not be written. */
   readonly file: string | undefined;
 }
 
@@ -57,11 +57,14 @@ export async function serveRerun(options: RerunServerOptions = {}): Promise<Reru
 
 export const rerunDefinition = pluginDefinition({
   settings: {
-    rerun: setting.toggle({ help: 'Log to Rerun. Without it there is no recording and no viewer', default: true }),
+    rerun: setting.toggle({
+      help: 'Log to Rerun. --no-rerun turns off both the recording and the viewer',
+      default: true,
+    }),
     viewer: setting.toggle({ help: 'Show the run live in a browser, and keep serving it until Ctrl-C' }),
     rerunSpec: {
       ...METRICS_SPEC,
-      help: 'A JSON file like that of --metrics-spec, which chooses the metrics for Rerun',
+      help: 'A JSON file that chooses the metrics for Rerun, in the format of --metrics-spec',
     },
     file: RERUN_SETTINGS.file,
     previewSamples: RERUN_SETTINGS.previewSamples,
@@ -82,7 +85,7 @@ export const rerunDefinition = pluginDefinition({
     return {
       ...plugin,
       onRunStart(run, context) {
-        // Only now, so that a run that is refused opens no browser.
+        // Wait until the run starts, so that a run with invalid options opens no browser.
         if (server) presentViewer(server, command);
         return plugin.onRunStart?.(run, context);
       },

@@ -13,7 +13,7 @@ import { RecordingFile } from './recording-file.js';
 import type { LiveStream } from './server/live-stream.js';
 import type { ViewerServer } from './server/server.js';
 import { logOutcome, logRunStart, logScores, logSplitEnd } from './summaries.js';
-import { type Findings, ValidationLogger } from './validation-logger.js';
+import { ValidationLogger, type ValidationResults } from './validation-logger.js';
 
 /** How long a row may wait in memory, and so about how much a killed run loses. */
 const FLUSH_MILLISECONDS = 500;
@@ -24,11 +24,11 @@ export type SavedRun = {
   checksum?: number;
   elapsedMilliseconds: number;
   counters: Counters;
-  findings: Findings | null;
+  findings: ValidationResults | null;
   /** The last step of each epoch, from epoch 1. */
   epochEnds: number[];
   artifacts?: Shown[];
-  /** Of the validation that is shown. */
+  /** The loss of the validation pass that the dashboard shows. */
   validLoss?: number;
 };
 
@@ -51,7 +51,7 @@ export class RunLogger {
     const path = options.file === undefined ? run.dir && join(run.dir, RECORDING_NAME) : resolve(options.file);
     if (!path && !stream) {
       context.warn(
-        'The rerun plugin has nowhere to log to. Give it a file or a server, or give the run an out folder.',
+        'The rerun plugin has nowhere to log to. Give the plugin a file or a server, or give the run an out folder.',
       );
       return undefined;
     }
@@ -123,17 +123,17 @@ export class RunLogger {
     this.#validLoss = event.loss;
   }
 
-  /** A plugin may have restored other weights than those last validated. The recording ends with the saved model. */
+  /** If a plugin restored other weights after the last validation, logs the results of the saved model instead. */
   async showSavedModel({ status, valid, test, steps: step, epochs: epoch }: RunOutcome): Promise<void> {
     if (!valid || valid.loss === this.#validLoss || (status !== 'completed' && status !== 'stopped')) return;
     const times = this.#timesOf({ step, epoch });
-    await this.#validation.showPresent(this.context, times);
+    await this.#validation.showCurrentWeights(this.context, times);
     if (!test) logScores(this.#encoder, this.context.run, { split: 'valid', ...valid }, 'of the saved model', times);
   }
 
   flush(): void {
     this.#metrics.flush();
-    // A viewer forgets how its user has arranged it when it gets a new blueprint, so only a new panel sends one.
+    // A new blueprint resets the user's arrangement of the viewer, so one is sent only when the panels change.
     const layout = dashboard(this.context.run, this.#metrics.counters, this.#validation.pictures, [
       ...this.#artifacts.values(),
     ]);

@@ -3,7 +3,7 @@ import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
 import type { Timeline } from './encoder/outline.js';
 
-/** A batch is encoded in well under a span, so a GPU does not wait for it. */
+/** Encoding this many rows takes much less time than a step group, so a GPU never waits for it. */
 const MAX_ROWS = 2048;
 
 export const SPLIT_COLOURS: Record<Metric['split'], number> = {
@@ -28,7 +28,7 @@ export function styleLine(encoder: StoreEncoder, entity: string, name: string, c
   encoder.log(entity, {}, names.of(name), colors.of(colour), widths.of(width));
 }
 
-/** For a value of each epoch. Without its markers, a run of one epoch would show nothing. */
+/** For a series with one value per epoch. Without markers, a one-epoch run would show nothing. */
 export function styleMarkedLine(encoder: StoreEncoder, entity: string, name: string, colour: number): void {
   const { names, colors, marker_sizes: sizes } = DATA.SeriesPoints;
   styleLine(encoder, entity, name, colour, 2.5);
@@ -41,7 +41,7 @@ const emptyColumns = (): Columns => ({ step: [], epoch: [], elapsed: [], count: 
 
 type Row = Pick<Metric, 'step' | 'epoch' | 'value' | 'running'>;
 
-/** Gathers the rows of one metric, all numbers or all text, because a chunk's overhead is that of some thirty rows. */
+/** Buffers the rows of one metric, all numbers or all text, because a chunk's overhead equals about thirty rows. */
 export class Series {
   #columns = emptyColumns();
 
@@ -51,7 +51,7 @@ export class Series {
     private readonly counter?: Timeline,
   ) {}
 
-  /** `elapsed` is in nanoseconds, and `count` is the row's place on the `counter`. */
+  /** `elapsed` is in nanoseconds, and `count` is the row's time on the `counter` timeline. */
   add({ step, epoch, value, running = Number(value) }: Row, elapsed: number, count = 0): void {
     const columns = this.#columns;
     columns.step.push(step);

@@ -8,7 +8,7 @@ import { SPLIT_COLOURS, styleLine, styleMarkedLine } from './series.js';
 
 export const OVERVIEW = '/overview';
 
-/** A user's text, with nothing left in it that Markdown would obey. */
+/** Escapes a user's text so that it is not interpreted as Markdown. */
 function plainMarkdown(text: string): string {
   return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
 }
@@ -32,7 +32,7 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
   encoder.log(entityPath('metrics', split, 'epoch_summary'), times, DATA.TextLog.text.of(line));
   if (!scored) return;
 
-  // A split's batches all stand at one step unless it trains, so their mean is what a plot by step shows.
+  // All batches of a validation or test pass share one step, so a plot by step shows their mean.
   if (split !== 'train' && whole) {
     for (const [name, value] of Object.entries({ loss, accuracy })) {
       const entity = entityPath('metrics', split, name, 'mean');
@@ -50,7 +50,7 @@ export function logSplitEnd(encoder: StoreEncoder, run: RunInfo, event: HookEven
   );
 }
 
-/** `subject` says whose scores they are. */
+/** `subject` says which weights were scored. */
 export function logScores(
   encoder: StoreEncoder,
   run: RunInfo,
@@ -59,10 +59,10 @@ export function logScores(
   times: Times,
 ): void {
   const label = { train: 'training', valid: 'validation', test: 'test' }[split];
-  const standIn = split === 'valid' && run.data.validatesOnTest ? ', on the test split' : '';
+  const splitNote = split === 'valid' && run.data.validatesOnTest ? ', on the test split' : '';
   const overview = [
     `# ${percent(accuracy)} ${label} accuracy`,
-    `Loss ${loss.toFixed(4)} ${subject}${standIn}`,
+    `Loss ${loss.toFixed(4)} ${subject}${splitNote}`,
     describeRun(run),
   ];
   logOverview(encoder, times, overview.join('\n\n'));

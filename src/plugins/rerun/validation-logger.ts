@@ -1,4 +1,4 @@
-// What the model makes of the validation images: the gallery, the confusion matrix and the worst mistakes.
+// Logs the model's predictions on the validation images: the gallery, the confusion matrix and the worst mistakes.
 import type { Context, EvalBatchEvent } from '../../index.js';
 import { percent } from '../support.js';
 import type { StoreEncoder, Times } from './encoder/chunk.js';
@@ -15,7 +15,7 @@ export const PICTURES = {
   classAccuracy: '/mnist/accuracy_by_class',
 };
 
-/** What the dashboard needs to know to frame them. */
+/** The bounds of each picture, for the dashboard's 2D views. */
 export interface Pictures {
   gallery?: Bounds;
   mistakes: Bounds;
@@ -24,8 +24,8 @@ export interface Pictures {
 
 type Answer = { sample: number; predicted: number; confidence: number };
 
-/** Of the validation that is under way. It is plain data, so that a run can resume in the middle of one. */
-export type Findings = {
+/** The results so far of the current validation pass. Plain data, so that a run can resume in the middle of one. */
+export type ValidationResults = {
   seen: number;
   /** [true class, predicted class] */
   confusion: number[];
@@ -47,7 +47,7 @@ export class ValidationLogger {
     private readonly encoder: StoreEncoder,
     context: Context,
     previews: number,
-    public findings: Findings | null = null,
+    public findings: ValidationResults | null = null,
   ) {
     this.#images = context.samples('valid');
     this.#classes = context.run.classes;
@@ -70,8 +70,8 @@ export class ValidationLogger {
     if (samples.length > 0) this.encoder.log(`${PICTURES.gallery}/image`, {}, ...this.#gallery.image(samples));
   }
 
-  /** For weights that no validation has shown. */
-  async showPresent({ predict }: Context, times: Times): Promise<void> {
+  /** Runs and logs a validation pass for the current weights, which have not been shown yet. */
+  async showCurrentWeights({ predict }: Context, times: Times): Promise<void> {
     this.findings = null;
     this.add({ first: 0, predictions: await predict(this.#images.pixels) });
     this.finish(times);

@@ -37,7 +37,7 @@ function hasDisplay(): boolean {
 }
 
 async function openBrowser(url: string, output: Output): Promise<void> {
-  const complain = () => output.warn(`No browser could be started. Open ${url} yourself.`);
+  const complain = () => output.warn(`No browser could be started. Open ${url} in a browser.`);
   try {
     const { default: open } = await import('open');
     (await open(url)).once('error', complain);

@@ -16,7 +16,7 @@ async function startProcessor(overrides = {}) {
 
 const RATES = [0.1, 0.1, 0.1];
 
-/** A rank's report of steps with these share sizes, in which every sample has the loss `loss`. */
+/** A rank's report of steps with these per-rank batch sizes, in which every sample has the loss `loss`. */
 function report(sizes: number[], loss = 1) {
   const records = sizes.map((samples) => ({
     samples,
@@ -28,7 +28,7 @@ function report(sizes: number[], loss = 1) {
 }
 
 describe('the event processor', () => {
-  test("makes one step of the ranks' shares, weighted by their samples, and sums their progress", async () => {
+  test("merges the ranks' records into one step, weighted by their samples, and sums their progress", async () => {
     const { plugin, events } = await startProcessor();
     await events.startSplit('train', 9);
     await events.steps([report([3, 1], 1), report([1, 0], 5), report([4, 0], 2)], RATES);
@@ -52,7 +52,7 @@ describe('the event processor', () => {
     expect(plugin.events.onStep[1]).toMatchObject({ step: 2, epoch: 2, progress: { items: 4 } });
   });
 
-  test('invents no step, score or end for an empty epoch', async () => {
+  test('emits no step, scores or onEpochEnd for an empty epoch', async () => {
     const { plugin, events } = await startProcessor();
     await events.startSplit('train', undefined);
     await events.steps([report([]), report([])], RATES);

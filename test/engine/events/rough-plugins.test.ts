@@ -23,14 +23,17 @@ test.each([
   ['a symbol', () => Symbol('odd'), 'Symbol(odd)'],
   ['undefined', () => undefined, 'undefined'],
   ['a revoked proxy', revokedProxy, 'a value that cannot be shown'],
-])('a hook that throws %s fails the run by name, and the others end', async (_name, make, shown) => {
-  const other = listener();
-  const { code, message } = await playRun([throwing('odd', 'onEpochEnd', make()), other]).catch((error) => error);
-  expect([code, message]).toEqual(['PLUGIN_FAILED', `Plugin "odd" failed in onEpochEnd: ${shown}`]);
-  expect(other.heard.at(-1)).toBe('failed');
-});
+])(
+  "a hook that throws %s fails the run with the plugin's name, and other plugins get onRunEnd",
+  async (_name, make, shown) => {
+    const other = listener();
+    const { code, message } = await playRun([throwing('odd', 'onEpochEnd', make()), other]).catch((error) => error);
+    expect([code, message]).toEqual(['PLUGIN_FAILED', `Plugin "odd" failed in onEpochEnd: ${shown}`]);
+    expect(other.heard.at(-1)).toBe('failed');
+  },
+);
 
-test("a second plugin's failure in onRunEnd joins the first, which stays the cause", async () => {
+test("a second plugin's failure in onRunEnd is appended to the first, which stays the cause", async () => {
   const cause = new Error('no luck');
   const plugins = [throwing('first', 'onStep', cause), throwing('second', 'onRunEnd', new Error('upload refused'))];
   await expect(playRun(plugins)).rejects.toMatchObject({
@@ -39,7 +42,7 @@ test("a second plugin's failure in onRunEnd joins the first, which stays the cau
   });
 });
 
-test('after an interruption, only work that was to save something is warned of when context.signal ends it', async () => {
+test('after an interruption, a hook aborted by context.signal causes a warning only if it was saving', async () => {
   const wait = (_event, { signal }) => sleep(0, undefined, { signal });
   const played = await playRun({ name: 'uploader', onSplitEnd: wait, onRunEnd: wait }, { interruptAt: 1 });
   expect([played.status, played.warnings]).toEqual([
@@ -48,7 +51,7 @@ test('after an interruption, only work that was to save something is warned of w
   ]);
 });
 
-test('no checkpoint is made without a state that context.signal cut short', async () => {
+test('no checkpoint is written if context.signal aborts a saveState', async () => {
   let signal: AbortSignal;
   const plugin = {
     name: 'remote',
@@ -77,7 +80,7 @@ describe('a hook that does not return', () => {
     };
   }
 
-  test('is named after a minute, and still waited for', async () => {
+  test('causes a warning after a minute, and is still awaited', async () => {
     const { status, warnings } = await playRun(stuckIn('onTrainEnd', 600, true));
     expect([status, warnings]).toEqual(['completed', [expect.stringMatching(/"sleeper" .* onTrainEnd in 60 seconds/)]]);
   });
@@ -86,7 +89,7 @@ describe('a hook that does not return', () => {
     ['onSplitEnd', 10, 1],
     ['saveState', 10, 0],
     ['onRunEnd', 60, 1],
-  ])('from %s is left behind %i seconds into an interruption', async (hook, seconds, checkpoints) => {
+  ])('from %s is abandoned %i seconds after an interruption', async (hook, seconds, checkpoints) => {
     const other = listener();
     const played = await playRun([stuckIn(hook, seconds), other], { interruptAt: 2 });
     expect([other.heard.at(-1), played.checkpoints.length]).toEqual(['interrupted', checkpoints]);

@@ -46,7 +46,7 @@ describe('a recording', () => {
     expect(rows('/__properties')[0]['RecordingInfo:name']).toEqual(['run']);
   });
 
-  test('ends with the score and the matrix of the weights that were restored', async () => {
+  test('ends with the score and the confusion matrix of the restored weights', async () => {
     const spoiler = { name: 'spoiler', onEpochEnd: (_, { setLearningRate }) => setLearningRate(30) };
     const plugins = [earlyStopping({ restoreBest: true }), spoiler];
     const job = { model: 'mlp', epochs: 2, data: digits(200), limitValid: 20, plugins };
@@ -66,7 +66,7 @@ describe('a recording', () => {
     expect(texts('/metrics_summary/train/loss/summary')).toEqual(['Best train loss (min): 0.5 in epoch 2']);
   });
 
-  test('shows what the model makes of the validation images', async () => {
+  test("shows the model's predictions on the validation images", async () => {
     let [images, predictions] = [undefined, undefined];
     const witness = {
       name: 'witness',
@@ -99,7 +99,7 @@ describe('a recording', () => {
     expect([...texts('/mnist/mistakes/text')[0].matchAll(/Image (\d+)/g)].map(([, image]) => +image)).toEqual(worst);
   });
 
-  test('takes oblong images, and 256 classes in any script', async () => {
+  test('handles non-square images, and 256 classes with non-Latin names', async () => {
     const classes = upTo(256).map((number) => `字 *${number}*`);
     const set = (count) => ({
       ...{ height: 18, width: 61, classes },
@@ -183,7 +183,7 @@ describe('the file', () => {
     expect(readRecording(plugin.file).values(LOSS)).toEqual([2, 1, 0.5]);
   });
 
-  test.for(['a file stands for its folder', 'the disk is full'])('warns once when %s', async (fault, { skip }) => {
+  test.for(['its folder is a file', 'the disk is full'])('warns once when %s', async (fault, { skip }) => {
     const folder = temporaryFolder();
     const full = fault.includes('full');
     if (full && !existsSync('/dev/full')) skip('This system has no /dev/full.');
@@ -197,12 +197,12 @@ describe('the file', () => {
     expect(plugin.file).toBeUndefined();
   });
 
-  test('is needed, or a server', async () => {
+  test('is required unless there is a server: with neither, the plugin warns', async () => {
     expect((await playRun(rerun())).warnings).toEqual([expect.stringContaining('nowhere to log')]);
   });
 
   test.for([{ file: 'a.json' }, { previewSamples: -1 }, { server: Promise.resolve() }, { flie: 'a.rrd' }])(
-    'is not begun with the options %o',
+    'is not created with the invalid options %o',
     (options) => {
       expect(() => rerun(options)).toThrow(expect.objectContaining({ code: 'INVALID_OPTION' }));
     },
@@ -230,7 +230,7 @@ describe('a resumed run', () => {
     ['onPause', 6],
     ['onEvalBatch', 7],
     ['onEpochEnd', 1],
-  ])('continues its recording as if it had not been cut at %s %i', async ([hook, nth]) => {
+  ])('continues its recording as if it had not been interrupted at %s %i', async ([hook, nth]) => {
     const { out, file } = await cutRun(hook, nth);
     const { warnings } = await resume(out, { plugins: [checkpoints(), rerun()] });
     const recording = readRecording(file);

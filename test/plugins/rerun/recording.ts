@@ -1,4 +1,4 @@
-// Reads recordings and streams back, with apache-arrow as the judge of the Arrow in them.
+// Reads recordings and streams back, using apache-arrow as an independent Arrow decoder.
 import { request } from 'node:http';
 import { tableFromIPC } from 'apache-arrow';
 import { storeOf } from '#src/plugins/rerun/encoder/messages.js';

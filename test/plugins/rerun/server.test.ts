@@ -52,7 +52,7 @@ describe('the stream', () => {
     expect([headers['content-type'], (await trailers)[0]['grpc-status']]).toEqual(['application/grpc', '0']);
   });
 
-  test('replays at most 64 MiB to a late joiner: the newest rows, and all that is not rows', async () => {
+  test('replays at most 64 MiB to a late joiner: the newest rows, and all static data', async () => {
     const server = await started();
     upTo(80).forEach(heavyRun(server));
     server.stream.end();
@@ -143,7 +143,7 @@ describe('the server', () => {
     }
   });
 
-  test('moves from a taken default port, on loopback, but refuses a taken port that was asked for', async () => {
+  test('falls back to a free loopback port if the default is taken, but refuses a taken explicit port', async () => {
     // If the port is taken already, that serves as well.
     const squatter = createServer().listen(9876, '127.0.0.1');
     onTestFinished(() => void squatter.close());

@@ -11,7 +11,7 @@ export const TELEMETRY_TOOLS = {
   howToGet: 'run `. .ci/tools.sh` first, which needs micromamba',
 };
 
-/** The developer's own collector and proxy must see nothing of these tests, or of the commands they start. */
+/** Keeps these tests, and the commands they start, from reaching the developer's own collector or proxy. */
 export function withoutCollectorVariables() {
   beforeEach(() => {
     for (const name of Object.keys(process.env)) if (/^OTEL_|_proxy$/i.test(name)) vi.stubEnv(name, undefined);

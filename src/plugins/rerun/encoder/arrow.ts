@@ -32,21 +32,21 @@ export function filled(field: Field, values: readonly unknown[]): Filled {
   return { field, column: new Column([batchOf(field.type, values)], field.type) };
 }
 
-/** Of a list type, with one item in each row. */
+/** A list column with one item in each row. */
 export function singles(field: Field, items: readonly unknown[]): Filled {
   const offsets = new Int32Array(items.length + 1).map((_, row) => row);
   const children = [batchOf((field.type as ListType).children[0].type, items)];
   return { field, column: new Column([batch(field.type, items.length, { offsets, children })], field.type) };
 }
 
-/** Of `rows` values that are laid out already. */
+/** A column of `rows` values that are already in Arrow's layout. */
 export function packed(field: Field, rows: number, values: Uint8Array): Filled {
   return { field, column: new Column([batch(field.type, rows, { values })], field.type) };
 }
 
 /**
- * Numbers and what nests them are laid out here. flechette's builders allocate kilobytes for each column and copy value by value,
- * which for a recording's many short columns and its pictures was a tenth of a quick run.
+ * Lays out numbers, and containers of numbers, directly. flechette's builders allocate kilobytes per column and copy
+ * value by value, which is too slow for a recording's many short columns and its images.
  */
 function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
   const { length } = values;
@@ -89,7 +89,7 @@ function emptyBatch(type: DataType): Batch<unknown> {
   return batch(type, 0, { values: NO_NULLS, offsets: Int32Array.of(0), children });
 }
 
-/** In halves, since making a bigint of each would take longer than all else that a step's metrics cost. */
+/** Writes 64-bit integers as 32-bit halves, because creating a bigint for each would dominate the cost of logging. */
 function wideIntegers(numbers: number[]): Int32Array {
   const halves = new Int32Array(2 * numbers.length);
   for (let i = 0; i < numbers.length; i++) {
@@ -109,7 +109,7 @@ function batch(type: DataType, length: number, buffers: Buffers): Batch<unknown>
   return new Batch({ type, length, nullCount: 0, validity: NO_NULLS, ...buffers });
 }
 
-/** A stream of a schema alone. */
+/** A stream that contains only a schema. */
 export function schemaStream(fields: Field[]): Uint8Array {
   return tableToIPC(new Table({ fields }, []), { format: 'stream' }) as Uint8Array;
 }

@@ -15,16 +15,16 @@ export interface View {
   /** Entity paths; one that ends in `/**` includes all below it. */
   entities: string[];
   legend?: keyof typeof CORNERS | 'hidden';
-  /** What a 2D view shows at first. */
+  /** The initial visible region of a 2D view. */
   bounds?: { x_range: [number, number]; y_range: [number, number] };
-  /** Its size beside its siblings; 1 by default. */
+  /** The size relative to its siblings; 1 by default. */
   share?: number;
 }
 
 export interface Container {
   kind: keyof typeof CONTAINERS;
   children: Layout[];
-  /** Of its tab. */
+  /** The label of the container's tab. */
   title?: string;
   share?: number;
 }

@@ -1,4 +1,4 @@
-// A chunk is some rows of one entity: an Arrow batch of row ids, times and components.
+// A chunk holds rows of one entity, as an Arrow batch of row ids, times and components.
 import { randomBytes } from 'node:crypto';
 import { type DataType, duration, fixedSizeBinary, int64, TimeUnit } from '@uwdata/flechette';
 import { arrowStream, fieldOf, filled, packed, withMetadata } from './arrow.js';
@@ -30,10 +30,10 @@ export const TIMELINES = {
   blueprint: timeline('blueprint'),
 };
 
-/** Each row's place on each timeline. With no timeline, a chunk is static: it holds at all times. */
+/** Each row's time on each timeline. A chunk without timelines is static: it applies at all times. */
 export type Times = { [Name in Timeline]?: number[] };
 
-/** Joins parts into an entity path. Whatever a part holds, it stays one part. */
+/** Joins parts into an entity path, escaping each so that it stays a single part. */
 export function entityPath(...parts: string[]): string {
   return parts.map((part) => `/${part.replace(/[^\p{Alphabetic}\p{N}_.-]/gu, escaped)}`).join('');
 }
@@ -54,7 +54,7 @@ export class StoreEncoder {
     private readonly send: (message: Message) => void,
   ) {}
 
-  /** It must come before the store's chunks. */
+  /** Must be called before any of the store's chunks are logged. */
   announce(): void {
     this.send(storeInfo(this.store, this.#newIds(1)));
   }
@@ -64,7 +64,7 @@ export class StoreEncoder {
     const id = this.#newIds(1).toString('hex');
     const indices = [packed(ROW_ID, rows, this.#newIds(rows))];
     const ranges = (Object.entries(times) as [Timeline, number[]][]).map(([timeline, values]) => {
-      const { start, end, sorted } = survey(values);
+      const { start, end, sorted } = timeRangeOf(values);
       const { field, sortedField } = TIMELINES[timeline];
       indices.push(filled(sorted ? sortedField : field, values));
       return { timeline, start, end };
@@ -79,7 +79,7 @@ export class StoreEncoder {
     this.send(chunkMessage(outline, payload));
   }
 
-  /** The time in nanoseconds and a counter, big-endian. They only grow, even if the clock is set back. */
+  /** An id is the time in nanoseconds and a counter, big-endian. Ids increase even if the clock is set back. */
   #newIds(count: number): Buffer {
     this.#nanoseconds = Math.max(this.#nanoseconds, Date.now() * 1e6);
     const ids = Buffer.allocUnsafe(count * ID_BYTES);
@@ -93,7 +93,7 @@ export class StoreEncoder {
   }
 }
 
-export function survey(times: ArrayLike<number>): { start: number; end: number; sorted: boolean } {
+export function timeRangeOf(times: ArrayLike<number>): { start: number; end: number; sorted: boolean } {
   let start = times[0];
   let end = start;
   let sorted = true;

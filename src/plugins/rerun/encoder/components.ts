@@ -2,7 +2,7 @@
 import * as arrow from '@uwdata/flechette';
 import { type Filled, fieldOf, filled, singles } from './arrow.js';
 
-/** An Arrow type, and what it takes. */
+/** An Arrow type, tagged with the JavaScript type of its values. */
 type Type<Value> = arrow.DataType & { takes?: Value };
 
 const [bool, utf8] = [arrow.bool() as Type<boolean>, arrow.utf8() as Type<string>];

@@ -7,7 +7,7 @@ import { storeId } from './messages.js';
 import type { ChunkOutline, Timeline } from './outline.js';
 import { Compression, EncoderVersion, RrdFooter, type RrdManifest } from './rerun.generated.js';
 
-/** In an IPC stream, each message follows a mark and its length, of 4 bytes each. */
+/** In an IPC stream, each message is preceded by a 4-byte marker and its 4-byte length. */
 const MESSAGE_PREFIX = { bytes: 8, lengthAt: 4 };
 
 /** A chunk, and where its frame's body is in the file. */
@@ -75,7 +75,7 @@ function chunkTable(chunks: readonly PlacedChunk[]): Filled[] {
   ];
 }
 
-/** Where each chunk lies on a timeline, as a whole and for each component. Where it does not, the bounds are null. */
+/** Each chunk's time range on a timeline, overall and per component. Null if the chunk is not on that timeline. */
 function timelineColumns(chunks: readonly PlacedChunk[], timeline: Timeline): Filled[] {
   const all = chunks.map((chunk) => chunk.ranges.find((range) => range.timeline === timeline));
   const bounds = (prefix: string, ranges: typeof all, metadata: Record<string, string>) =>

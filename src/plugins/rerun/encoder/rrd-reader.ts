@@ -2,7 +2,7 @@
 
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { tableFromIPC } from '@uwdata/flechette';
-import { survey, TIMELINES } from './chunk.js';
+import { TIMELINES, timeRangeOf } from './chunk.js';
 import { componentNamed } from './components.js';
 import { KIND, type Message, storeOf } from './messages.js';
 import type { ChunkOutline, Timeline } from './outline.js';
@@ -10,11 +10,11 @@ import { ArrowMsg, SetStoreInfo } from './rerun.generated.js';
 import { FRAME_HEADER_BYTES, HEADER, MAGIC } from './rrd-writer.js';
 
 export interface Frame extends Message {
-  /** Of the body, in the file. */
+  /** The file offset of the frame's body. */
   offset: number;
 }
 
-/** The whole frames within a file's first `limit` bytes, up to its footer. None if it is not a recording. */
+/** Yields the complete frames in a file's first `limit` bytes, up to the footer; none if it is not a recording. */
 export function* readFrames(path: string, limit = Infinity): Generator<Frame> {
   const descriptor = openSync(path, 'r');
   try {
@@ -37,7 +37,7 @@ export function* readFrames(path: string, limit = Infinity): Generator<Frame> {
   }
 }
 
-/** The id of the store that a file begins with; undefined if it is no recording, or cannot be read. */
+/** The id of a file's first store; undefined if the file is not a recording or cannot be read. */
 export function firstStoreId(path: string): string | undefined {
   try {
     const [{ body }] = readFrames(path);
@@ -47,7 +47,7 @@ export function firstStoreId(path: string): string | undefined {
   }
 }
 
-/** Of a chunk's message that this package wrote. It throws if the message is damaged. */
+/** Reads the outline of a chunk message that this package wrote. Throws if the message is damaged. */
 export function readOutline(body: Uint8Array): ChunkOutline {
   const { storeId, payload } = ArrowMsg.decode(body);
   const table = tableFromIPC(new Uint8Array(payload), { useBigInt: true }); // A copy, because Arrow needs it aligned.
@@ -64,7 +64,7 @@ export function readOutline(body: Uint8Array): ChunkOutline {
     payloadBytes: payload.length,
     components: names.flatMap((name) => componentNamed(name) ?? []),
     ranges: timelines.map((timeline) => {
-      const { start, end } = survey(Array.from(table.getChild(timeline), Number));
+      const { start, end } = timeRangeOf(Array.from(table.getChild(timeline), Number));
       return { timeline, start, end };
     }),
   };

@@ -16,7 +16,7 @@ export const FRAME_HEADER_BYTES = 16;
 const CHECKSUM_SEED = 7850921;
 const { h32Raw } = await xxhash();
 
-/** The start of a file that is to be continued. */
+/** The prefix of an existing file that a resumed run keeps and appends to. */
 export interface KeptPart {
   length: number;
   chunks: PlacedChunk[];

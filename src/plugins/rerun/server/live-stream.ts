@@ -1,24 +1,24 @@
-// What the viewers are sent: a bounded history, through which each of them moves at its own pace.
+// A bounded history of messages, which each connected viewer reads at its own pace.
 import { KIND, type Message } from '../encoder/messages.js';
 import { ReadMessagesResponse } from '../encoder/rerun.generated.js';
 
 const REPLAY_BYTES = 64 * 2 ** 20;
 
-/** Where a viewer's response goes. `write` returns false once the viewer has enough to be going on with. */
+/** A viewer's response stream. `write` returns false to signal backpressure. */
 export interface Outlet {
   write(bytes: Uint8Array): boolean;
   end(): void;
 }
 
 export interface Subscription {
-  /** The outlet can take more. */
+  /** Call this when the outlet has drained. */
   resume(): void;
   cancel(): void;
 }
 
 interface Reader {
   outlet: Outlet;
-  /** The number of the next message that it needs from each queue. */
+  /** For each queue, the index of the next message to send. */
   positions: number[];
   blocked: boolean;
 }
@@ -40,7 +40,7 @@ class Queue {
   }
 }
 
-/** A viewer that falls behind misses the oldest rows. It holds up nobody, and nothing is queued for it alone. */
+/** A viewer that falls behind misses the oldest rows. It blocks nothing, and has no queue of its own. */
 export class LiveStream {
   readonly #essential = new Queue();
   readonly #static = new Queue();
@@ -67,7 +67,7 @@ export class LiveStream {
     }
   }
 
-  /** Each viewer's stream, a later one's too, now ends once it has had all there is. */
+  /** From now on, each viewer's stream ends once it has received everything. This includes viewers that join later. */
   end(): void {
     this.#ended = true;
     for (const reader of this.#readers) this.#feed(reader);
@@ -107,6 +107,6 @@ function grpcMessage({ kind, body }: Message): Uint8Array {
 export function grpcFrame(flags: number, content: Uint8Array): Uint8Array {
   const prefix = Buffer.of(flags, 0, 0, 0, 0);
   prefix.writeUInt32BE(content.length, 1);
-  // Outside Node's pool, of which a frame that is kept would hold on to a whole block.
+  // Copy out of Node's buffer pool, where a retained frame would keep a whole block alive.
   return new Uint8Array(Buffer.concat([prefix, content]));
 }

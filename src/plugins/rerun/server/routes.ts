@@ -1,4 +1,4 @@
-// Answers requests, over HTTP/1.1 from browsers and HTTP/2 from Rerun's native viewer, and decides who may make them.
+// Routes and access checks, for HTTP/1.1 requests from browsers and HTTP/2 requests from Rerun's native viewer.
 
 import { createReadStream, statSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -52,7 +52,7 @@ export function routes(stream: LiveStream, bind: string): Handler {
   };
 }
 
-/** All that is ever served from disk. */
+/** The only files that are served from disk. */
 function viewerFiles(): Map<string, ServedFile> {
   const folder = viewerFolder();
   const page = fileURLToPath(new URL(PAGE, import.meta.resolve('mnist-train/package.json')));
@@ -97,7 +97,7 @@ function sendFile({ path, type }: ServedFile, request: IncomingMessage, response
     refuse(response, 500, 'A file of the viewer is missing. Install mnist-train again.');
     return;
   }
-  // With a tag, the browser keeps the viewer's 46 MB and the code that it compiled from them.
+  // The ETag lets the browser cache the 46 MB viewer and its compiled code.
   const etag = `"${stats.size}-${stats.mtimeMs}"`;
   const unchanged = request.headers['if-none-match'] === etag;
   const headers = { 'content-type': type, 'content-length': stats.size, 'cache-control': 'no-cache', etag };
@@ -120,7 +120,7 @@ export function isLoopback(host: string): boolean {
 }
 
 /**
- * A web page can point a name of its own at this machine, so only this machine's names are answered.
+ * Guards against DNS rebinding: only this machine's own host names are accepted.
  * The port is not compared, because a forwarded port has another number.
  */
 export function isOwnHost(header: string, bind: string): boolean {

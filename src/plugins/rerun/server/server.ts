@@ -10,11 +10,11 @@ import { type RerunServer, type RerunServerOptions, SERVER_SETTINGS, USUAL_PORT 
 import { LiveStream } from './live-stream.js';
 import { type Handler, isLoopback, routes } from './routes.js';
 
-/** Without a version the link opens the newest viewer, which need not read this stream. */
+/** Without a version, the link opens the newest viewer, which may be unable to read this stream. */
 const HOSTED_VIEWER = `https://rerun.io/viewer/version/${FORMAT_VERSION.subarray(0, 3).join('.')}/`;
 
 const HTTP2_PREFACE = 'PRI';
-const FAREWELL_MILLISECONDS = 1000;
+const CLOSE_GRACE_MILLISECONDS = 1000;
 
 export class ViewerServer implements RerunServer {
   readonly pageUrl: string;
@@ -58,7 +58,7 @@ export class ViewerServer implements RerunServer {
   async close(): Promise<void> {
     this.listener.close();
     this.stream.end();
-    const deadline = performance.now() + FAREWELL_MILLISECONDS;
+    const deadline = performance.now() + CLOSE_GRACE_MILLISECONDS;
     const answering = () => [...this.open].some((item) => 'statusCode' in item);
     do await sleep(20);
     while (answering() && performance.now() < deadline);
@@ -66,10 +66,10 @@ export class ViewerServer implements RerunServer {
   }
 }
 
-/** Hands a connection to an HTTP/2 or an HTTP/1.1 server, by its first bytes. Neither of them listens itself. */
+/** Passes a connection to an HTTP/2 or an HTTP/1.1 server, depending on its first bytes. Neither server listens. */
 function protocolSwitch(handler: Handler): (socket: Socket) => void {
   const forBrowsers = http.createServer(handler);
-  // HTTP/2's compatibility objects have all that the handler uses of HTTP/1.1's.
+  // HTTP/2's compatibility API provides everything that the handler uses from HTTP/1.1's.
   const forNative = http2.createServer(handler as unknown as Parameters<typeof http2.createServer>[1]);
   return (socket) => {
     const sniff = (): void => {
