@@ -30,6 +30,6 @@ test.each([
   expect(read('docs/plugins.md')).toContain(read(`examples/plugins/${name}`)),
 );
 
-test('the guide lists every hook', () => {
-  expect(HOOKS.filter((hook) => !read('docs/plugins.md').includes(`| \`${hook}\` |`))).toEqual([]);
+test('the reference lists every hook', () => {
+  expect(HOOKS.filter((hook) => !read('docs/plugin-reference.md').includes(`| \`${hook}\` |`))).toEqual([]);
 });

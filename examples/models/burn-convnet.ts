@@ -6,7 +6,7 @@ import type { ModelContext } from 'mnist-train';
 export default function burnConvnet({ tf, inputShape, classes }: ModelContext<typeof tfjs>): tfjs.LayersModel {
   const convolution = () => [
     tf.layers.conv2d({ filters: 64, kernelSize: 3 }),
-    // tfjs's default momentum, 0.99, leaves the moving statistics far behind in a short run.
+    // With tfjs's default momentum of 0.99, the moving statistics lag far behind in a short run.
     tf.layers.batchNormalization({ momentum: 0.9, epsilon: 1e-5 }),
     tf.layers.reLU(),
     tf.layers.maxPooling2d({ poolSize: 2 }),

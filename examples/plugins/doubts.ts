@@ -1,6 +1,6 @@
 import { definePlugin } from 'mnist-train';
 
-/** Shows how sure the model is of each validation image, and the one that it doubts most. */
+/** Logs a histogram of the model's confidence on the validation images, and the image with the lowest confidence. */
 export default function doubts() {
   let confidences = new Float32Array();
   return definePlugin({

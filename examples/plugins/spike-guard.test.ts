@@ -7,7 +7,7 @@ test('it stops the run at a spike', async () => {
   expect(played).toMatchObject({ status: 'stopped', stopReason: 'the loss spiked at step 3', steps: 3 });
 });
 
-test('it carries its average over a resume', async () => {
+test('it keeps its moving average across a resume', async () => {
   const epochs = [{ steps: [8, 4, 2] }];
   const { checkpoints } = await playRun(spikeGuard({ smoothing: 0.5 }), { epochs, checkpointAt: 2 });
   const resumed = await playRun(spikeGuard({ smoothing: 0.5 }), { epochs, resumeFrom: checkpoints[0] });

@@ -1,6 +1,6 @@
 import { definePlugin } from 'mnist-train';
 
-/** Logs a smoothed loss, and stops the run when a step's loss is `factor` times that. */
+/** Logs a moving average of the loss, and stops the run when a step's loss exceeds `factor` times that average. */
 export default function spikeGuard({ factor = 3, smoothing = 0.9 } = {}) {
   let smoothed: number | null = null;
   return definePlugin({
