@@ -1,6 +1,6 @@
 import { CONTENDERS, CORE_COUNTS, KERNEL_VARIANTS } from './contenders.js';
 
-// Each figure is made from the medians of its contenders, in order. `atMost` marks those where less is better.
+// Each figure is computed from the medians of its contenders, in order. `atMost` marks those where lower is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
 const percentSlower = (loaded, plain) => 100 * (loaded.step / plain.step - 1);
 const percentLonger = (loaded, plain) => 100 * (loaded.process / plain.process - 1);
@@ -25,14 +25,16 @@ const inBf16 = (model) => [
   accuracyOf(`Accuracy of ${model} in bf16`, `${model}Bf16`, 98),
 ];
 
-/** Above 1, the variant should become the default. Overlapping launches must also leave every bit as it is. */
+/**
+ * A ratio above 1 means that the variant should become the default. Overlapping launches must also be bit-identical.
+ */
 const ofVariant = (name, variant) => {
   const [title, contenders] = [CONTENDERS[`${name} ${variant}`].title, [`${name} ${variant}`, name]];
   const sameBits = (one, other) => 100 * mean(one.weights.map((hash, seed) => Number(hash === other.weights[seed])));
   return [
     comparison(`${title}, against the default`, contenders, timesAsFast, '×'),
     ...(variant === 'overlap'
-      ? [comparison(`${title}: seeds with the same bits`, contenders, sameBits, '%', 100)]
+      ? [comparison(`${title}: seeds with bit-identical weights`, contenders, sameBits, '%', 100)]
       : []),
   ];
 };

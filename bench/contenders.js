@@ -9,7 +9,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const words = (text) => text.match(/\S+/g) ?? [];
 
 const PYTHON = process.env.MNIST_TRAIN_PYTHON ?? 'python3';
-/** `cpu` rehearses the GPU's comparisons where there is none. */
+/** `cpu` does a dry run of the GPU comparisons on a machine without a GPU. */
 const PEER_DEVICE = process.env.MNIST_TRAIN_PEER_DEVICE ?? 'cuda';
 /** Most CPUs emulate bf16, at a tenth of the speed. */
 const GRAPH = PEER_DEVICE === 'cuda' ? '--graph --bf16' : '--graph';
@@ -20,7 +20,7 @@ const KERAS = '../examples/models/keras-convnet.ts';
 const DEEP = '--model deep --epochs 1 --no-augment --limit-train 5120';
 const EPOCH = '--full-dataset --epochs 1';
 const PLAIN_EPOCH = `${EPOCH} --no-augment`;
-// The default length. PyTorch's warm-up is left out of its time, but Node's compiler works during our first epoch.
+// The default number of epochs. PyTorch's warm-up is excluded from its time, but V8's JIT runs during our first epoch.
 const PLAIN_RUN = '--full-dataset --epochs 3 --no-augment';
 
 const ours = (flags) => [process.execPath, MAIN, '--json', ...words(flags)];
@@ -34,7 +34,7 @@ export const inTwoProcesses = (command) => [
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
 const trains = (backend) => ours(`--backend ${backend} --epochs 1 --limit-train 1 --limit-valid 0`);
 
-/** One model on the CPU, with all its cores: as lenetNative, lenetWasm, lenetOther and lenetTorch. */
+/** The contenders for one model on all CPU cores, such as lenetNative, lenetWasm, lenetOther and lenetTorch. */
 function onCpu(model, flags, torchFlags) {
   const on = (backend) => ours(`--backend ${backend} ${flags}`).map((word) => (word === KERAS ? here(KERAS) : word));
   return {
@@ -53,13 +53,13 @@ function onCpu(model, flags, torchFlags) {
   };
 }
 
-/** It compiles once for all seeds. A step that has gone wrong can be fast, so its time counts only if it also learns. */
+/** PyTorch compiles once for all seeds. A broken step can be fast, so the time counts only if the model also learns. */
 function torchOnGpu(title, flags) {
   const command = torch(`--device ${PEER_DEVICE} ${flags}`);
   return { title, needs: 'torchGpu', command, runsAllSeeds: true, leastAccuracy: 98 };
 }
 
-/** As deepBf16 and deepTorchGpu. */
+/** The contenders for one model on a GPU, such as deepBf16 and deepTorchGpu. */
 function onGpu(model) {
   const command = ours(`--backend cuda --model ${model} --precision bf16 ${PLAIN_EPOCH}`);
   return {
@@ -86,7 +86,10 @@ export const KERNEL_VARIANTS = {
 const CORES = availableParallelism();
 export const CORE_COUNTS = [CORES, ...[64, 32, 16, 8, 4, 2, 1].filter((cores) => cores < CORES)];
 
-/** As `lenetNative 4` and `lenetTorch 4`. Both are bound to the same cores, so our main thread gets no core of its own. */
+/**
+ * Contenders such as `lenetNative 4` and `lenetTorch 4`. Both are pinned to the same cores, so our main thread gets no
+ * extra core.
+ */
 function onCores(cores) {
   const allowed = () => {
     const ranges = readFileSync('/proc/self/status', 'utf8')
@@ -112,7 +115,7 @@ function onCores(cores) {
   return Object.fromEntries(contenders);
 }
 
-/** What a contender may need, the command that succeeds where it is there, and how to get it. */
+/** The tools that a contender may need, each with a command that succeeds if the tool is present, and how to get it. */
 export const NEEDS = {
   torch: { check: [PYTHON, '-c', 'import torch'], hint: 'set MNIST_TRAIN_PYTHON to a Python that has PyTorch' },
   torchGpu: {
@@ -228,7 +231,7 @@ function weightsIn(folder) {
   return manifest && JSON.parse(readFileSync(join(folder, manifest))).userDefinedMetadata.weightsSha256;
 }
 
-/** A result for each seed. With `samples`, all train and validate on only so many. */
+/** Returns a result for each seed. `samples` limits the number of training and validation samples. */
 export function measure({ title, command, env, runsAllSeeds }, { seeds, samples, secondsLeft }) {
   const [train, valid] = command.includes('--json')
     ? ['--limit-train', '--limit-valid']

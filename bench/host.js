@@ -1,5 +1,5 @@
-// Times the host's share of lenet on cuda: the real command with its default plugins, on a stand-in driver whose launches
-// return at once. It needs no GPU, but g++ and the nvml.h that `. .ci/tools.sh` installs.
+// Times the host's share of lenet on cuda: the real command with its default plugins, on a stand-in driver whose
+// launches return at once. It needs no GPU, but it needs g++ and the nvml.h that `. .ci/tools.sh` installs.
 // MNIST_TRAIN_OTHER_BUILD names another built checkout, which then takes turns.
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';

@@ -32,8 +32,8 @@ const needs = [...new Set(wanted.flatMap((name) => CONTENDERS[name].needs ?? [])
 const missing = needs.filter((need) => !execute(NEEDS[need].check, { env: NEEDS[need].env }).ok);
 const runs = new Map(wanted.filter((name) => !missing.includes(CONTENDERS[name].needs)).map((name) => [name, []]));
 
-// Contenders take turns, so that a busy spell of the machine falls on all of them. One that runs all seeds in one
-// process may compile for long, so it comes last.
+// Contenders take turns, so that a period of high machine load affects all of them. A contender that runs all seeds in
+// one process may compile for a long time, so it runs last.
 const seeds = Array.from({ length: Number(values.seeds) }, (_, index) => index + 1);
 const inOneProcess = [...runs.keys()].filter((name) => CONTENDERS[name].runsAllSeeds);
 const inTurns = [...runs.keys()].filter((name) => !CONTENDERS[name].runsAllSeeds);

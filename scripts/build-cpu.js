@@ -1,4 +1,4 @@
-// Remakes the binaries of the CPU's kernels, which ship in the package. Run `npm run build` before it.
+// Rebuilds the binaries of the CPU kernels, which ship in the package. Run `npm run build` first.
 // With arguments it makes only those named, for trying a change, and leaves the manifest stale.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-// Remakes the PTX that ships in the package. Run `npm run build` before it.
+// Rebuilds the PTX that ships in the package. Run `npm run build` first.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { SHIPPING_NVRTC, shippedPrograms } from './shipped-programs.js';
 import { source } from './source.js';

@@ -1,4 +1,4 @@
-// How each binary of the CPU's kernels is made. All build on one Linux machine, with no SDK, to the same bytes.
+// How each binary of the CPU kernels is built. All are built reproducibly on one Linux machine, with no SDK.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
@@ -20,7 +20,7 @@ export const KERNELS = filesIn('kernels')
   .filter((path) => path.endsWith('.c'))
   .sort();
 
-/** Without -ffp-contract=off, arm64 would fuse multiplications with additions, and give other bits. */
+/** Without -ffp-contract=off, arm64 would use fused multiply-add, and its results would no longer be bit-identical. */
 export const FLAGS = words(
   '--no-default-config -std=gnu17 -O3 -Wall -Werror -Wno-psabi -ffp-contract=off -fno-math-errno -fno-strict-aliasing ' +
     '-ffreestanding -nostdlibinc -nostdlib -fvisibility=hidden -fno-stack-protector -fno-ident -fuse-ld=lld',
@@ -67,7 +67,7 @@ export function buildBinary(name, folder) {
   return clang([...FLAGS, ...BINARIES[name], '-o', join(folder, name)]);
 }
 
-/** What the binaries in `folder` were made from, if they are fresh, and their checksums. */
+/** A hash of the current sources and flags, and the checksums of the binaries in `folder`. */
 export function manifestOf(folder) {
   const sha256 = (data) => createHash('sha256').update(data).digest('hex');
   const sources = [...filesIn('kernels'), ...filesIn('platform')].sort();

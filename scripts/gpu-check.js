@@ -11,12 +11,13 @@ import { parseArgs, stripVTControlCharacters } from 'node:util';
 
 const SANITIZERS = ['memcheck', 'initcheck', 'racecheck', 'synccheck'];
 const MODELS = ['lenet', 'deep', 'deep --precision bf16'];
-/** For a benchmark to print what it has. */
+/** The time that a benchmark gets to print its partial results. */
 const CLOSING_SECONDS = 3;
 
 /**
- * Each may run until its `share` of the time, and that of all before it, is used up. By default a share is a second, and the
- * first three parts have 3 minutes. Rather than lose its figure to a slow compiler, a part may `borrow` from later ones.
+ * A part may run until its `share` of the time, plus the shares of all earlier parts, is used up. By default one share
+ * is one second, so the first three parts have 3 minutes. A part may `borrow` time from later ones, so that a slow
+ * compiler does not cost it its figure.
  */
 const PARTS = {
   profile: { title: 'Profiles', share: 20, run: profiles },
@@ -75,7 +76,7 @@ function note(output) {
   writeReport();
 }
 
-/** With all that it started. */
+/** Kills the child and its whole process group. */
 function stop(child) {
   try {
     process.kill(process.platform === 'win32' ? child.pid : -child.pid, 'SIGKILL');
@@ -101,7 +102,7 @@ function run([program, ...args], deadline, { cwd = scratch, hear = note } = {}) 
   });
 }
 
-/** Runs labelled commands. Of one that passes, the report gets only what `excerpt` finds in its output. */
+/** Runs labelled commands. For a command that passes, the report gets only what `excerpt` finds in its output. */
 async function runEach(commands, deadline, excerpt) {
   let worst = 'passed';
   for (const [label, command] of commands) {
@@ -160,7 +161,7 @@ function sanitizers(deadline) {
   return runEach(commands, deadline, () => '');
 }
 
-/** Times that are taken beside another program's kernels are worth nothing. */
+/** Timings are meaningless while another program uses the GPU. */
 function otherGpuWork() {
   const query = ['--query-compute-apps=pid,process_name,used_memory', '--format=csv,noheader'];
   const { status, stdout } = spawnSync('nvidia-smi', query, { encoding: 'utf8', timeout: 10_000 });

@@ -1,5 +1,5 @@
-// Reads the kernels' sources, and writes what the host needs of them as TypeScript: each kernel's parameters by name,
-// the structs, and the constants. So the kernels are the only place that says these, and the compiler checks the host.
+// Reads the kernels' sources, and generates the TypeScript that the host needs: each kernel's named parameters, the
+// structs and the constants. The kernels are thus the single source of truth, and the compiler checks the host.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scalarKernels } from './scalar-kernels.js';
@@ -33,7 +33,9 @@ function enums(source) {
 
 const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Nonzero: 8, Warp: 48 };
 
-/** As in `OPTIONAL const int winners[samples * g->outSize]`, whose length is an expression of JavaScript too. */
+/**
+ * Parses a parameter such as `OPTIONAL const int winners[samples * g->outSize]`. The length is also valid JavaScript.
+ */
 function cpuParameter(declaration) {
   const [, mark, type, name, length] = declaration.match(
     /^(OPTIONAL |SCRATCH )?(?:const )?(\w+) \*?(\w+)(?:\[(.*)\])?$/s,
@@ -97,7 +99,7 @@ function cudaInterface() {
   const source = sourcesOf('cuda').replace(/\\$|##\w+|__restrict__|\bconst /gm, '');
   const bodies = new Map(matches(source, /^struct (\w+) \{\n(.*?)^\};/gms));
   const structs = new Map();
-  /** `float gain, offset` gives two. The structs that they name are declared on the way, innermost first. */
+  /** `float gain, offset` gives two fields. Any struct that a field refers to is declared too, innermost first. */
   const fieldsOf = (declaration) => {
     const [, type, star, names] = declaration.trim().match(/^((?:unsigned char)|\w+)(\*?)\s+(.*)$/s);
     if (bodies.has(type)) declare(type);

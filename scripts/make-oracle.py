@@ -4,7 +4,7 @@ Step t trains on the t-th batch of MNIST in file order, without augmentation or 
 its update. Starting weights come from a linear congruential generator, filled in tfjs's order and layout.
 
 NAME-bf16.json is the same trace with the convolutions' operands rounded to bf16, forward and backward. Its `drift` is how
-far each loss, and at most a gradient's norm, moves when all else is float32: any two runs round some operands apart.
+much each loss and the gradient norms change when the rest is float32, since two runs round some operands differently.
 
 NAME-80.json has batches of 80, which the CPU backends cut into five chunks. It checks that batch normalization uses the
 whole batch.
@@ -61,7 +61,7 @@ def round_convolutions(model):
 
 
 def trace(name, settings, bf16=False, dtype=torch.float64):
-    """`settings` is the fixture as it stands, whose seed, batch size, rate and length are kept."""
+    """`settings` is the existing fixture, whose seed, batch size, rate and length are kept."""
     size, steps = settings["batchSize"], len(settings["losses"])
     model = recipe.build(name, dropout=0).to(dtype)
     if bf16:

@@ -56,7 +56,7 @@ def coloured_digits():
     lots, values = random_bytes(), []
     for digit in (255 * digits[:, 0, ::2, 2:26:2]).round().int():
         tint = [next(lots) >> shift for shift in range(3)]
-        values += [min(255, (shade * part >> 8) + (next(lots) >> 2)) for shade in digit.flatten().tolist() for part in tint]
+        values += [min(255, (intensity * part >> 8) + (next(lots) >> 2)) for intensity in digit.flatten().tolist() for part in tint]
     return torch.tensor(values, dtype=torch.float64).view(-1, HEIGHT, WIDTH, 3).permute(0, 3, 1, 2) / 255, labels
 
 
@@ -94,7 +94,7 @@ def as_tfjs(model, values_of):
 
 
 def starting_model():
-    """Its weights are multiples of 1/256, which every precision holds, and none starts at a plain 0 or 1."""
+    """Its weights are multiples of 1/256, which are exact in every precision, and none starts at a plain 0 or 1."""
     torch.manual_seed(SEED)
     model = Network().double()
     for tensor in model.parameters():

@@ -20,7 +20,7 @@ function activations() {
   ];
 }
 
-/** Each array is named as its element, in the plural. */
+/** Each array's name is the plural of its element's name. */
 function cpuOptimizer([name, { vectors, rule }]) {
   const written = ['weight', ...vectors];
   const parameters = [

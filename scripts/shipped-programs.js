@@ -6,7 +6,7 @@ const { fusedLayout } = await source('engine/backends/cuda/fused/layout.ts');
 const { fusedSource } = await source('engine/backends/cuda/fused/path.ts');
 const { GENERAL_PROGRAMS, OLDEST_CAPABILITY } = await source('engine/backends/cuda/programs.ts');
 
-/** The release that makes the shipped PTX. Every driver for CUDA 12 or later loads what it writes. */
+/** The NVRTC version that builds the shipped PTX. Every driver for CUDA 12 or later can load its output. */
 export const SHIPPING_NVRTC = '12.0';
 
 /** The programs whose PTX is in the package, by file name. */

@@ -4,7 +4,7 @@ import { createJiti } from 'jiti';
 
 const jiti = createJiti(import.meta.url);
 
-/** `path` is from src/. */
+/** `path` is relative to src/. */
 export function source(path) {
   return jiti.import(fileURLToPath(new URL(`../src/${path}`, import.meta.url)));
 }

@@ -14,7 +14,7 @@ import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
 import type { Arithmetic, Transport } from './reduction.js';
 
-/** A model to ask for answers. */
+/** A model to run inference with. */
 export interface InferenceJob {
   model: Model;
   dataset: ImageForm;
@@ -24,14 +24,14 @@ export interface InferenceJob {
 export interface Job extends InferenceJob {
   dataset: Dataset;
   recipe: Recipe;
-  /** The run format whose rules it follows. By default the newest. */
+  /** The run format version whose rules the job follows. By default the newest. */
   format?: number;
-  /** Options that were left open, and were chosen to fit the data. */
+  /** Options that the user did not set, and that were chosen to fit the data. */
   chosen?: Partial<ResolvedOptions>;
 }
 
 export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision' | 'profile'> {
-  /** The most samples that the workers take together. */
+  /** The largest global batch, over all workers. */
   batchSize: number;
   /** Absent for inference. */
   optimizer?: OptimizerName;
@@ -43,7 +43,7 @@ export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | '
 export interface Processes {
   index: number;
   count: number;
-  /** The path of MPI's. */
+  /** The path of the MPI library. */
   library: string;
 }
 
@@ -54,7 +54,7 @@ export interface Placement<Settings = unknown> {
   processes?: Processes;
   /** Whether each rank gets a profiler. */
   profile?: boolean;
-  /** Room for one step's partial gradients: how many there are at most, and the length of each. */
+  /** The buffer space for one step's partial gradients: their maximum number, and the length of each. */
   exchange: { slots: number; length: number };
   /** Sizes in bytes, by name. The threads of a single process share this memory, and keep one copy of the model in it. */
   sharedBytes?: Record<string, number>;
@@ -64,9 +64,9 @@ export interface Placement<Settings = unknown> {
   settings: Settings;
   /** Create the replicas one after another, not all at once. */
   startInTurn?: boolean;
-  /** Names the hardware and the code of a backend that has to pass the first-use check on each. */
+  /** Identifies the hardware and the kernel code. If it is set, each new identity must pass the first-use check. */
   identity?: string[];
-  /** A guess on the long side. Without one, the first span is a single step. */
+  /** A generous estimate of one step's duration. Without it, the first step group is a single step. */
   stepSeconds?: number;
   warnings?: string[];
 }
@@ -76,7 +76,10 @@ export interface Backend {
   warmUp?(): void;
   /** Throws `BACKEND_UNAVAILABLE`, saying what is missing and how to get it, if the model cannot run here. */
   place(model: Model, request: PlacementRequest): Placement | Promise<Placement>;
-  /** Starts its devices in the background, and keeps them started until the result is called. Neither ever fails. */
+  /**
+   * Starts the devices in the background, and keeps them started until the returned function is called. Neither call
+   * fails.
+   */
   hold?(placement: Placement): () => Promise<void>;
 }
 
@@ -86,7 +89,7 @@ export interface RankContext<Settings = unknown> {
   rank: number;
   workers: number;
   settings: Settings;
-  /** Zeros at first. See `Placement.sharedBytes`. */
+  /** Initially zeros. See `Placement.sharedBytes`. */
   sharedMemory?: SharedMemory;
   /** `gradients` and `fusedSteps` enter a section for each part of their work. */
   profiler?: Profiler;
@@ -105,9 +108,9 @@ export interface Batch {
   order: Int32Array;
   first: number;
   size: number;
-  /** What the sum of its samples' losses is divided by: its size, or the sum of their classes' weights. */
+  /** The divisor of the summed loss: the batch size, or the sum of the samples' class weights. */
   weight: number;
-  /** Whose share of it is meant, and among how many. */
+  /** The rank whose share of the batch is meant, and the number of ranks. */
   rank: number;
   workers: number;
 }
@@ -117,7 +120,7 @@ export interface Step {
   scalars: Scalars;
 }
 
-/** Each is made when it is first asked for, which can be while the device works on those before it. */
+/** Each step is created on first access, which can happen while the device runs the earlier steps. */
 export interface Steps {
   length: number;
   at(index: number): Step;
@@ -128,10 +131,10 @@ export function oneStep(step: Step): Steps {
 }
 
 export interface Predictor {
-  /** [images, classes], in inference mode, for any number of images of bytes. */
+  /** Returns [images, classes], computed in inference mode from any number of uint8 images. */
   logits(pixels: Uint8Array): Float32Array;
   memory(): MemoryUse | undefined;
-  /** Frees whatever can be made again. It never changes a result. */
+  /** Frees whatever can be recreated. It never changes a result. */
   releaseMemory(): void;
   dispose(): void;
 }
@@ -158,10 +161,10 @@ export interface ChunkTask {
 
 /** One thread's access to a model that all threads of its process share. */
 export interface SharedParameters {
-  /** Of the weights, and of their trained part, which comes first. */
+  /** The number of weights, and the number of trained weights, which come first. */
   length: number;
   trainedCount: number;
-  /** The offsets that `onFinalFrom` can get, from the highest. */
+  /** The offsets that `onFinalFrom` can receive, in descending order. */
   finalFrom: readonly number[];
   /** Whether the update needs the complete gradient, as clipping does. */
   needsWholeGradient: boolean;
@@ -174,7 +177,7 @@ export interface SharedParameters {
   chunkCount(batch: Batch): number;
   /** Runs forward and backward for each task. */
   runChunks(batch: Batch, tasks: Iterable<ChunkTask>, transport: Transport): BatchStats;
-  /** As `Replica.update`, for the weights `first` to before `end`. */
+  /** Like `Replica.update`, for the weights in [first, end). */
   updateRange(scalars: Scalars, first: number, end: number): void;
 }
 
@@ -186,11 +189,14 @@ export interface Replica extends Predictor {
   gradients(batch: Batch, peers?: Peers): BatchStats;
   /** Replaces the gradient with its sum over all ranks. The batch's statistics are part of that vector. */
   allReduceGradient(transport: Transport): void;
-  /** Applies the recipe's clipping and optimizer, and moves the statistics. The gradient stays as it is. */
+  /** Applies the recipe's clipping and optimizer, and updates the moving statistics. The gradient is not modified. */
   update(scalars: Scalars): void;
-  /** For a lone rank: the result of `gradients` and `update` for each of an epoch's steps, without the host. */
+  /**
+   * For a single rank: runs `gradients` and `update` for each step, without returning to the host. All steps are in one
+   * epoch.
+   */
   fusedSteps?(steps: Steps): BatchStats[];
-  /** Gets ready for `fusedSteps` of these very steps, which may never be asked for. */
+  /** Prepares a `fusedSteps` call with exactly these steps. That call may never come. */
   prepareSteps?(steps: Steps): void;
   /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */
   read(vector: string): Float32Array;
@@ -205,10 +211,10 @@ export function isUnavailable(error: unknown): error is MnistTrainError {
   return error instanceof MnistTrainError && error.code === 'BACKEND_UNAVAILABLE';
 }
 
-/** The model's layer plan, for a backend that needs one. */
+/** The model's graph of operations, for a backend that needs one. */
 export function requireGraph({ graph }: Model, backend: BackendName): Graph {
   if (!('unsupported' in graph)) return graph;
-  throw unavailable(`${graph.unsupported}, which ${backend} does not cover. Use \`backend: 'tensorflow'\`.`);
+  throw unavailable(`${graph.unsupported}, which ${backend} does not support. Use \`backend: 'tensorflow'\`.`);
 }
 
 /** The most samples that one of `workers` ranks takes in a step. */

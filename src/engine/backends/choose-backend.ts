@@ -25,7 +25,10 @@ export interface Choice<Started> {
   started: Started;
 }
 
-/** The first backend on which `start` does not throw `BACKEND_UNAVAILABLE`. One that is named never falls back. */
+/**
+ * The first backend on which `start` does not throw `BACKEND_UNAVAILABLE`. A backend requested by name never falls
+ * back.
+ */
 export async function chooseBackend<Started>(
   wanted: BackendName | 'auto',
   start: (backend: BackendName, gpuOnly?: boolean) => Promise<Started>,

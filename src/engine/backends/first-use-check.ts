@@ -1,5 +1,5 @@
-// Compares a replica with the CPU's kernels on a few samples. It runs on the very replica that will train, so it tries
-// the same launches and costs no second context, and it puts back all that it changes.
+// Compares a replica with the CPU's kernels on a few samples. The check runs on the same replica that will train, so it
+// exercises the same launches and needs no second context. It restores all the state that it changes.
 
 import { messageOf } from '../core/errors.js';
 import { draw } from '../core/random.js';
@@ -12,7 +12,7 @@ import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaMo
 import { oneStep, shareLimit, unavailable } from './backend.js';
 
 export interface FirstUseCheck {
-  /** Of the CPU backend, with one worker. */
+  /** The placement of the CPU backend, with one worker. */
   reference: Placement;
   precision: ResolvedOptions['precision'];
 }
@@ -21,17 +21,19 @@ interface Comparison {
   what: string;
   actual: ArrayLike<number>;
   expected: ArrayLike<number>;
-  /** The largest error, as a share of the expected length or of `floor`, whichever is more. */
+  /** The largest allowed norm of the difference, relative to the expected norm or to `floor`, whichever is larger. */
   tolerance: number;
   floor?: number;
 }
 
 const SAMPLES = 4;
-/** Rounding can flip a ReLU or a max-pool, which moves a gradient far. A fault, unlike that, recurs on other samples. */
+/**
+ * Rounding can flip a ReLU or a max-pool, which changes a gradient a lot. Only a real fault recurs on other samples.
+ */
 const TRIES = 3;
 const TOLERANCES = { float32: { outputs: 1e-4, gradient: 2e-3 }, bf16: { outputs: 0.03, gradient: 0.3 } };
 const UPDATE_TOLERANCE = 1e-3;
-/** Large enough for the rule's every term to show above the weights' rounding. */
+/** Large enough that every term of the update rule exceeds the weights' rounding error. */
 const TRIAL_STEP = { step: 2, learningRate: 0.1, weightDecay: 0.1 };
 
 /** Throws `BACKEND_UNAVAILABLE` with the figures. False if the CPU's results are not finite, and so prove nothing. */
@@ -56,7 +58,7 @@ export async function checkFirstUse(
     for (let attempt = 0; attempt < TRIES && (attempt === 0 || mismatch); attempt++) {
       const comparisons = compare(attempt);
       mismatch = comparisons.find((comparison) => !(errorOf(comparison) <= comparison.tolerance));
-      if (mismatch && !Number.isFinite(lengthOf(mismatch.expected))) return false;
+      if (mismatch && !Number.isFinite(normOf(mismatch.expected))) return false;
     }
     candidate.releaseMemory();
   } catch (cause) {
@@ -93,7 +95,7 @@ function stepOf(
   const [loss, trustedLoss] = [candidate, trusted].map((replica) => [replica.gradients(batch).lossSum / size]);
   const [gradient, trustedGradient] = [candidate, trusted].map((replica) => replica.read('gradient'));
   // A bias before batch normalization has a gradient of 0, and so only rounding errors to compare.
-  const floor = 0.01 * Math.max(0.1, lengthOf(trustedGradient.subarray(0, weightCount(model.tensors, 'trained'))));
+  const floor = 0.01 * Math.max(0.1, normOf(trustedGradient.subarray(0, weightCount(model.tensors, 'trained'))));
   return [
     { what: 'the loss', actual: loss, expected: trustedLoss, tolerance: tolerances.outputs, floor: 1 },
     ...model.tensors.map((tensor) => ({
@@ -107,7 +109,7 @@ function stepOf(
   ];
 }
 
-/** The plain rule is given the candidate's own gradient, so a flipped ReLU is not counted twice. */
+/** The reference update uses the candidate's own gradient, so a flipped ReLU is not counted twice. */
 function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, gradient: Float32Array): Comparison[] {
   const { vectors, apply, scalars: scalarsAt } = OPTIMIZERS[recipe.optimizer];
   const scalars = scalarsAt(TRIAL_STEP);
@@ -139,21 +141,21 @@ function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, grad
   return comparisons;
 }
 
-function lengthOf(values: ArrayLike<number>, less?: ArrayLike<number>): number {
+function normOf(values: ArrayLike<number>, minus?: ArrayLike<number>): number {
   let squares = 0;
-  for (let i = 0; i < values.length; i++) squares += (values[i] - (less ? less[i] : 0)) ** 2;
+  for (let i = 0; i < values.length; i++) squares += (values[i] - (minus ? minus[i] : 0)) ** 2;
   return Math.sqrt(squares);
 }
 
 function errorOf({ actual, expected, floor = Number.MIN_VALUE }: Comparison): number {
-  return lengthOf(actual, expected) / Math.max(lengthOf(expected), floor);
+  return normOf(actual, expected) / Math.max(normOf(expected), floor);
 }
 
 function describe(comparison: Comparison): string {
   const { what, actual, expected, tolerance } = comparison;
-  const [here, there] = [actual, expected].map((values) => lengthOf(values).toPrecision(6));
+  const [here, there] = [actual, expected].map((values) => normOf(values).toPrecision(6));
   const error = `off by ${(100 * errorOf(comparison)).toPrecision(3)}% where ${100 * tolerance}% is allowed`;
-  return `${what}: size ${here} here and ${there} on the CPU, ${error}`;
+  return `${what}: norm ${here} on the GPU and ${there} on the CPU, ${error}`;
 }
 
 function refusal(finding: string, cause?: unknown): Error {

@@ -17,7 +17,7 @@ export interface Partials<Vector> {
   slots: number;
   /** By slot. A rank that holds a whole subtree may give its sum under the subtree's first slot. */
   own: ReadonlyMap<number, Vector>;
-  /** A backend's own, faster than JavaScript's. */
+  /** The backend's own vector operations, which are faster than JavaScript's. */
   arithmetic?: Arithmetic<Vector>;
 }
 
@@ -58,7 +58,7 @@ export function sumPairwise<Vector>(
   if (!isSummed) copy(slots[0] as Vector, total);
 }
 
-/** The pairwise sum of all ranks' parts, which it may overwrite. A lone rank needs no transport. */
+/** The pairwise sum of all ranks' parts. It may overwrite the parts. A single rank needs no transport. */
 export function sumOverRanks(parts: Partials<Float64Array>, length: number, transport?: Transport): Float64Array {
   const total = new Float64Array(length);
   if (transport) transport.allReduce(parts, total);

@@ -13,7 +13,7 @@ export interface Backward {
   nodes: GraphNode[];
 }
 
-/** The backward graph stops at the first trained weight. Its nodes add to the weights' gradients as a side effect. */
+/** The backward graph stops at the first trained weight. Its nodes accumulate weight gradients as a side effect. */
 export function differentiate(graph: Graph): Backward {
   const needed = new Set<number>();
   const needsGradient = ({ id }: Value): boolean => needed.has(id);
@@ -35,7 +35,7 @@ export function differentiate(graph: Graph): Backward {
     for (const [index, input] of node.inputs.entries()) {
       const part = inputGradients[index];
       if (!part || !needsGradient(input)) continue;
-      // A value with several readers gets the sum of their gradients.
+      // A value with several consumers gets the sum of their gradients.
       const sum = gradients.get(input.id);
       gradients.set(input.id, sum ? builder.add(add, [reshape(sum, part.dims), part], {}) : part);
     }

@@ -1,5 +1,5 @@
-// Rewrites of a forward graph, as pattern matches. A pattern states what makes it correct. A backend chooses the patterns,
-// and adds the conditions that its kernels need.
+// Rewrites of a forward graph, as pattern matches. Each pattern checks the conditions that make it correct. A backend
+// chooses which patterns to apply, and adds the conditions that its kernels need.
 
 import { sameShape } from '../core/shape.js';
 import type { Graph, GraphNode, OpName } from './graph.js';
@@ -12,7 +12,7 @@ import { isPadded, NO_PADDING } from './window.js';
 
 export type Rewrite = (graph: Graph) => Graph;
 
-/** The node that alone reads `node`'s result, if it reads nothing else. */
+/** The only node that reads `node`'s result, provided that it has no other input. */
 export function soleReader(node: GraphNode, nodes: readonly GraphNode[]): GraphNode | undefined {
   const readers = readersOf(node.outputs[0], nodes);
   return readers.length === 1 && readers[0].inputs.length === 1 ? readers[0] : undefined;
@@ -36,7 +36,7 @@ export function withoutDropout(graph: Graph): Graph {
   return { ...graph, nodes, output: bypass(graph.output) };
 }
 
-/** ReLU commutes with max-pooling, and after the pool it has a fraction of the work. */
+/** ReLU commutes with max-pooling, and has fewer values to process after the pool. */
 export function poolBeforeRelu(graph: Graph): Graph {
   const nodes = [...graph.nodes];
   for (const [index, relu] of nodes.entries()) {
@@ -73,7 +73,7 @@ export function batchNormWithActivation(accepts: Condition<'batchNorm', 'activat
   );
 }
 
-/** The gradient finds the maxima again, so their indices are not stored. */
+/** The backward pass recomputes the maxima, so their indices are not stored. */
 export function batchNormWithMaxPool(accepts: Condition<'batchNorm', 'maxPool'>): Rewrite {
   return fusePairs('batchNorm', 'maxPool', (norm, pool) =>
     !norm.pool && readsAsImage(pool, norm) && accepts(norm, pool)
@@ -105,7 +105,7 @@ export function explicitPadding(applies: (conv: GraphNode<'conv'>) => boolean): 
   };
 }
 
-/** Offers `merge` each node of the `first` kind whose sole reader is of the `second`. The merged node takes the first's place. */
+/** Calls `merge` for each `first` node whose only reader is a `second` node. The merged node replaces both. */
 function fusePairs<First extends OpName, Second extends OpName>(
   first: First,
   second: Second,

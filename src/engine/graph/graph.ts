@@ -41,7 +41,7 @@ export interface Graph {
   input: Value;
   /** The logits. */
   output: Value;
-  /** Each comes after the nodes whose outputs it reads. */
+  /** In topological order. */
   nodes: GraphNode[];
   tensors: TensorSpec[];
 }

@@ -7,7 +7,7 @@ import type { TensorSpec } from './weights.js';
 /** The sizes of one sample's axes. Channels come last, and the batch axis is implicit. */
 export type Dims = readonly number[];
 
-/** A tensor in a graph. Values with one id are the same floats, read with different `dims`. */
+/** A tensor in a graph. Values with the same id share their data, and may view it with different `dims`. */
 export interface Value {
   id: number;
   dims: Dims;
@@ -16,7 +16,7 @@ export interface Value {
 /** One use of an operation. It is plain data, so that a worker can receive it. */
 export type OpNode<Attributes = unknown, Name extends string = string> = Attributes & {
   op: Name;
-  /** The layer or layers that it came from, as a profile names them. */
+  /** The name of the layer or layers that the node came from, as shown in a profile. */
   label: string;
   inputs: Value[];
   /** The first is the result. Others are kept for the gradient, such as a max-pool's indices. */
@@ -27,7 +27,7 @@ export interface OpDefinition<Attributes, Name extends string = string> {
   name: Name;
   /** The dims of each output. */
   inferShape(inputs: Dims[], attributes: Attributes): Dims[];
-  /** The weights that it reads, or whose gradient it adds to. */
+  /** The weights that the operation reads, or whose gradients it accumulates. */
   weights?(attributes: Attributes): (TensorSpec | undefined)[];
   /** Adds the backward nodes, and returns the gradient of each input that needs one. Backward operations have none. */
   gradient?(node: OpNode<Attributes>, outputGradient: Value, graph: GraphBuilder): (Value | undefined)[];
@@ -42,12 +42,12 @@ export function defineOp<Attributes = object>() {
 
 export class GraphBuilder {
   readonly nodes: OpNode<object>[] = [];
-  /** Given to the nodes that are added next. */
+  /** The label for the nodes that are added next. */
   label = '';
 
   constructor(
     private nextId = 0,
-    /** While differentiating: whether a trained weight lies before a value. */
+    /** During differentiation: whether a value depends on a trained weight. */
     readonly needsGradient: (value: Value) => boolean = () => false,
   ) {}
 
@@ -68,17 +68,17 @@ export class GraphBuilder {
   }
 }
 
-/** It moves no data, so it needs no node. */
+/** A reshape moves no data, so it needs no node. */
 export function reshape({ id }: Value, dims: Dims): Value {
   return { id, dims };
 }
 
-/** The floats of one sample. */
+/** The number of floats in one sample. */
 export function lengthOf({ dims }: Pick<Value, 'dims'>): number {
   return product(dims);
 }
 
-/** Any value can be read as an image: a vector is one pixel, and further leading axes join the height. */
+/** Any value can be viewed as an image: a vector is one pixel, and extra leading axes are merged into the height. */
 export function imageOf({ dims }: Pick<Value, 'dims'>): Shape {
   return { height: product(dims.slice(0, -2)), width: dims.at(-2) ?? 1, channels: dims.at(-1) ?? 1 };
 }

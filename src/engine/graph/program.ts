@@ -9,23 +9,23 @@ import type { Value } from './op.js';
 import { lengthOf } from './op.js';
 
 export interface Program extends Pick<Graph, 'input' | 'output'> {
-  /** Absent in inference. The loss writes it between the two directions. */
+  /** Absent in inference. The loss writes it between the forward and the backward pass. */
   outputGradient?: Value;
   forward: GraphNode[];
   backward: GraphNode[];
 }
 
-/** Where a node's inputs and outputs are, each as [samples, ...dims]. */
+/** The addresses of a node's inputs and outputs, each of shape [samples, ...dims]. */
 export type Buffers<Address> = Record<'inputs' | 'outputs', Address[]>;
 
-/** All that a backend adds: for each operation, a function that returns the code that runs one node. */
+/** What a backend implements: for each operation, a function that returns the code that runs one node. */
 export type KernelTable<Address, Context, Code> = {
   [Name in OpName]: (node: GraphNode<Name>, buffers: Buffers<Address>, context: Context) => Code;
 };
 
 export interface CompiledNode<Code> {
   node: GraphNode;
-  /** What a profile calls it. */
+  /** The node's section name in a profile. */
   section: string;
   code: Code;
 }
@@ -93,7 +93,7 @@ function planMemory<Address>(program: Program, allocate: (floats: number) => Add
   return ({ id }) => addresses[assigned.get(id) as number];
 }
 
-/** State that a backend keeps outside the planned buffers, such as what a forward node leaves for its gradient. */
+/** State that a backend keeps outside the planned buffers, such as what a forward node saves for the backward pass. */
 export class Memo {
   readonly #made = new Map<string, unknown>();
 

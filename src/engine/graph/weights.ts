@@ -8,7 +8,7 @@ export interface TensorSpec {
   size: number;
   /** A `statistic` is a batch normalization's moving mean or variance. */
   role: 'trained' | 'frozen' | 'statistic';
-  /** Of a statistic: each step, it becomes `momentum * itself + (1 - momentum) * the batch's`. */
+  /** For a statistic. Each step computes `moving = momentum * moving + (1 - momentum) * batchValue`. */
   momentum?: number;
 }
 

@@ -12,7 +12,7 @@ import { COMMON_SETTINGS, LAYERS } from './layers.js';
 import type { Model, Topology } from './model.js';
 import { fittingInput, freezeStatistics, unfold, withoutFinalSoftmax } from './topology.js';
 
-/** Its message completes "..., which wasm does not cover". */
+/** Its message precedes ", which wasm does not support". */
 class Unsupported extends Error {}
 
 /** `topology` is a valid model for images of the shape `image`, with every setting spelled as tfjs saves it. */
@@ -45,7 +45,8 @@ export function buildGraph(topology: Topology, image: Shape): Model['graph'] {
         ),
       );
     }
-    if (topology.frozen_weights) throw new Unsupported(`${topology.frozen_weights[0]} is frozen apart from its layer`);
+    if (topology.frozen_weights)
+      throw new Unsupported(`weight ${topology.frozen_weights[0]} is frozen inside a trainable layer`);
   } catch (error) {
     if (error instanceof Unsupported) return { unsupported: error.message };
     throw error;

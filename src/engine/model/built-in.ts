@@ -3,7 +3,7 @@ import type { Shape } from '../core/shape.js';
 import type { Topology } from './model.js';
 import type { GraphLayer, Reference } from './topology.js';
 
-/** It reads the layer before it, and with a `shortcut` also the one that many places back. */
+/** A layer that reads the previous layer. With a `shortcut`, it also reads the layer that many positions back. */
 interface Listed extends Topology {
   shortcut?: number;
 }
@@ -19,7 +19,7 @@ const relu = (): Topology => layer('Activation', { activation: 'relu' });
 const block = (filters: number): Topology[] => [unbiased(filters), batchNorm(), relu()];
 const pool = (padding: string): Topology => layer('MaxPooling2D', { pool_size: [2, 2], strides: [2, 2], padding });
 
-/** `same` where the model's `valid` layers would shrink a small image to nothing. */
+/** Returns `same` if `valid` padding would shrink a small image to zero size. */
 function paddingFor({ height, width }: Shape, smallestSide: number): string {
   return Math.min(height, width) >= smallestSide ? 'valid' : 'same';
 }

@@ -1,4 +1,4 @@
-// Changes to a model before it trains: a new last layer, and layers that are held still.
+// Changes to a model for fine-tuning: a new last layer, and frozen layers.
 
 import { refuseOption } from '../core/errors.js';
 import { didYouMean } from '../core/settings.js';
@@ -10,14 +10,14 @@ type Parts = Pick<TrainedModel, 'topology' | 'tensors'>;
 
 const nameOf = ({ config }: Topology): string => String(config.name);
 
-/** The last layer with weights gets `classes` outputs, and starts afresh. */
+/** Reinitializes the last layer that has weights, with `classes` outputs. */
 export function withNewHead(model: Parts, classes: number, seed: number): Parts {
   const topology = structuredClone(model.topology);
   const head = weightedLayers({ ...model, topology }).at(-1) as Topology;
   const name = nameOf(head);
   if (head.class_name !== 'Dense') {
     refuseOption(
-      `\`newHead\` replaces a dense layer, but the model ends in ${name}, a ${head.class_name}. End it with a dense one.`,
+      `\`newHead\` replaces a dense layer, but the model ends in ${name}, a ${head.class_name}. End the model with a dense layer.`,
     );
   }
   Object.assign(head.config, { units: classes, trainable: true });
@@ -29,33 +29,33 @@ export function withNewHead(model: Parts, classes: number, seed: number): Parts 
   return { topology, tensors };
 }
 
-/** `names` are of layers or nested models; `features` stands for all layers but the last. */
+/** `names` are layers or nested models. The name `features` means all layers but the last. */
 export function withLayersFrozen(model: Parts, names: readonly string[]): Topology {
   const topology = structuredClone(model.topology);
   const weighted = weightedLayers({ ...model, topology });
-  const held = names.flatMap((name) => {
+  const named = names.flatMap((name) => {
     const layer = everyLayer(topology).find((layer) => nameOf(layer) === name);
     if (layer) return everyLayer(layer);
     if (name === 'features') return weighted.slice(0, -1).flatMap(everyLayer);
     const known = weighted.map(nameOf);
     return refuseOption(
-      `\`freeze\` names no layer ${name}.${didYouMean(name, [...known, 'features']) || ` Give features, or some of ${known.join(', ')}.`}`,
+      `\`freeze\` cannot be applied, because the model has no layer ${name}.${didYouMean(name, [...known, 'features']) || ` Give features, or some of ${known.join(', ')}.`}`,
     );
   });
-  const moving = [...new Set(held)].filter((layer) => !isContainer(layer) && layer.config.trainable !== false);
-  for (const { config } of moving) config.trainable = false;
+  const newlyFrozen = [...new Set(named)].filter((layer) => !isContainer(layer) && layer.config.trainable !== false);
+  for (const { config } of newlyFrozen) config.trainable = false;
   if (weighted.every(({ config }) => config.trainable === false))
-    refuseOption('`freeze` leaves nothing to train. Leave out a layer.');
-  return { ...topology, held_layers: moving.map(nameOf) };
+    refuseOption('`freeze` leaves nothing to train. Freeze fewer layers.');
+  return { ...topology, held_layers: newlyFrozen.map(nameOf) };
 }
 
-export function withLayersUnfrozen({ held_layers: held = [], ...given }: Topology): Topology {
+export function withLayersUnfrozen({ held_layers: frozen = [], ...given }: Topology): Topology {
   const topology = structuredClone(given);
-  for (const layer of everyLayer(topology)) if (held.includes(nameOf(layer))) layer.config.trainable = true;
+  for (const layer of everyLayer(topology)) if (frozen.includes(nameOf(layer))) layer.config.trainable = true;
   return topology;
 }
 
-/** In the order in which they run. */
+/** The layers that have weights, in execution order. */
 function weightedLayers({ topology, tensors }: Parts): Topology[] {
   const owners = new Set(
     Object.keys(tensors).flatMap((name) => name.split('/').map((_, end, parts) => parts.slice(0, end).join('/'))),

@@ -2,7 +2,7 @@ import { draw, Purpose, streamKey, uniform } from '../core/random.js';
 import type { TensorSpec } from '../graph/weights.js';
 import { valuesOf, weightCount } from '../graph/weights.js';
 
-/** Glorot uniform kernels, batch-norm gains and variances of 1, and zeros elsewhere. */
+/** Glorot uniform for kernels, ones for batch normalization's gamma and moving variance, and zeros elsewhere. */
 export function initialWeights(tensors: readonly TensorSpec[], seed: number): Float32Array {
   const weights = new Float32Array(weightCount(tensors));
   tensors.forEach((tensor, ordinal) => {
@@ -13,7 +13,7 @@ export function initialWeights(tensors: readonly TensorSpec[], seed: number): Fl
   return weights;
 }
 
-/** The key of the model's tensor number `ordinal`. */
+/** The random key for the model's tensor at index `ordinal`. */
 export function weightKey(seed: number, ordinal: number): number {
   return draw(streamKey(seed, Purpose.weights, 0), ordinal);
 }
@@ -25,7 +25,7 @@ export function glorotUniform(kernel: Pick<TensorSpec, 'shape' | 'size'>, key: n
   return values;
 }
 
-/** tfjs's default: a normal distribution cut off at two deviations, drawn here by rejection. */
+/** tfjs's default: a normal distribution truncated at two standard deviations, drawn here by rejection sampling. */
 export function glorotNormal(kernel: TensorSpec, key: number): Float32Array {
   const deviation = Math.sqrt(2 / fanSum(kernel));
   const values = new Float32Array(kernel.size);

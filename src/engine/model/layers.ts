@@ -17,7 +17,7 @@ import { ONE_PIXEL } from '../graph/window.js';
 
 type Pair = [y: number, x: number];
 
-/** The settings of all layers, as tfjs saves them. Each layer has only its own. */
+/** The settings of all layer types, as tfjs saves them. A given layer has only some of them. */
 export interface LayerConfig {
   name: string;
   trainable?: boolean;
@@ -49,7 +49,7 @@ export interface LayerBuilder {
   refuse(problem: string): never;
 }
 
-/** Whether a setting's value is supported. A null value means that the setting is off, and always is. */
+/** Whether a setting's value is supported. A null value means that the setting is off, which is always supported. */
 export type Rule = (value: unknown) => boolean;
 
 interface LayerDefinition {
@@ -87,7 +87,7 @@ const globalPooling = (op: typeof maxPool | typeof averagePool): LayerDefinition
   },
 });
 
-/** By tfjs's class names. */
+/** Keyed by tfjs's class names. */
 export const LAYERS: Record<string, LayerDefinition> = {
   Conv2D: {
     settings: { filters: anyValue, kernel_size: anyValue, dilation_rate: oneOf(1), ...WINDOW, ...WEIGHTED },
@@ -103,7 +103,7 @@ export const LAYERS: Record<string, LayerDefinition> = {
     build([x], layer) {
       const { graph, config, weight } = layer;
       const { height, width, channels } = imageOf(x);
-      // On more than a vector it treats each position alone, as a 1 x 1 convolution does.
+      // With more than one axis, a dense layer treats each position separately, like a 1 x 1 convolution.
       const input = reshape(x, height * width === 1 ? [channels] : [height, width, channels]);
       const kernel = weight('kernel', [channels, config.units]);
       const product = graph.add(conv, [input], { window: ONE_PIXEL, kernel, bias: biasOf(layer, config.units) });
@@ -132,7 +132,7 @@ export const LAYERS: Record<string, LayerDefinition> = {
   Concatenate: {
     settings: { axis: anyValue },
     build(inputs, { graph, config, refuse }) {
-      // When it runs, tfjs takes any negative axis for the last, although it infers the shapes otherwise.
+      // At run time tfjs treats any negative axis as the last one, although its shape inference does not.
       const axis = config.axis === -1 ? inputs[0].dims.length - 1 : config.axis - 1;
       return axis < 0 ? refuse(`has axis ${config.axis}`) : graph.add(concatenate, inputs, { axis });
     },

@@ -12,7 +12,7 @@ export type { ClassificationTask, ModelSource };
 /** The default peak rate for a user's model: `lenet`'s is too high for some, and `deep`'s suits most. */
 export const USER_LEARNING_RATE = BUILT_IN_MODELS.deep.learningRate;
 
-/** Only a user's model loads tfjs. It may take other channels than the task's images have. */
+/** tfjs is loaded only for a user's model. Such a model may take a different channel count than the images have. */
 export async function loadModel(source: ModelSource, task: ClassificationTask, seed: number): Promise<Model> {
   if (!isBuiltIn(source)) {
     const { loadUserModel } = await import('./user/load.js');
@@ -32,7 +32,7 @@ export async function loadModel(source: ModelSource, task: ClassificationTask, s
   };
 }
 
-/** A trained model, ready for a backend again. Only one that the layer plan does not cover loads tfjs. */
+/** Prepares a trained model for a backend. tfjs is loaded only if the model cannot be built as a graph. */
 export async function restoreModel(trained: TrainedModel): Promise<Model> {
   const { name, topology, layerModule } = trained;
   const input = imageShape(trained);

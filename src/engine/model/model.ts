@@ -1,28 +1,30 @@
-// A model as the engine holds it, and the forms in which a user gives one. Those name no tfjs type, so that importing
-// mnist-train never loads tfjs's types.
+// The engine's representation of a model, and the forms in which a user can give one. These types mention no tfjs type,
+// so that importing mnist-train never loads tfjs's types.
 
 import type { Shape } from '../core/shape.js';
 import type { Normalization, Tensor } from '../core/values.js';
 import type { Graph } from '../graph/graph.js';
 import type { TensorSpec } from '../graph/weights.js';
 
-/** A layer, or a whole model, as tfjs's model.json spells it. */
+/** A layer, or a whole model, in the format of tfjs's model.json. */
 export interface Topology {
   class_name: string;
   config: Record<string, unknown>;
-  /** Our addition to a model: the weights that are frozen although their layers are not, which tfjs does not save. */
+  /** Added by mnist-train: the frozen weights of layers that are otherwise trainable, which tfjs does not save. */
   frozen_weights?: string[];
-  /** Another: the batch normalizations that keep their statistics, while their other weights train. */
+  /** Added by mnist-train: the batch normalizations whose moving statistics are frozen while gamma and beta train. */
   frozen_statistics?: string[];
-  /** Another: the layers that only `freeze` holds still. A run that starts from the model lets them go. */
+  /**
+   * Added by mnist-train: the layers frozen by the `freeze` option. A run that starts from this model unfreezes them.
+   */
   held_layers?: string[];
 }
 
-/** What a user's model tells of the pixels that it takes. */
+/** What is known about the input that a user's model expects. */
 export interface Expectations {
-  /** That which it was saved with. */
+  /** The normalization that the model was saved with. */
   normalization?: Normalization;
-  /** What its first layers did to each channel, before they were taken out: `(input - mean) / std`. */
+  /** The per-channel `(input - mean) / std` that the model's first layers applied, before they were removed. */
   scaling?: Normalization[];
   /** Whether its weights seem to have been trained, so that only one scale suits them. */
   isTrained: boolean;
@@ -34,16 +36,16 @@ export interface Expectations {
 /** Plain data, so that a worker can receive it. */
 export interface Model {
   name: string;
-  /** As its author wrote it, so it may end in a softmax, which backends leave out. */
+  /** As the model's author wrote it, so it may end in a softmax, which backends skip. */
   topology: Topology;
-  /** Of the images that it takes. */
+  /** The shape of the input images. */
   input: Shape;
   tensors: TensorSpec[];
   /** The starting weights, laid out by `tensors`. */
   weights: Float32Array;
   /** The default peak rate for AdamW. */
   learningRate: number;
-  /** What `cuda` and the CPU's kernels execute, or the reason why they cannot, which names the layer. */
+  /** The graph that `cuda`, `native` and `wasm` run, or the reason why they cannot, which names the layer. */
   graph: Graph | { unsupported: string };
   /** The absolute path of the module that defines the model's custom layers, if it has any. */
   layerModule?: string;
@@ -71,13 +73,13 @@ export type ModelBuilder<Tfjs = unknown> = (context: ModelContext<Tfjs>) => Laye
 /** A built-in model's name, the path of a module or of a model.json, a builder, or a model with its starting weights. */
 export type ModelSource = string | ModelBuilder<never> | LayersModelLike | TrainedModel;
 
-/** Where a folder may hold a saved model: its own, or a run's. */
+/** Where to look for a saved model inside a folder: directly in it, or where a run folder keeps it. */
 export const SAVED_MODEL_FILES = ['model.json', 'model/model.json'];
 
-/** What a model must fit. */
+/** The image shape and the classes that a model must match. */
 export interface ClassificationTask extends Shape {
   classes: readonly string[];
-  /** Its last layer is about to be replaced, so it may have any number of outputs. */
+  /** The model's last layer is about to be replaced, so it may have any number of outputs. */
   newHead?: boolean;
 }
 

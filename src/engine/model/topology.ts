@@ -32,7 +32,7 @@ export function declaredInput(topology: Topology): (number | null)[] | undefined
   return shapes.find(Boolean)?.slice(1);
 }
 
-/** The shape in which the model takes an image, if it can take one. In all of them the pixels are in the same order. */
+/** The shape in which the model takes an image, if there is one. All candidate shapes have the same pixel order. */
 export function fittingInput(topology: Topology, image: Shape): number[] | undefined {
   const { height, width, channels } = image;
   const declared = declaredInput(topology) ?? [];
@@ -67,11 +67,11 @@ export function renumbering(topology: Topology): (text: string) => string {
   return (text) => text.replace(pattern, (name) => names.get(name) ?? name);
 }
 
-/** One application of a layer. The nth gives tensor n, counting from 1. */
+/** One application of a layer. The nth use produces tensor n, counting from 1. Tensor 0 is the input. */
 export interface Use {
   layer: Topology;
   inputs: number[];
-  /** Whether it, or a model around it, is called with `training: false`. */
+  /** Whether the layer, or an enclosing model, is called with `training: false`. */
   isInference: boolean;
 }
 
@@ -84,7 +84,7 @@ interface Call {
 
 const keyOf = ([name, use]: Reference): string => `${use} ${name}`;
 
-/** The model's layers in the order in which tfjs runs them, with nested models opened. */
+/** The model's layers in the order in which tfjs runs them, with nested models flattened. */
 export function unfold(topology: Topology): { uses: Use[]; output: number } {
   const uses: Use[] = [];
   const apply = (layer: Topology, inputs: number[], isInference = false): number[] => {
@@ -96,7 +96,7 @@ export function unfold(topology: Topology): { uses: Use[]; output: number } {
     const results = new Map(starts.map((start, index) => [keyOf(start), [inputs[index]]]));
     const tensorOf = (reference: Reference): number => {
       const outputs = results.get(keyOf(reference)) as number[];
-      // The states that a recurrent layer also gives count as its one tensor.
+      // A recurrent layer's state outputs are treated as the same tensor as its main output.
       return outputs[reference[2]] ?? outputs[0];
     };
     for (const { layer: inner, gives, reads } of callsInOrder(layer)) {
@@ -108,7 +108,7 @@ export function unfold(topology: Topology): { uses: Use[]; output: number } {
   return { uses, output: apply(topology, [0])[0] };
 }
 
-/** tfjs waits for ever for an input that never comes. */
+/** Needed because tfjs loops forever on a layer whose input is never produced. */
 export function checkConnected(topology: Topology): void {
   for (const container of everyLayer(topology).filter(isContainer)) {
     const misnamed = layersOf(container).find(({ name, config }) => name !== undefined && name !== config.name);
@@ -128,29 +128,31 @@ function callsInOrder(container: Topology): Call[] {
       return { layer, reads, gives: keyOf([String(layer.config.name), use, 0]) };
     }),
   );
-  const lackOf = ({ reads }: Call): string | undefined => reads.map(keyOf).find((key) => !given.has(key));
+  const missingInputOf = ({ reads }: Call): string | undefined => reads.map(keyOf).find((key) => !given.has(key));
   const ordered: Call[] = [];
   while (waiting.length > 0) {
-    const ready = waiting.findIndex((call) => lackOf(call) === undefined);
-    if (ready < 0) throw whyStuck(waiting, lackOf);
+    const ready = waiting.findIndex((call) => missingInputOf(call) === undefined);
+    if (ready < 0) throw whyStuck(waiting, missingInputOf);
     given.add(waiting[ready].gives);
     ordered.push(...waiting.splice(ready, 1));
   }
   return ordered;
 }
 
-/** What each call waits for leads either nowhere or round in a circle. */
-function whyStuck(waiting: Call[], lackOf: (call: Call) => string | undefined): Error {
+/** Follows the missing inputs, which lead either to a tensor that no layer produces or around a cycle. */
+function whyStuck(waiting: Call[], missingInputOf: (call: Call) => string | undefined): Error {
   const visited = new Set<Call>();
   let [call] = waiting;
   while (!visited.has(call)) {
     visited.add(call);
-    const lack = lackOf(call);
-    const source = waiting.find(({ gives }) => gives === lack);
-    if (!source) return new Error(`layer ${call.layer.config.name} takes an input that no layer gives`);
+    const missing = missingInputOf(call);
+    const source = waiting.find(({ gives }) => gives === missing);
+    if (!source) return new Error(`layer ${call.layer.config.name} takes an input that no layer produces`);
     call = source;
   }
-  return new Error(`layer ${call.layer.config.name} is part of a cycle, so it needs its own output. Cut the cycle`);
+  return new Error(
+    `layer ${call.layer.config.name} is part of a cycle, so its input depends on its own output. Remove the cycle`,
+  );
 }
 
 /** The last layer that changes any value. */
@@ -161,7 +163,7 @@ export function finalLayer(topology: Topology): Topology | undefined {
   return use?.layer;
 }
 
-/** A copy that gives logits. The loss applies the softmax itself. */
+/** Returns a copy that outputs logits, since the loss applies the softmax itself. */
 export function withoutFinalSoftmax(topology: Topology): Topology {
   const copy = structuredClone(topology);
   const last = finalLayer(copy);
@@ -172,7 +174,7 @@ export function withoutFinalSoftmax(topology: Topology): Topology {
   return copy;
 }
 
-/** In place: the statistics of the topology's `frozen_statistics` no longer move. */
+/** Freezes the moving statistics of the layers listed in `frozen_statistics`. It modifies `specs` in place. */
 export function freezeStatistics(
   specs: TensorSpec[],
   { frozen_statistics: layers = [] }: Partial<Topology>,

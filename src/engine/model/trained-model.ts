@@ -22,9 +22,9 @@ export function flatWeights(specs: readonly TensorSpec[], tensors: Record<string
 }
 
 export interface SavedModel extends TrainedModel {
-  /** How its training images were framed, if all alike. `predict` frames a picture in the same way. */
+  /** How the training images were framed, if they were all framed alike. `predict` frames its input the same way. */
   framing?: Framing;
-  /** Of its training images. Other images are brought to them. */
+  /** The intensity statistics of the training images. Other images are adjusted to match them. */
   intensity?: IntensityStats;
   /** Logits are divided by it before the softmax, so that confidence matches accuracy. Absent means 1. */
   temperature?: number;
@@ -33,7 +33,7 @@ export interface SavedModel extends TrainedModel {
 /** All but the weights. */
 export type ModelDescription = Omit<SavedModel, 'tensors'>;
 
-/** Gives the model as it is saved, with any weights. */
+/** Returns a function that builds the `SavedModel` for any given weights. */
 export function modelSaver(
   model: Model,
   dataset: Dataset,

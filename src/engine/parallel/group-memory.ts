@@ -15,7 +15,7 @@ export interface GroupMemory {
   /** The interrupter's flag. */
   halt: Int32Array;
   chunkClaims: Int32Array;
-  /** Present if the threads keep one copy of the model between them. */
+  /** Present if the threads share one copy of the model. */
   shared?: { parameters: SharedMemory; counters: SyncCounters };
 }
 
@@ -26,7 +26,7 @@ export function allocateGroupMemory(placement: Placement, { tensors }: Model, ha
     parameters: Object.fromEntries(Object.entries(sizes).map(([name, bytes]) => [name, new SharedArrayBuffer(bytes)])),
     counters: allocateSyncCounters(exchange.slots, tensors),
   };
-  // Batch normalization sums two doubles for each channel. Shared parameters exchange nothing else.
+  // Batch normalization sums two doubles for each channel. With shared parameters, nothing else is exchanged.
   const batchSums = 4 * Math.max(0, ...tensors.map(({ role, size }) => (role === 'statistic' ? size : 0)));
   const length = workers === 1 ? 0 : Math.max(batchSums, shared ? 0 : exchange.length);
   return {

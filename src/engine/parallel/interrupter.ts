@@ -1,16 +1,16 @@
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import type { RunStatus } from '../core/values.js';
 
-/** Why a run is ending early. A requested stop is kept apart from an error, and the first of each leads. */
+/** Records why a run is ending early. It keeps the first stop request and the first error separately. */
 export class Interrupter {
-  /** Not 0 once training is to end, for whatever reason. The workers' step coordinator reads it. */
+  /** Nonzero once training must end, for any reason. The workers' step coordinator reads it. */
   readonly haltFlag = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
   stopReason?: string;
   error?: MnistTrainError;
   interrupted = false;
   readonly #abort = new AbortController();
 
-  /** Ends training. The weights are still scored. */
+  /** Ends training. The weights are still evaluated. */
   stop(reason: string): void {
     this.stopReason ??= reason;
     this.#halt();
@@ -23,7 +23,7 @@ export class Interrupter {
     this.#abort.abort();
   }
 
-  /** A later failure joins the message of the first, unless it only repeats it. */
+  /** A later failure is appended to the first one's message, unless it only repeats that message. */
   fail(error: MnistTrainError): void {
     const first = this.error ?? error;
     const isKnown = first === error || first.message.includes(messageOf(error.cause ?? error));
@@ -45,7 +45,7 @@ export class Interrupter {
     }
   }
 
-  /** Tells whoever still listens to `signal` that the run is over. */
+  /** Tells the remaining listeners of `signal` that the run is over. */
   close(): void {
     this.#abort.abort();
   }

@@ -26,7 +26,9 @@ import { Claims } from './sync/strategy.js';
 import { MpiTransport } from './transport/mpi/transport.js';
 import { ThreadTransport } from './transport/threads.js';
 
-/** A step for each learning rate, after step `afterStep` of the run and `afterItems` samples of the epoch. */
+/**
+ * One step for each learning rate, starting after step `afterStep` of the run and `afterItems` samples of the epoch.
+ */
 export interface StepGroup {
   epoch: number;
   afterStep: number;
@@ -50,7 +52,7 @@ export class Rank {
   /** Absent in inference. */
   readonly #sync?: GradientSync;
 
-  /** `thread` counts this process's workers. */
+  /** `thread` is the worker's index within this process. */
   static async start(
     job: Job | InferenceJob,
     placement: Placement,
@@ -64,7 +66,7 @@ export class Rank {
       : new ThreadTransport(memory.transport, thread, profiler);
     const context = { rank: transport.rank, workers, settings, sharedMemory: memory.shared?.parameters, profiler };
     const backend: ReplicaModule = await import(placement.replicaModule);
-    // Drawn while a GPU's context is still being made.
+    // Computed now, while the GPU's context is still being created.
     const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
     const predictor = await ('recipe' in job
       ? backend.createReplica(job, context)
@@ -101,7 +103,7 @@ export class Rank {
     return profiler ? { ...report, timeline: profiler.finish() } : report;
   }
 
-  /** Does ahead of time what the host must do for a span. If another span comes instead, no harm is done. */
+  /** Does the host's work for a step group ahead of time. It is harmless if a different step group runs next. */
   prepareStepGroup(stepGroup: StepGroup): void {
     const steps = this.#stepsOf(stepGroup);
     this.#prepared = { stepGroup, steps };
@@ -116,7 +118,7 @@ export class Rank {
     return Object.fromEntries(vectors.map((name) => [name, this.#training.replica.read(name)]));
   }
 
-  /** Every rank is to be sent the same. */
+  /** Every rank must be sent the same state. */
   write(state: ReplicaState): void {
     this.#sync?.fence?.();
     for (const [name, values] of Object.entries(state)) this.#training.replica.write(name, values);

@@ -7,7 +7,7 @@ import type { BackendName } from '../recipe/options.js';
 import type { SpareThreads } from './thread-group.js';
 import { ThreadGroup } from './thread-group.js';
 
-/** A backend counts as chosen only once its workers are ready, so whatever fails sooner lets `auto` pass on. */
+/** A backend counts as chosen only once its workers are ready, so any earlier failure lets `auto` fall back. */
 export function startWorkers(
   job: Job | InferenceJob,
   wanted: BackendName | 'auto',
@@ -40,15 +40,15 @@ export async function startOn(
 }
 
 async function checkUnlessPassed(workers: ThreadGroup, job: Job | InferenceJob, request: PlacementRequest) {
-  // These decide which of the kernels' code runs.
+  // These settings decide which kernel code runs.
   const recipe = 'recipe' in job && [
     job.recipe.optimizer,
     job.recipe.augmentation?.flip,
     !job.recipe.clipNorm,
     !job.recipe.classWeights,
   ];
-  const meeting = JSON.stringify([workers.placement.identity, packageVersion(), job.model.graph, recipe]);
-  const name = `checked/${createHash('sha256').update(meeting).digest('hex').slice(0, 32)}`;
+  const cacheKey = JSON.stringify([workers.placement.identity, packageVersion(), job.model.graph, recipe]);
+  const name = `checked/${createHash('sha256').update(cacheKey).digest('hex').slice(0, 32)}`;
   if (readCached(name) !== undefined) return;
   const cpu = await BACKENDS.wasm();
   const reference = await cpu.place(job.model, { numWorkers: 1, precision: 'float32', batchSize: 1 });

@@ -19,7 +19,7 @@ export interface StepGroupReport {
   timeline?: Timeline;
 }
 
-/** The records of a report, as `RECORD_FIELDS` numbers each. Objects would take a millisecond to pass between threads. */
+/** A report with `RECORD_FIELDS` numbers for each record. Objects would take a millisecond to pass between threads. */
 export interface PackedReport extends Omit<StepGroupReport, 'records'> {
   records: Float64Array;
 }
@@ -47,7 +47,7 @@ interface StepLoop {
   profiler?: Profiler;
 }
 
-/** Takes `length` steps, unless `steps` run out or the run is halted. A lone rank that can fuse them is granted all. */
+/** Runs `length` steps, unless `steps` run out or the run halts. A single rank with `fusedSteps` runs all at once. */
 export function runStepGroup(
   { sync, coordinator, workers, profiler }: StepLoop,
   steps: Steps,
@@ -57,7 +57,7 @@ export function runStepGroup(
   let at = 0;
   for (let done = 0; done < length; ) {
     const started = performance.now();
-    // Among processes, the last rank to arrive waits too, for the others' votes.
+    // With several processes, the last rank to arrive also waits, for the other processes' votes.
     if (workers > 1) profiler?.enter(Section.waiting);
     const decision = coordinator.decide(done < steps.length);
     profiler?.enter(Section.coordination);

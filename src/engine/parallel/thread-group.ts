@@ -16,13 +16,13 @@ export type Thread = Piscina<WorkerTask, Reply>;
 
 export function newThread(): Thread {
   const filename = packageFile('dist/engine/parallel/worker.js').href;
-  // A step leaves little garbage. Unchecked, V8 would still give it 32 MB more in the course of a sweep.
+  // A step leaves little garbage. Without this limit, V8 would still grow the heap by 32 MB during a sweep.
   const resourceLimits = { maxYoungGenerationSizeMb: 6 };
   // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
   return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false, resourceLimits });
 }
 
-/** Threads that pass from one run to the next, with their modules loaded, their code compiled and their GPU started. */
+/** Threads that are reused between runs, with their modules loaded, their code compiled and their GPU started. */
 export class SpareThreads {
   readonly #idle: Thread[] = [];
   readonly #releases: (() => Promise<void>)[] = [];
@@ -55,7 +55,7 @@ export class ThreadGroup implements WorkerGroup {
   readonly #memory: GroupMemory;
   /** Aborting it releases the threads that wait for one that will never arrive. */
   readonly #barrier: Barrier;
-  /** Rejections for the calls under way, so that none outlives a failure by waiting for a stuck peer. */
+  /** The reject functions of pending calls, so that after a failure no call keeps waiting for a stuck peer. */
   readonly #waiting = new Set<(error: Error) => void>();
   #failure?: MnistTrainError;
   #closed?: Promise<void>;
@@ -120,7 +120,7 @@ export class ThreadGroup implements WorkerGroup {
 
   async #close(): Promise<void> {
     const spares = this.isHealthy ? this.spares : undefined;
-    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers with it.');
+    this.#failure ??= new MnistTrainError('WORKER_FAILED', 'The run has ended, and its workers have shut down.');
     this.#barrier.abort();
     await Promise.allSettled(
       this.#pools.map(async (pool) => {

@@ -17,16 +17,16 @@ export interface WorkerGroup {
   deviceOf(rank: number): number;
   /** Runs a task on every rank, and returns their results by rank. */
   all<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>[]>;
-  /** For what all replicas agree on. */
+  /** Runs a task on rank 0 only, for state that is the same on all replicas. */
   first<Method extends keyof Rank>(method: Method, argument?: Argument<Method>): Promise<Result<Method>>;
   /** [images, classes]. Each image is scored by exactly one rank. */
   logits(pixels: Uint8Array): Promise<Float32Array>;
   close(): Promise<void>;
 }
 
-export function dealImages(pixels: Uint8Array, imageBytes: number, hands: number): Uint8Array[] {
-  return Array.from({ length: hands }, (_, hand) => {
-    const { first, size } = shareOf(pixels.length / imageBytes, hand, hands);
+export function dealImages(pixels: Uint8Array, imageBytes: number, count: number): Uint8Array[] {
+  return Array.from({ length: count }, (_, index) => {
+    const { first, size } = shareOf(pixels.length / imageBytes, index, count);
     return pixels.subarray(first * imageBytes, (first + size) * imageBytes);
   });
 }

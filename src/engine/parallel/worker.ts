@@ -11,8 +11,8 @@ export type WorkerTask =
   | { method: keyof Rank; argument: unknown };
 
 /**
- * An error loses its code between threads, so a backend's refusal is a reply. So is that of a rank that was only
- * released from an aborted barrier, and is not to be blamed for the failure.
+ * An error loses its code between threads, so a backend's refusal is sent as a reply. A rank that was only released
+ * from an aborted barrier also replies, so that the failure is not attributed to it.
  */
 export type Reply = { value: unknown } | { refusal: string } | { released: true };
 
@@ -30,7 +30,7 @@ export default async function perform({ method, argument }: WorkerTask): Promise
       return { value: undefined };
     }
     // Piscina replaces a dead thread with one that has never been started.
-    if (!rank) throw new Error('its thread died, and its replica with it');
+    if (!rank) throw new Error('its thread died, so its copy of the model is lost');
     return { value: await rank[method](argument as never) };
   } catch (error) {
     if (error instanceof BarrierAborted) return { released: true };

@@ -55,7 +55,7 @@ describeOnEmulatedGpu('the first-use check', () => {
     ['the optimizer', {}, fault('update', 'sumAndUpdate_adamw', 1, 'sqrt.rn.f32', 'abs.f32'), /the update of weights/],
     ['a layer', LAYERED, fault('layers', 'inputGradient32', 0, 'fma.rn.f32', 'selp.f32'), /the gradient of conv/],
     ['an address', {}, fault('lenet', 'trainSample', 0, 'st.global.f32 \t[%rd', 'st.shared.f32 [%rd'), /LAUNCH_FAILED/],
-  ])('refuses one wrong instruction in %s, and remembers no pass', async (_, machine, miscompile, finding) => {
+  ])('refuses one wrong instruction in %s, and caches no pass', async (_, machine, miscompile, finding) => {
     emulate({ ...machine, miscompile });
     const message = expect.stringMatching(new RegExp(`first-use check \\(.*${finding.source}`));
     await expect(train(ONE_STEP)).rejects.toMatchObject({ code: 'BACKEND_UNAVAILABLE', message });
@@ -72,16 +72,13 @@ describeOnEmulatedGpu('the first-use check', () => {
     expect(countOf('trainSample')).toBe(0);
   });
 
-  test.each([0.03, 0.5, 0.97])(
-    'and the interpreter see a barrier that is missing (at %f of trainSample)',
-    async (place) => {
-      const around = shippedPtx('lenet')
-        .split('.entry inferSample')[0]
-        .match(/bar\.sync \t0;(\n.*){4}/g);
-      const right = around[Math.floor(place * around.length)];
-      emulate({ miscompile: [right, right.replace('bar.sync \t0;', '')] });
-      await expect(train(ONE_STEP)).rejects.toThrow('LAUNCH_FAILED');
-      expect(lastFault()).toMatch(/^in trainSample .*(races with|nothing wrote)/);
-    },
-  );
+  test.each([0.03, 0.5, 0.97])('and the interpreter detect a missing barrier (at %f of trainSample)', async (place) => {
+    const around = shippedPtx('lenet')
+      .split('.entry inferSample')[0]
+      .match(/bar\.sync \t0;(\n.*){4}/g);
+    const right = around[Math.floor(place * around.length)];
+    emulate({ miscompile: [right, right.replace('bar.sync \t0;', '')] });
+    await expect(train(ONE_STEP)).rejects.toThrow('LAUNCH_FAILED');
+    expect(lastFault()).toMatch(/^in trainSample .*(races with|nothing wrote)/);
+  });
 });

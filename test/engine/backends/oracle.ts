@@ -33,7 +33,9 @@ function runOracle(fixture: string, options: object) {
   return { oracle, start, run };
 }
 
-/** In bf16, two sound runs round some operands apart. One may differ by this many times what PyTorch's two do. */
+/**
+ * In bf16, two valid runs round some operands differently. A run may differ by this multiple of PyTorch's own drift.
+ */
 const DRIFTS = 4;
 
 export async function expectOracleLosses(model: string, options: object) {

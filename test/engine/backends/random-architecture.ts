@@ -1,4 +1,4 @@
-// Draws small models from all that the layer plan covers.
+// Draws small random models from all the layers that the graph of operations supports.
 import { draw, uniform } from '#src/engine/core/random.js';
 import { tf } from '../model/tfjs.js';
 
@@ -161,7 +161,7 @@ export function graphArchitecture(dice: Dice, { height, width, channels }, class
 }
 
 function withRandomWeights(dice: Dice, model) {
-  // Biases, gains and statistics leave their defaults too, where a fault could hide behind a 0 or a 1.
+  // Biases, gammas and moving statistics are randomized too, since a fault could hide behind a 0 or a 1.
   for (const weight of model.weights) {
     const { shape, size } = weight.read();
     const reach = shape.length > 1 ? Math.sqrt((3 * shape.at(-1)) / size) : 0.4;

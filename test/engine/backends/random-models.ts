@@ -1,4 +1,4 @@
-// A seeded property test: on any model that the layer plan covers, a backend takes the step that tfjs takes.
+// A seeded property test: on any model that the graph supports, a backend takes the same step as tfjs.
 import { expect, onTestFinished, test } from 'vitest';
 import { NO_SAMPLES } from '#src/engine/data/dataset.js';
 import { loadModel } from '#src/engine/model/load-model.js';

@@ -15,7 +15,7 @@ function averagePool(input, { poolSize, strides, padding }) {
   return sum(input).div(sum(tf.ones(input.shape)));
 }
 
-/** tfjs's layer cannot train without a gain or an offset, and goes on measuring when it is frozen. */
+/** tfjs's layer cannot train without gamma or beta, and keeps updating its moving statistics when it is frozen. */
 function batchNorm(input, layer, training: boolean, statistics) {
   const moving = { mean: layer.movingMean.read(), variance: layer.movingVariance.read() };
   const measures = training && layer.trainable;

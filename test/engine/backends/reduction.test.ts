@@ -17,7 +17,7 @@ function pairwise(slots: Map<number, number>, first = 0, width = MAX_CHUNKS): nu
   return right === undefined ? left : Math.fround(left + right);
 }
 
-test('the sum has the same bits whichever rank takes each chunk', () => {
+test('the sum is bit-identical whichever rank takes each chunk', () => {
   const sum = new GradientSum(new Heap(WASM), 1);
   const chunk = fc.record({ value: fc.float({ min: 0.125, max: 1e6, noNaN: true }), taker: fc.nat(2) });
   fc.assert(

@@ -57,8 +57,8 @@ async function colouredDigits() {
     const tint = [next(), next() >> 1, next() >> 2];
     for (let y = 0; y < height; y++) {
       for (let x = 0; x < width; x++) {
-        const shade = mnist.pixels[(sample * 28 + 2 * y) * 28 + 2 * x + 2];
-        for (const part of tint) pixels.push(Math.min(255, ((shade * part) >> 8) + (next() >> 2)));
+        const intensity = mnist.pixels[(sample * 28 + 2 * y) * 28 + 2 * x + 2];
+        for (const part of tint) pixels.push(Math.min(255, ((intensity * part) >> 8) + (next() >> 2)));
       }
     }
   }
@@ -89,7 +89,7 @@ export function residualOracleSuite(place: object) {
     for (const [name, { values }] of Object.entries(gradients[0])) expectClose(values, firstGradients[name], 1e-4);
   });
 
-  test('a clipped step has the length that was asked for', async () => {
+  test('a clipped gradient has the requested norm', async () => {
     const { tensors } = (await run({ ...place, ...STEERED, ...ONE_PLAIN_STEP, clipNorm: 0.5 })).model;
     for (const [name, gradient] of Object.entries(oracle.steered.firstGradients)) {
       const change = oracle.start[name].map((before, i) => before - tensors[name].values[i]);

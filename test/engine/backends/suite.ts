@@ -15,7 +15,7 @@ export function backendSuite(place: object) {
 
   residualOracleSuite(place);
 
-  test('a plugin that sets a constant rate gives the bits of a run that was given it', async () => {
+  test('a plugin that sets a constant rate is bit-identical to a run configured with that rate', async () => {
     const plugins = [{ name: 'steers', onRunStart: (_, { setLearningRate }) => setLearningRate(0.003) }];
     const given = await traceOf({ ...small, schedule: 'constant', learningRate: 0.003 });
     expect((await traceOf({ ...small, plugins })).model.tensors).toEqual(given.model.tensors);
@@ -80,7 +80,7 @@ export function backendSuite(place: object) {
     expectClose([...two.losses, two.validLoss], [...one.losses, one.validLoss], 1e-4);
   });
 
-  test.each([1, 2])('a profile of %i workers changes no bit, and its rows add up', async (numWorkers) => {
+  test.each([1, 2])('profiling %i workers changes no result, and the rows add up', async (numWorkers) => {
     const options = { ...small, batchSize: 32, numWorkers };
     const [plain, profiled] = [await traceOf(options), await traceOf({ ...options, profile: true })];
     expect([profiled.losses, profiled.model.tensors]).toEqual([plain.losses, plain.model.tensors]);

@@ -47,7 +47,7 @@ test.each([
   expect(await lossesOf('sigmoid')).toEqual(await lossesOf('linear'));
 });
 
-async function expectHeldBase(backend: string) {
+async function expectInferenceBase(backend: string) {
   const base = tf.sequential({
     layers: [
       layers.dense({ inputShape: [784], units: 8 }),
@@ -74,10 +74,12 @@ async function expectHeldBase(backend: string) {
   expect(losses[0]).toBeCloseTo(validLoss, 4);
 }
 
-test('a base that is called with training=False keeps its statistics, and drops nothing', () => expectHeldBase('wasm'));
+test('a base that is called with training=False keeps its statistics, and applies no dropout', () =>
+  expectInferenceBase('wasm'));
 
 describeWithBinding('on tensorflow', () => {
-  test('a base that is called with training=False does so too', () => expectHeldBase('tensorflow'));
+  test('a base that is called with training=False keeps its statistics, and applies no dropout', () =>
+    expectInferenceBase('tensorflow'));
 
   test.each([
     ['a dense layer', (tf) => [tf.layers.dense({ units: 6, activation: 'hardSigmoid', biasInitializer: 'ones' })]],

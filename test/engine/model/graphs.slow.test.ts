@@ -35,7 +35,7 @@ describe('a functional model', () => {
     expect(graph).toEqual({ unsupported: 'layer odd adds tensors of different shapes' });
   });
 
-  test('that joins along axis -2, which tfjs takes for the last, is left to tensorflow', async () => {
+  test('that concatenates along axis -2, which tfjs treats as the last, is left to tensorflow', async () => {
     const inputs = tf.input({ shape: [28, 28, 1] });
     const joined = layers.concatenate({ name: 'odd', axis: -2 }).apply([inputs, layers.reLU().apply(inputs)]);
     const { graph } = await load(tf.model({ inputs, outputs: dense(10).apply(layers.flatten().apply(joined)) }));
@@ -60,7 +60,7 @@ describe('a functional model', () => {
       },
     ],
     [
-      'a sum of shapes that do not meet',
+      'a sum of incompatible shapes',
       /layer sum\b.*\[8\].*\[5\]/,
       () => skipping((stem) => layers.add({ name: 'sum' }).apply([stem, dense(5).apply(stem)])),
     ],

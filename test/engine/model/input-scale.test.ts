@@ -63,7 +63,7 @@ test.each([
   });
 });
 
-test("weights that suit no scale get the data's normalization, and `normalize` settles it", async () => {
+test("weights that suit no scale get the data's normalization, and `normalize` overrides it", async () => {
   const model = saved(sequence(INPUT, ...HEAD), UNIT);
   const other = { data: { ...data, labels: data.labels.map((label) => (label + 1) % 10) } };
   const { dataset } = await jobFor(model, other);

@@ -38,7 +38,7 @@ test("Keras's L2 regularizer gains no L1 term", async () => {
   expect(convolution.config.kernel_regularizer.config).toEqual({ l1: 0, l2: expect.closeTo(0.01) });
 });
 
-test("Keras 2's spelling of an axis, and its bare list of layers, give the same plan", async () => {
+test("Keras 2's spelling of an axis, and its bare list of layers, give the same graph", async () => {
   const model = build(around((tf) => [tf.layers.batchNormalization()]));
   const path = await save(model, (file) => {
     const { layers } = file.modelTopology.config;

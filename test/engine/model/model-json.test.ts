@@ -40,7 +40,7 @@ test("quantized weights are decoded, and an optimizer's are left out", async () 
 
 test.each([
   ['a missing shard', () => {}, 'its weights file shard2.bin cannot be read', (path) => rmSync(path)],
-  ['a short shard', () => {}, /have 13 bytes, where it lists \d+/, (path) => writeFileSync(path, 'abc')],
+  ['a short shard', () => {}, /have 13 bytes, but its manifest lists \d+/, (path) => writeFileSync(path, 'abc')],
   [
     'a renamed weight',
     ({ weightsManifest: [{ weights }] }) => Object.assign(weights[0], { name: 'x' }),
@@ -66,7 +66,7 @@ test.each([
   [
     'a dangling input',
     (file) => Object.assign(file.modelTopology.config.layers[1], { inbound_nodes: [[['nowhere', 0, 0, {}]]] }),
-    'layer conv takes an input that no layer gives',
+    'layer conv takes an input that no layer produces',
   ],
 ])('a model.json with %s is refused', async (_, edit, cause, damage = () => {}) => {
   const path = await save(build(small), edit);

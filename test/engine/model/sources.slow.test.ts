@@ -119,13 +119,13 @@ describe("a user's model", () => {
     ['keras-convnet.ts', 34_826],
     ['burn-convnet.ts', 260_810],
     ['residual.ts', 28_698],
-  ])('in the example %s has %i weights, and a plan', async (file, count) => {
+  ])('in the example %s has %i weights, and a graph', async (file, count) => {
     const { weights, graph } = await load(join(ROOT, 'examples/models', file));
     expect([weights.length, graph.unsupported]).toEqual([count, undefined]);
   });
 });
 
-describe('the layer plan', () => {
+describe('the graph builder', () => {
   const conv = (options) => (tf) => [
     tf.layers.conv2d({ name: 'odd', filters: 2, kernelSize: 3, strides: 1, ...options }),
   ];
@@ -147,7 +147,7 @@ describe('the layer plan', () => {
   ])('refuses a layer that %s, by name', async (reason, layers) => {
     await expect(traceOf({ ...TINY, model: around(layers) })).rejects.toMatchObject({
       code: 'BACKEND_UNAVAILABLE',
-      message: `The wasm backend cannot run: layer odd ${reason}, which wasm does not cover. Use \`backend: 'tensorflow'\`.`,
+      message: `The wasm backend cannot run: layer odd ${reason}, which wasm does not support. Use \`backend: 'tensorflow'\`.`,
     });
   });
 });
@@ -182,7 +182,7 @@ describe('a model that cannot be used', () => {
     ['a Keras file', () => writeFile('model.h5', ''), 'tensorflowjs_converter'],
     ['an empty folder', temporaryFolder, 'has no model.json'],
     ['a syntax error', () => writeFile('broken.ts', 'export default ('), 'broken.ts cannot be used'],
-    ['another object', () => ({ layers: [] }), 'no LayersModel'],
+    ['another object', () => ({ layers: [] }), 'not a LayersModel'],
     ['a pool larger than the image', () => around((tf) => [tf.layers.maxPooling2d({ poolSize: 29 })]), 'to nothing'],
     [
       'a dilation that tfjs ignores',

@@ -1,5 +1,5 @@
-// Two replicas of shared parameters, in one thread. The helper cuts in whenever the other reports progress, so it updates
-// each layer at the earliest moment that is allowed.
+// Two replicas with shared parameters, in one thread. The helper replica runs whenever the other reports progress, so
+// it updates each layer at the earliest allowed moment.
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
 import { place } from '#src/engine/backends/cpu/native.js';
@@ -96,11 +96,11 @@ test.each([
   ['a single chunk', { batchSize: 5 }],
   ['chunks of two passes', { batchSize: 300, optimizer: 'sgd' }],
   ['batch statistics', { batchSize: 40, model: 'resnet' }],
-])('%s: the bits of one worker', async (_, options) => {
+])('%s: bit-identical to one worker', async (_, options) => {
   await expectTheBitsOfOneWorker(await lenet(options));
 });
 
-test.each(Array.from({ length: 30 }, (_, i) => i + 1))('random model %i: the bits of one worker', async (seed) => {
+test.each(Array.from({ length: 30 }, (_, i) => i + 1))('random model %i: bit-identical to one worker', async (seed) => {
   const { model, job } = await randomJob(seed, seed % 2 ? graphArchitecture : randomArchitecture);
   model.dispose();
   await expectTheBitsOfOneWorker(job);

@@ -72,7 +72,7 @@ describe('the step coordinator', DEADLINE, () => {
 });
 
 describe('the interrupter', () => {
-  test('keeps a stop apart from an error, with the first of each in the lead', () => {
+  test('keeps a stop separate from an error, and reports the first of each first', () => {
     const interrupter = new Interrupter();
     expect(interrupter).toMatchObject({ status: 'completed', halted: false });
     interrupter.stop('first');

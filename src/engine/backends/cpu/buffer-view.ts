@@ -1,4 +1,4 @@
-// The arrays that kernels work on. A native kernel would write wherever it is told, so each call is checked first.
+// The arrays that kernels work on. Native kernels have no bounds checks, so each call is checked first.
 
 export const FLOAT = Float32Array.BYTES_PER_ELEMENT;
 
@@ -11,7 +11,7 @@ export class BufferView {
   constructor(
     private readonly store: Store,
     private readonly byteOffset: number,
-    /** As a kernel sees it. */
+    /** The address that a kernel receives. */
     readonly address: number,
     readonly bytes: number,
   ) {}

@@ -6,7 +6,7 @@ import { type BufferView, FLOAT } from './buffer-view.js';
 import { SLACK } from './kernels.generated.js';
 import type { Network } from './network.js';
 
-/** Turns images of bytes into a network's input. */
+/** Converts uint8 images into a network's input. */
 export class Feed {
   readonly #pixels: BufferView;
   readonly #warps: BufferView;

@@ -19,13 +19,13 @@ import {
 /** Plain data for the workers: a module that was compiled once, or the path of a native library. */
 export type CpuCode = WebAssembly.Module | string;
 
-/** The kernels, and memory that they can reach. Nothing is freed but the whole. */
+/** The kernels, and the memory that they can access. The memory can only be freed as a whole. */
 export interface Instance {
   raw: RawKernels;
-  /** Zeros that start on a cache line, with the kernels' slack behind them. */
+  /** Returns zeros, aligned to a cache line and followed by `SLACK` floats of padding. */
   allocate(bytes: number): BufferView;
   reservedBytes(): number;
-  /** A region over memory of the caller's, where the kernels can reach that. The slack is the caller's to provide. */
+  /** A view of the caller's memory, if the kernels can access such memory. The caller must provide the padding. */
   borrow?(values: Float32Array): BufferView;
 }
 
@@ -33,7 +33,7 @@ const CACHE_LINE_BYTES = 64;
 const PAGE_BYTES = 2 ** 16;
 /** For the module's stack and constants. */
 const FIRST_PAGES = 2;
-/** Of a WebAssembly memory, and of one native array, which the kernels index with 32 bits. */
+/** The size limit of a WebAssembly memory, and of one native array, which the kernels index with 32 bits. */
 const MAX_BYTES = 2 ** 31;
 
 export function instantiate(code: CpuCode): Instance {
@@ -56,7 +56,7 @@ function wasmInstance(module: WebAssembly.Module): Instance {
   };
 }
 
-/** Each array is an allocation of its own, so that AddressSanitizer sees its ends. */
+/** Each array is a separate allocation, so that AddressSanitizer can detect overruns. */
 function nativeInstance(path: string): Instance {
   const koffi = ffi();
   const library: Library = koffi.load(path);
@@ -107,7 +107,7 @@ export class Heap {
     return buffer;
   }
 
-  /** Native code only. `buffer` has room for the slack, and for as much again before the region. */
+  /** For native code only. `buffer` must have `SLACK` extra floats for padding, and `SLACK` more for alignment. */
   adopt(buffer: SharedArrayBuffer, floats: number): BufferView {
     const all = this.instance.borrow?.(new Float32Array(buffer)) ?? refuseCall('memory outside its own');
     return all.part((roundUp(all.address, SLACK * FLOAT) - all.address) / FLOAT, floats);

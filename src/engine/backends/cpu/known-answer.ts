@@ -1,5 +1,5 @@
-// Most of the native libraries cannot be run where they are built. So each takes one step of a tiny network that calls
-// nearly every kernel, in a few milliseconds, and must give the bits that WebAssembly gives.
+// Most of the native libraries cannot be run where they are built. So before a library is used, it runs one step of a
+// tiny network that calls nearly every kernel. That takes a few milliseconds, and must be bit-identical to WebAssembly.
 
 import { crc32 } from 'node:zlib';
 import { draw } from '../../core/random.js';
@@ -14,7 +14,7 @@ import type { Job } from '../backend.js';
 import type { CpuCode } from './heap.js';
 import { createReplica } from './replica.js';
 
-/** A test gives the new value whenever the kernels' results change. */
+/** When the kernels' results change, a test fails and prints the new value. */
 export const KNOWN_ANSWER = 0x8d9ad8d9;
 
 const SIDE = 10;

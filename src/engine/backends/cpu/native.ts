@@ -1,4 +1,4 @@
-// Chooses the library for this processor, and makes sure that it computes what it should.
+// Chooses the library for this processor, and verifies that it computes correct results.
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../core/errors.js';

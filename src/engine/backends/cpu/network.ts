@@ -14,12 +14,14 @@ import { CPU_KERNELS, CPU_REWRITES } from './ops/table.js';
 /** The graph's nodes, bound to one set of activation buffers. */
 export type CpuProgram = Compiled<BufferView, NodeCode>;
 
-/** A pass in progress. It yields its part of each sum over the batch, and continues once that holds the whole sum. */
+/** A pass in progress. It yields its part of each whole-batch sum, and resumes once that buffer holds the total. */
 export type Running = Generator<BufferView, void, void>;
 
 /** A graph compiled into a heap, for passes of up to `capacity` samples. */
 export class Network {
-  /** For each backward node: once it has run, the pass is done with the weights and sums from this offset on. */
+  /**
+   * For each backward node: after it has run, the pass no longer touches the weights or gradients from this offset on.
+   */
   readonly finalFrom: number[];
   /** The length in doubles of each sum over the batch that a pass yields, in order. */
   readonly batchSums: number[];
@@ -75,7 +77,9 @@ export class Network {
     return run(backward, pass, onFinalFrom && ((index) => onFinalFrom(this.finalFrom[index])));
   }
 
-  /** They are next read by `forward`, so they may go on changing until then. */
+  /**
+   * Marks the derived weight layouts as stale. `forward` rebuilds them, so the weights may keep changing until then.
+   */
   weightsChanged(): void {
     this.#isDerived = false;
   }
@@ -96,12 +100,15 @@ function* run(nodes: CpuProgram['forward'], pass: Pass, onDone?: (index: number)
   }
 }
 
-/** Runs a pass that is its own whole batch, so that each of its sums is complete as it stands. */
+/** Runs a pass to its end without exchanging any sums with other passes. */
 export function runAlone(pass: Running): void {
   while (!pass.next().done);
 }
 
-/** The end of the trained weights that a node touches. A kernel stores whole vectors, so it rewrites an array's slack too. */
+/**
+ * The end of the trained weights that a node touches. Kernels store whole vectors, so this includes `SLACK` floats
+ * more.
+ */
 function reachOf(node: GraphNode): number {
   const trained = weightsOf(node).filter(isTrained);
   return Math.max(0, ...trained.map(({ offset, size }) => roundUp(offset + size + SLACK, SLACK)));

@@ -6,10 +6,10 @@ import type { BufferView } from './buffer-view.js';
 import type { Heap } from './heap.js';
 import { SLACK } from './kernels.generated.js';
 
-/** Applies gradient clipping and the optimizer's rule, and moves the batch statistics. */
+/** Applies gradient clipping and the optimizer's rule, and updates the moving statistics. */
 export class CpuOptimizer {
   readonly #trainedCount: number;
-  /** Reused for each range, since making it anew can take as long as the kernel. */
+  /** Reused for each range, since allocating it can take as long as the kernel. */
   readonly #arguments: Record<string, number | BufferView> = {};
   readonly #clipping?: { squares: BufferView; clipped: BufferView };
 
@@ -24,7 +24,9 @@ export class CpuOptimizer {
     this.#clipping = { squares: heap.allocate(2 * SLACK), clipped: heap.allocate(this.#trainedCount) };
   }
 
-  /** Updates the weights `first` to before `end`, and leaves the gradient as it is. With clipping, that must be all of them. */
+  /**
+   * Updates the weights in [first, end), without modifying the gradient. With clipping, the range must be all weights.
+   */
   update(scalars: Scalars, first: number, end: number): void {
     const { vectors, job } = this;
     const args: Record<string, number | BufferView> = Object.assign(this.#arguments, scalars);

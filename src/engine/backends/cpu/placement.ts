@@ -15,7 +15,7 @@ export function binaryFile(name: string): URL {
   return packageFile(`prebuilt/cpu/${name}`);
 }
 
-/** `load` is called only for a job that the kernels cover. */
+/** `load` is called only for a job that the kernels support. */
 export async function placeOnCpu(
   backend: 'native' | 'wasm',
   model: Model,
@@ -25,7 +25,7 @@ export async function placeOnCpu(
   const { gpus, precision, batchSize, optimizer } = request;
   const { tensors } = requireGraph(model, backend);
   if (gpus) throw unavailable('it runs on the CPU. Leave out `gpus`.');
-  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
+  if (precision !== 'float32') throw unavailable(`it does not support ${precision}. Leave out \`precision\`.`);
   const chunks = chunkCount(batchSize);
   const workers = request.numWorkers ?? usefulWorkers(chunks);
   const { code, device } = await load();
@@ -33,7 +33,7 @@ export async function placeOnCpu(
     devices: [device],
     workers,
     exchange: { slots: chunks, length: weightCount(tensors) },
-    // WebAssembly reaches only its own memory.
+    // WebAssembly can access only its own memory.
     sharedBytes: backend === 'native' && optimizer ? sharedBytes(tensors, optimizer, chunks) : undefined,
     replicaModule: packageFile('dist/engine/backends/cpu/replica.js').href,
     settings: { code },

@@ -8,7 +8,7 @@ import { Heap } from './heap.js';
 import { Network, runAlone } from './network.js';
 
 export class CpuPredictor implements Predictor {
-  /** In a heap of its own, since dropping a heap is the only way to give its memory back. */
+  /** It has a separate heap, since dropping a heap is the only way to free its memory. */
   #workspace?: { network: Network; feed: Feed };
 
   constructor(

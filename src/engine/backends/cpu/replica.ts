@@ -32,7 +32,9 @@ import { CpuPredictor } from './predictor.js';
 import type { SharedVectors } from './shared-memory.js';
 import { sharedVectors } from './shared-memory.js';
 
-/** Losses are rounded to multiples of 1 / this, which doubles add exactly, however the samples are grouped. */
+/**
+ * Losses are rounded to multiples of 1 / LOSS_GRID, so their sum in doubles is exact however the samples are grouped.
+ */
 const LOSS_GRID = 2 ** 32;
 
 export function createPredictor(job: InferenceJob, { settings }: RankContext<CpuSettings>): Predictor {
@@ -58,7 +60,7 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** The first rank reports the shared memory as its own. */
   readonly #sharedBytes: number;
   readonly #classWeights?: BufferView;
-  /** Of one pass: integers, and doubles. */
+  /** One pass's labels, as int32, and its losses, as doubles. */
   readonly #labels: BufferView;
   readonly #losses: BufferView;
 
@@ -71,7 +73,8 @@ class CpuReplica extends CpuPredictor implements Replica {
     const heap = new Heap(code);
     const batchSize = shareLimit(job, 1);
     this.#inLockstep = usesBatchStatistics(tensors);
-    // A chunk of a model with batch statistics must be one pass, since all its activations wait for each sum.
+    // With batch statistics, a chunk must fit in one pass, since all its activations must be kept until each sum is
+    // known.
     const capacity = this.#inLockstep
       ? Math.max(Math.min(batchSize, PASS_SAMPLES), Math.ceil(batchSize / MAX_CHUNKS))
       : PASS_SAMPLES;
@@ -80,7 +83,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const network = new Network(heap, requireGraph(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
     this.#profiler = profiler;
     this.#network = network;
-    for (let held = 1; this.#inLockstep && held < chunkCount(batchSize) / workers; held++) network.program(held);
+    for (let index = 1; this.#inLockstep && index < chunkCount(batchSize) / workers; index++) network.program(index);
     this.#feed = new Feed(network, job.dataset);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
@@ -206,14 +209,17 @@ class CpuReplica extends CpuPredictor implements Replica {
     task.onFinalFrom(0);
   }
 
-  /** V8 optimizes WebAssembly only once it has run for a while. A pass changes nothing that a step does not clear. */
+  /** V8 optimizes WebAssembly only after it has run for a while. Each step clears whatever this pass leaves behind. */
   #warmUp(): void {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
     const batch = { epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank: 0, workers: 1 };
     this.gradients(batch);
   }
 
-  /** Writes the loss's gradient by the logits of the training samples `rows`, and adds the samples to `stats`. */
+  /**
+   * Writes the gradient of the loss with respect to the logits of the samples `rows`, and adds those samples to
+   * `stats`.
+   */
   #score(program: CpuProgram, rows: Int32Array, weight: number, stats: BatchStats): void {
     const { dataset, recipe } = this.job;
     const { labels } = dataset.splits.train;

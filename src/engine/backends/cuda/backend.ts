@@ -15,9 +15,9 @@ import type { Kernels } from './choose-kernels.js';
 const SLOW_GPU = { productsPerSecond: 4e12, layerSeconds: 1e-5 };
 
 export interface CudaSettings extends Kernels, Pick<ResolvedOptions, 'precision'> {
-  /** The driver's library. */
+  /** The path of the driver's library. */
   driver: string;
-  /** Ranks are dealt to these in turn. */
+  /** Ranks are assigned to these GPUs round-robin. */
   gpus: number[];
 }
 
@@ -46,7 +46,7 @@ export async function place(model: Model, request: PlacementRequest): Promise<Pl
   };
 }
 
-/** A step multiplies three times what its forward pass does. */
+/** A training step does about three times the multiplications of its forward pass. */
 function guessSeconds({ nodes }: Graph, samples: number): number {
   const products = nodes.map((it) =>
     it.op === 'conv' ? it.kernel.size * product(it.outputs[0].dims.slice(0, -1)) : 0,
@@ -69,7 +69,7 @@ function chooseGpus(present: Gpu[], { gpus: wanted = [0], numWorkers = wanted.le
   return wanted.map((index) => present[index]);
 }
 
-/** koffi gives a background call 128 KB of stack, and nothing promises that the driver needs so little. */
+/** koffi gives a background call 128 KB of stack, which may be too little for the driver. */
 const STACK_BYTES = 4 * 2 ** 20;
 
 export function warmUp(): void {
@@ -93,7 +93,7 @@ async function inBackground<Result>(work: (driver: Driver) => Promise<Result>): 
   try {
     const koffi = ffi();
     const config = koffi.config();
-    // This throws once koffi has made a call, and the work is then left out.
+    // This throws if koffi has already made a call. The background work is then skipped.
     if (config.async_stack_size !== STACK_BYTES) koffi.config({ ...config, async_stack_size: STACK_BYTES });
     return await work(Driver.load(driverPath()));
   } catch {

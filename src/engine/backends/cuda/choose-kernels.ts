@@ -35,7 +35,8 @@ export function chooseKernels(graph: Graph, needs: Needs): Kernels & { warnings?
   };
   requireCapability(OLDEST_CAPABILITY, 'the GPU is too old', "Use `backend: 'native'`.");
   const bf16 = precision === 'bf16';
-  if (bf16) requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU has no bf16', 'Leave out `precision`.');
+  if (bf16)
+    requireCapability(GENERAL_PROGRAMS.bf16.capability, 'the GPU does not support bf16', 'Leave out `precision`.');
 
   const variants = requestedVariants();
   const overlap = variants.includes('overlap');

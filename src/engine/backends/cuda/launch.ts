@@ -15,7 +15,7 @@ export interface Launch {
   sharedBytes?: number;
   parameters: Layout;
   args: object;
-  /** What a profile counts its time as. */
+  /** The profile section that the launch's time is counted in. */
   section?: string;
   /** Set if the kernel reads sums over the batch, which must then include the other ranks' samples. */
   acrossRanks?: AcrossRanks;
@@ -45,7 +45,7 @@ export function inSection(section: string, launches: readonly Launch[]): Launch[
   return launches.map((launch) => ({ ...launch, section }));
 }
 
-/** Cuts a step's launches before each one that needs the other ranks' sums. */
+/** Splits a step's launches before each one that needs the other ranks' sums. */
 export function segmentsOf(launches: readonly Launch[]): { exchange?: AcrossRanks['exchange']; launches: Launch[] }[] {
   const segments: ReturnType<typeof segmentsOf> = [{ launches: [] }];
   for (const launch of launches) {
@@ -56,7 +56,7 @@ export function segmentsOf(launches: readonly Launch[]): { exchange?: AcrossRank
   return segments;
 }
 
-/** `variant` ends the name of a kernel that a macro defines several of. */
+/** `variant` is the name suffix of a kernel for which a macro defines several versions. */
 export type Grid = Pick<Launch, 'program' | 'blocks' | 'sharedBytes'> & { variant?: string };
 
 export function launchOf<Kernel extends KernelName>(

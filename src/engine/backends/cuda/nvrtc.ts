@@ -32,7 +32,7 @@ export class Nvrtc {
 
   private constructor(
     private readonly library: Library,
-    /** Only held, since koffi unloads a library that nothing refers to. */
+    /** Never read. The reference keeps koffi from unloading these libraries. */
     readonly builtIns: Library[],
   ) {
     const [major, minor] = [new Int32Array(1), new Int32Array(1)];
@@ -40,7 +40,7 @@ export class Nvrtc {
     this.version = `${major[0]}.${minor[0]}`;
   }
 
-  /** Why what it writes would not load on this driver and GPU, if it would not. */
+  /** The reason why this NVRTC's PTX would not load on the given driver and GPU, or undefined if it would. */
   misfit(driverVersion: string, capability: number): string | undefined {
     if (isNewer(this.version, driverVersion)) {
       return `${this.version} is newer than the driver's CUDA ${driverVersion}`;

@@ -9,7 +9,7 @@ import type { Feed, Step } from './kernels.generated.js';
 import type { Launch } from './launch.js';
 import { type Fields, NULL } from './structs.js';
 
-/** What a pass is built on. */
+/** The context in which a pass's launches are built. */
 export interface BuildContext {
   arena: Arena;
   /** The most samples in one pass. */
@@ -19,14 +19,14 @@ export interface BuildContext {
 }
 
 /**
- * Where a pass leaves the parts of one tensor's gradient, or of a statistic's batch value. The sum reads whole vectors,
- * so that memory starts as zeros.
+ * Where a pass writes the partial gradients of one tensor, or the parts of a batch statistic. The summing kernel reads
+ * whole vectors, so this memory must start as zeros.
  */
 export interface GradientParts {
   tensor: TensorSpec;
   /** Vectors as long as the tensor; or with `factors`, as long as one of its rows. */
   terms: bigint;
-  /** Vectors as long as a column of the tensor. A part is the outer product of one of these and one term. */
+  /** Vectors as long as a column of the tensor. A partial gradient is the outer product of a factor and a term. */
   factors?: bigint;
   /** In floats, and a multiple of 4. */
   stride: number;
@@ -34,7 +34,7 @@ export interface GradientParts {
 }
 
 export interface Path {
-  /** Forward and backward. Each sample's loss and whether it was right go to `batchStats`. */
+  /** The forward and backward launches. They write each sample's loss and correctness to `batchStats`. */
   training(context: BuildContext, batchStats: bigint): { launches: Launch[]; parts: GradientParts[] };
   /** The logits are [sample][class]. */
   inference(context: BuildContext): { launches: Launch[]; logits: bigint };
@@ -53,7 +53,7 @@ export const BLANK_STEP: Fields<typeof Step> = {
   keepsGradient: 0,
 };
 
-/** Images are taken in turn, and left as they are. */
+/** Reads the images in order, without augmentation. */
 export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): BuildContext['feed'] {
   const { height, width, channels } = dataset;
   const [red, green = red, blue = red] = levelsOf(dataset);

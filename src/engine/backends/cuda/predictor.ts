@@ -28,7 +28,7 @@ export class CudaPredictor implements Predictor {
   readonly #workArena: Arena;
   #workspace?: Workspace;
 
-  /** `arena` is for what lasts as long as this does. */
+  /** `arena` holds the allocations that last as long as the predictor. */
   constructor(
     protected readonly job: InferenceJob,
     { fused, precision, variants }: CudaSettings,

@@ -10,7 +10,7 @@ export type ProgramName = 'update' | 'fused' | 'layers' | 'bf16';
 
 export interface Programs {
   ptx: Partial<Record<ProgramName, string>>;
-  /** Whether it is all as overlap.ts makes it. */
+  /** Whether all the PTX was rewritten by `overlapping` in variants.ts. */
   overlap: boolean;
 }
 
@@ -24,7 +24,7 @@ export const OLDEST_CAPABILITY = 60;
 
 const KERNELS = packageFile('dist/engine/backends/cuda/kernels/');
 const SHIPPED = packageFile('prebuilt/cuda/');
-/** The last line of a PTX file, which shows that it is whole. */
+/** The last line of a PTX file, which shows that the file is complete. */
 const END = '// end\n';
 
 const including = (...headers: string[]): string[] => headers.map((header) => `#include "${header}.cuh"`);

@@ -26,7 +26,7 @@ import { sumsOf } from './sums.js';
 export function createPredictor(job: InferenceJob, rankContext: RankContext<CudaSettings>): Predictor {
   return onGpu(rankContext, (stream, arena) => {
     const predictor = new CudaPredictor(job, rankContext.settings, stream, arena);
-    // This loads the kernels, while a failure can still pass the work on to another backend.
+    // This loads the kernels now, while a failure can still fall back to another backend.
     predictor.logits(new Uint8Array(sizeOf(job.dataset)));
     return predictor;
   });
@@ -59,9 +59,9 @@ class CudaReplica extends CudaPredictor implements Replica {
   /** The addresses and lengths of `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, { address: bigint; length: number }>;
   readonly #records: StepRecords;
-  /** Of a step as far as its gradient, and of whole steps, in which one kernel sums and updates. */
+  /** `gradients` runs a step up to its gradient. `steps` runs whole steps, in which one kernel sums and updates. */
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
-  /** With several ranks: the launches of `gradients`, cut wherever the ranks must exchange sums over the batch. */
+  /** With several ranks: the launches of `gradients`, split wherever the ranks must exchange sums over the batch. */
   readonly #segments: { exchange?: AcrossRanks['exchange']; graphs: StepGraphs }[];
   readonly #apply: Launch[];
   readonly #order: bigint;

@@ -5,12 +5,12 @@ import { attemptAll, type Stream } from './stream.js';
 
 /** Enough kernels in a graph to hide the gap between two graphs, and few enough to record in milliseconds. */
 const MAX_KERNELS = 128;
-/** The GPU waits for the first graph's records. After that, each graph lasts until the next one's are made. */
+/** The first graph is short, since the GPU waits for its records. Later records are built while the GPU is busy. */
 const FIRST_LENGTH = 8;
 
 /** Runs any number of steps as graphs of 1, 2, 4... steps. Step i of every graph reads record i of one table. */
 export class StepGraphs {
-  /** The first record. */
+  /** The address of the first record. */
   readonly table: bigint;
   readonly #longest: number;
   readonly #recordBytes: number;
@@ -30,12 +30,14 @@ export class StepGraphs {
     stream.load(launches);
   }
 
-  /** Records every graph now, so that no span waits for one. */
+  /** Records every graph now, so that no step group waits for a recording. */
   recordAll(): void {
     for (let length = 1; length <= this.#longest; length *= 2) this.#graph(length);
   }
 
-  /** Returns without waiting, unless it is timed. Records are asked for a graph at a time, so they are made while the GPU is busy. */
+  /**
+   * Returns without waiting, unless profiling is on. Records are requested one graph at a time, while the GPU is busy.
+   */
   run(steps: number, recordsOf: (first: number, end: number) => ArrayBufferView): void {
     for (let done = 0; done < steps; ) {
       const length = powerOfTwoIn(Math.min(steps - done, this.#longest, Math.max(FIRST_LENGTH, done)));
@@ -69,14 +71,15 @@ export class StepGraphs {
   }
 }
 
-/** The largest that is at most `limit`, and at least 1. */
+/** The largest power of two that is at most `limit`, and at least 1. */
 function powerOfTwoIn(limit: number): number {
   return 2 ** (31 - Math.clz32(Math.max(1, limit)));
 }
 
 /**
- * Times the sections of a graph's steps on the GPU, with an event between each two. The events are nodes of the graph, so
- * the host's speed does not enter. A replay overwrites them, so the host waits for each graph and reads them at once.
+ * Times the sections of a graph's steps on the GPU, with an event between consecutive sections. The events are graph
+ * nodes, so the host's speed does not affect them. A replay overwrites them, so the host waits for each graph and reads
+ * them at once.
  */
 export class KernelTimer {
   readonly #sections: { name: string; launches: Launch[] }[] = [];
@@ -96,7 +99,7 @@ export class KernelTimer {
     this.#events = Array.from({ length: mostSteps * this.#sections.length + 1 }, () => stream.newEvent());
   }
 
-  /** While a graph is recorded, runs its step of this index. `record` is the address of the step's record. */
+  /** Launches step `step` of the graph that is being recorded. `record` is the address of the step's record. */
   runStep(step: number, record: bigint): void {
     const { stream } = this;
     if (step === 0) stream.mark(this.#events[0]);
@@ -106,7 +109,7 @@ export class KernelTimer {
     }
   }
 
-  /** Before a graph is launched. */
+  /** Call it before a graph is launched. */
   begin(): void {
     this.profiler.enter(Section.launches);
   }

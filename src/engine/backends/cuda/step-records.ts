@@ -1,5 +1,5 @@
-// What passes between host and device for each step: its record, and its tally. A step can take 30 µs, and this code runs
-// before V8 has optimized it, so it writes typed arrays directly where other structs go through structs.ts.
+// What passes between host and device for each step: the step record, and the batch stats. A step can take 30 µs, and
+// this code runs before V8 has optimized it, so it writes typed arrays directly instead of using structs.ts.
 import { shareOf } from '../../core/math.js';
 import type { BatchStats } from '../../recipe/loss.js';
 import type { Scalars } from '../../recipe/optimizers.js';
@@ -27,7 +27,7 @@ export class StepRecords {
     this.#prepared = { steps, records: this.pack(steps, 0, steps.length) };
   }
 
-  /** The records of the steps `first` to before `end`. */
+  /** The records of the steps in [first, end). */
   pack(steps: Steps, first: number, end: number): Float32Array {
     if (steps === this.#prepared?.steps) return this.#prepared.records.subarray(first * this.#words, end * this.#words);
     const floats = new Float32Array((end - first) * this.#words);

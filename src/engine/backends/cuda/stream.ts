@@ -1,4 +1,4 @@
-// One worker's line to its GPU. Everything goes through one stream, so it happens in the order asked.
+// One worker's connection to its GPU. All work goes through one stream, so it runs in the order submitted.
 
 import { ffi } from '../ffi.js';
 import type { Driver } from '../nvidia/driver.js';
@@ -21,11 +21,11 @@ const CONFIG = new Struct({
   ...{ grid: EXTENT, block: EXTENT, sharedBytes: 'int' },
   ...{ stream: 'pointer', attributes: 'pointer', attributeCount: 'int' },
 } as const);
-/** A CUlaunchAttribute of 72 bytes, which turns on PROGRAMMATIC_STREAM_SERIALIZATION. See overlap.ts. */
+/** A CUlaunchAttribute of 72 bytes, which turns on PROGRAMMATIC_STREAM_SERIALIZATION. See variants.ts. */
 const OVERLAP = new Int32Array(new ArrayBuffer(72));
 OVERLAP.set([6, 0, 1]);
 
-/** A launch as the driver takes it. It copies the arguments, so one serves every step. */
+/** A launch in the driver's format. The driver copies the arguments, so one `Call` serves every step. */
 interface Call {
   kernel: bigint;
   config: Uint8Array;
@@ -41,12 +41,12 @@ export class Stream {
   readonly #modules = new Map<ProgramName, bigint>();
   readonly #calls = new WeakMap<Launch, Call>();
   readonly #events: bigint[] = [];
-  /** The most that each kernel has been allowed. */
+  /** The dynamic shared memory limit that has been set for each kernel. */
   readonly #sharedBytes = new Map<bigint, number>();
   /** Host memory whose address the driver has, kept from the garbage collector until the stream has caught up. */
   readonly #lent: ArrayBufferView[] = [];
 
-  /** Makes the GPU's context current on this thread, for good. */
+  /** Makes the GPU's context current on this thread, until `close`. */
   constructor(
     readonly driver: Driver,
     gpu: number,
@@ -71,7 +71,7 @@ export class Stream {
     this.driver.call('cuMemcpyHtoDAsync_v2', address, values, values.byteLength, this.#handle);
   }
 
-  /** Waits for all that was asked before. */
+  /** Waits for all work submitted before it. */
   download<Values extends ArrayBufferView>(address: bigint, values: Values): Values {
     if (values.byteLength === 0) return values;
     this.driver.call('cuMemcpyDtoHAsync_v2', values, address, values.byteLength, this.#handle);
@@ -120,14 +120,14 @@ export class Stream {
     this.driver.call('cuGraphLaunch', graph, this.#handle);
   }
 
-  /** It lasts as long as the stream. */
+  /** The event lasts as long as the stream. */
   newEvent(): bigint {
     const event = this.driver.handle('cuEventCreate', 0);
     this.#events.push(event);
     return event;
   }
 
-  /** Only within `record`. Each replay sets the event to the time at which the GPU gets here. */
+  /** Call it only within `record`. Each replay sets the event to the time at which the GPU reaches this point. */
   mark(event: bigint): void {
     this.driver.call('cuEventRecordWithFlags', event, this.#handle, EVENT_RECORD_EXTERNAL);
   }

@@ -1,4 +1,4 @@
-// Lays named values out as the device expects them. The layouts are in kernels.generated.ts.
+// Packs named values into the memory layout that the device expects. The layouts are in kernels.generated.ts.
 import { roundUp } from '../../core/math.js';
 
 /** A struct's fields, or a kernel's parameters, in the order declared. */
@@ -18,7 +18,7 @@ export function advance(address: bigint, floats: number): bigint {
   return address + BigInt(floats * FLOAT_BYTES);
 }
 
-/** With C's alignment. */
+/** A struct layout, with C's alignment rules. */
 export class Struct<Of extends Layout = Layout> {
   readonly bytes: number = 0;
   readonly alignment: number = FLOAT_BYTES;

@@ -10,7 +10,7 @@ import type { GradientParts } from './pass.js';
 import { advance, type Fields, NULL } from './structs.js';
 import type { Variants } from './variants.js';
 
-/** Cuts a tensor into the work of update.cuh's blocks. */
+/** Splits a tensor into one `Sum` for each block of update.cuh. */
 export function sumsOf(parts: GradientParts, variants: Variants): Fields<typeof Sum>[] {
   const { tensor, terms, factors, stride, count } = parts;
   const rows = factors === undefined ? 1 : tensor.shape[0];
@@ -37,7 +37,7 @@ export function sumsOf(parts: GradientParts, variants: Variants): Fields<typeof 
   return sums;
 }
 
-/** The fewer parts there are, the more weights a block takes, so that its threads all have several terms to sum. */
+/** The fewer partial gradients there are, the more weights a block takes, so that each thread has several to sum. */
 function stretchFor(count: GradientParts['count'], variants: Variants): number {
   if (count === 'one a sample' || count > 64 || variants.includes('no-wide-update')) return SHORTEST_STRETCH;
   return count > 32 ? UPDATE_THREADS / 2 : UPDATE_THREADS;

@@ -4,7 +4,7 @@ import { refuseOption } from '../../core/errors.js';
 import { unavailable } from '../backend.js';
 import { capabilityText, isNewer } from '../nvidia/devices.js';
 
-/** Each name departs from the default. */
+/** Each name selects one alternative to the default. */
 export const VARIANTS = [
   'overlap',
   'no-direct-conv',
@@ -24,16 +24,16 @@ export function requestedVariants(): Variants {
 }
 
 const CAPABILITY = 90;
-/** The first whose graphs keep the overlap. */
+/** The first CUDA version whose graphs preserve overlapping launches. */
 const DRIVER_VERSION = '12.3';
 
-/** A kernel waits until the one before has ended and its writes are seen, and then lets the next one start. */
+/** A kernel waits until the previous one has finished and its writes are visible, and then lets the next one start. */
 const PROLOGUE = '\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n';
 
 export function requireOverlap(capability: number, driverVersion: string): void {
   if (capability >= CAPABILITY && !isNewer(DRIVER_VERSION, driverVersion)) return;
   const needs = `That needs compute capability ${capabilityText(CAPABILITY)} and a driver for CUDA ${DRIVER_VERSION}`;
-  throw unavailable(`launches cannot overlap here. ${needs}. Take overlap out of MNIST_TRAIN_CUDA_VARIANTS.`);
+  throw unavailable(`launches cannot overlap here. ${needs}. Remove overlap from MNIST_TRAIN_CUDA_VARIANTS.`);
 }
 
 export function overlapping(ptx: string): string {

@@ -13,7 +13,7 @@ const Attribute = { capabilityMajor: 75, capabilityMinor: 76, sharedBytesOptIn: 
 const OLDEST_CUDA = 12;
 
 export interface Gpu {
-  /** Among the GPUs that CUDA_VISIBLE_DEVICES leaves. */
+  /** The index among the GPUs that CUDA_VISIBLE_DEVICES makes visible. */
   index: number;
   name: string;
   uuid: string;
@@ -43,18 +43,20 @@ export function driverVersion(driver: Driver): string {
   }
 }
 
-/** Of two versions of CUDA. */
+/** Compares two CUDA versions. */
 export function isNewer(version: string, than: string): boolean {
   const [[major, minor], [otherMajor, otherMinor]] = [version, than].map((text) => text.split('.').map(Number));
   return major === otherMajor ? minor > otherMinor : major > otherMajor;
 }
 
-/** As in 550.54.15, of which many support one CUDA. Only Linux tells. */
+/**
+ * The driver's release, such as 550.54.15. Many releases support the same CUDA version. It is empty except on Linux.
+ */
 export function driverRelease(): string {
   return ifPossible(() => readFileSync('/sys/module/nvidia/version', 'utf8').trim()) ?? '';
 }
 
-/** At least one. */
+/** Returns at least one GPU, or throws. */
 export function listGpus(driver: Driver): Gpu[] {
   const noGpu = "no NVIDIA GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use `backend: 'native'`.";
   let gpus: Gpu[];

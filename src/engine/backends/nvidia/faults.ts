@@ -23,7 +23,7 @@ const NO_COMPILER = {
 
 const UNLOADABLE = {
   cause: 'the driver cannot load the kernels',
-  remedy: 'Update it. For a model of your own, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
+  remedy: 'Update the driver. For your own model, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
 };
 
 const DIAGNOSES: Record<number, { cause: string; remedy: string } | undefined> = {
@@ -44,7 +44,7 @@ const DIAGNOSES: Record<number, { cause: string; remedy: string } | undefined> =
 export function explainFault(error: unknown): string {
   const result = error instanceof DriverError ? error.result : 0;
   if (result === Result.stubLibrary) {
-    const remedy = 'Take its folder off LD_LIBRARY_PATH, and do not name it in MNIST_TRAIN_CUDA_DRIVER.';
+    const remedy = 'Remove its folder from LD_LIBRARY_PATH, and do not name it in MNIST_TRAIN_CUDA_DRIVER.';
     return `${stubPath()} is the CUDA toolkit's stub, not a driver (${messageOf(error)}). ${remedy}`;
   }
   const { cause, remedy } = DIAGNOSES[result] ?? {

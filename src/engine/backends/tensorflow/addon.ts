@@ -35,7 +35,7 @@ export const ATTRIBUTE_NAMES = `
   .trim()
   .split(/\s+/);
 
-/** Each yields to a value that the user has set. */
+/** Defaults. A value that the user has set takes precedence. */
 const ENVIRONMENT = {
   TF_CPP_MIN_LOG_LEVEL: '3',
   // Otherwise it takes nearly all of the GPU's memory.
@@ -60,8 +60,8 @@ export function loadAddon(path: string): Addon {
 }
 
 /**
- * The addon adds each new attribute name to one set, with no lock, and two threads that add at once crash the process.
- * Once every name is in it they only read, even the workers of two runs that start together.
+ * The addon adds each new attribute name to a global set without a lock, so two threads that add at once crash the
+ * process. Once every name is in the set, threads only read it, even if two runs start together.
  */
 function internAttributeNames(addon: Addon): void {
   const attributes = ATTRIBUTE_NAMES.map((name) => ({ name, type: addon.TF_ATTR_BOOL, value: false }));

@@ -4,13 +4,13 @@ import type { Model } from '../../model/model.js';
 import { type Placement, type PlacementRequest, unavailable } from '../backend.js';
 import { addonPath } from './installation.js';
 
-/** `auto` asks on every start without CUDA, so the cheap refusals come first, and nothing here loads tfjs. */
+/** `auto` calls this on every start without CUDA, so the cheap checks come first, and nothing here loads tfjs. */
 export async function place(model: Model, request: PlacementRequest): Promise<Placement> {
   const { gpus, gpuOnly, precision, numWorkers: workers = 1 } = request;
   if (gpus && gpus.length > 1) {
-    throw unavailable("its binding drives one GPU a process. Give `gpus` one index, or use `backend: 'cuda'`.");
+    throw unavailable("its binding uses only one GPU per process. Give `gpus` one index, or use `backend: 'cuda'`.");
   }
-  if (precision !== 'float32') throw unavailable(`it has no ${precision}. Leave out \`precision\`.`);
+  if (precision !== 'float32') throw unavailable(`it does not support ${precision}. Leave out \`precision\`.`);
   const addon = addonPath();
   const { findDriver, openBinding, requireGpu } = await import('./device.js');
   const needsGpu = gpuOnly || gpus !== undefined;

@@ -22,7 +22,7 @@ export async function buildBinding(folder: string, options: BuildOptions): Promi
   const prefix = options.prefix === undefined ? undefined : checkPrefix(resolve(options.prefix), folder);
   const backup = join(folder, '.previous-build');
   writing(folder, () => {
-    // One that is already there is from a build that was killed.
+    // An existing backup was left by a build that was killed.
     if (existsSync(backup)) restore(backup, folder);
     mkdirSync(backup);
     moveProducts(folder, backup);
@@ -46,7 +46,10 @@ export async function buildBinding(folder: string, options: BuildOptions): Promi
   rmSync(backup, { recursive: true });
 }
 
-/** Windows looks for it beside the addon. The package puts it by this Node's N-API version, which may be another folder. */
+/**
+ * Windows looks for tensorflow.dll beside the addon. The package places it by this Node's N-API version, which may be
+ * another folder.
+ */
 function placeWindowsLibrary(folder: string): void {
   const [library, place] = [join(folder, 'deps/lib'), dirname(addonPath(folder))].map((dir) =>
     join(dir, 'tensorflow.dll'),

@@ -1,4 +1,4 @@
-// Finds out which device the binding really has: it takes the last GPU it can see, or without a word, the CPU.
+// Finds out which device the binding really uses. It takes the last visible GPU, or silently falls back to the CPU.
 
 import { ifPossible } from '../../core/errors.js';
 import type { Device } from '../../core/values.js';
@@ -8,17 +8,17 @@ import { type Driver, driverPath } from '../nvidia/driver.js';
 import { loadAddon } from './addon.js';
 
 export interface Binding {
-  /** libtensorflow's. */
+  /** The version of libtensorflow. */
   version: string;
   device: Device;
-  /** As `gpus` counts. */
+  /** The GPU's index, as the `gpus` option counts. */
   gpuIndex?: number;
 }
 
 /** A process loads the addon once, and cannot move it to another device. */
 let opened: Binding | undefined;
 
-/** `gpu` is only a wish, which the first call in a process can grant. */
+/** `gpu` is a preference, which only the first call in a process can apply. */
 export function openBinding(addonPath: string, gpu = 0): Binding {
   if (opened) return opened;
   const driver = findDriver();

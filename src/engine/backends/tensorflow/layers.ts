@@ -1,4 +1,4 @@
-// Replaces the forward pass of those layers that tfjs runs slowly, unrepeatably, or not at all in training.
+// Replaces the forward pass of layers that tfjs runs slowly, non-reproducibly, or not at all in training.
 import type { LayerVariable, Tensor, Tensor4D } from '@tensorflow/tfjs';
 import { product } from '../../core/math.js';
 import { isDilated, type LiveLayer } from '../../model/user/layers-model.js';
@@ -9,11 +9,11 @@ import { tf } from './runtime.js';
 /** What layers need of the training pass that is under way. */
 export interface Pass {
   noise: Noise;
-  /** Takes the batch's value of a moving statistic. */
+  /** Reports the batch's value of a moving statistic. */
   measured(statistic: LayerVariable, value: Tensor): void;
 }
 
-/** The members of tfjs's layers that are used here. Each layer has only its own. */
+/** The members of tfjs's layers that are used here. A given layer has only some of them. */
 interface Members {
   kernel: LayerVariable;
   depthwiseKernel?: LayerVariable;
@@ -67,8 +67,8 @@ export function adaptLayer(live: LiveLayer, keepsStatistics: boolean, currentPas
 }
 
 /**
- * A bias and a ReLU commute with max-pooling, and have a fraction of the work after it. So a convolution that feeds
- * only such a pool leaves them to it.
+ * A bias and a ReLU commute with max-pooling, and have fewer values to process after it. So when a convolution feeds
+ * only such a pool, they are moved after the pool.
  */
 export function poolEarly(live: LiveLayer): void {
   const layer = live as unknown as Members;
@@ -85,7 +85,10 @@ export function poolEarly(live: LiveLayer): void {
     });
 }
 
-/** tfjs's fused convolution always computes its input's gradient, which for the images is the dearest of all. */
+/**
+ * tfjs's fused convolution always computes its input's gradient. For the images, that is unneeded and the most
+ * expensive.
+ */
 function convolution({ kernel, bias, strides, padding, dataFormat, activation }: Members, input: Tensor): Tensor {
   const channelsFirst = dataFormat === 'channelsFirst';
   const image = channelsFirst ? tf.transpose(input, [0, 2, 3, 1]) : input;
@@ -142,7 +145,7 @@ function batchNormalization(layer: Members, input: Tensor, pass: Pass | undefine
   return swap(normalized);
 }
 
-/** A `noiseShape` that names a batch size cannot hold for a worker's share, so only 1 counts there. */
+/** A batch size in `noiseShape` cannot apply to a worker's share, so only the value 1 is honoured on that axis. */
 function maskShape(layer: Members, input: Tensor): number[] {
   const shape = layer.getNoiseShape(input) ?? input.shape;
   return shape.with(0, layer.noiseShape?.[0] === 1 ? 1 : input.shape[0]);

@@ -20,10 +20,10 @@ interface Weight {
 export interface Share {
   inputs: Float32Array;
   noise: Noise;
-  /** Of the global batch. */
+  /** This share's fraction of the global batch. */
   fraction: number;
   /** The gradient of the batch's mean loss with respect to this share's logits. */
-  slopeOf(logits: Float32Array): Float32Array;
+  gradientOf(logits: Float32Array): Float32Array;
 }
 
 /** A tfjs model behind flat vectors, which are laid out by the model's `tensors`. */
@@ -61,7 +61,7 @@ export class Network {
       const keepsStatistics = this.#weights.get(Reflect.get(layer, 'movingMean'))?.spec.role === 'frozen';
       adaptLayer(layer, keepsStatistics, () => this.#pass);
     }
-    // What a nested model gives out is read by more layers than its own nodes show.
+    // A nested model's output has more consumers than its own nodes show.
     const ends = new Set(layers.flatMap((layer) => (layer as LayersModel).outputs ?? []).map((end) => end.sourceLayer));
     for (const layer of layers) if (!ends.has(layer)) poolEarly(layer);
   }
@@ -71,18 +71,18 @@ export class Network {
   }
 
   /** Writes the share's part of the gradients, and of the batch's statistics, to `sums`. Returns the regularizers' penalty. */
-  differentiate({ inputs, noise, fraction, slopeOf }: Share, sums: Float32Array): number {
+  differentiate({ inputs, noise, fraction, gradientOf }: Share, sums: Float32Array): number {
     let penalty = 0;
     const measured: Pass['measured'] = (statistic, value) => {
       const { spec } = this.#weights.get(statistic) as Weight;
       const weighted = download(value).map((moment) => moment * fraction);
       sums.set(weighted, spec.offset);
     };
-    // Its gradient is the loss's, which is worked out in double precision on the host.
+    // A surrogate with the same gradient as the loss. The loss itself is computed in double precision on the host.
     const surrogate = (): Scalar => {
       const logits = this.#forward(inputs, true);
       this.peakBytes = Math.max(this.peakBytes, tf.memory().numBytes);
-      const linear = tf.sum(tf.mul(logits, upload(slopeOf(download(logits)), logits.shape)));
+      const linear = tf.sum(tf.mul(logits, upload(gradientOf(download(logits)), logits.shape)));
       if (this.#penalties.length === 0) return linear as Scalar;
       const total = tf.addN(this.#penalties.map((penaltyOf) => penaltyOf()));
       [penalty] = download(total);

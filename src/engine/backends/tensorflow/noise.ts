@@ -7,7 +7,7 @@ import { tf } from './runtime.js';
 /** SELU's value for a very negative input. */
 const SELU_FLOOR = -1.7580993408473766;
 
-/** The noise of one training pass. Its nth use has the purpose of the layer plan's nth dropout layer. */
+/** The noise of one training pass. Its nth use has the same random stream as the graph's nth dropout layer. */
 export class Noise {
   #uses = 0;
 

@@ -7,7 +7,7 @@ tf.unregisterGradient('Relu');
 tf.registerGradient({
   kernelName: 'Relu',
   outputsToSave: [true],
-  gradFunc: (slope, [output]) => ({ x: () => execute('ReluGrad', [slope as Tensor, output]) }),
+  gradFunc: (grad, [output]) => ({ x: () => execute('ReluGrad', [grad as Tensor, output]) }),
 });
 
 // A thresholded ReLU needs this one, which tfjs lacks.
@@ -24,13 +24,13 @@ tf.registerKernel({
     const isPointwise = filterShape[0] * filterShape[1] === 1 && typeof pad === 'string' && dataFormat === 'NHWC';
     if (!isPointwise || [strides].flat().every((stride) => stride === 1)) return filterGradient.kernelFunc(call);
     const x = tf.maxPool(call.inputs.x as Tensor4D, 1, strides, 'valid');
-    const slope = filterGradient.kernelFunc({
+    const grad = filterGradient.kernelFunc({
       ...call,
       inputs: { ...call.inputs, x },
       attrs: { ...call.attrs, strides: 1 },
     });
     x.dispose();
-    return slope;
+    return grad;
   },
 });
 
@@ -38,7 +38,7 @@ tf.registerKernel({
 export function addBias(input: Tensor, bias: Tensor): Tensor {
   return tf.customGrad(() => ({
     value: execute('BiasAdd', [input, bias]),
-    gradFunc: (slope: Tensor) => [slope.clone(), execute('BiasAddGrad', [slope])],
+    gradFunc: (grad: Tensor) => [grad.clone(), execute('BiasAddGrad', [grad])],
   }))(input, bias);
 }
 
@@ -48,8 +48,8 @@ export interface Moments {
 }
 
 /**
- * Normalizes [samples, ..., channels] by its own mean and biased variance, which `report` gets too. TensorFlow's fused
- * kernel adds all rows in one float32 sum on a CPU, which costs MNIST's even background three digits.
+ * Normalizes [samples, ..., channels] by its own mean and biased variance, which are also passed to `report`. On a CPU,
+ * TensorFlow's fused kernel adds all rows in one float32 sum, which loses three digits on MNIST's uniform background.
  */
 export function normalizeBatch(
   input: Tensor,
@@ -61,11 +61,11 @@ export function normalizeBatch(
   const rows = input.size / gamma.size;
   const sumRows = (values: Tensor) => values.sum(0).reshape([-1, gamma.size]).sum(0);
   const shift = (values: Tensor, by: Tensor) => execute('BiasAdd', [values, by]);
-  const gradFunc = (slope: Tensor, [centred, inverseDeviation, scale]: Tensor[]) => {
-    const betaSlope = sumRows(slope);
-    const gammaSlope = sumRows(slope.mul(centred)).mul(inverseDeviation);
-    const throughMoments = shift(centred.mul(gammaSlope.mul(inverseDeviation).div(rows)), betaSlope.div(rows));
-    return [slope.sub(throughMoments).mul(scale), gammaSlope, betaSlope];
+  const gradFunc = (grad: Tensor, [centred, inverseDeviation, scale]: Tensor[]) => {
+    const betaGrad = sumRows(grad);
+    const gammaGrad = sumRows(grad.mul(centred)).mul(inverseDeviation);
+    const throughMoments = shift(centred.mul(gammaGrad.mul(inverseDeviation).div(rows)), betaGrad.div(rows));
+    return [grad.sub(throughMoments).mul(scale), gammaGrad, betaGrad];
   };
   return tf.customGrad((...args) => {
     const mean = sumRows(input).div(rows);

@@ -61,7 +61,9 @@ class TensorFlowPredictor implements Predictor {
     return logits;
   }
 
-  /** The binding counts only live tensors. Its allocator keeps what it once needed, so their peak stands for that. */
+  /**
+   * The binding counts only live tensors. Its allocator never shrinks, so their peak is reported as reserved memory.
+   */
   memory(): MemoryUse {
     const host = Object.values(this.vectors).reduce((sum, vector) => sum + vector.byteLength, 0);
     const tensors = tf.memory().numBytes;
@@ -102,8 +104,8 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     if (size === 0) return stats;
 
     const labels = Uint8Array.from(rows, (row) => dataset.splits.train.labels[row]);
-    // TensorFlow runs a whole direction at a time, and has finished the forward one when the logits are here.
-    const slopeOf = (logits: Float32Array) => {
+    // TensorFlow runs the whole forward pass at once, and has finished it when the logits arrive here.
+    const gradientOf = (logits: Float32Array) => {
       profiler?.enter(Section.loss);
       const { slope, ...scores } = smoothedLoss(logits, labels, recipe, 1 / weight);
       stats = scores;
@@ -112,10 +114,10 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     };
     const noise = new Noise(recipe.seed, epoch, rows, order[start]);
     const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
-    const share = { inputs, noise, fraction: size / batchSize, slopeOf };
+    const share = { inputs, noise, fraction: size / batchSize, gradientOf };
     profiler?.enter('all layers forward');
     const penalty = this.network.differentiate(share, this.vectors.gradient);
-    // Each share's part of the weight, which the losses are divided by.
+    // The caller divides the summed losses by `weight`, so the penalty is scaled by this share's part of that weight.
     const penaltySum = Number.isFinite(weight) ? penalty * size * (weight / batchSize) : 0;
     return { ...stats, lossSum: stats.lossSum + penaltySum };
   }

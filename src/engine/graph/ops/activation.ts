@@ -16,7 +16,7 @@ interface Activation {
   onnx: string | ((x: string, onnx: OnnxBuilder) => string);
 }
 
-/** By tfjs's names. */
+/** Keyed by tfjs's activation names. */
 export const ACTIVATIONS = {
   // fmaxf would turn a NaN into 0, and so hide a diverged run.
   relu: { value: 'x < 0.f ? 0.f : x', gradient: 'y > 0.f ? g : 0.f', isMonotonic: true, onnx: 'Relu' },
@@ -40,7 +40,7 @@ export function isActivation(name: unknown): name is ActivationName {
   return typeof name === 'string' && Object.hasOwn(ACTIVATIONS, name);
 }
 
-/** The number by which kernels know an activation. 0 stands for none. */
+/** The integer code that identifies an activation in the kernels. 0 means none. */
 export function activationCode(name: ActivationName | undefined): number {
   return Object.keys(ACTIVATIONS).indexOf(name ?? '') + 1;
 }

@@ -10,10 +10,10 @@ export interface BatchNormAttributes {
   epsilon: number;
   gamma?: TensorSpec;
   beta?: TensorSpec;
-  /** The moving statistics. If they are frozen, training normalizes by them too, as inference does. */
+  /** The moving statistics. If they are frozen, training normalizes with them too, as inference does. */
   mean: TensorSpec;
   variance: TensorSpec;
-  /** What fusion has merged in, in this order. */
+  /** Operations that were fused into this node. They run in this order. */
   activation?: ActivationName;
   pool?: SlidingWindow;
 }

@@ -92,7 +92,7 @@ function outputsFirst(values: Float32Array, inputs: number, outputs: number): Fl
   });
 }
 
-/** Of a `conv` or `convGradient` node: the convolution's input, and its result before any pool. */
+/** The input shape of a `conv` or `convGradient` node's convolution, and its output shape before any fused pool. */
 export function convShapes(node: OpNode<ConvAttributes>): Record<'input' | 'output', Shape> {
   return { input: imageOf(node.inputs[0]), output: imageOf({ dims: convolvedDims(node.inputs[0].dims, node) }) };
 }

@@ -1,6 +1,6 @@
 import { defineOp } from '../op.js';
 
-/** Of two inputs with the same dims. */
+/** Adds two inputs with the same dims. */
 export const add = defineOp()({
   name: 'add',
   inferShape: ([first]) => [first],

@@ -1,4 +1,4 @@
-// Pooling. Padding never wins a maximum and is not counted in an average. The first of equal maxima wins.
+// Pooling. Padding is ignored by both the maximum and the average. Among equal maxima, the first is chosen.
 
 import type { Dims, OnnxAttributes, OnnxBuilder, OpNode } from '../op.js';
 import { defineOp } from '../op.js';
@@ -20,7 +20,7 @@ function poolToOnnx(operator: string, attributes: OnnxAttributes = {}) {
   };
 }
 
-/** Its second output holds the index of each maximum, in a form that is the backend's own. */
+/** The second output holds the index of each maximum, in a backend-specific format. */
 export const maxPool = defineOp<PoolAttributes>()({
   name: 'maxPool',
   inferShape: ([input], { window }) => [pooledDims(input, window), pooledDims(input, window)],

@@ -10,7 +10,7 @@ export interface StridedCopy {
   rowLength: number;
   offset: number;
   rowStride: number;
-  /** The floats of one sample of the outer tensor. */
+  /** The number of floats in one sample of the outer tensor. */
   outerSize: number;
 }
 
@@ -28,7 +28,7 @@ export function paddingCopy({ inputs: [input], outputs: [output], top, left }: O
   };
 }
 
-/** One for each input. */
+/** Returns one copy for each input. */
 export function concatenationCopies({ inputs, outputs: [output], axis }: OpNode<{ axis: number }>): StridedCopy[] {
   const [rows, rowStride] = [product(output.dims.slice(0, axis)), product(output.dims.slice(axis))];
   let offset = 0;

@@ -46,7 +46,7 @@ function outputSides(layer: LiveLayer): (number | null)[] {
   return isModel(layer) ? [] : layer.inboundNodes.flatMap((node) => node.outputTensors).flatMap(({ shape }) => shape);
 }
 
-/** Does what a worker will do: builds the model again from plain data, and runs it. */
+/** Does what a worker will do: rebuilds the model from plain data, and runs it. */
 export async function checkRuns(
   tf: Tfjs,
   topology: Topology,
@@ -61,7 +61,7 @@ export async function checkRuns(
   }
 }
 
-/** tfjs takes any value for these, and they would come to light only as a loss that is not finite. */
+/** tfjs accepts any value for these settings, and a wrong one would show up only as a non-finite loss. */
 export function checkNumbers(topology: Topology): void {
   for (const { class_name, config } of everyLayer(topology)) {
     const settings =
@@ -73,7 +73,7 @@ export function checkNumbers(topology: Topology): void {
 
 export function checkTrainable(model: tfjs.LayersModel): void {
   if (model.trainableWeights.length === 0) throw new Error('it has no trainable weights. Unfreeze a layer');
-  // tfjs takes the setting and leaves it out, so a model trained with it would predict wrongly there.
+  // tfjs accepts this dilation but ignores it, so a model trained with it would predict wrongly in tfjs.
   const dilated = liveLayers(model).find(
     (layer) => /^Depthwise|Transpose$/.test(layer.getClassName()) && isDilated(layer),
   );
@@ -81,10 +81,12 @@ export function checkTrainable(model: tfjs.LayersModel): void {
     throw new Error(`layer ${dilated.name} has a dilation, which tfjs implements only in other convolutions`);
   const stateful = liveLayers(model).findLast((layer) => !isModel(layer) && layer.stateful);
   if (stateful)
-    throw new Error(`layer ${stateful.name} is stateful, but one batch of images does not continue another`);
+    throw new Error(
+      `layer ${stateful.name} is stateful, but batches of images are independent of each other. Remove its stateful setting`,
+    );
 }
 
-/** A layer of a class that tfjs does not ship. Each of its own has a factory of the same name in `tf.layers`. */
+/** Finds a layer whose class is not part of tfjs. Each built-in class has a factory of the same name in `tf.layers`. */
 export function customLayer(tf: Tfjs, model: tfjs.LayersModel): LiveLayer | undefined {
   const shipped = new Set(Object.keys(tf.layers).map((factory) => factory.toLowerCase()));
   return liveLayers(model).find((layer) => !isModel(layer) && !shipped.has(String(layer.getClassName()).toLowerCase()));
@@ -101,7 +103,7 @@ function show(shape: (number | null)[]): string {
 const culprits = new WeakMap<object, string>();
 const observed = new WeakSet<object>();
 
-/** From now on, notes the innermost layer that each error passes through. It changes nothing that tfjs does. */
+/** Patches tfjs to record the innermost layer that each error passes through. tfjs's behaviour does not change. */
 export function observeFailures(tf: Tfjs): void {
   const { prototype } = tf.layers.Layer;
   if (observed.has(prototype)) return;

@@ -17,13 +17,13 @@ const RENAMED_CLASSES = new Map([
   ['LecunUniform', 'LeCunUniform'],
 ]);
 
-/** Settings that tfjs drops, and whose loss changes nothing. */
+/** Settings that tfjs drops with no effect on the result. */
 const HARMLESS = /^(name|dtype|trainable|seed|batch_input_shape|build_input_shape|renorm_momentum|.*_initializer)$/;
 
-/** Values of a dropped setting that say what tfjs does anyway. So do null, false and 0. */
+/** Values of a dropped setting that match what tfjs does anyway. null, false and 0 count as neutral too. */
 const NEUTRAL: Record<string, unknown> = { groups: 1, dilation_rate: 1, data_format: 'channels_last' };
 
-/** Returns a copy in the spelling that tfjs reads. */
+/** Returns a copy in the format that tfjs reads. */
 export function fromKeras(saved: Topology): Topology {
   const topology = structuredClone(saved);
   // Before Keras 2.2.3, a sequential model's configuration was just its layers.
@@ -77,7 +77,7 @@ function referencesOf({ args }: Call): Reference[] {
   return (args.flat() as Topology[]).map(({ config }) => [...(config.keras_history as [string, number, number]), {}]);
 }
 
-/** `built` is what tfjs made of `saved`. Fails if a setting that matters was lost on the way. */
+/** `built` is the model that tfjs built from `saved`. Throws if tfjs dropped a setting that matters. */
 export function checkNothingDropped(saved: Topology, built: Topology): void {
   const kept = new Map(everyLayer(built).map(({ config }) => [config.name, config]));
   for (const { config } of everyLayer(saved).slice(1)) {
@@ -103,7 +103,7 @@ export function savedName(name: string, saved: readonly string[]): string | unde
 }
 
 const FACTOR = 5 / 6;
-/** Their output is proportional to these weights, taken together. */
+/** These layers are linear in the `SCALED_WEIGHT`s, so scaling those weights scales the output. */
 const LINEAR = /^(Dense|Conv[123]D(Transpose)?|DepthwiseConv2D|SeparableConv2D)$/;
 const SCALED_WEIGHT = /^(kernel|bias|pointwise_kernel)$/;
 
@@ -119,7 +119,7 @@ export function asTfjsHardSigmoid(topology: Topology): (weight: string) => numbe
     else if (parent && layer.class_name === 'Activation') rescaleBefore(layer, parent);
     else
       throw new Error(
-        `layer ${layer.config.name} has Keras 3's hard_sigmoid, which tfjs computes otherwise. Use sigmoid there`,
+        `layer ${layer.config.name} has Keras 3's hard_sigmoid, which tfjs computes differently. Use sigmoid in that layer`,
       );
   }
   return (weight) => {

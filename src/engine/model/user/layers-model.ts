@@ -1,4 +1,4 @@
-// Between plain data and a live tfjs model. The caller supplies tfjs, since a worker has the binding's.
+// Converts between plain data and a live tfjs model. The caller supplies tfjs, since a worker uses the binding's copy.
 
 import type * as tfjs from '@tensorflow/tfjs';
 import { product } from '../../core/math.js';
@@ -37,7 +37,7 @@ export async function instantiate(
 
 export function topologyOf(model: tfjs.LayersModel): Topology {
   const topology: Topology = JSON.parse(model.toJSON(null, true) as string);
-  // tfjs saves a depthwise layer's regularizer in the place of its constraint.
+  // tfjs saves a depthwise layer's regularizer where its constraint belongs.
   const layers = liveLayers(model);
   for (const { class_name, config } of everyLayer(topology)) {
     if (class_name !== 'DepthwiseConv2D') continue;

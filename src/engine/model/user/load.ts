@@ -52,7 +52,8 @@ export async function loadUserModel(source: ModelSource, task: ClassificationTas
     });
   }
   if (typeof source !== 'string') {
-    if (!isLayersModel(source)) invalid(`The model is an object but no LayersModel. Give one, a builder, ${FORMS}.`);
+    if (!isLayersModel(source))
+      invalid(`The model is an object, but not a LayersModel. Give a LayersModel, a builder function, ${FORMS}.`);
     return refusing(`The model ${source.name}`, (tf) => describe(tf, source, task, { name: source.name }));
   }
   const path = modelFile(source);
@@ -66,7 +67,7 @@ export async function loadUserModel(source: ModelSource, task: ClassificationTas
   });
 }
 
-/** The layout of a trained model's weights, which takes tfjs where there is no layer plan. */
+/** The layout of a trained model's weights, read through tfjs. It is for models that cannot be built as a graph. */
 export function restoredTensors(trained: TrainedModel): Promise<TensorSpec[]> {
   return refusing(`The model ${trained.name}`, async (tf) => {
     const task = { ...trained, ...imageShape(trained) };
@@ -78,7 +79,7 @@ export function restoredTensors(trained: TrainedModel): Promise<TensorSpec[]> {
   });
 }
 
-/** A folder stands for its model.json, and a run folder for its model's. */
+/** Resolves a folder to its model.json, and a run folder to its model/model.json. */
 function modelFile(source: string): string {
   const path = resolve(source);
   if (!existsSync(path)) {
@@ -98,7 +99,7 @@ function modelFile(source: string): string {
 
 interface Origin {
   name: string;
-  /** Without it, the model's present weights are the starting weights, even where they are random. */
+  /** Without a seed, the model's current weights are the starting weights, even if they are random. */
   seed?: number;
   renumber?: boolean;
   module?: string;
@@ -157,7 +158,7 @@ function withFrozenLayers(model: tfjs.LayersModel): Topology {
   return apart.length === 0 ? topology : { ...topology, frozen_weights: apart.map(({ name }) => name) };
 }
 
-/** Runs `work` with tfjs. Whatever fails in it is a fault of the model. */
+/** Runs `work` with tfjs, and reports any error from it as `INVALID_MODEL`. */
 async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Result>): Promise<Result> {
   const tf = ((await import('@tensorflow/tfjs')) as unknown as { default: Tfjs }).default;
   // On its first use, tfjs's plain backend prints advice to install another.

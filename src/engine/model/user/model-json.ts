@@ -49,7 +49,7 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<ReadModel> 
   const topology = fromKeras(saved);
   checkConnected(topology);
   const groups = file.weightsManifest ?? [];
-  // tfjs keeps the metadata when it saves new weights, so the checksum holds only in a file of our own.
+  // tfjs keeps the metadata when it saves new weights, so the checksum is valid only in a file that we wrote.
   const checksum = String(file.generatedBy).startsWith('mnist-train')
     ? file.userDefinedMetadata?.weightsSha256
     : undefined;
@@ -131,7 +131,7 @@ async function readGroup(
   const sizes = weights.map(({ shape, dtype, quantization }) => product(shape) * BYTES[quantization?.dtype ?? dtype]);
   const needed = sizes.reduce((sum, size) => sum + size, 0);
   if (bytes.length !== needed) {
-    throw new Error(`its weights in ${paths.join(', ')} have ${bytes.length} bytes, where it lists ${needed}`);
+    throw new Error(`its weights in ${paths.join(', ')} have ${bytes.length} bytes, but its manifest lists ${needed}`);
   }
   if (checksum && checksum !== createHash('sha256').update(bytes).digest('hex')) {
     throw new Error(

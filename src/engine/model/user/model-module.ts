@@ -7,7 +7,7 @@ import type { Tfjs } from './layers-model.js';
 
 export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
   const { createJiti } = await import('jiti');
-  // A module that imports tfjs itself gets this copy, wherever it lies.
+  // A module that imports tfjs itself gets this copy of tfjs, wherever the module is located.
   const tfjsFolder = dirname(createRequire(import.meta.url).resolve('@tensorflow/tfjs/package.json'));
   const options = { fsCache: false, alias: { '@tensorflow/tfjs': tfjsFolder } };
   const builder = await createJiti(import.meta.url, options).import(path, { default: true });
@@ -25,7 +25,7 @@ export async function runBuilder(
   try {
     model = await builder({ tf, inputShape: [height, width, channels], classes: classes.length });
   } catch (cause) {
-    // `(tf) =>` for `({ tf }) =>` fails on its first use of tfjs.
+    // A builder written as `(tf) =>` instead of `({ tf }) =>` fails on its first use of tfjs.
     if (!(cause instanceof TypeError) || !/^[^(=]*\(?\s*tf\s*[,)=]/.test(String(builder))) throw cause;
     throw new Error(`${cause.message}. Its function gets one object: write ({ tf, inputShape, classes })`, { cause });
   }
@@ -34,7 +34,7 @@ export async function runBuilder(
   throw new Error(`it returned ${shown}, not a LayersModel. Return what tf.sequential() or tf.model() gives`);
 }
 
-/** By its shape, not its class: the user may have another copy of tfjs. */
+/** Uses duck typing instead of `instanceof`, since the user may have another copy of tfjs. */
 export function isLayersModel(value: unknown): value is tfjs.LayersModel {
   const { layers, toJSON, getClassName } = Object(value);
   return Array.isArray(layers) && typeof toJSON === 'function' && typeof getClassName === 'function';

@@ -16,19 +16,19 @@ import {
 } from '../topology.js';
 import type { SavedModel } from '../trained-model.js';
 
-/** These change nothing outside training. A RandomCrop does: it takes the middle. */
+/** These layers do nothing outside training. RandomCrop is not listed, because it takes a centre crop then. */
 const AUGMENTATION =
   /^(Random(Flip|Translation|Rotation|Zoom|Height|Width|Contrast|Brightness|Shear|Hue|Saturation|Sharpness|Grayscale|Invert|Erasing|Posterization|Perspective|GaussianBlur|ElasticTransform|ColorJitter|ColorDegeneration)|RandAugment|AugMix|MixUp|CutMix)$/;
-/** tfjs lacks the one, and takes the other's pixels from slightly other places than Keras does. */
+/** tfjs has no RandomCrop, and its CenterCrop samples slightly different pixels than Keras's. */
 const CROP = /^(RandomCrop|CenterCrop)$/;
 const BEFORE_A_CROP = /^(Rescaling|ZeroPadding2D|Resizing|RandomCrop|CenterCrop)$/;
-/** As Keras has it, under a deviation. */
+/** Keras's lower bound on the standard deviation. */
 const EPSILON = 1e-7;
 
-/** Gives a saved weight, which no other layer will then ask for. */
+/** Returns a saved weight, and marks it as used. */
 export type TakeWeight = (name: string) => ArrayLike<number> | undefined;
 
-/** Respells or removes them, in place, and returns what the user should know. */
+/** Rewrites or removes Keras's preprocessing layers in place, and returns notes for the user. */
 export function withoutKerasPreprocessing(topology: Topology, takeWeight: TakeWeight): string[] {
   const augmenting = everyLayer(topology).filter(({ class_name }) => AUGMENTATION.test(class_name));
   removeLayers(topology, (layer) => augmenting.includes(layer));
@@ -36,7 +36,7 @@ export function withoutKerasPreprocessing(topology: Topology, takeWeight: TakeWe
   settleSizes(topology);
   if (augmenting.length === 0) return [];
   const kinds = [...new Set(augmenting.map(({ class_name }) => class_name))].join(', ');
-  return [`The model's own augmentation (${kinds}) is left out. \`augment\` decides the run's`];
+  return [`The model's own augmentation (${kinds}) is left out. \`augment\` controls the run's augmentation`];
 }
 
 function asRescaling(layer: Topology, takeWeight: TakeWeight): void {
@@ -56,7 +56,7 @@ function asRescaling(layer: Topology, takeWeight: TakeWeight): void {
   layer.config = { name, batch_input_shape: batch_input_shape ?? null, scale, offset };
 }
 
-/** Removes a resizing or crop to the size that the images have anyway, and respells any other for tfjs. */
+/** Removes any resize or crop that leaves the size unchanged, and rewrites the others in a form that tfjs reads. */
 function settleSizes(topology: Topology): void {
   let size = (declaredInput(topology) ?? []).slice(0, 2).map(Number);
   const idle: Topology[] = [];
@@ -102,7 +102,7 @@ export function takeOwnScaling(topology: Topology, channels: number): Normalizat
   );
 }
 
-/** The layers that all of the input passes through first, for as long as each is accepted and is used only there. */
+/** The leading layers that the whole input passes through, up to the first that is rejected, shared or bypassed. */
 function leadingLayers(topology: Topology, accepts: (layer: Topology) => boolean): Topology[] {
   const { uses } = unfold(topology);
   const isLink = ({ layer }: (typeof uses)[number], tensor: number): boolean =>
@@ -112,7 +112,7 @@ function leadingLayers(topology: Topology, accepts: (layer: Topology) => boolean
   return uses.slice(0, end < 0 ? undefined : end).map(({ layer }) => layer);
 }
 
-/** Takes layers of one input and one output out of a model, in place. A nested model that is left empty goes too. */
+/** Removes single-input, single-output layers from a model, in place. A nested model left empty is removed too. */
 export function removeLayers(container: Topology, isUnwanted: (layer: Topology) => boolean): void {
   for (const layer of layersOf(container)) {
     const wasEmpty = isContainer(layer) && isEmpty(layer);
@@ -138,7 +138,7 @@ function removeFromSequence(container: Topology, layer: Topology): void {
   );
 }
 
-/** Whoever read the layer now reads what it read. */
+/** Connects the layer's consumers to the layer's input. */
 function removeFromGraph(container: Topology, layer: GraphLayer): void {
   const calls = layer.inbound_nodes ?? [];
   const bypassed = (reference: Reference): Reference => {
@@ -154,7 +154,7 @@ function removeFromGraph(container: Topology, layer: GraphLayer): void {
   container.config.output_layers = (container.config.output_layers as Reference[]).map(bypassed);
 }
 
-/** The same model with its normalization apart, as every backend takes it. Any other is left as it is. */
+/** Moves a tfjs export's built-in rescaling back into `normalization`. Any other model is returned unchanged. */
 export function withoutRescaling(model: SavedModel): SavedModel {
   const { mean, std, byChannel } = model.normalization;
   const topology = structuredClone(model.topology);

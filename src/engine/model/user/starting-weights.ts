@@ -1,4 +1,4 @@
-// tfjs's initializers draw from Math.random, so what they drew is drawn again here from the run's seed.
+// tfjs's initializers use Math.random, so the weights that they initialized are redrawn here from the run's seed.
 
 import type * as tfjs from '@tensorflow/tfjs';
 import type { TensorSpec } from '../../graph/weights.js';
@@ -12,7 +12,7 @@ type Initializer = ReturnType<Tfjs['initializers']['zeros']>;
 const origins = new WeakMap<tfjs.LayerVariable, { initializer?: Initializer; dataId: object }>();
 const observed = new WeakSet<object>();
 
-/** tfjs does not keep a weight's initializer, so this notes it from now on. It changes nothing that tfjs does. */
+/** Patches tfjs to record each weight's initializer, which tfjs does not keep. tfjs's behaviour does not change. */
 export function observeInitializers(tf: Tfjs): void {
   const { prototype } = tf.layers.Layer;
   if (observed.has(prototype)) return;
@@ -36,7 +36,7 @@ export function seededValues(variable: tfjs.LayerVariable, spec: TensorSpec, see
   if (scale === 1 && mode === 'fanAvg' && spec.shape.length > 1) {
     return distribution === 'uniform' ? glorotUniform(spec, key) : glorotNormal(spec, key);
   }
-  // tfjs takes a seed of 0 for none.
+  // tfjs treats a seed of 0 as no seed.
   const seeded: Initializer = Object.assign(Object.create(initializer), { seed: (key >>> 0) + 1 });
   const drawn = seeded.apply(spec.shape, 'float32');
   const values = Float32Array.from(drawn.dataSync());
@@ -48,12 +48,12 @@ export function currentValues(variable: tfjs.LayerVariable): Float32Array {
   return Float32Array.from(variable.read().dataSync());
 }
 
-/** Whether it has other values than its initializer gave it. */
+/** Whether the variable was assigned after its initializer ran. */
 export function wasSet(variable: tfjs.LayerVariable): boolean {
   return origins.get(variable)?.dataId !== variable.read().dataId;
 }
 
-/** Biases and other vectors start as one value throughout, and do not stay so for a step. */
+/** Whether the model looks untrained: biases and other vectors start out constant, and one step changes that. */
 export function seemsFresh(tensors: TensorSpec[], weights: Float32Array): boolean {
   const vectors = tensors.filter(({ shape }) => shape.length === 1).map((spec) => valuesOf(spec, weights));
   return vectors.length > 0 && vectors.every((values) => values.every((value) => value === values[0]));

@@ -24,17 +24,17 @@ const BLOCK_FLOATS = 2 ** 13;
 const POLL_MILLISECONDS = 1;
 const POLLS_PER_CLOCK_READ = 1000;
 
-/** In `chunkBuffers`, for a chunk that has been added to an earlier one. */
+/** Marks, in `chunkBuffers`, a chunk that has been added to an earlier one. */
 const MERGED = -1;
 
-/** Where the threads tell each other how far a step has come. They are never cleared. */
+/** Shared counters through which the threads report their progress in a step. They are not cleared between steps. */
 export interface SyncCounters {
   /** For each chunk, the index of the buffer that holds its sum. */
   chunkBuffers: Int32Array;
   /** For each stage, how many chunks have finished it since the run began. */
   arrivals: Int32Array;
   blockClaims: Int32Array;
-  /** One number. */
+  /** A single counter. */
   blocksSummed: Int32Array;
 }
 
@@ -63,7 +63,7 @@ export class SharedParameterSync implements GradientSync {
   readonly #blockCount: number;
   readonly #blockClaims: Claims;
   readonly #pollMilliseconds: number;
-  /** Of the current step, and of all steps so far. */
+  /** The number of chunks in the current step, and in all steps so far. */
   #chunks = 0;
   #totalChunks = 0;
 
@@ -132,7 +132,7 @@ export class SharedParameterSync implements GradientSync {
     }
   }
 
-  /** For one chunk: makes its merges stage by stage, and counts it as arrived at each. */
+  /** The progress callback of one chunk. For each finished stage, it performs the merges and counts an arrival. */
   #progressOf(merges: readonly Merge<Vector>[]): ChunkTask['onFinalFrom'] {
     let stage = 0;
     return (offset) => {
@@ -169,7 +169,10 @@ export class SharedParameterSync implements GradientSync {
   }
 }
 
-/** From the last weights to the first. Blocks meet between whole vectors, and the last has all that is not trained. */
+/**
+ * The stages, from the last weights to the first. Blocks are vector-aligned. The final block also holds all untrained
+ * weights.
+ */
 function stagesOf({ finalFrom, trainedCount, length }: SharedParameters): Stage[] {
   const firsts = [...new Set([...finalFrom.filter((offset) => offset < trainedCount), 0])];
   let id = 0;

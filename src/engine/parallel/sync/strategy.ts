@@ -19,7 +19,7 @@ export function sharedIntegers(length: number): Int32Array {
   return new Int32Array(new SharedArrayBuffer(length * Int32Array.BYTES_PER_ELEMENT));
 }
 
-/** Items that threads claim, first come first served. A claim holds its round number, so nothing needs clearing. */
+/** Items that threads claim, first come first served. A claim stores its round number, so nothing needs clearing. */
 export class Claims {
   #round = 0;
 
@@ -35,8 +35,8 @@ export class Claims {
   }
 
   /**
-   * This rank's own share of `count` items, and then those that slower ranks have not begun. Cores are seldom equally
-   * fast, and the pairwise sum is the same whoever computes its parts.
+   * Yields this rank's own share of `count` items, and then steals those that slower ranks have not begun. Cores are
+   * seldom equally fast, and the pairwise sum does not depend on which rank computes each part.
    */
   *ownThenStolen(count: number, { rank, workers }: Pick<Batch, 'rank' | 'workers'>): Generator<number> {
     const { first, size } = shareOf(count, rank, workers);

@@ -8,9 +8,9 @@ const ABORTED = 1;
 const ROUND = 2;
 
 /**
- * How long a waiter spins before it sleeps. Waking an idle core is slow, above all in a virtual machine, but where
- * threads outnumber cores a spinning one keeps the core from the peer that it waits for. Even with a core
- * each, a peer that is late has most often been displaced by the main thread, and can move to this core once it is free.
+ * How long a waiter spins before it sleeps. Waking an idle core is slow, especially in a virtual machine. But when
+ * threads outnumber cores, a spinning thread takes the core from the peer that it waits for. Even with one core each, a
+ * late peer has usually been preempted by the main thread, and can move to this core once the waiter sleeps.
  */
 const SPIN_MILLISECONDS = { ownCore: 0.3, sharedCore: 0.02 };
 const SPINS_PER_CLOCK_READ = 1000;
@@ -62,7 +62,7 @@ export class Barrier {
     if (Atomics.load(this.#words, SIGNAL) & ABORTED) throw new BarrierAborted();
   }
 
-  /** Releases present and future waiters with `BarrierAborted`. */
+  /** Makes current and future waiters throw `BarrierAborted`. */
   abort(): void {
     Atomics.or(this.#words, SIGNAL, ABORTED);
     Atomics.notify(this.#words, SIGNAL);

@@ -19,7 +19,7 @@ export interface TransportMemory {
   sums: SharedArrayBuffer;
 }
 
-/** The buffers of one all-reduce, in its element type and length. */
+/** The buffers of one all-reduce, viewed with its element type and length. */
 export interface Exchange {
   round: number;
   slots: HostVector[];
@@ -32,7 +32,7 @@ export class ThreadTransport implements Transport {
   protected readonly threadBarrier: Barrier;
   #round = 0;
 
-  /** `length` counts the floats of the largest vector. */
+  /** `length` is the number of floats in the largest vector. */
   static allocate(threads: number, { slots, length }: Placement['exchange']): TransportMemory {
     const buffer = () => new SharedArrayBuffer(roundUp(length, VECTOR_FLOATS) * Float32Array.BYTES_PER_ELEMENT);
     const rounds = new Int32Array(new SharedArrayBuffer(slots * Int32Array.BYTES_PER_ELEMENT));
@@ -95,7 +95,7 @@ export class ThreadTransport implements Transport {
   /** Makes every rank's slots visible here. Threads see them already. */
   protected shareSlots(_exchange: Exchange): void {}
 
-  /** Likewise for every rank's stripe of the sum. */
+  /** Makes every rank's stripe of the sum visible here. */
   protected shareSums(_exchange: Exchange): void {}
 
   /** The stripes of `count` ranks from `rank` on. */

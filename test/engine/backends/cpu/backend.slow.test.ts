@@ -8,7 +8,7 @@ const CPU_BACKENDS = ['native', 'wasm'];
 describe.each(CPU_BACKENDS)('%s', (backend) => {
   backendSuite({ backend });
 
-  test('clipping and class weights give the same bits on 1 and 3 workers', async () => {
+  test('clipping and class weights are bit-identical on 1 and 3 workers', async () => {
     const options = { ...TINY, backend, batchSize: 50, limitTrain: 130, clipNorm: 0.5, classWeights: 'balanced' };
     const [one, three] = [await traceOf(options), await traceOf({ ...options, numWorkers: 3 })];
     expect([three.losses, three.model]).toEqual([one.losses, one.model]);
@@ -27,21 +27,18 @@ describe.each(CPU_BACKENDS)('%s', (backend) => {
     ['resnet', 100, 83],
     // Its chunks have more than 16 samples.
     ['resnet', 263, 260],
-  ])(
-    '%s on %i samples at batch %i gives the same bits on 1, 2, 3 and 5 workers',
-    async (name, limitTrain, batchSize) => {
-      const options = { ...TINY, model: name, backend, epochs: 2, limitTrain, batchSize };
-      const alone = await traceOf(options);
-      expect(alone.losses).toHaveLength(2 * Math.ceil(limitTrain / batchSize));
-      for (const numWorkers of [2, 3, 5]) {
-        const { workers, losses, validLoss, model } = await traceOf({ ...options, numWorkers });
-        expect({ workers, losses, validLoss }).toEqual({
-          workers: numWorkers,
-          losses: alone.losses,
-          validLoss: alone.validLoss,
-        });
-        expect(model.tensors).toEqual(alone.model.tensors);
-      }
-    },
-  );
+  ])('%s on %i samples at batch %i is bit-identical on 1, 2, 3 and 5 workers', async (name, limitTrain, batchSize) => {
+    const options = { ...TINY, model: name, backend, epochs: 2, limitTrain, batchSize };
+    const alone = await traceOf(options);
+    expect(alone.losses).toHaveLength(2 * Math.ceil(limitTrain / batchSize));
+    for (const numWorkers of [2, 3, 5]) {
+      const { workers, losses, validLoss, model } = await traceOf({ ...options, numWorkers });
+      expect({ workers, losses, validLoss }).toEqual({
+        workers: numWorkers,
+        losses: alone.losses,
+        validLoss: alone.validLoss,
+      });
+      expect(model.tensors).toEqual(alone.model.tensors);
+    }
+  });
 });

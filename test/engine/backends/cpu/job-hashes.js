@@ -1,5 +1,5 @@
 // Prints a hash of each job's results: node job-hashes.js JOBS CODE, where CODE is a library or kernels.wasm.
-// It needs nothing but koffi, so an emulated Node starts it soon.
+// It needs nothing but koffi, so it starts quickly on an emulated Node.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { deserialize } from 'node:v8';

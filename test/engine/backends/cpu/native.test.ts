@@ -20,7 +20,7 @@ test('the binaries were made from these sources. If not, run npm run build:cpu',
   expect(readJson(BINARY_FOLDER, 'manifest.json')).toEqual(manifestOf(BINARY_FOLDER));
 });
 
-test("the known answer is WebAssembly's, and every kernel has a part in it but three of the simplest", () => {
+test('the known answer matches WebAssembly, and exercises all kernels except three of the simplest', () => {
   const called = new Set<string>();
   const { Instance } = WebAssembly;
   const spy = ([name, value]) => [name, name in SIGNATURES ? (...args) => called.add(name) && value(...args) : value];
@@ -61,7 +61,7 @@ test('a library that gives another answer is refused', async () => {
 test.each([
   ['native', 'wasm'],
   ['wasm', 'native'],
-])('a run that stops on %s and resumes on %s ends with the same bits', async (first, second) => {
+])('a run that stops on %s and resumes on %s is bit-identical to an uninterrupted run', async (first, second) => {
   const options = { ...TINY, epochs: 2, backend: first };
   const out = join(temporaryFolder(), 'run');
   const stopper = { name: 'stopper', pauseEvery: { steps: 3 }, onPause: (_, { stop }) => stop('to resume') };
@@ -85,14 +85,14 @@ describe('a kernel is not called', () => {
     ],
     ['with a negative count', () => heap.kernels.copy({ count: -1, from: long, to: long }), 'count is -1'],
     [
-      'with a count that is no number',
+      'with a count that is not a number',
       () => heap.kernels.copy({ count: Number.NaN, from: long, to: long }),
       'count is NaN',
     ],
     ['with a part beyond its array', () => short.part(5, 5), 'floats 5 to 10'],
     ['with a window that misses its input', () => heap.geometry(image(2), image(3), window), 'the geometry'],
     [
-      'with a window that leaves an unpadded input',
+      'with a window that reaches outside an unpadded input',
       () => heap.kernels.kernelGradient({ ...overhanging, input: long, gradient: long, sums: long }),
       'g.isInside',
     ],

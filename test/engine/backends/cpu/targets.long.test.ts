@@ -1,4 +1,4 @@
-// Every native library that this machine can run, itself or emulated, gives WebAssembly's bits.
+// Every native library that this machine can run, directly or emulated, is bit-identical to WebAssembly.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -113,7 +113,7 @@ describeWithTool('x86-64', { ...CLANG, found: CLANG.found && features.includes('
       expect(hashesOf(library, undefined, env)).toBe(expected);
     });
 
-    test('finds a kernel that is wider than the slack', async () => {
+    test("detects a kernel whose vectors are wider than the arrays' padding", async () => {
       const library = await build('asan-32.so', ...flags, '-DLANES=32');
       expect(hashesOf(library, undefined, env)).toContain('AddressSanitizer: heap-buffer-overflow');
     });
@@ -124,7 +124,7 @@ describeWithTool('An older x86-64', tool('qemu-user', isLinuxX64 && succeeds('qe
   test.each([
     ['Nehalem', /^Backend +wasm on .*native: the processor has no AVX2/m],
     ['Haswell', /^Backend +native on .*\(AVX2\)/m],
-  ])('%s gets what it can run', (processor, firstLine) => {
+  ])('%s gets a backend that it can run', (processor, firstLine) => {
     expect(outputOf(['qemu-x86_64', '-cpu', processor, process.execPath, ...TRAIN])).toMatch(firstLine);
   });
 });

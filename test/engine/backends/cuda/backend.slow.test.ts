@@ -27,7 +27,7 @@ function countsAfter(script: string, names: string[]) {
   return JSON.parse(execFileSync(process.execPath, ['--input-type=module', '-e', program], { cwd: ROOT }).toString());
 }
 
-/** A lone replica on this thread, and its first epoch's steps. */
+/** A single replica on this thread, and its first epoch's steps. */
 async function replicaFor(given: object, profiler?: Profiler) {
   const options = resolveOptions({ ...SMALL, ...given });
   const job = await loadJob(options);
@@ -73,7 +73,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect(countsAfter(script, ['contexts made', 'handles held'])).toEqual([1, 0]);
   });
 
-  test("lenet's first span is more than a step", async () => {
+  test("lenet's first step group has more than one step", async () => {
     await afterFirstUse({}, () => traceOf({ ...SMALL, epochs: 1 }));
     expect([countOf('sumAndUpdate_adamw'), countOf('cuGraphLaunch')]).toEqual([2, 1]);
   });
@@ -82,7 +82,11 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     [{ gpus: [] }, {}, /no NVIDIA GPU\. Check nvidia-smi/],
     [{ version: 11_080 }, {}, /driver is too old\. It supports CUDA 11\.8/],
     [{ gpus: [{ ...T4, capability: 52 }] }, {}, /GPU is too old\. Emulated GPU 0 has compute capability 5\.2/],
-    [{ gpus: [H100, T4] }, { gpus: [0, 1], precision: 'bf16' }, /no bf16\. Emulated GPU 1 .* 7\.5.*`precision/],
+    [
+      { gpus: [H100, T4] },
+      { gpus: [0, 1], precision: 'bf16' },
+      /does not support bf16\. Emulated GPU 1 .* 7\.5.*`precision/,
+    ],
     [{ gpus: [H100, T4] }, { gpus: [2] }, /no GPU 2\. Give `gpus` any of 0 \(Emulated GPU 0\), 1 /],
     [{ gpus: [H100, T4] }, { gpus: [0, 1], numWorkers: 1 }, /more GPUs than workers/],
     [{}, { model: 'deep', batchSize: 60_000, limitTrain: 60_000 }, /batch is too large.*`batchSize`/],
@@ -94,12 +98,12 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     });
   });
 
-  test('the command takes the GPU unasked, and names it', async () => {
+  test('the command uses the GPU by default, and names it', async () => {
     const { code, stdout } = await runCommand('--epochs 1 --limit-train 8 --limit-valid 4'.split(' '));
     expect([code, stdout]).toEqual([0, expect.stringMatching(/^Backend +cuda on Emulated GPU 0, 1 worker\n/)]);
   });
 
-  test('the driver tells its version and each GPU, or the problem', () => {
+  test('the driver reports its version and each GPU, or the problem', () => {
     emulate({ gpus: [GEFORCE], version: 12_040 });
     const uuid = 'GPU-00010203-0405-0607-0809-0a0b0c0d0e0f';
     const gpu = { name: 'Emulated GPU 0', uuid, memoryBytes: GEFORCE.memoryBytes, capability: 86 };
@@ -109,7 +113,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect(() => listGpus(driver)).toThrow('no NVIDIA GPU');
   });
 
-  test('--gpus gives each chosen GPU a worker, and the losses of one', async () => {
+  test('--gpus gives each chosen GPU a worker, and the losses match those of one worker', async () => {
     const one = await traceOf(SMALL);
     const devices = [];
     const plugins = [{ name: 'devices', onRunStart: (run) => void devices.splice(0, 2, ...run.devices) }];
@@ -125,14 +129,14 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect([0, 1, 2].map((gpu) => countOf(`kernels on GPU ${gpu}`))).toEqual([7, 0, 7]);
   });
 
-  test('more workers than GPUs are dealt to them in turn', async () => {
+  test('more workers than GPUs are assigned round-robin', async () => {
     await afterFirstUse({ gpus: [H100, H100] }, () =>
       traceOf({ ...SMALL, limitValid: 0, numWorkers: 3, gpus: [1, 0] }),
     );
     expect(countOf('kernels on GPU 1')).toBe(2 * countOf('kernels on GPU 0'));
   });
 
-  test('a span of any length is a few graphs and one read, and gives the bits of gradients and updates in turn', async () => {
+  test('a step group of any length takes a few graphs and one read, and is bit-identical to single steps', async () => {
     const single = await replicaFor({ batchSize: 1, limitTrain: 13 });
     const batchStats = single.steps.map((step) => plainStep(single.replica, step));
     const state = stateOf(single.replica);
@@ -157,7 +161,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect(countOf('cuEventCreate')).toBe(0);
   });
 
-  test('layer by layer, a profile names each layer and changes no bit', async () => {
+  test('layer by layer, a profile names each layer and changes no result', async () => {
     const options = { ...SMALL, model: 'deep', precision: 'bf16', batchSize: 1, limitTrain: 3, limitValid: 0 };
     const { profile, losses } = await traceOf({ ...options, clipNorm: 1, augment: false, profile: true });
     const names = profile.map(({ name }) => name);
@@ -167,7 +171,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     expect(losses).toEqual((await traceOf({ ...options, clipNorm: 1, augment: false })).losses);
   });
 
-  test("a later epoch's first span is prepared ahead, unless a plugin then changes the rate", async () => {
+  test("a later epoch's first step group is prepared ahead, unless a plugin then changes the rate", async () => {
     const options = { ...SMALL, epochs: 2, schedule: 'constant' };
     const lowered = (when: object) => traceOf({ ...options, plugins: [{ name: 'lowers', ...when }] });
     const late = await lowered({ onEpochEnd: (_, { setLearningRate }) => setLearningRate(0.0005) });
@@ -192,7 +196,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     replica.dispose();
   });
 
-  test('state that is read and written again carries a run on, bit for bit', async () => {
+  test('a run continues bit-identically from state that was read and written back', async () => {
     const first = await replicaFor({ batchSize: 1, limitTrain: 4 });
     first.replica.fusedSteps(first.steps.slice(0, 2));
     const state = stateOf(first.replica);
@@ -204,7 +208,7 @@ describeOnEmulatedGpu('the cuda backend, emulated', () => {
     replica.dispose();
   });
 
-  test('a finished run holds nothing, nor does one that ran out of memory', async () => {
+  test('a run holds no resources after it finishes or runs out of memory', async () => {
     const before = held();
     await traceOf({ ...SMALL, numWorkers: 2 });
     emulate({ gpus: [{ ...T4, memoryBytes: before[0] + 2 ** 20 }] });

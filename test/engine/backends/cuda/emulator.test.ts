@@ -1,4 +1,4 @@
-// The interpreter is only worth trusting if it catches the mistakes that a GPU would punish, and lets sound code pass.
+// The interpreter can be trusted only if it catches the mistakes that would fail on a GPU, and accepts valid code.
 import { describe, expect, test } from 'vitest';
 import { Arena } from '#src/engine/backends/cuda/arena.js';
 import { Stream } from '#src/engine/backends/cuda/stream.js';
@@ -116,12 +116,12 @@ describeOnEmulatedGpu('the PTX interpreter', () => {
     expect(run(`${body} st.global.u32 [%rd3], %r5;`)[0]).toBe(0x07060504);
   });
 
-  test('gives a copy only once its thread has waited for it', () => {
+  test('completes an asynchronous copy only once its thread has waited for it', () => {
     const taken = (wait: string) => run(`${COPY} ${wait} ${BARRIER} ${TAKE} st.global.u32 [%rd3], %r4;`)[9];
     expect([taken(AWAIT), taken('')]).toEqual([0, -1]);
   });
 
-  test('brings lanes that looped for different times together again at a shuffle', () => {
+  test('reconverges lanes with different loop counts at a shuffle', () => {
     const triangle = 'mov.u32 %r4, 0; mov.u32 %r5, %r1; bra LOOP; AFTER: shfl.sync.bfly.b32 %r6|%p3, %r4, 1, 31, -1;';
     const loop = 'LOOP: setp.eq.s32 %p2, %r5, 0; @%p2 bra AFTER; add.s32 %r4, %r4, %r5; sub.s32 %r5, %r5, 1; bra LOOP;';
     const sums = run(`${triangle} st.global.u32 [%rd3], %r6; ret; ${loop}`);

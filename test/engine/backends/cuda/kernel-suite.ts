@@ -53,7 +53,7 @@ export function bf16Suite() {
     expectLikeWasm({ ...DIRECT_JOB, ...changes }, { precision: 'bf16', tolerance: 0.02 }),
   );
 
-  test('bf16 is exact on operands that it can hold', async () => {
+  test('bf16 is exact on operands that it can represent', async () => {
     const model = sequential((layers) => {
       const convolution = layers.conv2d({ filters: 40, kernelSize: 7, activation: 'tanh', trainable: false });
       return [convolution, 'flatten'];

@@ -22,7 +22,7 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
     bf16Suite();
     randomModelSuite({ backend: 'cuda' }, { count: 25 });
 
-    test('lenet runs fused, with the same bits, where a block has 227, 99 or 64 KB', async () => {
+    test('lenet runs fused, with bit-identical results, where a block has 227, 99 or 64 KB', async () => {
       const results = [];
       for (const gpu of [H100, GEFORCE, T4]) {
         results.push(await afterFirstUse({ gpus: [gpu] }, () => twoSteps({})));
@@ -42,7 +42,7 @@ describeOnEmulatedGpu('the kernels, emulated', () => {
       ['wide layers', WIDE_JOB],
       ['bf16', { ...WIDE_JOB, precision: 'bf16' }],
       ['direct convolutions', { ...DIRECT_JOB, precision: 'bf16' }],
-    ])('neither the order in which threads run nor overlapping launches change a bit of %s', async (_, job) => {
+    ])('%s is bit-identical in any thread order, and with overlapping launches', async (_, job) => {
       const ascending = await twoSteps(job);
       expect(countOf('overlapping launches')).toBe(0);
       emulate({ reversed: true });

@@ -1,4 +1,5 @@
-// Models and data that take the cuda kernels where lenet and deep do not, and their comparison with wasm.
+// Models and data that exercise the parts of the cuda kernels that lenet and deep do not, and their comparison with
+// wasm.
 import { expect } from 'vitest';
 import { expectClose, traceOf } from '../../../support/training.js';
 import { Dice } from '../random-architecture.js';
@@ -134,7 +135,7 @@ export async function twoSteps(options: object) {
 }
 
 /**
- * The losses, and each tensor's change as a share of its length, are within `tolerance` of wasm's. Tensors that match
+ * The losses, and each tensor's change relative to its norm, are within `tolerance` of wasm's. Tensors that match
  * `cancelled` have a gradient of exactly 0, and are compared with that, not with wasm's rounding errors.
  */
 export async function expectLikeWasm(job: object, { tolerance = 1e-4, cancelled = /$^/, ...options } = {}) {

@@ -1,4 +1,4 @@
-// Whatever fails before the first step makes `auto` pass on with the reason, and a named backend exit 2 with the remedy.
+// Any failure before the first step makes `auto` fall back with the reason, and a named backend exit 2 with the remedy.
 import { copyFileSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -50,9 +50,13 @@ describeWithTool(
       const folder = temporaryFolder();
       symlinkSync(STUB, join(folder, 'libcuda.so.1'));
       const env = { LD_LIBRARY_PATH: folder, MNIST_TRAIN_CUDA_DRIVER: '' };
-      await expectPassedOver(new RegExp(`${folder}/libcuda.so.1 is the CUDA toolkit's stub`), /off LD_LIBRARY_PATH/, {
-        env,
-      });
+      await expectPassedOver(
+        new RegExp(`${folder}/libcuda.so.1 is the CUDA toolkit's stub`),
+        /Remove its folder from LD_LIBRARY_PATH/,
+        {
+          env,
+        },
+      );
       expect(await doctorOn('driver', env)).toEqual({ ok: false, detail: expect.stringContaining("toolkit's stub") });
     });
   },
@@ -68,7 +72,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
     ],
     ['the GPU is exclusive', 'cuDevicePrimaryCtxRetain:0:46', /busy/, /compute mode/],
     ['the driver has no compiler', 'cuModuleLoadData:0:221', /PTX compiler is missing/, /libnvidia-ptxjitcompiler/],
-    ['the driver refuses the PTX', 'cuModuleLoadData:2:218', /cannot load the kernels/, /Update it/],
+    ['the driver refuses the PTX', 'cuModuleLoadData:2:218', /cannot load the kernels/, /Update the driver/],
     ['an allocation fails', 'cuMemAlloc_v2:5:2', /out of memory \(cuMemAlloc/, /smaller --batch-size/],
   ])('is passed over when %s', async (_, failure, cause, remedy) => {
     emulate({ failure });
@@ -78,7 +82,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
   test('is passed over when one instruction of the PTX is wrong', async () => {
     emulate({ miscompile: ['fma.rn.f32', 'selp.f32'] });
     await expectPassedOver(
-      /fails its first-use check \(the \w+: size \d\S+ here and \d\S+ on the CPU/,
+      /fails its first-use check \(the \w+: norm \d\S+ on the GPU and \d\S+ on the CPU/,
       /Update the NVIDIA/,
     );
   });
@@ -101,7 +105,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
       expect(readdirSync(join(process.env.XDG_CACHE_HOME, 'mnist-train/ptx'))).toHaveLength(1);
     });
 
-    test('that cannot compile leaves the model to the layered path, with a warning, and doctor says so', async () => {
+    test('that cannot compile falls back to the layer-by-layer path with a warning, and doctor reports it', async () => {
       const env = copyOfNvrtc({ withBuiltIns: false });
       const { code, stdout } = await runCommand([...SMALL, ...OWN_MODEL], { env });
       const warnings = [expect.stringMatching(/^NVRTC cannot compile the model, so it runs on slower kernels/)];
@@ -109,7 +113,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
       expect(await doctorOn('nvrtc', env)).toEqual({ ok: false, detail: expect.stringContaining('cannot compile') });
     });
 
-    test('that is newer than the driver is not called ok', async () => {
+    test('that is newer than the driver is not reported as ok', async () => {
       emulate({ version: 11_080 });
       const detail = expect.stringMatching(/newer than the driver's CUDA 11\.8, so it is not used/);
       expect(await doctorOn('nvrtc')).toEqual({ ok: false, detail });

@@ -33,7 +33,7 @@ const CUSTOM_LAYER = `export default ({ tf, inputShape, classes }) => {
 describeWithBinding('tensorflow', () => {
   backendSuite({ backend: 'tensorflow' });
 
-  test('auto gives it a network with a layer that the plan lacks, which learns', async () => {
+  test('auto chooses it for a layer that the other backends lack, and the network learns', async () => {
     const model = writeFile(
       'gated.js',
       `export default ({ tf, inputShape, classes }) => {
@@ -99,7 +99,7 @@ describeWithBinding('tensorflow', () => {
     );
   });
 
-  test('a constraint holds after each step, and a weight that is frozen alone stays so, also once restored', async () => {
+  test('a constraint holds after each step, and an individually frozen weight stays frozen, also after a restore', async () => {
     const model = build(around((tf) => [tf.layers.dense({ name: 'hidden', units: 8, kernelConstraint: 'nonNeg' })]));
     model.getLayer('head').weights[1].trainable = false;
     const { model: trained } = await traceOf({ ...SMALL, model });
@@ -194,8 +194,8 @@ describeWithBinding('tensorflow', () => {
 });
 
 test('tensorflow refuses several GPUs, bf16, and a binding that is not on the GPU asked for', async () => {
-  await expect(traceOf({ ...SMALL, gpus: [0, 1] })).rejects.toThrow('drives one GPU a process');
-  await expect(traceOf({ ...SMALL, precision: 'bf16' })).rejects.toThrow('has no bf16');
+  await expect(traceOf({ ...SMALL, gpus: [0, 1] })).rejects.toThrow('uses only one GPU per process');
+  await expect(traceOf({ ...SMALL, precision: 'bf16' })).rejects.toThrow('does not support bf16');
   expect(() => requireGpu({ version: '2.9.1', device: { kind: 'cpu' } })).toThrow('its binding has no GPU');
   expect(() => requireGpu({ device: { kind: 'gpu' }, gpuIndex: 1 }, 0)).toThrow('CUDA_VISIBLE_DEVICES=0');
   expect(() => requireGpu({ device: { kind: 'gpu' }, gpuIndex: 1 })).not.toThrow();

@@ -75,7 +75,7 @@ describeWithBinding('setup-tensorflow', () => {
     expect(readFileSync(addonPath(folder), 'utf8')).toBe('earlier');
   });
 
-  test('doctor reports the binding, trains on each backend that works, and says how to mend the other', async () => {
+  test('doctor reports the binding, trains on each backend that works, and says how to fix the other', async () => {
     const { code, stdout } = await runCommand(['doctor', '--json'], NO_DRIVER);
     const { system, backends } = JSON.parse(stdout);
     expect(code).toBe(0);

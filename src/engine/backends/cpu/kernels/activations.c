@@ -1,7 +1,7 @@
 #include "activations.generated.h"
 #include "functions.h"
 
-// Each activation gets a loop of its own.
+// Each activation gets a separate loop.
 KERNEL(activate)(int kind, int count, const float input[count], float output[count]) {
 #define FORWARD(name, isMonotonic, value, gradient)              \
   for (int i = 0; kind == name && i < count; i += LANES) {       \

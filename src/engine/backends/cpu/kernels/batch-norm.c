@@ -3,7 +3,7 @@
 // With `rectifies`, a ReLU follows, and the values between the two are never stored.
 #include "kernel.h"
 
-// Rows that are taken together, so that the next channels find them in the cache.
+// The number of rows processed together, so that the next channels find those rows in the cache.
 enum { BAND = 32 };
 
 typedef struct {
@@ -67,7 +67,8 @@ KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, con
   }
 }
 
-// The gradients of beta and of gamma. They go to `totals`, and are added to the sums of those that train.
+// The gradients of beta and gamma. They are written to `totals`, and added to the sums of whichever of the two is
+// trained.
 KERNEL(batchNormSums)(int rows, int channels, int rectifies, float epsilon, const float input[rows * channels],
                       const float mean[channels], const float variance[channels], const float gamma[channels],
                       const float beta[channels], const float gradient[rows * channels], double totals[2 * channels],

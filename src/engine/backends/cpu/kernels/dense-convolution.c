@@ -1,7 +1,8 @@
-// Convolutions as matrix products over windows, where lists of terms would not pay. sparse-convolution.c has the layouts.
+// Convolutions as matrix products over patches, where lists of nonzero entries would be slower. See
+// sparse-convolution.c for the layouts.
 #include "multiply.h"
 
-// For each row of the kernel, how many floats after its window's origin its input lies.
+// For each row of the kernel matrix, the offset of its input from the patch's origin, in floats.
 static int *listTaps(const Geometry *g, int *taps) {
   for (int ky = 0, tap = 0; ky < g->windowHeight; ky++) {
     for (int i = 0; i < g->run; i++) taps[tap++] = ky * g->inWidth * g->inChannels + i;
@@ -9,7 +10,8 @@ static int *listTaps(const Geometry *g, int *taps) {
   return taps;
 }
 
-// For each row of the image, the output columns whose windows meet a pixel there that is not of the first one's shade.
+// For each image row, the range of output columns whose patches contain a non-background pixel of that row. The
+// background is the value of the first pixel.
 static void findInk(const Geometry *g, const float *image, int *lefts, int *rights) {
   float background = image[0];
   for (int y = 0; y < g->inHeight; y++, image += g->inWidth) {
@@ -24,7 +26,7 @@ static void findInk(const Geometry *g, const float *image, int *lefts, int *righ
   }
 }
 
-// With the bits that `multiply` would give.
+// The result for a patch of pure background. It is bit-identical to what `multiply` would give.
 static void convolveBlank(const Geometry *g, float shade, const float *kernel, const float *bias, float *result) {
   for (int c = 0; c < g->outChannels; c += LANES) {
     Floats sum = load(bias + c);
@@ -33,7 +35,7 @@ static void convolveBlank(const Geometry *g, float shade, const float *kernel, c
   }
 }
 
-// A model's first convolution, of one channel. The windows that see only the background all share one result.
+// A model's first convolution, with one input channel. All patches of pure background share one result.
 KERNEL(convolveImage)(const Geometry *g, const Geometry *pool, int samples, const float input[samples * g->inSize],
                       const float kernel[g->taps * g->outChannels], const float bias[g->outChannels],
                       float output[samples * pool->outSize], OPTIONAL int winners[samples * pool->outSize],
@@ -73,7 +75,7 @@ KERNEL(convolveImage)(const Geometry *g, const Geometry *pool, int samples, cons
   }
 }
 
-// The pixels of so many samples go into one product, so that a dense layer's is not one deep.
+// Samples are grouped until a product has about this depth. Otherwise a dense layer's product would have depth 1.
 enum { DEPTH = 256 };
 
 // Adds to the kernel's gradient.

@@ -7,11 +7,11 @@ INLINE Floats squareRoot(Floats x) { return __builtin_elementwise_sqrt(x); }
 // A dead unit's moments would decay into denormal numbers, which are many times slower, and stay there.
 INLINE Floats flushTiny(Floats x) { return onlyWhere(~(__builtin_elementwise_abs(x) < 1e-30f), x); }
 
-// Within two units of the last place. It saturates before the result would be infinite or denormal.
+// Accurate to 2 ulp. It saturates before the result would be infinite or denormal.
 INLINE Floats exponential(Floats x) {
   x = x < -80.f ? (Floats)-80.f : x;
   x = x > 80.f ? (Floats)80.f : x;
-  // Adding this rounds to a whole number, which is then in the last bits.
+  // Adding this constant rounds to an integer, which ends up in the low bits.
   const float rounder = 0x1.8p23f, log2e = 1.44269504f, ln2High = 0.693359375f, ln2Low = -2.12194440e-4f;
   Floats shifted = x * log2e + rounder, twos = shifted - rounder;
   Floats rest = x - twos * ln2High - twos * ln2Low, series = 1;
@@ -29,7 +29,7 @@ INLINE Floats normalCdf(Floats x) {
   return x > 0 ? 1 - tail : tail;
 }
 
-// Near 0 the quotient would cancel, so a series takes over.
+// Near 0 the closed form loses precision to cancellation, so a series is used there.
 INLINE Floats hyperbolicTangent(Floats x) {
   Floats square = x * x;
   Floats near = x * (1 + square * (-1.f / 3 + square * (2.f / 15 + square * (-17.f / 315 + square * (62.f / 2835)))));

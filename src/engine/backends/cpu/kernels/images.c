@@ -1,4 +1,4 @@
-// From an image's bytes to a model's input, in double precision, as recipe/image-preparer.ts does it.
+// Converts an image's bytes to a model's input, in double precision, like ImagePreparer in recipe/augmentation.ts.
 #include "kernel.h"
 
 typedef unsigned char Byte;
@@ -7,7 +7,7 @@ typedef Byte Bytes __attribute__((ext_vector_type(LANES), aligned(1), may_alias)
 // Pixels around the image: enough for a bilinear read at any clamped position.
 enum { BORDER = 2 };
 
-// That of recipe/augmentation.ts.
+// Matches the warp of recipe/augmentation.ts.
 typedef struct {
   double x, y, xByColumn, yByColumn, xByRow, yByRow;
 } Warp;
@@ -20,7 +20,7 @@ typedef int Whole __attribute__((ext_vector_type(HALF)));
 
 INLINE Ints loadBytes(const Byte *from) { return __builtin_convertvector(*(const Bytes *)from, Ints); }
 
-// `gains` and `offsets` repeat those of the channels, so that a vector of them can start at any channel.
+// `gains` and `offsets` repeat the per-channel values, so that a vector load can start at any channel.
 KERNEL(normalizeImages)(int count, int channels, const double gains[channels + SLACK],
                         const double offsets[channels + SLACK], const Byte pixels[count], float inputs[count]) {
   REQUIRES(channels > 0);
@@ -32,7 +32,7 @@ KERNEL(normalizeImages)(int count, int channels, const double gains[channels + S
   }
 }
 
-// Also a value that is no number.
+// Clamps to [0, limit]. NaN becomes 0.
 INLINE Wide clamped(Wide values, double limit) {
   values = values > 0 ? values : (Wide)0;
   return values < limit ? values : (Wide)limit;
@@ -68,7 +68,7 @@ INLINE void packCorners(const Byte *pixels, int height, int width, int channels,
   }
 }
 
-// A row's last vector spills into the next row, which is written later, or into the slack.
+// A row's last vector spills into the next row, which is written later, or into the array's padding.
 INLINE void warpPlane(const int *corners, int height, int width, Warp warp, double gain, double offset, float *plane) {
   for (int y = 0; y < height; y++, plane += width) {
     Wide columns;

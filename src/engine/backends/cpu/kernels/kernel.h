@@ -1,5 +1,5 @@
-// What every kernel is made of. One source gives the same bits on every target, by three rules: lanes hold separate
-// outputs and never parts of one sum, nothing is fused or reordered, and no library is called.
+// Definitions shared by all kernels. Three rules make the results bit-identical on every target: vector lanes hold
+// separate outputs and never parts of one sum, no arithmetic is fused or reordered, and no library is called.
 //
 // scripts/kernel-interfaces.js reads each KERNEL's parameters. The host passes them by name, and refuses the call unless
 // every array is as long as it is declared here and every REQUIRES holds. Activations are channels last.
@@ -33,23 +33,23 @@
 #endif
 #endif
 
-// Every array is followed by this many floats, so a vector may start at its last value.
+// Every array is followed by this many floats of padding, so a vector may start at the array's last value.
 enum { SLACK = 16 };
 
 typedef float Floats __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
 typedef int Ints __attribute__((ext_vector_type(LANES), aligned(4), may_alias));
 typedef unsigned Bits __attribute__((ext_vector_type(LANES)));
 typedef double Doubles __attribute__((ext_vector_type(LANES), aligned(8), may_alias));
-// Of an index that may pass 2^31 where addresses can.
+// The type of an index that may exceed 2^31 on 64-bit targets.
 typedef __PTRDIFF_TYPE__ Index;
 
-// A window that slides over an image. The host works out the fields from `inSize` on.
+// A window that slides over an image. The host derives `inSize` and the fields after it from the others.
 typedef struct {
   int inHeight, inWidth, inChannels;
   int outHeight, outWidth, outChannels;
   int windowHeight, windowWidth, strideY, strideX, padTop, padLeft;
   int inSize, outSize, outPixels;
-  // The inputs under one row of the window, which are consecutive, and under all of it.
+  // The number of inputs under one row of the window (these are contiguous), and under the whole window.
   int run, taps;
   // Whether no window reaches past the input.
   int isInside;
@@ -93,7 +93,7 @@ INLINE void listOrigins(const Geometry *g, int *origins) {
   }
 }
 
-// One sample's maxima. `winners` gets the input pixel of each.
+// Max-pools one sample. `winners` receives the input pixel index of each maximum.
 void maxPoolImage(const Geometry *g, const float *input, float *output, int *winners);
 
 // `from` is [rows, columns]. The strides are between rows.

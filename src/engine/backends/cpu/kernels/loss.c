@@ -2,7 +2,7 @@
 
 static const double LN2 = 0.6931471805599453;
 
-// For x <= 0, within 1e-13 of its value.
+// For x <= 0. The relative error is at most 1e-13.
 static double exponential(double x) {
   if (!(x > -700)) return x < 0 ? 0 : x;
   int twos = (int)(x / LN2 - 0.5);

@@ -1,7 +1,7 @@
 // Sums and copies.
 #include "kernel.h"
 
-// `sum` may be one of the others.
+// `sum` may alias either input.
 KERNEL(add)(int count, const float first[count], const float second[count], float sum[count]) {
   for (int i = 0; i < count; i += LANES) storeFirst(sum + i, load(first + i) + load(second + i), count - i);
 }
@@ -22,7 +22,7 @@ KERNEL(scale)(int count, float gain, const float from[count], float to[count]) {
   for (int i = 0; i < count; i += LANES) storeFirst(to + i, load(from + i) * gain, count - i);
 }
 
-// Sum n is of every SLACK-th square from the nth on, however wide a vector is.
+// sums[n] gets the squares of elements n, n + SLACK, n + 2 * SLACK and so on, whatever the vector width.
 KERNEL(sumSquares)(int count, const float values[count], double sums[SLACK]) {
   Doubles totals[SLACK / LANES] = {};
   for (int first = 0; first < count; first += SLACK) {

@@ -1,6 +1,6 @@
 #include "multiply.h"
 
-// A tile's sums fill the registers, but for one row of `right`, one value of `left` and their product.
+// A tile's sums fill the registers, except those needed for one row of `right`, one value of `left` and their product.
 #if defined(__wasm__)
 enum { TILE_ROWS = 2, TILE_VECTORS = 4 };
 #elif LANES == 8
@@ -9,7 +9,7 @@ enum { TILE_ROWS = 6, TILE_VECTORS = 2 };
 enum { TILE_ROWS = 6, TILE_VECTORS = 4 };
 #endif
 
-// The columns from `column` on, `vectors` wide. A last tile that is short of rows repeats its last one.
+// Computes `vectors` vectors of columns, starting at `column`. An incomplete last tile repeats its last row.
 INLINE void multiplyColumns(int vectors, const Product *p, int column) {
   for (int first = 0; first < p->rows; first += TILE_ROWS) {
     Floats tile[TILE_ROWS][TILE_VECTORS];
@@ -39,7 +39,7 @@ INLINE void multiplyColumns(int vectors, const Product *p, int column) {
 }
 
 void multiply(const Product *product) {
-  // A copy, which no store to the sums can change.
+  // A local copy, which stores to the sums cannot alias.
   const Product p = *product;
   for (int column = 0; column < p.width && p.depth > 0;) {
     int left = divideUp(p.width - column, LANES);

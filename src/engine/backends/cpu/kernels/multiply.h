@@ -7,7 +7,7 @@ typedef struct {
   int rows, depth, width;
   float *sums;
   const int *sumRows;
-  // Null to add to what the sums hold.
+  // If null, the product is added to the existing sums.
   const float *start;
   const float *left;
   const int *leftRows, *leftColumns;

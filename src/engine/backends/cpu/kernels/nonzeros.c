@@ -13,7 +13,7 @@ Lines linesOf(int width, int sumStride, int rowStride) {
   return (Lines){width, sumStride, rowStride, tileVectors, least(TILE / tileVectors, MAX_LINES)};
 }
 
-// `lines` and `vectors` are constants, so the sums stay in registers. `width` is what is left of a line.
+// `lines` and `vectors` are constants, so the sums stay in registers. `width` is the remaining length of a line.
 INLINE void addTile(int lines, int vectors, const Lines *shape, int width, float *sums, const float *rows,
                     const Nonzero *nonzero, const Nonzero *end) {
   Floats tile[MAX_LINES][TILE];
@@ -83,7 +83,7 @@ void addNonzeros(const Lines *shape, int lines, float *sums, const float *rows, 
 
 enum { WIDEST_SPREAD = 96 };
 
-// `lines` and `width` are constants, so the factors stay in registers, as far as those reach.
+// `lines` and `width` are constants, so as many factors as fit stay in registers.
 INLINE void spreadTile(int lines, int width, const Lines *shape, const float *factors, float *rows, const Nonzero *nonzero,
                        const Nonzero *end) {
   Floats tile[MAX_LINES][WIDEST_SPREAD / LANES];

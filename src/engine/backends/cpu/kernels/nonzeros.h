@@ -1,5 +1,5 @@
 // After ReLU and pooling, half the activations and most gradients are zero. So a sparse product runs over a list of
-// terms, one for each value that is not: the value, and where the row that it multiplies starts.
+// nonzero entries. Each entry holds the value, and the offset of the row that the value multiplies.
 #pragma once
 #include "kernel.h"
 
@@ -8,7 +8,8 @@ typedef struct {
   int rowBytes;
 } Nonzero;
 
-// Returns the list's new end. Overwriting a zero is faster than a branch, so a list needs room for one more.
+// Returns the list's new end. Writing and then overwriting a zero is faster than a branch, so a list needs one spare
+// entry.
 INLINE Nonzero *appendNonzero(Nonzero *end, const float *value, int rowBytes) {
   int bits;
   __builtin_memcpy(&bits, value, sizeof bits);
@@ -17,17 +18,17 @@ INLINE Nonzero *appendNonzero(Nonzero *end, const float *value, int rowBytes) {
   return end + (bits != 0);
 }
 
-// One list serves several lines of `width` sums, each with rows of its own. Strides are between lines, in floats.
+// One list serves several lines of `width` sums, each with its own rows. Strides are between lines, in floats.
 typedef struct {
   int width, sumStride, rowStride;
-  // As many vectors, of as many lines, as the registers hold.
+  // The tile size that fits in the registers.
   int tileVectors, tileLines;
 } Lines;
 
 Lines linesOf(int width, int sumStride, int rowStride);
 
-// The reverse, row[line][0..width) += value * factors[line][0..width), for each term in order.
+// The reverse of addNonzeros: row[line][0..width) += value * factors[line][0..width), for each entry in order.
 void scatterNonzeros(const Lines *shape, int lines, const float *factors, float *rows, const Nonzero *first, const Nonzero *end);
 
-// sums[line][0..width) += value * row[line][0..width), for each term in order.
+// sums[line][0..width) += value * row[line][0..width), for each entry in order.
 void addNonzeros(const Lines *shape, int lines, float *sums, const float *rows, const Nonzero *first, const Nonzero *end);

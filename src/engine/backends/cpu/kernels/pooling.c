@@ -20,7 +20,7 @@ INLINE Candidate candidateAt(const float *input, int pixel, int channels) {
   return (Candidate){load(input + pixel * channels), (Ints)pixel};
 }
 
-// The first of equals wins.
+// On a tie, the first candidate is chosen.
 INLINE Candidate greater(Candidate first, Candidate second) {
   Ints isBeaten = second.value > first.value;
   return (Candidate){isBeaten ? second.value : first.value, isBeaten ? second.pixel : first.pixel};
@@ -31,7 +31,7 @@ INLINE void storeWinner(Candidate best, float *output, int *winners, int count) 
   storeFirst((float *)winners, floatsOf(best.pixel), count);
 }
 
-// The usual pool, with no extents to work out.
+// The fast path for the usual 2 x 2 pool, whose windows need no clipping.
 static void maxOfFours(const Geometry *g, const float *input, float *output, int *winners) {
   int channels = g->inChannels, width = g->inWidth, across = g->outWidth, step = g->strideX;
   for (int y = 0; y < g->outHeight; y++, output += across * channels, winners += across * channels) {
@@ -91,7 +91,7 @@ KERNEL(averagePool)(const Geometry *g, int samples, const float input[samples * 
   }
 }
 
-// Each window's gradient goes to its winner, or without `winners` evenly to all its pixels.
+// Each window's gradient goes to the position of its maximum. Without `winners`, it is spread evenly over the window.
 KERNEL(poolBackward)(const Geometry *g, int samples, const float gradient[samples * g->outSize],
                      OPTIONAL const int winners[samples * g->outSize], float result[samples * g->inSize]) {
   REQUIRES(g->inChannels == g->outChannels);

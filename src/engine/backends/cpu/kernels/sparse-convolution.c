@@ -2,13 +2,14 @@
 //
 //   kernel   [windowHeight, run, outChannels]
 //   flipped  [outChannels, windowHeight, run]
-//   pool     a max-pool that follows, whose `winners` name an output pixel for each result; or else 1 x 1, without any
+//   pool     a fused max-pool, whose `winners` hold the output pixel of each maximum; or 1 x 1, without `winners`
 #include "nonzeros.h"
 
-// What may stay in a first-level cache, in floats.
+// The number of floats that can be expected to stay in the L1 cache.
 enum { CACHE = 6144 };
 
-// `starts` gets each pixel's first term. A term's row is counted from the left edge of the image, not of a window.
+// `starts` receives the index of each pixel's first entry. An entry's row is counted from the left edge of the image,
+// not of a window.
 static void listInputs(const Geometry *g, const float *input, Nonzero *nonzeros, int *starts) {
   Nonzero *end = nonzeros;
   int channels = g->inChannels, rowBytes = g->outChannels * sizeof(float);
@@ -21,7 +22,8 @@ static void listInputs(const Geometry *g, const float *input, Nonzero *nonzeros,
   *starts = end - nonzeros;
 }
 
-// Adds the window's rows `top` to before `bottom`. One run of the input lies under each of them, for another output row.
+// Adds the window rows in [top, bottom). One run of the input lies under each of them, each time for a different output
+// row.
 static void addWindowRows(const Geometry *g, const Lines *shape, int top, int bottom, const float *kernel,
                           const Nonzero *nonzeros, const int *starts, float *output) {
   int lastOrigin = (g->outHeight - 1) * g->strideY;
@@ -56,7 +58,7 @@ KERNEL(convolveSparse)(const Geometry *g, const Geometry *pool, int samples, con
   }
 }
 
-// Adds to the kernel's gradient, `sums`, and writes the input's, `result`. It visits only the pool's winners.
+// Adds to the kernel's gradient, `sums`, and writes the input's gradient, `result`. It visits only the pool's maxima.
 KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, const float input[samples * g->inSize],
                         const float gradient[samples * pool->outSize], const int winners[samples * pool->outSize],
                         OPTIONAL const float flipped[g->outChannels * g->taps],
@@ -69,7 +71,7 @@ KERNEL(pooledGradients)(const Geometry *g, const Geometry *pool, int samples, co
   int channels = g->outChannels, pixels = pool->outPixels, size = g->inSize;
   int together = most(1, CACHE / (size + pool->outSize));
   listOrigins(g, origins);
-  // In bytes, as a term has them.
+  // Convert to bytes, the unit of Nonzero's `rowBytes`.
   for (int pixel = 0; pixel < g->outPixels; pixel++) origins[pixel] *= sizeof(float);
   if (sums) transpose(sums, channels, flippedSums, g->taps, g->taps, channels);
   for (Index first = 0; first < samples; first += together) {

@@ -1,6 +1,6 @@
 // Winograd's F(4, 3) and F(2, 5), along one axis of a tile of 6 x 6 vectors: output = At((G kernel) * (Bt input)).
-// The backward pass takes the three transposes. Both have the points 0, ±NEAR, ±FAR and infinity; the usual 1 and 2
-// would lose several times more to rounding.
+// The backward pass uses the three transposes. Both variants use the points 0, ±NEAR, ±FAR and infinity. The usual
+// points 1 and 2 would have several times the rounding error.
 #pragma once
 #include "kernel.h"
 
@@ -34,7 +34,7 @@ INLINE Line untransformInput(Line line, int side) {
                  t[0] + nearEven + farEven, t[5]}};
 }
 
-// The values of a polynomial at the points, but for their gains.
+// The values of a polynomial at the points, before the scale factors of `withGains`.
 INLINE Line evaluate(Line line, int side) {
   const Floats *c = line.at;
   int lastEven = (side - 1) & ~1, lastOdd = (side - 2) | 1;

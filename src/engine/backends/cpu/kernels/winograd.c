@@ -6,7 +6,7 @@
 #include "multiply.h"
 #include "winograd-transforms.h"
 
-// Tiles that are transformed together: enough to pay for reading the kernel, and few enough for the second-level cache.
+// The number of tiles transformed together: enough to amortize reading the kernel, and few enough for the L2 cache.
 enum { BLOCK = 66 };
 
 // A square of pixels, each of `channels` floats. It may reach past its image, where there are zeros.
@@ -22,7 +22,7 @@ INLINE int tileSide(const Geometry *g) { return SIDE + 1 - g->windowWidth; }
 
 INLINE int tilesOf(const Geometry *g) { return divideUp(g->outHeight, tileSide(g)) * divideUp(g->outWidth, tileSide(g)); }
 
-// The size of equal blocks, in whole tiles of `multiply`, so that the last one is not short. No result depends on it.
+// A block size that splits the tiles evenly, rounded up to whole tiles of `multiply`. No result depends on it.
 INLINE int blockOf(int tiles) { return 6 * divideUp(divideUp(tiles, most(1, divideUp(tiles, BLOCK))), 6); }
 
 // `tile` counts through all samples.
@@ -65,7 +65,8 @@ INLINE void toPlanes(Transform transform, int side, Patch patch, float *planes, 
   }
 }
 
-// The reverse. Each pixel is `start` plus its result, or without a `start` has its result added.
+// The reverse of toPlanes. Each pixel becomes `start` plus its result. If `start` is null, the result is added in
+// place.
 INLINE void fromPlanes(Transform transform, int side, const float *planes, Index planeStride, const float *start,
                        Patch patch) {
   for (int c = 0; c < patch.channels; c += LANES) {
@@ -92,7 +93,7 @@ static void transformInputs(const Geometry *g, const float *input, int first, in
   }
 }
 
-// A kernel is one patch, of as many channels as a tap has weights.
+// Views a kernel as one patch, with a channel for each weight of a tap.
 INLINE Patch kernelPatch(const Geometry *g, const float *kernel) {
   return (Patch){(float *)kernel, g->windowHeight, g->windowWidth, g->inChannels * g->outChannels, 0, 0};
 }
@@ -160,7 +161,7 @@ static void addPlaneGradients(const Geometry *g, int tiles, const float *inputs,
   }
 }
 
-// Adds to the kernel's gradient, `sums`, and writes the input's, `result`.
+// Adds to the kernel's gradient, `sums`, and writes the input's gradient, `result`.
 KERNEL(winogradGradients)(const Geometry *g, int samples, const float input[samples * g->inSize],
                           const float gradient[samples * g->outSize],
                           OPTIONAL const float flipped[PLANES * g->inChannels * g->outChannels],

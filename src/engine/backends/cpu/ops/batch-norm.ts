@@ -64,7 +64,7 @@ function normalizationOf<Buffers>(node: NormNode, buffers: Buffers, { heap, memo
   const rectifies = Number(node.activation === 'relu');
   const { epsilon } = node;
   const totals = heap.allocate((2 * channels * Float64Array.BYTES_PER_ELEMENT) / FLOAT);
-  // One object for all calls, since making it anew can take as long as the kernel.
+  // One object is reused for all calls, since allocating it can take as long as the kernel.
   const args = { ...buffers, rows: 0, batchRows: 0, channels, rectifies, epsilon, gamma, beta, mean, variance, totals };
   return {
     usesBatch,

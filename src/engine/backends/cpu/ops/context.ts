@@ -25,18 +25,18 @@ export interface Pass {
   training?: {
     /** The random stream of the pass's sample `index` for `purpose`. */
     keyOf(purpose: number, index: number): number;
-    /** Of the global batch. */
+    /** The size of the global batch. */
     batchSize: number;
-    /** Whether the pass has the batch's first sample, and so reports what all passes know. */
+    /** Whether the pass has the batch's first sample. Only that pass reports the batch statistics. */
     isFirst: boolean;
-    /** The gradient so far, laid out as the weights. A statistic's place takes the batch's value. */
+    /** The gradient so far, laid out like the weights. A moving statistic's slot receives the batch's value. */
     sums: BufferView;
   };
 }
 
 /** The code of a node that needs a sum over the whole batch, and so runs in two parts. */
 export interface BatchSumCode {
-  /** Doubles. `before` writes this pass's part of the sum here, and `after` finds the whole batch's. */
+  /** Doubles. `before` writes this pass's part of the sum here, and `after` reads the whole batch's sum from here. */
   totals: BufferView;
   before(pass: Pass): void;
   after(pass: Pass): void;

@@ -98,7 +98,7 @@ function suitsWinograd(node: ConvNode): boolean {
   return fits && isDeep && Math.min(output.height, output.width) >= WINOGRAD_MINIMUM.side;
 }
 
-/** Of the convolution, and of its pool. The rows and columns that a pool never reads are not computed. */
+/** The geometries of the convolution and of its pool. Rows and columns that the pool never reads are not computed. */
 function geometriesOf(node: ConvNode, heap: Heap): Record<'g' | 'pool', Geometry> {
   const { input, output } = convShapes(node);
   const { pool = ONE_PIXEL } = node;

@@ -1,4 +1,4 @@
-// What the compiler calls by itself, since a native library links to no other.
+// Functions that the compiler emits calls to. They are defined here because the native libraries link to no libc.
 typedef __SIZE_TYPE__ Size;
 
 __attribute__((no_builtin)) void *memset(void *to, int byte, Size count) {

@@ -1,5 +1,5 @@
-// Decides where a sample's tensors lie in shared memory, and how each stage's work is dealt to the block's threads.
-// Places and sizes are in floats.
+// Decides where a sample's tensors are placed in shared memory, and how each stage's work is divided among the block's
+// threads. Offsets and sizes are in floats.
 
 import { roundUp } from '../../../core/math.js';
 import { type Shape, sizeOf } from '../../../core/shape.js';
@@ -13,13 +13,16 @@ import { FUSED_THREADS } from '../kernels.generated.js';
 import { FLOAT_BYTES } from '../structs.js';
 import { type Stage, stagesOf } from './stages.js';
 
-/** What a stage may take for partial sums. With this much, lenet fits the 64 KB of a T4. */
+/** The most scratch space that a stage may use for partial sums. With this limit, lenet fits the 64 KB of a T4. */
 const SCRATCH_BUDGET = 8192;
-/** Every block reads all weights and writes all convolutions' gradients. Past these sizes, batching them wins. */
+/**
+ * Every block reads all weights and writes all convolutions' gradients. Above these sizes, the layer-by-layer path is
+ * faster.
+ */
 const MAX_WEIGHTS = 2 ** 19;
 const MAX_RECORD = 2 ** 16;
 
-/** How a tensor's values lie: element (y, x, c) is at `values + origin + y * rowStride + ...`. */
+/** A tensor's memory layout: element (y, x, c) is at `values + origin + y * rowStride + ...`. */
 interface Placed extends Shape {
   values: number;
   origin: number;
@@ -39,14 +42,14 @@ interface Constants extends Placed {
 export interface FusedLayout {
   image: Placed;
   stages: { stage: Stage; constants: Constants }[];
-  /** How much of the start of shared memory is cleared, for the sake of padding. */
+  /** How many floats at the start of shared memory are cleared, so that padding reads as zero. */
   zeros: number;
   scratch: number;
   sharedBytes: number;
   recordLength: number;
 }
 
-/** Hands out places in whole vectors. */
+/** A bump allocator whose offsets are multiples of 4 floats. */
 class Space {
   length = 0;
 
@@ -57,7 +60,7 @@ class Space {
   }
 }
 
-/** Undefined if the plan needs the layer-by-layer path on any GPU. */
+/** Undefined if the graph needs the layer-by-layer path, whatever the GPU. */
 export function fusedLayout(graph: Graph): FusedLayout | undefined {
   const stages = stagesOf(graph);
   if (!stages || weightCount(graph.tensors) > MAX_WEIGHTS) return undefined;
@@ -98,7 +101,7 @@ export function fusedLayout(graph: Graph): FusedLayout | undefined {
   };
 }
 
-/** A tensor lies as its `reader` likes it: in padded planes for a convolution, and otherwise as a flat vector. */
+/** A tensor's layout suits its `reader`: padded planes for a convolution, and otherwise a flat vector. */
 function placeFor(reader: Stage | undefined, { height, width, channels }: Shape, shared: Space): Placed {
   const shape = { height, width, channels };
   if (!reader || isDense(reader.layer)) {
@@ -124,14 +127,17 @@ function readsPadding(reader: Stage | undefined, input: Placed): boolean {
   return output.height + window.height - 1 > input.height || input.rowStride > input.width;
 }
 
-/** A thread's pixels are a row of pooling windows: at most 8 wide and 16 in all, in tiles as equal as can be. */
+/**
+ * A thread computes a row of pooling windows, at most 8 pixels wide and 16 pixels in all. Tiles are as equal as
+ * possible.
+ */
 function tileOf({ pool, output }: Stage): { poolHeight: number; poolWidth: number; tileWindows: number } {
   const { height: poolHeight, width: poolWidth } = pool ?? ONE_PIXEL;
   const most = Math.floor(Math.min(8, 16 / poolHeight) / poolWidth);
   return { poolHeight, poolWidth, tileWindows: Math.ceil(output.width / Math.ceil(output.width / most)) };
 }
 
-/** Sums are split as far as there are idle threads to take the parts, and scratch to hold them. */
+/** Sums are split into as many parts as there are idle threads to compute them, and scratch space to hold them. */
 function convWork(stage: Stage, isFirst: boolean) {
   const { window, kernel } = stage.layer;
   const { input } = convShapes(stage.layer);

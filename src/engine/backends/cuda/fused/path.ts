@@ -32,7 +32,7 @@ export function fusedPath({ stages, sharedBytes, recordLength }: FusedLayout): P
   };
 }
 
-/** The CUDA C++ that instantiates the fused templates for one model. No name of the user's goes into it. */
+/** The CUDA C++ that instantiates the fused templates for one model. It contains no user-supplied names. */
 export function fusedSource({ image, stages, zeros, scratch, recordLength }: FusedLayout): string {
   const nameOf = (index: number): string => (index < 0 ? 'Image' : `Stage${index + 1}`);
   const chain = stages.map(({ stage }, index) => {

@@ -1,4 +1,5 @@
-// The fused path's pattern: a chain of stages, each a convolution or a dense layer with what follows it.
+// The pattern that the fused path needs: a linear sequence of stages, each a convolution or a dense layer with the
+// activation, max-pool and dropout that follow it.
 
 import type { Shape } from '../../../core/shape.js';
 import { sameShape } from '../../../core/shape.js';
@@ -28,7 +29,8 @@ export interface Stage {
 export function stagesOf({ input, nodes, tensors }: Graph): Stage[] | undefined {
   const sharesWeights = nodes.flatMap(weightsOf).length > tensors.length;
   if (sharesWeights || !tensors.every(isTrained)) return undefined;
-  // No stage joins two values, and every node leads to the output. So if all nodes fit, they form a chain.
+  // No stage has two inputs, and every node leads to the output. So if all nodes fit into stages, the graph has no
+  // branches.
   const stages: Stage[] = [];
   for (const node of nodes) {
     const last = stages.at(-1);
@@ -62,7 +64,7 @@ function extend(stage: Stage, node: GraphNode): boolean {
   return true;
 }
 
-/** Whether the windows lie side by side, all inside the input. */
+/** Whether the pooling windows tile the input, with no overlap, gaps or padding. */
 function tiles({ window, inputs }: GraphNode<'maxPool'>, given: Shape): boolean {
   const fits = (size: number, stride: number): boolean => size === stride && size <= MAX.poolSide;
   return (

@@ -1,4 +1,4 @@
-// Vectors and warp sums, and the record of a step, which every kernel takes first.
+// Vectors, warp sums, and the step record, which is every kernel's first argument.
 #pragma once
 #include "intrinsics.cuh"
 
@@ -12,16 +12,16 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 // All that changes between steps. Kernels read it from memory, so that one graph serves every step.
 // In training, the optimizer's scalars follow it there.
 struct Step {
-  int first;  // this rank's share is `count` samples, from `first` on in the epoch's order
+  int first;  // this rank's share is `count` samples, starting at `first` in the epoch's order
   int count;
   unsigned epoch;
-  int slot;            // where the step's tally goes
+  int slot;            // the index at which the step's BatchStats are stored
   float sampleWeight;  // 1 / the size of the global batch
-  float lossWeight;    // 1 / its weight, which class weights make another number
+  float lossWeight;    // 1 / the batch's total weight, which differs from its size with class weights
   int keepsGradient;   // whether a step that sums and updates at once also stores the sum, for the host
 };
 
-// Of one sample, or summed over a share.
+// The loss and the number of correct predictions, for one sample or summed over a rank's share.
 struct BatchStats {
   float loss;
   float correct;
@@ -87,7 +87,7 @@ INLINE void storeRounded(Bf16* to, const Floats<4>& quad) {
   vectorAt<uint2>(to) = make_uint2(packBf16(quad[0], quad[1]), packBf16(quad[2], quad[3]));
 }
 
-// Over the lanes that are a multiple of `Spacing` apart.
+// Sums over the lanes that are a multiple of `Spacing` apart.
 template <int Spacing = 1>
 INLINE float warpSum(float value) {
   UNROLL for (int distance = WARP / 2; distance >= Spacing; distance /= 2) {

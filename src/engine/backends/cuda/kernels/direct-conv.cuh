@@ -9,15 +9,15 @@ constexpr int DIRECT_SIDE = 3, DIRECT_TAPS = DIRECT_SIDE * DIRECT_SIDE;
 constexpr int SQUARE = 32, ROW_BYTES = 2 * SQUARE + 16;
 constexpr int DIRECT_WARPS = 4, DIRECT_THREADS = DIRECT_WARPS * WARP;
 constexpr int TAP_THREADS = DIRECT_TAPS * WARP;
-// How many positions a kernel's gradient takes at a time.
+// How many positions the kernel gradient processes in one round.
 constexpr int GRADIENT_ROUND = 6 * SQUARE;
 
 struct Extent {
   int height, width, channels;
 };
 
-// All samples as one sequence of positions, in which neighbouring rows and samples share their padding. A tap is then
-// the same distance away from every position. Input and output both start at each sample's first position.
+// Views all samples as one sequence of positions, in which neighbouring rows and samples share their padding. Each tap
+// then has the same offset from every position. Input and output both start at each sample's first position.
 struct Lattice {
   Divisor pitch, lines;
   int lead;  // how far the first tap lies before the position
@@ -114,9 +114,9 @@ struct WarpProduct {
   }
 };
 
-// A block gives `Down` squares of positions a warp, in the channels of square blockIdx.y. A round is a square of the
-// source's channels. The input's gradient is the same convolution with the kernel `Turned`: its taps run backwards, and
-// its two kinds of channel change places.
+// Each warp computes `Down` squares of positions, for the output channels of square blockIdx.y. Each round covers one
+// square of the source's channels. The input's gradient is the same convolution with the kernel `Turned`: the taps are
+// reversed, and input and output channels are swapped.
 template <int Down, bool Turned>
 INLINE void slideKernel(const Step& step, const Lattice& lattice, const Extent& source, const Extent& target,
                         const Bf16* from, const Bf16* kernel, const float* bias, float* to) {
@@ -192,7 +192,7 @@ directKernelGradient(const Step* current, Lattice lattice, Extent input, Extent 
   product.save(parts + firstOut, nullptr, [&](int row) { return (firstRow + row) * output.channels; });
 }
 
-// `size` floats of each sample, and `fixed` more. Both are multiples of 4.
+// Rounds to bf16 `size` floats for each sample, plus `fixed` more. Both are multiples of 4.
 KERNEL(TAP_THREADS) roundValues(const Step* step, int size, int fixed, const float* from, Bf16* to) {
   const int i = 4 * (blockIdx.x * TAP_THREADS + threadIdx.x);
   if (i < step->count * size + fixed) storeRounded(to + i, load<4>(from + i));

@@ -1,4 +1,4 @@
-// A fused convolution of stride 1. Its input `In` lies in planes, one a channel, with any padding as real zeros.
+// A fused convolution of stride 1. Its input `In` is stored as one plane per channel, with explicit zero padding.
 // Neighbouring lanes take neighbouring output channels, so weights load in whole lines and inputs are broadcast.
 #pragma once
 #include "fused-stage.cuh"
@@ -80,7 +80,7 @@ struct Conv {
     }
   }
 
-  // A monotonic activation is applied to the maximum alone. Any other decides which value is the maximum.
+  // A monotonic activation is applied only to the maximum. Any other must be applied first, to find the maximum.
   template <class SumAt>
   static INLINE void pool(const Sample& sample, int y, int x, int channel, SumAt sumAt) {
     const float bias = S::bias < 0 ? 0 : sample.weights[S::bias + channel];
@@ -95,7 +95,7 @@ struct Conv {
     if (poolArea > 1 && sample.training) Out::winners(sample)[Out::indexOf(y, x, channel)] = winner;
   }
 
-  // Spreads the deltas over scratch as [full y][full x][channel], with zeros where a pixel lost.
+  // Scatters the deltas to scratch as [full y][full x][channel], with zeros at pixels that were not the maximum.
   static INLINE void unpool(const Sample& sample) {
     for (int i = threadIdx.x; i < Out::size; i += FUSED_THREADS) {
       const int top = i / (S::width * S::channels) * S::poolHeight, left = i / S::channels % S::width * S::poolWidth;
@@ -156,8 +156,9 @@ struct Conv {
     }
   }
 
-  // A thread owns the window of one pair of channels, over one split of the pooled pixels. It reads only the rows
-  // under each winner, in aligned vectors that span the pooling window, with a delta of 0 for the columns that lost.
+  // A thread computes the window's gradient for one pair of channels, over one split of the pooled pixels. It reads
+  // only the rows under each maximum, in aligned vectors that cover the pooling window. The other columns get a delta
+  // of 0.
   static INLINE void weightGradient(const Sample& sample) {
     constexpr int biasAt = S::biasRecord - S::record, length = biasAt + S::channels, pixels = S::height * S::width;
     for (int task = threadIdx.x; task < S::gradientSplits * tapStride; task += FUSED_THREADS) {

@@ -1,4 +1,4 @@
-// A fused dense layer. Rows of the kernel whose input ReLU has zeroed are never loaded, in either direction.
+// A fused dense layer. Kernel rows whose input was zeroed by ReLU are never loaded, forward or backward.
 #pragma once
 #include "fused-stage.cuh"
 
@@ -46,7 +46,8 @@ struct Dense {
     }
   }
 
-  // The kernel's gradient is the outer product of inputs and deltas. Only they are recorded: sumAndUpdate multiplies.
+  // The kernel's gradient is the outer product of the inputs and the deltas. Only those two are recorded here, and
+  // sumAndUpdate multiplies them.
   static INLINE void backward(const Sample& sample) {
     const float *values = Output<In>::values(sample), *deltas = Out::deltas(sample);
     for (int i = threadIdx.x; i < inputs; i += FUSED_THREADS) sample.record[S::record + i] = values[i];

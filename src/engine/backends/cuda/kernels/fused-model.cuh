@@ -2,7 +2,7 @@
 #pragma once
 #include "fused-stage.cuh"
 
-// The block takes its sample as far as the logits.
+// The block runs the forward pass of its sample, up to the logits.
 INLINE Sample runForward(const Step& step, const Feed& feed, const float* weights, float* record, bool training) {
   float* shared = dynamicShared();
   const int row = feed.rowOf(step, blockIdx.x);

@@ -1,7 +1,7 @@
 // The fused path: one block takes one sample through the whole model, and its activations stay in shared memory.
 //
-// A stage is a convolution or a dense layer, with the activation, max-pooling and dropout that follow it. Its
-// sizes and places come from a struct of constants that fused/layout.ts chooses and fused/source.ts writes.
+// A stage is a convolution or a dense layer, with the activation, max-pooling and dropout that follow it. Its sizes and
+// offsets come from a struct of constants that fused/layout.ts chooses and fused/path.ts writes.
 #pragma once
 #include "samples.cuh"
 
@@ -19,9 +19,9 @@ struct Sample {
   int row;
 };
 
-// A stage's output. Values lie as the next stage likes to read them; deltas and winners are [y][x][channel].
-// Going forward, a delta is set to the output's slope by the sum that it came from. Going backward, the next stage
-// multiplies the output's gradient into it, and need not compute that gradient where the slope is 0.
+// A stage's output. Values are laid out for the next stage to read. Deltas and winners are [y][x][channel]. The forward
+// pass sets each delta to the derivative of the output with respect to its pre-activation sum. In the backward pass,
+// the next stage multiplies the delta by the output's gradient, which it can skip where the derivative is 0.
 template <class S>
 struct Output {
   static constexpr int size = S::height * S::width * S::channels;
@@ -55,7 +55,7 @@ INLINE float sumSplits(const Sample& sample, int index) {
   return sum;
 }
 
-// Each stage starts behind a barrier, in both directions.
+// Each stage starts with a barrier, both forward and backward.
 template <class First, class... Rest>
 struct Chain {
   static INLINE void forward(const Sample& sample) {

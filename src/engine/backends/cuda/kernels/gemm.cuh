@@ -6,20 +6,20 @@
 constexpr int GEMM_THREADS = 128;
 constexpr int TILE_M = 64, TILE_K = 32;
 
-// What one index of a view adds to an element's place. Since the two indices just add up, a thread works out the one
-// that stays fixed only once. An element is 0 unless the phases agree and (y, x) lies inside the view's image.
+// One index's contribution to an element's address. The contributions of the two indices add up, so a thread computes
+// that of the fixed index only once. An element is 0 unless the phases agree and (y, x) is inside the view's image.
 struct Term {
   int offset, y, x, phase;
 };
 
-// A table whose elements lie side by side in memory along its minor index. Each view adds `major` and `minor`, which
-// give an index's Term.
+// A matrix whose elements are contiguous in memory along its minor index. Each view defines `major` and `minor`, which
+// return an index's Term.
 template <bool MinorIsDepth>
 struct View {
   static constexpr bool minorIsDepth = MinorIsDepth;  // whether the minor index is k, and not m or n
   const float* data;
   int majors, minors;
-  int run;  // how many elements along the minor index are sure to be neighbours
+  int run;  // how many elements along the minor index are guaranteed to be contiguous
   int height = 1, width = 1;
 
   INLINE bool has(Term a, Term b) const {

@@ -22,7 +22,7 @@ struct Pixel {
   int sample, y, x;
 };
 
-// A place in a window.
+// A position in a window.
 struct Tap {
   int y, x, channel;
 };
@@ -52,7 +52,7 @@ struct Geometry {
   INLINE int topOf(int outY) const { return outY * strideY.value - padTop; }
   INLINE int leftOf(int outX) const { return outX * strideX.value - padLeft; }
 
-  // `index` counts through the window, with the channels of `side` innermost.
+  // `index` is a flat index into the window, with the channels of `side` innermost.
   INLINE Tap tapOf(int index, const Shape& side) const {
     const int channel = side.channels.peel(index), x = windowWidth.peel(index);
     return {index, x, channel};

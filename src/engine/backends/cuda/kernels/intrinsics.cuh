@@ -1,4 +1,4 @@
-// All that standard C++ cannot say.
+// Everything that needs inline PTX or CUDA extensions.
 #pragma once
 
 // The shared memory whose size the launch gives.
@@ -34,7 +34,7 @@ __device__ __forceinline__ unsigned packBf16(float low, float high) {
 
 constexpr int COPIED_VALUES = 8;
 
-// Starts to copy that many from global to shared memory, or to write as many zeros.
+// Starts an asynchronous copy of COPIED_VALUES values from global to shared memory. Without `exists`, it writes zeros.
 __device__ __forceinline__ void startCopy(void* to, const Bf16* from, bool exists) {
   const unsigned address = static_cast<unsigned>(__cvta_generic_to_shared(to));
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(__cvta_generic_to_global(from)),
@@ -42,7 +42,7 @@ __device__ __forceinline__ void startCopy(void* to, const Bf16* from, bool exist
                : "memory");
 }
 
-// Those of this thread.
+// Waits for this thread's asynchronous copies.
 __device__ __forceinline__ void awaitCopies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // A warp loads four 8 x 8 matrices of 16-bit values from shared memory. Lane 8j + r gives row r of matrix j.

@@ -1,12 +1,12 @@
-// Batch normalization with the activation and the pooling that follow it. A thread takes cells of `Side` x `Side`
-// pixels, of which the largest goes on.
+// Batch normalization, fused with the activation and the max-pool that follow it. A thread processes cells of `Side` x
+// `Side` pixels, and outputs the maximum of each.
 #pragma once
 #include "geometry.cuh"
 #include "layers-channel-sums.cuh"
 #include "samples.cuh"
 
 struct Normalization {
-  const float* gamma;  // null if the layer has none, as for the offset
+  const float* gamma;  // null if the layer has none; likewise beta
   const float* beta;
   float* mean;  // the batch's, once normalizeForward has put them there, or else the moving statistics
   float* variance;
@@ -19,7 +19,7 @@ struct Normalization {
   INLINE int cells(const Step& step) const { return step.count * cellsDown.value * cellsAcross.value; }
 };
 
-// Where a kernel's results go: floats, or if only direct-conv.cuh reads them, bf16 in the first half of their room.
+// A kernel's output buffer. It holds floats, or bf16 in its first half if only direct-conv.cuh reads the results.
 struct Results {
   float* values;
   int areRounded;
@@ -33,7 +33,7 @@ struct Results {
   }
 };
 
-// The inputs that give one output. A cell that an odd edge cuts short gives none, but its pixels have gradients.
+// The inputs that produce one output. A partial cell at an odd edge has no output, but its pixels have gradients.
 template <int Width, int Side>
 struct Cell {
   static constexpr int AREA = Side * Side;
@@ -65,14 +65,14 @@ struct Cell {
   INLINE bool hasOutput() const { return has(AREA - 1); }
 };
 
-// Of one channel of a cell.
+// The maximum of one channel of a cell.
 struct Winner {
   int at;
   float standard;
   Activated output;
 };
 
-// The function from input to output of a thread's channels.
+// Normalizes and activates a thread's channels.
 template <int Width>
 struct Normalizer {
   Floats<Width> mean, variance, inverseDeviation, gamma, beta;
@@ -111,7 +111,7 @@ struct Normalizer {
   }
 };
 
-// Gives `use` each of the thread's cells.
+// Calls `use` for each of the thread's cells.
 template <int Side, int Width, class Use>
 INLINE void forEachCell(const Step& step, const Normalization& layer, const Column<Width>& column, const float* in,
                         const float* outGradient, Use use) {
@@ -146,7 +146,7 @@ INLINE void normalizeForward(const Step step, const Normalization& layer, const 
   });
 }
 
-// The parts of the offset's gradient (first) and of the gain's (second).
+// The partial gradients of beta (first) and of gamma (second).
 template <int Width, int Side>
 INLINE void normalizeSums(const Step step, const Normalization& layer, const float* in, const float* outGradient,
                           float* parts) {

@@ -1,8 +1,8 @@
-// Kernels whose threads keep to the same channels, and so can sum over them.
+// Kernels in which each thread stays on the same channels, and so can compute per-channel sums.
 //
-// Values are [row][channel], with a row for each pixel of each sample. A block has WARP channels (by blockIdx.y) of
-// one part of the rows (by blockIdx.x), and a thread `Width` of them, 1 or 4. One kernel leaves each part's sums, and
-// every block of the next adds them up.
+// Values are [row][channel], with a row for each pixel of each sample. A block covers WARP channels (by blockIdx.y) of
+// one part of the rows (by blockIdx.x), and a thread covers `Width` of those channels, 1 or 4. One kernel writes each
+// part's sums, and every block of the next kernel adds them up.
 #pragma once
 #include "common.cuh"
 
@@ -42,7 +42,7 @@ struct Column {
     if (exists() && threadIdx.x % WARP < ACROSS) store(parts + (blockIdx.x * Count + which) * sumStride() + channel, total);
   }
 
-  // Of parts that have two sums.
+  // Adds up parts that have two sums each, and divides by `rows`.
   INLINE Pair meanOfParts(const float* parts, int rows) const {
     const auto fetch = [&](int part) {
       const float* first = parts + 2 * part * sumStride() + channel;
@@ -71,7 +71,7 @@ struct Column {
     }
   }
 
-  // At most once a kernel, since no barrier guards a second use of its memory.
+  // Call it at most once in a kernel, since no barrier guards a second use of its memory.
   template <int Count>
   static INLINE void publish(const Floats<Width> (&sums)[Count], Floats<Width> (&byWarp)[Count][CHANNEL_WARPS][ACROSS]) {
     const int lane = threadIdx.x % WARP;
@@ -82,7 +82,7 @@ struct Column {
     __syncthreads();
   }
 
-  // For a whole warp.
+  // The whole warp must call it.
   static INLINE Floats<Width> gather(const Floats<Width> (&byWarp)[CHANNEL_WARPS][ACROSS]) {
     const int lane = threadIdx.x % WARP;
     Floats<Width> sum = {};

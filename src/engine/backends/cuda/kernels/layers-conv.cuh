@@ -31,8 +31,8 @@ struct Patches : View<MinorIsDepth> {
   }
 };
 
-// [input pixel][tap and output channel]: the gradient of the output that saw this pixel through this tap.
-// There is one only where the pixel and the tap leave the same remainders by the strides: that is the phase.
+// [input pixel][tap and output channel]: the gradient of the output that read this pixel through this tap. Such an
+// output exists only if the pixel and the tap have the same remainders modulo the strides. Those are the `phase`.
 struct Echoes : View<true> {
   const Geometry& g;
 

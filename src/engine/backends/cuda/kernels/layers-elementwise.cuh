@@ -1,5 +1,5 @@
 // The layer-by-layer kernels that give each thread one element, or each warp or block one sample.
-// Grids are sized for the largest share, so whatever lies past this step's share does nothing.
+// Grids are sized for the largest share, so threads beyond this step's share do nothing.
 #pragma once
 #include "geometry.cuh"
 #include "samples.cuh"
@@ -73,7 +73,7 @@ dropOut(const Step* step, Feed feed, Divisor size, unsigned purpose, float rate,
   to[i] = from[i] * dropoutGain(key, element, rate);
 }
 
-// Ends a dense layer whose inputs were split between blocks. `parts` is [split][sample][channel].
+// Finishes a dense layer whose inputs were split between blocks. `parts` is [split][sample][channel].
 KERNEL(ELEMENT_THREADS)
 sumDenseParts(const Step* step, int channels, int splits, const float* parts, const float* bias, float* out) {
   const int i = elementIndex(), size = step->count * channels;
@@ -97,7 +97,7 @@ struct Covered {
   INLINE int area() const { return (bottom - top) * (right - left); }
 };
 
-// With `winners` it takes the maximum, and notes its index in the input. Without, it takes the average.
+// With `winners`, it takes the maximum and records its index in the input. Otherwise it takes the average.
 KERNEL(ELEMENT_THREADS)
 poolForward(const Step* step, Geometry g, const float* __restrict__ in, float* out, int* winners) {
   const int i = elementIndex();

@@ -1,5 +1,5 @@
-// A 3 x 3 convolution of one input channel, as most models begin. Its nine taps would leave a matrix product's tiles
-// almost empty, so here a thread keeps them in registers, for four output channels.
+// A 3 x 3 convolution with one input channel, which is how most models begin. Its nine taps would leave the tiles of a
+// matrix product almost empty, so here a thread keeps the taps of four output channels in registers.
 #pragma once
 #include "geometry.cuh"
 #include "layers-channels.cuh"
@@ -27,7 +27,7 @@ struct GreyPatch {
   }
 };
 
-// With `Rounds`, operands are rounded to bf16, as tensor cores would have them.
+// With `Rounds`, operands are rounded to bf16, to match the tensor cores.
 template <bool Rounds>
 INLINE void greyConvolve(int rows, const Geometry& g, const float* in, const float* kernel, const float* bias, float* out) {
   const Column<4> column(g.out.channels.value);

@@ -6,7 +6,7 @@
 // input = pixel * gain + offset
 struct Level {
   float gain, offset;
-  float outside;  // the pixel that augmentation finds around the image
+  float outside;  // the pixel value that augmentation uses outside the image
 };
 
 // The data, and the parts of the recipe that act on single samples.
@@ -15,10 +15,10 @@ struct Feed {
   const unsigned char* labels;  // null in inference, as is the order
   const int* order;
   int height, width, channels;
-  Level red, green, blue;  // grey has the first
+  Level red, green, blue;  // a grey image uses `red`
   unsigned seed;
   unsigned augmentPurpose;  // 0 for no augmentation
-  float halfTurns, scale, shift;  // the largest change either way
+  float halfTurns, scale, shift;  // the largest change in either direction
   int flips;
   float labelSmoothing;
   const float* classWeights;  // [label, class]; may be null

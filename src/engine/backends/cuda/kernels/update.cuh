@@ -4,21 +4,21 @@
 
 constexpr int UPDATE_THREADS = 512;
 constexpr int SLICES = UPDATE_THREADS / WARP;
-// Threads that sum the same weights take every so many terms each, and their sums are a slice.
+// Threads that sum the same weights split the partial gradients between them. Each such partial sum is a slice.
 constexpr int SHORTEST_STRETCH = 4 * UPDATE_THREADS / SLICES;
 constexpr int PATCH_ROWS = 16, PATCH_COLUMNS = 32;
 constexpr int ONE_A_SAMPLE = -1;
 
-// One block's weights, and where their gradient comes from. Vectors start at multiples of 16 bytes, `stride` apart.
+// One block's weights, and where their gradient comes from. Vectors are 16-byte aligned, and `stride` floats apart.
 struct Sum {
-  const float* terms;    // Without factors, a stretch of weights whose gradient is the sum of these vectors.
-  const float* factors;  // With them, a patch of a dense kernel: the sum of the outer products factors x terms.
+  const float* terms;    // Without factors: a range of weights whose gradient is the sum of these vectors.
+  const float* factors;  // With factors: a patch of a dense kernel, whose gradient sums factors x terms.
   int stride;
   int count;  // how many vectors, or ONE_A_SAMPLE
   int rows, columns;
-  int widthBits;  // of the block's rows of threads, which are at least `columns` wide
+  int widthBits;  // log2 of the width of the block's rows of threads, which is at least `columns`
   int firstWeight, rowStride;
-  int isStatistic;  // then the sum is the batch's value, which the weight moves towards
+  int isStatistic;  // if set, the sum is a batch statistic, which updates a moving average
   float momentum;
 };
 
@@ -29,7 +29,8 @@ struct Vectors {
   int trained;      // the length of each of those
 };
 
-// Several ranks sum, exchange their gradients through the host, and then apply. A lone rank does both at once, unless it clips.
+// Several ranks SUM, exchange their gradients through the host, and then APPLY. A single rank does BOTH at once, unless
+// it clips.
 enum Phase { SUM = 1, APPLY = 2, BOTH = 3 };
 
 // See clipGain in recipe/optimizers.ts.
@@ -37,7 +38,7 @@ struct Clipping {
   float* squares;  // of the gradient, in WARP parts; null for no clipping
   float norm, epsilon;
 
-  // For a whole warp.
+  // The whole warp must call it.
   INLINE float gain() const {
     if (!squares) return 1;
     const float ratio = norm / (sqrtf(warpSum(squares[threadIdx.x % WARP])) + epsilon);
@@ -105,7 +106,7 @@ INLINE void sumStats(const Step& step, const BatchStats* samples, BatchStats* st
   if (threadIdx.x == 0) steps[step.slot] = total;
 }
 
-// There is a block for each Sum, and one more for the step's tally.
+// There is a block for each Sum, and one more for the step's BatchStats.
 template <class Rule>
 INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, Clipping clipping, int phases,
                          const BatchStats* sampleStats, BatchStats* stepStats) {

@@ -14,7 +14,7 @@ type NormNode = GraphNode<'batchNorm' | 'batchNormGradient'>;
 
 const POOL_SIDE = 2;
 
-/** Batch normalization takes in an activation and then a 2 x 2 pool, so that the values between them are never stored. */
+/** Fuses an activation and then a 2 x 2 pool into batch normalization, so the intermediate values are never stored. */
 export function batchNormRewrites(choice: KernelChoice): Rewrite[] {
   const canPool = !choice.variants.includes('no-pooled-batch-norm');
   return [
@@ -69,7 +69,8 @@ export const batchNormGradient: CudaKernels['batchNormGradient'] = (
   const inGradient = { values, areRounded: Number(context.rounded.has(node.outputs[0].id)) };
   const backward = (parts: bigint) => columns.launch('normalizeBackward', variant, { ...common, parts, inGradient });
   if (!usesBatch) return [summing, backward(NULL)];
-  // `sums` must stay this rank's own, as they are the gradients of gamma and beta. The batch's go in the first part of these.
+  // `sums` must remain this rank's own, as they are the gradients of gamma and beta. The whole batch's sums go into the
+  // first part of this buffer.
   const batchSums = context.arena.zeros(columns.blocks[0] * 2 * columns.sumStride);
   const exchange: AcrossRanks['exchange'] = (device, { samples, batchSize, sum }) => {
     const totals = sum(columns.downloadSums(device, sums));
@@ -82,7 +83,7 @@ export const batchNormGradient: CudaKernels['batchNormGradient'] = (
   return [summing, { ...backward(sums), acrossRanks: { exchange, launch: backward(batchSums) } }];
 };
 
-/** The mean and the biased variance of all ranks' `input`, from the `moments` that each has summed about its own first row. */
+/** The mean and the biased variance of all ranks' `input`. Each rank's `moments` are relative to its own first row. */
 function batchStatistics(
   device: DeviceMemory,
   { samples, batchSize, sum }: BatchShare,

@@ -11,9 +11,9 @@ import type { LayerContext } from './context.js';
 const TARGET_BLOCKS = 128;
 const MIN_ROWS = 64;
 
-/** The grid of the kernels that work on whole channels, and room for its partial sums. */
+/** The grid of the kernels that work on whole channels, and the buffers for their partial sums. */
 export class Columns {
-  /** From one of a part's sums to the next. */
+  /** The distance between two of a part's sum vectors, in floats. */
   readonly sumStride: number;
   readonly blocks: [parts: number, groups: number];
 
@@ -49,7 +49,10 @@ export class Columns {
     return totals;
   }
 
-  /** Room for `vectors` sums of each part of the rows for each tensor, whose gradient they are if it trains. */
+  /**
+   * Allocates `vectors` sum vectors for each tensor and each part of the rows. For a trained tensor, they are its
+   * partial gradients.
+   */
   sumsFor(tensors: (TensorSpec | undefined)[], vectors = 1): bigint {
     const [count, groups] = this.blocks;
     const most = Math.ceil(TARGET_BLOCKS / groups);

@@ -15,7 +15,7 @@ import { advance, NULL } from '../structs.js';
 import type { Variants } from '../variants.js';
 import type { PartsTable } from './parts-table.js';
 
-/** What decides, beside a node's shape, which kernels run it. */
+/** The settings that decide, together with a node's shape, which kernels run the node. */
 export interface KernelChoice extends Pick<ResolvedOptions, 'precision'> {
   variants: Variants;
 }
@@ -24,7 +24,7 @@ export interface LayerContext extends BuildContext, KernelChoice {
   training: boolean;
   parts: PartsTable;
   memo: Memo;
-  /** A bf16 copy of the weights, as far as direct convolutions read them. Null if there are none of those. */
+  /** A bf16 copy of the weights that direct convolutions read. Null if there are no direct convolutions. */
   roundedWeights: bigint;
   /** The ids of the values that are stored as bf16. */
   rounded: ReadonlySet<number>;
@@ -41,7 +41,7 @@ export function elementwise<Kernel extends KernelName>(kernel: Kernel, count: nu
   return launchOf(kernel, args, { program: 'layers', blocks: [Math.ceil(count / ELEMENT_THREADS)] });
 }
 
-/** By Granlund and Montgomery's method. */
+/** The constants for dividing by a multiplication, by Granlund and Montgomery's method. */
 export function divisor(value: number): Fields<typeof Divisor> {
   const shift = 32 - Math.clz32(value - 1);
   const magic = ((2n ** BigInt(shift) - BigInt(value)) << 32n) / BigInt(value) + 1n;

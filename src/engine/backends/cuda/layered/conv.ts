@@ -13,7 +13,9 @@ import type { CudaKernels, LayerContext } from './context.js';
 import { addressOf, elementwise, geometry } from './context.js';
 import { type ConvNode, directConv, directConvGradient, isDirect } from './direct-conv.js';
 
-/** A product of few tiles is split in depth, towards this many blocks, into splits of at least this depth. */
+/**
+ * A product with few tiles is split along its depth, aiming at this many blocks, with at least this depth in a split.
+ */
 const TARGET_BLOCKS = 384;
 const MIN_DEPTH = 128;
 export const MAX_DENSE_SPLITS = 16;

@@ -17,7 +17,7 @@ export type ConvNode = GraphNode<'conv' | 'convGradient'>;
 
 const { DIRECT_SIDE, DIRECT_TAPS, DIRECT_WARPS, GRADIENT_ROUND, SQUARE } = device;
 const BF16_BYTES = 2;
-/** What a block may have on every GPU with bf16, in rows of each of its two halves. */
+/** The shared memory that a block can have on every GPU with bf16, as rows in each of its two buffers. */
 const MAX_ROWS = (99 * 1024) / device.ROW_BYTES / 2;
 /** About one for each multiprocessor of a large GPU. */
 const TARGET_BLOCKS = 128;
@@ -111,7 +111,10 @@ function haloOf(node: ConvNode): number {
   return (DIRECT_SIDE - 1) * (pitchOf(node) + 1);
 }
 
-/** Of a round of the forward pass, or of the input's gradient. The kernel's gradient never has more. */
+/**
+ * The shared-memory rows in one round of the forward pass or the input's gradient. The kernel's gradient never needs
+ * more.
+ */
 function slidingRows(node: ConvNode, down: number): number {
   return (DIRECT_TAPS + DIRECT_WARPS * down) * SQUARE + haloOf(node);
 }

@@ -28,7 +28,7 @@ export class PartsTable {
     return [...this.#entries.values()];
   }
 
-  /** Zeros for one use's parts, which are the gradients of those of the `tensors` that train. */
+  /** Returns zeroed memory for one use's parts, and registers them as partial gradients of the trained `tensors`. */
   allocate(tensors: (TensorSpec | undefined)[], { pitch, count, most }: PartsLayout): bigint {
     const stride = tensors.length * pitch;
     const owner = tensors.find(isTrained)?.name;
@@ -43,7 +43,7 @@ export class PartsTable {
     return advance(buffer.start, (buffer.taken - count) * stride);
   }
 
-  /** It replaces what an earlier use has set. */
+  /** Replaces the entry of an earlier use of the layer. */
   set(parts: GradientParts): void {
     this.#entries.set(parts.tensor.name, parts);
   }

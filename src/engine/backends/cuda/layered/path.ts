@@ -1,4 +1,4 @@
-// The layer-by-layer path: each node is a few kernels over the rank's whole share. It covers every graph, with one PTX.
+// The layer-by-layer path: each node is a few kernels over the rank's whole share. The shipped PTX runs any graph.
 
 import { inputSection, Section } from '../../../core/profiler.js';
 import type { Graph } from '../../../graph/graph.js';
@@ -21,7 +21,7 @@ import { isDirect, roundedCopy } from './direct-conv.js';
 import { PartsTable } from './parts-table.js';
 import { CUDA_KERNELS } from './table.js';
 
-/** What inference may take for activations, in floats. */
+/** The most memory that inference may use for activations, in floats. */
 const INFERENCE_BUDGET = 2 ** 25;
 /** Kernels index with 32-bit integers, and compute indices somewhat past a tensor's end. */
 const MAX_ELEMENTS = 2 ** 30;
@@ -81,7 +81,7 @@ export function layeredPath(graph: Graph, choice: KernelChoice): Path {
   };
 }
 
-/** Of one sample's input, and of each node's result. */
+/** The sizes of one sample's input and of each node's result. */
 function sizesOf({ input, nodes }: Graph): number[] {
   return [input, ...nodes.map(({ outputs }) => outputs[0])].map(lengthOf);
 }

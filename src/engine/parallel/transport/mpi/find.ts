@@ -13,10 +13,10 @@ const NAMES =
     : ['libmpi.so.40', 'libmpi.so.12', 'libmpich.so.12', 'libmpi_abi.so.1'];
 const REMEDY = 'set MNIST_TRAIN_MPI to the path of its library';
 
-/** UCX's memory hooks crash Node at random, and its signal handlers take WebAssembly's traps. */
+/** UCX's memory hooks crash Node at random, and its signal handlers intercept WebAssembly's traps. */
 const TAME_UCX = { UCX_MEM_EVENTS: 'no', UCX_ERROR_SIGNALS: '', UCX_DEBUG_SIGNO: '0' };
 
-/** Only on the main thread, whose environment the library reads. */
+/** Call it only on the main thread, whose environment variables the library reads. */
 export function findMpi(): Mpi {
   const { env } = process;
   ffi();
@@ -31,7 +31,7 @@ export function findMpi(): Mpi {
   }
   if (other)
     throw unavailable(
-      `The launcher is ${family}'s, but the library ${other.path} is ${other.family}'s. Use that one's own mpirun, or ${REMEDY}.`,
+      `The launcher is ${family}'s, but the library ${other.path} is ${other.family}'s. Use that library's own mpirun, or ${REMEDY}.`,
     );
   if (env.MNIST_TRAIN_MPI)
     throw unavailable(
@@ -42,17 +42,20 @@ export function findMpi(): Mpi {
   );
 }
 
-/** A library that does not understand its launcher makes each process a world of one. */
+/** If the library does not match its launcher, each process sees a world size of 1. */
 export function checkWorld(mpi: Mpi, count: number): void {
   const launched = launchedProcesses();
   if (count === 1 && launched > 1) {
     throw unavailable(
-      `${launched} processes were launched, but ${mpi.version()} sees each alone. Use its own mpirun, or srun --mpi=pmix or pmi2.`,
+      `${launched} processes were launched, but ${mpi.version()} sees only one. Use that library's own mpirun, or srun --mpi=pmix or pmi2.`,
     );
   }
 }
 
-/** Beside the first mpiexec on the PATH, as conda and environment modules have it; then wherever the system looks. */
+/**
+ * Looks first beside the first mpiexec on the PATH, as for conda and environment modules, and then on the system's
+ * library path.
+ */
 function candidates(): string[] {
   const mpiexec = (process.env.PATH ?? '')
     .split(delimiter)

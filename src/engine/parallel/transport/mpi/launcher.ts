@@ -1,7 +1,7 @@
 // What mpirun or srun has told this process. It loads no MPI.
 import type { Family } from './library.js';
 
-/** Each variable counts processes. Slurm sets MPICH's too, and serves either family. */
+/** Each variable holds a process count. Slurm also sets MPICH's PMI_SIZE, and works with either family. */
 const LAUNCHERS: { variable: string; family?: Family }[] = [
   { variable: 'OMPI_COMM_WORLD_SIZE', family: 'Open MPI' },
   { variable: 'MPI_LOCALNRANKS', family: 'MPICH' },

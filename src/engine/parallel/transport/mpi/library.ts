@@ -1,11 +1,11 @@
-// The few calls of MPI that are needed, on any of its three binary interfaces. None of them waits for another process,
-// since a waiting call burns a core and keeps Node from exiting. A process's threads must take turns at them.
+// The few MPI calls that are needed, on any of MPI's three ABIs. Transfers are non-blocking, since a blocking call
+// occupies a core and keeps Node from exiting. Only one thread of a process may call MPI at a time.
 import { ffi, type Library } from '../../../backends/ffi.js';
 import { ifPossible } from '../../../core/errors.js';
 
 export type Family = 'MPICH' | 'Open MPI' | 'the standard ABI';
 
-/** It holds on to its bytes, which MPI uses until the transfer is done. */
+/** Keeps a reference to its bytes, which MPI uses until the transfer is done. */
 export interface Transfer {
   bytes: ArrayBufferView;
   handle: BigUint64Array;
@@ -62,7 +62,7 @@ export class Mpi {
       .replace(/\s+/g, ' ');
   }
 
-  /** Once for a process. It waits until all have called it. */
+  /** Call it once in each process. It blocks until all processes have called it. */
   start(): { index: number; count: number; takesThreads: boolean } {
     const { world, serialized } = this.#constants;
     const ask = (call: string, ...values: unknown[]): number => {

@@ -1,15 +1,15 @@
-// Messages between the processes' main threads. While workers take a step together, none may be under way.
+// Messages between the processes' main threads. No message may be in flight while the workers run a step.
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import type { Mpi, Transfer } from './library.js';
 
 const TAG = 0;
-/** An answer often comes within this. After it, a waiter leaves the core to the workers. */
+/** A reply often arrives within this time. After it, the waiter sleeps and leaves the core to the workers. */
 const EAGER_MILLISECONDS = 0.5;
 const LONGEST_NAP_MILLISECONDS = 20;
 
 export class Mailbox {
-  /** By peer: how long its last message took to come. One span takes about as long as the next. */
+  /** For each peer, how long its last message took to arrive. Consecutive step groups take about equally long. */
   readonly #lastWait: number[] = [];
 
   constructor(private readonly mpi: Mpi) {}
@@ -29,8 +29,8 @@ export class Mailbox {
   }
 
   /**
-   * A large transfer advances only while it is asked about. But asking every millisecond takes a tenth of a core, so a wait
-   * that has an `expected` length does so only at its start and near that. Gives the milliseconds that it took.
+   * A large transfer advances only while it is polled, but polling every millisecond takes a tenth of a core. So a wait
+   * with an `expected` duration polls often only at its start and near that duration. Returns the milliseconds waited.
    */
   async #wait(transfer: Transfer, bytes: number, expected?: number): Promise<number> {
     const started = performance.now();

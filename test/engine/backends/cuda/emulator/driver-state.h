@@ -76,7 +76,7 @@ std::string setting(const char* name) { return getenv(name) ? getenv(name) : "";
 
 const bool isInstant = !setting("EMULATED_INSTANT").empty();
 
-// From 0 to 1. Zeros would flatter the host, which prints them faster than real losses.
+// From 0 to 1. Zeros would understate the host's time, since it prints them faster than real losses.
 Result fillWithNoise(float* values, size_t count) {
   static uint32_t state;
   for (size_t i = 0; i < count; i++) values[i] = (state = state * 1664525 + 1013904223) * 0x1p-32f;
@@ -152,7 +152,7 @@ bool copyArguments(const ptx::Kernel& kernel, void** arguments, std::string& cop
   return *arguments == nullptr;
 }
 
-// Kernels run one after another here. That is true to a GPU only if a kernel that may start early waits first of all.
+// Kernels run one after another here. That matches a GPU only if a kernel that may start early begins by waiting.
 bool mayOverlap(const ptx::Kernel& kernel, LaunchAttribute attribute) {
   constexpr int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
   const bool isKnown = attribute.id == PROGRAMMATIC_STREAM_SERIALIZATION && attribute.value == 1;

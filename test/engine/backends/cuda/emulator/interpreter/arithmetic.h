@@ -55,7 +55,7 @@ class Arithmetic {
 
   void alias(const std::string& name, const std::string& existing) { instructions[name] = instructions.at(existing); }
 
-  // Whatever is the same with and without a sign is done without, where overflow is defined.
+  // Operations that are the same for signed and unsigned types use unsigned ones, for which overflow is defined.
   template <class Bits, class Signed>
   void addIntegers(const std::string& width) {
     const std::string b = ".b" + width;

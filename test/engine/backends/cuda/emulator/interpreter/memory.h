@@ -10,7 +10,7 @@
 
 namespace ptx {
 
-// What a GPU would punish, or get wrong without a word.
+// An error that would crash on a GPU, or silently give a wrong result.
 struct Fault : std::runtime_error {
   using runtime_error::runtime_error;
 };

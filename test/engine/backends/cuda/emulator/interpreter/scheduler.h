@@ -84,7 +84,7 @@ class GridRun {
     return true;
   }
 
-  // Lanes that have parted ways run earliest first, and only until they catch up with others, which they then join.
+  // Diverged lanes run earliest instruction first, and only until they catch up with other lanes, which they then join.
   void followEarliest(Warp& warp) {
     auto [next, lanes] = std::pair<int, Mask>(*warp.ready.begin());
     warp.ready.erase(next);
