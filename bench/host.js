@@ -47,6 +47,7 @@ Object.assign(process.env, {
   EMULATED_GPUS: `90:${227 * 1024}:${80 * 2 ** 30}`,
   EMULATED_VERSION: '13000',
   XDG_CACHE_HOME: cache,
+  LOCALAPPDATA: cache,
 });
 const builds = Object.entries({ 'This build': MAIN, ...(execute(NEEDS.other.check).ok && { 'The other': OTHER }) });
 // The first-use check needs kernels that compute. Its pass is cached.

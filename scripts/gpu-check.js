@@ -49,7 +49,7 @@ const secondsUntil = (deadline) => deadline - process.uptime();
 
 const scratch = mkdtempSync(join(tmpdir(), 'gpu-check-'));
 // An empty cache, so that the first-use check and NVRTC run too.
-const env = { ...process.env, XDG_CACHE_HOME: scratch, NO_COLOR: '1' };
+const env = { ...process.env, XDG_CACHE_HOME: scratch, LOCALAPPDATA: scratch, NO_COLOR: '1' };
 let running;
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 for (const signal of ['SIGINT', 'SIGTERM']) {

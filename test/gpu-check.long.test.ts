@@ -59,7 +59,7 @@ describeOnEmulatedGpu('gpu-check', () => {
     expect(report).toMatch(/\| PyTorch at its best, GPU \| 3 \|.*\| lenet on cuda, against PyTorch's best \| [\d.]+×/s);
     expect(report).toContain("| deep in bf16, against PyTorch's best | not valid: the peer did not reach 98% |");
     expect(report).toMatch(/\| deep: cuda, bf16, no-direct-conv, against the default \| [\d.]+×/);
-    expect(report).toContain('| deep: cuda, bf16, overlap: seeds with the same bits | 100.00% |');
+    expect(report).toContain('| deep: cuda, bf16, overlap: seeds with bit-identical weights | 100.00% |');
     expect(report).toMatch(/\| deep on 1 core: native, against PyTorch \| [\d.]+×/);
   });
 

@@ -5,7 +5,7 @@ on:
     branches: [main]
   pull_request:
   schedule:
-    - cron: '17 3 * * 1'
+    - cron: "17 3 * * 1"
   workflow_dispatch:
 
 permissions:
@@ -33,7 +33,7 @@ jobs:
       - run: npm test
         env:
           # Suites that need an outside tool skip here. The next job runs them, and fails if one skips.
-          CI: ''
+          CI: ""
 
   # The tools are Debian's and conda-forge's. Once a week, this job also runs the long suites.
   all-tools:

@@ -26,8 +26,10 @@ export function optionsOf<Table extends SettingTable>(table: Table, values: Reco
 
 function cadenceFlag(cadence: Setting): Setting {
   const accepts = (value: unknown): value is unknown => cadence.accepts(parseCadence(value));
-  const help = `${cadence.help}: steps, seconds as in 30s, or off`;
-  return { ...cadence, help, allowed: 'a number of steps (250), of seconds (30s), or off', accepts };
+  const allowed = accepts('off')
+    ? 'a number of steps (250), of seconds (30s), or off'
+    : 'a number of steps (250) or of seconds (30s)';
+  return { ...cadence, help: `${cadence.help}: ${allowed}`, allowed, accepts };
 }
 
 /** `250` is steps, `30s` seconds, and `0` or `off` never. A config file may also give the library's forms. */

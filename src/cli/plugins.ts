@@ -88,6 +88,8 @@ export class CommandPlugins {
         .map(flagOf)
         .join(', ')
         .replace(/, (?!.*,)/, ' or ');
+      // Overriding another flag that would enable the plugin is what its --no- flag is for.
+      if (turnedOff?.includes(flag)) continue;
       if (turnedOff) this.terminal.warn(`--no-${flagOf(turnedOff[0]).slice(2)} also turns off ${flagOf(flag)}.`);
       else if (NEVER_IGNORED.includes(flag)) refuseOption(`${flagOf(flag)} does nothing without ${needed}.`);
       else this.terminal.warn(`${flagOf(flag)} has no effect without ${needed}.`);

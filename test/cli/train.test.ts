@@ -9,6 +9,9 @@ import { describeWithTool, succeeds } from '../support/outside-tool.js';
 
 const ENDLESS = [...TINY_FLAGS, '--num-workers', '2', '--epochs', '100000', '--out', 'run'];
 
+/** Windows cannot send a signal that another process can handle. */
+const withSignals = test.skipIf(process.platform === 'win32');
+
 function folderWith(name: string, content: string | Buffer) {
   const cwd = temporaryFolder();
   writeFileSync(join(cwd, name), content);
@@ -112,7 +115,7 @@ describe('mnist-train', () => {
     expect(loggedLosses(join(cwd, 'run'))).toHaveLength(120);
   });
 
-  test.each([
+  withSignals.each([
     ['SIGINT', 130],
     ['SIGTERM', 143],
   ])('%s ends the run cleanly with exit code %i', async (signal, code) => {
@@ -125,7 +128,7 @@ describe('mnist-train', () => {
     expect(loggedLosses(join(cwd, 'run'))).toHaveLength(outcome.steps);
   });
 
-  test('a signal that is echoed at once, as by npm or timeout, counts as one', async () => {
+  withSignals('a signal that is echoed at once, as by npm or timeout, counts as one', async () => {
     const echo = `process.once('SIGINT', () => process.emit('SIGINT')); export default { name: 'echo' };`;
     const { child, ended, printed } = startCommand([...ENDLESS, '--plugin', './echo.mjs'], {
       cwd: folderWith('echo.mjs', echo),
@@ -135,7 +138,7 @@ describe('mnist-train', () => {
     expect((await ended).code).toBe(130);
   });
 
-  test('Ctrl-C before training starts quits without waiting, and leaves no run folder', async () => {
+  withSignals('Ctrl-C before training starts quits without waiting, and leaves no run folder', async () => {
     const slow =
       "export default () => { console.log('building'); return new Promise((done) => setTimeout(done, 1e6)); };";
     const { child, ended, printed, cwd } = startCommand(['--model', 'slow.mjs'], { cwd: folderWith('slow.mjs', slow) });
@@ -144,7 +147,7 @@ describe('mnist-train', () => {
     expect([(await ended).code, readdirSync(cwd)]).toEqual([130, ['slow.mjs']]);
   });
 
-  test('a second Ctrl-C ends a run that a plugin holds up', async () => {
+  withSignals('a second Ctrl-C ends a run that a plugin holds up', async () => {
     const stuck = "export default { name: 'stuck', onEpochEnd: () => new Promise((done) => setTimeout(done, 1e6)) };";
     const { child, ended, printed } = startCommand([...ENDLESS, '--plugin', './stuck.mjs'], {
       cwd: folderWith('stuck.mjs', stuck),

@@ -123,7 +123,7 @@ test('a time limit stops the run with its scores, and starts over on resume', as
 
 test.each([
   ['--target-accuracy 99', /0.99 for 99%/],
-  ['--min-delta 0.1', /without --patience/],
+  ['--min-delta 0.1', /without --reduce-on-plateau, --patience or --restore-best/],
   ['--patience 2 --limit-valid 0', /needs validation/],
 ])('%s is refused before training', async (flags, message) => {
   expect(await runCommand(flags.split(' '))).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });

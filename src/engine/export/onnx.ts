@@ -21,7 +21,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
   const { name, topology, classes, normalization, height, width, channels, temperature = 1 } = model;
   const built = buildGraph(topology, { height, width, channels });
   if ('unsupported' in built) {
-    const message = `The model's ${built.unsupported}, which ONNX export does not cover. Use \`format: 'tfjs'\`.`;
+    const message = `The model's ${built.unsupported}, which ONNX export does not support. Use \`format: 'tfjs'\`.`;
     throw new MnistTrainError('INVALID_MODEL', message);
   }
   const graph = withoutDropout(built);

@@ -63,7 +63,11 @@ export const EVALUATE_SETTINGS = {
     otherwise: 'test if it has one, else valid',
   }),
   fullDataset: setting.toggle({ help: "Use the whole split, ignoring the run's sample limits" }),
-  data: { ...DATA_SETTINGS.data, help: 'Other labelled data: its test split, or all of it', otherwise: undefined },
+  data: {
+    ...DATA_SETTINGS.data,
+    help: 'Other labelled data: its test split, else its validation split, else all of it',
+    otherwise: undefined,
+  },
   crop: PREDICT_SETTINGS.crop,
   labelColumn: READING_SETTINGS.labelColumn,
   subset: READING_SETTINGS.subset,

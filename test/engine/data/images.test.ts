@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { crc32, deflateSync } from 'node:zlib';
 import { zipSync } from 'fflate';
@@ -103,6 +103,12 @@ test('mixed sizes become the most common one, within the limit, or the one asked
 test('a photo is rotated according to its EXIF data', async () => {
   const photo = await flat([80], 4, 8).withMetadata({ orientation: 6 }).jpeg().toBuffer();
   expect(await loadWhole(folderOf({ 'a/0.jpg': photo, 'b/1.jpg': photo }))).toMatchObject({ height: 8, width: 4 });
+});
+
+test.runIf(process.platform === 'linux')('a class folder whose name is not UTF-8 is refused as such', async () => {
+  const folder = folderOf(await pngFiles(samples));
+  mkdirSync(Buffer.from(join(folder, 'caf\xe9'), 'latin1'));
+  await expectRefusal(loadWhole(folder), /caf.: Its name is not UTF-8 text\. Rename it/);
 });
 
 test('skipped files are listed, and a symlink cycle is not followed', async () => {

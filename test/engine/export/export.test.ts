@@ -110,7 +110,7 @@ test('the command writes each format into the run folder, with the class names',
   expect(Object.fromEntries(tensors)).toEqual(run.result.model.tensors);
 });
 
-test('a layer that ONNX export does not cover is named, and nothing is written', async () => {
+test('a layer that ONNX export does not support is named, and nothing is written', async () => {
   const model = structuredClone(run.result.model);
   model.topology.config.layers.splice(1, 0, { class_name: 'LeakyReLU', config: { name: 'leaky', alpha: 0.1 } });
   const output = join(temporaryFolder(), 'model.onnx');

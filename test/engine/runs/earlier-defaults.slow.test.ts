@@ -20,10 +20,18 @@ async function resumed(name: string) {
 async function expectAsBefore(cwd: string, name: string) {
   const { losses, ...scores } = EXPECTED[name];
   const dir = join(cwd, name);
-  expect(loggedLosses(dir).map(({ value }) => value)).toEqual(losses);
-  expect(readJson(dir, 'run.json')).toMatchObject({ format: 1, outcome: scores });
+  // The expected values are an earlier release's, whose kernels round differently. Other samples would move them by 1e-2.
+  const near = (value) => (value === null ? null : expect.closeTo(value, 4));
+  expect(loggedLosses(dir).map(({ value }) => value)).toEqual(losses.map(near));
+  const { format, outcome } = readJson(dir, 'run.json');
+  expect({ format, ...outcome }).toMatchObject({
+    format: 1,
+    ...scores,
+    validLoss: near(scores.validLoss),
+    testLoss: near(scores.testLoss),
+  });
   const { loss, samples } = await evaluate(dir, { split: 'valid' });
-  expect([loss, samples]).toEqual([expect.closeTo(scores.validLoss, 12), scores.validSamples]);
+  expect([loss, samples]).toEqual([expect.closeTo(outcome.validLoss, 12), scores.validSamples]);
 }
 
 test.each(['sorted', 'repeated', 'colour'])('a run on %s data resumes and evaluates as it did', async (name) => {

@@ -86,6 +86,8 @@ function statOf(path: string): Stats {
   try {
     return statSync(path);
   } catch (cause) {
+    // Node lists a name that is not UTF-8 with this character in it, and then cannot find the file.
+    if (path.includes('\uFFFD')) refuse(path, 'Its name is not UTF-8 text. Rename it.', cause);
     refuseUnreadable(path, cause);
   }
 }
