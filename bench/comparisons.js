@@ -1,4 +1,4 @@
-import { CONTENDERS, CORE_COUNTS, KERNEL_VARIANTS } from './contenders.js';
+import { CONTENDERS, CORE_COUNTS, KERNEL_VARIANTS, TORCH_MODES } from './contenders.js';
 
 // Each figure is computed from the medians of its contenders, in order. `atMost` marks those where lower is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
@@ -12,11 +12,16 @@ const comparison = (title, contenders, figure, unit, target, aim, atMost = false
   ...{ unit, target, aim, atMost },
 });
 
-const onCpu = (model, target, aim) => [
-  comparison(`${model} on native, against PyTorch`, [`${model}Native`, `${model}Torch`], timesAsFast, '×', target, aim),
-  comparison(`${model} on wasm, against PyTorch`, [`${model}Wasm`, `${model}Torch`], timesAsFast, '×'),
-  comparison(`${model} on wasm, against the other build`, [`${model}Wasm`, `${model}Other`], timesAsFast, '×', 1),
-];
+const againstFastest = (ours, ...peers) => Math.min(...peers.map((peer) => timesAsFast(ours, peer)));
+
+const onCpu = (model, aim) => {
+  const [native, modes] = [`${model}Native`, Object.keys(TORCH_MODES).map((mode) => model + mode)];
+  return [
+    comparison(`${model} on native, against PyTorch's fastest mode`, [native, ...modes], againstFastest, '×', 1, aim),
+    comparison(`${model} on native, against PyTorch in float32`, [native, `${model}Torch`], timesAsFast, '×'),
+    comparison(`${model} on wasm, against native`, [`${model}Wasm`, native], timesAsFast, '×'),
+  ];
+};
 
 const accuracyOf = (title, contender, least) => comparison(title, [contender], (ours) => ours.accuracy, '%', least);
 
@@ -78,10 +83,9 @@ const MORE_ON_GPU = [
 ];
 
 const ON_CPU = [
-  ...onCpu('lenet', 3, 4),
-  ...onCpu('keras', 3, 5),
-  ...onCpu('deep', 1, 2),
-  ...onCpu('resnet', 1, 2).slice(0, 2),
+  ...onCpu('lenet', 5),
+  ...onCpu('keras', 5),
+  ...['deep', 'resnet', 'mobile', 'mixer'].flatMap((model) => onCpu(model, 2)),
   comparison('Cost of --watch, whole process', ['watched', 'plain'], percentLonger, '%', 5, undefined, true),
   comparison('Cost of --ema, whole process', ['averaged', 'plain'], percentLonger, '%', 5, undefined, true),
   comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
@@ -98,6 +102,22 @@ const ON_CPU = [
   ),
 ];
 
+/** For judging a change. MNIST_TRAIN_OTHER_BUILD names the checkout to compare with. */
+const AGAINST_OTHER_BUILD = [
+  ...['lenet', 'keras', 'deep', 'resnet'].map((model) =>
+    comparison(`${model} on native, against the other build`, [`${model}Native`, `${model}Other`], timesAsFast, '×', 1),
+  ),
+  comparison(
+    "Whole quick process, as a share of the other build's",
+    ['quick', 'quickOther'],
+    (a, b) => a.process / b.process,
+    '×',
+    1,
+    undefined,
+    true,
+  ),
+];
+
 /** By the name that --group takes. */
 export const COMPARISONS = {
   'gpu-lenet': LENET_ON_GPU,
@@ -105,5 +125,6 @@ export const COMPARISONS = {
   'gpu-variants': Object.entries(KERNEL_VARIANTS).flatMap(([name, all]) => all.flatMap((it) => ofVariant(name, it))),
   'gpu-more': MORE_ON_GPU,
   cpu: ON_CPU,
+  other: AGAINST_OTHER_BUILD,
   cores: CORE_COUNTS.flatMap(onCores),
 };

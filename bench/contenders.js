@@ -17,7 +17,8 @@ const BEST = `${GRAPH} --compile`;
 export const MAIN = here('../dist/cli/main.js');
 export const OTHER = resolve(process.env.MNIST_TRAIN_OTHER_BUILD ?? 'no-other-build', 'dist/cli/main.js');
 const KERAS = '../examples/models/keras-convnet.ts';
-const DEEP = '--model deep --epochs 1 --no-augment --limit-train 5120';
+const SHORT_EPOCH = '--epochs 1 --no-augment --limit-train 5120';
+const DEEP = `--model deep ${SHORT_EPOCH}`;
 const EPOCH = '--full-dataset --epochs 1';
 const PLAIN_EPOCH = `${EPOCH} --no-augment`;
 // The default number of epochs. PyTorch's warm-up is excluded from its time, but V8's JIT runs during our first epoch.
@@ -34,22 +35,35 @@ export const inTwoProcesses = (command) => [
 const torch = (flags) => [PYTHON, here('peers/torch_train.py'), ...words(flags)];
 const trains = (backend) => ours(`--backend ${backend} --epochs 1 --limit-train 1 --limit-valid 0`);
 
-/** The contenders for one model on all CPU cores, such as lenetNative, lenetWasm, lenetOther and lenetTorch. */
-function onCpu(model, flags, torchFlags) {
+/** PyTorch's modes on a CPU, by the end of a contender's name. */
+export const TORCH_MODES = {
+  Torch: '',
+  TorchBf16: '--bf16',
+  TorchCompiled: '--compile',
+  TorchCompiledBf16: '--compile --bf16',
+};
+
+/**
+ * The contenders for one model on all CPU cores, such as lenetNative, lenetWasm, lenetOther and lenetTorchBf16. A processor
+ * without bf16 emulates it at a tenth of the speed, so those modes take only `bf16Samples`.
+ */
+function onCpu(model, flags, torchFlags, bf16Samples = 1280) {
   const on = (backend) => ours(`--backend ${backend} ${flags}`).map((word) => (word === KERAS ? here(KERAS) : word));
+  const peers = Object.entries(TORCH_MODES).map(([name, mode]) => {
+    const size = mode.includes('bf16') ? `--epochs 1 --samples ${bf16Samples}` : '';
+    const command = torch(`--device cpu --model ${model} --valid-samples 2000 ${torchFlags} ${mode} ${size}`);
+    const title = `${model}: PyTorch ${mode || 'float32'}`;
+    return [model + name, { title, needs: 'torch', command, runsAllSeeds: mode.includes('compile') }];
+  });
   return {
     [`${model}Native`]: { title: `${model}: native`, command: on('native') },
     [`${model}Wasm`]: { title: `${model}: wasm`, command: on('wasm') },
     [`${model}Other`]: {
-      title: `${model}: the other build's wasm`,
+      title: `${model}: the other build's native`,
       needs: 'other',
-      command: on('wasm').with(1, OTHER),
+      command: on('native').with(1, OTHER),
     },
-    [`${model}Torch`]: {
-      title: `${model}: PyTorch, CPU`,
-      needs: 'torch',
-      command: torch(`--device cpu ${torchFlags}`),
-    },
+    ...Object.fromEntries(peers),
   };
 }
 
@@ -144,14 +158,12 @@ export const CONTENDERS = {
   deep: { title: 'deep: cuda', needs: 'gpu', command: ours(`--backend cuda --model deep ${PLAIN_EPOCH}`) },
   ...onGpu('deep'),
   ...onGpu('resnet'),
-  ...onCpu('lenet', PLAIN_RUN, '--epochs 3'),
-  ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '--model keras'),
-  ...onCpu('deep', DEEP, '--model deep --samples 5120 --valid-samples 2000'),
-  ...onCpu(
-    'resnet',
-    '--model resnet --epochs 1 --no-augment --limit-train 5120',
-    '--model resnet --samples 5120 --valid-samples 2000',
-  ),
+  ...onCpu('lenet', PLAIN_RUN, '--epochs 3', 10_240),
+  ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '', 5120),
+  ...onCpu('deep', DEEP, '--samples 5120'),
+  ...onCpu('resnet', `--model resnet ${SHORT_EPOCH}`, '--samples 5120'),
+  ...onCpu('mobile', `--model mobile ${SHORT_EPOCH}`, '--samples 5120'),
+  ...onCpu('mixer', '--model mixer --epochs 1 --no-augment --limit-train 10240', '--samples 10240'),
   plain: { title: 'lenet: native, augmented', command: ours('--backend native --full-dataset') },
   watched: { title: 'lenet: native, --watch', command: ours('--backend native --full-dataset --watch') },
   averaged: { title: 'lenet: native, --ema', command: ours('--backend native --full-dataset --ema 0.99') },
@@ -178,6 +190,11 @@ export const CONTENDERS = {
     command: [process.execPath, here('peers/tfjs-fit.js'), ...words('--samples 60000 --epochs 1')],
   },
   quick: { title: 'quick: native', command: ours('--backend native --epochs 3 --quick') },
+  quickOther: {
+    title: "quick: the other build's native",
+    needs: 'other',
+    command: ours('--backend native --epochs 3 --quick').with(1, OTHER),
+  },
   quickTorch: {
     title: 'quick: PyTorch, CPU',
     needs: 'torch',

@@ -31,7 +31,7 @@ function enums(source) {
   });
 }
 
-const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Nonzero: 8, Warp: 48 };
+const ELEMENT_BYTES = { Byte: 1, float: 4, int: 4, double: 8, Nonzero: 8, Step: 24, View: 52, Warp: 48 };
 
 /**
  * Parses a parameter such as `OPTIONAL const int winners[samples * g->outSize]`. The length is also valid JavaScript.

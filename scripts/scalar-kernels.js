@@ -1,21 +1,33 @@
 // Writes the activations and the optimizers' rules as C and as CUDA, from their one definition each in TypeScript.
 import { source } from './source.js';
 
-const { ACTIVATIONS, activationCode } = await source('engine/graph/ops/activation.ts');
+const { ACTIVATIONS, activationCode, PLAIN_ACTIVATIONS } = await source('engine/graph/ops/activation.ts');
+const { CHAIN, FORMULAS } = await source('engine/graph/ops/chain.ts');
+const { MAX_AXES } = await source('engine/graph/strided-view.ts');
 const { OPTIMIZERS, scalarNames } = await source('engine/recipe/optimizers.ts');
 
 const constantOf = (name) => name.replace(/[A-Z]/g, '_$&').toUpperCase();
 
-function activations() {
-  const all = Object.entries(ACTIVATIONS);
-  const codes = all.map(([name]) => `${constantOf(name)} = ${activationCode(name)}`);
+/** `declare` spells a list of constants in the kernels' language. */
+function formulas(declare) {
   return [
     '#pragma once',
+    declare(`MAX_AXES = ${MAX_AXES}, CHAIN_INPUTS = ${CHAIN.inputs}, CHAIN_STEPS = ${CHAIN.steps}`),
+    '// Calls DEFINE(index, expression) for each step that a chain can have.',
+    '#define FORMULAS(DEFINE) \\',
+    FORMULAS.map((expression, index) => `  DEFINE(${index}, (${expression}))`).join(' \\\n'),
+  ];
+}
+
+function activations() {
+  const all = PLAIN_ACTIVATIONS.map((name) => [name, ACTIVATIONS[name]]);
+  const codes = all.map(([name]) => `${constantOf(name)} = ${activationCode(name)}`);
+  return [
     `enum Activation { IDENTITY = 0, ${codes.join(', ')} };`,
     '// Calls DEFINE(name, isMonotonic, value, gradient) for each.',
     '#define ACTIVATIONS(DEFINE) \\',
     all
-      .map(([name, it]) => `  DEFINE(${constantOf(name)}, ${Number(it.isMonotonic)}, (${it.value}), (${it.gradient}))`)
+      .map(([name, it]) => `  DEFINE(${constantOf(name)}, ${it.isMonotonic ? 1 : 0}, (${it.value}), (${it.gradient}))`)
       .join(' \\\n'),
   ];
 }
@@ -53,8 +65,8 @@ function cudaOptimizer([name, { vectors, rule }]) {
 export function scalarKernels() {
   const optimizers = Object.entries(OPTIMIZERS);
   return {
-    'cpu/kernels/activations.generated.h': activations(),
-    'cuda/kernels/activations.generated.cuh': activations(),
+    'cpu/kernels/formulas.generated.h': formulas((list) => `enum { ${list} };`),
+    'cuda/kernels/formulas.generated.cuh': [...formulas((list) => `constexpr int ${list};`), ...activations()],
     'cpu/kernels/optimizers.generated.c': ['#include "functions.h"', ...optimizers.flatMap(cpuOptimizer)],
     'cuda/kernels/optimizers.generated.cuh': [
       '#pragma once',

@@ -6,7 +6,7 @@ import { draw } from '../core/random.js';
 import { sizeOf } from '../core/shape.js';
 import { sliceSamples } from '../data/dataset.js';
 import { valuesOf, weightCount } from '../graph/weights.js';
-import { clipped, moveStatistics, OPTIMIZERS } from '../recipe/optimizers.js';
+import { OPTIMIZERS } from '../recipe/optimizers.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import type { Batch, InferenceJob, Job, Placement, Predictor, Replica, ReplicaModule } from './backend.js';
 import { oneStep, shareLimit, unavailable } from './backend.js';
@@ -105,13 +105,19 @@ function stepOf(
       tolerance: tolerances.gradient,
       floor,
     })),
-    ...updateOf(job, candidate, batch, gradient),
+    ...updateOf(job, candidate, trusted, batch, gradient),
   ];
 }
 
 /** The reference update uses the candidate's own gradient, so a flipped ReLU is not counted twice. */
-function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, gradient: Float32Array): Comparison[] {
-  const { vectors, apply, scalars: scalarsAt } = OPTIMIZERS[recipe.optimizer];
+function updateOf(
+  { model, recipe }: Job,
+  candidate: Replica,
+  trusted: Replica,
+  batch: Batch,
+  gradient: Float32Array,
+): Comparison[] {
+  const { vectors, scalars: scalarsAt } = OPTIMIZERS[recipe.optimizer];
   const scalars = scalarsAt(TRIAL_STEP);
   const zeros = new Float32Array(weightCount(model.tensors, 'trained'));
   const stateOf = (values: Float32Array): Record<string, Float32Array> => ({
@@ -119,12 +125,13 @@ function updateOf({ model, recipe }: Job, candidate: Replica, batch: Batch, grad
     ...Object.fromEntries(vectors.map((name) => [name, values.slice()])),
   });
   const write = (state: Record<string, Float32Array>): void => {
-    for (const [name, values] of Object.entries(state)) candidate.write(name, values);
+    for (const [name, values] of Object.entries(state))
+      for (const replica of [candidate, trusted]) replica.write(name, values);
   };
   const before = stateOf(zeros.map((_, i) => 1e-5 * (1 + (i % 7))));
-  const after = structuredClone(before);
-  apply({ ...after, gradient: clipped(gradient, zeros.length, recipe.clipNorm) }, scalars);
-  moveStatistics(model.tensors, after.weights, gradient);
+  write({ ...before, gradient });
+  trusted.update(scalars);
+  const after = Object.fromEntries(Object.keys(before).map((name) => [name, trusted.read(name)]));
 
   const ways = [() => candidate.update(scalars), candidate.fusedSteps?.bind(candidate, oneStep({ batch, scalars }))];
   const comparisons = ways.flatMap((update) => {

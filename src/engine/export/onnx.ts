@@ -4,7 +4,7 @@ import { packageVersion } from '../core/environment.js';
 import { MnistTrainError } from '../core/errors.js';
 import { channelMoments } from '../data/normalization.js';
 import { writeAtomically } from '../files/atomic-write.js';
-import { withoutDropout } from '../graph/fusion.js';
+import { withoutNoise } from '../graph/fusion.js';
 import { definitionOf } from '../graph/graph.js';
 import type { Dims, OnnxBuilder, OnnxLayout, Value } from '../graph/op.js';
 import { imageOf, reshape } from '../graph/op.js';
@@ -24,7 +24,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
     const message = `The model's ${built.unsupported}, which ONNX export does not support. Use \`format: 'tfjs'\`.`;
     throw new MnistTrainError('INVALID_MODEL', message);
   }
-  const graph = withoutDropout(built);
+  const graph = withoutNoise(built);
   const file = new OnnxGraph();
   const onnx = onnxBuilder(file, model);
   const byChannel = (moment: 'mean' | 'std'): string =>
@@ -77,6 +77,7 @@ function onnxBuilder(file: OnnxGraph, model: SavedModel): OnnxBuilder {
     node: (operator, inputs, attributes) => file.node(operator, inputs, attributes),
     constant: (values, dims) => file.constant(values, dims),
     scalar: (value) => file.constant(Float32Array.of(value), []),
+    integers: (values) => file.constant(BigInt64Array.from(values, BigInt)),
     valuesOf: ({ name }) => model.tensors[name].values,
   };
 }

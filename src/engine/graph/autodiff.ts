@@ -4,7 +4,7 @@ import type { Graph, GraphNode } from './graph.js';
 import { definitionOf, nextId, weightsOf } from './graph.js';
 import type { Value } from './op.js';
 import { GraphBuilder, reshape } from './op.js';
-import { add } from './ops/elementwise.js';
+import { sumOf } from './ops/elementwise.js';
 import { isTrained } from './weights.js';
 
 export interface Backward {
@@ -37,7 +37,7 @@ export function differentiate(graph: Graph): Backward {
       if (!part || !needsGradient(input)) continue;
       // A value with several consumers gets the sum of their gradients.
       const sum = gradients.get(input.id);
-      gradients.set(input.id, sum ? builder.add(add, [reshape(sum, part.dims), part], {}) : part);
+      gradients.set(input.id, sum ? sumOf(sum, part, builder) : part);
     }
   }
   return { outputGradient, nodes: builder.nodes as GraphNode[] };

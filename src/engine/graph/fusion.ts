@@ -3,9 +3,10 @@
 
 import { sameShape } from '../core/shape.js';
 import type { Graph, GraphNode, OpName } from './graph.js';
-import { nextId, readersOf } from './graph.js';
+import { definitionOf, nextId, readersOf } from './graph.js';
 import type { Value } from './op.js';
 import { GraphBuilder, imageOf, reshape } from './op.js';
+import { isPlainActivation } from './ops/activation.js';
 import { isDense } from './ops/conv.js';
 import { pad } from './ops/strided-copy.js';
 import { isPadded, NO_PADDING } from './window.js';
@@ -23,13 +24,26 @@ export function readsAsImage(reader: GraphNode, node: GraphNode): boolean {
   return sameShape(imageOf(reader.inputs[0]), imageOf(node.outputs[0]));
 }
 
-/** Dropout does nothing in inference. */
-export function withoutDropout(graph: Graph): Graph {
+/** Replaces each composite operation with the simpler ones that it is made of. */
+export function lowered(graph: Graph): Graph {
+  const builder = new GraphBuilder(nextId(graph));
+  const nodes = graph.nodes.flatMap((node) => {
+    builder.label = node.label;
+    const result = definitionOf(node).lower?.(node, builder);
+    if (!result) return node;
+    result.id = node.outputs[0].id;
+    return builder.nodes.splice(0) as GraphNode[];
+  });
+  return { ...graph, nodes };
+}
+
+/** Dropout and noise do nothing in inference. */
+export function withoutNoise(graph: Graph): Graph {
   const sources = new Map<number, number>();
   const bypass = ({ id, dims }: Value): Value => ({ id: sources.get(id) ?? id, dims });
   const nodes = graph.nodes.flatMap((node) => {
     const inputs = node.inputs.map(bypass);
-    if (node.op !== 'dropout') return { ...node, inputs };
+    if (node.op !== 'dropout' && node.op !== 'noise') return { ...node, inputs };
     sources.set(node.outputs[0].id, inputs[0].id);
     return [];
   });
@@ -67,7 +81,7 @@ export function convWithMaxPool(accepts: Condition<'conv', 'maxPool'>): Rewrite 
 
 export function batchNormWithActivation(accepts: Condition<'batchNorm', 'activation'>): Rewrite {
   return fusePairs('batchNorm', 'activation', (norm, next) =>
-    !norm.activation && !norm.pool && accepts(norm, next)
+    !norm.activation && !norm.pool && isPlainActivation(next.activation) && accepts(norm, next)
       ? { ...norm, activation: next.activation, outputs: [reshape(next.outputs[0], norm.outputs[0].dims)] }
       : undefined,
   );
@@ -101,7 +115,7 @@ export function explicitPadding(applies: (conv: GraphNode<'conv'>) => boolean): 
         { ...node, inputs: [padded], window: { ...node.window, ...NO_PADDING } },
       ];
     });
-    return { ...graph, nodes };
+    return lowered({ ...graph, nodes });
   };
 }
 

@@ -1,39 +1,42 @@
 // The graph of operations that our own backends and the ONNX export work from.
 
 import type { OpDefinition, OpNode, Value } from './op.js';
-import { activation, activationGradient } from './ops/activation.js';
+import { activation } from './ops/activation.js';
 import { batchNorm, batchNormGradient } from './ops/batch-norm.js';
-import { biasGradient, conv, convGradient } from './ops/conv.js';
-import { dropout } from './ops/dropout.js';
-import { add } from './ops/elementwise.js';
+import { chain } from './ops/chain.js';
+import { biasGradient, conv, convGradient, convTranspose, depthwiseConv, depthwiseGradient } from './ops/conv.js';
+import { binary, formula } from './ops/elementwise.js';
+import { dropout, noise, random } from './ops/noise.js';
 import { averagePool, maxPool, poolGradient } from './ops/pool.js';
-import { concatenate, extract, pad } from './ops/strided-copy.js';
+import { layerNorm, layerNormGradient, matmul, softmax, softmaxGradient } from './ops/rows.js';
+import { concatenate, crop, gather, pad, parameter, permute, repeat, scatter, sum } from './ops/strided-copy.js';
 import type { TensorSpec } from './weights.js';
 
-/** Every operation. A backend has a kernel for each. */
-const OPS = {
-  conv,
-  convGradient,
-  biasGradient,
-  maxPool,
-  averagePool,
-  poolGradient,
-  batchNorm,
-  batchNormGradient,
-  activation,
-  activationGradient,
-  add,
-  dropout,
-  pad,
-  concatenate,
-  extract,
+/** A backend has a kernel for each of these. */
+const KERNEL_OPS = {
+  ...{ conv, convGradient, biasGradient, convTranspose, depthwiseConv, depthwiseGradient },
+  ...{ maxPool, averagePool, poolGradient, batchNorm, batchNormGradient },
+  ...{ layerNorm, layerNormGradient, softmax, softmaxGradient, matmul },
+  ...{ chain, dropout, random, parameter, gather, scatter },
 };
+
+const OPS = {
+  ...KERNEL_OPS,
+  // These become chains.
+  ...{ activation, binary, formula },
+  // These are lowered to other operations.
+  ...{ pad, crop, concatenate, permute, repeat, sum, noise },
+};
+
+export type KernelOpName = keyof typeof KERNEL_OPS;
 
 export type OpName = keyof typeof OPS;
 
 export type GraphNode<Name extends OpName = OpName> = {
   [Each in Name]: (typeof OPS)[Each] extends OpDefinition<infer Attributes> ? OpNode<Attributes, Each> : never;
 }[Name];
+
+export type KernelNode = GraphNode<KernelOpName>;
 
 /** Plain data, so that a worker can receive it. */
 export interface Graph {

@@ -31,6 +31,8 @@ export interface OpDefinition<Attributes, Name extends string = string> {
   weights?(attributes: Attributes): (TensorSpec | undefined)[];
   /** Adds the backward nodes, and returns the gradient of each input that needs one. Backward operations have none. */
   gradient?(node: OpNode<Attributes>, outputGradient: Value, graph: GraphBuilder): (Value | undefined)[];
+  /** For a composite operation, in place of a gradient and kernels: adds simpler nodes, of which the last gives the result. */
+  lower?(node: OpNode<Attributes>, graph: GraphBuilder): Value;
   /** Writes the node's result with ONNX operators. Backward operations have none. */
   toOnnx?(node: OpNode<Attributes>, onnx: OnnxBuilder): void;
 }
@@ -78,6 +80,11 @@ export function lengthOf({ dims }: Pick<Value, 'dims'>): number {
   return product(dims);
 }
 
+/** A value as a matrix, whose rows lie along the last axis. */
+export function rowsOf({ dims }: Value): { rows: number; width: number } {
+  return { rows: product(dims.slice(0, -1)), width: dims[dims.length - 1] };
+}
+
 /** Any value can be viewed as an image: a vector is one pixel, and extra leading axes are merged into the height. */
 export function imageOf({ dims }: Pick<Value, 'dims'>): Shape {
   return { height: product(dims.slice(0, -2)), width: dims.at(-2) ?? 1, channels: dims.at(-1) ?? 1 };
@@ -97,5 +104,6 @@ export interface OnnxBuilder {
   node(operator: string, inputs: string[], attributes?: OnnxAttributes): string;
   constant(values: Float32Array | BigInt64Array, dims?: number[]): string;
   scalar(value: number): string;
+  integers(values: readonly number[]): string;
   valuesOf(tensor: TensorSpec): Float32Array;
 }

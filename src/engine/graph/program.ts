@@ -2,17 +2,18 @@
 
 import type { Backward } from './autodiff.js';
 import { differentiate } from './autodiff.js';
+import { withChains } from './chains.js';
 import type { Rewrite } from './fusion.js';
-import { withoutDropout } from './fusion.js';
-import type { Graph, GraphNode, OpName } from './graph.js';
+import { lowered, withoutNoise } from './fusion.js';
+import type { Graph, GraphNode, KernelNode, KernelOpName } from './graph.js';
 import type { Value } from './op.js';
 import { lengthOf } from './op.js';
 
 export interface Program extends Pick<Graph, 'input' | 'output'> {
   /** Absent in inference. The loss writes it between the forward and the backward pass. */
   outputGradient?: Value;
-  forward: GraphNode[];
-  backward: GraphNode[];
+  forward: KernelNode[];
+  backward: KernelNode[];
 }
 
 /** The addresses of a node's inputs and outputs, each of shape [samples, ...dims]. */
@@ -20,11 +21,11 @@ export type Buffers<Address> = Record<'inputs' | 'outputs', Address[]>;
 
 /** What a backend implements: for each operation, a function that returns the code that runs one node. */
 export type KernelTable<Address, Context, Code> = {
-  [Name in OpName]: (node: GraphNode<Name>, buffers: Buffers<Address>, context: Context) => Code;
+  [Name in KernelOpName]: (node: GraphNode<Name>, buffers: Buffers<Address>, context: Context) => Code;
 };
 
 export interface CompiledNode<Code> {
-  node: GraphNode;
+  node: KernelNode;
   /** The node's section name in a profile. */
   section: string;
   code: Code;
@@ -39,9 +40,10 @@ export interface Compiled<Address, Code> {
 }
 
 export function programOf(given: Graph, rewrites: readonly Rewrite[], training: boolean): Program {
-  const graph = rewrites.reduce((result, rewrite) => rewrite(result), training ? given : withoutDropout(given));
+  const graph = rewrites.reduce((result, rewrite) => rewrite(result), lowered(training ? given : withoutNoise(given)));
   const { outputGradient, nodes: backward = [] } = training ? differentiate(graph) : ({} as Partial<Backward>);
-  return { input: graph.input, output: graph.output, outputGradient, forward: graph.nodes, backward };
+  const forward = withChains(graph.nodes, [graph.output, ...backward.flatMap(({ inputs }) => inputs)]);
+  return { input: graph.input, output: graph.output, outputGradient, forward, backward: withChains(backward, []) };
 }
 
 /** `allocate` makes a buffer with that many floats for each sample. */

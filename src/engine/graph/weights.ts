@@ -10,7 +10,19 @@ export interface TensorSpec {
   role: 'trained' | 'frozen' | 'statistic';
   /** For a statistic. Each step computes `moving = momentum * moving + (1 - momentum) * batchValue`. */
   momentum?: number;
+  /** The loss gains `l1 * sum(|w|) + l2 * sum(w²)`. */
+  regularizer?: { l1: number; l2: number };
+  /** Applied after each update. */
+  constraint?: Constraint;
 }
+
+/**
+ * A norm constraint views the tensor as [outer, length, inner], and takes L2 norms along the middle axis. Each vector is then
+ * scaled by `(rate * clamp(norm, min, max) + (1 - rate) * norm) / (NORM_EPSILON + norm)`, as in Keras.
+ */
+export type Constraint = 'nonNegative' | Record<'outer' | 'length' | 'inner' | 'min' | 'max' | 'rate', number>;
+
+export const NORM_EPSILON = 1e-7;
 
 /** The length of the weight vector, or with a `role`, how many of its values have that role. */
 export function weightCount(tensors: readonly TensorSpec[], role?: TensorSpec['role']): number {

@@ -6,6 +6,9 @@ export interface SlidingWindow {
   width: number;
   strideY: number;
   strideX: number;
+  /** The distance between neighbouring taps. A pool's is 1. */
+  dilationY: number;
+  dilationX: number;
   padTop: number;
   padLeft: number;
   padBottom: number;
@@ -15,29 +18,43 @@ export interface SlidingWindow {
 export const NO_PADDING = { padTop: 0, padLeft: 0, padBottom: 0, padRight: 0 };
 
 /** The window of a dense layer. */
-export const ONE_PIXEL: SlidingWindow = { height: 1, width: 1, strideY: 1, strideX: 1, ...NO_PADDING };
+export const ONE_PIXEL: SlidingWindow = {
+  height: 1,
+  width: 1,
+  strideY: 1,
+  strideX: 1,
+  dilationY: 1,
+  dilationX: 1,
+  ...NO_PADDING,
+};
 
 export function isPadded({ padTop, padLeft, padBottom, padRight }: SlidingWindow): boolean {
   return padTop + padLeft + padBottom + padRight > 0;
 }
 
+export function isDilated({ dilationY, dilationX }: SlidingWindow): boolean {
+  return dilationY > 1 || dilationX > 1;
+}
+
+/** The height and width of the input that one window spans. */
+export function extentOf({ height, width, dilationY, dilationX }: SlidingWindow): [number, number] {
+  return [(height - 1) * dilationY + 1, (width - 1) * dilationX + 1];
+}
+
 /** The output's height and width. */
 export function windowPositions([height, width]: Dims, window: SlidingWindow): [number, number] {
+  const [down, across] = extentOf(window);
   return [
-    Math.floor((height + window.padTop + window.padBottom - window.height) / window.strideY) + 1,
-    Math.floor((width + window.padLeft + window.padRight - window.width) / window.strideX) + 1,
+    Math.floor((height + window.padTop + window.padBottom - down) / window.strideY) + 1,
+    Math.floor((width + window.padLeft + window.padRight - across) / window.strideX) + 1,
   ];
 }
 
-export function onnxWindow({
-  height,
-  width,
-  strideY,
-  strideX,
-  padTop,
-  padLeft,
-  padBottom,
-  padRight,
-}: SlidingWindow): OnnxAttributes {
-  return { kernel_shape: [height, width], strides: [strideY, strideX], pads: [padTop, padLeft, padBottom, padRight] };
+export function onnxWindow(window: SlidingWindow): OnnxAttributes {
+  return {
+    kernel_shape: [window.height, window.width],
+    strides: [window.strideY, window.strideX],
+    pads: [window.padTop, window.padLeft, window.padBottom, window.padRight],
+    ...(isDilated(window) && { dilations: [window.dilationY, window.dilationX] }),
+  };
 }

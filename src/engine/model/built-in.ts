@@ -69,11 +69,57 @@ function resnet(input: Shape, classes: number): Listed[] {
   ];
 }
 
+function mobile(input: Shape, classes: number): Listed[] {
+  const normalized = (convolution: Topology): Topology[] => [convolution, batchNorm(), layer('ReLU', { max_value: 6 })];
+  const depthwise = { kernel_size: [3, 3], strides: [1, 1], padding: 'same', use_bias: false };
+  const separable = (filters: number): Topology[] => [
+    ...normalized(layer('DepthwiseConv2D', { ...depthwise })),
+    ...normalized(conv(filters, 1, { padding: 'valid', use_bias: false })),
+  ];
+  return [
+    ...normalized(unbiased(32)),
+    ...[...separable(64), pool(paddingFor(input, 4))],
+    ...[...separable(128), pool(paddingFor(input, 4))],
+    ...separable(128),
+    layer('GlobalAveragePooling2D'),
+    layer('Dense', { units: classes }),
+  ];
+}
+
+/** An MLP-Mixer. Patches are as large as gives at most 8 x 8 of them. */
+function mixer({ height, width }: Shape, classes: number): Listed[] {
+  const channels = 64;
+  const side = Math.ceil(Math.max(height, width) / 8);
+  const patches = Math.ceil(height / side) * Math.ceil(width / side);
+  const norm = (): Topology => layer('LayerNormalization', { axis: -1, epsilon: 1e-5 });
+  const transpose = (): Topology => layer('Permute', { dims: [2, 1] });
+  const perceptron = (hidden: number, units: number) => [
+    layer('Dense', { units: hidden, activation: 'gelu' }),
+    layer('Dense', { units }),
+  ];
+  const residual = (...branch: Topology[]): Listed[] => [...branch, { ...layer('Add'), shortcut: branch.length + 1 }];
+  const mixing = (): Listed[] => [
+    ...residual(norm(), transpose(), ...perceptron(64, patches), transpose()),
+    ...residual(norm(), ...perceptron(128, channels)),
+  ];
+  return [
+    conv(channels, side, { strides: [side, side], padding: 'same' }),
+    layer('Reshape', { target_shape: [patches, channels] }),
+    ...mixing(),
+    ...mixing(),
+    norm(),
+    layer('GlobalAveragePooling1D'),
+    layer('Dense', { units: classes }),
+  ];
+}
+
 export const BUILT_IN_MODELS = {
   mlp: { layers: mlp, learningRate: 0.005 },
   lenet: { layers: lenet, learningRate: 0.012 },
   deep: { layers: deep, learningRate: 0.005 },
   resnet: { layers: resnet, learningRate: 0.01 },
+  mobile: { layers: mobile, learningRate: 0.02 },
+  mixer: { layers: mixer, learningRate: 0.005 },
 };
 
 export type BuiltInName = keyof typeof BUILT_IN_MODELS;
@@ -93,7 +139,10 @@ export function builtInTopology(name: BuiltInName, input: Shape, classes: number
   else layers.unshift(layer('InputLayer', { ...start, dtype: 'float32' }));
   layers.forEach(({ class_name, config }, index) => {
     const ordinal = layers.slice(0, index + 1).filter((other) => other.class_name === class_name).length;
-    config.name = `${class_name.replace(/([a-z])([A-Z])/g, '$1_$2').toLowerCase()}_${ordinal}`;
+    config.name = `${class_name
+      .replace('ReLU', 'Relu')
+      .replace(/([a-z])([A-Z])/g, '$1_$2')
+      .toLowerCase()}_${ordinal}`;
   });
   return isChain ? layer('Sequential', { name, layers }) : layer('Model', { name, ...wired(layers) });
 }

@@ -1,6 +1,7 @@
 // Changes to a model for fine-tuning: a new last layer, and frozen layers.
 
 import { refuseOption } from '../core/errors.js';
+import { product } from '../core/math.js';
 import { didYouMean } from '../core/settings.js';
 import { glorotUniform, weightKey } from './initial-weights.js';
 import type { Topology, TrainedModel } from './model.js';
@@ -15,16 +16,23 @@ export function withNewHead(model: Parts, classes: number, seed: number): Parts 
   const topology = structuredClone(model.topology);
   const head = weightedLayers({ ...model, topology }).at(-1) as Topology;
   const name = nameOf(head);
-  if (head.class_name !== 'Dense') {
+  const setting = { Dense: 'units', Conv2D: 'filters' }[head.class_name];
+  if (!setting) {
     refuseOption(
-      `\`newHead\` replaces a dense layer, but the model ends in ${name}, a ${head.class_name}. End the model with a dense layer.`,
+      `\`newHead\` replaces a dense layer or a convolution, but the model ends in ${name}, a ${head.class_name}. End the model with one of those.`,
     );
   }
-  Object.assign(head.config, { units: classes, trainable: true });
+  // A convolution's scores usually go through a reshape, which names their number.
+  const layers = unfold(topology).uses.map(({ layer }) => layer);
+  for (const { config } of layers.slice(layers.lastIndexOf(head))) {
+    const shape = config.target_shape as unknown[] | undefined;
+    if (shape?.includes(head.config[setting])) shape[shape.lastIndexOf(head.config[setting])] = classes;
+  }
+  Object.assign(head.config, { [setting]: classes, trainable: true });
   const tensors = { ...model.tensors };
-  const shape = [tensors[`${name}/kernel`].shape[0], classes];
+  const shape = tensors[`${name}/kernel`].shape.with(-1, classes);
   const key = weightKey(seed, Object.keys(tensors).length);
-  tensors[`${name}/kernel`] = { shape, values: glorotUniform({ shape, size: shape[0] * classes }, key) };
+  tensors[`${name}/kernel`] = { shape, values: glorotUniform({ shape, size: product(shape) }, key) };
   if (tensors[`${name}/bias`]) tensors[`${name}/bias`] = { shape: [classes], values: new Float32Array(classes) };
   return { topology, tensors };
 }

@@ -8,7 +8,7 @@ export function initialWeights(tensors: readonly TensorSpec[], seed: number): Fl
   tensors.forEach((tensor, ordinal) => {
     const values = valuesOf(tensor, weights);
     if (/\/(gamma|moving_variance)$/.test(tensor.name)) values.fill(1);
-    if (tensor.name.endsWith('/kernel')) values.set(glorotUniform(tensor, weightKey(seed, ordinal)));
+    if (tensor.name.endsWith('kernel')) values.set(glorotUniform(tensor, weightKey(seed, ordinal)));
   });
   return weights;
 }

@@ -22,7 +22,7 @@ interface Optimizer<Vector extends string = string, Numbers extends Scalars = Sc
    * CPU and for CUDA. They may call squareRoot and flushTiny.
    */
   rule: string[];
-  /** The same rule in plain JavaScript, which `tensorflow` runs and the first-use check takes as its reference. */
+  /** The same rule in plain JavaScript, which `tensorflow` runs. */
   apply(vectors: Record<Vector | 'weights' | 'gradient', Float32Array>, scalars: Numbers): void;
 }
 

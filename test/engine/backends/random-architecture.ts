@@ -160,7 +160,7 @@ export function graphArchitecture(dice: Dice, { height, width, channels }, class
   );
 }
 
-function withRandomWeights(dice: Dice, model) {
+export function withRandomWeights(dice: Dice, model) {
   // Biases, gammas and moving statistics are randomized too, since a fault could hide behind a 0 or a 1.
   for (const weight of model.weights) {
     const { shape, size } = weight.read();

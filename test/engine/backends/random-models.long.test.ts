@@ -1,7 +1,7 @@
 import { describe } from 'vitest';
 import { describeOnEmulatedGpu } from './cuda/emulation.js';
 import { graphArchitecture, wideArchitecture } from './random-architecture.js';
-import { randomModelSuite } from './random-models.js';
+import { likeWasmSuite, randomModelSuite } from './random-models.js';
 import { describeWithBinding } from './tensorflow/binding.js';
 
 describe('wasm', () => randomModelSuite({ backend: 'wasm' }, { count: 500 }));
@@ -21,4 +21,10 @@ describe('with branches', () => {
   describe('wasm', suite('wasm', 200));
   describeOnEmulatedGpu('cuda, emulated', suite('cuda', 60));
   describeWithBinding('tensorflow', suite('tensorflow', 30));
+});
+
+describe('of all kinds of layers', () => {
+  describe('native', () => likeWasmSuite({ backend: 'native', numWorkers: 2 }, { count: 100, isExact: true }));
+  describeOnEmulatedGpu('cuda, emulated', () => likeWasmSuite({ backend: 'cuda' }, { count: 40 }));
+  describeWithBinding('tensorflow', () => likeWasmSuite({ backend: 'tensorflow' }, { count: 60 }));
 });

@@ -18,14 +18,17 @@ export const RUNTIMES = {
     return model.predict(input).dataSync();
   },
 
-  async onnx(path: string, pixels: Uint8Array, channels = 1) {
-    const session = await ort.InferenceSession.create(readFileSync(path));
-    const planes = tf.tensor(unit(pixels)).reshape([-1, 28, 28, channels]).transpose([0, 3, 1, 2]);
-    const { logits } = await session.run({ pixels: new ort.Tensor(planes.dataSync(), planes.shape) });
-    await session.release();
-    return logits.data;
-  },
+  onnx: (path: string, pixels: Uint8Array, channels = 1) =>
+    onnxLogits(path, pixels, { height: 28, width: 28, channels }),
 };
+
+export async function onnxLogits(path: string, pixels: Uint8Array, { height, width, channels }) {
+  const session = await ort.InferenceSession.create(readFileSync(path));
+  const planes = tf.tensor(unit(pixels)).reshape([-1, height, width, channels]).transpose([0, 3, 1, 2]);
+  const { logits } = await session.run({ pixels: new ort.Tensor(planes.dataSync(), planes.shape) });
+  await session.release();
+  return logits.data;
+}
 
 function unit(pixels: Uint8Array) {
   return Float32Array.from(pixels, (value) => value / 255);

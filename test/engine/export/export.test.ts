@@ -76,9 +76,11 @@ describe('stock tfjs and onnxruntime give our logits, divided by the temperature
     ['deep', 'deep'],
     ['mlp', 'mlp'],
     ['resnet', 'resnet'],
+    ['mobile', 'mobile'],
+    ['mixer', 'mixer'],
     ['branches that are added, joined and padded, and a shared layer', branched],
     ['pools after padding', paddedPools],
-    ['every layer that ONNX export covers', everyLayer],
+    ['pools, normalizations and reshapes', everyLayer],
     ['a functional model', functional],
   ])('for %s', async (_, source) => {
     const trained = await train({ ...TINY, model: source, normalize: [0.2, 0.4] });
@@ -112,9 +114,9 @@ test('the command writes each format into the run folder, with the class names',
 
 test('a layer that ONNX export does not support is named, and nothing is written', async () => {
   const model = structuredClone(run.result.model);
-  model.topology.config.layers.splice(1, 0, { class_name: 'LeakyReLU', config: { name: 'leaky', alpha: 0.1 } });
+  model.topology.config.layers.splice(1, 0, { class_name: 'Masking', config: { name: 'masks', mask_value: 0 } });
   const output = join(temporaryFolder(), 'model.onnx');
-  const message = expect.stringMatching(/layer leaky is of type LeakyReLU.*`format: 'tfjs'`/);
+  const message = expect.stringMatching(/layer masks is of type Masking.*`format: 'tfjs'`/);
   await expect(exportModel(model, { output })).rejects.toMatchObject({ code: 'INVALID_MODEL', message });
   expect(existsSync(output)).toBe(false);
 });

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { ROOT, readJson } from '../../support/files.js';
 import { expectClose, TINY, traceOf } from '../../support/training.js';
 import { describeWithBinding } from '../backends/tensorflow/binding.js';
-import { around, build, load, save } from './support.js';
+import { around, build, load, save, writeFile } from './support.js';
 
 const FIXTURES = join(ROOT, 'test/fixtures/keras');
 
@@ -46,4 +46,36 @@ test("Keras 2's spelling of an axis, and its bare list of layers, give the same 
     file.modelTopology = { keras_version: '2.1.6', model_config: { class_name: 'Sequential', config: layers } };
   });
   expect((await load(path)).graph).toEqual((await load(model)).graph);
+});
+
+test("a MobileNet's keepdims, separable convolution and spatial dropout run on our own kernels", async () => {
+  const unused = {
+    kernel_initializer: { class_name: 'GlorotUniform', config: { seed: null } },
+    kernel_regularizer: null,
+  };
+  const layers = Object.entries({
+    SeparableConv2D: {
+      batch_input_shape: [null, 28, 28, 1],
+      filters: 6,
+      kernel_size: [3, 3],
+      depth_multiplier: 2,
+      ...unused,
+    },
+    SpatialDropout2D: { rate: 0.1, data_format: 'channels_last' },
+    GlobalAveragePooling2D: { keepdims: true, data_format: 'channels_last' },
+    Conv2D: { filters: 10, kernel_size: [1, 1] },
+    Flatten: {},
+  }).map(([class_name, config], index) => ({ class_name, config: { name: `layer${index}`, ...config } }));
+  const { graph } = await load(
+    writeFile('model.json', JSON.stringify({ class_name: 'Sequential', config: { layers } })),
+  );
+  expect(graph.nodes.map(({ op, outputs }) => [op, outputs[0].dims])).toEqual([
+    ['repeat', [28, 28, 2]],
+    ['depthwiseConv', [26, 26, 2]],
+    ['conv', [26, 26, 6]],
+    ['noise', [26, 26, 6]],
+    ['averagePool', [1, 1, 6]],
+    ['conv', [1, 1, 10]],
+  ]);
+  expect(graph.nodes[3].dims).toEqual([1, 1, 6]);
 });

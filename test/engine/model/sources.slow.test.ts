@@ -134,16 +134,14 @@ describe('the graph builder', () => {
     (tf) => [tf.layers[kind]({ name: 'odd', ...options })];
 
   test.each([
-    ['has dilation_rate [2,2]', conv({ dilationRate: 2 })],
-    ['has a kernel_regularizer', conv({ kernelRegularizer: 'l1l2' })],
-    ['has a bias_constraint', conv({ biasConstraint: 'nonNeg' })],
-    ['has activation "elu"', conv({ activation: 'elu' })],
+    ['has data_format "channels_first"', conv({ dataFormat: 'channelsFirst', kernelSize: 1 })],
     ['has data_format "channels_first"', layer('flatten', { dataFormat: 'channelsFirst' })],
-    ['has noise_shape [null,1,1,1]', layer('dropout', { rate: 0.5, noiseShape: [null, 1, 1, 1] })],
-    ['has max_value 6', layer('reLU', { maxValue: 6 })],
-    ['has axis 1', layer('batchNormalization', { axis: 1 })],
-    ['has activation "softmax"', layer('dense', { units: 2, activation: 'softmax' })],
-    ['is of type LayerNormalization', layer('layerNormalization')],
+    ['has noise_shape [1,1,1,1]', layer('dropout', { rate: 0.5, noiseShape: [1, 1, 1, 1] })],
+    [
+      'has the kernel_constraint UnitNorm {"axis":[0,3]}',
+      conv({ kernelConstraint: { className: 'UnitNorm', config: { axis: [0, 3] } } }),
+    ],
+    ['is of type Masking', layer('masking')],
   ])('refuses a layer that %s, by name', async (reason, layers) => {
     await expect(traceOf({ ...TINY, model: around(layers) })).rejects.toMatchObject({
       code: 'BACKEND_UNAVAILABLE',

@@ -104,3 +104,22 @@ test('data of the opposite polarity to the earlier training data gets a note', a
   await train({ data, model: run.dir, newHead: true, epochs: 1, numWorkers: 1, plugins });
   expect(notes).toContainEqual(expect.stringContaining('these images are dark on light'));
 });
+
+test('newHead replaces a final 1 x 1 convolution, and the reshape after it', async () => {
+  const mobileNetLike = ({ tf, inputShape }) =>
+    tf.sequential({
+      layers: [
+        tf.layers.separableConv2d({ name: 'features', inputShape, filters: 8, kernelSize: 5, strides: 3 }),
+        tf.layers.globalAveragePooling2d({}),
+        tf.layers.reshape({ targetShape: [1, 1, 8] }),
+        tf.layers.conv2d({ name: 'scores', filters: 1000, kernelSize: 1 }),
+        tf.layers.activation({ activation: 'softmax' }),
+        tf.layers.reshape({ targetShape: [1000] }),
+      ],
+    });
+  const base = build(mobileNetLike);
+  const { model, runDir } = await train({ ...TINY, model: base, newHead: true, freeze: 'features', out: newRunDir() });
+  expect(['kernel', 'bias'].map((name) => model.tensors[`scores/${name}`].shape)).toEqual([[1, 1, 8, 10], [10]]);
+  expect(model.tensors['features/depthwise_kernel'].values).toEqual(base.getWeights()[0].dataSync());
+  expect((await evaluate(runDir)).samples).toBe(TINY.limitValid);
+});

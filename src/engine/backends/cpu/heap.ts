@@ -3,7 +3,7 @@
 import { roundUp } from '../../core/math.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import type { SlidingWindow } from '../../graph/window.js';
+import { extentOf, type SlidingWindow } from '../../graph/window.js';
 import { ffi, type Library } from '../ffi.js';
 import { BufferView, FLOAT, refuseCall, whole } from './buffer-view.js';
 import {
@@ -117,7 +117,8 @@ export class Heap {
     // Where the last window starts.
     const top = (output.height - 1) * window.strideY - window.padTop;
     const left = (output.width - 1) * window.strideX - window.padLeft;
-    const fits = top + window.height <= input.height && left + window.width <= input.width;
+    const [down, across] = extentOf(window);
+    const fits = top + down <= input.height && left + across <= input.width;
     const fields = {
       ...{ inHeight: input.height, inWidth: input.width, inChannels: input.channels, inSize: sizeOf(input) },
       ...{ outHeight: output.height, outWidth: output.width, outChannels: output.channels, outSize: sizeOf(output) },
@@ -125,11 +126,11 @@ export class Heap {
       outPixels: output.height * output.width,
       run: window.width * input.channels,
       taps: window.height * window.width * input.channels,
+      framedSize: (input.height + down - 1) * (input.width + across - 1) * input.channels,
       isInside: Number(fits && window.padTop === 0 && window.padLeft === 0),
     };
     const isEmpty = fields.inSize * fields.outSize * fields.taps * window.strideY * window.strideX === 0;
-    const allTouch =
-      window.padTop < window.height && window.padLeft < window.width && top < input.height && left < input.width;
+    const allTouch = window.padTop < down && window.padLeft < across && top < input.height && left < input.width;
     if (isEmpty || !allTouch) refuseCall(`the geometry ${JSON.stringify(fields)}`);
     const buffer = this.allocate(GEOMETRY_FIELDS.length);
     buffer.view(Int32Array).set(GEOMETRY_FIELDS.map((field) => whole(fields[field], field)));

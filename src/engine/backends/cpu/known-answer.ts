@@ -15,11 +15,15 @@ import type { CpuCode } from './heap.js';
 import { createReplica } from './replica.js';
 
 /** When the kernels' results change, a test fails and prints the new value. */
-export const KNOWN_ANSWER = 0x8d9ad8d9;
+export const KNOWN_ANSWER = 0x6551b9dc;
 
 const SIDE = 10;
 const SAMPLES = 3;
 const SAME = { strides: 1, padding: 'same' };
+
+const PENALTY = { class_name: 'L1L2', config: { l1: 0.01, l2: 0.01 } };
+const NON_NEGATIVE = { class_name: 'NonNeg', config: {} };
+const UNIT_NORM = { class_name: 'UnitNorm', config: { axis: 0 } };
 
 const LAYERS: [className: string, config: Topology['config']][] = [
   ['Conv2D', { filters: 19, kernel_size: 3, ...SAME }],
@@ -31,7 +35,12 @@ const LAYERS: [className: string, config: Topology['config']][] = [
   ['Conv2D', { filters: 18, kernel_size: 2, strides: 1, padding: 'valid', activation: 'relu' }],
   ['MaxPooling2D', { pool_size: 2, strides: 2, padding: 'valid' }],
   ['Conv2D', { filters: 6, kernel_size: 2, ...SAME }],
+  ['DepthwiseConv2D', { kernel_size: 3, ...SAME, depthwise_regularizer: PENALTY, bias_constraint: NON_NEGATIVE }],
+  ['Permute', { dims: [1, 3, 2] }],
+  ['GaussianNoise', { stddev: 0.1 }],
   ['Flatten', {}],
+  ['LayerNormalization', { axis: -1, epsilon: 1e-3, gamma_constraint: UNIT_NORM }],
+  ['Activation', { activation: 'softmax' }],
   ['Dropout', { rate: 0.25 }],
   ['Dense', { units: 70, activation: 'tanh' }],
   ['Dense', { units: SAMPLES }],

@@ -29,6 +29,7 @@ import { type CpuProgram, Network, type Running, runAlone } from './network.js';
 import { CpuOptimizer } from './optimizer.js';
 import type { CpuSettings } from './placement.js';
 import { CpuPredictor } from './predictor.js';
+import { Regularization } from './regularization.js';
 import type { SharedVectors } from './shared-memory.js';
 import { sharedVectors } from './shared-memory.js';
 
@@ -36,6 +37,8 @@ import { sharedVectors } from './shared-memory.js';
  * Losses are rounded to multiples of 1 / LOSS_GRID, so their sum in doubles is exact however the samples are grouped.
  */
 const LOSS_GRID = 2 ** 32;
+
+const onGrid = (loss: number): number => Math.round(loss * LOSS_GRID) / LOSS_GRID;
 
 export function createPredictor(job: InferenceJob, { settings }: RankContext<CpuSettings>): Predictor {
   return new CpuPredictor(job, settings.code);
@@ -55,6 +58,7 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** Absent with shared parameters. */
   readonly #sum?: GradientSum;
   readonly #optimizer: CpuOptimizer;
+  readonly #regularization: Regularization;
   /** `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, BufferView>;
   /** The first rank reports the shared memory as its own. */
@@ -84,6 +88,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     this.#profiler = profiler;
     this.#network = network;
     for (let index = 1; this.#inLockstep && index < chunkCount(batchSize) / workers; index++) network.program(index);
+    this.#regularization = new Regularization(heap, tensors, network.weights);
     this.#feed = new Feed(network, job.dataset);
     this.#labels = heap.allocate(capacity);
     this.#losses = heap.allocate(2 * capacity);
@@ -117,7 +122,7 @@ class CpuReplica extends CpuPredictor implements Replica {
   }
 
   update(scalars: Scalars): void {
-    this.#optimizer.update(scalars, 0, this.job.model.weights.length);
+    this.#updateRange(scalars, 0, this.job.model.weights.length);
   }
 
   read(vector: string): Float32Array {
@@ -146,7 +151,7 @@ class CpuReplica extends CpuPredictor implements Replica {
       length: model.weights.length,
       trainedCount: weightCount(model.tensors, 'trained'),
       finalFrom: this.#network.finalFrom,
-      needsWholeGradient: recipe.clipNorm !== undefined,
+      needsWholeGradient: recipe.clipNorm !== undefined || this.#regularization.hasConstraints,
       buffers,
       gradient: vectors.gradient,
       arithmetic: heapArithmetic(this.#network.heap),
@@ -155,9 +160,15 @@ class CpuReplica extends CpuPredictor implements Replica {
       runChunks: (batch, tasks, transport) => this.#runChunks(batch, tasks, transport),
       updateRange: (scalars, first, end) => {
         this.#profiler?.enter(Section.update);
-        this.#optimizer.update(scalars, first, end);
+        this.#updateRange(scalars, first, end);
       },
     };
+  }
+
+  /** A model with constraints is always updated as a whole. */
+  #updateRange(scalars: Scalars, first: number, end: number): void {
+    this.#optimizer.update(scalars, first, end);
+    if (first === 0) this.#regularization.constrain();
   }
 
   #runChunks(batch: Batch, tasks: Iterable<ChunkTask>, transport?: Transport): BatchStats {
@@ -193,6 +204,11 @@ class CpuReplica extends CpuPredictor implements Replica {
     const { first, size } = shareOf(batch.size, task.chunk, chunkCount(batch.size));
     profiler?.enter(Section.gradientSum);
     network.heap.kernels.clear({ count: sums.bytes / FLOAT, values: sums });
+    if (task.chunk === 0) {
+      const penalty = this.#regularization.penalize(sums);
+      // The losses are summed, and later divided by the batch's weight.
+      if (Number.isFinite(batch.weight)) stats.lossSum += onGrid(penalty * batch.weight);
+    }
     for (let done = 0; done < size; done += network.capacity) {
       const start = batch.first + first + done;
       const rows = order.subarray(start, start + Math.min(network.capacity, size - done));
@@ -243,7 +259,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const logits = program.logits.floats();
     const losses = this.#losses.view(Float64Array);
     for (let slot = 0; slot < samples; slot++) {
-      stats.lossSum += Math.round(losses[slot] * LOSS_GRID) / LOSS_GRID;
+      stats.lossSum += onGrid(losses[slot]);
       stats.correct += Number(argmax(logits, slot * classes, classes) === answers[slot]);
     }
     stats.samples += samples;

@@ -32,10 +32,11 @@ const convolutions = (core: string): string[] => [32, 64].map((width) => `CONV_K
 
 /** These take their shapes at run time, and so serve every model. */
 export const GENERAL_PROGRAMS = {
-  update: { source: including('optimizers.generated').join('\n'), capability: OLDEST_CAPABILITY },
+  update: { source: including('optimizers.generated', 'regularization').join('\n'), capability: OLDEST_CAPABILITY },
   layers: {
     source: [
-      ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-elementwise', 'layers-grey-conv'),
+      ...including('gemm-float32', 'layers-batch-norm', 'layers-conv', 'layers-grey-conv'),
+      ...including('layers-depthwise', 'layers-rows', 'layers-views'),
       ...convolutions('Float32Core'),
       'GREY_KERNELS(Float32, false)',
     ].join('\n'),

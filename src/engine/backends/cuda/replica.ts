@@ -17,6 +17,7 @@ import * as device from './kernels.generated.js';
 import { type AcrossRanks, inSection, type Launch, launchOf, segmentsOf } from './launch.js';
 import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
+import { constraintLaunches, penaltyLaunches } from './regularization.js';
 import { StepGraphs } from './step-graphs.js';
 import { STATS_FLOATS, StepRecords, statsOf } from './step-records.js';
 import { attemptAll, Stream } from './stream.js';
@@ -101,12 +102,16 @@ class CudaReplica extends CudaPredictor implements Replica {
       );
     const { sum, apply, both } = device.Phase;
     const measure = launchOf('sumSquares', { vectors, clipping }, { program: 'update', blocks: [device.WARP] });
-    const summing = inSection(Section.gradientSum, [ending(sum)]);
-    this.#apply = inSection(Section.update, norm ? [measure, ending(apply)] : [ending(apply)]);
+    const penalties = penaltyLaunches(model.tensors, weights, sampleStats, arena);
+    const constraints = constraintLaunches(model.tensors, weights);
+    const summing = inSection(Section.gradientSum, [...penalties, ending(sum)]);
+    this.#apply = inSection(Section.update, [...(norm ? [measure] : []), ending(apply), ...constraints]);
     this.#records = new StepRecords(scalarNames(recipe.optimizer));
     const graphsOf = (all: Launch[], maxGroupSteps = 1) =>
       new StepGraphs(stream, arena, all, { recordBytes: this.#records.bytes, maxGroupSteps, profiler });
-    const updating = norm ? [...summing, ...this.#apply] : inSection(Section.sumAndUpdate, [ending(both)]);
+    const updating = norm
+      ? [...summing, ...this.#apply]
+      : inSection(Section.sumAndUpdate, [...penalties, ending(both), ...constraints]);
     this.#graphs = {
       gradients: graphsOf([...launches, ...summing]),
       steps: graphsOf([...launches, ...updating], stepsPerEpoch),

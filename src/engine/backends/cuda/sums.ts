@@ -31,6 +31,7 @@ export function sumsOf(parts: GradientParts, variants: Variants): Fields<typeof 
         rowStride: columns,
         isStatistic: Number(tensor.role === 'statistic'),
         momentum: tensor.momentum ?? 0,
+        ...(tensor.regularizer ?? { l1: 0, l2: 0 }),
       });
     }
   }

@@ -39,7 +39,10 @@ export class Network {
     if (model.layerModule !== undefined) await registerCustomLayers(tf, model.layerModule, task);
     const topology = withoutFinalSoftmax(model.topology);
     const live = await instantiate(tf, topology, namedTensors(model.tensors, model.weights));
-    return new Network(live, model.tensors, fittingInput(topology, task) ?? []);
+    const network = new Network(live, model.tensors, fittingInput(topology, task) ?? []);
+    // tfjs has applied the constraints to the weights that it loaded, which can change them.
+    network.setWeights(model.weights, ['trained', 'frozen']);
+    return network;
   }
 
   private constructor(

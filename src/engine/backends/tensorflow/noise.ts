@@ -2,10 +2,8 @@
 import type { Tensor } from '@tensorflow/tfjs';
 import { product } from '../../core/math.js';
 import { draw, Purpose, streamKey, uniform } from '../../core/random.js';
+import { SELU_FLOOR } from '../../graph/ops/noise.js';
 import { tf } from './runtime.js';
-
-/** SELU's value for a very negative input. */
-const SELU_FLOOR = -1.7580993408473766;
 
 /** The noise of one training pass. Its nth use has the same random stream as the graph's nth dropout layer. */
 export class Noise {

@@ -13,6 +13,21 @@ tf.registerGradient({
 // A thresholded ReLU needs this one, which tfjs lacks.
 tf.registerGradient({ ...tf.getGradient('GreaterEqual'), kernelName: 'Greater' });
 
+// tfjs's gradients of these two do not sum over the axes that were broadcast.
+for (const kernelName of ['Maximum', 'Minimum']) {
+  const original = tf.getGradient(kernelName);
+  tf.unregisterGradient(kernelName);
+  tf.registerGradient({
+    ...original,
+    gradFunc(upstream, saved, attributes) {
+      const { a, b } = original.gradFunc(upstream, saved, attributes);
+      const summedTo = ({ shape }: Tensor, full: Tensor) =>
+        full.sum(tf.backend_util.getReductionAxes(shape, full.shape)).reshape(shape);
+      return { a: () => summedTo(saved[0], a()), b: () => summedTo(saved[1], b()) };
+    },
+  });
+}
+
 // For a strided 1×1 convolution of few channels, oneDNN's gradient of the filter writes past its workspace
 // (https://github.com/uxlfoundation/oneDNN/issues/6035). It is the same gradient with the skipped pixels dropped first.
 const filterGradient = tf.getKernel('Conv2DBackpropFilter', 'tensorflow');

@@ -1,12 +1,12 @@
-// Convolution. A dense layer is the same operation on a vector, with a window of one pixel.
+// Convolutions. A dense layer is the same operation on a vector, with a window of one pixel.
 
 import type { Shape } from '../../core/shape.js';
-import type { Dims, OpNode } from '../op.js';
+import type { Dims, OnnxBuilder, OpNode } from '../op.js';
 import { defineOp, imageOf } from '../op.js';
 import type { TensorSpec } from '../weights.js';
 import { isTrained } from '../weights.js';
 import type { SlidingWindow } from '../window.js';
-import { onnxWindow, windowPositions } from '../window.js';
+import { extentOf, onnxWindow, windowPositions } from '../window.js';
 import { maxPool } from './pool.js';
 
 export interface ConvAttributes {
@@ -16,6 +16,8 @@ export interface ConvAttributes {
   bias?: TensorSpec;
   /** A max-pool that fusion has merged in. The outputs are then those of the pool. */
   pool?: SlidingWindow;
+  /** Whether the node is part of a transposed convolution. */
+  isTransposed?: boolean;
 }
 
 export function isDense({ inputs }: OpNode): boolean {
@@ -52,13 +54,7 @@ export const conv = defineOp<ConvAttributes>()({
       const matrix = onnx.constant(onnx.valuesOf(kernel), kernel.shape);
       return onnx.write(output, onnx.node('Gemm', [onnx.read(input, 'plain'), matrix, ...biases]), 'plain');
     }
-    const [inputs, outputs] = kernel.shape.slice(-2);
-    const filters = onnx.constant(outputsFirst(onnx.valuesOf(kernel), inputs, outputs), [
-      outputs,
-      inputs,
-      window.height,
-      window.width,
-    ]);
+    const filters = onnxKernel(node, kernel.shape[kernel.shape.length - 1], onnx);
     const result = onnx.node('Conv', [onnx.read(input, 'channelsFirst'), filters, ...biases], onnxWindow(window));
     onnx.write(output, result, 'channelsFirst');
   },
@@ -81,15 +77,84 @@ export const biasGradient = defineOp<{ bias: TensorSpec }>()({
   weights: ({ bias }) => [bias],
 });
 
-/** From [taps, inputs, outputs] to [outputs, inputs, taps]. */
-function outputsFirst(values: Float32Array, inputs: number, outputs: number): Float32Array {
-  const taps = values.length / (inputs * outputs);
-  return values.map((_, index) => {
+/**
+ * The input's gradient of an unpadded convolution, as a layer. The kernel is that convolution's: [window height, window
+ * width, output channels, input channels].
+ */
+export const convTranspose = defineOp<Pick<ConvAttributes, 'window' | 'kernel'>>()({
+  name: 'convTranspose',
+  inferShape([[height, width]], { window, kernel }) {
+    const [down, across] = extentOf(window);
+    return [[(height - 1) * window.strideY + down, (width - 1) * window.strideX + across, kernel.shape[2]]];
+  },
+  weights: ({ kernel }) => [kernel],
+  gradient({ inputs: [input], window, kernel }, outputGradient, graph) {
+    const attributes = { window, kernel, isTransposed: true };
+    if (isTrained(kernel))
+      graph.add(convGradient, [outputGradient, input], { ...attributes, needsInputGradient: false });
+    return [graph.needsGradient(input) ? graph.add(conv, [outputGradient], attributes) : undefined];
+  },
+  toOnnx(node, onnx) {
+    const operands = [onnx.read(node.inputs[0], 'channelsFirst'), onnxKernel(node, node.kernel.shape[3], onnx)];
+    onnx.write(node.outputs[0], onnx.node('ConvTranspose', operands, onnxWindow(node.window)), 'channelsFirst');
+  },
+});
+
+/**
+ * The node and buffers with which a backend's `convGradient` computes a `convTranspose`. The kernel counts as frozen, so
+ * the convolution's input is never read, and the output can stand in for it.
+ */
+export function asConvGradient<Address>(
+  node: OpNode<ConvAttributes>,
+  buffers: Record<'inputs' | 'outputs', Address[]>,
+) {
+  const kernel: TensorSpec = { ...node.kernel, role: 'frozen' };
+  const inputs = [...node.outputs, ...node.inputs];
+  const standIns = { ...buffers, inputs: [...buffers.outputs, ...buffers.inputs] };
+  return [
+    { ...node, op: 'convGradient' as const, inputs, kernel, isTransposed: true, needsInputGradient: true },
+    standIns,
+  ] as const;
+}
+
+/** Convolves each channel with its own window. The kernel is [window height, window width, channels]. */
+export const depthwiseConv = defineOp<Pick<ConvAttributes, 'window' | 'kernel' | 'bias'>>()({
+  name: 'depthwiseConv',
+  inferShape: ([input], { window }) => [[...windowPositions(input, window), input[2]]],
+  weights: ({ kernel, bias }) => [kernel, bias],
+  gradient({ inputs: [input], window, kernel, bias }, outputGradient, graph) {
+    if (isTrained(bias)) graph.add(biasGradient, [outputGradient], { bias });
+    const attributes = { window, kernel, needsInputGradient: graph.needsGradient(input) };
+    return [graph.add(depthwiseGradient, [input, outputGradient], attributes)];
+  },
+  toOnnx(node, onnx) {
+    const [group, bias] = [node.inputs[0].dims[2], node.bias ? [onnx.constant(onnx.valuesOf(node.bias))] : []];
+    const operands = [onnx.read(node.inputs[0], 'channelsFirst'), onnxKernel(node, group, onnx), ...bias];
+    onnx.write(node.outputs[0], onnx.node('Conv', operands, { ...onnxWindow(node.window), group }), 'channelsFirst');
+  },
+});
+
+/** As `convGradient`, for a depthwise convolution. */
+export const depthwiseGradient = defineOp<
+  Pick<ConvAttributes, 'window' | 'kernel'> & { needsInputGradient: boolean }
+>()({
+  name: 'depthwiseGradient',
+  inferShape: ([input], { needsInputGradient }) => (needsInputGradient ? [input] : []),
+  weights: ({ kernel }) => [kernel],
+});
+
+/** From [height, width, inputs, outputs] to ONNX's [outputs, inputs, height, width]. */
+function onnxKernel({ kernel, window }: ConvAttributes, outputs: number, onnx: OnnxBuilder): string {
+  const values = onnx.valuesOf(kernel);
+  const taps = window.height * window.width;
+  const inputs = kernel.size / (taps * outputs);
+  const reordered = values.map((_, index) => {
     const tap = index % taps;
     const input = Math.floor(index / taps) % inputs;
     const output = Math.floor(index / (taps * inputs));
     return values[(tap * inputs + input) * outputs + output];
   });
+  return onnx.constant(reordered, [outputs, inputs, window.height, window.width]);
 }
 
 /** The input shape of a `conv` or `convGradient` node's convolution, and its output shape before any fused pool. */

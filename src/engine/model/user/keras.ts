@@ -29,7 +29,10 @@ export function fromKeras(saved: Topology): Topology {
   // Before Keras 2.2.3, a sequential model's configuration was just its layers.
   if (Array.isArray(topology.config)) topology.config = { layers: topology.config };
   for (const layer of everyLayer(topology)) respell(layer);
-  for (const container of everyLayer(topology).filter(isContainer)) countUsesFromOne(container);
+  for (const container of everyLayer(topology).filter(isContainer)) {
+    countUsesFromOne(container);
+    for (const layer of layersOf(container).filter(keepsDimensions)) reshapeAfterPool(layer, container);
+  }
   return topology;
 }
 
@@ -48,6 +51,14 @@ function respell(layer: GraphLayer): void {
   if (layer.class_name === 'LeakyReLU' && 'negative_slope' in config) {
     config.alpha = config.negative_slope;
     delete config.negative_slope;
+  }
+  // Keras 2 writes these unused settings, which tfjs refuses.
+  if (layer.class_name === 'SeparableConv2D')
+    for (const kind of ['initializer', 'regularizer', 'constraint']) delete config[`kernel_${kind}`];
+  if (layer.class_name === 'SpatialDropout2D') {
+    layer.class_name = 'Dropout';
+    config.noise_shape = config.data_format === 'channels_first' ? [null, null, 1, 1] : [null, 1, 1, null];
+    delete config.data_format;
   }
   for (const ends of ['input_layers', 'output_layers']) {
     if (Array.isArray(config[ends]) && typeof config[ends][0] === 'string') config[ends] = [config[ends]];
@@ -130,15 +141,31 @@ export function asTfjsHardSigmoid(topology: Topology): (weight: string) => numbe
 }
 
 function rescaleBefore(layer: GraphLayer, container: Topology): void {
-  const name = `${layer.config.name}_rescaling`;
-  const { batch_input_shape = null } = layer.config;
-  const rescaling: GraphLayer = {
-    class_name: 'Rescaling',
-    config: { name, batch_input_shape, scale: FACTOR, offset: 0 },
-  };
+  const config = { name: `${layer.config.name}_rescaling`, scale: FACTOR, offset: 0 };
+  insertBefore(layer, container, { class_name: 'Rescaling', config });
+}
+
+function keepsDimensions({ class_name, config }: Topology): boolean {
+  return (
+    /^Global(Average|Max)Pooling2D$/.test(class_name) &&
+    config.keepdims === true &&
+    config.data_format !== 'channels_first'
+  );
+}
+
+/** tfjs has no `keepdims`. The layer becomes the reshape, so that references to it still hold. */
+function reshapeAfterPool(layer: GraphLayer, container: Topology): void {
+  const { name, trainable } = layer.config;
+  insertBefore(layer, container, { class_name: layer.class_name, config: { name: `${name}_pool`, trainable } });
+  Object.assign(layer, { class_name: 'Reshape', config: { name, trainable, target_shape: [1, 1, -1] } });
+}
+
+function insertBefore(layer: GraphLayer, container: Topology, inserted: GraphLayer): void {
+  const name = String(inserted.config.name);
+  inserted.config.batch_input_shape = layer.config.batch_input_shape ?? null;
   if (layer.inbound_nodes) {
-    Object.assign(rescaling, { name, inbound_nodes: layer.inbound_nodes });
+    Object.assign(inserted, { name, inbound_nodes: layer.inbound_nodes });
     layer.inbound_nodes = layer.inbound_nodes.map((_, use): Reference[] => [[name, use, 0, {}]]);
   }
-  layersOf(container).splice(layersOf(container).indexOf(layer), 0, rescaling);
+  layersOf(container).splice(layersOf(container).indexOf(layer), 0, inserted);
 }

@@ -40,8 +40,11 @@ export function topologyOf(model: tfjs.LayersModel): Topology {
   // tfjs saves a depthwise layer's regularizer where its constraint belongs.
   const layers = liveLayers(model);
   for (const { class_name, config } of everyLayer(topology)) {
+    const live = layers.find(({ name }) => name === config.name) ?? {};
+    // It also leaves out a separable layer's multiplier.
+    if (class_name === 'SeparableConv2D') config.depth_multiplier = Reflect.get(live, 'depthMultiplier');
     if (class_name !== 'DepthwiseConv2D') continue;
-    const constraint = Reflect.get(layers.find(({ name }) => name === config.name) ?? {}, 'depthwiseConstraint');
+    const constraint = Reflect.get(live, 'depthwiseConstraint');
     config.depthwise_constraint = constraint
       ? { class_name: constraint.getClassName(), config: constraint.getConfig() }
       : null;

@@ -25,6 +25,8 @@ describe.each(CPU_BACKENDS)('%s', (backend) => {
     // The last batch leaves most workers without a chunk.
     ['deep', 100, 83],
     ['resnet', 100, 83],
+    ['mobile', 100, 83],
+    ['mixer', 100, 83],
     // Its chunks have more than 16 samples.
     ['resnet', 263, 260],
   ])('%s on %i samples at batch %i is bit-identical on 1, 2, 3 and 5 workers', async (name, limitTrain, batchSize) => {

@@ -12,6 +12,7 @@ import { loadJob } from '#src/engine/training/job.js';
 import { clang, FLAGS, KERNELS } from '../../../../scripts/cpu-binaries.js';
 import { MAIN } from '../../../support/command.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
+import { mixedArchitecture } from '../mixed-architecture.js';
 import { graphArchitecture, randomArchitecture, wideArchitecture } from '../random-architecture.js';
 import { randomJob } from '../random-models.js';
 import { BINARY_FOLDER, CLANG } from './support.js';
@@ -22,7 +23,7 @@ const {
   MNIST_TRAIN_FOREIGN_KOFFI: KOFFI,
 } = process.env;
 const SCRIPT = join(import.meta.dirname, 'job-hashes.js');
-const COUNTS = { random: 200, wide: 16, graph: 60 };
+const COUNTS = { random: 200, wide: 16, graph: 60, mixed: 150 };
 const TRAIN = [MAIN, ...'--epochs 1 --limit-train 16 --limit-valid 0 --num-workers 1 --no-rerun'.split(' ')];
 
 const folder = mkdtempSync(join(tmpdir(), 'mnist-train-targets-'));
@@ -54,10 +55,13 @@ beforeAll(async () => {
   add('lenet', await loadJob(resolveOptions({ backend: 'wasm', limitTrain: 40 })));
   add('deep', await loadJob(resolveOptions({ backend: 'wasm', model: 'deep', limitTrain: 5 })));
   add('resnet', await loadJob(resolveOptions({ backend: 'wasm', model: 'resnet', color: true, limitTrain: 5 })));
+  for (const model of ['mobile', 'mixer'])
+    add(model, await loadJob(resolveOptions({ backend: 'wasm', model, limitTrain: 3 })));
   for (const [kind, architecture] of Object.entries({
     random: randomArchitecture,
     wide: wideArchitecture,
     graph: graphArchitecture,
+    mixed: mixedArchitecture,
   })) {
     for (let seed = 1; seed <= COUNTS[kind]; seed++) {
       const { model, job } = await randomJob(seed, architecture, {

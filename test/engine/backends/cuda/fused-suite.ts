@@ -17,11 +17,27 @@ const NARROW_JOB = {
   ]),
 };
 
+/** Most inputs are negative. If the activation has a dip there, the largest input to a pool's window need not give its largest output. */
+const dipping = (activation: string) => ({
+  data: noise(12, 12, 3),
+  model: sequential((layers) => [
+    layers.conv2d({
+      filters: 6,
+      kernelSize: 3,
+      activation,
+      biasInitializer: { className: 'Constant', config: { value: -2 } },
+    }),
+    layers.maxPooling2d({ poolSize: 2 }),
+    'flatten',
+  ]),
+});
+
 /** On the emulation, where NVRTC compiles each model. */
 export function fusedSuite(randomModels: number) {
   describeWithNvrtc("users' models on the fused path", () => {
     const drawn = Array.from({ length: randomModels }, (_, i) => [`random model ${i + 1}`, randomFusedJob(i + 1)]);
-    test.each([['a narrow model', NARROW_JOB], ...drawn])(
+    const pooled = ['swish', 'mish', 'gelu_new', 'relu6'].map((name) => [`${name} before a max-pool`, dipping(name)]);
+    test.each([['a narrow model', NARROW_JOB], ...pooled, ...drawn])(
       '%s matches wasm, in either order of threads',
       async (_, job) => {
         // More shared memory than any GPU has, so that no model is drawn too large.

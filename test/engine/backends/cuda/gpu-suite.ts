@@ -1,7 +1,8 @@
 // All that a GPU must pass, whether it is real or interpreted.
 import { describe, test } from 'vitest';
+import { layerOracleSuite } from '../layer-oracle.js';
 import { expectOracleGradients, expectOracleLosses } from '../oracle.js';
-import { randomModelSuite } from '../random-models.js';
+import { likeWasmSuite, randomModelSuite } from '../random-models.js';
 import { backendSuite } from '../suite.js';
 import { bf16Suite, float32Suite } from './kernel-suite.js';
 import { expectLikeWasm, randomFusedJob } from './models.js';
@@ -9,6 +10,8 @@ import { expectLikeWasm, randomFusedJob } from './models.js';
 export function gpuSuite({ hasTensorCores }) {
   backendSuite({ backend: 'cuda' });
   randomModelSuite({ backend: 'cuda' });
+  layerOracleSuite({ backend: 'cuda' });
+  likeWasmSuite({ backend: 'cuda' }, { count: 10 });
   float32Suite();
   describe.skipIf(!hasTensorCores)('with tensor cores', () => {
     bf16Suite();

@@ -53,6 +53,16 @@ export function bf16Suite() {
     expectLikeWasm({ ...DIRECT_JOB, ...changes }, { precision: 'bf16', tolerance: 0.02 }),
   );
 
+  test('bf16 runs transposed and dilated convolutions, which have no direct kernel', () => {
+    const model = sequential((layers) => [
+      layers.conv2d({ filters: 32, kernelSize: 3 }),
+      layers.conv2dTranspose({ filters: 32, kernelSize: 3, activation: 'tanh' }),
+      layers.conv2d({ filters: 32, kernelSize: 3, dilationRate: 2, activation: 'tanh' }),
+      'flatten',
+    ]);
+    return expectLikeWasm({ model, data: noise(7, 7, 3) }, { precision: 'bf16', tolerance: 0.02 });
+  });
+
   test('bf16 is exact on operands that it can represent', async () => {
     const model = sequential((layers) => {
       const convolution = layers.conv2d({ filters: 40, kernelSize: 7, activation: 'tanh', trainable: false });

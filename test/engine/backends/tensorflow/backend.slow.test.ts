@@ -38,16 +38,15 @@ describeWithBinding('tensorflow', () => {
       'gated.js',
       `export default ({ tf, inputShape, classes }) => {
         const inputs = tf.input({ shape: inputShape });
-        const flat = tf.layers.flatten().apply(inputs);
-        const halves = ['tanh', 'sigmoid'].map((activation) => tf.layers.dense({ units: 32, activation }).apply(flat));
-        const gated = tf.layers.multiply({ name: 'gate' }).apply(halves);
+        const halves = tf.layers.reshape({ targetShape: [2, 392] }).apply(inputs);
+        const gated = tf.layers.simpleRNN({ name: 'gate', units: 32 }).apply(halves);
         return tf.model({ inputs, outputs: tf.layers.dense({ units: classes }).apply(gated) });
       };`,
     );
     const flags = ['--model', model, '--quick', '--epochs', '2', '--json'];
     const { code, stdout, stderr } = await runCommand(flags, { env: NO_DRIVER });
     expect(code).toBe(0);
-    expect(stderr).toMatch(/^Backend +tensorflow.*wasm: layer gate is of type Multiply/);
+    expect(stderr).toMatch(/^Backend +tensorflow.*wasm: layer gate is of type SimpleRNN/);
     expect(JSON.parse(stdout).validAccuracy).toBeGreaterThan(0.5);
   });
 

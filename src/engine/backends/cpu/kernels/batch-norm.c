@@ -1,7 +1,7 @@
 // Values are [rows, channels], with a row for each pixel of each sample. Sums over rows are in double precision.
 // The kernels see one chunk of the batch. The caller adds up the chunks' `totals`, which are [2, channels].
-// With `rectifies`, a ReLU follows, and the values between the two are never stored.
-#include "kernel.h"
+// With `rectifies`, a ReLU with the maximum `limit` follows, and the values between the two are never stored.
+#include "functions.h"
 
 // The number of rows processed together, so that the next channels find those rows in the cache.
 enum { BAND = 32 };
@@ -17,6 +17,8 @@ INLINE Normalizer normalizerOf(int c, const float *mean, const float *variance, 
 }
 
 INLINE Floats normalized(Normalizer by, Floats input) { return (input - by.mean) * by.scale + by.beta; }
+
+INLINE Ints passes(Floats value, float limit) { return (value > 0) & (value < limit); }
 
 INLINE Doubles widened(Floats values) { return __builtin_convertvector(values, Doubles); }
 
@@ -53,7 +55,7 @@ KERNEL(batchStatistics)(int batchRows, int channels, const double totals[2 * cha
   }
 }
 
-KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, const float input[rows * channels],
+KERNEL(batchNormalize)(int rows, int channels, int rectifies, float limit, float epsilon, const float input[rows * channels],
                        const float mean[channels], const float variance[channels], const float gamma[channels],
                        const float beta[channels], float output[rows * channels]) {
   for (Index band = 0; band < rows; band += BAND) {
@@ -61,7 +63,7 @@ KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, con
       Normalizer by = normalizerOf(c, mean, variance, gamma, beta, epsilon);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = normalized(by, load(input + row * channels + c));
-        storeFirst(output + row * channels + c, rectifies ? onlyWhere(~(value < 0), value) : value, channels - c);
+        storeFirst(output + row * channels + c, rectifies ? clampedTo(value, limit) : value, channels - c);
       }
     }
   }
@@ -69,7 +71,7 @@ KERNEL(batchNormalize)(int rows, int channels, int rectifies, float epsilon, con
 
 // The gradients of beta and gamma. They are written to `totals`, and added to the sums of whichever of the two is
 // trained.
-KERNEL(batchNormSums)(int rows, int channels, int rectifies, float epsilon, const float input[rows * channels],
+KERNEL(batchNormSums)(int rows, int channels, int rectifies, float limit, float epsilon, const float input[rows * channels],
                       const float mean[channels], const float variance[channels], const float gamma[channels],
                       const float beta[channels], const float gradient[rows * channels], double totals[2 * channels],
                       OPTIONAL float gammaSums[channels], OPTIONAL float betaSums[channels],
@@ -81,7 +83,7 @@ KERNEL(batchNormSums)(int rows, int channels, int rectifies, float epsilon, cons
       Doubles sum = *(Doubles *)(sums + c), product = *(Doubles *)(products + c);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = load(input + row * channels + c), slope = load(gradient + row * channels + c);
-        if (rectifies) slope = onlyWhere(normalized(by, value) > 0, slope);
+        if (rectifies) slope = onlyWhere(passes(normalized(by, value), limit), slope);
         sum += widened(slope);
         product += widened(slope) * widened(value);
       }
@@ -98,7 +100,7 @@ KERNEL(batchNormSums)(int rows, int channels, int rectifies, float epsilon, cons
 }
 
 // The input's gradient. With the whole batch's `totals`, it also flows through the batch's statistics.
-KERNEL(batchNormBackward)(int rows, int batchRows, int channels, int rectifies, float epsilon,
+KERNEL(batchNormBackward)(int rows, int batchRows, int channels, int rectifies, float limit, float epsilon,
                           const float input[rows * channels], const float mean[channels],
                           const float variance[channels], const float gamma[channels], const float beta[channels],
                           const float gradient[rows * channels], OPTIONAL const double totals[2 * channels],
@@ -114,7 +116,7 @@ KERNEL(batchNormBackward)(int rows, int batchRows, int channels, int rectifies, 
       Floats byMean = load(throughMean + c), byVariance = load(throughVariance + c);
       for (Index row = band; row < least(band + BAND, rows); row++) {
         Floats value = load(input + row * channels + c), slope = load(gradient + row * channels + c);
-        if (rectifies) slope = onlyWhere(normalized(by, value) > 0, slope);
+        if (rectifies) slope = onlyWhere(passes(normalized(by, value), limit), slope);
         slope -= byMean + byVariance * (value - by.mean);
         storeFirst(result + row * channels + c, by.scale * slope, channels - c);
       }

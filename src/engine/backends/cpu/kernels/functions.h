@@ -19,6 +19,22 @@ INLINE Floats exponential(Floats x) {
   return series * floatsOf((bitsOf(shifted) + 127) << 23);
 }
 
+INLINE Floats magnitude(Floats x) { return __builtin_elementwise_abs(x); }
+INLINE Floats square(Floats x) { return x * x; }
+INLINE Floats logistic(Floats x) { return 1 / (1 + exponential(-x)); }
+
+// To between 0 and `limit`. A NaN stays one.
+INLINE Floats clampedTo(Floats x, float limit) { return x > limit ? (Floats)limit : onlyWhere(~(x < 0), x); }
+
+// For x from -0.3 to 1, by the series of 2 atanh(s).
+INLINE Floats logOfOnePlus(Floats x) {
+  Floats s = x / (2 + x), series = 0;
+  UNROLLED for (int n = 15; n > 0; n -= 2) series = multiplyAdd(series, s * s, 2.f / n);
+  return s * series;
+}
+
+INLINE Floats softplus(Floats x) { return onlyWhere(x > 0, x) + logOfOnePlus(exponential(-magnitude(x))); }
+
 INLINE Floats normalDensity(Floats x) { return 0.39894228f * onlyWhere(x * x < 144.f, exponential(-0.5f * x * x)); }
 
 // Abramowitz and Stegun's formula 26.2.17, within 7.5e-8.
@@ -31,7 +47,15 @@ INLINE Floats normalCdf(Floats x) {
 
 // Near 0 the closed form loses precision to cancellation, so a series is used there.
 INLINE Floats hyperbolicTangent(Floats x) {
-  Floats square = x * x;
-  Floats near = x * (1 + square * (-1.f / 3 + square * (2.f / 15 + square * (-17.f / 315 + square * (62.f / 2835)))));
-  return square < 0.0625f ? near : 1 - 2 / (exponential(2 * x) + 1);
+  Floats x2 = x * x;
+  Floats near = x * (1 + x2 * (-1.f / 3 + x2 * (2.f / 15 + x2 * (-17.f / 315 + x2 * (62.f / 2835)))));
+  return x2 < 0.0625f ? near : 1 - 2 / (exponential(2 * x) + 1);
+}
+
+// For a positive, normal x.
+INLINE Floats logarithm(Floats x) {
+  // x = 2^twos * rest, with the rest between sqrt(1/2) and sqrt(2).
+  Ints twos = (bitsOf(x) - 0x3f3504f3) >> 23;
+  Floats rest = floatsOf(bitsOf(x) - (twos << 23));
+  return multiplyAdd(__builtin_convertvector(twos, Floats), 0.693147181f, logOfOnePlus(rest - 1));
 }

@@ -47,10 +47,12 @@ typedef __PTRDIFF_TYPE__ Index;
 typedef struct {
   int inHeight, inWidth, inChannels;
   int outHeight, outWidth, outChannels;
-  int windowHeight, windowWidth, strideY, strideX, padTop, padLeft;
+  int windowHeight, windowWidth, strideY, strideX, dilationY, dilationX, padTop, padLeft;
   int inSize, outSize, outPixels;
   // The number of inputs under one row of the window (these are contiguous), and under the whole window.
   int run, taps;
+  // The floats of an input with room for the window to overhang it.
+  int framedSize;
   // Whether no window reaches past the input.
   int isInside;
 } Geometry;
@@ -65,6 +67,8 @@ INLINE Ints bitsOf(Floats values) { return __builtin_bit_cast(Ints, values); }
 INLINE Floats floatsOf(Ints bits) { return __builtin_bit_cast(Floats, bits); }
 // `mask` is a comparison's result.
 INLINE Floats onlyWhere(Ints mask, Floats values) { return floatsOf(mask & bitsOf(values)); }
+
+INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return a * b + c; }
 
 INLINE Ints laneNumbers(void) {
   Ints numbers;

@@ -46,18 +46,6 @@ KERNEL(addRows)(int rows, int width, const float matrix[rows * width], float sum
   }
 }
 
-// Copies each sample of `inner` to its place in `outer`, or with `extracts` the other way. See graph/ops/strided-copy.ts.
-KERNEL(stridedCopy)(int samples, int extracts, int rows, int rowLength, int rowStride, int outerSize, int offset,
-                float inner[samples * rows * rowLength], float outer[samples * outerSize]) {
-  REQUIRES(offset + (rows - 1) * rowStride + rowLength <= outerSize);
-  for (int sample = 0; sample < samples; sample++, outer += outerSize) {
-    for (int y = 0; y < rows; y++, inner += rowLength) {
-      float *placed = outer + offset + y * rowStride;
-      copyFloats(extracts ? inner : placed, extracts ? placed : inner, rowLength);
-    }
-  }
-}
-
 typedef float Four __attribute__((ext_vector_type(4), aligned(4), may_alias));
 
 INLINE void transposeFour(const float *from, Index fromStride, float *to, Index toStride) {

@@ -1,9 +1,8 @@
 import type { GraphNode } from '../../../graph/graph.js';
 import { imageOf } from '../../../graph/op.js';
-import type { TensorSpec } from '../../../graph/weights.js';
 import { type BufferView, FLOAT } from '../buffer-view.js';
 import type { CpuContext, CpuKernels, Pass } from './context.js';
-import { sumsOf } from './context.js';
+import { affineOf, sumsOf } from './context.js';
 
 type NormNode = GraphNode<'batchNorm' | 'batchNormGradient'>;
 
@@ -48,24 +47,32 @@ export const batchNormGradient: CpuKernels['batchNormGradient'] = (
 };
 
 /** What the forward and the backward node have in common. */
-function normalizationOf<Buffers>(node: NormNode, buffers: Buffers, { heap, memo, training, weightsOf }: CpuContext) {
+function normalizationOf<Buffers>(node: NormNode, buffers: Buffers, context: CpuContext) {
+  const { heap, memo, training, weightsOf } = context;
   const { height, width, channels } = imageOf(node.inputs[0]);
   const usesBatch = training && node.mean.role === 'statistic';
-  const weightsOr = (tensor: TensorSpec | undefined, value: number): BufferView => {
-    if (tensor) return weightsOf(tensor);
-    const buffer = heap.allocate(channels);
-    buffer.floats().fill(value);
-    return buffer;
-  };
   const [mean, variance] = [node.mean, node.variance].map((moving) =>
     usesBatch ? memo.get([moving.name, node.inputs[0].id], () => heap.allocate(channels)) : weightsOf(moving),
   );
-  const [gamma, beta] = [weightsOr(node.gamma, 1), weightsOr(node.beta, 0)];
-  const rectifies = Number(node.activation === 'relu');
+  const [gamma, beta] = affineOf(node, channels, context);
+  const [rectifies, limit] = [Number(node.activation !== undefined), node.activation === 'relu6' ? 6 : Infinity];
   const { epsilon } = node;
   const totals = heap.allocate((2 * channels * Float64Array.BYTES_PER_ELEMENT) / FLOAT);
   // One object is reused for all calls, since allocating it can take as long as the kernel.
-  const args = { ...buffers, rows: 0, batchRows: 0, channels, rectifies, epsilon, gamma, beta, mean, variance, totals };
+  const args = {
+    ...buffers,
+    rows: 0,
+    batchRows: 0,
+    channels,
+    rectifies,
+    limit,
+    epsilon,
+    gamma,
+    beta,
+    mean,
+    variance,
+    totals,
+  };
   return {
     usesBatch,
     totals,

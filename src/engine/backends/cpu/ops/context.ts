@@ -50,3 +50,17 @@ export type CpuKernels = KernelTable<BufferView, CpuContext, NodeCode>;
 export function sumsOf(tensor: TensorSpec | undefined, { training }: Pass): BufferView | undefined {
   return tensor && tensor.role !== 'frozen' ? training?.sums.part(tensor.offset, tensor.size) : undefined;
 }
+
+/** A normalization's gamma and beta, with ones and zeros for those that it lacks. */
+export function affineOf(
+  node: { gamma?: TensorSpec; beta?: TensorSpec },
+  size: number,
+  { heap, weightsOf }: CpuContext,
+): BufferView[] {
+  return [node.gamma, node.beta].map((tensor, index) => {
+    if (tensor) return weightsOf(tensor);
+    const buffer = heap.allocate(size);
+    buffer.floats().fill(1 - index);
+    return buffer;
+  });
+}

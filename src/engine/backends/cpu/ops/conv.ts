@@ -1,9 +1,9 @@
 // Chooses among the convolution kernels. docs/cpu.md says when each is the fastest.
 
 import type { GraphNode } from '../../../graph/graph.js';
-import { lengthOf } from '../../../graph/op.js';
+import { imageOf, lengthOf } from '../../../graph/op.js';
 import { convShapes } from '../../../graph/ops/conv.js';
-import { ONE_PIXEL, windowPositions } from '../../../graph/window.js';
+import { isDilated, ONE_PIXEL, windowPositions } from '../../../graph/window.js';
 import type { BufferView } from '../buffer-view.js';
 import type { Heap } from '../heap.js';
 import type { Geometry } from '../kernels.generated.js';
@@ -16,9 +16,6 @@ type ConvNode = GraphNode<'conv' | 'convGradient'>;
 /** With fewer channels or pixels, Winograd's transforms cost more than they save. */
 const WINOGRAD_MINIMUM = { channels: 8, side: 3 };
 
-/** A dense layer with fewer outputs gains too little from skipping zero inputs. */
-const WIDE = 32;
-
 /** Only the unpooled Winograd kernels handle padding themselves. */
 export function needsExplicitPadding(node: ConvNode): boolean {
   return node.pool !== undefined || !suitsWinograd(node);
@@ -29,17 +26,18 @@ export const conv: CpuKernels['conv'] = (node, { inputs: [input], outputs: [outp
   const { kernels } = heap;
   const { g, pool } = geometriesOf(node, heap);
   const bias = node.bias ? weightsOf(node.bias) : heap.allocate(g.outChannels);
-  if (suitsWinograd(node)) {
-    const { transformed } = winogradKernel(node, g, context);
-    const unpooled = node.pool ? memo.get(['unpooled', g.outSize], () => heap.allocate(capacity * g.outSize)) : output;
-    return ({ samples }) => {
-      kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
-      if (node.pool) kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });
-    };
-  }
   const kernel = weightsOf(node.kernel);
-  const convolve = g.inChannels * g.strideY * g.strideX === 1 ? kernels.convolveImage : kernels.convolveSparse;
-  return ({ samples }) => convolve({ g, pool, samples, input, kernel, bias, output, winners });
+  const { strideY, strideX } = node.window;
+  if (g.inChannels * strideY * strideX === 1 && g.outPixels > 1 && !isDilated(node.window)) {
+    return ({ samples }) => kernels.convolveImage({ g, pool, samples, input, kernel, bias, output, winners });
+  }
+  const transformed = suitsWinograd(node) && winogradKernel(node, g, context).transformed;
+  const unpooled = node.pool ? memo.get(['unpooled', g.outSize], () => heap.allocate(capacity * g.outSize)) : output;
+  return ({ samples }) => {
+    if (transformed) kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
+    else kernels.convolve({ g, samples, input, kernel, bias, output: unpooled });
+    if (node.pool) kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });
+  };
 };
 
 export const convGradient: CpuKernels['convGradient'] = (
@@ -67,15 +65,36 @@ export const convGradient: CpuKernels['convGradient'] = (
       });
   }
   const flipped = result && flippedKernel(node, g, context);
-  const isWideDense = g.inSize === g.taps && g.outChannels >= WIDE;
   return (pass) => {
     const { samples } = pass;
     const sums = sumsOf(node.kernel, pass);
     if (winners) return kernels.pooledGradients({ g, pool, samples, input, gradient, winners, flipped, sums, result });
-    if (sums && isWideDense)
-      kernels.denseGradient({ samples, inputs: g.taps, outputs: g.outSize, input, gradient, sums });
-    else if (sums) kernels.kernelGradient({ g, samples, input, gradient, sums });
+    if (sums) kernels.kernelGradient({ g, samples, input, gradient, sums });
     if (result) kernels.inputGradient({ g, samples, gradient, flipped, result });
+  };
+};
+
+export const depthwiseConv: CpuKernels['depthwiseConv'] = (
+  node,
+  { inputs: [input], outputs: [output] },
+  { heap, weightsOf },
+) => {
+  const g = heap.geometry(imageOf(node.inputs[0]), imageOf(node.outputs[0]), node.window);
+  const [kernel, bias] = [weightsOf(node.kernel), node.bias && weightsOf(node.bias)];
+  return ({ samples }) => heap.kernels.depthwiseConvolve({ g, samples, input, kernel, bias, output });
+};
+
+export const depthwiseGradient: CpuKernels['depthwiseGradient'] = (
+  node,
+  { inputs: [input, gradient], outputs: [result] },
+  { heap, weightsOf },
+) => {
+  const g = heap.geometry(imageOf(node.inputs[0]), imageOf(node.inputs[1]), node.window);
+  const kernel = weightsOf(node.kernel);
+  return (pass) => {
+    const [{ samples }, sums] = [pass, sumsOf(node.kernel, pass)];
+    if (sums) heap.kernels.depthwiseKernelGradient({ g, samples, input, gradient, sums });
+    if (result) heap.kernels.depthwiseInputGradient({ g, samples, gradient, kernel, result });
   };
 };
 
@@ -93,7 +112,7 @@ export const biasGradient: CpuKernels['biasGradient'] = ({ bias, inputs: [value]
 function suitsWinograd(node: ConvNode): boolean {
   const { input, output } = convShapes(node);
   const { height, width, strideY, strideX } = node.window;
-  const fits = height === width && [3, 5].includes(width) && strideY === 1 && strideX === 1;
+  const fits = height === width && [3, 5].includes(width) && strideY === 1 && strideX === 1 && !isDilated(node.window);
   const isDeep = Math.min(input.channels, output.channels) >= WINOGRAD_MINIMUM.channels;
   return fits && isDeep && Math.min(output.height, output.width) >= WINOGRAD_MINIMUM.side;
 }

@@ -2,18 +2,23 @@
 
 import type { Rewrite } from '../../../graph/fusion.js';
 import { batchNormWithActivation, convWithMaxPool, explicitPadding, poolBeforeRelu } from '../../../graph/fusion.js';
-import { imageOf, lengthOf } from '../../../graph/op.js';
-import { activationCode } from '../../../graph/ops/activation.js';
-import { concatenationCopies, paddingCopy } from '../../../graph/ops/strided-copy.js';
+import { imageOf, lengthOf, rowsOf } from '../../../graph/op.js';
+import { asConvGradient } from '../../../graph/ops/conv.js';
+import { isDilated } from '../../../graph/window.js';
+import type { BufferView } from '../buffer-view.js';
 import { batchNorm, batchNormGradient } from './batch-norm.js';
-import type { CpuKernels } from './context.js';
-import { biasGradient, conv, convGradient, needsExplicitPadding } from './conv.js';
+import type { CpuContext, CpuKernels, Pass } from './context.js';
+import { affineOf, sumsOf } from './context.js';
+import { biasGradient, conv, convGradient, depthwiseConv, depthwiseGradient, needsExplicitPadding } from './conv.js';
+import { chain, gather, parameter, scatter } from './views.js';
 
 export const CPU_REWRITES: Rewrite[] = [
   poolBeforeRelu,
   // The pool's windows must not overlap.
-  convWithMaxPool((_, { window }) => window.strideY >= window.height && window.strideX >= window.width),
-  batchNormWithActivation((_, { activation }) => activation === 'relu'),
+  convWithMaxPool(
+    (conv, { window }) => window.strideY >= window.height && window.strideX >= window.width && !isDilated(conv.window),
+  ),
+  batchNormWithActivation((_, { activation }) => activation === 'relu' || activation === 'relu6'),
   explicitPadding(needsExplicitPadding),
 ];
 
@@ -23,6 +28,14 @@ export const CPU_KERNELS: CpuKernels = {
   biasGradient,
   batchNorm,
   batchNormGradient,
+  depthwiseConv,
+  depthwiseGradient,
+  chain,
+  gather,
+  parameter,
+  scatter,
+
+  convTranspose: (node, buffers, context) => convGradient(...asConvGradient(node, buffers), context),
 
   maxPool(node, { inputs: [input], outputs: [output, winners] }, { heap }) {
     const g = heap.geometry(imageOf(node.inputs[0]), imageOf(node.outputs[0]), node.window);
@@ -39,49 +52,83 @@ export const CPU_KERNELS: CpuKernels = {
     return ({ samples }) => heap.kernels.poolBackward({ g, samples, gradient, winners, result });
   },
 
-  activation(node, { inputs: [input], outputs: [output] }, { heap }) {
-    const [kind, size] = [activationCode(node.activation), lengthOf(node.inputs[0])];
-    return ({ samples }) => heap.kernels.activate({ kind, count: samples * size, input, output });
-  },
-
-  activationGradient(node, { inputs: [input, output, outputGradient], outputs: [result] }, { heap }) {
-    const [kind, size] = [activationCode(node.activation), lengthOf(node.inputs[0])];
+  layerNorm(node, { inputs: [input], outputs: [output, moments] }, context) {
+    const { rows, width } = rowsOf(node.inputs[0]);
+    const [gamma, beta] = affineOf(node, width, context);
+    const { epsilon } = node;
     return ({ samples }) =>
-      heap.kernels.activateBackward({ kind, count: samples * size, input, output, outputGradient, result });
+      context.heap.kernels.layerNormalize({
+        rows: samples * rows,
+        width,
+        epsilon,
+        input,
+        gamma,
+        beta,
+        output,
+        moments,
+      });
   },
 
-  add(node, { inputs: [first, second], outputs: [sum] }, { heap }) {
-    const size = lengthOf(node.inputs[0]);
-    return ({ samples }) => heap.kernels.add({ count: samples * size, first, second, sum });
-  },
-
-  dropout({ inputs: [value], rate, purpose }, { inputs: [input], outputs: [output] }, { heap, capacity, memo }) {
-    const keys = memo.get(['keys'], () => heap.allocate(capacity));
-    const size = lengthOf(value);
-    return ({ samples, training }) => {
-      const streams = keys.view(Int32Array);
-      for (let i = 0; training && i < samples; i++) streams[i] = training.keyOf(purpose, i);
-      heap.kernels.dropOut({ samples, size, rate, keys, input, output });
+  layerNormGradient(node, { inputs: [input, moments, gradient], outputs: [result] }, context) {
+    const { rows, width } = rowsOf(node.inputs[0]);
+    const [gamma] = affineOf(node, width, context);
+    return (pass) => {
+      const [gammaSums, betaSums] = [sumsOf(node.gamma, pass), sumsOf(node.beta, pass)];
+      context.heap.kernels.layerNormBackward({
+        rows: pass.samples * rows,
+        width,
+        input,
+        gamma,
+        moments,
+        gradient,
+        gammaSums,
+        betaSums,
+        result,
+      });
     };
   },
 
-  pad(node, { inputs: [inner], outputs: [outer] }, { heap }) {
-    const copy = paddingCopy(node);
-    return ({ samples }) => {
-      heap.kernels.clear({ count: samples * copy.outerSize, values: outer });
-      heap.kernels.stridedCopy({ ...copy, samples, extracts: 0, inner, outer });
-    };
+  softmax({ inputs: [value], isLog }, { inputs: [input], outputs: [output] }, { heap }) {
+    const { rows, width } = rowsOf(value);
+    return ({ samples }) => heap.kernels.softmax({ rows: samples * rows, width, isLog: Number(isLog), input, output });
   },
 
-  concatenate(node, { inputs, outputs: [outer] }, { heap }) {
-    const copies = concatenationCopies(node);
-    return ({ samples }) => {
-      for (const [index, copy] of copies.entries())
-        heap.kernels.stridedCopy({ ...copy, samples, extracts: 0, inner: inputs[index], outer });
-    };
+  softmaxGradient({ inputs: [value], isLog }, { inputs: [output, gradient], outputs: [result] }, { heap }) {
+    const { rows, width } = rowsOf(value);
+    return ({ samples }) =>
+      heap.kernels.softmaxBackward({ rows: samples * rows, width, isLog: Number(isLog), output, gradient, result });
   },
 
-  extract({ copy }, { inputs: [outer], outputs: [inner] }, { heap }) {
-    return ({ samples }) => heap.kernels.stridedCopy({ ...copy, samples, extracts: 1, inner, outer });
+  matmul({ inputs }, { inputs: [left, right], outputs: [product] }, { heap }) {
+    const [[rows, depth], [, columns]] = inputs.map(({ dims }) => dims);
+    return ({ samples }) => heap.kernels.multiplyMatrices({ samples, rows, depth, columns, left, right, product });
+  },
+
+  dropout({ inputs: [value], rate, purpose }, { inputs: [input], outputs: [output] }, context) {
+    const [size, keysFor] = [lengthOf(value), streamsOf(purpose, context)];
+    return (pass) =>
+      context.heap.kernels.dropOut({ samples: pass.samples, size, rate, keys: keysFor(pass), input, output });
+  },
+
+  random({ outputs: [value], isNormal, purpose }, { outputs: [output] }, context) {
+    const [size, keysFor] = [lengthOf(value), streamsOf(purpose, context)];
+    return (pass) =>
+      context.heap.kernels.drawNoise({
+        samples: pass.samples,
+        size,
+        isNormal: Number(isNormal),
+        keys: keysFor(pass),
+        output,
+      });
   },
 };
+
+/** Returns a function that lists the random stream of each of a pass's samples. */
+function streamsOf(purpose: number, { heap, capacity, memo }: CpuContext): (pass: Pass) => BufferView {
+  const keys = memo.get(['keys'], () => heap.allocate(capacity));
+  return ({ samples, training }) => {
+    const streams = keys.view(Int32Array);
+    for (let i = 0; training && i < samples; i++) streams[i] = training.keyOf(purpose, i);
+    return keys;
+  };
+}

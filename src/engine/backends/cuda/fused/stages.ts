@@ -7,11 +7,11 @@ import type { Graph, GraphNode } from '../../../graph/graph.js';
 import { weightsOf } from '../../../graph/graph.js';
 import { imageOf } from '../../../graph/op.js';
 import type { ActivationName } from '../../../graph/ops/activation.js';
-import { ACTIVATIONS } from '../../../graph/ops/activation.js';
+import { ACTIVATIONS, isPlainActivation } from '../../../graph/ops/activation.js';
 import { isDense } from '../../../graph/ops/conv.js';
 import { isTrained } from '../../../graph/weights.js';
 import type { SlidingWindow } from '../../../graph/window.js';
-import { isPadded } from '../../../graph/window.js';
+import { isDilated, isPadded } from '../../../graph/window.js';
 
 /** A thread keeps a window's weights, a pooling window and a row of the input's gradient in its registers. */
 const MAX = { taps: 49, windowWidth: 7, poolSide: 4, row: 32 };
@@ -46,7 +46,7 @@ export function stagesOf({ input, nodes, tensors }: Graph): Stage[] | undefined 
 function canStart({ window, inputs }: GraphNode<'conv'>, given: Shape, isFirst: boolean): boolean {
   const input = imageOf(inputs[0]);
   const small = window.height * window.width <= MAX.taps && window.width <= MAX.windowWidth;
-  const unstrided = window.strideY === 1 && window.strideX === 1;
+  const unstrided = window.strideY === 1 && window.strideX === 1 && !isDilated(window);
   return small && unstrided && sameShape(input, given) && (isFirst || input.width <= MAX.row);
 }
 
@@ -54,7 +54,12 @@ function canStart({ window, inputs }: GraphNode<'conv'>, given: Shape, isFirst: 
 function extend(stage: Stage, node: GraphNode): boolean {
   if (stage.dropout) return false;
   // An activation that follows the pool can be moved before it only if it is monotonic.
-  if (node.op === 'activation' && !stage.activation && (!stage.pool || ACTIVATIONS[node.activation].isMonotonic)) {
+  if (
+    node.op === 'activation' &&
+    isPlainActivation(node.activation) &&
+    !stage.activation &&
+    (!stage.pool || ACTIVATIONS[node.activation].isMonotonic)
+  ) {
     stage.activation = node.activation;
   } else if (node.op === 'maxPool' && !isDense(stage.layer) && !stage.pool && tiles(node, stage.output)) {
     stage.pool = node.window;

@@ -32,6 +32,11 @@ INLINE float squareRoot(float x) { return sqrtf(x); }
 INLINE float flushTiny(float x) { return x; }  // denormal numbers cost a GPU nothing
 INLINE float exponential(float x) { return expf(x); }
 INLINE float hyperbolicTangent(float x) { return tanhf(x); }
+INLINE float magnitude(float x) { return fabsf(x); }
+INLINE float square(float x) { return x * x; }
+INLINE float logistic(float x) { return 1 / (1 + expf(-x)); }
+INLINE float clampedTo(float x, float limit) { return x > limit ? limit : x < 0 ? 0 : x; }
+INLINE float softplus(float x) { return fmaxf(x, 0) + logf(1 + expf(-fabsf(x))); }
 INLINE float normalCdf(float x) { return (1 + erff(x * 0.70710678f)) / 2; }
 INLINE float normalDensity(float x) { return 0.39894228f * expf(-x * x / 2); }
 

@@ -46,7 +46,7 @@ struct Shape {
 struct Geometry {
   Shape in, out;
   Divisor windowWidth, strideY, strideX;
-  int windowHeight, padTop, padLeft;
+  int windowHeight, padTop, padLeft, dilationY, dilationX;
 
   INLINE int taps() const { return windowHeight * windowWidth.value; }
   INLINE int topOf(int outY) const { return outY * strideY.value - padTop; }
@@ -55,6 +55,6 @@ struct Geometry {
   // `index` is a flat index into the window, with the channels of `side` innermost.
   INLINE Tap tapOf(int index, const Shape& side) const {
     const int channel = side.channels.peel(index), x = windowWidth.peel(index);
-    return {index, x, channel};
+    return {index * dilationY, x * dilationX, channel};
   }
 };

@@ -27,39 +27,29 @@ scoreLogits(const Step* step, Feed feed, int classes, const float* logits, float
   if (threadIdx.x % WARP == 0) batchStats[sample] = stats;
 }
 
-KERNEL(ELEMENT_THREADS) activationForward(const Step* step, int size, int activation, const float* in, float* out) {
-  const int i = elementIndex();
-  if (i < step->count * size) out[i] = activate(activation, in[i]).value;
-}
-
-KERNEL(ELEMENT_THREADS)
-activationBackward(const Step* step, int size, int activation, const float* in, const float* outGradient,
-                   float* inGradient) {
-  const int i = elementIndex();
-  if (i < step->count * size) inGradient[i] = activate(activation, in[i]).slope * outGradient[i];
-}
-
-// A null tensor counts as zeros, so it also copies and clears. The sum may be written over the first.
-KERNEL(ELEMENT_THREADS) addTensors(const Step* step, int size, const float* first, const float* second, float* sum) {
-  const int i = elementIndex();
-  if (i < step->count * size) sum[i] = (first ? first[i] : 0) + (second ? second[i] : 0);
-}
-
-// See graph/ops/strided-copy.ts.
-struct StridedCopy {
-  Divisor rows, rowLength;
-  int offset, rowStride, outerSize;
-};
-
-// Copies each sample of `inner` to its place in `outer`, or with `extracts` the other way.
-KERNEL(ELEMENT_THREADS) stridedCopy(const Step* step, StridedCopy copy, int extracts, float* inner, float* outer) {
+// See `random` in graph/ops/noise.ts.
+KERNEL(ELEMENT_THREADS) drawNoise(const Step* step, Feed feed, Divisor size, unsigned purpose, int isNormal, float* out) {
   const int i = elementIndex();
   int sample = i;
-  const int x = copy.rowLength.peel(sample), y = copy.rows.peel(sample);
+  const int element = size.peel(sample);
   if (sample >= step->count) return;
-  float& placed = outer[sample * copy.outerSize + copy.offset + y * copy.rowStride + x];
-  if (extracts) inner[i] = placed;
-  else placed = inner[i];
+  const unsigned key = sampleKey(feed.seed, purpose, step->epoch, feed.rowOf(*step, sample));
+  if (isNormal) out[i] = sqrtf(-2 * logf(1 - uniform(key, 2 * element))) * cospif(2 * uniform(key, 2 * element + 1));
+  else out[i] = uniform(key, element);
+}
+
+// For each sample, `product` [rows, columns] = `left` [rows, depth] times `right` [depth, columns].
+KERNEL(ELEMENT_THREADS)
+multiplyMatrices(const Step* step, Divisor rows, int depth, Divisor columns, const float* __restrict__ left,
+                 const float* __restrict__ right, float* product) {
+  int row = elementIndex();
+  const int column = columns.peel(row), sample = rows.divide(row);
+  if (sample >= step->count) return;
+  right += sample * depth * columns.value + column;
+  float sum = 0;
+#pragma unroll 4
+  for (int k = 0; k < depth; k++) sum += left[row * depth + k] * right[k * columns.value];
+  product[elementIndex()] = sum;
 }
 
 // The same mask serves both directions.

@@ -1,7 +1,7 @@
 // What happens to one sample on either path: its random numbers, its input, activations and its loss.
 #pragma once
-#include "activations.generated.cuh"
 #include "common.cuh"
+#include "formulas.generated.cuh"
 
 // input = pixel * gain + offset
 struct Level {

@@ -20,6 +20,7 @@ struct Sum {
   int firstWeight, rowStride;
   int isStatistic;  // if set, the sum is a batch statistic, which updates a moving average
   float momentum;
+  float l1, l2;  // of the weights' regularizer
 };
 
 struct Vectors {
@@ -140,6 +141,10 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   float gradient = 0;
   if (phases & SUM) {
     UNROLL for (int slice = 0; slice < SLICES; slice++) gradient += slice < slicesOf(sum) ? slices[slice][threadIdx.x] : 0;
+    if (sum.l1 != 0 || sum.l2 != 0) {
+      // Each rank adds its share of the penalty's gradient.
+      gradient += step.count * step.sampleWeight * (sum.l1 * ((weight > 0) - (weight < 0)) + 2 * sum.l2 * weight);
+    }
   } else {
     gradient = vectors.gradient[at];
   }

@@ -63,5 +63,7 @@ export function geometry(input: Shape, output: Shape, window: SlidingWindow): Fi
     windowHeight: window.height,
     padTop: window.padTop,
     padLeft: window.padLeft,
+    dilationY: window.dilationY,
+    dilationX: window.dilationX,
   };
 }

@@ -4,6 +4,7 @@ import { roundUp } from '../../../core/math.js';
 import type { Shape } from '../../../core/shape.js';
 import { convShapes, isDense } from '../../../graph/ops/conv.js';
 import { isTrained } from '../../../graph/weights.js';
+import { isDilated } from '../../../graph/window.js';
 import { GREY_SIDE, GREY_TAPS, TILE_M } from '../kernels.generated.js';
 import type { Grid, Launch } from '../launch.js';
 import { launchOf } from '../launch.js';
@@ -75,7 +76,11 @@ function productOf(node: ConvNode, context: LayerContext) {
   const { window } = node;
   const program = !isDense(node) && context.precision === 'bf16' ? 'bf16' : 'layers';
   const fitsGrey =
-    window.height === GREY_SIDE && window.width === GREY_SIDE && input.channels === 1 && output.channels % 4 === 0;
+    window.height === GREY_SIDE &&
+    window.width === GREY_SIDE &&
+    input.channels === 1 &&
+    output.channels % 4 === 0 &&
+    !isDilated(window);
   const greyGrid: Grid = {
     program,
     variant: program === 'bf16' ? 'Bf16' : 'Float32',

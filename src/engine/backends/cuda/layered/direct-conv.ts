@@ -6,6 +6,7 @@ import type { Value } from '../../../graph/op.js';
 import { lengthOf } from '../../../graph/op.js';
 import { convShapes } from '../../../graph/ops/conv.js';
 import { isTrained } from '../../../graph/weights.js';
+import { isDilated } from '../../../graph/window.js';
 import * as device from '../kernels.generated.js';
 import type { Grid, Launch } from '../launch.js';
 import { launchOf } from '../launch.js';
@@ -27,6 +28,8 @@ export function isDirect(node: GraphNode, { precision, variants }: KernelChoice)
     return false;
   const { window, kernel } = node;
   return (
+    !node.isTransposed &&
+    !isDilated(window) &&
     [window.height, window.width].every((side) => side === DIRECT_SIDE) &&
     [window.strideY, window.strideX].every((stride) => stride === 1) &&
     Object.values(convShapes(node)).every(({ channels }) => channels % SQUARE === 0) &&
