@@ -18,9 +18,18 @@ const ENTRIES = [
 const BUNDLED =
   /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|@exodus\/bytes|env-paths|fast-string-width|fastest-levenshtein|xxhash-wasm)(\/|$)/;
 
-/** Small modules that the main thread and every worker load. Left alone, each would be a chunk of its own. */
-const COMMON =
-  /src.engine.(core.(?!settings)|recipe.(?!options)|graph.|backends.(backend|reduction|cpu.(chunks|buffer-view|kernels))\.|parallel.(transport.(barrier|threads)|sync|step|group-memory))/;
+/**
+ * Each file costs a millisecond or two to load, and left alone, these modules would be dozens of small chunks. A group also
+ * takes the imports of its modules, unless an earlier group has them.
+ */
+const CHUNKS = {
+  start: /src.engine.(parallel.threads|files.user-cache)\.ts/,
+  worker: /src.engine.(parallel.rank|backends.cpu.replica)\.ts/,
+  engine: /src.(index|engine.(training.session|backends.(cpu.native|(cuda|tensorflow).backend)))\.ts/,
+  plugins: /src.plugins.built-in\.ts/,
+  command: /src.cli.(command-line|commands.train)\.ts/,
+  rerun: /src.plugins.rerun.run-logger\.ts/,
+};
 
 function isExternal(specifier, importer) {
   const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);
@@ -37,12 +46,16 @@ async function bundle() {
     platform: 'node',
     external: isExternal,
     resolve: { alias: ALIASES },
+    // A lazy import of a module in a chunk that is already loaded does no harm.
+    checks: { ineffectiveDynamicImport: false },
     preserveEntrySignatures: 'allow-extension',
     output: {
       dir: 'dist',
       chunkFileNames: 'chunks/[name]-[hash].js',
       comments: { jsdoc: false, annotation: false },
-      codeSplitting: { groups: [{ name: 'common', test: COMMON }] },
+      codeSplitting: {
+        groups: Object.entries(CHUNKS).map(([name, test], index) => ({ name, test, priority: -index })),
+      },
     },
   });
   // Apart and whole, so that a page can load it without a bundler.

@@ -38,19 +38,19 @@ const SYSTEMS = {
 
 const LIBRARIES = {
   'x64-probe': { processor: 'x86_64', sources: ['platform/probe.c'] },
-  'x64-avx2': { processor: 'x86_64', sources: ['-mavx2', ...KERNELS] },
+  'x64-avx2': { processor: 'x86_64', sources: ['-mavx2', '-mfma', ...KERNELS] },
   'x64-avx512': { processor: 'x86_64', sources: ['-mavx512f', ...KERNELS] },
   'arm64-neon': { processor: 'aarch64', sources: KERNELS },
 };
 
+const WASM = [
+  ...words('--target=wasm32 -mcpu=mvp -msimd128 -mbulk-memory -mnontrapping-fptoint -msign-ext'),
+  '-Wl,--no-entry,--import-memory,--export=__heap_base,-s',
+  ...KERNELS,
+];
+
 /** Each binary's arguments to clang, by its file name. */
-export const BINARIES = {
-  'kernels.wasm': [
-    ...words('--target=wasm32 -mcpu=mvp -msimd128 -mbulk-memory -mnontrapping-fptoint -msign-ext'),
-    '-Wl,--no-entry,--import-memory,--export=__heap_base,-s',
-    ...KERNELS,
-  ],
-};
+export const BINARIES = { 'kernels.wasm': [...WASM, '-mrelaxed-simd'], 'kernels-portable.wasm': WASM };
 for (const [system, { extension, triple, flags }] of Object.entries(SYSTEMS)) {
   for (const [library, { processor, sources }] of Object.entries(LIBRARIES)) {
     const target = [`--target=${processor}-${triple}`, '-shared', ...words(flags)];

@@ -1,7 +1,8 @@
 import { packageVersion } from '../engine/core/environment.js';
 import { isUsageError, MnistTrainError, refuseOption } from '../engine/core/errors.js';
 import { didYouMean } from '../engine/core/settings.js';
-import { allFlags, type Command } from './command.js';
+import type { SpareThreads } from '../engine/parallel/threads.js';
+import { allFlags, type Command, type Invocation } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { declareFlags, flagOf, newParser, plainFlags, valuesOf } from './flags.js';
 import { Terminal } from './terminal.js';
@@ -11,13 +12,15 @@ const DEFAULT = 'train';
 const MAX_HELP_WIDTH = 120;
 
 /** Runs one command line, and returns its exit code once all its output is written. */
-export async function runCommandLine(args: string[]): Promise<number> {
+export async function runCommandLine(args: string[], threads?: SpareThreads): Promise<number> {
   const terminal = new Terminal();
-  const exitCode = await dispatch(args, terminal);
+  const exitCode = await dispatch(args, { terminal, threads });
+  await threads?.close();
   return (await terminal.drain()) ? exitCode : exitCode || 1;
 }
 
-async function dispatch(args: string[], terminal: Terminal): Promise<number> {
+async function dispatch(args: string[], context: Pick<Invocation, 'terminal' | 'threads'>): Promise<number> {
+  const { terminal } = context;
   try {
     if (args[0] === 'completion' || args[0] === '--get-yargs-completions') return await complete(args);
     const line = args[0] === 'help' ? [...args.slice(1), '--help'] : args;
@@ -26,7 +29,7 @@ async function dispatch(args: string[], terminal: Terminal): Promise<number> {
     const command = (await general.forLine?.(rest, terminal)) ?? general;
     if (rest.includes('--help') || rest.includes('-h')) terminal.print(await helpText(name, command, terminal));
     else if (rest.includes('--version')) terminal.print(packageVersion());
-    else return await run(name, command, rest, terminal);
+    else return await run(name, command, rest, context);
     return 0;
   } catch (error) {
     const expected = error instanceof MnistTrainError;
@@ -41,7 +44,12 @@ async function loadCommand(name: string): Promise<Command> {
   refuseOption(`Unknown command ${name}.${didYouMean(name, names) || ` Commands: ${names.join(', ')}.`}`);
 }
 
-function run(name: string, command: Command, args: string[], terminal: Terminal): Promise<number> {
+function run(
+  name: string,
+  command: Command,
+  args: string[],
+  { terminal, threads }: Pick<Invocation, 'terminal' | 'threads'>,
+): Promise<number> {
   const table = allFlags(command);
   // An invalid choice is left to the setting to report, so that the message matches the library's.
   const quiet = newParser().help(false).version(false);
@@ -55,7 +63,7 @@ function run(name: string, command: Command, args: string[], terminal: Terminal)
   checkOperands(name, command, operands);
   terminal.wording = new Wording(table);
   if (values.json) terminal.reserveStdoutForJson();
-  return command.run({ values, operands, terminal });
+  return command.run({ values, operands, terminal, threads });
 }
 
 function checkOperands(name: string, command: Command, operands: string[]): void {

@@ -1,4 +1,5 @@
 import { type SettingTable, setting } from '../engine/core/settings.js';
+import type { SpareThreads } from '../engine/parallel/threads.js';
 import type { Terminal } from './terminal.js';
 
 export const JSON_FLAG = setting.toggle({ help: 'Print the result as one JSON object, and everything else to stderr' });
@@ -8,6 +9,8 @@ export interface Invocation {
   values: Record<string, unknown>;
   operands: string[];
   terminal: Terminal;
+  /** Threads that have already been started for training. */
+  threads?: SpareThreads;
 }
 
 export interface Command {

@@ -1,7 +1,23 @@
 #!/usr/bin/env node
-import { runCommandLine } from './command-line.js';
+import module from 'node:module';
+import { availableParallelism } from 'node:os';
+import { cachePath } from '../engine/files/user-cache.js';
+import { SpareThreads } from '../engine/parallel/threads.js';
 
-process.exitCode = await runCommandLine(process.argv.slice(2));
+/** Even a quick run has two workers. More would compete with this thread while it loads. */
+const EARLY_THREADS = 2;
+
+// From Node 22.1 on. Workers inherit it.
+Reflect.get(module, 'enableCompileCache')?.(cachePath('compiled'));
+
+// Workers take as long to start as the command takes to load, so a training command starts them first.
+const args = process.argv.slice(2);
+const trains = (args[0] ?? 'train') === 'train' || args[0].startsWith('--');
+const onlyAsks = args.some((arg) => /^--(help|version|get-yargs-completions)$/.test(arg));
+const threads = trains && !onlyAsks ? new SpareThreads(Math.min(EARLY_THREADS, availableParallelism())) : undefined;
+
+const { runCommandLine } = await import('./command-line.js');
+process.exitCode = await runCommandLine(args, threads);
 
 // A timer or socket that a plugin left open must not keep the command alive.
 process.exit();

@@ -2,6 +2,7 @@ import { AssertionError } from 'node:assert';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { train } from '../engine/api.js';
+import { hasNativeLibrary } from '../engine/backends/cpu/native.js';
 import { MnistTrainError, messageOf, refuseOption } from '../engine/core/errors.js';
 import { checkSettings, type Given, setting } from '../engine/core/settings.js';
 import { writeAtomically } from '../engine/files/atomic-write.js';
@@ -14,9 +15,10 @@ const COMPARE_SETTINGS = {
   update: setting.toggle({ help: 'Store the trace instead of comparing it' }),
 };
 
-/** Trains, and returns each step's loss. The default, `wasm` with one worker, is bit-identical on every machine. */
+/** Trains, and returns each step's loss. The default, `native` or else `wasm`, is bit-identical on every machine. */
 export async function captureLossTrace(options: TrainOptions = {}): Promise<number[]> {
-  const { backend = 'wasm', numWorkers = options.gpus ? undefined : 1, plugins = [] } = options;
+  const backend = options.backend ?? ((await hasNativeLibrary()) ? 'native' : 'wasm');
+  const { numWorkers = options.gpus ? undefined : 1, plugins = [] } = options;
   const trace = lossTrace();
   await train({ ...options, backend, numWorkers, plugins: [trace, ...plugins] });
   return trace.take();

@@ -12,7 +12,7 @@ function stored(content: string | Buffer = '[3, 2, 1]') {
   return path;
 }
 
-test('captureLossTrace trains on wasm with one worker unless told otherwise, and keeps the given plugins', async () => {
+test('captureLossTrace trains on native with one worker unless told otherwise, and keeps the given plugins', async () => {
   const { backend: _backend, numWorkers: _workers, ...options } = TINY;
   const places = [];
   const plugins = [{ name: 'place', onRunStart: ({ backend, workers }) => void places.push([backend, workers]) }];
@@ -20,8 +20,8 @@ test('captureLossTrace trains on wasm with one worker unless told otherwise, and
   expect(await captureLossTrace({ ...options, plugins })).toEqual(losses);
   expect(await captureLossTrace({ ...options, plugins, numWorkers: 2 })).toEqual(losses);
   expect(places).toEqual([
-    ['wasm', 1],
-    ['wasm', 2],
+    ['native', 1],
+    ['native', 2],
   ]);
 });
 

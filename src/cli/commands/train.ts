@@ -13,13 +13,13 @@ export const command = trainingCommand(
     examples: ['mnist-train --epochs 3 --quick', 'mnist-train --full-dataset --epochs 1 --no-augment --json'],
   },
   async (invocation, { fold }) => {
-    const { values: given, terminal } = invocation;
+    const { values: given, terminal, threads } = invocation;
     const values = fold(given);
     const options = { out: join('runs', newRunName()), ...pick(values, ENGINE_SETTINGS) };
     const record = { flags: flagsToStore(values), replacer: terminal.wording.replacer };
     const lead = (startWorkers?: WorkerStarter) =>
       supervise(values, { options, terminal }, async (context) =>
-        (await Session.open(options, { ...context, command: record, startWorkers })).train(),
+        (await Session.open(options, { ...context, command: record, startWorkers, threads })).train(),
       );
     if (!values.distributed) return lead();
     const { runDistributed } = await import('../distributed.js');

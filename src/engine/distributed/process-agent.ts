@@ -12,7 +12,7 @@ import { DatasetCache, loadDataset } from '../data/load-dataset.js';
 import type { Context, Plugin } from '../events/contract.js';
 import type { Rank } from '../parallel/rank.js';
 import { startOn } from '../parallel/start-workers.js';
-import { SpareThreads } from '../parallel/thread-group.js';
+import { SpareThreads } from '../parallel/threads.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { BackendName, EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { rulesOf } from '../runs/migrate.js';

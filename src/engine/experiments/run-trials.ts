@@ -7,7 +7,7 @@ import { type ErrorCode, ifPossible, MnistTrainError } from '../core/errors.js';
 import { checkGiven } from '../core/settings.js';
 import { DatasetCache } from '../data/load-dataset.js';
 import type { Plugin, RunInfo, RunOutcome } from '../events/contract.js';
-import { SpareThreads } from '../parallel/thread-group.js';
+import { SpareThreads } from '../parallel/threads.js';
 import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/options.js';
 import { reportOf } from '../runs/result.js';
 import { isRunFolder } from '../runs/run-files.js';

@@ -5,17 +5,17 @@ import { dirname, join } from 'node:path';
 import envPaths from 'env-paths';
 import { ifPossible } from '../core/errors.js';
 
-function pathOf(name: string): string {
+export function cachePath(name: string): string {
   return join(envPaths('mnist-train', { suffix: '' }).cache, name);
 }
 
 export function readCached(name: string): string | undefined {
-  return ifPossible(() => readFileSync(pathOf(name), 'utf8'));
+  return ifPossible(() => readFileSync(cachePath(name), 'utf8'));
 }
 
 export function writeCached(name: string, text: string): void {
   ifPossible(() => {
-    const path = pathOf(name);
+    const path = cachePath(name);
     mkdirSync(dirname(path), { recursive: true });
     // Other processes may be writing the same file.
     writeFileSync(`${path}.${process.pid}`, text);

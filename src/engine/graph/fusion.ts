@@ -7,6 +7,7 @@ import { definitionOf, nextId, readersOf } from './graph.js';
 import type { Value } from './op.js';
 import { GraphBuilder, imageOf, reshape } from './op.js';
 import { isPlainActivation } from './ops/activation.js';
+import { normalizationOf } from './ops/batch-norm.js';
 import { isDense } from './ops/conv.js';
 import { pad } from './ops/strided-copy.js';
 import { isPadded, NO_PADDING } from './window.js';
@@ -87,16 +88,31 @@ export function batchNormWithActivation(accepts: Condition<'batchNorm', 'activat
   );
 }
 
-/** The backward pass recomputes the maxima, so their indices are not stored. */
-export function batchNormWithMaxPool(accepts: Condition<'batchNorm', 'maxPool'>): Rewrite {
+/** For 2 x 2 pools. The backward pass finds the maxima again, so their indices are not stored. */
+export function batchNormWithMaxPool(
+  accepts: Condition<'batchNorm', 'maxPool'>,
+  { keepsExtremes = false } = {},
+): Rewrite {
+  const halves = ({ window }: GraphNode<'maxPool'>): boolean =>
+    [window.height, window.width, window.strideY, window.strideX].every((side) => side === 2) && !isPadded(window);
   return fusePairs('batchNorm', 'maxPool', (norm, pool) =>
-    !norm.pool && readsAsImage(pool, norm) && accepts(norm, pool)
+    !norm.pool && readsAsImage(pool, norm) && halves(pool) && accepts(norm, pool)
       ? {
           ...norm,
           pool: pool.window,
+          keepsExtremes,
           inputs: [reshape(norm.inputs[0], pool.inputs[0].dims)],
-          outputs: [pool.outputs[0]],
+          outputs: pool.outputs.slice(0, keepsExtremes ? 2 : 1),
         }
+      : undefined,
+  );
+}
+
+/** The normalized values are never stored: the convolution and its gradient compute them as they read the input. */
+export function batchNormIntoConv(accepts: Condition<'batchNorm', 'conv'>): Rewrite {
+  return fusePairs('batchNorm', 'conv', (norm, conv) =>
+    !norm.pool && readsAsImage(conv, norm) && accepts(norm, conv)
+      ? { ...conv, normalization: normalizationOf(norm), inputs: [reshape(norm.inputs[0], conv.inputs[0].dims)] }
       : undefined,
   );
 }

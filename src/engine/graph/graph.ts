@@ -4,12 +4,13 @@ import type { OpDefinition, OpNode, Value } from './op.js';
 import { activation } from './ops/activation.js';
 import { batchNorm, batchNormGradient } from './ops/batch-norm.js';
 import { chain } from './ops/chain.js';
-import { biasGradient, conv, convGradient, convTranspose, depthwiseConv, depthwiseGradient } from './ops/conv.js';
+import { conv, convGradient, convTranspose, depthwiseConv, depthwiseGradient } from './ops/conv.js';
 import { binary, formula } from './ops/elementwise.js';
 import { dropout, noise, random } from './ops/noise.js';
+import { biasGradient, parameter } from './ops/parameter.js';
 import { averagePool, maxPool, poolGradient } from './ops/pool.js';
 import { layerNorm, layerNormGradient, matmul, softmax, softmaxGradient } from './ops/rows.js';
-import { concatenate, crop, gather, pad, parameter, permute, repeat, scatter, sum } from './ops/strided-copy.js';
+import { concatenate, crop, gather, pad, permute, repeat, scatter, sum } from './ops/strided-copy.js';
 import type { TensorSpec } from './weights.js';
 
 /** A backend has a kernel for each of these. */

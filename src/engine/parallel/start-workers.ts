@@ -4,8 +4,8 @@ import { BACKENDS, type Choice, chooseBackend } from '../backends/choose-backend
 import { packageVersion } from '../core/environment.js';
 import { readCached, writeCached } from '../files/user-cache.js';
 import type { BackendName } from '../recipe/options.js';
-import type { SpareThreads } from './thread-group.js';
 import { ThreadGroup } from './thread-group.js';
+import type { SpareThreads } from './threads.js';
 
 /** A backend counts as chosen only once its workers are ready, so any earlier failure lets `auto` fall back. */
 export function startWorkers(

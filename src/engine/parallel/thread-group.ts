@@ -1,49 +1,14 @@
-import { Piscina } from 'piscina';
 import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
-import { packageFile } from '../core/environment.js';
 import { explanationOf, MnistTrainError } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
 import type { GroupMemory } from './group-memory.js';
 import { allocateGroupMemory } from './group-memory.js';
 import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
+import { newThread, type SpareThreads, type Thread } from './threads.js';
 import { Barrier } from './transport/barrier.js';
-import type { Reply, WorkerTask } from './worker.js';
+import type { WorkerTask } from './worker.js';
 import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from './worker-group.js';
-
-/** A pool of one thread, whose tasks run in the order sent. */
-export type Thread = Piscina<WorkerTask, Reply>;
-
-export function newThread(): Thread {
-  const filename = packageFile('dist/engine/parallel/worker.js').href;
-  // A step leaves little garbage. Without this limit, V8 would still grow the heap by 32 MB during a sweep.
-  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
-  // The parent's flags, such as --input-type or a test runner's loader, are not meant for these threads.
-  return new Piscina({ filename, minThreads: 1, maxThreads: 1, execArgv: [], recordTiming: false, resourceLimits });
-}
-
-/** Threads that are reused between runs, with their modules loaded, their code compiled and their GPU started. */
-export class SpareThreads {
-  readonly #idle: Thread[] = [];
-  readonly #releases: (() => Promise<void>)[] = [];
-
-  take(): Thread {
-    return this.#idle.pop() ?? newThread();
-  }
-
-  keep(thread: Thread): void {
-    this.#idle.push(thread);
-  }
-
-  atClose(release: () => Promise<void>): void {
-    this.#releases.push(release);
-  }
-
-  async close(): Promise<void> {
-    await Promise.all(this.#idle.splice(0).map((thread) => thread.destroy()));
-    await Promise.all(this.#releases.splice(0).map((release) => release()));
-  }
-}
 
 /** How long a rank may take to free its device before its thread is ended anyway. */
 const DISPOSE_MILLISECONDS = 1000;

@@ -15,7 +15,7 @@ import type { SavedModel } from '../model/trained-model.js';
 import { modelSaver } from '../model/trained-model.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { startWorkers } from '../parallel/start-workers.js';
-import type { SpareThreads } from '../parallel/thread-group.js';
+import type { SpareThreads } from '../parallel/threads.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { resolveOptions } from '../recipe/options.js';

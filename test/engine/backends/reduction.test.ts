@@ -8,7 +8,7 @@ import { Heap } from '#src/engine/backends/cpu/heap.js';
 import { Claims } from '#src/engine/parallel/sync/strategy.js';
 import { BINARY_FOLDER } from './cpu/support.js';
 
-const WASM = new WebAssembly.Module(readFileSync(join(BINARY_FOLDER, 'kernels.wasm')));
+const WASM = new WebAssembly.Module(readFileSync(join(BINARY_FOLDER, 'kernels-portable.wasm')));
 
 /** ((0 + 1) + (2 + 3)) + ..., in float32, of the slots that are filled. */
 function pairwise(slots: Map<number, number>, first = 0, width = MAX_CHUNKS): number | undefined {

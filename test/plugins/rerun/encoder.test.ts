@@ -37,9 +37,10 @@ test('any times, numbers and text come back from apache-arrow as they went in', 
 
 test('a component may have no instances, as when a validation has no mistakes', () => {
   const { centers, labels, colors } = DATA.Boxes2D;
-  for (const { column } of [centers.of(), labels.of(), colors.of()]) {
-    expect(column.data.map(({ length, children }) => [length, children[0].length])).toEqual([[1, 0]]);
-  }
+  const messages = encoded((encoder) => encoder.log('/a', { step: [1] }, centers.of(), labels.of(), colors.of()));
+  expect(decode(messages).rows('/a')).toMatchObject([
+    { 'Boxes2D:centers': [], 'Boxes2D:labels': [], 'Boxes2D:colors': [] },
+  ]);
 });
 
 test('row ids are unique and increasing, within a chunk and between chunks', () => {

@@ -1,5 +1,6 @@
 // An instance of the kernels and its memory. `native` and `wasm` differ only in how that instance is made.
 
+import { ifPossible } from '../../core/errors.js';
 import { roundUp } from '../../core/math.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
@@ -30,6 +31,8 @@ export interface Instance {
 }
 
 const CACHE_LINE_BYTES = 64;
+const HUGE_PAGE_BYTES = 2 ** 21;
+const MAX_SHARED_BLOCK_BYTES = 2 ** 26;
 const PAGE_BYTES = 2 ** 16;
 /** For the module's stack and constants. */
 const FIRST_PAGES = 2;
@@ -56,20 +59,37 @@ function wasmInstance(module: WebAssembly.Module): Instance {
   };
 }
 
-/** Each array is a separate allocation, so that AddressSanitizer can detect overruns. */
+/**
+ * On Linux, arrays share blocks of huge pages, which spares the processor most address translations. With a library that
+ * cannot ask for those, each array is a separate allocation, so that AddressSanitizer sees its ends.
+ */
 function nativeInstance(path: string): Instance {
   const koffi = ffi();
   const library: Library = koffi.load(path);
   const functions = Object.entries(SIGNATURES).map(([name, types]) => [name, library.func(name, 'void', types)]);
+  const adviseHugePages = ifPossible(() => library.func('adviseHugePages', 'void', ['uintptr_t', 'size_t']));
+  let block = { store: new Uint8Array(), start: 0, next: 0, end: 0 };
   let reserved = 0;
+  const newBlock = (needed: number): typeof block => {
+    // The first blocks are small, and so use ordinary pages, since a small model would not fill a huge one.
+    const isHuge = adviseHugePages && reserved + needed > HUGE_PAGE_BYTES;
+    const alignment = isHuge ? HUGE_PAGE_BYTES : CACHE_LINE_BYTES;
+    const bytes = isHuge ? roundUp(Math.max(needed, Math.min(reserved, MAX_SHARED_BLOCK_BYTES)), alignment) : needed;
+    const store = new Uint8Array(new ArrayBuffer(bytes + alignment));
+    const start = Number(koffi.address(store));
+    const next = roundUp(start, alignment);
+    if (isHuge) adviseHugePages(next, bytes);
+    return { store, start, next, end: next + bytes };
+  };
   return {
     raw: Object.fromEntries(functions),
     allocate(bytes) {
-      const store = new Uint8Array(new ArrayBuffer(checkedSize(CACHE_LINE_BYTES + bytes + SLACK * FLOAT)));
-      const start = Number(koffi.address(store));
-      const address = roundUp(start, CACHE_LINE_BYTES);
-      reserved += store.length;
-      return new BufferView(store, address - start, address, bytes);
+      const needed = checkedSize(bytes + SLACK * FLOAT);
+      if (block.next + needed > block.end) block = newBlock(needed);
+      const address = block.next;
+      block.next = roundUp(address + needed, CACHE_LINE_BYTES);
+      reserved += block.next - address;
+      return new BufferView(block.store, address - block.start, address, bytes);
     },
     reservedBytes: () => reserved,
     borrow: (values) => new BufferView(values, values.byteOffset, Number(koffi.address(values)), values.byteLength),

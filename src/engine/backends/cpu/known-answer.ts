@@ -15,7 +15,7 @@ import type { CpuCode } from './heap.js';
 import { createReplica } from './replica.js';
 
 /** When the kernels' results change, a test fails and prints the new value. */
-export const KNOWN_ANSWER = 0x6551b9dc;
+export const KNOWN_ANSWER = 0xb724a3f4;
 
 const SIDE = 10;
 const SAMPLES = 3;
@@ -30,7 +30,9 @@ const LAYERS: [className: string, config: Topology['config']][] = [
   ['BatchNormalization', { axis: -1, momentum: 0.9, epsilon: 1e-3 }],
   ['ReLU', {}],
   ['Conv2D', { filters: 35, kernel_size: 3, ...SAME, activation: 'gelu' }],
-  ['AveragePooling2D', { pool_size: 2, ...SAME, strides: 2 }],
+  ['BatchNormalization', { axis: -1, momentum: 0.9, epsilon: 1e-3 }],
+  ['MaxPooling2D', { pool_size: 2, strides: 2, padding: 'valid' }],
+  ['AveragePooling2D', { pool_size: 2, ...SAME }],
   ['MaxPooling2D', { pool_size: 3, ...SAME }],
   ['Conv2D', { filters: 18, kernel_size: 2, strides: 1, padding: 'valid', activation: 'relu' }],
   ['MaxPooling2D', { pool_size: 2, strides: 2, padding: 'valid' }],

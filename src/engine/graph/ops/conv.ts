@@ -7,6 +7,8 @@ import type { TensorSpec } from '../weights.js';
 import { isTrained } from '../weights.js';
 import type { SlidingWindow } from '../window.js';
 import { extentOf, onnxWindow, windowPositions } from '../window.js';
+import { type BatchNormAttributes, normalizationGradient } from './batch-norm.js';
+import { biasGradient } from './parameter.js';
 import { maxPool } from './pool.js';
 
 export interface ConvAttributes {
@@ -16,6 +18,8 @@ export interface ConvAttributes {
   bias?: TensorSpec;
   /** A max-pool that fusion has merged in. The outputs are then those of the pool. */
   pool?: SlidingWindow;
+  /** A batch normalization that fusion has merged in. It is applied to the input as that is read. */
+  normalization?: BatchNormAttributes;
   /** Whether the node is part of a transposed convolution. */
   isTransposed?: boolean;
 }
@@ -35,11 +39,18 @@ export const conv = defineOp<ConvAttributes>()({
     const convolved = convolvedDims(input, attributes);
     return attributes.pool ? maxPool.inferShape([convolved], { window: attributes.pool }) : [convolved];
   },
-  weights: ({ kernel, bias }) => [kernel, bias],
-  gradient({ inputs: [input], outputs: [, ...indices], window, kernel, bias, pool }, outputGradient, graph) {
+  weights: ({ kernel, bias, normalization }) => [kernel, bias, normalization?.gamma, normalization?.beta],
+  gradient(
+    { inputs: [input], outputs: [, ...indices], window, kernel, bias, pool, normalization },
+    outputGradient,
+    graph,
+  ) {
     if (isTrained(bias)) graph.add(biasGradient, [outputGradient], { bias });
-    const attributes = { window, kernel, pool, needsInputGradient: graph.needsGradient(input) };
-    return [graph.add(convGradient, [input, outputGradient, ...indices], attributes)];
+    const needsInputGradient =
+      graph.needsGradient(input) || [normalization?.gamma, normalization?.beta].some(isTrained);
+    const attributes = { window, kernel, pool, normalization, needsInputGradient };
+    const gradient = graph.add(convGradient, [input, outputGradient, ...indices], attributes);
+    return [normalization && gradient ? normalizationGradient(normalization, [input, gradient], graph) : gradient];
   },
   toOnnx(node, onnx) {
     const {
@@ -68,13 +79,6 @@ export const convGradient = defineOp<Omit<ConvAttributes, 'bias'> & { needsInput
   name: 'convGradient',
   inferShape: ([input], { needsInputGradient }) => (needsInputGradient ? [input] : []),
   weights: ({ kernel }) => [kernel],
-});
-
-/** Adds each channel's sum over all pixels and samples to the bias's gradient. */
-export const biasGradient = defineOp<{ bias: TensorSpec }>()({
-  name: 'biasGradient',
-  inferShape: () => [],
-  weights: ({ bias }) => [bias],
 });
 
 /**

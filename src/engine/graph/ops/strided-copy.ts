@@ -5,8 +5,6 @@ import type { Dims, GraphBuilder, OnnxBuilder, OpDefinition, OpNode, Value } fro
 import { defineOp, lengthOf } from '../op.js';
 import type { StridedView } from '../strided-view.js';
 import { axesOf, broadcastView, coveredLength, inverseView, sliceView, viewLength, viewOf } from '../strided-view.js';
-import type { TensorSpec } from '../weights.js';
-import { biasGradient } from './conv.js';
 
 /** The result, of `dims`, holds the elements of a view of the input. */
 export const gather: OpDefinition<{ view: StridedView; dims: Dims }, 'gather'> = {
@@ -38,19 +36,6 @@ export const scatter: OpDefinition<{ views: StridedView[]; dims: Dims }, 'scatte
 export function leavesZeros({ views, dims }: { views: StridedView[]; dims: Dims }): boolean {
   return views.reduce((sum, view) => sum + coveredLength(view), 0) < product(dims);
 }
-
-/** A weight tensor as a value, with a copy for each sample. */
-export const parameter = defineOp<{ tensor: TensorSpec; dims: Dims }>()({
-  name: 'parameter',
-  inferShape: (_, { dims }) => [dims],
-  weights: ({ tensor }) => [tensor],
-  gradient({ tensor }, { id }, graph) {
-    graph.add(biasGradient, [{ id, dims: [tensor.size] }], { bias: tensor });
-    return [];
-  },
-  toOnnx: ({ outputs: [output], tensor, dims }, onnx) =>
-    onnx.write(output, onnx.constant(onnx.valuesOf(tensor), [1, ...dims]), 'plain'),
-});
 
 export type Margins = Record<'top' | 'bottom' | 'left' | 'right', number>;
 

@@ -6,8 +6,9 @@ import { reshape } from '../../graph/op.js';
 import { batchNorm } from '../../graph/ops/batch-norm.js';
 import { binary } from '../../graph/ops/elementwise.js';
 import { dropout, type NoiseAttributes, noise } from '../../graph/ops/noise.js';
+import { parameter } from '../../graph/ops/parameter.js';
 import { layerNorm, softmax } from '../../graph/ops/rows.js';
-import { parameter, permute } from '../../graph/ops/strided-copy.js';
+import { permute } from '../../graph/ops/strided-copy.js';
 import type { LayerBuilder, Layers } from './layer.js';
 import { ACTIVATION, activate, anyValue, apply, axisOf, oneOf } from './layer.js';
 

@@ -155,9 +155,9 @@ function keepsDimensions({ class_name, config }: Topology): boolean {
 
 /** tfjs has no `keepdims`. The layer becomes the reshape, so that references to it still hold. */
 function reshapeAfterPool(layer: GraphLayer, container: Topology): void {
-  const { name, trainable } = layer.config;
-  insertBefore(layer, container, { class_name: layer.class_name, config: { name: `${name}_pool`, trainable } });
-  Object.assign(layer, { class_name: 'Reshape', config: { name, trainable, target_shape: [1, 1, -1] } });
+  const { name } = layer.config;
+  insertBefore(layer, container, { class_name: layer.class_name, config: { name: `${name}_pool` } });
+  Object.assign(layer, { class_name: 'Reshape', config: { name, target_shape: [1, 1, -1] } });
 }
 
 function insertBefore(layer: GraphLayer, container: Topology, inserted: GraphLayer): void {

@@ -70,7 +70,7 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<ReadModel> 
       Number.parseInt(wrapped.keras_version ?? '', 10) >= 3 ||
       /keras v3|"batch_shape"/.test(`${file.generatedBy} ${JSON.stringify(saved)}`);
     const factorOf = isKeras3 ? asTfjsHardSigmoid(topology) : () => 1;
-    model = await tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
+    model = await buildWithKnownShapes(tf, topology);
     checkNothingDropped(topology, topologyOf(model));
     if (groups.length === 0) return { model, notes };
     assignWeights(model, take, factorOf);
@@ -82,6 +82,21 @@ export async function readModelJson(tf: Tfjs, path: string): Promise<ReadModel> 
   } finally {
     tf.dispose(weights);
   }
+}
+
+/** Keras works out the -1 in a reshape. tfjs leaves it unknown, and then cannot build a layer that needs that size. */
+async function buildWithKnownShapes(tf: Tfjs, topology: Topology): Promise<tfjs.LayersModel> {
+  const prototype = Object.getPrototypeOf(tf.layers.reshape({ name: 'unused', targetShape: [1] }));
+  const { computeOutputShape } = prototype;
+  prototype.computeOutputShape = function (shape: (number | null)[]) {
+    const sample = shape.slice(1);
+    if (!sample.includes(null)) this.targetShape = this.fixUnknownDimension(sample, this.targetShape);
+    return computeOutputShape.call(this, shape);
+  };
+  // tfjs builds the layers before its first await.
+  const building = tf.models.modelFromJSON({ modelTopology: structuredClone(topology) as never });
+  prototype.computeOutputShape = computeOutputShape;
+  return building;
 }
 
 function parse(bytes: Buffer): ModelFile {

@@ -1,22 +1,19 @@
-// Arrow columns with their fields, and IPC streams of them.
-import {
-  Batch,
-  Column,
-  columnFromArray,
-  type DataType,
-  type Field,
-  type ListType,
-  Table,
-  Type,
-  tableToIPC,
-} from '@uwdata/flechette';
+// Arrow columns, laid out from JavaScript values. flechette's builders allocate kilobytes for each column and copy value by
+// value, which is too slow for a recording's many short columns and its images.
+import { type DataType, type Field, type ListType, Type } from '@uwdata/flechette';
+
+/** An array in Arrow's columnar format. */
+export interface Column {
+  length: number;
+  nullCount: number;
+  buffers: ArrayBufferView[];
+  children: Column[];
+}
 
 export interface Filled {
   field: Field;
-  column: Column<unknown>;
+  column: Column;
 }
-
-type Buffers = Partial<ConstructorParameters<typeof Batch>[0]>;
 
 const NO_NULLS = new Uint8Array();
 
@@ -29,94 +26,113 @@ export function withMetadata(field: Field, more: Record<string, string>, name = 
 }
 
 export function filled(field: Field, values: readonly unknown[]): Filled {
-  return { field, column: new Column([batchOf(field.type, values)], field.type) };
+  return { field, column: columnOf(field.type, values) };
 }
 
 /** A list column with one item in each row. */
 export function singles(field: Field, items: readonly unknown[]): Filled {
   const offsets = new Int32Array(items.length + 1).map((_, row) => row);
-  const children = [batchOf((field.type as ListType).children[0].type, items)];
-  return { field, column: new Column([batch(field.type, items.length, { offsets, children })], field.type) };
+  return {
+    field,
+    column: valid(items.length, [offsets], [columnOf((field.type as ListType).children[0].type, items)]),
+  };
 }
 
 /** A column of `rows` values that are already in Arrow's layout. */
 export function packed(field: Field, rows: number, values: Uint8Array): Filled {
-  return { field, column: new Column([batch(field.type, rows, { values })], field.type) };
+  return { field, column: valid(rows, [values]) };
 }
 
-/**
- * Lays out numbers, and containers of numbers, directly. flechette's builders allocate kilobytes per column and copy
- * value by value, which is too slow for a recording's many short columns and its images.
- */
-function batchOf(type: DataType, values: readonly unknown[]): Batch<unknown> {
+/** Only numbers may be null. */
+function columnOf(type: DataType, values: readonly unknown[]): Column {
   const { length } = values;
-  const items = values[0] as unknown[] | null;
-  if (length === 0) return emptyBatch(type);
-  if (type.typeId === Type.Struct) {
-    const members = (name: string) => values.map((row) => (row as Record<string, unknown>)[name]);
-    return batch(type, length, { children: type.children.map((child) => batchOf(child.type, members(child.name))) });
+  switch (type.typeId) {
+    case Type.Int:
+    case Type.Float:
+    case Type.Duration: {
+      const numbers = values as number[];
+      const isWide = type.values.name.startsWith('Big');
+      const data = isWide ? wideIntegers(numbers) : new (type.values as Float64ArrayConstructor)(numbers);
+      if (ArrayBuffer.isView(values) || !values.includes(null)) return valid(length, [data]);
+      const present = values.map((value) => value !== null);
+      return {
+        length,
+        nullCount: length - present.filter(Boolean).length,
+        buffers: [bitsOf(present), data],
+        children: [],
+      };
+    }
+    case Type.Bool:
+      return valid(length, [bitsOf(values)]);
+    case Type.Utf8: {
+      const texts = (values as string[]).map((text) => Buffer.from(text));
+      return valid(length, [offsetsOf(texts), Buffer.concat(texts)]);
+    }
+    case Type.FixedSizeBinary:
+      return valid(length, [Buffer.concat(values as Uint8Array[])]);
+    case Type.List:
+    case Type.FixedSizeList: {
+      const lists = values as unknown[][];
+      const items = columnOf(
+        type.children[0].type,
+        length === 1 ? lists[0] : lists.flatMap((list) => Array.from(list)),
+      );
+      return valid(length, type.typeId === Type.List ? [offsetsOf(lists)] : [], [items]);
+    }
+    case Type.Struct: {
+      const rows = values as Record<string, unknown>[];
+      return valid(
+        length,
+        [],
+        type.children.map(({ name, type }) =>
+          columnOf(
+            type,
+            rows.map((row) => row[name]),
+          ),
+        ),
+      );
+    }
+    case Type.Union: {
+      const ids = Int8Array.from(values, (value, row) => type.typeIdForValue?.(value, row) ?? 0);
+      const members = type.children.map((): unknown[] => []);
+      const offsets = Int32Array.from(ids, (id, row) => members[id].push(values[row]) - 1);
+      return {
+        length,
+        nullCount: 0,
+        buffers: [ids, offsets],
+        children: type.children.map((child, id) => columnOf(child.type, members[id])),
+      };
+    }
+    case Type.Null:
+      return { length, nullCount: length, buffers: [], children: [] };
+    default:
+      throw new Error(`Arrow type ${type.typeId} is not supported`);
   }
-  if (type.typeId === Type.Union) {
-    const typeIds = Int8Array.from(values, (value, row) => type.typeIdForValue?.(value, row) ?? 0);
-    const offsets = Int32Array.from(
-      typeIds,
-      (id, row) => typeIds.subarray(0, row).filter((other) => other === id).length,
-    );
-    const children = type.children.map((child, id) =>
-      batchOf(
-        child.type,
-        values.filter((_, row) => typeIds[row] === id),
-      ),
-    );
-    return Object.assign(batch(type, length, { offsets, children }), { typeIds });
-  }
-  if (type.typeId === Type.List && length === 1 && items?.length) {
-    const children = [batchOf(type.children[0].type, items)];
-    return batch(type, 1, { offsets: Int32Array.of(0, items.length), children });
-  }
-  if (type.typeId === Type.Int || type.typeId === Type.Float || type.typeId === Type.Duration) {
-    const numbers = values as number[];
-    const packed = type.values.name.startsWith('Big')
-      ? wideIntegers(numbers)
-      : new (type.values as Float64ArrayConstructor)(numbers);
-    return batch(type, length, { values: packed, ...(values.includes(null) && validityOf(values)) });
-  }
-  return columnFromArray(Array.from(values), type).data[0];
 }
 
-function emptyBatch(type: DataType): Batch<unknown> {
-  const children = 'children' in type ? type.children.map((child) => emptyBatch(child.type)) : [];
-  return batch(type, 0, { values: NO_NULLS, offsets: Int32Array.of(0), children });
+function valid(length: number, buffers: ArrayBufferView[], children: Column[] = []): Column {
+  return { length, nullCount: 0, buffers: [NO_NULLS, ...buffers], children };
+}
+
+function offsetsOf(lists: readonly ArrayLike<unknown>[]): Int32Array {
+  const offsets = new Int32Array(lists.length + 1);
+  for (let row = 0; row < lists.length; row++) offsets[row + 1] = offsets[row] + lists[row].length;
+  return offsets;
 }
 
 /** Writes 64-bit integers as 32-bit halves, because creating a bigint for each would dominate the cost of logging. */
 function wideIntegers(numbers: number[]): Int32Array {
   const halves = new Int32Array(2 * numbers.length);
   for (let i = 0; i < numbers.length; i++) {
+    if (!numbers[i]) continue;
     halves[2 * i] = numbers[i];
     halves[2 * i + 1] = Math.floor(numbers[i] / 2 ** 32);
   }
   return halves;
 }
 
-function validityOf(values: readonly unknown[]): Buffers {
-  const validity = new Uint8Array(Math.ceil(values.length / 8));
-  for (let row = 0; row < values.length; row++) validity[row >> 3] |= Number(values[row] !== null) << (row & 7);
-  return { validity, nullCount: values.filter((value) => value === null).length };
-}
-
-function batch(type: DataType, length: number, buffers: Buffers): Batch<unknown> {
-  return new Batch({ type, length, nullCount: 0, validity: NO_NULLS, ...buffers });
-}
-
-/** A stream that contains only a schema. */
-export function schemaStream(fields: Field[]): Uint8Array {
-  return tableToIPC(new Table({ fields }, []), { format: 'stream' }) as Uint8Array;
-}
-
-/** A stream of one record batch. */
-export function arrowStream(parts: readonly Filled[], metadata: Record<string, string> = {}): Uint8Array {
-  const schema = { fields: parts.map(({ field }) => field), metadata: new Map(Object.entries(metadata)) };
-  const columns = parts.map(({ column }) => column);
-  return tableToIPC(new Table(schema, columns), { format: 'stream' }) as Uint8Array;
+function bitsOf(values: readonly unknown[]): Uint8Array {
+  const bits = new Uint8Array(Math.ceil(values.length / 8));
+  for (let row = 0; row < values.length; row++) if (values[row]) bits[row >> 3] |= 1 << (row & 7);
+  return bits;
 }

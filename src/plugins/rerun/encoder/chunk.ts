@@ -1,7 +1,8 @@
 // A chunk holds rows of one entity, as an Arrow batch of row ids, times and components.
 import { randomBytes } from 'node:crypto';
 import { type DataType, duration, fixedSizeBinary, int64, TimeUnit } from '@uwdata/flechette';
-import { arrowStream, fieldOf, filled, packed, withMetadata } from './arrow.js';
+import { fieldOf, filled, packed, withMetadata } from './arrow.js';
+import { arrowStream } from './arrow-stream.js';
 import type { Cells } from './components.js';
 import { chunkMessage, type Message, storeInfo } from './messages.js';
 import type { Store, Timeline } from './outline.js';

@@ -1,14 +1,12 @@
 // A finished file ends with a manifest for each store: a table that says where each chunk is and what it holds.
 import { createHash } from 'node:crypto';
 import { bool, type DataType, type Field, uint64, utf8 } from '@uwdata/flechette';
-import { arrowStream, type Filled, fieldOf, filled, schemaStream, withMetadata } from './arrow.js';
+import { type Filled, fieldOf, filled, withMetadata } from './arrow.js';
+import { arrowStream, schemaMessage } from './arrow-stream.js';
 import { ID_TYPE, ROW_ID, TIMELINES } from './chunk.js';
 import { storeId } from './messages.js';
 import type { ChunkOutline, Timeline } from './outline.js';
 import { Compression, EncoderVersion, RrdFooter, type RrdManifest } from './rerun.generated.js';
-
-/** In an IPC stream, each message is preceded by a 4-byte marker and its 4-byte length. */
-const MESSAGE_PREFIX = { bytes: 8, lengthAt: 4 };
 
 /** A chunk, and where its frame's body is in the file. */
 export interface PlacedChunk extends ChunkOutline {
@@ -23,8 +21,7 @@ export function encodeFooter(chunks: readonly PlacedChunk[]): Uint8Array {
 }
 
 function manifest(chunks: readonly PlacedChunk[]): RrdManifest {
-  const stream = Buffer.from(schemaStream(storeFields(chunks)));
-  const arrowSchema = stream.subarray(0, MESSAGE_PREFIX.bytes + stream.readInt32LE(MESSAGE_PREFIX.lengthAt));
+  const arrowSchema = schemaMessage(storeFields(chunks));
   const payload = arrowStream(chunkTable(chunks));
   return {
     storeId: storeId(chunks[0].store),

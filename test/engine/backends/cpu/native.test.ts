@@ -12,7 +12,7 @@ import { readJson, temporaryFolder } from '../../../support/files.js';
 import { TINY } from '../../../support/training.js';
 import { BINARY_FOLDER } from './support.js';
 
-const WASM = new WebAssembly.Module(readFileSync(join(BINARY_FOLDER, 'kernels.wasm')));
+const WASM = new WebAssembly.Module(readFileSync(join(BINARY_FOLDER, 'kernels-portable.wasm')));
 const SMALL = '--epochs 1 --limit-train 32 --limit-valid 8'.split(' ');
 const NO_GPU = { CUDA_VISIBLE_DEVICES: '' };
 
@@ -55,6 +55,8 @@ test('where the library does not load, auto takes wasm and says why, and native 
 });
 
 test('a library that gives another answer is refused', async () => {
+  vi.stubEnv('XDG_CACHE_HOME', temporaryFolder());
+  onTestFinished(() => void vi.unstubAllEnvs());
   vi.spyOn(knownAnswer, 'answerOf').mockReturnValue(knownAnswer.KNOWN_ANSWER + 1);
   onTestFinished(() => void vi.restoreAllMocks());
   await expect(train({ ...TINY, backend: 'native' })).rejects.toMatchObject({
@@ -102,4 +104,16 @@ describe('a kernel is not called', () => {
       'g.isInside',
     ],
   ])('%s', (_, call, message) => expect(call).toThrow(message));
+});
+
+// Last, since it resets the modules.
+test('where relaxed SIMD gives another answer, wasm emulates fused multiply-add, with the same results', async () => {
+  const options = { ...TINY, model: 'resnet', limitTrain: 4, limitValid: 2, epochs: 1 };
+  const usual = await train({ ...options, backend: 'native' });
+  vi.resetModules();
+  onTestFinished(() => void vi.restoreAllMocks());
+  vi.spyOn(await import('#src/engine/backends/cpu/known-answer.js'), 'answerOf').mockReturnValue(0);
+  const emulated = await (await import('mnist-train')).train({ ...options, backend: 'wasm' });
+  expect(emulated.device).toContain('emulated FMA');
+  expect(emulated.model).toEqual(usual.model);
 });

@@ -73,11 +73,16 @@ beforeAll(async () => {
     }
   }
   writeFileSync(jobsFile, serialize(jobs));
-  expected = hashesOf(binary('kernels.wasm'));
+  expected = hashesOf(binary('kernels-portable.wasm'));
   expect(expected.match(/ [0-9a-f]{64}$/gm)).toHaveLength(jobs.length);
 });
 
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+test('WebAssembly with relaxed SIMD', () => {
+  const flags = process.versions.node.startsWith('20.') ? ['--experimental-wasm-relaxed-simd'] : [];
+  expect(hashesOf(binary('kernels.wasm'), [process.execPath, ...flags])).toBe(expected);
+});
 
 const isLinuxX64 = process.platform === 'linux' && process.arch === 'x64';
 const features = isLinuxX64 ? readFileSync('/proc/cpuinfo', 'utf8') : '';
@@ -91,6 +96,7 @@ describeWithTool('x86-64', { ...CLANG, found: CLANG.found && features.includes('
       '-shared',
       '-fPIC',
       '-mavx2',
+      '-mfma',
       ...flags,
       ...KERNELS,
       '-o',
@@ -118,7 +124,7 @@ describeWithTool('x86-64', { ...CLANG, found: CLANG.found && features.includes('
     });
 
     test("detects a kernel whose vectors are wider than the arrays' padding", async () => {
-      const library = await build('asan-32.so', ...flags, '-DLANES=32');
+      const library = await build('asan-32.so', ...flags, '-DLANES=32', '-Wno-error');
       expect(hashesOf(library, undefined, env)).toContain('AddressSanitizer: heap-buffer-overflow');
     });
   });
@@ -126,7 +132,7 @@ describeWithTool('x86-64', { ...CLANG, found: CLANG.found && features.includes('
 
 describeWithTool('An older x86-64', tool('qemu-user', isLinuxX64 && succeeds('qemu-x86_64', '-version')), () => {
   test.each([
-    ['Nehalem', /^Backend +wasm on .*native: the processor has no AVX2/m],
+    ['Nehalem', /^Backend +wasm on .*emulated FMA.*native: the processor has no AVX2/m],
     ['Haswell', /^Backend +native on .*\(AVX2\)/m],
   ])('%s gets a backend that it can run', (processor, firstLine) => {
     expect(outputOf(['qemu-x86_64', '-cpu', processor, process.execPath, ...TRAIN])).toMatch(firstLine);

@@ -37,7 +37,7 @@ static void findInk(const Geometry *g, const float *image, int *lefts, int *righ
 static void convolveBlank(const Geometry *g, float shade, const float *kernel, const float *bias, float *result) {
   for (int c = 0; c < g->outChannels; c += LANES) {
     Floats sum = load(bias + c);
-    for (int tap = 0; tap < g->taps; tap++) sum += shade * load(kernel + tap * g->outChannels + c);
+    for (int tap = 0; tap < g->taps; tap++) sum = multiplyAdd(shade, load(kernel + tap * g->outChannels + c), sum);
     store(result + c, sum);
   }
 }

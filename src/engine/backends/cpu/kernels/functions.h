@@ -13,9 +13,9 @@ INLINE Floats exponential(Floats x) {
   x = x > 80.f ? (Floats)80.f : x;
   // Adding this constant rounds to an integer, which ends up in the low bits.
   const float rounder = 0x1.8p23f, log2e = 1.44269504f, ln2High = 0.693359375f, ln2Low = -2.12194440e-4f;
-  Floats shifted = x * log2e + rounder, twos = shifted - rounder;
-  Floats rest = x - twos * ln2High - twos * ln2Low, series = 1;
-  UNROLLED for (int n = 7; n > 0; n--) series = 1 + series * (rest * (1.f / n));
+  Floats shifted = multiplyAdd(x, log2e, rounder), twos = shifted - rounder;
+  Floats rest = multiplyAdd(twos, -ln2Low, multiplyAdd(twos, -ln2High, x)), series = 1.f / 5040;
+  UNROLLED for (int n = 6, factorial = 720; n >= 0; factorial /= most(n--, 1)) series = multiplyAdd(series, rest, 1.f / factorial);
   return series * floatsOf((bitsOf(shifted) + 127) << 23);
 }
 
@@ -24,7 +24,10 @@ INLINE Floats square(Floats x) { return x * x; }
 INLINE Floats logistic(Floats x) { return 1 / (1 + exponential(-x)); }
 
 // To between 0 and `limit`. A NaN stays one.
-INLINE Floats clampedTo(Floats x, float limit) { return x > limit ? (Floats)limit : onlyWhere(~(x < 0), x); }
+INLINE Floats clampedTo(Floats x, float limit) {
+  x = x < 0 ? (Floats)0 : x;
+  return x > limit ? (Floats)limit : x;
+}
 
 // For x from -0.3 to 1, by the series of 2 atanh(s).
 INLINE Floats logOfOnePlus(Floats x) {
@@ -39,9 +42,11 @@ INLINE Floats normalDensity(Floats x) { return 0.39894228f * onlyWhere(x * x < 1
 
 // Abramowitz and Stegun's formula 26.2.17, within 7.5e-8.
 INLINE Floats normalCdf(Floats x) {
-  Floats t = 1 / (1 + 0.2316419f * __builtin_elementwise_abs(x));
-  Floats series = t * (0.31938153f + t * (-0.356563782f + t * (1.781477937f + t * (-1.821255978f + t * 1.330274429f))));
-  Floats tail = normalDensity(x) * series;
+  Floats t = 1 / multiplyAdd(magnitude(x), 0.2316419f, 1);
+  const float coefficients[] = {-1.821255978f, 1.781477937f, -0.356563782f, 0.31938153f};
+  Floats series = 1.330274429f;
+  UNROLLED for (int n = 0; n < 4; n++) series = multiplyAdd(series, t, coefficients[n]);
+  Floats tail = normalDensity(x) * (t * series);
   return x > 0 ? 1 - tail : tail;
 }
 

@@ -1,5 +1,5 @@
 // Definitions shared by all kernels. Three rules make the results bit-identical on every target: vector lanes hold
-// separate outputs and never parts of one sum, no arithmetic is fused or reordered, and no library is called.
+// separate outputs and never parts of one sum, only `multiplyAdd` fuses arithmetic, and no library is called.
 //
 // scripts/kernel-interfaces.js reads each KERNEL's parameters. The host passes them by name, and refuses the call unless
 // every array is as long as it is declared here and every REQUIRES holds. Activations are channels last.
@@ -68,7 +68,23 @@ INLINE Floats floatsOf(Ints bits) { return __builtin_bit_cast(Floats, bits); }
 // `mask` is a comparison's result.
 INLINE Floats onlyWhere(Ints mask, Floats values) { return floatsOf(mask & bitsOf(values)); }
 
-INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) { return a * b + c; }
+// a * b + c, rounded once.
+INLINE Floats multiplyAdd(Floats a, Floats b, Floats c) {
+#if defined(__wasm_relaxed_simd__)
+  // An engine may round this twice. The host uses this build only where the known answer shows that it does not.
+  return __builtin_wasm_relaxed_madd_f32x4(a, b, c);
+#elif defined(__wasm__)
+  // The product is exact in a double. An inexact sum is rounded to odd, so that the second rounding cannot go wrong.
+  typedef long long Longs __attribute__((ext_vector_type(LANES)));
+  Doubles product = __builtin_convertvector(a, Doubles) * __builtin_convertvector(b, Doubles);
+  Doubles addend = __builtin_convertvector(c, Doubles), sum = product + addend, added = sum - product;
+  Doubles error = (product - (sum - added)) + (addend - added), side = error * sum;
+  Longs towardsZero = __builtin_bit_cast(Longs, sum) + (side < 0), isInexact = ((side < 0) | (side > 0)) & 1;
+  return __builtin_convertvector(__builtin_bit_cast(Doubles, towardsZero | isInexact), Floats);
+#else
+  return __builtin_elementwise_fma(a, b, c);
+#endif
+}
 
 INLINE Ints laneNumbers(void) {
   Ints numbers;

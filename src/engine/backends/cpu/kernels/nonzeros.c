@@ -25,7 +25,9 @@ INLINE void addTile(int lines, int vectors, const Lines *shape, int width, float
     Floats value = nonzero->value;
     const float *row = (const float *)((const char *)rows + nonzero->rowBytes);
     UNROLLED for (int line = 0; line < lines; line++) {
-      UNROLLED for (int v = 0; v < vectors; v++) tile[line][v] += value * load(row + line * rowStride + v * LANES);
+      UNROLLED for (int v = 0; v < vectors; v++) {
+        tile[line][v] = multiplyAdd(value, load(row + line * rowStride + v * LANES), tile[line][v]);
+      }
     }
   } while (++nonzero < end);
   UNROLLED for (int line = 0; line < lines; line++) {
@@ -46,7 +48,9 @@ INLINE void addNarrowTile(int lines, const Lines *shape, float *sums, const floa
   UNROLLED for (int line = 0; line < lines; line++) tile[line] = *(Eight *)(sums + line * sumStride);
   ROLLED do {
     const float *row = (const float *)((const char *)rows + nonzero->rowBytes);
-    UNROLLED for (int line = 0; line < lines; line++) tile[line] += nonzero->value * *(const Eight *)(row + line * rowStride);
+    UNROLLED for (int line = 0; line < lines; line++) {
+      tile[line] = __builtin_elementwise_fma((Eight)nonzero->value, *(const Eight *)(row + line * rowStride), tile[line]);
+    }
   } while (++nonzero < end);
   UNROLLED for (int line = 0; line < lines; line++) {
     Eight *to = (Eight *)(sums + line * sumStride);
@@ -95,7 +99,7 @@ INLINE void spreadTile(int lines, int width, const Lines *shape, const float *fa
     Floats value = nonzero->value;
     float *row = (float *)((char *)rows + nonzero->rowBytes);
     UNROLLED for (int line = 0; line < lines; line++, row += shape->rowStride) {
-      UNROLLED for (int v = 0; v < vectors; v++) store(row + v * LANES, load(row + v * LANES) + value * tile[line][v]);
+      UNROLLED for (int v = 0; v < vectors; v++) store(row + v * LANES, multiplyAdd(value, tile[line][v], load(row + v * LANES)));
     }
   }
 }
@@ -112,9 +116,9 @@ void scatterNonzeros(const Lines *shape, int lines, const float *factors, float 
     const float *from = factors;
     for (int line = 0, i; line < lines; line++, row += s.rowStride, from += s.sumStride) {
       ROLLED for (i = 0; i + 16 <= s.width; i += 16) {
-        UNROLLED for (int at = 0; at < 16; at += LANES) store(row + i + at, load(row + i + at) + value * load(from + i + at));
+        UNROLLED for (int at = 0; at < 16; at += LANES) store(row + i + at, multiplyAdd(value, load(from + i + at), load(row + i + at)));
       }
-      ROLLED for (; i < s.width; i += LANES) storeFirst(row + i, load(row + i) + value * load(from + i), s.width - i);
+      ROLLED for (; i < s.width; i += LANES) storeFirst(row + i, multiplyAdd(value, load(from + i), load(row + i)), s.width - i);
     }
   }
 }

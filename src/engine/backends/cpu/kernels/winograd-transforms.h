@@ -19,19 +19,21 @@ typedef Line Transform(Line line, int side);
 
 INLINE Line transformInput(Line line, int side) {
   const Floats *d = line.at;
-  Floats nearEven = d[4] - FAR2 * d[2], nearOdd = NEAR * (d[3] - FAR2 * d[1]);
-  Floats farEven = d[4] - NEAR2 * d[2], farOdd = FAR * (d[3] - NEAR2 * d[1]);
-  return (Line){{PRODUCT * d[0] - SUM * d[2] + d[4], nearEven + nearOdd, nearEven - nearOdd, farEven + farOdd,
-                 farEven - farOdd, PRODUCT * d[1] - SUM * d[3] + d[5]}};
+  Floats nearEven = multiplyAdd(-FAR2, d[2], d[4]), nearOdd = multiplyAdd(-FAR2, d[1], d[3]);
+  Floats farEven = multiplyAdd(-NEAR2, d[2], d[4]), farOdd = multiplyAdd(-NEAR2, d[1], d[3]);
+  return (Line){{multiplyAdd(PRODUCT, d[0], multiplyAdd(-SUM, d[2], d[4])),
+                 multiplyAdd(NEAR, nearOdd, nearEven), multiplyAdd(-NEAR, nearOdd, nearEven),
+                 multiplyAdd(FAR, farOdd, farEven), multiplyAdd(-FAR, farOdd, farEven),
+                 multiplyAdd(PRODUCT, d[1], multiplyAdd(-SUM, d[3], d[5]))}};
 }
 
 INLINE Line untransformInput(Line line, int side) {
   const Floats *t = line.at;
   Floats nearEven = t[1] + t[2], nearOdd = NEAR * (t[1] - t[2]);
   Floats farEven = t[3] + t[4], farOdd = FAR * (t[3] - t[4]);
-  return (Line){{PRODUCT * t[0], PRODUCT * t[5] - FAR2 * nearOdd - NEAR2 * farOdd,
-                 -SUM * t[0] - FAR2 * nearEven - NEAR2 * farEven, nearOdd + farOdd - SUM * t[5],
-                 t[0] + nearEven + farEven, t[5]}};
+  return (Line){{PRODUCT * t[0], multiplyAdd(-NEAR2, farOdd, multiplyAdd(-FAR2, nearOdd, PRODUCT * t[5])),
+                 multiplyAdd(-NEAR2, farEven, multiplyAdd(-FAR2, nearEven, -SUM * t[0])),
+                 multiplyAdd(-SUM, t[5], nearOdd + farOdd), t[0] + nearEven + farEven, t[5]}};
 }
 
 // The values of a polynomial at the points, before the scale factors of `withGains`.
@@ -39,22 +41,25 @@ INLINE Line evaluate(Line line, int side) {
   const Floats *c = line.at;
   int lastEven = (side - 1) & ~1, lastOdd = (side - 2) | 1;
   Floats nearEven = c[lastEven], farEven = nearEven, nearOdd = c[lastOdd], farOdd = nearOdd;
-  UNROLLED for (int i = lastEven - 2; i >= 0; i -= 2) nearEven = c[i] + NEAR2 * nearEven, farEven = c[i] + FAR2 * farEven;
-  UNROLLED for (int i = lastOdd - 2; i >= 0; i -= 2) nearOdd = c[i] + NEAR2 * nearOdd, farOdd = c[i] + FAR2 * farOdd;
-  nearOdd *= NEAR;
-  farOdd *= FAR;
-  return (Line){{c[0], nearEven + nearOdd, nearEven - nearOdd, farEven + farOdd, farEven - farOdd, c[side - 1]}};
+  UNROLLED for (int i = lastEven - 2; i >= 0; i -= 2) {
+    nearEven = multiplyAdd(NEAR2, nearEven, c[i]), farEven = multiplyAdd(FAR2, farEven, c[i]);
+  }
+  UNROLLED for (int i = lastOdd - 2; i >= 0; i -= 2) {
+    nearOdd = multiplyAdd(NEAR2, nearOdd, c[i]), farOdd = multiplyAdd(FAR2, farOdd, c[i]);
+  }
+  return (Line){{c[0], multiplyAdd(NEAR, nearOdd, nearEven), multiplyAdd(-NEAR, nearOdd, nearEven),
+                 multiplyAdd(FAR, farOdd, farEven), multiplyAdd(-FAR, farOdd, farEven), c[side - 1]}};
 }
 
 // The transpose of `evaluate`.
 INLINE Line sumPowers(Line line, int side) {
   const Floats *m = line.at;
-  Floats near[2] = {m[1] + m[2], NEAR * (m[1] - m[2])}, far[2] = {m[3] + m[4], FAR * (m[3] - m[4])};
+  Floats near[2] = {m[1] + m[2], m[1] - m[2]}, far[2] = {m[3] + m[4], m[3] - m[4]};
+  float nearPower = 1, farPower = 1;
   Line sums;
-  UNROLLED for (int power = 0; power < side; power++) {
-    sums.at[power] = near[power % 2] + far[power % 2];
-    near[power % 2] *= NEAR2;
-    far[power % 2] *= FAR2;
+  UNROLLED for (int power = 0; power < side; power++, nearPower *= NEAR, farPower *= FAR) {
+    Floats nearTerm = nearPower * near[power % 2];
+    sums.at[power] = power == 0 ? nearTerm + far[0] : multiplyAdd(farPower, far[power % 2], nearTerm);
   }
   sums.at[0] += m[0];
   sums.at[side - 1] += m[5];

@@ -1,107 +1,180 @@
-// 3 x 3 and 5 x 5 convolutions at a stride of 1, with a quarter or a third of the multiplications. Each tile of the output,
-// 4 x 4 or 2 x 2, takes 6 x 6 inputs. They are transformed into 36 planes, and each plane is one matrix product.
+// 3 x 3 and 5 x 5 convolutions with a stride of 1, in a quarter or a third of the multiplications. Each output tile, 4 x 4
+// or 2 x 2, needs 6 x 6 inputs. They are transformed into 36 planes, and each plane is one matrix product.
 //
 //   transformed  [plane, inChannels, outChannels], and `flipped` [plane, outChannels, inChannels]
 //   inputs       [plane, tile of the block, inChannels], and `outputs` likewise
+//   affine       a batch normalization that is applied to the input as it is read: see normalizer.h
+//
+// Planes are SLACK floats further apart than their size, which keeps them out of each other's cache sets.
 #include "multiply.h"
+#include "normalizer.h"
 #include "winograd-transforms.h"
 
-// The number of tiles transformed together: enough to amortize reading the kernel, and few enough for the L2 cache.
+// Tiles that are transformed together: enough to pay for reading the kernel, and few enough for the L2 cache.
 enum { BLOCK = 66 };
 
-// A square of pixels, each of `channels` floats. It may reach past its image, where there are zeros.
+// A square of pixels, each of `channels` floats. It may reach past its image, where the values are zeros.
 typedef struct {
   float *image;
   int height, width, channels, top, left;
 } Patch;
 
-// SLACK keeps the planes of one tile out of each other's cache sets.
 INLINE int planeSize(int channels) { return BLOCK * channels + SLACK; }
+
+INLINE int kernelPlaneSize(const Geometry *g) { return g->inChannels * g->outChannels + SLACK; }
 
 INLINE int tileSide(const Geometry *g) { return SIDE + 1 - g->windowWidth; }
 
 INLINE int tilesOf(const Geometry *g) { return divideUp(g->outHeight, tileSide(g)) * divideUp(g->outWidth, tileSide(g)); }
 
-// A block size that splits the tiles evenly, rounded up to whole tiles of `multiply`. No result depends on it.
+// The size of equal blocks, in whole tiles of `multiply`, so that the last one is not short. No result depends on it.
 INLINE int blockOf(int tiles) { return 6 * divideUp(divideUp(tiles, most(1, divideUp(tiles, BLOCK))), 6); }
 
-// `tile` counts through all samples.
-static Patch outputPatch(const Geometry *g, const float *images, int tile) {
-  int side = tileSide(g), across = divideUp(g->outWidth, side), place = tile % tilesOf(g);
-  float *image = (float *)images + (Index)(tile / tilesOf(g)) * g->outSize;
-  return (Patch){image, g->outHeight, g->outWidth, g->outChannels, place / across * side, place % across * side};
+// A tile's sample, and its first output pixel.
+typedef struct {
+  Index sample;
+  int top, left;
+} Tile;
+
+// `index` counts through all samples.
+static Tile tileAt(const Geometry *g, int index) {
+  int side = tileSide(g), across = divideUp(g->outWidth, side), place = index % tilesOf(g);
+  return (Tile){index / tilesOf(g), place / across * side, place % across * side};
 }
 
-static Patch inputPatch(const Geometry *g, const float *images, int tile) {
-  Patch output = outputPatch(g, images, tile % tilesOf(g));
-  float *image = (float *)images + (Index)(tile / tilesOf(g)) * g->inSize;
-  return (Patch){image, g->inHeight, g->inWidth, g->inChannels, output.top - g->padTop, output.left - g->padLeft};
+INLINE Tile nextTile(const Geometry *g, Tile tile) {
+  if ((tile.left += tileSide(g)) < g->outWidth) return tile;
+  if ((tile.top += tileSide(g)) < g->outHeight) return (Tile){tile.sample, tile.top, 0};
+  return (Tile){tile.sample + 1, 0, 0};
+}
+
+// Runs the statement that follows for the tiles of a block, with `i` a tile's row in the planes.
+#define EACH_TILE \
+  Tile tile = tileAt(g, first); \
+  for (int i = 0; i < count; i++, tile = nextTile(g, tile))
+
+INLINE Patch outputPatch(const Geometry *g, const float *images, Tile tile) {
+  return (Patch){(float *)images + tile.sample * g->outSize, g->outHeight, g->outWidth, g->outChannels, tile.top, tile.left};
+}
+
+INLINE Patch inputPatch(const Geometry *g, const float *images, Tile tile) {
+  return (Patch){(float *)images + tile.sample * g->inSize, g->inHeight, g->inWidth, g->inChannels,
+                 tile.top - g->padTop, tile.left - g->padLeft};
 }
 
 INLINE int isWithin(int position, int length) { return (unsigned)position < (unsigned)length; }
 
-INLINE float *pixelOf(Patch patch, int y, int x) {
-  return patch.image + ((patch.top + y) * patch.width + patch.left + x) * patch.channels;
+INLINE int isInside(Patch patch, int side) {
+  return patch.top >= 0 && patch.left >= 0 && patch.top + side <= patch.height && patch.left + side <= patch.width;
 }
 
-// Transforms a patch of `side` x `side` pixels into one row of every plane.
-INLINE void toPlanes(Transform transform, int side, Patch patch, float *planes, Index planeStride) {
+// Transforms a patch of `side` x `side` pixels into one row of every plane. `isWhole` says that it lies inside its image.
+// A last vector that is short spills into the next row, which is written later, or into the slack.
+INLINE void toPlanes(Transform transform, int side, int isWhole, Patch patch, const float *affine, float *planes,
+                     Index planeStride) {
+  Index across = patch.channels, down = patch.width * across;
   for (int c = 0; c < patch.channels; c += LANES) {
+    Normalizer by = affine ? normalizerOf(affine, patch.channels, c) : (Normalizer){};
+    const float *from = patch.image + patch.top * down + patch.left * across + c;
     Line rows[SIDE], line;
-    ROLLED for (int y = 0; y < side; y++) {
-      int isInside = isWithin(patch.top + y, patch.height);
+    ROLLED for (int y = 0; y < side; y++, from += down) {
+      if (!isWhole && !isWithin(patch.top + y, patch.height)) {
+        UNROLLED for (int x = 0; x < SIDE; x++) rows[y].at[x] = 0;
+        continue;
+      }
       UNROLLED for (int x = 0; x < side; x++) {
-        line.at[x] = isInside && isWithin(patch.left + x, patch.width) ? load(pixelOf(patch, y, x) + c) : (Floats)0;
+        if (!isWhole && !isWithin(patch.left + x, patch.width)) line.at[x] = 0;
+        else line.at[x] = affine ? normalized(by, load(from + x * across)) : load(from + x * across);
       }
       rows[y] = transform(line, side);
     }
-    ROLLED for (int x = 0; x < SIDE; x++) {
+    float *to = planes + c;
+    ROLLED for (int x = 0; x < SIDE; x++, to += planeStride) {
       UNROLLED for (int y = 0; y < side; y++) line.at[y] = rows[y].at[x];
       line = transform(line, side);
-      UNROLLED for (int y = 0; y < SIDE; y++) {
-        storeFirst(planes + (y * SIDE + x) * planeStride + c, line.at[y], patch.channels - c);
-      }
+      UNROLLED for (int y = 0; y < SIDE; y++) store(to + y * SIDE * planeStride, line.at[y]);
     }
   }
 }
 
-// The reverse of toPlanes. Each pixel becomes `start` plus its result. If `start` is null, the result is added in
-// place.
-INLINE void fromPlanes(Transform transform, int side, const float *planes, Index planeStride, const float *start,
-                       Patch patch) {
+// The reverse. Each pixel becomes `start` plus its result, or without a `start` has its result added. `isWhole` also says
+// that the channels fill whole vectors.
+INLINE void fromPlanes(Transform transform, int side, int isWhole, const float *planes, Index planeStride,
+                       const float *start, Patch patch) {
+  Index across = patch.channels, down = patch.width * across;
+  int firstRow = isWhole ? 0 : most(0, -patch.top), endRow = isWhole ? side : least(side, patch.height - patch.top);
   for (int c = 0; c < patch.channels; c += LANES) {
+    const float *from = planes + c;
     Line columns[SIDE], line;
-    ROLLED for (int x = 0; x < SIDE; x++) {
-      UNROLLED for (int y = 0; y < SIDE; y++) line.at[y] = load(planes + (y * SIDE + x) * planeStride + c);
-      columns[x] = transform(line, side);
+    ROLLED for (int x = 0; x < SIDE; x++, from += planeStride) {
+      UNROLLED for (int y = 0; y < SIDE; y++) line.at[y] = load(from + y * SIDE * planeStride);
+      line = transform(line, side);
+      UNROLLED for (int y = 0; y < side; y++) columns[x].at[y] = line.at[y];
     }
-    ROLLED for (int y = most(0, -patch.top); y < least(side, patch.height - patch.top); y++) {
+    Floats first = start ? load(start + c) : (Floats)0;
+    float *to = patch.image + (patch.top + firstRow) * down + patch.left * across + c;
+    ROLLED for (int y = firstRow; y < endRow; y++, to += down) {
       UNROLLED for (int x = 0; x < SIDE; x++) line.at[x] = columns[x].at[y];
       line = transform(line, side);
       UNROLLED for (int x = 0; x < side; x++) {
-        if (!isWithin(patch.left + x, patch.width)) continue;
-        float *to = pixelOf(patch, y, x) + c;
-        storeFirst(to, load(start ? start + c : to) + line.at[x], patch.channels - c);
+        if (!isWhole && !isWithin(patch.left + x, patch.width)) continue;
+        storeFirst(to + x * across, (start ? first : load(to + x * across)) + line.at[x], isWhole ? LANES : patch.channels - c);
       }
     }
   }
 }
 
-static void transformInputs(const Geometry *g, const float *input, int first, int count, float *inputs) {
-  for (int i = 0; i < count; i++) {
-    toPlanes(transformInput, SIDE, inputPatch(g, input, first + i), inputs + i * g->inChannels, planeSize(g->inChannels));
+// These two choose between the version for whole patches and the one with checks.
+INLINE void transformPatch(Transform transform, int side, Patch patch, const float *affine, float *planes) {
+  if (isInside(patch, side)) toPlanes(transform, side, 1, patch, affine, planes, planeSize(patch.channels));
+  else toPlanes(transform, side, 0, patch, affine, planes, planeSize(patch.channels));
+}
+
+INLINE void restorePatch(Transform transform, int side, const float *planes, const float *start, Patch patch) {
+  Index stride = planeSize(patch.channels);
+  if (isInside(patch, side) && patch.channels % LANES == 0) fromPlanes(transform, side, 1, planes, stride, start, patch);
+  else fromPlanes(transform, side, 0, planes, stride, start, patch);
+}
+
+static void transformInputs(const Geometry *g, const float *input, const float *affine, int first, int count, float *inputs) {
+  EACH_TILE {
+    if (affine) transformPatch(transformInput, SIDE, inputPatch(g, input, tile), affine, inputs + i * g->inChannels);
+    else transformPatch(transformInput, SIDE, inputPatch(g, input, tile), 0, inputs + i * g->inChannels);
   }
 }
 
-// Views a kernel as one patch, with a channel for each weight of a tap.
+static __attribute__((nonnull)) void restoreOutputs(const Geometry *g, const float *outputs, const float *bias, int first,
+                                                    int count, float *output) {
+  EACH_TILE {
+    if (tileSide(g) == 4) restorePatch(transformOutput, 4, outputs + i * g->outChannels, bias, outputPatch(g, output, tile));
+    else restorePatch(transformOutput, 2, outputs + i * g->outChannels, bias, outputPatch(g, output, tile));
+  }
+}
+
+static void transformGradients(const Geometry *g, const float *gradient, int first, int count, float *outputs) {
+  EACH_TILE {
+    if (tileSide(g) == 4) transformPatch(untransformOutput, 4, outputPatch(g, gradient, tile), 0, outputs + i * g->outChannels);
+    else transformPatch(untransformOutput, 2, outputPatch(g, gradient, tile), 0, outputs + i * g->outChannels);
+  }
+}
+
+// Neighbouring patches overlap, so each is added to an image that starts as zeros.
+static void restoreInputGradients(const Geometry *g, const float *inputs, int first, int count, float *result) {
+  EACH_TILE {
+    Patch patch = inputPatch(g, result, tile);
+    if (tile.top == 0 && tile.left == 0) fillFloats(patch.image, 0, g->inSize);
+    restorePatch(untransformInput, SIDE, inputs + i * g->inChannels, 0, patch);
+  }
+}
+
+// A kernel is one patch, with as many channels as a tap has weights.
 INLINE Patch kernelPatch(const Geometry *g, const float *kernel) {
   return (Patch){(float *)kernel, g->windowHeight, g->windowWidth, g->inChannels * g->outChannels, 0, 0};
 }
 
 // For every plane, `to` [tiles, width] = `from` [tiles, depth] times `kernels` [depth, width].
 static void multiplyPlanes(int tiles, const float *from, int depth, const float *kernels, int width, float *to,
-                           float *zeros, int *tables) {
-  fillFloats(zeros, 0, width);
+                           const float *zeros, int *tables) {
   Product product = {.rows = tiles, .depth = depth, .width = width, .start = zeros, .rightStride = width,
                      .sumRows = listMultiples(tables, tiles, width),
                      .leftRows = listMultiples(tables + tiles, tiles, depth),
@@ -109,40 +182,37 @@ static void multiplyPlanes(int tiles, const float *from, int depth, const float 
   for (int plane = 0; plane < PLANES; plane++) {
     product.sums = to + plane * planeSize(width);
     product.left = from + plane * planeSize(depth);
-    product.right = kernels + plane * depth * width;
+    product.right = kernels + plane * (depth * width + SLACK);
     multiply(&product);
   }
 }
 
 KERNEL(winogradKernel)(const Geometry *g, const float kernel[g->taps * g->outChannels],
-                       float transformed[PLANES * g->inChannels * g->outChannels],
-                       OPTIONAL float flipped[PLANES * g->inChannels * g->outChannels]) {
+                       float transformed[PLANES * (g->inChannels * g->outChannels + SLACK)],
+                       OPTIONAL float flipped[PLANES * (g->inChannels * g->outChannels + SLACK)]) {
   REQUIRES(g->windowHeight == g->windowWidth && (g->windowWidth == 3 || g->windowWidth == 5));
-  int size = g->inChannels * g->outChannels;
-  if (g->windowWidth == 3) toPlanes(transformKernel, 3, kernelPatch(g, kernel), transformed, size);
-  else toPlanes(transformKernel, 5, kernelPatch(g, kernel), transformed, size);
+  int size = kernelPlaneSize(g);
+  if (g->windowWidth == 3) toPlanes(transformKernel, 3, 1, kernelPatch(g, kernel), 0, transformed, size);
+  else toPlanes(transformKernel, 5, 1, kernelPatch(g, kernel), 0, transformed, size);
   for (int at = 0; flipped && at < PLANES * size; at += size) {
     transpose(transformed + at, g->outChannels, flipped + at, g->inChannels, g->inChannels, g->outChannels);
   }
 }
 
 KERNEL(convolveWinograd)(const Geometry *g, int samples, const float input[samples * g->inSize],
-                         const float transformed[PLANES * g->inChannels * g->outChannels],
+                         OPTIONAL const float affine[4 * g->inChannels],
+                         const float transformed[PLANES * (g->inChannels * g->outChannels + SLACK)],
                          const float bias[g->outChannels], float output[samples * g->outSize],
                          SCRATCH float inputs[PLANES * (BLOCK * g->inChannels + SLACK)],
                          SCRATCH float outputs[PLANES * (BLOCK * g->outChannels + SLACK)],
                          SCRATCH float zeros[g->outChannels], SCRATCH int tables[2 * BLOCK + g->inChannels]) {
   REQUIRES(g->windowHeight == g->windowWidth && (g->windowWidth == 3 || g->windowWidth == 5));
-  int channels = g->outChannels;
+  fillFloats(zeros, 0, g->outChannels);
   for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += blockOf(tiles)) {
     int count = least(blockOf(tiles), tiles - first);
-    transformInputs(g, input, first, count, inputs);
-    multiplyPlanes(count, inputs, g->inChannels, transformed, channels, outputs, zeros, tables);
-    for (int i = 0; i < count; i++) {
-      Patch patch = outputPatch(g, output, first + i);
-      if (tileSide(g) == 4) fromPlanes(transformOutput, 4, outputs + i * channels, planeSize(channels), bias, patch);
-      else fromPlanes(transformOutput, 2, outputs + i * channels, planeSize(channels), bias, patch);
-    }
+    transformInputs(g, input, affine, first, count, inputs);
+    multiplyPlanes(count, inputs, g->inChannels, transformed, g->outChannels, outputs, zeros, tables);
+    restoreOutputs(g, outputs, bias, first, count, output);
   }
 }
 
@@ -154,48 +224,38 @@ static void addPlaneGradients(const Geometry *g, int tiles, const float *inputs,
                      .sumRows = listMultiples(tables, rows, width), .leftRows = listMultiples(tables + rows, rows, 1),
                      .leftColumns = listMultiples(tables + 2 * rows, tiles, rows)};
   for (int plane = 0; plane < PLANES; plane++) {
-    product.sums = sums + plane * rows * width;
+    product.sums = sums + plane * kernelPlaneSize(g);
     product.left = inputs + plane * planeSize(rows);
     product.right = outputs + plane * planeSize(width);
     multiply(&product);
   }
 }
 
-// Adds to the kernel's gradient, `sums`, and writes the input's gradient, `result`.
+// Adds to the kernel's gradient, `sums`, and writes the input's gradient, `result`. With `affine`, that is the gradient of
+// the normalized input.
 KERNEL(winogradGradients)(const Geometry *g, int samples, const float input[samples * g->inSize],
-                          const float gradient[samples * g->outSize],
-                          OPTIONAL const float flipped[PLANES * g->inChannels * g->outChannels],
-                          OPTIONAL float sums[g->taps * g->outChannels],
-                          OPTIONAL float result[samples * g->inSize],
+                          OPTIONAL const float affine[4 * g->inChannels], const float gradient[samples * g->outSize],
+                          OPTIONAL const float flipped[PLANES * (g->inChannels * g->outChannels + SLACK)],
+                          OPTIONAL float sums[g->taps * g->outChannels], OPTIONAL float result[samples * g->inSize],
                           SCRATCH float inputs[PLANES * (BLOCK * g->inChannels + SLACK)],
                           SCRATCH float outputs[PLANES * (BLOCK * g->outChannels + SLACK)],
                           SCRATCH float zeros[g->inChannels + g->outChannels],
                           SCRATCH int tables[2 * (BLOCK + g->inChannels) + g->outChannels],
-                          SCRATCH float planeSums[PLANES * g->inChannels * g->outChannels]) {
+                          SCRATCH float planeSums[PLANES * (g->inChannels * g->outChannels + SLACK)]) {
   REQUIRES(g->windowHeight == g->windowWidth && (g->windowWidth == 3 || g->windowWidth == 5));
   REQUIRES(samples > 0 && (flipped || !result));
-  int channels = g->inChannels, size = channels * g->outChannels;
-  fillFloats(zeros, 0, g->outChannels);
+  fillFloats(zeros, 0, g->inChannels + g->outChannels);
   for (int first = 0, tiles = samples * tilesOf(g); first < tiles; first += blockOf(tiles)) {
     int count = least(blockOf(tiles), tiles - first);
-    for (int i = 0; i < count; i++) {
-      Patch patch = outputPatch(g, gradient, first + i);
-      float *planes = outputs + i * g->outChannels;
-      if (tileSide(g) == 4) toPlanes(untransformOutput, 4, patch, planes, planeSize(g->outChannels));
-      else toPlanes(untransformOutput, 2, patch, planes, planeSize(g->outChannels));
-    }
+    transformGradients(g, gradient, first, count, outputs);
     if (sums) {
-      transformInputs(g, input, first, count, inputs);
+      transformInputs(g, input, affine, first, count, inputs);
       addPlaneGradients(g, count, inputs, outputs, first == 0 ? zeros : 0, planeSums, tables);
     }
     if (!result) continue;
-    multiplyPlanes(count, outputs, g->outChannels, flipped, channels, inputs, zeros, tables);
-    for (int i = 0; i < count; i++) {
-      Patch patch = inputPatch(g, result, first + i);
-      if ((first + i) % tilesOf(g) == 0) fillFloats(patch.image, 0, g->inSize);
-      fromPlanes(untransformInput, SIDE, inputs + i * channels, planeSize(channels), 0, patch);
-    }
+    multiplyPlanes(count, outputs, g->outChannels, flipped, g->inChannels, inputs, zeros, tables);
+    restoreInputGradients(g, inputs, first, count, result);
   }
-  if (sums && g->windowWidth == 3) fromPlanes(untransformKernel, 3, planeSums, size, 0, kernelPatch(g, sums));
-  else if (sums) fromPlanes(untransformKernel, 5, planeSums, size, 0, kernelPatch(g, sums));
+  if (sums && g->windowWidth == 3) fromPlanes(untransformKernel, 3, 0, planeSums, kernelPlaneSize(g), 0, kernelPatch(g, sums));
+  else if (sums) fromPlanes(untransformKernel, 5, 0, planeSums, kernelPlaneSize(g), 0, kernelPatch(g, sums));
 }

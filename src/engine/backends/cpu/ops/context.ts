@@ -52,7 +52,7 @@ export function sumsOf(tensor: TensorSpec | undefined, { training }: Pass): Buff
 }
 
 /** A normalization's gamma and beta, with ones and zeros for those that it lacks. */
-export function affineOf(
+export function gammaAndBeta(
   node: { gamma?: TensorSpec; beta?: TensorSpec },
   size: number,
   { heap, weightsOf }: CpuContext,

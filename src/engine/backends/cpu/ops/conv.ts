@@ -1,14 +1,16 @@
 // Chooses among the convolution kernels. docs/cpu.md says when each is the fastest.
 
-import type { GraphNode } from '../../../graph/graph.js';
+import { soleReader } from '../../../graph/fusion.js';
+import type { Graph, GraphNode } from '../../../graph/graph.js';
 import { imageOf, lengthOf } from '../../../graph/op.js';
 import { convShapes } from '../../../graph/ops/conv.js';
 import { isDilated, ONE_PIXEL, windowPositions } from '../../../graph/window.js';
 import type { BufferView } from '../buffer-view.js';
 import type { Heap } from '../heap.js';
 import type { Geometry } from '../kernels.generated.js';
-import { PLANES } from '../kernels.generated.js';
-import type { CpuContext, CpuKernels } from './context.js';
+import { PLANES, SLACK } from '../kernels.generated.js';
+import { stateOf, withStatistics } from './batch-norm.js';
+import type { CpuContext, CpuKernels, Pass } from './context.js';
 import { sumsOf } from './context.js';
 
 type ConvNode = GraphNode<'conv' | 'convGradient'>;
@@ -19,6 +21,16 @@ const WINOGRAD_MINIMUM = { channels: 8, side: 3 };
 /** Only the unpooled Winograd kernels handle padding themselves. */
 export function needsExplicitPadding(node: ConvNode): boolean {
   return node.pool !== undefined || !suitsWinograd(node);
+}
+
+/**
+ * Whether to fuse a max-pool, so that the gradient visits only the maxima. The pool's windows must not overlap. That beats
+ * Winograd's 3 x 3 only if a ReLU follows, and zeroes half of those too.
+ */
+export function suitsSparseGradient(conv: GraphNode<'conv'>, pool: GraphNode<'maxPool'>, { nodes }: Graph): boolean {
+  const { height, width, strideY, strideX } = pool.window;
+  if (strideY < height || strideX < width || isDilated(conv.window)) return false;
+  return !suitsWinograd(conv) || conv.window.width > 3 || soleReader(pool, nodes)?.op === 'activation';
 }
 
 export const conv: CpuKernels['conv'] = (node, { inputs: [input], outputs: [output, winners] }, context) => {
@@ -33,11 +45,13 @@ export const conv: CpuKernels['conv'] = (node, { inputs: [input], outputs: [outp
   }
   const transformed = suitsWinograd(node) && winogradKernel(node, g, context).transformed;
   const unpooled = node.pool ? memo.get(['unpooled', g.outSize], () => heap.allocate(capacity * g.outSize)) : output;
-  return ({ samples }) => {
-    if (transformed) kernels.convolveWinograd({ g, samples, input, transformed, bias, output: unpooled });
+  const affine = inputAffine(node, context);
+  const after = ({ samples }: Pass): void => {
+    if (transformed) kernels.convolveWinograd({ g, samples, input, affine, transformed, bias, output: unpooled });
     else kernels.convolve({ g, samples, input, kernel, bias, output: unpooled });
     if (node.pool) kernels.maxPool({ g: pool, samples, input: unpooled, output, winners });
   };
+  return node.normalization ? withStatistics(node.normalization, node.inputs[0], input, context, { after }) : after;
 };
 
 export const convGradient: CpuKernels['convGradient'] = (
@@ -51,13 +65,15 @@ export const convGradient: CpuKernels['convGradient'] = (
   // After a pool the gradient is so sparse that lists of its nonzero entries beat Winograd.
   if (!node.pool && suitsWinograd(node)) {
     const derived = winogradKernel(node, g, context);
-    if (result) derived.flipped ??= heap.allocate(PLANES * g.inChannels * g.outChannels);
+    if (result) derived.flipped ??= heap.allocate(PLANES * (g.inChannels * g.outChannels + SLACK));
     const { flipped } = derived;
+    const affine = inputAffine(node, context);
     return (pass) =>
       kernels.winogradGradients({
         g,
         samples: pass.samples,
         input,
+        affine,
         gradient,
         flipped,
         sums: sumsOf(node.kernel, pass),
@@ -109,7 +125,11 @@ export const biasGradient: CpuKernels['biasGradient'] = ({ bias, inputs: [value]
     });
 };
 
-function suitsWinograd(node: ConvNode): boolean {
+function inputAffine({ normalization, inputs }: ConvNode, context: CpuContext): BufferView | undefined {
+  return normalization && stateOf(normalization, inputs[0], context).affine;
+}
+
+export function suitsWinograd(node: ConvNode): boolean {
   const { input, output } = convShapes(node);
   const { height, width, strideY, strideX } = node.window;
   const fits = height === width && [3, 5].includes(width) && strideY === 1 && strideX === 1 && !isDilated(node.window);
@@ -134,7 +154,7 @@ function geometriesOf(node: ConvNode, heap: Heap): Record<'g' | 'pool', Geometry
 function winogradKernel({ kernel }: ConvNode, g: Geometry, { heap, memo, weightsOf, whenWeightsChange }: CpuContext) {
   return memo.get(['winograd', kernel.name], () => {
     const derived: { transformed: BufferView; flipped?: BufferView } = {
-      transformed: heap.allocate(PLANES * g.inChannels * g.outChannels),
+      transformed: heap.allocate(PLANES * (g.inChannels * g.outChannels + SLACK)),
     };
     whenWeightsChange(() => heap.kernels.winogradKernel({ g, kernel: weightsOf(kernel), ...derived }));
     return derived;

@@ -1,24 +1,38 @@
 // The CPU backend as a table: the graph rewrites that its kernels support, and a kernel for each operation.
 
 import type { Rewrite } from '../../../graph/fusion.js';
-import { batchNormWithActivation, convWithMaxPool, explicitPadding, poolBeforeRelu } from '../../../graph/fusion.js';
+import {
+  batchNormIntoConv,
+  batchNormWithActivation,
+  batchNormWithMaxPool,
+  convWithMaxPool,
+  explicitPadding,
+  poolBeforeRelu,
+} from '../../../graph/fusion.js';
 import { imageOf, lengthOf, rowsOf } from '../../../graph/op.js';
 import { asConvGradient } from '../../../graph/ops/conv.js';
-import { isDilated } from '../../../graph/window.js';
 import type { BufferView } from '../buffer-view.js';
 import { batchNorm, batchNormGradient } from './batch-norm.js';
 import type { CpuContext, CpuKernels, Pass } from './context.js';
-import { affineOf, sumsOf } from './context.js';
-import { biasGradient, conv, convGradient, depthwiseConv, depthwiseGradient, needsExplicitPadding } from './conv.js';
+import { gammaAndBeta, sumsOf } from './context.js';
+import {
+  biasGradient,
+  conv,
+  convGradient,
+  depthwiseConv,
+  depthwiseGradient,
+  needsExplicitPadding,
+  suitsSparseGradient,
+  suitsWinograd,
+} from './conv.js';
 import { chain, gather, parameter, scatter } from './views.js';
 
 export const CPU_REWRITES: Rewrite[] = [
-  poolBeforeRelu,
-  // The pool's windows must not overlap.
-  convWithMaxPool(
-    (conv, { window }) => window.strideY >= window.height && window.strideX >= window.width && !isDilated(conv.window),
-  ),
   batchNormWithActivation((_, { activation }) => activation === 'relu' || activation === 'relu6'),
+  batchNormWithMaxPool(() => true, { keepsExtremes: true }),
+  poolBeforeRelu,
+  (graph) => convWithMaxPool((conv, pool) => suitsSparseGradient(conv, pool, graph))(graph),
+  batchNormIntoConv((_, conv) => suitsWinograd(conv) && !conv.pool),
   explicitPadding(needsExplicitPadding),
 ];
 
@@ -54,7 +68,7 @@ export const CPU_KERNELS: CpuKernels = {
 
   layerNorm(node, { inputs: [input], outputs: [output, moments] }, context) {
     const { rows, width } = rowsOf(node.inputs[0]);
-    const [gamma, beta] = affineOf(node, width, context);
+    const [gamma, beta] = gammaAndBeta(node, width, context);
     const { epsilon } = node;
     return ({ samples }) =>
       context.heap.kernels.layerNormalize({
@@ -71,7 +85,7 @@ export const CPU_KERNELS: CpuKernels = {
 
   layerNormGradient(node, { inputs: [input, moments, gradient], outputs: [result] }, context) {
     const { rows, width } = rowsOf(node.inputs[0]);
-    const [gamma] = affineOf(node, width, context);
+    const [gamma] = gammaAndBeta(node, width, context);
     return (pass) => {
       const [gammaSums, betaSums] = [sumsOf(node.gamma, pass), sumsOf(node.beta, pass)];
       context.heap.kernels.layerNormBackward({

@@ -10,7 +10,7 @@ enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6 };
 KERNEL(widestLanes)(int *lanes) {
   unsigned a, b, c, d, saved;
   *lanes = 4;
-  if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX)) return;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE) || !(c & bit_AVX) || !(c & bit_FMA)) return;
   __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
   if ((saved & AVX_STATE) != AVX_STATE || !__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(b & bit_AVX2)) return;
   *lanes = (saved & AVX512_STATE) == AVX512_STATE && (b & bit_AVX512F) ? 16 : 8;

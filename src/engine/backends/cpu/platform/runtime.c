@@ -18,3 +18,17 @@ __attribute__((no_builtin)) void bzero(void *to, Size count) { memset(to, 0, cou
 #ifdef _WIN32
 const int _fltused = 0;
 #endif
+
+#ifdef __linux__
+// madvise(MADV_HUGEPAGE). If the system refuses, the memory is merely slower.
+__attribute__((visibility("default"))) void adviseHugePages(void *start, Size bytes) {
+#ifdef __x86_64__
+  long call = 28;
+  __asm__ volatile("syscall" : "+a"(call) : "D"(start), "S"(bytes), "d"(14) : "rcx", "r11", "memory");
+#else
+  register long call __asm__("x8") = 233, first __asm__("x0") = (long)start, second __asm__("x1") = bytes,
+                     third __asm__("x2") = 14;
+  __asm__ volatile("svc 0" : "+r"(first) : "r"(call), "r"(second), "r"(third) : "memory");
+#endif
+}
+#endif

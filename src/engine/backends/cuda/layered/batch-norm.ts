@@ -3,7 +3,6 @@ import { batchNormWithActivation, batchNormWithMaxPool } from '../../../graph/fu
 import type { GraphNode } from '../../../graph/graph.js';
 import { imageOf } from '../../../graph/op.js';
 import { activationCode } from '../../../graph/ops/activation.js';
-import { isPadded } from '../../../graph/window.js';
 import type { AcrossRanks, BatchShare, DeviceMemory } from '../launch.js';
 import { advance, NULL } from '../structs.js';
 import { Columns } from './columns.js';
@@ -17,10 +16,7 @@ const POOL_SIDE = 2;
 /** Fuses an activation and then a 2 x 2 pool into batch normalization, so the intermediate values are never stored. */
 export function batchNormRewrites(choice: KernelChoice): Rewrite[] {
   const canPool = !choice.variants.includes('no-pooled-batch-norm');
-  return [
-    batchNormWithActivation(() => true),
-    batchNormWithMaxPool((norm, pool) => canPool && isWide(norm, choice) && halves(pool)),
-  ];
+  return [batchNormWithActivation(() => true), batchNormWithMaxPool((norm) => canPool && isWide(norm, choice))];
 }
 
 /** Whether it is a batch normalization whose threads take four channels each. Only those can pool, or write bf16. */
@@ -126,11 +122,4 @@ function normalizationOf(node: NormNode, context: LayerContext) {
   };
   const variant = node.pool ? 'Pooled' : isWide(node, context) ? 'Wide' : 'Narrow';
   return { columns: new Columns(shape, context), layer, variant, usesBatch };
-}
-
-function halves({ window }: GraphNode<'maxPool'>): boolean {
-  return (
-    [window.height, window.width, window.strideY, window.strideX].every((side) => side === POOL_SIDE) &&
-    !isPadded(window)
-  );
 }
