@@ -19,11 +19,16 @@ export function newThread(): Thread {
 export class SpareThreads {
   readonly #idle: Thread[] = [];
   readonly #releases: (() => Promise<void>)[] = [];
+  readonly #loading: Promise<unknown>[] = [];
 
   /** Starts threads in the background, for a run that is about to need them. */
   constructor(count = 0) {
-    // A thread that fails to start is replaced by piscina, and the run reports the failure if it recurs.
-    for (let started = 0; started < count; started++) this.keep(newThread().on('error', () => undefined));
+    for (let started = 0; started < count; started++) {
+      // A thread that fails to start is replaced by piscina, and the run reports the failure if it recurs.
+      const thread = newThread().on('error', () => undefined);
+      this.#loading.push(thread.run({ method: 'ping' }).catch(() => undefined));
+      this.keep(thread);
+    }
   }
 
   take(): Thread {
@@ -39,6 +44,8 @@ export class SpareThreads {
   }
 
   async close(): Promise<void> {
+    // Node 20 aborts the process if a thread is ended while it loads a module.
+    await Promise.all(this.#loading);
     await Promise.all(this.#idle.splice(0).map((thread) => thread.destroy()));
     await Promise.all(this.#releases.splice(0).map((release) => release()));
   }

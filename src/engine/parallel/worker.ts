@@ -7,6 +7,7 @@ import { Rank } from './rank.js';
 import { BarrierAborted } from './transport/barrier.js';
 
 export type WorkerTask =
+  | { method: 'ping'; argument?: undefined }
   | { method: 'start'; argument: { job: InferenceJob; placement: Placement; memory: GroupMemory; thread: number } }
   | { method: keyof Rank; argument: unknown };
 
@@ -19,6 +20,7 @@ export type Reply = { value: unknown } | { refusal: string } | { released: true 
 let rank: Rank | undefined;
 
 export default async function perform({ method, argument }: WorkerTask): Promise<Reply> {
+  if (method === 'ping') return { value: undefined };
   try {
     if (method === 'start') {
       if (rank) {

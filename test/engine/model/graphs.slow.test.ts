@@ -30,9 +30,9 @@ describe('a functional model', () => {
     );
   });
 
-  test('that adds tensors of different shapes is left to tensorflow', async () => {
+  test('that adds tensors of different shapes broadcasts the smaller one', async () => {
     const { graph } = await load(skipping((stem) => layers.add({ name: 'odd' }).apply([stem, dense(1).apply(stem)])));
-    expect(graph).toEqual({ unsupported: 'layer odd adds tensors of different shapes' });
+    expect(graph.nodes.findLast(({ label }) => label === 'odd').outputs[0].dims).toEqual([8]);
   });
 
   test('that concatenates along axis -2, which tfjs treats as the last, is left to tensorflow', async () => {

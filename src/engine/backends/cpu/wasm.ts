@@ -1,8 +1,9 @@
 // Chooses between the two WebAssembly builds, which give the same results.
 import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
+import { explanationOf } from '../../core/errors.js';
 import type { Model } from '../../model/model.js';
-import { cpuDevice, type Placement, type PlacementRequest } from '../backend.js';
+import { cpuDevice, type Placement, type PlacementRequest, unavailable } from '../backend.js';
 import { answerOf, KNOWN_ANSWER } from './known-answer.js';
 import { binaryFile, placeOnCpu } from './placement.js';
 
@@ -10,7 +11,9 @@ let chosen: ReturnType<typeof chooseModule> | undefined;
 
 export function place(model: Model, request: PlacementRequest): Promise<Placement> {
   return placeOnCpu('wasm', model, request, () => {
-    chosen ??= chooseModule();
+    chosen ??= chooseModule().catch((cause) => {
+      throw unavailable(`its kernels do not start: ${explanationOf(cause)}`, cause);
+    });
     return chosen;
   });
 }
