@@ -44,16 +44,19 @@ export const TORCH_MODES = {
 };
 
 /**
- * The contenders for one model on all CPU cores, such as lenetNative, lenetWasm, lenetOther and lenetTorchBf16. A processor
- * without bf16 emulates it at a tenth of the speed, so those modes take only `bf16Samples`.
+ * The contenders for one model on all CPU cores, such as lenetNative, lenetWasm, lenetOther and lenetTorchBf16. PyTorch's
+ * warm-up is not timed, so it needs only a few seconds of samples.
  */
-function onCpu(model, flags, torchFlags, bf16Samples = 1280) {
+function onCpu(model, flags, torchSamples) {
   const on = (backend) => ours(`--backend ${backend} ${flags}`).map((word) => (word === KERAS ? here(KERAS) : word));
   const peers = Object.entries(TORCH_MODES).map(([name, mode]) => {
-    const size = mode.includes('bf16') ? `--epochs 1 --samples ${bf16Samples}` : '';
-    const command = torch(`--device cpu --model ${model} --valid-samples 2000 ${torchFlags} ${mode} ${size}`);
+    const isBf16 = mode.includes('bf16');
+    const samples = isBf16 ? torchSamples / 4 : torchSamples;
+    const command = torch(`--device cpu --model ${model} --valid-samples 256 --samples ${samples} ${mode}`);
     const title = `${model}: PyTorch ${mode || 'float32'}`;
-    return [model + name, { title, needs: 'torch', command, runsAllSeeds: mode.includes('compile') }];
+    // A processor without bf16 emulates it, at a fraction of the speed.
+    const onceIfSlower = isBf16 ? [`${model}TorchBf16`, `${model}Torch`] : undefined;
+    return [model + name, { title, needs: 'torch', command, runsAllSeeds: mode.includes('compile'), onceIfSlower }];
   });
   return {
     [`${model}Native`]: { title: `${model}: native`, command: on('native') },
@@ -158,12 +161,12 @@ export const CONTENDERS = {
   deep: { title: 'deep: cuda', needs: 'gpu', command: ours(`--backend cuda --model deep ${PLAIN_EPOCH}`) },
   ...onGpu('deep'),
   ...onGpu('resnet'),
-  ...onCpu('lenet', PLAIN_RUN, '--epochs 3', 10_240),
-  ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, '', 5120),
-  ...onCpu('deep', DEEP, '--samples 5120'),
-  ...onCpu('resnet', `--model resnet ${SHORT_EPOCH}`, '--samples 5120'),
-  ...onCpu('mobile', `--model mobile ${SHORT_EPOCH}`, '--samples 5120'),
-  ...onCpu('mixer', '--model mixer --epochs 1 --no-augment --limit-train 10240', '--samples 10240'),
+  ...onCpu('lenet', PLAIN_RUN, 20_480),
+  ...onCpu('keras', `--model ${KERAS} ${PLAIN_EPOCH}`, 10_240),
+  ...onCpu('deep', DEEP, 2560),
+  ...onCpu('resnet', `--model resnet ${SHORT_EPOCH}`, 2560),
+  ...onCpu('mobile', `--model mobile ${SHORT_EPOCH}`, 2560),
+  ...onCpu('mixer', '--model mixer --epochs 1 --no-augment --limit-train 10240', 10_240),
   plain: { title: 'lenet: native, augmented', command: ours('--backend native --full-dataset') },
   watched: { title: 'lenet: native, --watch', command: ours('--backend native --full-dataset --watch') },
   averaged: { title: 'lenet: native, --ema', command: ours('--backend native --full-dataset --ema 0.99') },

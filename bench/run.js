@@ -1,6 +1,6 @@
 // Times mnist-train and its peers on the same model, batch, recipe and data, and prints Markdown tables.
 // Usage: npm run bench -- [--seeds 5] [--only TEXT] [--group NAME] [--gpu] [--samples N] [--seconds N]
-// --only keeps the comparisons whose title has TEXT, --group one of the groups in comparisons.js, and --gpu those of cuda.
+// --only keeps the comparisons whose title has TEXT (repeatable), --group one of the groups in comparisons.js, and --gpu those of cuda.
 // After --seconds it prints what it has.
 import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -12,13 +12,13 @@ const text = (fallback) => ({ type: 'string', default: fallback });
 const { values } = parseArgs({
   options: {
     ...{ seeds: text('5'), samples: text(), seconds: text('Infinity') },
-    ...{ only: text(''), group: text(), gpu: { type: 'boolean' } },
+    ...{ only: { ...text(['']), multiple: true }, group: text(), gpu: { type: 'boolean' } },
   },
 });
 const comparisons = Object.entries(COMPARISONS)
   .filter(([group]) => group === (values.group ?? group) && (!values.gpu || group.startsWith('gpu')))
   .flatMap(([, group]) => group)
-  .filter(({ title }) => title.toLowerCase().includes(values.only.toLowerCase()));
+  .filter(({ title }) => values.only.some((part) => title.toLowerCase().includes(part.toLowerCase())));
 if (!/^[1-9]\d*$/.test(values.seeds) || comparisons.length === 0) {
   console.error(
     "--seeds must be a whole number of 1 or more, --only a part of a comparison's title, " +
@@ -37,8 +37,8 @@ const runs = new Map(wanted.filter((name) => !missing.includes(CONTENDERS[name].
 const seeds = Array.from({ length: Number(values.seeds) }, (_, index) => index + 1);
 const inOneProcess = [...runs.keys()].filter((name) => CONTENDERS[name].runsAllSeeds);
 const inTurns = [...runs.keys()].filter((name) => !CONTENDERS[name].runsAllSeeds);
-for (const seed of seeds) for (const name of inTurns) run(name, [seed]);
-for (const name of inOneProcess) run(name, seeds);
+for (const seed of seeds) for (const name of inTurns) if (seed === 1 || !needsOneSeed(name)) run(name, [seed]);
+for (const name of inOneProcess) run(name, needsOneSeed(name) ? [1] : seeds);
 for (const [name, results] of runs) if (results.length === 0) runs.delete(name);
 if (runs.size === 0) process.exitCode = 1;
 
@@ -59,6 +59,12 @@ printTable(['Comparison', 'Measured', 'Target', 'Aim'], comparisons.map(comparis
 for (const need of missing) {
   const titles = wanted.filter((name) => CONTENDERS[name].needs === need).map((name) => CONTENDERS[name].title);
   console.log(`\nNot run (${NEEDS[need].hint}): ${titles.join('; ')}.`);
+}
+
+/** `onceIfSlower` names two contenders. If the first takes twice as long as the second, more seeds would change nothing. */
+function needsOneSeed(name) {
+  const [slow, fast] = (CONTENDERS[name].onceIfSlower ?? []).map((other) => runs.get(other)?.[0]?.step);
+  return slow > 2 * fast;
 }
 
 function run(name, seeds) {

@@ -53,6 +53,8 @@ const WASM = [
 export const BINARIES = { 'kernels.wasm': [...WASM, '-mrelaxed-simd'], 'kernels-portable.wasm': WASM };
 for (const [system, { extension, triple, flags }] of Object.entries(SYSTEMS)) {
   for (const [library, { processor, sources }] of Object.entries(LIBRARIES)) {
+    // macOS hides AVX-512 until a thread's first use of it, so the probe would never choose that library.
+    if (system === 'darwin' && library === 'x64-avx512') continue;
     const target = [`--target=${processor}-${triple}`, '-shared', ...words(flags)];
     BINARIES[`${system}-${library}.${extension}`] = [...target, 'platform/runtime.c', ...sources];
   }

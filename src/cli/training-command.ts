@@ -52,6 +52,7 @@ export function trainingCommand(
   return {
     ...commandWith(NO_DECLARED_FLAGS),
     async forLine(args, terminal) {
+      if (!args.some((arg) => /^--(plugin|config)/.test(arg))) return commandWith(NO_DECLARED_FLAGS);
       const line = peekAt(args);
       const config = line.config === undefined ? {} : peekAtConfig(line.config);
       const sources = [line.plugin ?? config.plugin]

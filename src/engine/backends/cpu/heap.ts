@@ -148,6 +148,7 @@ export class Heap {
       taps: window.height * window.width * input.channels,
       framedSize: (input.height + down - 1) * (input.width + across - 1) * input.channels,
       isInside: Number(fits && window.padTop === 0 && window.padLeft === 0),
+      planes: window.height === window.width && [3, 5].includes(window.width) ? (window.width + 3) ** 2 : 0,
     };
     const isEmpty = fields.inSize * fields.outSize * fields.taps * window.strideY * window.strideX === 0;
     const allTouch = window.padTop < down && window.padLeft < across && top < input.height && left < input.width;

@@ -6,9 +6,8 @@ export const CHAIN_INPUTS = 4;
 export const CHAIN_STEPS = 8;
 export const BORDER = 2;
 export const SLACK = 16;
-export const PLANES = 36;
 export const BLOCK = 66;
-export const GEOMETRY_FIELDS = ['inHeight', 'inWidth', 'inChannels', 'outHeight', 'outWidth', 'outChannels', 'windowHeight', 'windowWidth', 'strideY', 'strideX', 'dilationY', 'dilationX', 'padTop', 'padLeft', 'inSize', 'outSize', 'outPixels', 'run', 'taps', 'framedSize', 'isInside'] as const;
+export const GEOMETRY_FIELDS = ['inHeight', 'inWidth', 'inChannels', 'outHeight', 'outWidth', 'outChannels', 'windowHeight', 'windowWidth', 'strideY', 'strideX', 'dilationY', 'dilationX', 'padTop', 'padLeft', 'inSize', 'outSize', 'outPixels', 'run', 'taps', 'framedSize', 'isInside', 'planes'] as const;
 export type Geometry = Record<(typeof GEOMETRY_FIELDS)[number], number> & { buffer: BufferView };
 export const SIGNATURES = {
   sumMoments: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -18,7 +17,6 @@ export const SIGNATURES = {
   batchNormSums: ['int', 'int', 'float', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   batchNormBackward: ['int', 'int', 'int', 'int', 'int', 'int', 'float', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   runChain: ['int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
-  convolveImage: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   convolve: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   kernelGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   flipKernel: ['uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -27,6 +25,8 @@ export const SIGNATURES = {
   depthwiseConvolve: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   depthwiseInputGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   depthwiseKernelGradient: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  convolveImage: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  imageKernelGradient: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   normalizeImages: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -84,12 +84,6 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
       if (!(stepCount <= CHAIN_STEPS)) refuseCall('runChain: stepCount <= CHAIN_STEPS');
       raw.runChain(whole(samples, 'runChain: samples'), whole(size, 'runChain: size'), whole(stepCount, 'runChain: stepCount'), addressOf(steps, 24 * (stepCount), 'runChain: steps'), addressOf(views, 52 * (CHAIN_INPUTS), 'runChain: views'), whole(size0, 'runChain: size0'), whole(size1, 'runChain: size1'), whole(size2, 'runChain: size2'), whole(size3, 'runChain: size3'), addressOf(in0, 4 * (samples * size0), 'runChain: in0'), in1 ? addressOf(in1, 4 * (samples * size1), 'runChain: in1') : 0, in2 ? addressOf(in2, 4 * (samples * size2), 'runChain: in2') : 0, in3 ? addressOf(in3, 4 * (samples * size3), 'runChain: in3') : 0, out0 ? addressOf(out0, 4 * (samples * size), 'runChain: out0') : 0, out1 ? addressOf(out1, 4 * (samples * size), 'runChain: out1') : 0, out2 ? addressOf(out2, 4 * (samples * size), 'runChain: out2') : 0, out3 ? addressOf(out3, 4 * (samples * size), 'runChain: out3') : 0, lend(0, 4 * ((CHAIN_INPUTS + CHAIN_STEPS) * STRETCH)));
     },
-    convolveImage({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; kernel: BufferView; bias: BufferView; output: BufferView; winners?: BufferView }): void {
-      if (!(g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1)) refuseCall('convolveImage: g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1');
-      if (!(pool.inChannels === pool.outChannels)) refuseCall('convolveImage: pool.inChannels === pool.outChannels');
-      if (!(pool.inSize === g.outSize && (winners || pool.outSize === g.outSize))) refuseCall('convolveImage: pool.inSize === g.outSize && (winners || pool.outSize === g.outSize)');
-      raw.convolveImage(g.buffer.address, pool.buffer.address, whole(samples, 'convolveImage: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveImage: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveImage: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveImage: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveImage: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveImage: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels)), lend(3, 4 * (g.outPixels)), lend(4, 4 * (g.outChannels)), lend(5, 4 * (2 * g.inHeight)));
-    },
     convolve({ g, samples, input, kernel, bias, output }: { g: Geometry; samples: number; input: BufferView; kernel: BufferView; bias: BufferView; output: BufferView }): void {
       if (!(g.isInside)) refuseCall('convolve: g.isInside');
       raw.convolve(g.buffer.address, whole(samples, 'convolve: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolve: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolve: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolve: bias'), addressOf(output, 4 * (samples * g.outSize), 'convolve: output'), lend(0, 4 * (g.taps)), lend(1, 4 * (PIXELS)), lend(2, 4 * (g.outPixels + PIXELS)));
@@ -119,6 +113,18 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     depthwiseKernelGradient({ g, samples, input, gradient, sums }: { g: Geometry; samples: number; input: BufferView; gradient: BufferView; sums: BufferView }): void {
       if (!(g.inChannels === g.outChannels)) refuseCall('depthwiseKernelGradient: g.inChannels === g.outChannels');
       raw.depthwiseKernelGradient(g.buffer.address, whole(samples, 'depthwiseKernelGradient: samples'), addressOf(input, 4 * (samples * g.inSize), 'depthwiseKernelGradient: input'), addressOf(gradient, 4 * (samples * g.outSize), 'depthwiseKernelGradient: gradient'), addressOf(sums, 4 * (g.taps), 'depthwiseKernelGradient: sums'), lend(0, 4 * (g.framedSize)));
+    },
+    convolveImage({ g, pool, samples, input, kernel, bias, output, winners }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; kernel: BufferView; bias: BufferView; output: BufferView; winners?: BufferView }): void {
+      if (!(g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1)) refuseCall('convolveImage: g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1');
+      if (!(pool.isInside && pool.windowHeight <= pool.strideY && pool.windowWidth <= pool.strideX)) refuseCall('convolveImage: pool.isInside && pool.windowHeight <= pool.strideY && pool.windowWidth <= pool.strideX');
+      if (!(pool.inSize === g.outSize && pool.inWidth === g.outWidth && pool.outChannels === g.outChannels)) refuseCall('convolveImage: pool.inSize === g.outSize && pool.inWidth === g.outWidth && pool.outChannels === g.outChannels');
+      raw.convolveImage(g.buffer.address, pool.buffer.address, whole(samples, 'convolveImage: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveImage: input'), addressOf(kernel, 4 * (g.taps * g.outChannels), 'convolveImage: kernel'), addressOf(bias, 4 * (g.outChannels), 'convolveImage: bias'), addressOf(output, 4 * (samples * pool.outSize), 'convolveImage: output'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'convolveImage: winners') : 0, lend(0, 4 * (g.outSize)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels)), lend(3, 4 * (g.outPixels)), lend(4, 4 * (g.outChannels)), lend(5, 4 * (2 * g.inHeight)));
+    },
+    imageKernelGradient({ g, pool, samples, input, gradient, winners, sums }: { g: Geometry; pool: Geometry; samples: number; input: BufferView; gradient: BufferView; winners?: BufferView; sums: BufferView }): void {
+      if (!(g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1)) refuseCall('imageKernelGradient: g.isInside && g.inChannels === 1 && g.strideY * g.strideX * g.dilationY * g.dilationX === 1');
+      if (!(pool.isInside && pool.windowHeight <= pool.strideY && pool.windowWidth <= pool.strideX)) refuseCall('imageKernelGradient: pool.isInside && pool.windowHeight <= pool.strideY && pool.windowWidth <= pool.strideX');
+      if (!(pool.inSize === g.outSize && pool.inWidth === g.outWidth && pool.outChannels === g.outChannels)) refuseCall('imageKernelGradient: pool.inSize === g.outSize && pool.inWidth === g.outWidth && pool.outChannels === g.outChannels');
+      raw.imageKernelGradient(g.buffer.address, pool.buffer.address, whole(samples, 'imageKernelGradient: samples'), addressOf(input, 4 * (samples * g.inSize), 'imageKernelGradient: input'), addressOf(gradient, 4 * (samples * pool.outSize), 'imageKernelGradient: gradient'), winners ? addressOf(winners, 4 * (samples * pool.outSize), 'imageKernelGradient: winners') : 0, addressOf(sums, 4 * (g.taps * g.outChannels), 'imageKernelGradient: sums'), lend(0, 4 * (g.outSize)), lend(1, 4 * (g.taps)), lend(2, 4 * (g.outPixels)), lend(3, 4 * (g.taps)), lend(4, 4 * (g.outChannels)), lend(5, 4 * (2 * g.inHeight)));
     },
     normalizeImages({ count, channels, gains, offsets, pixels, inputs }: { count: number; channels: number; gains: BufferView; offsets: BufferView; pixels: BufferView; inputs: BufferView }): void {
       if (!(channels > 0)) refuseCall('normalizeImages: channels > 0');
@@ -207,17 +213,17 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
       raw.scatter(whole(samples, 'scatter: samples'), whole(size, 'scatter: size'), whole(reach, 'scatter: reach'), whole(toSize, 'scatter: toSize'), whole(adds, 'scatter: adds'), addressOf(view, 52 * (1), 'scatter: view'), addressOf(from, 4 * (samples * size), 'scatter: from'), addressOf(to, 4 * (samples * toSize), 'scatter: to'));
     },
     winogradKernel({ g, kernel, transformed, flipped }: { g: Geometry; kernel: BufferView; transformed: BufferView; flipped?: BufferView }): void {
-      if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('winogradKernel: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
-      raw.winogradKernel(g.buffer.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'winogradKernel: kernel'), addressOf(transformed, 4 * (PLANES * (g.inChannels * g.outChannels + SLACK)), 'winogradKernel: transformed'), flipped ? addressOf(flipped, 4 * (PLANES * (g.inChannels * g.outChannels + SLACK)), 'winogradKernel: flipped') : 0);
+      if (!(g.planes > 0)) refuseCall('winogradKernel: g.planes > 0');
+      raw.winogradKernel(g.buffer.address, addressOf(kernel, 4 * (g.taps * g.outChannels), 'winogradKernel: kernel'), addressOf(transformed, 4 * (g.planes * (g.inChannels * g.outChannels + SLACK)), 'winogradKernel: transformed'), flipped ? addressOf(flipped, 4 * (g.planes * (g.inChannels * g.outChannels + SLACK)), 'winogradKernel: flipped') : 0);
     },
     convolveWinograd({ g, samples, input, affine, transformed, bias, output }: { g: Geometry; samples: number; input: BufferView; affine?: BufferView; transformed: BufferView; bias: BufferView; output: BufferView }): void {
-      if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('convolveWinograd: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
-      raw.convolveWinograd(g.buffer.address, whole(samples, 'convolveWinograd: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveWinograd: input'), affine ? addressOf(affine, 4 * (4 * g.inChannels), 'convolveWinograd: affine') : 0, addressOf(transformed, 4 * (PLANES * (g.inChannels * g.outChannels + SLACK)), 'convolveWinograd: transformed'), addressOf(bias, 4 * (g.outChannels), 'convolveWinograd: bias'), addressOf(output, 4 * (samples * g.outSize), 'convolveWinograd: output'), lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.outChannels)), lend(3, 4 * (2 * BLOCK + g.inChannels)));
+      if (!(g.planes > 0)) refuseCall('convolveWinograd: g.planes > 0');
+      raw.convolveWinograd(g.buffer.address, whole(samples, 'convolveWinograd: samples'), addressOf(input, 4 * (samples * g.inSize), 'convolveWinograd: input'), affine ? addressOf(affine, 4 * (4 * g.inChannels), 'convolveWinograd: affine') : 0, addressOf(transformed, 4 * (g.planes * (g.inChannels * g.outChannels + SLACK)), 'convolveWinograd: transformed'), addressOf(bias, 4 * (g.outChannels), 'convolveWinograd: bias'), addressOf(output, 4 * (samples * g.outSize), 'convolveWinograd: output'), lend(0, 4 * (g.planes * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (g.planes * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.outChannels)), lend(3, 4 * (2 * BLOCK + g.inChannels)));
     },
     winogradGradients({ g, samples, input, affine, gradient, flipped, sums, result }: { g: Geometry; samples: number; input: BufferView; affine?: BufferView; gradient: BufferView; flipped?: BufferView; sums?: BufferView; result?: BufferView }): void {
-      if (!(g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5))) refuseCall('winogradGradients: g.windowHeight === g.windowWidth && (g.windowWidth === 3 || g.windowWidth === 5)');
+      if (!(g.planes > 0)) refuseCall('winogradGradients: g.planes > 0');
       if (!(samples > 0 && (flipped || !result))) refuseCall('winogradGradients: samples > 0 && (flipped || !result)');
-      raw.winogradGradients(g.buffer.address, whole(samples, 'winogradGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'winogradGradients: input'), affine ? addressOf(affine, 4 * (4 * g.inChannels), 'winogradGradients: affine') : 0, addressOf(gradient, 4 * (samples * g.outSize), 'winogradGradients: gradient'), flipped ? addressOf(flipped, 4 * (PLANES * (g.inChannels * g.outChannels + SLACK)), 'winogradGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'winogradGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'winogradGradients: result') : 0, lend(0, 4 * (PLANES * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (PLANES * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.inChannels + g.outChannels)), lend(3, 4 * (2 * (BLOCK + g.inChannels) + g.outChannels)), lend(4, 4 * (PLANES * (g.inChannels * g.outChannels + SLACK))));
+      raw.winogradGradients(g.buffer.address, whole(samples, 'winogradGradients: samples'), addressOf(input, 4 * (samples * g.inSize), 'winogradGradients: input'), affine ? addressOf(affine, 4 * (4 * g.inChannels), 'winogradGradients: affine') : 0, addressOf(gradient, 4 * (samples * g.outSize), 'winogradGradients: gradient'), flipped ? addressOf(flipped, 4 * (g.planes * (g.inChannels * g.outChannels + SLACK)), 'winogradGradients: flipped') : 0, sums ? addressOf(sums, 4 * (g.taps * g.outChannels), 'winogradGradients: sums') : 0, result ? addressOf(result, 4 * (samples * g.inSize), 'winogradGradients: result') : 0, lend(0, 4 * (g.planes * (BLOCK * g.inChannels + SLACK))), lend(1, 4 * (g.planes * (BLOCK * g.outChannels + SLACK))), lend(2, 4 * (g.inChannels + g.outChannels)), lend(3, 4 * (2 * (BLOCK + g.inChannels) + g.outChannels)), lend(4, 4 * (g.planes * (g.inChannels * g.outChannels + SLACK))));
     },
   };
 }

@@ -15,7 +15,7 @@ import type { CpuCode } from './heap.js';
 import { createReplica } from './replica.js';
 
 /** When the kernels' results change, a test fails and prints the new value. */
-export const KNOWN_ANSWER = 0xb724a3f4;
+export const KNOWN_ANSWER = 0xe0ae657a;
 
 const SIDE = 10;
 const SAMPLES = 3;

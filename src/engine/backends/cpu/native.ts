@@ -71,7 +71,7 @@ function chooseLibrary(): Choice {
   const lanes = new Int32Array(1);
   ffi().load(pathOf('probe')).func('void widestLanes(int *)')(lanes);
   if (lanes[0] < 8) throw unavailable(`the processor has no AVX2 with FMA. ${REMEDY}`);
-  return lanes[0] === 8
+  return lanes[0] === 8 || platform === 'darwin'
     ? { path: pathOf('avx2'), instructionSet: 'AVX2' }
     : { path: pathOf('avx512'), instructionSet: 'AVX-512' };
 }

@@ -9,7 +9,7 @@ import { NO_SAMPLES } from '#src/engine/data/dataset.js';
 import { OPTIMIZERS } from '#src/engine/recipe/optimizers.js';
 import { resolveOptions } from '#src/engine/recipe/options.js';
 import { loadJob } from '#src/engine/training/job.js';
-import { clang, FLAGS, KERNELS } from '../../../../scripts/cpu-binaries.js';
+import { BINARIES, clang, FLAGS, KERNELS } from '../../../../scripts/cpu-binaries.js';
 import { MAIN } from '../../../support/command.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
 import { mixedArchitecture } from '../mixed-architecture.js';
@@ -162,6 +162,11 @@ describeWithTool(
 
     test.each(features.includes('avx512f') ? ['avx2', 'avx512'] : ['avx2'])('%s', (set) => {
       expect(hashesOf(`Z:${binary(`win32-x64-${set}.dll`)}`, node, env)).toBe(expected);
+    });
+    test('16 lanes, whose stack frames are larger than a page', async () => {
+      const path = join(folder, '16.dll');
+      await clang(CLANG.path, [...FLAGS, ...BINARIES['win32-x64-avx2.dll'], '-DLANES=16', '-o', path]);
+      expect(hashesOf(`Z:${path}`, node, env)).toBe(expected);
     });
     test('auto takes it', () =>
       expect(outputOf([...node, ...TRAIN], env)).toMatch(/^Backend +native on .*\(AVX.*Completed/s));

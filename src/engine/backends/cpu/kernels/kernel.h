@@ -55,6 +55,8 @@ typedef struct {
   int framedSize;
   // Whether no window reaches past the input.
   int isInside;
+  // Winograd's planes, for a window of 3 x 3 or 5 x 5. Otherwise 0.
+  int planes;
 } Geometry;
 
 INLINE int least(int a, int b) { return a < b ? a : b; }
@@ -112,9 +114,6 @@ INLINE void listOrigins(const Geometry *g, int *origins) {
     for (int x = 0; x < g->outWidth; x++) *origins++ = (y * g->strideY * g->inWidth + x * g->strideX) * g->inChannels;
   }
 }
-
-// Max-pools one sample. `winners` receives the input pixel index of each maximum.
-void maxPoolImage(const Geometry *g, const float *input, float *output, int *winners);
 
 // `from` is [rows, columns]. The strides are between rows.
 void transpose(const float *from, int fromStride, float *to, int toStride, int rows, int columns);

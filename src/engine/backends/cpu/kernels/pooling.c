@@ -47,7 +47,8 @@ static void maxOfFours(const Geometry *g, const float *input, float *output, int
   }
 }
 
-void maxPoolImage(const Geometry *g, const float *input, float *output, int *winners) {
+// `winners` receives the input pixel index of each maximum.
+static void maxPoolImage(const Geometry *g, const float *input, float *output, int *winners) {
   if (g->isInside && g->windowHeight == 2 && g->windowWidth == 2) return maxOfFours(g, input, output, winners);
   int channels = g->inChannels;
   for (int pixel = 0; pixel < g->outPixels; pixel++, output += channels, winners += channels) {

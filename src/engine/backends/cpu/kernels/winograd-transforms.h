@@ -1,77 +1,116 @@
-// Winograd's F(4, 3) and F(2, 5), along one axis of a tile of 6 x 6 vectors: output = At((G kernel) * (Bt input)).
-// The backward pass uses the three transposes. Both variants use the points 0, ±NEAR, ±FAR and infinity. The usual
-// points 1 and 2 would have several times the rounding error.
+// Winograd's F(4, 3) and F(4, 5), along one axis of a tile of vectors: output = At((G kernel) * (Bt input)). The backward
+// pass uses the three transposes. A transformed line has `span` values, 6 or 8: those at the point 0, at pairs of opposite
+// points, and at infinity. `span` and `side` are constants, so all coefficients are worked out by the compiler.
 #pragma once
 #include "kernel.h"
 
-enum { SIDE = 6, PLANES = 36 };
-
-static const float NEAR = 0.625f, FAR = 1.5f;
-static const float NEAR2 = NEAR * NEAR, FAR2 = FAR * FAR, PRODUCT = NEAR2 * FAR2, SUM = NEAR2 + FAR2;
-static const float ZERO_GAIN = 1 / PRODUCT;
-static const float NEAR_GAIN = 1 / (2 * NEAR2 * (NEAR2 - FAR2)), FAR_GAIN = 1 / (2 * FAR2 * (FAR2 - NEAR2));
+enum { TILE_SIDE = 4, MAX_SPAN = 8 };
 
 typedef struct {
-  Floats at[SIDE];
+  Floats at[MAX_SPAN];
 } Line;
 // `side` is the length of the line that is not transformed.
-typedef Line Transform(Line line, int side);
+typedef Line Transform(Line line, int side, int span);
 
-INLINE Line transformInput(Line line, int side) {
-  const Floats *d = line.at;
-  Floats nearEven = multiplyAdd(-FAR2, d[2], d[4]), nearOdd = multiplyAdd(-FAR2, d[1], d[3]);
-  Floats farEven = multiplyAdd(-NEAR2, d[2], d[4]), farOdd = multiplyAdd(-NEAR2, d[1], d[3]);
-  return (Line){{multiplyAdd(PRODUCT, d[0], multiplyAdd(-SUM, d[2], d[4])),
-                 multiplyAdd(NEAR, nearOdd, nearEven), multiplyAdd(-NEAR, nearOdd, nearEven),
-                 multiplyAdd(FAR, farOdd, farEven), multiplyAdd(-FAR, farOdd, farEven),
-                 multiplyAdd(PRODUCT, d[1], multiplyAdd(-SUM, d[3], d[5]))}};
+INLINE int pairsOf(int span) { return span / 2 - 1; }
+
+// For a span of 6, the usual points 1 and 2 would have several times the rounding error.
+INLINE float pointOf(int pair, int span) { return span == 6 ? (pair ? 1.5f : 0.625f) : pair == 0 ? 0.5f : pair; }
+
+// The coefficient of t^power in the product of (t - point²) over all pairs but `skipped`.
+INLINE float coefficient(int power, int skipped, int span) {
+  float c[MAX_SPAN / 2] = {1};
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    if (pair == skipped) continue;
+    UNROLLED for (int k = MAX_SPAN / 2 - 1; k >= 0; k--) c[k] = (k ? c[k - 1] : 0) - pointOf(pair, span) * pointOf(pair, span) * c[k];
+  }
+  return c[power];
 }
 
-INLINE Line untransformInput(Line line, int side) {
+enum { NO_PAIR = -1 };
+
+// The sum of every second value, each times its coefficient. The last coefficient is 1.
+INLINE Floats combine(const Floats *values, int skipped, int span) {
+  int degree = pairsOf(span) - (skipped != NO_PAIR);
+  Floats sum = values[2 * degree];
+  UNROLLED for (int k = degree - 1; k >= 0; k--) sum = multiplyAdd(coefficient(k, skipped, span), values[2 * k], sum);
+  return sum;
+}
+
+INLINE Line transformInput(Line line, int side, int span) {
+  Line result;
+  result.at[0] = combine(line.at, NO_PAIR, span);
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    Floats even = combine(line.at + 2, pair, span), odd = combine(line.at + 1, pair, span);
+    result.at[1 + 2 * pair] = multiplyAdd(pointOf(pair, span), odd, even);
+    result.at[2 + 2 * pair] = multiplyAdd(-pointOf(pair, span), odd, even);
+  }
+  result.at[span - 1] = combine(line.at + 1, NO_PAIR, span);
+  return result;
+}
+
+INLINE Line untransformInput(Line line, int side, int span) {
   const Floats *t = line.at;
-  Floats nearEven = t[1] + t[2], nearOdd = NEAR * (t[1] - t[2]);
-  Floats farEven = t[3] + t[4], farOdd = FAR * (t[3] - t[4]);
-  return (Line){{PRODUCT * t[0], multiplyAdd(-NEAR2, farOdd, multiplyAdd(-FAR2, nearOdd, PRODUCT * t[5])),
-                 multiplyAdd(-NEAR2, farEven, multiplyAdd(-FAR2, nearEven, -SUM * t[0])),
-                 multiplyAdd(-SUM, t[5], nearOdd + farOdd), t[0] + nearEven + farEven, t[5]}};
+  Line result;
+  UNROLLED for (int k = 0; k <= pairsOf(span); k++) {
+    result.at[2 * k] = coefficient(k, NO_PAIR, span) * t[0];
+    result.at[2 * k + 1] = coefficient(k, NO_PAIR, span) * t[span - 1];
+  }
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    Floats even = t[1 + 2 * pair] + t[2 + 2 * pair], odd = t[1 + 2 * pair] - t[2 + 2 * pair];
+    UNROLLED for (int k = 0; k < pairsOf(span); k++) {
+      result.at[2 * k + 2] = multiplyAdd(coefficient(k, pair, span), even, result.at[2 * k + 2]);
+      result.at[2 * k + 1] = multiplyAdd(coefficient(k, pair, span) * pointOf(pair, span), odd, result.at[2 * k + 1]);
+    }
+  }
+  return result;
 }
 
 // The values of a polynomial at the points, before the scale factors of `withGains`.
-INLINE Line evaluate(Line line, int side) {
+INLINE Line evaluate(Line line, int side, int span) {
   const Floats *c = line.at;
   int lastEven = (side - 1) & ~1, lastOdd = (side - 2) | 1;
-  Floats nearEven = c[lastEven], farEven = nearEven, nearOdd = c[lastOdd], farOdd = nearOdd;
-  UNROLLED for (int i = lastEven - 2; i >= 0; i -= 2) {
-    nearEven = multiplyAdd(NEAR2, nearEven, c[i]), farEven = multiplyAdd(FAR2, farEven, c[i]);
+  Line values = {{c[0]}};
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    float point = pointOf(pair, span);
+    Floats even = c[lastEven], odd = c[lastOdd];
+    UNROLLED for (int i = lastEven - 2; i >= 0; i -= 2) even = multiplyAdd(point * point, even, c[i]);
+    UNROLLED for (int i = lastOdd - 2; i >= 0; i -= 2) odd = multiplyAdd(point * point, odd, c[i]);
+    values.at[1 + 2 * pair] = multiplyAdd(point, odd, even);
+    values.at[2 + 2 * pair] = multiplyAdd(-point, odd, even);
   }
-  UNROLLED for (int i = lastOdd - 2; i >= 0; i -= 2) {
-    nearOdd = multiplyAdd(NEAR2, nearOdd, c[i]), farOdd = multiplyAdd(FAR2, farOdd, c[i]);
-  }
-  return (Line){{c[0], multiplyAdd(NEAR, nearOdd, nearEven), multiplyAdd(-NEAR, nearOdd, nearEven),
-                 multiplyAdd(FAR, farOdd, farEven), multiplyAdd(-FAR, farOdd, farEven), c[side - 1]}};
+  values.at[span - 1] = c[side - 1];
+  return values;
 }
 
 // The transpose of `evaluate`.
-INLINE Line sumPowers(Line line, int side) {
+INLINE Line sumPowers(Line line, int side, int span) {
   const Floats *m = line.at;
-  Floats near[2] = {m[1] + m[2], m[1] - m[2]}, far[2] = {m[3] + m[4], m[3] - m[4]};
-  float nearPower = 1, farPower = 1;
   Line sums;
-  UNROLLED for (int power = 0; power < side; power++, nearPower *= NEAR, farPower *= FAR) {
-    Floats nearTerm = nearPower * near[power % 2];
-    sums.at[power] = power == 0 ? nearTerm + far[0] : multiplyAdd(farPower, far[power % 2], nearTerm);
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    Floats terms[2] = {m[1 + 2 * pair] + m[2 + 2 * pair], m[1 + 2 * pair] - m[2 + 2 * pair]};
+    float factor = 1;
+    UNROLLED for (int power = 0; power < side; power++, factor *= pointOf(pair, span)) {
+      sums.at[power] = pair == 0 ? factor * terms[power % 2] : multiplyAdd(factor, terms[power % 2], sums.at[power]);
+    }
   }
   sums.at[0] += m[0];
-  sums.at[side - 1] += m[5];
+  sums.at[side - 1] += m[span - 1];
   return sums;
 }
 
-INLINE Line withGains(Line line) {
-  const Floats *t = line.at;
-  return (Line){{ZERO_GAIN * t[0], NEAR_GAIN * t[1], NEAR_GAIN * t[2], FAR_GAIN * t[3], FAR_GAIN * t[4], t[5]}};
+INLINE Line withGains(Line line, int span) {
+  line.at[0] *= 1 / coefficient(0, NO_PAIR, span);
+  UNROLLED for (int pair = 0; pair < pairsOf(span); pair++) {
+    float squared = pointOf(pair, span) * pointOf(pair, span), others = 0;
+    UNROLLED for (int k = pairsOf(span) - 1; k >= 0; k--) others = others * squared + coefficient(k, pair, span);
+    line.at[1 + 2 * pair] *= 1 / (2 * squared * others);
+    line.at[2 + 2 * pair] *= 1 / (2 * squared * others);
+  }
+  return line;
 }
 
-INLINE Line transformKernel(Line line, int side) { return withGains(evaluate(line, side)); }
-INLINE Line untransformKernel(Line line, int side) { return sumPowers(withGains(line), side); }
-INLINE Line transformOutput(Line line, int side) { return sumPowers(line, side); }
-INLINE Line untransformOutput(Line line, int side) { return evaluate(line, side); }
+INLINE Line transformKernel(Line line, int side, int span) { return withGains(evaluate(line, side, span), span); }
+INLINE Line untransformKernel(Line line, int side, int span) { return sumPowers(withGains(line, span), side, span); }
+INLINE Line transformOutput(Line line, int side, int span) { return sumPowers(line, side, span); }
+INLINE Line untransformOutput(Line line, int side, int span) { return evaluate(line, side, span); }

@@ -4,11 +4,11 @@ import { soleReader } from '../../../graph/fusion.js';
 import type { Graph, GraphNode } from '../../../graph/graph.js';
 import { imageOf, lengthOf } from '../../../graph/op.js';
 import { convShapes } from '../../../graph/ops/conv.js';
-import { isDilated, ONE_PIXEL, windowPositions } from '../../../graph/window.js';
+import { isDilated, isPadded, ONE_PIXEL, windowPositions } from '../../../graph/window.js';
 import type { BufferView } from '../buffer-view.js';
 import type { Heap } from '../heap.js';
 import type { Geometry } from '../kernels.generated.js';
-import { PLANES, SLACK } from '../kernels.generated.js';
+import { SLACK } from '../kernels.generated.js';
 import { stateOf, withStatistics } from './batch-norm.js';
 import type { CpuContext, CpuKernels, Pass } from './context.js';
 import { sumsOf } from './context.js';
@@ -30,6 +30,7 @@ export function needsExplicitPadding(node: ConvNode): boolean {
 export function suitsSparseGradient(conv: GraphNode<'conv'>, pool: GraphNode<'maxPool'>, { nodes }: Graph): boolean {
   const { height, width, strideY, strideX } = pool.window;
   if (strideY < height || strideX < width || isDilated(conv.window)) return false;
+  if (readsGreyImage(conv)) return !isPadded(pool.window);
   return !suitsWinograd(conv) || conv.window.width > 3 || soleReader(pool, nodes)?.op === 'activation';
 }
 
@@ -39,8 +40,7 @@ export const conv: CpuKernels['conv'] = (node, { inputs: [input], outputs: [outp
   const { g, pool } = geometriesOf(node, heap);
   const bias = node.bias ? weightsOf(node.bias) : heap.allocate(g.outChannels);
   const kernel = weightsOf(node.kernel);
-  const { strideY, strideX } = node.window;
-  if (g.inChannels * strideY * strideX === 1 && g.outPixels > 1 && !isDilated(node.window)) {
+  if (readsGreyImage(node)) {
     return ({ samples }) => kernels.convolveImage({ g, pool, samples, input, kernel, bias, output, winners });
   }
   const transformed = suitsWinograd(node) && winogradKernel(node, g, context).transformed;
@@ -62,10 +62,16 @@ export const convGradient: CpuKernels['convGradient'] = (
   const { heap } = context;
   const { kernels } = heap;
   const { g, pool } = geometriesOf(node, heap);
+  if (readsGreyImage(node) && !result) {
+    return (pass) => {
+      const sums = sumsOf(node.kernel, pass) as BufferView;
+      kernels.imageKernelGradient({ g, pool, samples: pass.samples, input, gradient, winners, sums });
+    };
+  }
   // After a pool the gradient is so sparse that lists of its nonzero entries beat Winograd.
   if (!node.pool && suitsWinograd(node)) {
     const derived = winogradKernel(node, g, context);
-    if (result) derived.flipped ??= heap.allocate(PLANES * (g.inChannels * g.outChannels + SLACK));
+    if (result) derived.flipped ??= heap.allocate(g.planes * (g.inChannels * g.outChannels + SLACK));
     const { flipped } = derived;
     const affine = inputAffine(node, context);
     return (pass) =>
@@ -129,6 +135,12 @@ function inputAffine({ normalization, inputs }: ConvNode, context: CpuContext): 
   return normalization && stateOf(normalization, inputs[0], context).affine;
 }
 
+function readsGreyImage(node: ConvNode): boolean {
+  const { input, output } = convShapes(node);
+  const { strideY, strideX } = node.window;
+  return input.channels * strideY * strideX === 1 && output.height * output.width > 1 && !isDilated(node.window);
+}
+
 export function suitsWinograd(node: ConvNode): boolean {
   const { input, output } = convShapes(node);
   const { height, width, strideY, strideX } = node.window;
@@ -154,7 +166,7 @@ function geometriesOf(node: ConvNode, heap: Heap): Record<'g' | 'pool', Geometry
 function winogradKernel({ kernel }: ConvNode, g: Geometry, { heap, memo, weightsOf, whenWeightsChange }: CpuContext) {
   return memo.get(['winograd', kernel.name], () => {
     const derived: { transformed: BufferView; flipped?: BufferView } = {
-      transformed: heap.allocate(PLANES * (g.inChannels * g.outChannels + SLACK)),
+      transformed: heap.allocate(g.planes * (g.inChannels * g.outChannels + SLACK)),
     };
     whenWeightsChange(() => heap.kernels.winogradKernel({ g, kernel: weightsOf(kernel), ...derived }));
     return derived;

@@ -32,3 +32,11 @@ __attribute__((visibility("default"))) void adviseHugePages(void *start, Size by
 #endif
 }
 #endif
+
+#if defined(_WIN32) && defined(__x86_64__)
+// Windows grows a stack one page at a time. A function with a larger frame first calls this, with the size in rax.
+__asm__(".globl __chkstk\n__chkstk:\n"
+        "  push %rcx; push %rax; lea 24(%rsp), %rcx\n"
+        "1: cmp $4096, %rax; jb 2f; sub $4096, %rcx; test %rcx, (%rcx); sub $4096, %rax; jmp 1b\n"
+        "2: sub %rax, %rcx; test %rcx, (%rcx); pop %rax; pop %rcx; ret");
+#endif
