@@ -54,9 +54,8 @@ function onCpu(model, flags, torchSamples) {
     const samples = isBf16 ? torchSamples / 4 : torchSamples;
     const command = torch(`--device cpu --model ${model} --valid-samples 256 --samples ${samples} ${mode}`);
     const title = `${model}: PyTorch ${mode || 'float32'}`;
-    // A processor without bf16 emulates it, at a fraction of the speed.
-    const onceIfSlower = isBf16 ? [`${model}TorchBf16`, `${model}Torch`] : undefined;
-    return [model + name, { title, needs: 'torch', command, runsAllSeeds: mode.includes('compile'), onceIfSlower }];
+    const bf16AndFloat32 = isBf16 ? [`${model}TorchBf16`, `${model}Torch`] : undefined;
+    return [model + name, { title, needs: 'torch', command, runsAllSeeds: mode.includes('compile'), bf16AndFloat32 }];
   });
   return {
     [`${model}Native`]: { title: `${model}: native`, command: on('native') },

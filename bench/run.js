@@ -37,8 +37,9 @@ const runs = new Map(wanted.filter((name) => !missing.includes(CONTENDERS[name].
 const seeds = Array.from({ length: Number(values.seeds) }, (_, index) => index + 1);
 const inOneProcess = [...runs.keys()].filter((name) => CONTENDERS[name].runsAllSeeds);
 const inTurns = [...runs.keys()].filter((name) => !CONTENDERS[name].runsAllSeeds);
-for (const seed of seeds) for (const name of inTurns) if (seed === 1 || !needsOneSeed(name)) run(name, [seed]);
-for (const name of inOneProcess) run(name, needsOneSeed(name) ? [1] : seeds);
+for (const seed of seeds) for (const name of inTurns) if (!isEmulated(name)) run(name, [seed]);
+for (const name of inOneProcess) if (!isEmulated(name)) run(name, seeds);
+const leftOut = inOneProcess.filter(isEmulated);
 for (const [name, results] of runs) if (results.length === 0) runs.delete(name);
 if (runs.size === 0) process.exitCode = 1;
 
@@ -56,15 +57,18 @@ printTable(
   ]),
 );
 printTable(['Comparison', 'Measured', 'Target', 'Aim'], comparisons.map(comparisonRow));
+if (leftOut.length > 0) {
+  console.log(`\nNot run (the processor emulates bf16): ${leftOut.map((name) => CONTENDERS[name].title).join('; ')}.`);
+}
 for (const need of missing) {
   const titles = wanted.filter((name) => CONTENDERS[name].needs === need).map((name) => CONTENDERS[name].title);
   console.log(`\nNot run (${NEEDS[need].hint}): ${titles.join('; ')}.`);
 }
 
-/** `onceIfSlower` names two contenders. If the first takes twice as long as the second, more seeds would change nothing. */
-function needsOneSeed(name) {
-  const [slow, fast] = (CONTENDERS[name].onceIfSlower ?? []).map((other) => runs.get(other)?.[0]?.step);
-  return slow > 2 * fast;
+/** Once bf16 has taken four times as long as float32, the processor has none, and no mode of it can be the fastest. */
+function isEmulated(name) {
+  const [bf16, float32] = (CONTENDERS[name].bf16AndFloat32 ?? []).map((other) => runs.get(other)?.[0]?.step);
+  return bf16 > 4 * float32;
 }
 
 function run(name, seeds) {
@@ -84,7 +88,8 @@ function run(name, seeds) {
   }
 }
 
-function comparisonRow({ title, contenders, figure, unit, target, aim, atMost }) {
+function comparisonRow({ title, contenders: all, figure, unit, target, aim, atMost }) {
+  const contenders = all.filter((name) => !leftOut.includes(name));
   const goals = [target, aim].map((goal) => (goal === undefined ? '' : `${atMost ? '≤' : '≥'} ${goal}${unit}`));
   if (!contenders.every((name) => runs.has(name))) return [title, 'not measured', ...goals];
   for (const name of contenders) {
