@@ -1,4 +1,4 @@
-import { CONTENDERS, CORE_COUNTS, KERNEL_VARIANTS, TORCH_MODES } from './contenders.js';
+import { CONTENDERS, CORE_COUNTS, DATA_CALLS, KERNEL_VARIANTS, TORCH_MODES } from './contenders.js';
 
 // Each figure is computed from the medians of its contenders, in order. `atMost` marks those where lower is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
@@ -88,6 +88,10 @@ const ON_CPU = [
   ...['deep', 'resnet', 'mobile', 'mixer'].flatMap((model) => onCpu(model, 2)),
   comparison('Cost of --watch, whole process', ['watched', 'plain'], percentLonger, '%', 5, undefined, true),
   comparison('Cost of --ema, whole process', ['averaged', 'plain'], percentLonger, '%', 5, undefined, true),
+  comparison('Cost of --mixup, whole process', ['mixed', 'plain'], percentLonger, '%', 25, undefined, true),
+  ...DATA_CALLS.slice(1).map((call) =>
+    comparison(`Cost of calling ${call}, whole process`, [call, 'nothing'], percentLonger, '%', 5, undefined, true),
+  ),
   comparison('Two workers against one', ['twoWorkers', 'oneWorker'], timesAsFast, '×'),
   comparison('Two workers against two separate runs', ['twoWorkers', 'twoRuns'], timesAsFast, '×', 0.95),
   comparison('Two MPI processes against two workers', ['deepProcesses', 'deepWorkers'], timesAsFast, '×', 0.9),

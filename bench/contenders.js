@@ -150,6 +150,16 @@ export const NEEDS = {
   binding: { check: trains('tensorflow'), hint: 'run mnist-train setup-tensorflow' },
 };
 
+/** `nothing` loads the same plugin file, which alone takes time. */
+export const DATA_CALLS = [
+  'nothing',
+  'setSampleOrder',
+  'setSampleWeights',
+  'setTargets',
+  'setWeightMasks',
+  'sampleLosses',
+];
+
 export const CONTENDERS = {
   cuda: { title: 'cuda', needs: 'gpu', command: ours(`--backend cuda ${PLAIN_EPOCH}`) },
   cudaAugmented: { title: 'cuda, augmented', needs: 'gpu', command: ours(`--backend cuda ${EPOCH}`) },
@@ -169,6 +179,13 @@ export const CONTENDERS = {
   plain: { title: 'lenet: native, augmented', command: ours('--backend native --full-dataset') },
   watched: { title: 'lenet: native, --watch', command: ours('--backend native --full-dataset --watch') },
   averaged: { title: 'lenet: native, --ema', command: ours('--backend native --full-dataset --ema 0.99') },
+  mixed: { title: 'lenet: native, --mixup', command: ours('--backend native --full-dataset --mixup 0.2') },
+  ...Object.fromEntries(
+    DATA_CALLS.map((call) => {
+      const flags = [...words('--backend native --full-dataset --call'), call, '--plugin', here('data-calls.js')];
+      return [call, { title: `lenet: native, ${call}`, command: [...ours(''), ...flags] }];
+    }),
+  ),
   oneWorker: { title: 'lenet: native, one worker', command: ours(`--backend native --num-workers 1 ${PLAIN_RUN}`) },
   twoWorkers: { title: 'lenet: native, two workers', command: ours(`--backend native --num-workers 2 ${PLAIN_RUN}`) },
   twoRuns: {

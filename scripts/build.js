@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 /** What is loaded by its path, which stays that of its source. All else goes into chunks, since few files load sooner. */
 const ENTRIES = [
   ...['index', 'plugins/index', 'testing/index', 'cli/main', 'engine/parallel/worker', 'plugins/gpu/nvml-process'],
-  'engine/data/formats/images/decode-batch',
+  ...['engine/data/formats/images/decode-batch', 'plugins/recipe/mixup-worker'],
   ...['cpu', 'cuda', 'tensorflow'].map((backend) => `engine/backends/${backend}/replica`),
 ];
 

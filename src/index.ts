@@ -3,6 +3,7 @@
 export { evaluate, exportModel, loadDataset, loadModel, predict, resume, sweep, train } from './engine/api.js';
 // The helpers that the built-in plugins use, exported so that any plugin can use them.
 export { type ErrorCode, MnistTrainError, messageOf, writing } from './engine/core/errors.js';
+export { seededRandom } from './engine/core/random.js';
 export { checkSettings, didYouMean, type Given, type SettingTable, setting } from './engine/core/settings.js';
 export type {
   Cadence,

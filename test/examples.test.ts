@@ -30,6 +30,11 @@ test.each([
   expect(read('docs/plugins.md')).toContain(read(`examples/plugins/${name}`)),
 );
 
+test.each(['hard-examples.ts', 'focal-loss.ts', 'focal-loss.worker.ts', 'step.test.ts'])(
+  'the page on changing the step shows %s as it is',
+  (name) => expect(read('docs/steering.md')).toContain(read(`examples/plugins/${name}`)),
+);
+
 test('the reference lists every hook', () => {
   expect(HOOKS.filter((hook) => !read('docs/plugin-reference.md').includes(`| \`${hook}\` |`))).toEqual([]);
 });

@@ -9,12 +9,17 @@ import { tensorBoardLoggerDefinition } from './loggers/tensorboard-logger.js';
 import { maxSecondsDefinition } from './max-seconds.js';
 import { memoryCapDefinition, memoryCleanupDefinition } from './memory.js';
 import { openTelemetryDefinition } from './open-telemetry/open-telemetry.js';
+import { balanceDefinition } from './recipe/balance.js';
+import { distillDefinition } from './recipe/distill.js';
+import { mixupDefinition } from './recipe/mixup.js';
+import { pruneDefinition } from './recipe/prune.js';
 import { recorderDefinition } from './recorder.js';
 import { reduceOnPlateauDefinition } from './reduce-on-plateau.js';
 import { rerunDefinition } from './rerun/rerun.js';
 import { targetAccuracyDefinition } from './target-accuracy.js';
 import { watchDefinition } from './watch.js';
 
+const RECIPE = [mixupDefinition, balanceDefinition, distillDefinition, pruneDefinition];
 const STOPPING = [reduceOnPlateauDefinition, earlyStoppingDefinition, targetAccuracyDefinition, maxSecondsDefinition];
 
 /**
@@ -24,6 +29,7 @@ const STOPPING = [reduceOnPlateauDefinition, earlyStoppingDefinition, targetAccu
 export function pluginList(own: PluginDefinition[]): Record<string, PluginDefinition[]> {
   return {
     Checkpoints: [checkpointsDefinition],
+    'Mixup, oversampling, distillation and pruning': RECIPE,
     'Early stopping and learning rate reduction': STOPPING,
     'Your own plugins': own,
     'Watching and averaging the weights': [watchDefinition, emaDefinition],
@@ -40,4 +46,4 @@ export function pluginList(own: PluginDefinition[]): Record<string, PluginDefini
 }
 
 /** The plugins that can change what a run learns. A sweep may vary their flags, and `compare` shows them. */
-export const RESULT_CHANGING: PluginDefinition[] = [...STOPPING, emaDefinition];
+export const RESULT_CHANGING: PluginDefinition[] = [...RECIPE, ...STOPPING, emaDefinition];

@@ -37,7 +37,7 @@ export async function playRun(plugins: Plugin | readonly Plugin[], script: Scrip
       if (step === interruptAt) interrupter.interrupt();
     },
   };
-  const requests: Requests = { cleanups: 0, restored: [] };
+  const requests: Requests = { cleanups: 0, restored: [], steered: [] };
   const warnings = new Set<string>();
   const checkpoints: Checkpoint[] = [];
 

@@ -23,6 +23,10 @@ export interface Script {
   weights?(step: number): Record<string, Tensor>;
   /** The tensors of `context.gradients()`. By default they have the weights' shapes, and every value is 1. */
   gradients?(step: number): Record<string, Tensor>;
+  /** The training samples' labels, which also set their number. By default there are 32 for each step, all 0. */
+  labels?: ArrayLike<number>;
+  /** What `context.sampleLosses()` returns; all NaN by default. */
+  sampleLosses?(step: number): ArrayLike<number>;
   /** Overrides context methods. By default `samples` and `predict` return blank images and class 0. */
   context?: Partial<Context>;
   /** Takes a checkpoint after this step, as `context.requestCheckpoint()` does. */
@@ -71,6 +75,8 @@ const SCRIPT_SETTINGS = {
   memory: part('a function', isFunction),
   weights: part('a function', isFunction),
   gradients: part('a function', isFunction),
+  labels: part('an array of class indices', (labels) => isObject(labels) && Number(labels.length) > 0),
+  sampleLosses: part('a function', isFunction),
   context: part('an object', isObject),
   checkpointAt: setting.integer({ help: '', min: 1 }),
   interruptAt: setting.integer({ help: '', min: 1 }),
@@ -85,7 +91,7 @@ export function checkScript(script: Script): CheckedScript {
   const stepsPerEpoch = epochs[0].steps.length;
   const options = resolveOptions({ epochs: epochs.length, batchSize: BATCH_SIZE, backend: 'wasm' });
   const samples = {
-    train: stepsPerEpoch * BATCH_SIZE,
+    train: script.labels?.length ?? stepsPerEpoch * BATCH_SIZE,
     valid: epochs.some(({ valid }) => valid) ? BATCH_SIZE : 0,
     test: script.test ? BATCH_SIZE : 0,
   };

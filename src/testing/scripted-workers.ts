@@ -3,6 +3,7 @@ import { imageShape, sizeOf } from '../engine/core/shape.js';
 import type { Predictions, Scores } from '../engine/core/values.js';
 import type { Weights } from '../engine/events/contract.js';
 import type { BatchStats } from '../engine/recipe/loss.js';
+import type { Steering } from '../engine/runs/checkpoint-file.js';
 import type { Workers } from '../engine/training/workers.js';
 import { BATCH_SIZE, type CheckedScript } from './script.js';
 
@@ -14,6 +15,8 @@ export interface Requests {
   cleanups: number;
   /** The arguments of each `restoreWeights` call. */
   restored: Weights[];
+  /** What each call of `setSampleOrder`, `setSampleWeights`, `setTargets` or `setWeightMasks` set. */
+  steered: (Steering & { step: number; epoch: number })[];
 }
 
 /** Mock workers that replay the script. Each batch yields to the event loop, so timers fire as in a real run. */
@@ -46,6 +49,7 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
   return {
     pace: 'lockstep',
     isHealthy: true,
+    maskable: new Map(Object.entries(weights(step)).map(([name, { values }]) => [name, values.length])),
     now: () => step * STEP_SECONDS,
     sizeOf(split, epoch) {
       const { steps, valid } = epochs[epoch - 1];
@@ -69,6 +73,7 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
     },
     samples(split) {
       const labels = new Uint8Array(samples[split]);
+      if (split === 'train' && script.labels) labels.set(script.labels);
       return { pixels: new Uint8Array(labels.length * sizeOf(image)), labels, ...image };
     },
     tensors: async (vector) => (vector === 'weights' ? weights : gradients)(step),
@@ -78,6 +83,10 @@ export function scriptedWorkers(script: CheckedScript, requests: Requests): Work
     releaseMemory: async () => void requests.cleanups++,
     readState: async () => ({ weights: new Float32Array() }),
     writeState: async () => {},
+    steer: (change, epoch) =>
+      void (Object.keys(change).length > 0 && requests.steered.push({ step, epoch, ...change })),
+    sampleLosses: async () =>
+      Float32Array.from(script.sampleLosses?.(step) ?? new Array(samples.train).fill(Number.NaN)),
   };
 }
 

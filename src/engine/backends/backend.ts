@@ -13,6 +13,7 @@ import type { OptimizerName, Scalars } from '../recipe/optimizers.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { Recipe } from '../recipe/recipe.js';
 import type { Arithmetic, Transport } from './reduction.js';
+import type { HookRunner } from './worker-hooks.js';
 
 /** A model to run inference with. */
 export interface InferenceJob {
@@ -30,6 +31,13 @@ export interface Job extends InferenceJob {
   chosen?: Partial<ResolvedOptions>;
 }
 
+/** A plugin's code for the workers. `url` may be relative to this package. */
+export interface WorkerModule {
+  plugin: string;
+  url: string;
+  options: unknown;
+}
+
 export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | 'gpus' | 'precision' | 'profile'> {
   /** The largest global batch, over all workers. */
   batchSize: number;
@@ -37,6 +45,7 @@ export interface PlacementRequest extends Pick<ResolvedOptions, 'numWorkers' | '
   optimizer?: OptimizerName;
   /** Refuse, rather than run on the CPU. */
   gpuOnly?: boolean;
+  workerModules?: WorkerModule[];
 }
 
 /** This process's place among those of a distributed run, which all have equally many workers. */
@@ -54,6 +63,7 @@ export interface Placement<Settings = unknown> {
   processes?: Processes;
   /** Whether each rank gets a profiler. */
   profile?: boolean;
+  workerModules?: WorkerModule[];
   /** The buffer space for one step's partial gradients: their maximum number, and the length of each. */
   exchange: { slots: number; length: number };
   /** Sizes in bytes, by name. The threads of a single process share this memory, and keep one copy of the model in it. */
@@ -93,6 +103,8 @@ export interface RankContext<Settings = unknown> {
   sharedMemory?: SharedMemory;
   /** `gradients` and `fusedSteps` enter a section for each part of their work. */
   profiler?: Profiler;
+  /** Whether batches may come with `hooks`. */
+  hasHooks?: boolean;
 }
 
 /** Both do all compiling, uploading and warming up, and may throw `BACKEND_UNAVAILABLE`. */
@@ -103,16 +115,25 @@ export interface ReplicaModule {
 
 /** One optimizer step's global batch: the training rows `order[first]` to `order[first + size - 1]`. */
 export interface Batch {
+  step?: number;
   epoch: number;
   /** The same array for the whole epoch. */
   order: Int32Array;
+  /** By position, like `order`: what seeds each sample's augmentation and dropout. By default, its row. */
+  keys?: Int32Array;
   first: number;
   size: number;
-  /** The divisor of the summed loss: the batch size, or the sum of the samples' class weights. */
+  /** The divisor of the summed loss: the batch size, or the sum of the samples' weights times their class weights. */
   weight: number;
   /** The rank whose share of the batch is meant, and the number of ranks. */
   rank: number;
   workers: number;
+  /** By row. A plugin replaces these arrays, and never changes them. */
+  sampleWeights?: Float32Array;
+  targets?: Float32Array;
+  hooks?: HookRunner;
+  /** By position, like `order`. It receives the unweighted loss of each sample that this rank computes. */
+  losses?: Float32Array;
 }
 
 export interface Step {
@@ -201,6 +222,8 @@ export interface Replica extends Predictor {
   /** A copy of `weights`, `gradient` or one of the optimizer's vectors, laid out by the model's `tensors`. */
   read(vector: string): Float32Array;
   write(vector: string, values: Float32Array): void;
+  /** From now on, each update zeroes the weights whose mask is 0. The mask is laid out as the weights. */
+  setMask(mask: Uint8Array | undefined): void;
 }
 
 export function unavailable(reason: string, cause?: unknown): MnistTrainError {

@@ -5,6 +5,7 @@
 export const Section = {
   input: 'input',
   augmentation: 'augmentation',
+  hooks: 'transformBatch',
   weightLayout: 'weight layout',
   loss: 'loss',
   gradientSum: 'gradient sum',

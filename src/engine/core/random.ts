@@ -2,7 +2,17 @@
 // so no result depends on which worker or backend draws it, or in what order. The kernels use the same formulas.
 
 /** A dropout layer's purpose is `dropout` plus its ordinal among the model's dropout layers. */
-export const Purpose = { weights: 1, order: 2, augment: 3, holdOut: 4, trials: 5, limit: 6, dropout: 16 } as const;
+export const Purpose = {
+  weights: 1,
+  order: 2,
+  augment: 3,
+  holdOut: 4,
+  trials: 5,
+  limit: 6,
+  hooks: 7,
+  plugins: 8,
+  dropout: 16,
+} as const;
 
 const GOLDEN_RATIO = 0x9e3779b9;
 
@@ -37,4 +47,11 @@ export function permutation(key: number, count: number): Int32Array {
     order[j] = i;
   }
   return order;
+}
+
+/** A generator of numbers in [0, 1) that gives the same sequence, on every machine, for the same whole numbers. */
+export function seededRandom(...seeds: number[]): () => number {
+  const key = seeds.reduce(draw, draw(0, Purpose.plugins));
+  let index = 0;
+  return () => (draw(key, index++) >>> 0) / 2 ** 32;
 }

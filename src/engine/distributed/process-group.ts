@@ -2,7 +2,7 @@
 
 import type { Job, PlacementRequest } from '../backends/backend.js';
 import { type Choice, chooseBackend } from '../backends/choose-backend.js';
-import { chunkCount } from '../backends/cpu/chunks.js';
+import { chunkCount } from '../backends/chunks.js';
 import { MnistTrainError } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
 import type { Device } from '../core/values.js';

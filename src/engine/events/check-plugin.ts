@@ -1,5 +1,6 @@
 import { refuseOption } from '../core/errors.js';
 import { didYouMean, setting } from '../core/settings.js';
+import { isObject } from '../core/values.js';
 import type { HookEvents, Plugin } from './contract.js';
 
 export const HOOKS = [
@@ -19,6 +20,8 @@ export const HOOKS = [
 ] as const satisfies (keyof Plugin)[];
 
 const PAUSE_EVERY = setting.cadence({ help: 'When to call onPause' });
+
+const WORKER = "worker: { module: new URL('./file.ts', import.meta.url), options }";
 
 /** Keras and tfjs callback names, for which a spelling suggestion would point to the wrong hook. */
 const HOOKS_BY_OTHER_NAME = new Map<string, keyof HookEvents>([
@@ -56,9 +59,29 @@ export function checkPlugin(candidate: unknown): asserts candidate is Plugin {
       refuseOption(`${subject}: ${member} must be a function.`);
     }
   }
+  if (typeof plugin.transformBatch === 'function' && !plugin.worker)
+    refuseOption(`${subject}: transformBatch runs in the workers. Move it to a module, and name that in ${WORKER}.`);
+  if (plugin.worker !== undefined && !isWorker(plugin.worker))
+    refuseOption(`${subject}: worker must have a file's path or URL, and options that are JSON, as in ${WORKER}.`);
   if (plugin.pauseEvery !== undefined && !PAUSE_EVERY.accepts(plugin.pauseEvery)) {
     refuseOption(`${subject}: pauseEvery must be ${PAUSE_EVERY.allowed}.`);
   }
+}
+
+function isWorker(worker: unknown): boolean {
+  const { module, options = {} } = Object(worker);
+  const isFile = module instanceof URL ? module.protocol === 'file:' : typeof module === 'string' && module !== '';
+  return isFile && isJson(options);
+}
+
+/** A function, a Map or a typed array would reach the workers as something else. */
+function isJson(value: unknown): boolean {
+  if (!isObject(value))
+    return typeof value === 'number' ? Number.isFinite(value) : !['function', 'bigint'].includes(typeof value);
+  return (
+    ['[object Object]', '[object Array]'].includes(Object.prototype.toString.call(value)) &&
+    Object.values(value).every(isJson)
+  );
 }
 
 /** Includes inherited members, because a plugin may be a class instance. */

@@ -13,6 +13,8 @@ import type {
 } from '../core/values.js';
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 
+export type { Chunk, LossSample, WorkerHooks } from '../backends/worker-hooks.js';
+
 export type JsonValue = null | boolean | number | string | JsonValue[] | { [key: string]: JsonValue | undefined };
 
 /** JSON that may contain typed arrays at any depth. */
@@ -207,7 +209,10 @@ export type Hooks = { [Name in keyof HookEvents]?: Hook<HookEvents[Name]> };
  */
 export interface Plugin extends Hooks {
   name: string;
+  /** Read after this plugin's `onRunStart`, which may set it. */
   pauseEvery?: Cadence;
+  /** Runs in every worker. The module's default export takes `options`, and returns `WorkerHooks`. */
+  worker?: { module: string | URL; options?: JsonValue };
   /** Set this if validation scores steer the run. The test split is then never used for validation. */
   choosesByValidation?: boolean;
   /** The only hook called in a distributed run's other processes, once in each. `signal` aborts when the run ends. */
@@ -253,6 +258,16 @@ export interface Context {
   setLearningRate(rate: number | ((step: number, scheduled: number) => number)): void;
   /** Only while workers are idle. */
   restoreWeights(saved: Weights): Promise<void>;
+  /** In `onEpochStart`, for that epoch. As many rows as the training split has; a row may repeat. */
+  setSampleOrder(rows: ArrayLike<number>): void;
+  /** Only while workers are idle. One for each training sample. A batch's loss is its weighted mean. */
+  setSampleWeights(weights: ArrayLike<number> | undefined): void;
+  /** Only while workers are idle. [samples, classes] probabilities, in place of the labels and their smoothing. */
+  setTargets(probabilities: ArrayLike<number> | undefined): void;
+  /** Only while workers are idle. By tensor name. A weight whose mask is 0 is zero, and stays zero. */
+  setWeightMasks(masks: Record<string, ArrayLike<number>> | undefined): void;
+  /** Each training sample's latest loss, before weighting; NaN for one not yet seen. */
+  sampleLosses(): Promise<Float32Array>;
   predict(pixels: Uint8Array): Promise<Predictions>;
   /** The usage of the device with the most memory in use; undefined if the backend reports none. */
   memory(): Promise<MemoryUse | undefined>;

@@ -1,6 +1,7 @@
 import { explanationOf, ifPossible, MnistTrainError } from '../core/errors.js';
 import type { Interrupter } from '../parallel/interrupter.js';
 import { CadenceClock } from './cadence.js';
+import { checkPlugin } from './check-plugin.js';
 import type { Context, HookEvents, Plugin, PluginState, RunOutcome } from './contract.js';
 import { copyOf } from './copy.js';
 import { HookAbandoned, HookWatch } from './hook-watch.js';
@@ -73,9 +74,10 @@ export class PluginHost {
           await this.#guard(entry, 'loadState', () => plugin.loadState?.(copyOf(states[key])));
         if (entry.failed) break;
         entry.started = true;
-        entry.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
         await this.#call(entry, 'onRunStart', entry.context.run);
+        if (plugin.pauseEvery) await this.#guard(entry, 'onRunStart', () => checkPlugin(plugin));
         if (entry.failed) break;
+        entry.pauseClock = plugin.pauseEvery && new CadenceClock(plugin.pauseEvery);
       }
       await this.#drain();
     });
@@ -140,6 +142,8 @@ export class PluginHost {
         const saved = await this.#guard(entry, 'saveState', async () => {
           const state = await resolveState(entry.plugin.saveState?.());
           if (state !== undefined) states[entry.key] = state;
+          // This lets a resumed run notice that it lacks the plugin's worker hooks.
+          else if (entry.plugin.worker && !entry.plugin.loadState) states[entry.key] = null;
         });
         complete &&= saved && !entry.failed;
         entry.failed ||= failedBefore;

@@ -42,7 +42,11 @@ export async function writeDurably(path: string, data: Uint8Array): Promise<void
 export async function syncIfPossible(path: string, kind: 'file' | 'folder' = 'file'): Promise<void> {
   // Windows can only sync a handle that is open for writing, and no system can open a folder for writing.
   const handle = await open(path, kind === 'file' ? 'r+' : 'r').catch(() => undefined);
-  await handle?.sync().catch(() => undefined);
+  try {
+    await handle?.sync();
+  } catch {
+    // Under Yarn's Plug'n'Play it throws instead of rejecting.
+  }
   await handle?.close();
 }
 

@@ -51,3 +51,16 @@ export function placeTensors(tensors: TensorSpec[]): TensorSpec[] {
   }
   return ordered;
 }
+
+/** One mask for all the weights, from those of some tensors. */
+export function maskOf(tensors: readonly TensorSpec[], masks: Record<string, Uint8Array>): Uint8Array {
+  const mask = new Uint8Array(weightCount(tensors)).fill(1);
+  for (const { name, offset } of tensors) if (Object.hasOwn(masks, name)) mask.set(masks[name], offset);
+  return mask;
+}
+
+/** Zeroes the weights whose mask is 0, in place. */
+export function applyMask(weights: Float32Array, mask: Uint8Array): Float32Array {
+  for (let i = 0; i < mask.length; i++) if (mask[i] === 0) weights[i] = 0;
+  return weights;
+}

@@ -8,7 +8,7 @@ import type { Model } from '../model/model.js';
 import { namedTensors } from '../model/trained-model.js';
 import { startWorkers } from '../parallel/start-workers.js';
 import { classCounts } from '../recipe/class-weights.js';
-import { scoreLogits, smoothedLoss } from '../recipe/loss.js';
+import { crossEntropy, scoreLogits, smoothedTargets } from '../recipe/loss.js';
 import type { ResolvedOptions } from '../recipe/options.js';
 import { learningRateAt, recipeOf } from '../recipe/recipe.js';
 import { logitsOf } from './logits.js';
@@ -84,12 +84,12 @@ export class ScaleTrials {
         const learningRates = Array.from({ length }, (_, step) => learningRateAt(recipe, afterStep + step + 1));
         await workers.all('trainStepGroup', { epoch, afterStep, afterItems: 0, learningRates });
       }
-      const { lossSum } = smoothedLoss(
-        await workers.logits(valid.pixels),
-        valid.labels,
-        { labelSmoothing: SMOOTHING },
-        1,
-      );
+      const logits = await workers.logits(valid.pixels);
+      const classes = dataset.classes.length;
+      const targets = smoothedTargets(valid.labels, classes, SMOOTHING);
+      let lossSum = 0;
+      for (let at = 0; at < logits.length; at += classes)
+        lossSum += crossEntropy(logits.subarray(at, at + classes), targets.subarray(at, at + classes));
       return Number.isNaN(lossSum) ? Infinity : lossSum;
     } finally {
       await workers.close();

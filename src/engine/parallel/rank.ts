@@ -10,14 +10,15 @@ import type {
 } from '../backends/backend.js';
 import type { FirstUseCheck } from '../backends/first-use-check.js';
 import type { Transport } from '../backends/reduction.js';
+import { HookRunner } from '../backends/worker-hooks.js';
 import { Profiler } from '../core/profiler.js';
 import type { MemoryUse } from '../core/values.js';
-import { weightOf } from '../recipe/class-weights.js';
+import { applyMask } from '../graph/weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
-import { sampleOrder } from '../recipe/recipe.js';
+import { EpochSamples, type RecentLosses, type SampleChange } from './epoch-samples.js';
 import type { GroupMemory } from './group-memory.js';
 import { StepCoordinator } from './step-coordinator.js';
-import { type PackedReport, runStepGroup } from './step-group.js';
+import { type PackedReport, runStepGroup, stepsIn } from './step-group.js';
 import { allReduceSync } from './sync/all-reduce.js';
 import { localSync } from './sync/local.js';
 import { SharedParameterSync } from './sync/shared-parameters.js';
@@ -25,6 +26,7 @@ import type { GradientSync } from './sync/strategy.js';
 import { Claims } from './sync/strategy.js';
 import { MpiTransport } from './transport/mpi/transport.js';
 import { ThreadTransport } from './transport/threads.js';
+import { loadWorkerHooks } from './worker-modules.js';
 
 /**
  * One step for each learning rate, starting after step `afterStep` of the run and `afterItems` samples of the epoch.
@@ -39,14 +41,10 @@ export interface StepGroup {
 /** `weights`, and any of the optimizer's vectors, by name. */
 export type ReplicaState = Record<string, Float32Array>;
 
-interface EpochOrder {
-  epoch: number;
-  rows: Int32Array;
-}
-
 /** One worker's side of a run, or of an inference. Each public method is a task that the main thread can send it. */
 export class Rank {
   #prepared?: { stepGroup: StepGroup; steps: Steps };
+  #mask?: Uint8Array;
 
   readonly #coordinator: StepCoordinator;
   /** Absent in inference. */
@@ -59,19 +57,21 @@ export class Rank {
     memory: GroupMemory,
     thread: number,
   ): Promise<Rank> {
-    const { processes, settings, workers } = placement;
+    const { processes, settings, workers, workerModules = [] } = placement;
     const profiler = placement.profile ? new Profiler() : undefined;
     const transport = processes
       ? new MpiTransport(memory.transport, thread, processes, profiler)
       : new ThreadTransport(memory.transport, thread, profiler);
-    const context = { rank: transport.rank, workers, settings, sharedMemory: memory.shared?.parameters, profiler };
+    const { rank } = transport;
+    const hasHooks = workerModules.length > 0;
+    const context = { rank, workers, settings, sharedMemory: memory.shared?.parameters, profiler, hasHooks };
     const backend: ReplicaModule = await import(placement.replicaModule);
-    // Computed now, while the GPU's context is still being created.
-    const order = 'recipe' in job && placement.devices[0].kind === 'gpu' ? orderOf(job, 1) : undefined;
-    const predictor = await ('recipe' in job
-      ? backend.createReplica(job, context)
-      : backend.createPredictor(job, context));
-    return new Rank(job, predictor, transport, memory, profiler, order);
+    if (!('recipe' in job)) return new Rank(job, await backend.createPredictor(job, context), transport, memory);
+    const hooks = hasHooks ? new HookRunner(await loadWorkerHooks(workerModules), job.recipe.seed) : undefined;
+    const samples = new EpochSamples(job, { rank, workers });
+    // The order is computed now, while the GPU's context is still being created.
+    if (placement.devices[0].kind === 'gpu') samples.batchesOf(1);
+    return new Rank(job, await backend.createReplica(job, context), transport, memory, profiler, samples, hooks);
   }
 
   private constructor(
@@ -80,7 +80,8 @@ export class Rank {
     private readonly transport: ThreadTransport,
     memory: GroupMemory,
     private readonly profiler?: Profiler,
-    private order?: EpochOrder,
+    private readonly samples?: EpochSamples,
+    private readonly hooks?: HookRunner,
   ) {
     this.#coordinator = new StepCoordinator(transport, memory.halt, memory.coordinator);
     if ('recipe' in job) this.#sync = chooseSync(predictor as Replica, transport, memory, profiler);
@@ -92,13 +93,15 @@ export class Rank {
   }
 
   trainStepGroup(stepGroup: StepGroup): PackedReport {
-    const { profiler, transport } = this;
-    const { sync } = this.#training;
+    const { profiler, transport, hooks } = this;
+    const { sync, samples } = this.#training;
     profiler?.start();
     const prepared = this.#prepared;
     const steps = prepared && sameStepGroup(stepGroup, prepared.stepGroup) ? prepared.steps : this.#stepsOf(stepGroup);
-    const loop = { sync, coordinator: this.#coordinator, workers: transport.workers, profiler };
+    const loop = { sync, coordinator: this.#coordinator, workers: transport.workers, hooks, profiler };
     const report = runStepGroup(loop, steps, stepGroup.learningRates.length);
+    const ran = stepsIn(report);
+    if (ran > 0) samples.ran(steps.at(0).batch, steps.at(ran - 1).batch);
     sync.fence?.();
     return profiler ? { ...report, timeline: profiler.finish() } : report;
   }
@@ -107,7 +110,7 @@ export class Rank {
   prepareStepGroup(stepGroup: StepGroup): void {
     const steps = this.#stepsOf(stepGroup);
     this.#prepared = { stepGroup, steps };
-    if (steps.length > 0) this.#sync?.prepareSteps?.(steps);
+    if (steps.length > 0 && !this.hooks) this.#sync?.prepareSteps?.(steps);
   }
 
   logits(pixels: Uint8Array): Float32Array {
@@ -121,7 +124,26 @@ export class Rank {
   /** Every rank must be sent the same state. */
   write(state: ReplicaState): void {
     this.#sync?.fence?.();
-    for (const [name, values] of Object.entries(state)) this.#training.replica.write(name, values);
+    for (const [name, values] of Object.entries(state)) {
+      const mask = name === 'weights' && this.#mask;
+      this.#training.replica.write(name, mask ? applyMask(values.slice(), mask) : values);
+    }
+  }
+
+  steer(change: SampleChange): void {
+    this.#prepared = undefined;
+    this.#training.samples.change(change);
+  }
+
+  /** Every rank must be sent the same mask. */
+  setMask(mask: Uint8Array | undefined): void {
+    this.#mask = mask;
+    this.#training.replica.setMask(mask);
+    if (mask) this.write(this.read(['weights']));
+  }
+
+  takeLosses(): RecentLosses | undefined {
+    return this.#training.samples.takeLosses();
   }
 
   memory(): MemoryUse | undefined {
@@ -136,26 +158,28 @@ export class Rank {
     this.predictor.dispose();
   }
 
-  get #training(): Job & { replica: Replica; sync: GradientSync } {
+  get #training(): Job & { replica: Replica; sync: GradientSync; samples: EpochSamples } {
     if (!('recipe' in this.job)) throw new Error('it was started for inference');
-    return { ...this.job, replica: this.predictor as Replica, sync: this.#sync as GradientSync };
+    return {
+      ...this.job,
+      replica: this.predictor as Replica,
+      sync: this.#sync as GradientSync,
+      samples: this.samples as EpochSamples,
+    };
   }
 
   #stepsOf({ epoch, afterStep, afterItems, learningRates }: StepGroup): Steps {
-    const { recipe, dataset } = this.#training;
-    const { batchSize, weightDecay, optimizer, classWeights } = recipe;
-    const { rank, workers } = this.transport;
+    const { recipe, dataset, samples } = this.#training;
+    const { batchSize, weightDecay, optimizer } = recipe;
     const { labels } = dataset.splits.train;
-    if (this.order?.epoch !== epoch) this.order = orderOf(this.#training, epoch);
-    const order = this.order.rows;
+    const batchAt = samples.batchesOf(epoch);
     const stepAt = (index: number): Step => {
-      const first = afterItems + index * batchSize;
-      const size = Math.min(batchSize, labels.length - first);
-      const weight = classWeights ? weightOf(order.subarray(first, first + size), labels, classWeights) : size;
-      const learningRate = learningRates[index];
+      const step = afterStep + index + 1;
+      const batch = batchAt(afterItems + index * batchSize, step);
+      batch.hooks = this.hooks;
       return {
-        batch: { epoch, order, first, size, weight, rank, workers },
-        scalars: OPTIMIZERS[optimizer].scalars({ step: afterStep + index + 1, learningRate, weightDecay }),
+        batch,
+        scalars: OPTIMIZERS[optimizer].scalars({ step, learningRate: learningRates[index], weightDecay }),
       };
     };
     const made: Step[] = [];
@@ -185,8 +209,4 @@ function sameStepGroup(one: StepGroup, other: StepGroup): boolean {
     one.learningRates.length === other.learningRates.length &&
     one.learningRates.every((rate, index) => rate === other.learningRates[index])
   );
-}
-
-function orderOf({ recipe, dataset }: Job, epoch: number): EpochOrder {
-  return { epoch, rows: sampleOrder(recipe, epoch, dataset.splits.train.labels.length) };
 }

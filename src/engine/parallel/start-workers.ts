@@ -27,7 +27,8 @@ export async function startOn(
   const { place, hold } = await BACKENDS[backend]();
   const placement = await place(job.model, request);
   const release = hold?.(placement);
-  const workers = await ThreadGroup.start(job, { ...placement, processes, profile: request.profile }, spares).finally(
+  const { profile, workerModules } = request;
+  const workers = await ThreadGroup.start(job, { ...placement, processes, profile, workerModules }, spares).finally(
     () => (spares && release ? spares.atClose(release) : release?.()),
   );
   try {

@@ -4,7 +4,7 @@ import type { ThreadTransport } from './transport/threads.js';
 const DECISIONS = ['go', 'epochEnd', 'stop', 'disagreement'] as const;
 export type Decision = (typeof DECISIONS)[number];
 
-const RANKS_WITH_BATCH = 0;
+const YES_VOTES = 0;
 const DECISION = 1;
 
 /**
@@ -27,14 +27,26 @@ export class StepCoordinator {
   }
 
   decide(hasBatch: boolean): Decision {
-    if (hasBatch) Atomics.add(this.#words, RANKS_WITH_BATCH, 1);
-    this.transport.barrier(() => Atomics.store(this.#words, DECISION, DECISIONS.indexOf(this.#countVotes())));
+    return this.#vote(hasBatch, true);
+  }
+
+  /** Whether every rank says yes. A halt does not change the answer. */
+  allAgree(isYes: boolean): boolean {
+    return this.#vote(isYes, false) === 'go';
+  }
+
+  #vote(isYes: boolean, heedsHalt: boolean): Decision {
+    if (isYes) Atomics.add(this.#words, YES_VOTES, 1);
+    this.transport.barrier(() => Atomics.store(this.#words, DECISION, DECISIONS.indexOf(this.#countVotes(heedsHalt))));
     // The next decision cannot overwrite this one until every rank has read it and arrived again.
     return DECISIONS[Atomics.load(this.#words, DECISION)];
   }
 
-  #countVotes(): Decision {
-    const own = Int32Array.of(Atomics.exchange(this.#words, RANKS_WITH_BATCH, 0), Atomics.load(this.haltFlag, 0));
+  #countVotes(heedsHalt: boolean): Decision {
+    const own = Int32Array.of(
+      Atomics.exchange(this.#words, YES_VOTES, 0),
+      heedsHalt ? Atomics.load(this.haltFlag, 0) : 0,
+    );
     const votes = this.transport.gather(own);
     if (votes.some(([, halted]) => halted !== 0)) return 'stop';
     const ready = votes.reduce((sum, [ranks]) => sum + ranks, 0);

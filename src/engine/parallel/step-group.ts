@@ -1,6 +1,7 @@
 // A step group: consecutive steps that a worker runs as one task.
 
 import type { Steps } from '../backends/backend.js';
+import type { HookRunner } from '../backends/worker-hooks.js';
 import { type Profiler, Section, type Timeline } from '../core/profiler.js';
 import type { BatchStats } from '../recipe/loss.js';
 import type { Decision, StepCoordinator } from './step-coordinator.js';
@@ -8,7 +9,7 @@ import type { GradientSync } from './sync/strategy.js';
 
 export interface StepRecord extends BatchStats {
   seconds: number;
-  /** What class weights multiply the step's loss by. It is applied to the sum over all ranks, which is exact. */
+  /** What class and sample weights multiply the step's loss by. It is applied to the sum over all ranks, which is exact. */
   lossGain?: number;
 }
 
@@ -16,6 +17,8 @@ export interface StepGroupReport {
   records: StepRecord[];
   /** The coordinator's last decision: `go` if the group ran to its full length. */
   ending: Decision;
+  /** Set if a plugin's worker hook failed on this rank. All ranks then abandoned the step after the last record. */
+  failure?: string;
   timeline?: Timeline;
 }
 
@@ -25,6 +28,10 @@ export interface PackedReport extends Omit<StepGroupReport, 'records'> {
 }
 
 const RECORD_FIELDS = 5;
+
+export function stepsIn({ records }: PackedReport): number {
+  return records.length / RECORD_FIELDS;
+}
 
 export function unpackReport({ records: packed, ...rest }: PackedReport): StepGroupReport {
   const records: StepRecord[] = [];
@@ -44,17 +51,23 @@ interface StepLoop {
   sync: GradientSync;
   coordinator: StepCoordinator;
   workers: number;
+  hooks?: HookRunner;
   profiler?: Profiler;
 }
 
 /** Runs `length` steps, unless `steps` run out or the run halts. A single rank with `fusedSteps` runs all at once. */
 export function runStepGroup(
-  { sync, coordinator, workers, profiler }: StepLoop,
+  { sync, coordinator, workers, hooks, profiler }: StepLoop,
   steps: Steps,
   length: number,
 ): PackedReport {
   const records = new Float64Array(steps.length * RECORD_FIELDS);
   let at = 0;
+  let isAbandoned = false;
+  const hooksSucceeded = (): boolean => {
+    isAbandoned = !coordinator.allAgree(hooks?.failure === undefined);
+    return !isAbandoned;
+  };
   for (let done = 0; done < length; ) {
     const started = performance.now();
     // With several processes, the last rank to arrive also waits, for the other processes' votes.
@@ -62,7 +75,10 @@ export function runStepGroup(
     const decision = coordinator.decide(done < steps.length);
     profiler?.enter(Section.coordination);
     if (decision !== 'go') return { records: records.slice(0, at), ending: decision };
-    const batchStats = sync.fusedSteps?.(steps) ?? [sync.step(steps.at(done))];
+    const batchStats = hooks
+      ? [sync.step(steps.at(done), hooksSucceeded)]
+      : (sync.fusedSteps?.(steps) ?? [sync.step(steps.at(done))]);
+    if (isAbandoned) return { records: records.slice(0, at), ending: 'stop', failure: hooks?.failure };
     profiler?.enter(Section.coordination);
     const seconds = (performance.now() - started) / 1000 / batchStats.length;
     for (let i = 0; i < batchStats.length; i++) {

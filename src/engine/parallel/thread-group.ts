@@ -1,4 +1,4 @@
-import { type InferenceJob, type Placement, unavailable } from '../backends/backend.js';
+import type { InferenceJob, Placement } from '../backends/backend.js';
 import { explanationOf, MnistTrainError } from '../core/errors.js';
 import { sizeOf } from '../core/shape.js';
 import type { GroupMemory } from './group-memory.js';
@@ -7,7 +7,7 @@ import { Interrupter } from './interrupter.js';
 import type { Rank } from './rank.js';
 import { newThread, type SpareThreads, type Thread } from './threads.js';
 import { Barrier } from './transport/barrier.js';
-import type { WorkerTask } from './worker.js';
+import type { Reply, WorkerTask } from './worker.js';
 import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } from './worker-group.js';
 
 /** How long a rank may take to free its device before its thread is ended anyway. */
@@ -22,6 +22,8 @@ export class ThreadGroup implements WorkerGroup {
   readonly #barrier: Barrier;
   /** The reject functions of pending calls, so that after a failure no call keeps waiting for a stuck peer. */
   readonly #waiting = new Set<(error: Error) => void>();
+  /** Each rank's latest task, until it has ended. Piscina reorders its own queue, so tasks wait here. */
+  readonly #latest = new Map<number, Promise<unknown>>();
   #failure?: MnistTrainError;
   #closed?: Promise<void>;
 
@@ -101,17 +103,26 @@ export class ThreadGroup implements WorkerGroup {
     if (this.#failure) return Promise.reject(this.#failure);
     return new Promise((resolve, reject) => {
       this.#waiting.add(reject);
-      this.#pools[rank]
-        .run(task)
+      this.#inTurn(rank, task)
         .then(
           (reply) => {
             if ('value' in reply) resolve(reply.value as Value);
-            else reject('refusal' in reply ? unavailable(reply.refusal) : this.#failure);
+            else reject('refusal' in reply ? new MnistTrainError(reply.code, reply.refusal) : this.#failure);
           },
           (error: unknown) => this.#fail(rank, error),
         )
         .finally(() => this.#waiting.delete(reject));
     });
+  }
+
+  #inTurn(rank: number, task: WorkerTask): Promise<Reply> {
+    const run = () => (this.#failure ? { released: true as const } : this.#pools[rank].run(task));
+    const reply = Promise.resolve(this.#latest.get(rank)?.then(run) ?? run());
+    const ended: Promise<unknown> = reply
+      .catch(() => undefined)
+      .then(() => this.#latest.get(rank) === ended && this.#latest.delete(rank));
+    this.#latest.set(rank, ended);
+    return reply;
   }
 
   #fail(thread: number, cause: unknown): void {

@@ -4,7 +4,7 @@ import { Piscina } from 'piscina';
 import { packageFile } from '../core/environment.js';
 import type { Reply, WorkerTask } from './worker.js';
 
-/** A pool of one thread, whose tasks run in the order sent. */
+/** A pool of one thread. */
 export type Thread = Piscina<WorkerTask, Reply>;
 
 export function newThread(): Thread {

@@ -1,7 +1,8 @@
 // The entry point of a piscina worker. A pool has one thread, so this module holds exactly one rank.
 
-import { type InferenceJob, isUnavailable, type Placement } from '../backends/backend.js';
+import type { InferenceJob, Placement } from '../backends/backend.js';
 import { collectGarbage } from '../core/environment.js';
+import { type ErrorCode, isUsageError } from '../core/errors.js';
 import type { GroupMemory } from './group-memory.js';
 import { Rank } from './rank.js';
 import { BarrierAborted } from './transport/barrier.js';
@@ -12,10 +13,10 @@ export type WorkerTask =
   | { method: keyof Rank; argument: unknown };
 
 /**
- * An error loses its code between threads, so a backend's refusal is sent as a reply. A rank that was only released
+ * An error loses its code between threads, so a refusal of bad input is sent as a reply. A rank that was only released
  * from an aborted barrier also replies, so that the failure is not attributed to it.
  */
-export type Reply = { value: unknown } | { refusal: string } | { released: true };
+export type Reply = { value: unknown } | { refusal: string; code: ErrorCode } | { released: true };
 
 let rank: Rank | undefined;
 
@@ -36,7 +37,7 @@ export default async function perform({ method, argument }: WorkerTask): Promise
     return { value: await rank[method](argument as never) };
   } catch (error) {
     if (error instanceof BarrierAborted) return { released: true };
-    if (isUnavailable(error)) return { refusal: error.message };
+    if (isUsageError(error)) return { refusal: error.message, code: error.code };
     throw error;
   }
 }

@@ -88,14 +88,14 @@ export class ImagePreparer {
     this.#bordered = new Uint8Array((form.height + 2 * BORDER) * (form.width + 2 * BORDER));
   }
 
-  /** Returns the inputs for the images at `rows` of `pixels`, in that order. */
-  prepare(pixels: Uint8Array, rows: ArrayLike<number>, augmentation?: EpochAugmentation): Float32Array {
+  /** Returns the inputs for the images at `rows` of `pixels`, in that order. `keys` seed their augmentation. */
+  prepare(pixels: Uint8Array, rows: ArrayLike<number>, augmentation?: EpochAugmentation, keys = rows): Float32Array {
     const size = sizeOf(this.form);
     const inputs = new Float32Array(rows.length * size);
     for (let slot = 0; slot < rows.length; slot++) {
       const image = pixels.subarray(rows[slot] * size, (rows[slot] + 1) * size);
       const input = inputs.subarray(slot * size, (slot + 1) * size);
-      const warp = augmentation && warpOf(this.form, augmentation, draw(augmentation.stream, rows[slot]));
+      const warp = augmentation && warpOf(this.form, augmentation, draw(augmentation.stream, keys[slot]));
       for (let channel = 0; channel < this.form.channels; channel++) {
         if (warp) this.#augment(image, channel, warp, input);
         else this.#normalize(image, channel, input);

@@ -37,10 +37,8 @@ export function classWeightsOf({ classWeights: given }: ResolvedOptions, dataset
   return given.map((weight) => weight / largest);
 }
 
-/** The divisor of a batch's summed loss. It is Infinity if all the samples have weight 0, which makes the loss 0. */
-export function weightOf(rows: Int32Array, labels: Uint8Array, table: readonly number[]): number {
-  const diagonalStride = Math.sqrt(table.length) + 1;
-  return rows.reduce((sum, row) => sum + table[labels[row] * diagonalStride], 0) || Infinity;
+export function labelWeight(table: readonly number[], label: number): number {
+  return table[label * (Math.sqrt(table.length) + 1)];
 }
 
 export function imbalanceWarning(dataset: Dataset): string | undefined {

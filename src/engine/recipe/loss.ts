@@ -55,33 +55,46 @@ export function scoreLogits(
   return { samples, lossSum, correct, predictions: { classes, probabilities } };
 }
 
-/** Cross-entropy with label smoothing and class weights, and `weight` times its gradient. */
-export function smoothedLoss(
-  logits: Float32Array,
-  labels: Uint8Array,
-  { labelSmoothing, classWeights }: { labelSmoothing: number; classWeights?: number[] },
-  weight: number,
-): BatchStats & { slope: Float32Array } {
-  const classes = logits.length / labels.length;
-  const slope = new Float32Array(logits.length);
-  const stats = { samples: labels.length, lossSum: 0, correct: 0 };
-  labels.forEach((label, sample) => {
-    const row = [...logits.subarray(sample * classes, (sample + 1) * classes)];
-    const best = argmax(logits, sample * classes, classes);
-    const logSum = row[best] + Math.log(row.reduce((sum, logit) => sum + Math.exp(logit - row[best]), 0));
-    const targets = row.map(
-      (_, c) =>
-        (classWeights?.[label * classes + c] ?? 1) *
-        (labelSmoothing / classes + (c === label ? 1 - labelSmoothing : 0)),
-    );
-    const mass = targets.reduce((sum, target) => sum + target);
-    targets.forEach((target, c) => {
-      stats.lossSum += target * (logSum - row[c]);
-      slope[sample * classes + c] = (mass * Math.exp(row[c] - logSum) - target) * weight;
-    });
-    stats.correct += Number(best === label);
-  });
-  return { ...stats, slope };
+/** [samples, classes] */
+export function smoothedTargets(labels: Uint8Array, classes: number, smoothing: number): Float64Array {
+  const targets = new Float64Array(labels.length * classes).fill(smoothing / classes);
+  for (let i = 0; i < labels.length; i++) targets[i * classes + labels[i]] += 1 - smoothing;
+  return targets;
+}
+
+/** One sample's loss. `gradient` receives its gradient with respect to the logits. The targets may have any sum. */
+export function crossEntropy(logits: Float32Array, targets: ArrayLike<number>, gradient?: Float64Array): number {
+  const largest = logits[argmax(logits, 0, logits.length)];
+  let [sum, mass, loss] = [0, 0, 0];
+  for (let c = 0; c < logits.length; c++) {
+    sum += Math.exp(logits[c] - largest);
+    mass += targets[c];
+  }
+  const logSum = largest + Math.log(sum);
+  for (let c = 0; c < logits.length; c++) {
+    loss += targets[c] * (logSum - logits[c]);
+    if (gradient) gradient[c] = mass * Math.exp(logits[c] - logSum) - targets[c];
+  }
+  return loss;
+}
+
+/** Allows for probabilities that were rounded to a few digits. */
+const SUM_TOLERANCE = 1e-3;
+
+/** Says what keeps `targets` [samples, classes] from being probabilities. `rows` names the samples. */
+export function targetsProblem(targets: ArrayLike<number>, classes: number, rows?: Int32Array): string | undefined {
+  for (let sample = 0, at = 0; at < targets.length; sample++) {
+    let sum = 0;
+    for (let c = 0; c < classes; c++, at++) {
+      const value = targets[at];
+      if (!(Number.isFinite(value) && value >= 0))
+        return `a target of row ${rows?.[sample] ?? sample} is ${String(value)}. Targets are probabilities, from 0 to 1.`;
+      sum += value;
+    }
+    if (Math.abs(sum - 1) > SUM_TOLERANCE)
+      return `the targets of row ${rows?.[sample] ?? sample} sum to ${Number(sum.toPrecision(4))}, not 1. Divide each row by its sum.`;
+  }
+  return undefined;
 }
 
 /** The argmax of the image whose logits start at `row`. Ties go to the first. */

@@ -4,7 +4,7 @@ import { Purpose, permutation, streamKey } from '../core/random.js';
 import type { Dataset } from '../data/dataset.js';
 import type { Model } from '../model/model.js';
 import { AUGMENTATION, type Augmentation, type EpochAugmentation } from './augmentation.js';
-import { byLabel, classWeightsOf, imbalanceWarning } from './class-weights.js';
+import { byLabel, classWeightsOf } from './class-weights.js';
 import { OPTIMIZERS } from './optimizers.js';
 import type { ResolvedOptions } from './options.js';
 
@@ -35,13 +35,9 @@ export function recipeOf(options: ResolvedOptions, dataset: Dataset, model: Mode
 }
 
 /** Warnings about options that may not do what the user expects. */
-export function recipeWarnings(options: ResolvedOptions, dataset: Dataset): string[] {
+export function recipeWarnings(options: ResolvedOptions): string[] {
   const unused = options.augment ? [] : Object.keys(AUGMENTATION).filter((option) => option in options);
-  const imbalance = options.data !== undefined && !options.classWeights && imbalanceWarning(dataset);
-  return [
-    ...unused.map((option) => `\`${option}\` has no effect, since augmentation is off.`),
-    ...(imbalance ? [imbalance] : []),
-  ];
+  return unused.map((option) => `\`${option}\` has no effect, since augmentation is off.`);
 }
 
 /** The rows of the training split, in the order in which `epoch` visits them. */

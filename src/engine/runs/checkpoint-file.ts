@@ -14,6 +14,15 @@ import { valuesOf } from '../graph/weights.js';
 import type { ModelDescription } from '../model/trained-model.js';
 import type { ReplicaState } from '../parallel/rank.js';
 
+/** What plugins have set, through the context's setters. */
+export interface Steering {
+  /** The rows of the epoch in progress. */
+  order?: Int32Array;
+  sampleWeights?: Float32Array;
+  targets?: Float32Array;
+  masks?: Record<string, Uint8Array>;
+}
+
 /** Everything that a run needs in order to resume after a step, as plain data. */
 export interface Snapshot {
   position: Position;
@@ -24,6 +33,9 @@ export interface Snapshot {
   temperature?: number;
   /** A fixed learning rate that a plugin has set in place of the schedule. */
   learningRate?: number;
+  steering?: Steering;
+  /** Each training sample's latest loss. Older checkpoints lack them. */
+  sampleLosses?: Float32Array;
   metrics: Series[];
   plugins: PluginStates;
   trainSeconds: number;
@@ -46,10 +58,19 @@ export function tensorsIn(vector: string, specs: readonly TensorSpec[]): readonl
 export const STATE_TENSOR = 'state.json';
 /** The tensor of the nth typed array in the plugins' states. */
 export const pluginTensor = (index: number): string => `plugins/${index}`;
+/** The tensors of the arrays that have an entry for each training sample. */
+export const SAMPLE_TENSORS = {
+  order: 'samples/order',
+  sampleWeights: 'samples/weights',
+  targets: 'samples/targets',
+  sampleLosses: 'samples/losses',
+};
+export const MASK_PREFIX = 'mask/';
 /** A placeholder for the checksum while the file is hashed. */
 export const BLANK_CHECKSUM = '0'.repeat(64);
 
-export interface CheckpointState extends Omit<Snapshot, 'state' | 'position' | 'plugins'> {
+export interface CheckpointState
+  extends Omit<Snapshot, 'state' | 'position' | 'plugins' | 'steering' | 'sampleLosses'> {
   /** The plugins' states, with null in place of each typed array. `pluginArrays` has the key path of each array. */
   plugins: JsonValue;
   pluginArrays: string[][];
@@ -80,7 +101,7 @@ export function serialOf(name: string): number | undefined {
 }
 
 export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwner): Promise<Buffer> {
-  const { state, position, plugins: states, ...rest } = snapshot;
+  const { state, position, plugins: states, steering, sampleLosses, ...rest } = snapshot;
   const { epochsBegun, ...cursor } = position;
   const tensors: Record<string, StoredTensor> = {};
   for (const [vector, values] of Object.entries(state)) {
@@ -88,6 +109,10 @@ export async function encodeCheckpoint(snapshot: Snapshot, owner: CheckpointOwne
       tensors[prefixOf(vector) + spec.name] = { shape: spec.shape, values: valuesOf(spec, values) };
     }
   }
+  const { masks = {}, ...arrays } = { ...steering, sampleLosses };
+  for (const [key, values] of Object.entries(arrays))
+    if (values) tensors[SAMPLE_TENSORS[key as keyof typeof arrays]] = { shape: [values.length], values };
+  for (const [name, values] of Object.entries(masks)) tensors[MASK_PREFIX + name] = { shape: [values.length], values };
   const { json: plugins, parts } = takeOut(states, isBeyondJson);
   const pluginArrays: string[][] = [];
   const pluginNumbers: Part<string>[] = [];

@@ -11,13 +11,15 @@ import { parseJson } from '../files/text.js';
 import type { TensorSpec } from '../graph/weights.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { flatWeights } from '../model/trained-model.js';
-import type { Snapshot } from './checkpoint-file.js';
+import type { Snapshot, Steering } from './checkpoint-file.js';
 import {
   BLANK_CHECKSUM,
   CHECKPOINT_FORMAT,
   type CheckpointState,
+  MASK_PREFIX,
   pluginTensor,
   prefixOf,
+  SAMPLE_TENSORS,
   STATE_TENSOR,
   serialOf,
   sha256,
@@ -130,8 +132,15 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
       const plugins = putBack(json, [...arrays, ...numbers]) as PluginStates;
       const { metrics } = progress;
       const isAbridged = metrics.some(({ epochs }) => epochs.length === metricEpochs);
+      const { sampleLosses, ...steering }: Steering & Pick<Snapshot, 'sampleLosses'> = Object.fromEntries(
+        Object.entries(SAMPLE_TENSORS).flatMap(([key, name]) => (tensors[name] ? [[key, tensors[name].values]] : [])),
+      );
+      const masks = Object.entries(group(MASK_PREFIX)).map(([name, { values }]) => [name, values]);
+      if (masks.length > 0) steering.masks = Object.fromEntries(masks);
       return {
         ...progress,
+        steering,
+        sampleLosses,
         metrics: isAbridged ? await withEarlierEpochs(metrics, join(runDir, RUN_FILES.metrics)) : metrics,
         plugins,
         position: { ...cursor, epochsBegun },

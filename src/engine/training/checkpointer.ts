@@ -17,7 +17,9 @@ export interface SnapshotSink {
 }
 
 /** The part of a snapshot that only the trainer knows. */
-type TrainerState = (metricEpochs?: number) => Promise<Pick<Snapshot, 'valid' | 'temperature' | 'metrics'>>;
+type TrainerState = (
+  metricEpochs?: number,
+) => Promise<Pick<Snapshot, 'valid' | 'temperature' | 'metrics' | 'steering' | 'sampleLosses'>>;
 
 export class Checkpointer {
   #requested = false;

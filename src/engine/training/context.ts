@@ -6,7 +6,9 @@ import { copyOfRun } from '../events/copy.js';
 import { ENGINE_METRICS } from '../events/event-processor.js';
 import { METRIC_SPLITS, type MetricKey, metricName } from '../events/metric-summary.js';
 import type { Interrupter } from '../parallel/interrupter.js';
+import type { Steering } from '../runs/checkpoint-file.js';
 import type { LearningRates } from './learning-rates.js';
+import { checkedMasks, checkedOrder, checkedTargets, checkedWeights, type SteeringState } from './steering.js';
 import type { StepRunner } from './step-runner.js';
 import type { Workers } from './workers.js';
 
@@ -15,6 +17,7 @@ export interface ContextServices {
   workers: Workers;
   interrupter: Interrupter;
   rates: LearningRates;
+  steering: SteeringState;
   stepRunner(): StepRunner;
   at(): At;
   log(key: MetricKey, value: number | string): void;
@@ -28,7 +31,8 @@ export interface ContextServices {
 
 /** One plugin's context. Misuse throws inside the calling hook, so that the error names the plugin. */
 export function createContext(plugin: Plugin, services: ContextServices): Context {
-  const { run, workers, interrupter, stepRunner, warn } = services;
+  const { run, workers, interrupter, stepRunner, steering, warn } = services;
+  const trainSamples = run.data.samples.train;
   const image = imageShape(run.data);
   const samples = new Map<Split, ReturnType<Context['samples']>>();
   const needIdle = (call: string): void => {
@@ -36,6 +40,13 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
       throw new Error(
         `${call}() needs idle workers. Call it from onPause, onEpochEnd or ${call === 'restoreWeights' ? 'onTrainEnd' : 'onRunStart'}.`,
       );
+  };
+  const steer = (call: string, change: () => Steering): void => {
+    needIdle(call);
+    const other = steering.apply(change(), services.at().epoch, { call, plugin });
+    if (!other) return;
+    const [first, second] = [other.name, plugin.name].sort();
+    warn(`Plugins "${first}" and "${second}" both call ${call}(), so each overrides the other. Use only one.`);
   };
   const warnOfInfinite = (name: string): void =>
     warn(`Plugin "${plugin.name}" logged a value of "${name}" that is not finite. Such values are left out.`);
@@ -106,6 +117,32 @@ export function createContext(plugin: Plugin, services: ContextServices): Contex
       const [first, second] = [other.name, plugin.name].sort();
       warn(`Plugins "${first}" and "${second}" both set the learning rate, so each overrides the other. Use only one.`);
     },
+
+    setSampleOrder(rows) {
+      if (!steering.takesOrder) throw new Error("setSampleOrder() sets one epoch's order. Call it from onEpochStart.");
+      steer('setSampleOrder', () => ({ order: checkedOrder(rows, trainSamples) }));
+    },
+
+    setSampleWeights(weights) {
+      steer('setSampleWeights', () => ({
+        sampleWeights: weights === undefined ? undefined : checkedWeights(weights, trainSamples),
+      }));
+    },
+
+    setTargets(given) {
+      steer('setTargets', () => ({
+        targets: given === undefined ? undefined : checkedTargets(given, trainSamples, run.classes.length),
+      }));
+    },
+
+    setWeightMasks(masks) {
+      steer('setWeightMasks', () => ({
+        masks: masks === undefined ? undefined : checkedMasks(masks, workers.maskable),
+      }));
+      if (masks && !steering.isRepeating) services.weightsReplaced();
+    },
+
+    sampleLosses: () => workers.sampleLosses(),
 
     async restoreWeights(saved) {
       needIdle('restoreWeights');

@@ -17,6 +17,8 @@ import type { Interrupter } from '../parallel/interrupter.js';
 import { startWorkers } from '../parallel/start-workers.js';
 import type { SpareThreads } from '../parallel/threads.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
+import { workerModulesOf } from '../parallel/worker-modules.js';
+import { imbalanceWarning } from '../recipe/class-weights.js';
 import type { EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { resolveOptions } from '../recipe/options.js';
 import { learningRateAt, recipeWarnings } from '../recipe/recipe.js';
@@ -113,7 +115,8 @@ export class Session {
     resumption?: Resumption,
   ): Promise<Session> {
     const { backend, numWorkers, gpus, precision, optimizer, profile } = options;
-    const request = { numWorkers, gpus, precision, optimizer, profile, batchSize: shareLimit(job, 1) };
+    const workerModules = workerModulesOf(context.plugins ?? []);
+    const request = { numWorkers, gpus, precision, optimizer, profile, workerModules, batchSize: shareLimit(job, 1) };
     const choice = await (context.startWorkers?.(options, job, request) ??
       startWorkers(job, backend, request, context.threads));
     return new Session(options, job, choice, context, resumption);
@@ -174,7 +177,7 @@ export class Session {
     this.#folder = folder;
     this.#warnOfSetup();
 
-    const { epochs, maxSteps, batchSize, validBatchSize } = run.options;
+    const { epochs, maxSteps, batchSize, validBatchSize, data, classWeights } = run.options;
     const rateAt = (step: number): number => learningRateAt(job.recipe, step);
     return new Trainer({
       ...{ run, interrupter, warn, resumeFrom: resumption?.snapshot },
@@ -182,6 +185,7 @@ export class Session {
       workers: pooledWorkers(this.#workers, job, validBatchSize),
       // The folder's log comes last, so that it also gets what other plugins log from `onRunEnd`.
       plugins: [relay, ...plugins, folder?.metricsLog].filter((plugin) => plugin !== undefined),
+      imbalance: data !== undefined && !classWeights ? imbalanceWarning(job.dataset) : undefined,
       snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
       keepTrace: folder?.saveTrace.bind(folder),
       keepWeights: (weights, temperature) => {
@@ -194,7 +198,7 @@ export class Session {
   #warnOfSetup(): void {
     const { options, job, run, context, warn } = this;
     this.#workers.placement.warnings?.forEach(warn);
-    recipeWarnings({ ...options, ...job.chosen }, job.dataset).forEach(warn);
+    recipeWarnings({ ...options, ...job.chosen }).forEach(warn);
     // A resumed run keeps its splits, so this happens only when such a plugin is added on resume.
     const chooser = run.data.validatesOnTest && context.plugins?.find((plugin) => plugin.choosesByValidation);
     if (chooser) warn(`Plugin "${chooser.name}" ${CHOOSES_BY_TEST}`);

@@ -82,6 +82,8 @@ export class StepRunner {
       );
       this.trainedSamples += samples;
       this.#trainPacer.observe(records);
+      const { failure } = reports.find((report) => report.failure) ?? {};
+      if (failure) interrupter.fail(new MnistTrainError('PLUGIN_FAILED', failure));
       if (ending === 'disagreement') interrupter.fail(disagreement(next.afterStep + 1));
 
       const pausesNow = () => (records.length > 0 ? host.pausesAt(next.afterStep) : []);

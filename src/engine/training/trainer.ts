@@ -14,6 +14,7 @@ import { Checkpointer } from './checkpointer.js';
 import { createContext } from './context.js';
 import { LearningRates } from './learning-rates.js';
 import { RunProfile } from './profile.js';
+import { SteeringState } from './steering.js';
 import { type RunParts, StepRunner } from './step-runner.js';
 import type { Schedule, Workers } from './workers.js';
 
@@ -28,6 +29,8 @@ export interface TrainerSetup {
   keepWeights?(weights: Float32Array, temperature?: number): void;
   /** Gets the trace of a profiled run before `onRunEnd`. */
   keepTrace?(json: string): void;
+  /** A warning that is given before the first step, unless a plugin has set the samples' order or weights. */
+  imbalance?: string;
   snapshots?: SnapshotSink;
   resumeFrom?: Snapshot;
   /** Overrides methods of every plugin's context. */
@@ -40,6 +43,7 @@ export class Trainer {
   readonly #metrics: MetricAggregator;
   readonly #stepRunner: StepRunner;
   readonly #checkpointer: Checkpointer;
+  readonly #steering: SteeringState;
   /** The scores of the current weights. */
   #valid?: Scores;
   #test?: Scores;
@@ -52,10 +56,12 @@ export class Trainer {
     this.#temperature = resumeFrom?.temperature;
     this.#metrics = new MetricAggregator(resumeFrom?.metrics);
     const rates = new LearningRates(schedule.learningRateAt, resumeFrom?.learningRate);
+    this.#steering = new SteeringState(workers);
     const contextFor = (plugin: Plugin): Context => ({
       ...createContext(plugin, {
         ...setup,
         rates,
+        steering: this.#steering,
         stepRunner: () => this.#stepRunner,
         at: () => events.at,
         log: (key, value) =>
@@ -80,6 +86,8 @@ export class Trainer {
       metrics: this.#metrics.save(metricEpochs),
       temperature: await this.#fitTemperature(),
       valid: this.#valid,
+      steering: this.#steering.current,
+      sampleLosses: await workers.sampleLosses(),
     });
     this.#checkpointer = new Checkpointer(this.#parts, this.#stepRunner, state, setup.snapshots, resumeFrom);
   }
@@ -90,8 +98,9 @@ export class Trainer {
     const { run, resumeFrom, keepTrace } = this.setup;
     const started = performance.now();
     await interrupter.guard(async () => {
-      if (resumeFrom) await workers.writeState(resumeFrom.state);
       const { epoch, step, stats } = events.position;
+      if (resumeFrom) await workers.writeState(resumeFrom.state, resumeFrom.sampleLosses);
+      if (resumeFrom?.steering) this.#steering.apply(resumeFrom.steering, epoch);
       this.#stepRunner.prepare({ epoch, afterStep: step, afterItems: stats.samples });
       await host.start(resumeFrom?.plugins);
       if (!resumeFrom) await events.device(deviceNames(run));
@@ -118,7 +127,12 @@ export class Trainer {
     const { interrupter, events } = this.#parts;
     const { phase } = events.position;
     if (!isMidEpoch(events.position) && this.#stopAtStepLimit()) return;
+    const steering = this.#steering;
+    steering.isRepeating = isMidEpoch(events.position);
+    steering.takesOrder = true;
     await events.startEpoch();
+    steering.takesOrder = false;
+    steering.isRepeating &&= events.position.stats.samples > 0;
     if (phase === 'train') {
       await this.#runSplit('train', () => this.#train());
       await this.#checkpointer.saveIfDue();
@@ -129,6 +143,7 @@ export class Trainer {
     }
     if (interrupter.halted) return;
     await events.endEpoch();
+    steering.endEpoch();
     await this.#checkpointer.saveIfDue();
   }
 
@@ -136,6 +151,7 @@ export class Trainer {
   async #runSplit(split: Split, work: () => Promise<void>): Promise<Scores | undefined> {
     const { interrupter, events } = this.#parts;
     await events.startSplit(split, this.#sizeOf(split));
+    this.#steering.isRepeating = false;
     await interrupter.guard(work);
     this.#stepRunner.idle = true;
     // A resumed run ends this split again, so an interrupted run must take its snapshot before the split ends.
@@ -146,6 +162,9 @@ export class Trainer {
   }
 
   async #train(): Promise<void> {
+    const { imbalance, warn } = this.setup;
+    const { order, sampleWeights } = this.#steering.current;
+    if (imbalance && !order && !sampleWeights) warn(imbalance);
     this.#valid = undefined;
     await this.#stepRunner.train(
       () => this.#checkpointer.isRequested,

@@ -5,21 +5,27 @@ import type { MemoryUse, Split } from '../core/values.js';
 import { sliceSamples } from '../data/dataset.js';
 import type { Context, Weights } from '../events/contract.js';
 import type { EvalBatch } from '../events/event-processor.js';
+import { maskOf } from '../graph/weights.js';
 import { flatWeights, namedTensors } from '../model/trained-model.js';
 import type { ReplicaState, StepGroup } from '../parallel/rank.js';
 import { type StepGroupReport, unpackReport } from '../parallel/step-group.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { stateVectors } from '../recipe/optimizers.js';
+import type { Steering } from '../runs/checkpoint-file.js';
 import { Calibrator } from './calibrator.js';
+import { SampleLosses } from './sample-losses.js';
 
 /** Calls are answered in the order in which they are made. */
-export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'predict' | 'memory' | 'releaseMemory'> {
+export interface Workers
+  extends Pick<Context, 'samples' | 'restoreWeights' | 'predict' | 'memory' | 'releaseMemory' | 'sampleLosses'> {
   readonly pace: Pace;
   /** The backend's estimate of a step's duration, if it has one. */
   readonly stepSeconds?: number;
   /** False once a worker has failed, after which the replicas may disagree or be gone. */
   readonly isHealthy: boolean;
+  /** The sizes of the tensors that may have a mask, by name. */
+  readonly maskable: ReadonlyMap<string, number>;
   /** In seconds, for `trainSeconds`. */
   now(): number;
   sizeOf(split: Split, epoch: number): number;
@@ -33,7 +39,9 @@ export interface Workers extends Pick<Context, 'samples' | 'restoreWeights' | 'p
   temperature?(): Promise<number | undefined>;
   tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
   readState(withGradient?: boolean): Promise<ReplicaState>;
-  writeState(state: ReplicaState): Promise<void>;
+  writeState(state: ReplicaState, sampleLosses?: Float32Array): Promise<void>;
+  /** Only the keys that are present change. An order is for `epoch`. */
+  steer(change: Steering, epoch: number): void;
 }
 
 /** A run's length, batch sizes and learning rates. */
@@ -51,6 +59,10 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
   const { height, width, channels, splits } = dataset;
   const classes = dataset.classes.length;
   const calibrator = new Calibrator(splits.valid, classes, (pixels) => group.logits(pixels));
+  const losses = new SampleLosses(group, splits.train.labels.length);
+  // A failure of such a task also fails the next one, which is awaited.
+  const unawaited = (task: Promise<unknown>): void => void task.catch(() => undefined);
+  let lastEpoch: number | undefined;
   const write = async (state: ReplicaState): Promise<void> => {
     calibrator.weightsChanged();
     await group.all('write', state);
@@ -61,15 +73,27 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
     get isHealthy() {
       return group.isHealthy;
     },
+    maskable: new Map(model.tensors.flatMap(({ name, size, role }) => (role === 'statistic' ? [] : [[name, size]]))),
     now: () => performance.now() / 1000,
     sizeOf: (split) => splits[split].labels.length,
     samples: (split) => ({ ...splits[split], height, width, channels }),
     async train(stepGroup) {
       calibrator.weightsChanged();
+      if (stepGroup.epoch !== lastEpoch) unawaited(losses.collect());
+      lastEpoch = stepGroup.epoch;
+      losses.stepsSent();
       return (await group.all('trainStepGroup', stepGroup)).map(unpackReport);
     },
-    // A failure here also fails the next task, which is awaited.
-    prepare: (stepGroup) => void group.all('prepareStepGroup', stepGroup).catch(() => undefined),
+    prepare: (stepGroup) => unawaited(group.all('prepareStepGroup', stepGroup)),
+    sampleLosses: () => losses.read(),
+
+    steer(change, epoch) {
+      const { order, masks, ...arrays } = change;
+      unawaited(group.all('steer', { ...arrays, order: order && { epoch, rows: order } }));
+      if (!('masks' in change)) return;
+      calibrator.weightsChanged();
+      unawaited(group.all('setMask', masks && maskOf(model.tensors, masks)));
+    },
 
     async score(split, { first, end }) {
       const { pixels, labels } = sliceSamples(splits[split], first, end - first);
@@ -92,7 +116,10 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
     },
     readState: (withGradient) =>
       group.first('read', [...stateVectors(recipe.optimizer), ...(withGradient ? ['gradient'] : [])]),
-    writeState: write,
+    writeState(state, sampleLosses) {
+      if (sampleLosses) losses.restore(sampleLosses);
+      return write(state);
+    },
     restoreWeights: async ({ tensors }) => write({ weights: flatWeights(model.tensors, tensors) }),
     releaseMemory: async () => void (await group.all('releaseMemory')),
 

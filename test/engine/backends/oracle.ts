@@ -4,7 +4,7 @@ import { ROOT, readJson } from '../../support/files.js';
 import { expectClose, traceOfAltered } from '../../support/training.js';
 
 /** `fixture` begins with the name of a built-in model. */
-function runOracle(fixture: string, options: object) {
+export function runOracle(fixture: string, options: object) {
   const [model] = fixture.split('-');
   const oracle = readJson(ROOT, `test/fixtures/oracle/${fixture}${options.precision === 'bf16' ? '-bf16' : ''}.json`);
   const { batchSize, peakLearningRate: learningRate, losses, weightSeed } = oracle;
@@ -41,7 +41,7 @@ const DRIFTS = 4;
 export async function expectOracleLosses(model: string, options: object) {
   const rates: number[] = [];
   const plugins = [{ name: 'rates', onStep: ({ learningRate }) => void rates.push(learningRate) }];
-  const { oracle, run } = runOracle(model, { ...options, plugins });
+  const { oracle, run } = runOracle(model, { ...options, plugins: [...plugins, ...(options.plugins ?? [])] });
   const { losses } = await run;
   expectClose(rates, oracle.learningRates, 1e-12);
   if (oracle.drift) {

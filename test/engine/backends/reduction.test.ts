@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
+import { MAX_CHUNKS } from '#src/engine/backends/chunks.js';
 import { GradientSum } from '#src/engine/backends/cpu/gradient-sum.js';
 import { Heap } from '#src/engine/backends/cpu/heap.js';
 import { Claims } from '#src/engine/parallel/sync/strategy.js';

@@ -8,6 +8,7 @@ import { loggedLosses, ROOT, readJson, readJsonLines, temporaryFolder } from '..
 import { describeWithTool } from '../../support/outside-tool.js';
 import { expectClose } from '../../support/training.js';
 import { describeOnEmulatedGpu, emulate, H100 } from '../backends/cuda/emulation.js';
+import { withHooks } from '../backends/steering-suite.js';
 import { csv, digits, folderOf, tableOf } from '../data/writers.js';
 import { checkpointsOf, newRunDir, substanceOf } from '../runs/support.js';
 import { copies, launch, MPICH, OPEN_MPI } from './mpi.js';
@@ -65,6 +66,29 @@ for (const mpi of [MPICH, OPEN_MPI]) {
         expect(substanceOf(join(folders[0], 'run'))).toEqual(expected);
         expect(folders.slice(1).flatMap((folder) => readdirSync(folder))).toEqual([]);
       }
+    });
+
+    test('steering and worker hooks on 2 processes are bit-identical to a run without MPI', async () => {
+      const cwd = temporaryFolder();
+      const teacher = await plainRun();
+      const mining = join(ROOT, 'examples/plugins/hard-examples.ts');
+      const flags = [...FLAGS, ...flagsOf({ mixup: 1, prune: 0.5, distill: teacher, plugin: mining })];
+      expect(await runCommand([...flags, '--out', 'alone'], { cwd })).toMatchObject({ code: 0 });
+      const { code, stderr } = await launch(mpi, copies(2, [...flags, '--out', 'run']), { cwd }).ended;
+      expect(code, stderr).toBe(0);
+      expect(substanceOf(join(cwd, 'run'))).toEqual(substanceOf(join(cwd, 'alone')));
+    });
+
+    test('a worker hook that fails in process 1 fails the run, after a checkpoint', async () => {
+      const plugin = JSON.stringify(withHooks('throws', { row: 159 }));
+      const cwd = folderOf({ 'throws.js': `export default ${plugin};` });
+      const flags = [...FLAGS, '--no-shuffle', '--plugin', 'throws.js', '--out', 'run'];
+      const { code, stderr } = await launch(mpi, copies(2, flags), { cwd }).ended;
+      expect([code, stderr]).toEqual([
+        1,
+        expect.stringContaining('Plugin "throws" failed in transformBatch, at step 2'),
+      ]);
+      expect(checkpointsOf(join(cwd, 'run')).map(({ step }) => step)).toEqual([1]);
     });
 
     test.each(['deep', 'resnet'])(

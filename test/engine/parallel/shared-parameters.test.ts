@@ -1,7 +1,7 @@
 // Two replicas with shared parameters, in one thread. The helper replica runs whenever the other reports progress, so
 // it updates each layer at the earliest allowed moment.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { MAX_CHUNKS } from '#src/engine/backends/cpu/chunks.js';
+import { MAX_CHUNKS } from '#src/engine/backends/chunks.js';
 import { place } from '#src/engine/backends/cpu/native.js';
 import { createReplica } from '#src/engine/backends/cpu/replica.js';
 import { allocateGroupMemory } from '#src/engine/parallel/group-memory.js';

@@ -29,8 +29,8 @@ export class Feed {
     this.#levels = { gains, offsets, outsides };
   }
 
-  /** Writes the images `rows` of `all` to `inputs`. */
-  load(inputs: BufferView, all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation): void {
+  /** Writes the images `rows` of `all` to `inputs`. `keys` seed their augmentation. */
+  load(inputs: BufferView, all: Uint8Array, rows: Int32Array, augmentation?: EpochAugmentation, keys = rows): void {
     const { heap } = this.network;
     const { height, width, channels } = this.form;
     const { gains, offsets, outsides } = this.#levels;
@@ -45,7 +45,7 @@ export class Feed {
     }
     const warps = this.#warps.view(Float64Array);
     for (let i = 0, at = 0; i < samples; i++) {
-      const warp = warpOf(this.form, augmentation, draw(augmentation.stream, rows[i]));
+      const warp = warpOf(this.form, augmentation, draw(augmentation.stream, keys[i]));
       for (const field of WARP_FIELDS) warps[at++] = warp[field];
     }
     heap.kernels.augmentImages({

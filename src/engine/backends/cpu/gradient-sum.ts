@@ -1,10 +1,10 @@
 // The sum of the chunks' gradients, for a replica that has its own copy of the model.
 
 import type { ChunkTask } from '../backend.js';
+import { MAX_CHUNKS } from '../chunks.js';
 import type { Arithmetic, Transport } from '../reduction.js';
 import { Subtrees } from '../reduction.js';
 import { type BufferView, FLOAT } from './buffer-view.js';
-import { MAX_CHUNKS } from './chunks.js';
 import type { Heap } from './heap.js';
 
 export function heapArithmetic({ kernels }: Heap): Arithmetic<BufferView> {

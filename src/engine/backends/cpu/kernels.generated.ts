@@ -29,7 +29,7 @@ export const SIGNATURES = {
   imageKernelGradient: ['uintptr_t', 'uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   normalizeImages: ['int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   augmentImages: ['int', 'int', 'int', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
-  crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  crossEntropy: ['int', 'int', 'double', 'double', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   add: ['int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   clear: ['int', 'uintptr_t'],
   copy: ['int', 'uintptr_t', 'uintptr_t'],
@@ -44,6 +44,7 @@ export const SIGNATURES = {
   averagePool: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t'],
   poolBackward: ['uintptr_t', 'int', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
   penalize: ['int', 'float', 'float', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
+  applyMask: ['int', 'uintptr_t', 'uintptr_t'],
   zeroNegatives: ['int', 'uintptr_t'],
   limitNorms: ['int', 'int', 'int', 'float', 'float', 'float', 'float', 'uintptr_t', 'uintptr_t'],
   layerNormalize: ['int', 'int', 'float', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t', 'uintptr_t'],
@@ -133,9 +134,9 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     augmentImages({ samples, height, width, channels, gains, offsets, outsides, pixels, warps, inputs }: { samples: number; height: number; width: number; channels: number; gains: BufferView; offsets: BufferView; outsides: BufferView; pixels: BufferView; warps: BufferView; inputs: BufferView }): void {
       raw.augmentImages(whole(samples, 'augmentImages: samples'), whole(height, 'augmentImages: height'), whole(width, 'augmentImages: width'), whole(channels, 'augmentImages: channels'), addressOf(gains, 8 * (channels), 'augmentImages: gains'), addressOf(offsets, 8 * (channels), 'augmentImages: offsets'), addressOf(outsides, 8 * (channels), 'augmentImages: outsides'), addressOf(pixels, 1 * (samples * height * width * channels), 'augmentImages: pixels'), addressOf(warps, 48 * (samples), 'augmentImages: warps'), addressOf(inputs, 4 * (samples * height * width * channels), 'augmentImages: inputs'), lend(0, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER) + 1)), lend(1, 4 * ((height + 2 * BORDER) * (width + 2 * BORDER))), lend(2, 4 * (height * width)));
     },
-    crossEntropy({ samples, classes, smoothing, weight, logits, labels, classWeights, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: BufferView; labels: BufferView; classWeights?: BufferView; losses: BufferView; gradient: BufferView }): void {
+    crossEntropy({ samples, classes, smoothing, weight, logits, labels, given, classWeights, sampleWeights, plainLosses, losses, gradient }: { samples: number; classes: number; smoothing: number; weight: number; logits: BufferView; labels: BufferView; given?: BufferView; classWeights?: BufferView; sampleWeights?: BufferView; plainLosses: BufferView; losses: BufferView; gradient: BufferView }): void {
       if (!(classes > 0)) refuseCall('crossEntropy: classes > 0');
-      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), classWeights ? addressOf(classWeights, 8 * (classes * classes), 'crossEntropy: classWeights') : 0, addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
+      raw.crossEntropy(whole(samples, 'crossEntropy: samples'), whole(classes, 'crossEntropy: classes'), smoothing, weight, addressOf(logits, 4 * (samples * classes), 'crossEntropy: logits'), addressOf(labels, 4 * (samples), 'crossEntropy: labels'), given ? addressOf(given, 4 * (samples * classes), 'crossEntropy: given') : 0, classWeights ? addressOf(classWeights, 8 * (classes * classes), 'crossEntropy: classWeights') : 0, sampleWeights ? addressOf(sampleWeights, 4 * (samples), 'crossEntropy: sampleWeights') : 0, addressOf(plainLosses, 4 * (samples), 'crossEntropy: plainLosses'), addressOf(losses, 8 * (samples), 'crossEntropy: losses'), addressOf(gradient, 4 * (samples * classes), 'crossEntropy: gradient'), lend(0, 8 * (classes)), lend(1, 8 * (classes)));
     },
     add({ count, first, second, sum }: { count: number; first: BufferView; second: BufferView; sum: BufferView }): void {
       raw.add(whole(count, 'add: count'), addressOf(first, 4 * (count), 'add: first'), addressOf(second, 4 * (count), 'add: second'), addressOf(sum, 4 * (count), 'add: sum'));
@@ -181,6 +182,9 @@ export function bindKernels(raw: RawKernels, lend: (index: number, bytes: number
     },
     penalize({ count, l1, l2, weights, sums, penalties }: { count: number; l1: number; l2: number; weights: BufferView; sums?: BufferView; penalties: BufferView }): void {
       raw.penalize(whole(count, 'penalize: count'), l1, l2, addressOf(weights, 4 * (count), 'penalize: weights'), sums ? addressOf(sums, 4 * (count), 'penalize: sums') : 0, addressOf(penalties, 8 * (SLACK), 'penalize: penalties'));
+    },
+    applyMask({ count, mask, weights }: { count: number; mask: BufferView; weights: BufferView }): void {
+      raw.applyMask(whole(count, 'applyMask: count'), addressOf(mask, 4 * (count), 'applyMask: mask'), addressOf(weights, 4 * (count), 'applyMask: weights'));
     },
     zeroNegatives({ count, weights }: { count: number; weights: BufferView }): void {
       raw.zeroNegatives(whole(count, 'zeroNegatives: count'), addressOf(weights, 4 * (count), 'zeroNegatives: weights'));

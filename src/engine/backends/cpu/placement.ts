@@ -3,7 +3,7 @@ import type { Device } from '../../core/values.js';
 import { weightCount } from '../../graph/weights.js';
 import type { Model } from '../../model/model.js';
 import { type Placement, type PlacementRequest, requireGraph, unavailable } from '../backend.js';
-import { chunkCount } from './chunks.js';
+import { chunkCount } from '../chunks.js';
 import type { CpuCode } from './heap.js';
 import { sharedBytes } from './shared-memory.js';
 

@@ -1,7 +1,7 @@
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { type InferenceJob, type Predictor, requireGraph } from '../backend.js';
-import { PASS_SAMPLES } from './chunks.js';
+import { PASS_SAMPLES } from '../chunks.js';
 import { Feed } from './feed.js';
 import type { CpuCode } from './heap.js';
 import { Heap } from './heap.js';

@@ -1,4 +1,4 @@
-// The weights' penalties and constraints.
+// The weights' penalties, masks and constraints.
 
 import type { TensorSpec } from '../../graph/weights.js';
 import { isTrained, NORM_EPSILON } from '../../graph/weights.js';
@@ -8,6 +8,9 @@ import { SLACK } from './kernels.generated.js';
 
 export class Regularization {
   readonly #penalties: BufferView;
+  /** Allocated on first use, and then kept, since a heap cannot free it. */
+  #mask?: BufferView;
+  #isMasked = false;
 
   constructor(
     private readonly heap: Heap,
@@ -32,6 +35,24 @@ export class Regularization {
       total += penalties.view(Float64Array).reduce((sum, part) => sum + part);
     }
     return total;
+  }
+
+  setMask(mask: Uint8Array | undefined): void {
+    this.#isMasked = mask !== undefined;
+    if (!mask) return;
+    this.#mask ??= this.heap.allocate(mask.length);
+    const bits = this.#mask.view(Int32Array);
+    for (let i = 0; i < mask.length; i++) bits[i] = -mask[i];
+  }
+
+  applyMask(first: number, end: number): void {
+    if (!this.#mask || !this.#isMasked) return;
+    const count = end - first;
+    this.heap.kernels.applyMask({
+      count,
+      mask: this.#mask.part(first, count),
+      weights: this.weights.part(first, count),
+    });
   }
 
   constrain(): void {

@@ -1,9 +1,10 @@
 import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { draw, streamKey } from '../../core/random.js';
+import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
 import { usesBatchStatistics, weightCount } from '../../graph/weights.js';
-import { argmax, type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
+import { type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
 import { OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
 import type {
@@ -18,13 +19,15 @@ import type {
   SharedParameters,
 } from '../backend.js';
 import { ownShare, requireGraph, shareLimit } from '../backend.js';
+import { partOf } from '../batch-part.js';
+import { chunkCount, MAX_CHUNKS, PASS_SAMPLES } from '../chunks.js';
 import { sumOverRanks, type Transport } from '../reduction.js';
 import type { BufferView } from './buffer-view.js';
 import { FLOAT } from './buffer-view.js';
-import { chunkCount, MAX_CHUNKS, PASS_SAMPLES } from './chunks.js';
 import { Feed } from './feed.js';
 import { GradientSum, heapArithmetic } from './gradient-sum.js';
 import { Heap } from './heap.js';
+import { Loss, onGrid } from './loss.js';
 import { type CpuProgram, Network, type Running, runAlone } from './network.js';
 import { CpuOptimizer } from './optimizer.js';
 import type { CpuSettings } from './placement.js';
@@ -32,13 +35,6 @@ import { CpuPredictor } from './predictor.js';
 import { Regularization } from './regularization.js';
 import type { SharedVectors } from './shared-memory.js';
 import { sharedVectors } from './shared-memory.js';
-
-/**
- * Losses are rounded to multiples of 1 / LOSS_GRID, so their sum in doubles is exact however the samples are grouped.
- */
-const LOSS_GRID = 2 ** 32;
-
-const onGrid = (loss: number): number => Math.round(loss * LOSS_GRID) / LOSS_GRID;
 
 export function createPredictor(job: InferenceJob, { settings }: RankContext<CpuSettings>): Predictor {
   return new CpuPredictor(job, settings.code);
@@ -63,10 +59,7 @@ class CpuReplica extends CpuPredictor implements Replica {
   readonly #vectors: Record<string, BufferView>;
   /** The first rank reports the shared memory as its own. */
   readonly #sharedBytes: number;
-  readonly #classWeights?: BufferView;
-  /** One pass's labels, as int32, and its losses, as doubles. */
-  readonly #labels: BufferView;
-  readonly #losses: BufferView;
+  readonly #loss: Loss;
 
   constructor(
     protected override readonly job: Job,
@@ -82,7 +75,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     const capacity = this.#inLockstep
       ? Math.max(Math.min(batchSize, PASS_SAMPLES), Math.ceil(batchSize / MAX_CHUNKS))
       : PASS_SAMPLES;
-    const { optimizer, classWeights } = job.recipe;
+    const { optimizer } = job.recipe;
     const shared = sharedMemory && sharedVectors(sharedMemory, heap, tensors, optimizer);
     const network = new Network(heap, requireGraph(job.model, 'wasm'), capacity, true, shared?.vectors.weights);
     this.#profiler = profiler;
@@ -90,8 +83,7 @@ class CpuReplica extends CpuPredictor implements Replica {
     for (let index = 1; this.#inLockstep && index < chunkCount(batchSize) / workers; index++) network.program(index);
     this.#regularization = new Regularization(heap, tensors, network.weights);
     this.#feed = new Feed(network, job.dataset);
-    this.#labels = heap.allocate(capacity);
-    this.#losses = heap.allocate(2 * capacity);
+    this.#loss = new Loss(job, heap, capacity);
     this.#sharedBytes =
       rank === 0 ? Object.values(sharedMemory ?? {}).reduce((sum, part) => sum + part.byteLength, 0) : 0;
     if (shared) {
@@ -104,8 +96,6 @@ class CpuReplica extends CpuPredictor implements Replica {
         this.#vectors[name] = heap.allocate(weightCount(tensors, 'trained'));
     }
     this.#optimizer = new CpuOptimizer(job, heap, this.#vectors);
-    this.#classWeights = classWeights && heap.allocate(2 * classWeights.length);
-    this.#classWeights?.view(Float64Array).set(classWeights ?? []);
     this.write('weights', weights);
     if (typeof code !== 'string') this.#warmUp();
   }
@@ -131,6 +121,10 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   write(vector: string, values: Float32Array): void {
     this.#vectors[vector].floats().set(values);
+  }
+
+  setMask(mask: Uint8Array | undefined): void {
+    this.#regularization.setMask(mask);
   }
 
   override memory(): MemoryUse {
@@ -168,6 +162,7 @@ class CpuReplica extends CpuPredictor implements Replica {
   /** A model with constraints is always updated as a whole. */
   #updateRange(scalars: Scalars, first: number, end: number): void {
     this.#optimizer.update(scalars, first, end);
+    this.#regularization.applyMask(first, end);
     if (first === 0) this.#regularization.constrain();
   }
 
@@ -197,7 +192,7 @@ class CpuReplica extends CpuPredictor implements Replica {
 
   *#runChunk(program: CpuProgram, batch: Batch, task: ChunkTask, stats: BatchStats): Running {
     const { dataset, recipe } = this.job;
-    const { epoch, order } = batch;
+    const { epoch, hooks } = batch;
     const network = this.#network;
     const profiler = this.#profiler;
     const sums = task.sums as BufferView;
@@ -210,15 +205,20 @@ class CpuReplica extends CpuPredictor implements Replica {
       if (Number.isFinite(batch.weight)) stats.lossSum += onGrid(penalty * batch.weight);
     }
     for (let done = 0; done < size; done += network.capacity) {
-      const start = batch.first + first + done;
-      const rows = order.subarray(start, start + Math.min(network.capacity, size - done));
-      const keyOf = (purpose: number, index: number) => draw(streamKey(recipe.seed, purpose, epoch), rows[index]);
+      const part = partOf(this.job, batch, { first: first + done, size: Math.min(network.capacity, size - done) });
+      const { rows, keys } = part;
+      const keyOf = (purpose: number, index: number) => draw(streamKey(recipe.seed, purpose, epoch), keys[index]);
       const training = { keyOf, batchSize: batch.size, isFirst: first + done === 0, sums };
       const pass = { samples: rows.length, profiler, training };
       profiler?.enter(inputSection(recipe.augmentation !== undefined));
-      this.#feed.load(program.input, dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
+      this.#feed.load(program.input, dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch), keys);
+      if (hooks?.transforms) {
+        profiler?.enter(Section.hooks);
+        hooks.transform(batch, part, program.input.floats().subarray(0, part.size * sizeOf(dataset)));
+      }
       yield* network.forward(program, pass);
-      this.#score(program, rows, batch.weight, stats);
+      profiler?.enter(Section.loss);
+      this.#loss.score(program, batch, part, stats);
       yield* network.backward(program, pass, done + rows.length === size ? task.onFinalFrom : undefined);
     }
     profiler?.enter(Section.gradientSum);
@@ -230,38 +230,5 @@ class CpuReplica extends CpuPredictor implements Replica {
     const size = Math.min(PASS_SAMPLES, this.#network.capacity);
     const batch = { epoch: 0, order: new Int32Array(size), first: 0, size, weight: size, rank: 0, workers: 1 };
     this.gradients(batch);
-  }
-
-  /**
-   * Writes the gradient of the loss with respect to the logits of the samples `rows`, and adds those samples to
-   * `stats`.
-   */
-  #score(program: CpuProgram, rows: Int32Array, weight: number, stats: BatchStats): void {
-    const { dataset, recipe } = this.job;
-    const { labels } = dataset.splits.train;
-    const { heap } = this.#network;
-    const classes = dataset.classes.length;
-    const samples = rows.length;
-    this.#profiler?.enter(Section.loss);
-    const answers = rows.map((row) => labels[row]);
-    this.#labels.view(Int32Array).set(answers);
-    heap.kernels.crossEntropy({
-      samples,
-      classes,
-      smoothing: recipe.labelSmoothing,
-      weight: 1 / weight,
-      classWeights: this.#classWeights,
-      logits: program.logits,
-      labels: this.#labels,
-      losses: this.#losses,
-      gradient: program.logitsGradient as BufferView,
-    });
-    const logits = program.logits.floats();
-    const losses = this.#losses.view(Float64Array);
-    for (let slot = 0; slot < samples; slot++) {
-      stats.lossSum += onGrid(losses[slot]);
-      stats.correct += Number(argmax(logits, slot * classes, classes) === answers[slot]);
-    }
-    stats.samples += samples;
   }
 }

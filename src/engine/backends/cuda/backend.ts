@@ -32,7 +32,8 @@ export async function place(model: Model, request: PlacementRequest): Promise<Pl
   // Loaded only now, so that a machine without a GPU is refused at once.
   const { chooseKernels } = await import('./choose-kernels.js');
   const share = Math.ceil(batchSize / workers);
-  const { warnings, ...kernels } = chooseKernels(graph, { precision, share, gpus, driverVersion: version });
+  const hasHooks = Boolean(request.workerModules?.length);
+  const { warnings, ...kernels } = chooseKernels(graph, { precision, share, hasHooks, gpus, driverVersion: version });
   const code = [...Object.values(kernels.ptx), ...kernels.variants];
   return {
     devices: gpus.map(({ name, uuid }) => ({ kind: 'gpu', name, uuid })),
@@ -41,7 +42,7 @@ export async function place(model: Model, request: PlacementRequest): Promise<Pl
     replicaModule: packageFile('dist/engine/backends/cuda/replica.js').href,
     settings: { driver: path, gpus: gpus.map(({ index }) => index), precision, ...kernels },
     identity: [...new Set(gpus.map(({ name }) => name)), version, driverRelease(), ...code],
-    stepSeconds: guessSeconds(graph, share),
+    stepSeconds: hasHooks ? undefined : guessSeconds(graph, share),
     warnings,
   };
 }

@@ -21,6 +21,8 @@ interface Needs {
   precision: ResolvedOptions['precision'];
   /** The most samples that a rank takes in a step. */
   share: number;
+  /** Worker hooks need the input and the logits in device memory, which the fused path never writes. */
+  hasHooks?: boolean;
   gpus: readonly Gpu[];
   driverVersion: string;
 }
@@ -47,7 +49,7 @@ export function chooseKernels(graph: Graph, needs: Needs): Kernels & { warnings?
     variants,
   });
   const update = shippedPtx('update');
-  const layout = bf16 ? undefined : fusedLayout(graph);
+  const layout = bf16 || needs.hasHooks ? undefined : fusedLayout(graph);
   const warnings: string[] = [];
   try {
     const fits = layout && gpus.every(({ sharedBytes }) => layout.sharedBytes <= sharedBytes);

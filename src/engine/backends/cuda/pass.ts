@@ -33,9 +33,17 @@ export interface GradientParts {
   count: number | 'one a sample';
 }
 
+/** Where the host can step in. Only the layer-by-layer path keeps these values in device memory. */
+export interface HostAccess
+  extends Record<'input' | 'logits' | 'logitsGradient', bigint>,
+    Record<'preparing' | 'forward' | 'backward', Launch[]> {}
+
 export interface Path {
   /** The forward and backward launches. They write each sample's loss and correctness to `batchStats`. */
-  training(context: BuildContext, batchStats: bigint): { launches: Launch[]; parts: GradientParts[] };
+  training(
+    context: BuildContext,
+    batchStats: bigint,
+  ): { launches: Launch[]; parts: GradientParts[]; access?: HostAccess };
   /** The logits are [sample][class]. */
   inference(context: BuildContext): { launches: Launch[]; logits: bigint };
   /** The most samples that one inference pass should take. */
@@ -58,19 +66,21 @@ export function inferenceFeed({ dataset }: InferenceJob, pixels: bigint): BuildC
   const { height, width, channels } = dataset;
   const [red, green = red, blue = red] = levelsOf(dataset);
   return {
-    ...{ pixels, labels: NULL, order: NULL, height, width, channels, red, green, blue },
+    ...{ pixels, labels: NULL, order: NULL, steering: NULL, losses: NULL, height, width, channels, red, green, blue },
     ...{ seed: 0, augmentPurpose: 0, halfTurns: 0, scale: 0, shift: 0, flips: 0 },
     ...{ labelSmoothing: 0, classWeights: NULL },
   };
 }
 
-export function trainingFeed(job: Job, arena: Arena): BuildContext['feed'] {
+export function trainingFeed(job: Job, arena: Arena, steering: bigint): BuildContext['feed'] {
   const { pixels, labels } = job.dataset.splits.train;
   const { seed, augmentation, labelSmoothing, classWeights } = job.recipe;
   return {
     ...inferenceFeed(job, arena.copyOf(pixels)),
     labels: arena.copyOf(labels),
     order: arena.floats(labels.length),
+    steering,
+    losses: arena.floats(labels.length),
     seed,
     ...(augmentation && {
       augmentPurpose: Purpose.augment,

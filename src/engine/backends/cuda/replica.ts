@@ -8,16 +8,19 @@ import type { Scalars } from '../../recipe/optimizers.js';
 import { CLIP_EPSILON, OPTIMIZERS, scalarNames } from '../../recipe/optimizers.js';
 import type { Batch, InferenceJob, Job, Peers, Predictor, RankContext, Replica, Steps } from '../backend.js';
 import { isUnavailable, oneStep, shareLimit, unavailable } from '../backend.js';
+import { PASS_SAMPLES } from '../chunks.js';
 import { Driver, DriverError } from '../nvidia/driver.js';
 import { explainFault } from '../nvidia/faults.js';
 import { sumOverRanks, type Transport } from '../reduction.js';
 import { Arena } from './arena.js';
 import type { CudaSettings } from './backend.js';
+import { runHookedStep } from './hooked-step.js';
 import * as device from './kernels.generated.js';
 import { type AcrossRanks, inSection, type Launch, launchOf, segmentsOf } from './launch.js';
 import { trainingFeed } from './pass.js';
 import { CudaPredictor } from './predictor.js';
 import { constraintLaunches, penaltyLaunches } from './regularization.js';
+import { DeviceSteering } from './steering.js';
 import { StepGraphs } from './step-graphs.js';
 import { STATS_FLOATS, StepRecords, statsOf } from './step-records.js';
 import { attemptAll, Stream } from './stream.js';
@@ -56,6 +59,12 @@ function onGpu<Made>(
   }
 }
 
+/** Launches that run as one graph, after the ranks have exchanged a sum over the batch. */
+interface Segment {
+  exchange?: AcrossRanks['exchange'];
+  graphs: StepGraphs;
+}
+
 class CudaReplica extends CudaPredictor implements Replica {
   /** The addresses and lengths of `weights`, `gradient` and the optimizer's vectors. */
   readonly #vectors: Record<string, { address: bigint; length: number }>;
@@ -63,13 +72,23 @@ class CudaReplica extends CudaPredictor implements Replica {
   /** `gradients` runs a step up to its gradient. `steps` runs whole steps, in which one kernel sums and updates. */
   readonly #graphs: Record<'gradients' | 'steps', StepGraphs>;
   /** With several ranks: the launches of `gradients`, split wherever the ranks must exchange sums over the batch. */
-  readonly #segments: { exchange?: AcrossRanks['exchange']; graphs: StepGraphs }[];
+  readonly #segments: Segment[];
+  /** With worker hooks: runs a step up to its gradient, returning to the host for the hooks. */
+  readonly #hookedStep?: (batch: Batch, peers?: Peers) => void;
+  readonly #allGraphs: StepGraphs[] = [];
+  readonly #steering: DeviceSteering;
+  readonly #losses: bigint;
   readonly #apply: Launch[];
   readonly #order: bigint;
   readonly #stepStats: bigint;
   #uploadedOrder?: Int32Array;
 
-  constructor(job: Job, { workers, settings, profiler }: RankContext<CudaSettings>, stream: Stream, arena: Arena) {
+  constructor(
+    job: Job,
+    { workers, settings, profiler, hasHooks }: RankContext<CudaSettings>,
+    stream: Stream,
+    arena: Arena,
+  ) {
     super(job, settings, stream, arena);
     const { model, dataset, recipe } = job;
     const { weights } = this;
@@ -83,15 +102,18 @@ class CudaReplica extends CudaPredictor implements Replica {
       this.#vectors[name] = { address: advance(state, index * trained), length: trained };
     }
 
-    const capacity = shareLimit(job, workers);
-    const feed = trainingFeed(job, arena);
+    // For hooks, a rank also prepares the rest of the chunks that its share begins and ends in.
+    const capacity = Math.min(shareLimit(job, workers) + (hasHooks ? 2 * PASS_SAMPLES : 0), shareLimit(job, 1));
+    this.#steering = new DeviceSteering(stream, arena);
+    const steering = this.#steering.address;
+    const feed = trainingFeed(job, arena, steering);
     const stepsPerEpoch = Math.ceil(dataset.splits.train.labels.length / recipe.batchSize);
     const sampleStats = arena.floats(capacity * STATS_FLOATS);
     const stepStats = arena.floats(stepsPerEpoch * STATS_FLOATS);
-    const { launches, parts } = this.path.training({ arena, capacity, weights, feed }, sampleStats);
+    const { launches, parts, access } = this.path.training({ arena, capacity, weights, feed }, sampleStats);
     const blocks = parts.flatMap((part) => sumsOf(part, settings.variants));
     const sums = arena.copyOf(new Struct(device.Sum).pack(blocks));
-    const vectors = { weights, gradient, state, trained };
+    const vectors = { weights, gradient, state, trained, steering };
     const { clipNorm: norm = 0 } = recipe;
     const clipping = { squares: norm ? arena.floats(device.WARP) : NULL, norm, epsilon: CLIP_EPSILON };
     const ending = (phases: number): Launch =>
@@ -107,8 +129,16 @@ class CudaReplica extends CudaPredictor implements Replica {
     const summing = inSection(Section.gradientSum, [...penalties, ending(sum)]);
     this.#apply = inSection(Section.update, [...(norm ? [measure] : []), ending(apply), ...constraints]);
     this.#records = new StepRecords(scalarNames(recipe.optimizer));
-    const graphsOf = (all: Launch[], maxGroupSteps = 1) =>
-      new StepGraphs(stream, arena, all, { recordBytes: this.#records.bytes, maxGroupSteps, profiler });
+    const graphsOf = (all: Launch[], maxGroupSteps = 1): StepGraphs => {
+      const graphs = new StepGraphs(stream, arena, all, { recordBytes: this.#records.bytes, maxGroupSteps, profiler });
+      this.#allGraphs.push(graphs);
+      return graphs;
+    };
+    const segmented = (all: Launch[]): Segment[] =>
+      (workers > 1 ? segmentsOf(all) : [{ launches: all }]).map(({ launches, ...rest }) => ({
+        ...rest,
+        graphs: graphsOf(launches),
+      }));
     const updating = norm
       ? [...summing, ...this.#apply]
       : inSection(Section.sumAndUpdate, [...penalties, ending(both), ...constraints]);
@@ -116,27 +146,33 @@ class CudaReplica extends CudaPredictor implements Replica {
       gradients: graphsOf([...launches, ...summing]),
       steps: graphsOf([...launches, ...updating], stepsPerEpoch),
     };
-    const segments = workers > 1 ? segmentsOf([...launches, ...summing]) : [];
-    this.#segments = segments.map(({ exchange, launches }) => ({ exchange, graphs: graphsOf(launches) }));
+    this.#segments = workers > 1 ? segmented([...launches, ...summing]) : [];
+    if (hasHooks && access) {
+      const [preparing, forward, backward] = [access.preparing, access.forward, [...access.backward, ...summing]].map(
+        segmented,
+      );
+      const device = { stream, access, sampleStats, profiler };
+      this.#hookedStep = (whole, peers) =>
+        runHookedStep(job, whole, device, {
+          preparing: (batch) => this.#runSegments(preparing, batch, peers),
+          forward: (batch) => this.#runSegments(forward, batch, peers),
+          backward: (batch) => this.#runSegments(backward, batch, peers),
+        });
+    }
+    this.#losses = feed.losses;
     this.#order = feed.order;
     this.#stepStats = stepStats;
-    if (workers === 1) this.#graphs.steps.recordAll();
+    if (workers === 1 && !hasHooks) this.#graphs.steps.recordAll();
     for (const { graphs } of this.#segments) graphs.recordAll();
     stream.synchronize();
   }
 
   gradients(batch: Batch, peers?: Peers): BatchStats {
     const steps = oneStep({ batch, scalars: {} });
-    if (!peers) return this.#run(this.#graphs.gradients, steps)[0];
-    const { rank, workers, size: batchSize } = batch;
-    const sum = (own: Float64Array) =>
-      sumOverRanks({ slots: workers, own: new Map([[rank, own]]) }, own.length, peers.transport);
-    const share = { rank, samples: shareOf(batchSize, rank, workers).size, batchSize, sum };
-    this.#uploadOrder(steps);
-    for (const { exchange, graphs } of this.#segments) {
-      exchange?.(this.stream, share);
-      graphs.run(1, (first, end) => this.#records.pack(steps, first, end));
-    }
+    if (!peers && !batch.hooks) return this.#run(this.#graphs.gradients, steps)[0];
+    this.#uploadSamples(steps);
+    if (batch.hooks) this.#hookedStep?.(batch, peers);
+    else this.#runSegments(this.#segments, batch, peers);
     return this.#downloadStats(steps)[0];
   }
 
@@ -158,7 +194,7 @@ class CudaReplica extends CudaPredictor implements Replica {
   }
 
   prepareSteps(steps: Steps): void {
-    this.#uploadOrder(steps);
+    this.#uploadSamples(steps);
     this.#records.prepare(steps);
   }
 
@@ -172,24 +208,47 @@ class CudaReplica extends CudaPredictor implements Replica {
     this.stream.synchronize();
   }
 
-  override releaseMemory(): void {
-    const all = [...Object.values(this.#graphs), ...this.#segments.map(({ graphs }) => graphs)];
-    attemptAll([() => super.releaseMemory(), ...all.map((graphs) => () => graphs.release())]);
+  setMask(mask: Uint8Array | undefined): void {
+    this.#steering.set('mask', mask);
   }
 
-  #uploadOrder(steps: Steps): void {
-    const { order } = steps.at(0).batch;
+  override releaseMemory(): void {
+    attemptAll([() => super.releaseMemory(), ...this.#allGraphs.map((graphs) => () => graphs.release())]);
+  }
+
+  #uploadSamples(steps: Steps): void {
+    const { order, keys, sampleWeights, targets } = steps.at(0).batch;
     if (order !== this.#uploadedOrder) this.stream.upload(this.#order, order);
     this.#uploadedOrder = order;
+    this.#steering.set('keys', keys);
+    this.#steering.set('sampleWeights', sampleWeights);
+    this.#steering.set('targets', targets);
+  }
+
+  #runSegments(segments: readonly Segment[], batch: Batch, peers?: Peers): void {
+    const { rank, workers, size: batchSize } = batch;
+    const sum = (own: Float64Array) =>
+      sumOverRanks({ slots: workers, own: new Map([[rank, own]]) }, own.length, peers?.transport);
+    const share = { rank, samples: shareOf(batchSize, rank, workers).size, batchSize, sum };
+    for (const { exchange, graphs } of segments) {
+      exchange?.(this.stream, share);
+      graphs.run(1, (first, end) => this.#records.pack(oneStep({ batch, scalars: {} }), first, end));
+    }
   }
 
   #run(graphs: StepGraphs, steps: Steps): BatchStats[] {
-    this.#uploadOrder(steps);
+    this.#uploadSamples(steps);
     graphs.run(steps.length, (first, end) => this.#records.pack(steps, first, end));
     return this.#downloadStats(steps);
   }
 
   #downloadStats(steps: Steps): BatchStats[] {
+    const [{ batch }, { batch: last }] = [steps.at(0), steps.at(steps.length - 1)];
+    // Only a single rank runs several steps at once, so these positions are all this rank's.
+    const first = batch.first + shareOf(batch.size, batch.rank, batch.workers).first;
+    const lastShare = shareOf(last.size, last.rank, last.workers);
+    const losses = batch.losses?.subarray(first, last.first + lastShare.first + lastShare.size);
+    if (losses && !batch.hooks) this.stream.download(advance(this.#losses, first), losses);
     const sums = this.stream.download(this.#stepStats, new Float32Array(steps.length * STATS_FLOATS));
     return statsOf(steps, sums);
   }

@@ -71,6 +71,14 @@ export function statsOf(steps: Steps, sums: Float32Array): BatchStats[] {
   return batchStats;
 }
 
+/** The kernels' `BatchStats` of each sample, from the host's losses. Only the sum of the correct answers matters. */
+export function sampleStatsOf(losses: Float64Array, correct: number): Float32Array {
+  const stats = new Float32Array(losses.length * STATS_FLOATS);
+  for (let i = 0; i < losses.length; i++) stats[i * STATS_FLOATS + STATS.loss] = losses[i];
+  if (losses.length > 0) stats[STATS.correct] = correct;
+  return stats;
+}
+
 /** The index of each field, in a struct whose fields all take four bytes. */
 function placesOf<Field extends string>(layout: Record<Field, 'int' | 'float'>): Record<Field, number> {
   return Object.fromEntries(Object.keys(layout).map((field, index) => [field, index])) as Record<Field, number>;

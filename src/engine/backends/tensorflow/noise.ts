@@ -9,12 +9,12 @@ import { tf } from './runtime.js';
 export class Noise {
   #uses = 0;
 
-  /** `rows` are this worker's samples, and `firstRow` is the first of the global batch. */
+  /** `keys` seed this worker's samples, and `firstKey` the first of the global batch. */
   constructor(
     private readonly seed: number,
     private readonly epoch: number,
-    private readonly rows: Int32Array,
-    private readonly firstRow: number,
+    private readonly keys: Int32Array,
+    private readonly firstKey: number,
   ) {}
 
   dropout(input: Tensor, rate: number, shape: number[] = input.shape, sharedByBatch = false): Tensor {
@@ -45,11 +45,11 @@ export class Noise {
 
   #draw(shape: number[], valueAt: (key: number, index: number) => number, sharedByBatch = false): Tensor {
     const stream = streamKey(this.seed, Purpose.dropout + this.#uses++, this.epoch);
-    const rows = sharedByBatch ? [this.firstRow] : this.rows;
+    const keys = sharedByBatch ? [this.firstKey] : this.keys;
     const values = new Float32Array(product(shape));
-    const size = values.length / rows.length;
-    for (let slot = 0; slot < rows.length; slot++) {
-      const key = draw(stream, rows[slot]);
+    const size = values.length / keys.length;
+    for (let slot = 0; slot < keys.length; slot++) {
+      const key = draw(stream, keys[slot]);
       for (let i = 0; i < size; i++) values[slot * size + i] = valueAt(key, i);
     }
     return tf.tensor(values, shape, 'float32');

@@ -1,14 +1,14 @@
-import { shareOf } from '../../core/math.js';
 import { inputSection, type Profiler, Section } from '../../core/profiler.js';
 import { sizeOf } from '../../core/shape.js';
 import type { MemoryUse } from '../../core/values.js';
-import { usesBatchStatistics, weightCount } from '../../graph/weights.js';
+import { applyMask, usesBatchStatistics, weightCount } from '../../graph/weights.js';
 import { ImagePreparer } from '../../recipe/augmentation.js';
-import { type BatchStats, EMPTY_STATS, smoothedLoss } from '../../recipe/loss.js';
+import { type BatchStats, EMPTY_STATS } from '../../recipe/loss.js';
 import { clipped, moveStatistics, OPTIMIZERS, type Scalars } from '../../recipe/optimizers.js';
 import { augmentationIn } from '../../recipe/recipe.js';
 import type { Batch, InferenceJob, Job, Predictor, RankContext, Replica } from '../backend.js';
 import { shareLimit, unavailable } from '../backend.js';
+import { hostLoss, transformedShare } from '../batch-part.js';
 import type { Transport } from '../reduction.js';
 import { Network } from './network.js';
 import { Noise } from './noise.js';
@@ -80,6 +80,8 @@ class TensorFlowPredictor implements Predictor {
 
 /** The binding has no AdamW, so the host updates the weights, and TensorFlow gets a copy after each step. */
 class TensorFlowReplica extends TensorFlowPredictor implements Replica {
+  #mask?: Uint8Array;
+
   constructor(
     protected override readonly job: Job,
     network: Network,
@@ -93,27 +95,30 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     }
   }
 
-  gradients({ epoch, order, first: start, size: batchSize, weight, rank, workers }: Batch): BatchStats {
+  gradients(batch: Batch): BatchStats {
+    const { epoch, order, keys = order, size: batchSize, weight } = batch;
     const { dataset, recipe } = this.job;
     const { profiler } = this;
     profiler?.enter(inputSection(recipe.augmentation !== undefined));
-    const { first, size } = shareOf(batchSize, rank, workers);
-    const rows = order.subarray(start + first, start + first + size);
+    const { part, inputs } = transformedShare(this.job, batch, ({ rows, keys }) => {
+      const prepared = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch), keys);
+      if (batch.hooks?.transforms) profiler?.enter(Section.hooks);
+      return prepared;
+    });
+    const { size } = part;
     let stats = EMPTY_STATS;
     this.vectors.gradient.fill(0);
     if (size === 0) return stats;
 
-    const labels = Uint8Array.from(rows, (row) => dataset.splits.train.labels[row]);
     // TensorFlow runs the whole forward pass at once, and has finished it when the logits arrive here.
     const gradientOf = (logits: Float32Array) => {
       profiler?.enter(Section.loss);
-      const { slope, ...scores } = smoothedLoss(logits, labels, recipe, 1 / weight);
+      const { gradient, weighted: _weighted, ...scores } = hostLoss(this.job, batch, part, logits);
       stats = scores;
       profiler?.enter('all layers backward');
-      return slope;
+      return gradient;
     };
-    const noise = new Noise(recipe.seed, epoch, rows, order[start]);
-    const inputs = this.preparer.prepare(dataset.splits.train.pixels, rows, augmentationIn(recipe, epoch));
+    const noise = new Noise(recipe.seed, epoch, part.keys, keys[batch.first]);
     const share = { inputs, noise, fraction: size / batchSize, gradientOf };
     profiler?.enter('all layers forward');
     const penalty = this.network.differentiate(share, this.vectors.gradient);
@@ -133,8 +138,13 @@ class TensorFlowReplica extends TensorFlowPredictor implements Replica {
     const applied = clipped(gradient, weightCount(model.tensors, 'trained'), recipe.clipNorm);
     OPTIMIZERS[recipe.optimizer].apply({ ...this.vectors, gradient: applied }, scalars);
     moveStatistics(model.tensors, weights, gradient);
+    if (this.#mask) applyMask(weights, this.#mask);
     this.network.setWeights(weights, ['trained', 'statistic']);
     this.network.constrain(weights);
+  }
+
+  setMask(mask: Uint8Array | undefined): void {
+    this.#mask = mask;
   }
 
   read(vector: string): Float32Array {

@@ -14,12 +14,13 @@ export function allReduceSync(
   profiler?: Profiler,
 ): GradientSync {
   return {
-    step({ batch, scalars }) {
+    step({ batch, scalars }, mayUpdate) {
       claims?.nextRound();
       const stats = replica.gradients(batch, {
         transport,
         claimChunks: claims && ((count) => claims.ownThenStolen(count, batch)),
       });
+      if (mayUpdate?.() === false) return stats;
       profiler?.enter(Section.gradientSum);
       replica.allReduceGradient(transport);
       profiler?.enter(Section.update);

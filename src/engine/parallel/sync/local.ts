@@ -5,8 +5,9 @@ import type { GradientSync } from './strategy.js';
 /** For a single rank, which has nothing to synchronize. */
 export function localSync(replica: Replica, profiler?: Profiler): GradientSync {
   return {
-    step({ batch, scalars }) {
+    step({ batch, scalars }, mayUpdate) {
       const stats = replica.gradients(batch);
+      if (mayUpdate?.() === false) return stats;
       profiler?.enter(Section.update);
       replica.update(scalars);
       return stats;

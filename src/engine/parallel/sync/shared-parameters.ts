@@ -6,6 +6,7 @@
 
 import type { Batch, ChunkTask, SharedParameters, Step, Vector } from '../../backends/backend.js';
 import { ownShare } from '../../backends/backend.js';
+import type { Range } from '../../backends/chunks.js';
 import type { Merge, Transport } from '../../backends/reduction.js';
 import { Subtrees, sumPairwise } from '../../backends/reduction.js';
 import { usableCores } from '../../core/environment.js';
@@ -36,11 +37,6 @@ export interface SyncCounters {
   blockClaims: Int32Array;
   /** A single counter. */
   blocksSummed: Int32Array;
-}
-
-interface Range {
-  first: number;
-  size: number;
 }
 
 /** A range of the weights that backpropagation finishes at once. */
@@ -80,9 +76,9 @@ export class SharedParameterSync implements GradientSync {
     this.#pollMilliseconds = transport.workers <= usableCores() ? POLL_MILLISECONDS : 0;
   }
 
-  step({ batch, scalars }: Step): BatchStats {
+  step({ batch, scalars }: Step, mayUpdate?: () => boolean): BatchStats {
     const stats = this.computeChunks(batch);
-    this.updateReadyStages(scalars);
+    if (mayUpdate?.() !== false) this.updateReadyStages(scalars);
     return stats;
   }
 

@@ -6,7 +6,8 @@ import type { BatchStats } from '../../recipe/loss.js';
 
 /** Takes one rank through optimizer steps. The step coordinator's barrier separates each step from the next. */
 export interface GradientSync {
-  step(step: Step): BatchStats;
+  /** `mayUpdate` is asked once the gradients are computed. It must give all ranks the same answer. */
+  step(step: Step, mayUpdate?: () => boolean): BatchStats;
   /** Runs all the steps without returning to the host, where the backend can. */
   fusedSteps?(steps: Steps): BatchStats[];
   /** Does the host's work for `fusedSteps` ahead of time. */

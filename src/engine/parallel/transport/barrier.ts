@@ -10,9 +10,10 @@ const ROUND = 2;
 /**
  * How long a waiter spins before it sleeps. Waking an idle core is slow, especially in a virtual machine. But when
  * threads outnumber cores, a spinning thread takes the core from the peer that it waits for. Even with one core each, a
- * late peer has usually been preempted by the main thread, and can move to this core once the waiter sleeps.
+ * late peer has usually been preempted by the main thread, and can move to this core once the waiter sleeps. Within
+ * a step, barriers come so often that the wake-ups cost more than that.
  */
-const SPIN_MILLISECONDS = { ownCore: 0.3, sharedCore: 0.02 };
+const SPIN_MILLISECONDS = { withinStep: 3, ownCore: 0.3, sharedCore: 0.02 };
 const SPINS_PER_CLOCK_READ = 1000;
 
 export class BarrierAborted extends Error {
@@ -24,7 +25,7 @@ export class BarrierAborted extends Error {
 /** A reusable barrier for threads. Each thread wraps the same `memory`. */
 export class Barrier {
   readonly #words: Int32Array;
-  readonly #spinMilliseconds: number;
+  readonly #hasOwnCore: boolean;
 
   constructor(
     private readonly parties: number,
@@ -32,11 +33,11 @@ export class Barrier {
     private readonly profiler?: Profiler,
   ) {
     this.#words = new Int32Array(memory);
-    this.#spinMilliseconds = SPIN_MILLISECONDS[parties <= availableParallelism() ? 'ownCore' : 'sharedCore'];
+    this.#hasOwnCore = parties <= availableParallelism();
   }
 
   /** Blocks until all parties have arrived. The last one runs `beforeRelease` while the others still wait. */
-  arrive(beforeRelease?: () => void): void {
+  arrive(beforeRelease?: () => void, isWithinStep = false): void {
     const words = this.#words;
     const entered = Atomics.load(words, SIGNAL);
     if (entered & ABORTED) throw new BarrierAborted();
@@ -48,7 +49,8 @@ export class Barrier {
       return;
     }
     const interrupted = this.profiler?.enter(Section.waiting);
-    const sleepAt = performance.now() + this.#spinMilliseconds;
+    const patience = isWithinStep ? 'withinStep' : 'ownCore';
+    const sleepAt = performance.now() + SPIN_MILLISECONDS[this.#hasOwnCore ? patience : 'sharedCore'];
     for (let spins = 1; Atomics.load(words, SIGNAL) === entered; spins++) {
       if (spins % SPINS_PER_CLOCK_READ === 0 && performance.now() > sleepAt) Atomics.wait(words, SIGNAL, entered);
     }

@@ -55,8 +55,8 @@ export class ThreadTransport implements Transport {
   }
 
   /** The last thread to arrive runs `beforeRelease` while the others still wait. */
-  barrier(beforeRelease?: () => void): void {
-    this.threadBarrier.arrive(beforeRelease);
+  barrier(beforeRelease?: () => void, isWithinStep = false): void {
+    this.threadBarrier.arrive(beforeRelease, isWithinStep);
   }
 
   /** Every process's numbers, in process order. Call it only from a barrier's `beforeRelease`. */
@@ -79,11 +79,12 @@ export class ThreadTransport implements Transport {
     };
     if (into.length <= SHORT_VECTOR) {
       const { threads } = this.memory;
-      this.barrier(() => {
+      const sumAll = (): void => {
         this.shareSlots(exchange);
         sumStripes(this.rank - (this.rank % threads), threads);
         this.shareSums(exchange);
-      });
+      };
+      this.barrier(sumAll, this.workers === threads);
     } else {
       this.barrier(() => this.shareSlots(exchange));
       sumStripes(this.rank, 1);

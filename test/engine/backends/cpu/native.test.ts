@@ -20,7 +20,7 @@ test('the binaries were made from these sources. If not, run npm run build:cpu',
   expect(readJson(BINARY_FOLDER, 'manifest.json')).toEqual(manifestOf(BINARY_FOLDER));
 });
 
-test('the known answer matches WebAssembly, and exercises all kernels except four of the simplest', () => {
+test('the known answer matches WebAssembly, and exercises all kernels except five of the simplest', () => {
   const called = new Set<string>();
   const { Instance } = WebAssembly;
   const spy = ([name, value]) => [name, name in SIGNATURES ? (...args) => called.add(name) && value(...args) : value];
@@ -37,6 +37,7 @@ test('the known answer matches WebAssembly, and exercises all kernels except fou
     'multiplyMatrices',
     'add',
     'copy',
+    'applyMask',
     'sgd',
   ]);
 });

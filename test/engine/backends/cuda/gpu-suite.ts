@@ -3,12 +3,14 @@ import { describe, test } from 'vitest';
 import { layerOracleSuite } from '../layer-oracle.js';
 import { expectOracleGradients, expectOracleLosses } from '../oracle.js';
 import { likeWasmSuite, randomModelSuite } from '../random-models.js';
+import { steeringSuite } from '../steering-suite.js';
 import { backendSuite } from '../suite.js';
 import { bf16Suite, float32Suite } from './kernel-suite.js';
 import { expectLikeWasm, randomFusedJob } from './models.js';
 
 export function gpuSuite({ hasTensorCores }) {
   backendSuite({ backend: 'cuda' });
+  steeringSuite({ backend: 'cuda' });
   randomModelSuite({ backend: 'cuda' });
   layerOracleSuite({ backend: 'cuda' });
   likeWasmSuite({ backend: 'cuda' }, { count: 10 });

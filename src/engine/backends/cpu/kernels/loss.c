@@ -20,27 +20,34 @@ static double logarithm(double x) {
   return twos * LN2 + 2 * ratio * series;
 }
 
-// Writes each sample's smoothed loss, and `weight` times its gradient. `classWeights` is [label, class].
+// Writes each sample's cross-entropy, before and after weighting, and `weight` times the weighted one's gradient. The
+// targets are `given`, or else the smoothed labels. `classWeights` is [label, class].
 KERNEL(crossEntropy)(int samples, int classes, double smoothing, double weight, const float logits[samples * classes],
-                     const int labels[samples], OPTIONAL const double classWeights[classes * classes],
-                     double losses[samples], float gradient[samples * classes], SCRATCH double targets[classes],
-                     SCRATCH double odds[classes]) {
+                     const int labels[samples], OPTIONAL const float given[samples * classes],
+                     OPTIONAL const double classWeights[classes * classes], OPTIONAL const float sampleWeights[samples],
+                     float plainLosses[samples], double losses[samples], float gradient[samples * classes],
+                     SCRATCH double targets[classes], SCRATCH double odds[classes]) {
   REQUIRES(classes > 0);
   for (int sample = 0; sample < samples; sample++, logits += classes, gradient += classes) {
-    double largest = logits[0], sum = 0, loss = 0, mass = classWeights ? 0 : 1;
+    double largest = logits[0], sum = 0, plain = 0, loss = 0, mass = 0;
     for (int c = 1; c < classes; c++) largest = logits[c] > largest ? logits[c] : largest;
     for (int c = 0; c < classes; c++) sum += odds[c] = exponential(logits[c] - largest);
     double logSum = logarithm(sum);
     for (int c = 0; c < classes; c++) {
-      targets[c] = smoothing / classes + (c == labels[sample] ? 1 - smoothing : 0);
-      if (classWeights) mass += targets[c] *= classWeights[labels[sample] * classes + c];
+      targets[c] = given ? given[sample * classes + c] : smoothing / classes + (c == labels[sample] ? 1 - smoothing : 0);
+      plain -= targets[c] * (logits[c] - largest - logSum);
+      if (classWeights) targets[c] *= classWeights[labels[sample] * classes + c];
+      if (sampleWeights) targets[c] *= sampleWeights[sample];
+      mass += targets[c];
     }
+    if (!given && !classWeights && !sampleWeights) mass = 1;
     for (int c = 0; c < classes; c++) {
       double slope = (mass * odds[c] / sum - targets[c]) * weight;
       loss -= targets[c] * (logits[c] - largest - logSum);
       // Denormal numbers are many times slower, so they are kept out of the backward pass.
       gradient[c] = __builtin_fabs(slope) < 1e-20 ? 0 : slope;
     }
+    plainLosses[sample] = plain;
     losses[sample] = loss;
   }
 }

@@ -1,4 +1,4 @@
-// Weight penalties and constraints: see graph/weights.ts.
+// Weight penalties, masks and constraints: see graph/weights.ts.
 #include "functions.h"
 
 // Adds the penalty's gradient to `sums`. penalties[n] gets the penalty of weights n, n + SLACK, n + 2 * SLACK and so on.
@@ -15,6 +15,11 @@ KERNEL(penalize)(int count, float l1, float l2, const float weights[count], OPTI
     }
   }
   UNROLLED for (int v = 0; v < SLACK / LANES; v++) *(Doubles *)(penalties + v * LANES) = totals[v];
+}
+
+// `mask` has all bits set for a weight that is kept, and none for the others.
+KERNEL(applyMask)(int count, const int mask[count], float weights[count]) {
+  for (int i = 0; i < count; i += LANES) storeFirst(weights + i, onlyWhere(*(const Ints *)(mask + i), load(weights + i)), count - i);
 }
 
 KERNEL(zeroNegatives)(int count, float weights[count]) {

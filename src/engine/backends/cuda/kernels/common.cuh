@@ -17,8 +17,16 @@ struct Step {
   unsigned epoch;
   int slot;            // the index at which the step's BatchStats are stored
   float sampleWeight;  // 1 / the size of the global batch
-  float lossWeight;    // 1 / the batch's total weight, which differs from its size with class weights
+  float lossWeight;    // 1 / the batch's total weight, which differs from its size with class or sample weights
   int keepsGradient;   // whether a step that sums and updates at once also stores the sum, for the host
+};
+
+// What plugins have set. It lies in memory, so that a change needs no new graphs. Any of the arrays may be null.
+struct Steering {
+  const int* keys;  // by position in the epoch: what seeds a sample's random numbers, in place of its row
+  const float* sampleWeights;
+  const float* targets;       // [row, class]
+  const unsigned char* mask;  // laid out as the weights
 };
 
 // The loss and the number of correct predictions, for one sample or summed over a rank's share.

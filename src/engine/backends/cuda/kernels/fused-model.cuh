@@ -5,14 +5,14 @@
 // The block runs the forward pass of its sample, up to the logits.
 INLINE Sample runForward(const Step& step, const Feed& feed, const float* weights, float* record, bool training) {
   float* shared = dynamicShared();
-  const int row = feed.rowOf(step, blockIdx.x);
-  const Sample sample = {shared, shared + Layout::scratch, weights, record, training, feed.seed, step.epoch, row};
+  const int key = feed.keyOf(step, blockIdx.x);
+  const Sample sample = {shared, shared + Layout::scratch, weights, record, training, feed.seed, step.epoch, key};
   if constexpr (Layout::zeros > 0) {
     for (int i = threadIdx.x; i < Layout::zeros; i += FUSED_THREADS) shared[i] = 0;
     __syncthreads();
   }
   float* input = shared + Image::values + Image::origin;
-  prepareImage(feed, step.epoch, row, Image::height, Image::width, Image::channels, [&](int y, int x, int c, float value) {
+  prepareImage(feed, step, blockIdx.x, Image::height, Image::width, Image::channels, [&](int y, int x, int c, float value) {
     input[y * Image::rowStride + x * Image::pixelStride + c * Image::channelStride] = value;
   });
   Model::forward(sample);
@@ -25,13 +25,13 @@ trainSample(const Step* current, Feed feed, const float* __restrict__ weights, f
             BatchStats* __restrict__ batchStats) {
   const Step step = *current;
   if (blockIdx.x >= step.count) return;
-  const int label = feed.labels[feed.rowOf(step, blockIdx.x)];
+  const Target target = feed.targetOf(step, blockIdx.x, Logits::channels);
   float* record = records + static_cast<size_t>(blockIdx.x) * Layout::recordLength;
   const Sample sample = runForward(step, feed, weights, record, true);
   if (threadIdx.x < WARP) {
     const auto take = [&](int logit, float gradient) { Output<Logits>::deltas(sample)[logit] *= gradient; };
     const float* logits = Output<Logits>::values(sample);
-    const BatchStats stats = crossEntropy(logits, Logits::channels, label, feed, step.lossWeight, take);
+    const BatchStats stats = crossEntropy(logits, Logits::channels, target, feed, step, blockIdx.x, take);
     if (threadIdx.x == 0) batchStats[blockIdx.x] = stats;
   }
   Model::backward(sample);

@@ -16,7 +16,7 @@ struct Sample {
   float* record;  // in global memory: this sample's part of the gradient
   bool training;
   unsigned seed, epoch;
-  int row;
+  int key;
 };
 
 // A stage's output. Values are laid out for the next stage to read. Deltas and winners are [y][x][channel]. The forward
@@ -38,7 +38,7 @@ struct Output {
   static INLINE void write(const Sample& sample, int y, int x, int channel, Activated result) {
     const int index = indexOf(y, x, channel);
     if (S::dropoutRate > 0 && sample.training) {
-      const unsigned key = sampleKey(sample.seed, S::dropoutPurpose, sample.epoch, sample.row);
+      const unsigned key = sampleKey(sample.seed, S::dropoutPurpose, sample.epoch, sample.key);
       const float gain = dropoutGain(key, index, S::dropoutRate);
       result = {result.value * gain, result.slope * gain};
     }

@@ -13,17 +13,16 @@ KERNEL(ELEMENT_THREADS) prepareImages(const Step* step, Feed feed, float* inputs
   const int height = feed.height, width = feed.width, channels = feed.channels;
   float* input = inputs + blockIdx.x * height * width * channels;
   const auto take = [&](int y, int x, int channel, float value) { input[(y * width + x) * channels + channel] = value; };
-  prepareImage(feed, step->epoch, feed.rowOf(*step, blockIdx.x), height, width, channels, take);
+  prepareImage(feed, *step, blockIdx.x, height, width, channels, take);
 }
 
 KERNEL(ELEMENT_THREADS)
 scoreLogits(const Step* step, Feed feed, int classes, const float* logits, float* gradient, BatchStats* batchStats) {
   const int sample = elementIndex() / WARP;
   if (sample >= step->count) return;
-  const int label = feed.labels[feed.rowOf(*step, sample)];
   const auto take = [&](int logit, float value) { gradient[sample * classes + logit] = value; };
   logits += sample * classes;
-  const BatchStats stats = crossEntropy(logits, classes, label, feed, step->lossWeight, take);
+  const BatchStats stats = crossEntropy(logits, classes, feed.targetOf(*step, sample, classes), feed, *step, sample, take);
   if (threadIdx.x % WARP == 0) batchStats[sample] = stats;
 }
 
@@ -33,7 +32,7 @@ KERNEL(ELEMENT_THREADS) drawNoise(const Step* step, Feed feed, Divisor size, uns
   int sample = i;
   const int element = size.peel(sample);
   if (sample >= step->count) return;
-  const unsigned key = sampleKey(feed.seed, purpose, step->epoch, feed.rowOf(*step, sample));
+  const unsigned key = sampleKey(feed.seed, purpose, step->epoch, feed.keyOf(*step, sample));
   if (isNormal) out[i] = sqrtf(-2 * logf(1 - uniform(key, 2 * element))) * cospif(2 * uniform(key, 2 * element + 1));
   else out[i] = uniform(key, element);
 }
@@ -59,7 +58,7 @@ dropOut(const Step* step, Feed feed, Divisor size, unsigned purpose, float rate,
   int sample = i;
   const int element = size.peel(sample);
   if (sample >= step->count) return;
-  const unsigned key = sampleKey(feed.seed, purpose, step->epoch, feed.rowOf(*step, sample));
+  const unsigned key = sampleKey(feed.seed, purpose, step->epoch, feed.keyOf(*step, sample));
   to[i] = from[i] * dropoutGain(key, element, rate);
 }
 

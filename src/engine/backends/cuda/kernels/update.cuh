@@ -28,6 +28,7 @@ struct Vectors {
   float* gradient;  // laid out as the weights
   float* state;     // the optimizer's vectors, one after another, in the order of its `vectors`
   int trained;      // the length of each of those
+  const Steering* steering;
 };
 
 // Several ranks SUM, exchange their gradients through the host, and then APPLY. A single rank does BOTH at once, unless
@@ -125,6 +126,8 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   // These loads are under way while the gradient is summed.
   const bool trains = hasWeight && !sum.isStatistic;
   const float weight = hasWeight ? vectors.weights[at] : 0;
+  const unsigned char* mask = vectors.steering->mask;
+  const bool isMasked = trains && mask && !mask[at];
   const Rule rule = *reinterpret_cast<const Rule*>(record + 1);
   constexpr int VECTORS = Rule::VECTORS;
   float state[VECTORS];
@@ -154,7 +157,8 @@ INLINE void sumAndUpdate(const Step* record, const Sum* sums, Vectors vectors, C
   if (sum.isStatistic) {
     vectors.weights[at] = sum.momentum * weight + (1 - sum.momentum) * gradient;
   } else {
-    vectors.weights[at] = rule.apply(weight, gain * gradient, state);
+    const float updated = rule.apply(weight, gain * gradient, state);
+    vectors.weights[at] = isMasked ? 0 : updated;
     UNROLL for (int v = 0; v < VECTORS; v++) vectors.state[v * vectors.trained + at] = state[v];
   }
 }

@@ -57,11 +57,8 @@ export function layeredPath(graph: Graph, choice: KernelChoice): Path {
     const preparing = elementwise('prepareImages', capacity * ELEMENT_THREADS, { feed, inputs: compiled.input });
     return {
       ...compiled,
-      forward: [
-        ...inSection(inputSection(feed.augmentPurpose !== 0), [preparing]),
-        ...inSection(Section.weightLayout, weights.launches),
-        ...launchesOf(compiled.forward),
-      ],
+      preparing: inSection(inputSection(feed.augmentPurpose !== 0), [preparing]),
+      forward: [...inSection(Section.weightLayout, weights.launches), ...launchesOf(compiled.forward)],
       backward: launchesOf(compiled.backward),
       parts: parts.all,
     };
@@ -69,14 +66,19 @@ export function layeredPath(graph: Graph, choice: KernelChoice): Path {
   return {
     inferenceCapacity: Math.max(1, Math.min(4096, Math.floor(INFERENCE_BUDGET / floatsEach))),
     inference(context) {
-      const { forward, logits } = build(context, false);
-      return { launches: forward, logits };
+      const { preparing, forward, logits } = build(context, false);
+      return { launches: [...preparing, ...forward], logits };
     },
     training(context, batchStats) {
-      const { forward, backward, logits, logitsGradient: gradient = NULL, parts } = build(context, true);
+      const { parts, logitsGradient: gradient = NULL, ...pass } = build(context, true);
+      const { preparing, forward, backward, logits } = pass;
       const args = { feed: context.feed, classes: lengthOf(graph.output), logits, gradient, batchStats };
       const scoring = inSection(Section.loss, [elementwise('scoreLogits', context.capacity * WARP, args)]);
-      return { launches: [...forward, ...scoring, ...backward], parts };
+      return {
+        launches: [...preparing, ...forward, ...scoring, ...backward],
+        parts,
+        access: { ...pass, logitsGradient: gradient },
+      };
     },
   };
 }
