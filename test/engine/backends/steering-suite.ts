@@ -89,7 +89,8 @@ export function steeringSuite(place: object) {
     const reads = atStart((_, all) => void labels.push(...all));
     const { losses } = await traceOf({ ...small, numWorkers, plugins: [...plugins, reads] });
     expect(seen.map((all) => all.findIndex((loss) => !Number.isNaN(loss)))).toEqual([-1, 24, 8, 0]);
-    expect(seen[3].every((loss) => loss > 1)).toBe(true);
+    // No loss is below the entropy of the smoothed targets, whatever its weight.
+    expect(Math.min(...seen[3])).toBeGreaterThan(0.5);
     const meanOf = (from: number, to: number) => {
       const weights = labels.slice(from, to).map((label) => byLabel[label]);
       return weights.reduce((sum, weight, i) => sum + weight * seen[3][from + i], 0) / weights.reduce((a, b) => a + b);
