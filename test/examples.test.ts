@@ -30,7 +30,7 @@ test.each([
   expect(read('docs/plugins.md')).toContain(read(`examples/plugins/${name}`)),
 );
 
-test.each(['hard-examples.ts', 'focal-loss.ts', 'focal-loss.worker.ts', 'step.test.ts'])(
+test.each(['hard-examples.ts', 'focal-loss.ts', 'focal-loss.worker.ts', 'cutout.worker.ts', 'step.test.ts'])(
   'the page on changing the step shows %s as it is',
   (name) => expect(read('docs/steering.md')).toContain(read(`examples/plugins/${name}`)),
 );

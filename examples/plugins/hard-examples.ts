@@ -6,7 +6,8 @@ export default function hardExamples({ share = 0.3 } = {}) {
     name: 'hardExamples',
     async onEpochStart({ epoch }, context) {
       if (epoch === 1) return;
-      const losses = await context.sampleLosses();
+      // A sample that has not trained yet has a loss of NaN.
+      const losses = (await context.sampleLosses()).map((loss) => loss || 0);
       const hardest = [...losses.keys()].sort((a, b) => losses[b] - losses[a]).slice(0, Math.ceil(losses.length / 10));
       const random = seededRandom(context.run.options.seed, epoch);
       const below = (count: number) => Math.floor(random() * count);

@@ -54,8 +54,9 @@ export function earlyStopping(options: EarlyStoppingOptions = {}): Plugin {
     },
     onMetric: (metric, context) => (watch.observe(metric) ? checkEpoch(metric.step, context) : undefined),
     onEpochStart: (_event, context) => watch.warnIfUnseen('Early stopping', context),
-    onEpochEnd({ epoch, step }, context) {
+    onEpochEnd({ epoch, step, provisional }, context) {
       watch.ended = epoch;
+      if (provisional) standing = { judged: epoch };
       return checkEpoch(step, context);
     },
     async onTrainEnd({ step }, context) {

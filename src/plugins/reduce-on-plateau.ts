@@ -64,8 +64,9 @@ export function reduceOnPlateau(options: Given<typeof SETTINGS> = {}): Plugin {
       if (watch.observe(metric)) checkEpoch(context);
     },
     onEpochStart: (_event, context) => watch.warnIfUnseen('Learning rate reduction', context),
-    onEpochEnd({ epoch }, context) {
+    onEpochEnd({ epoch, provisional }, context) {
       watch.ended = epoch;
+      if (provisional) standing = { judged: epoch, since: epoch, scale: standing.scale };
       checkEpoch(context);
     },
     saveState: () => ({ split, name, standing, latest: watch.latest }),

@@ -25,8 +25,8 @@ export function targetAccuracy(target: number): Plugin {
       if (!resumedAt) latest = 0;
       if (latest >= target) stop(reason);
     },
-    onEpochEnd({ valid }, { stop }) {
-      latest = valid?.accuracy ?? 0;
+    onEpochEnd({ valid, provisional }, { stop }) {
+      latest = provisional ? 0 : (valid?.accuracy ?? 0);
       if (latest >= target) stop(reason);
     },
     saveState: () => ({ latest }),

@@ -3,6 +3,7 @@
 import { HookRunner } from '../engine/backends/worker-hooks.js';
 import { MnistTrainError, refuseOption } from '../engine/core/errors.js';
 import { allRows } from '../engine/core/math.js';
+import type { Shape } from '../engine/core/shape.js';
 import { checkPlugin } from '../engine/events/check-plugin.js';
 import type { Plugin } from '../engine/events/contract.js';
 import { loadWorkerHooks, workerModulesOf } from '../engine/parallel/worker-modules.js';
@@ -27,12 +28,15 @@ export interface PlayedWorker {
   };
 }
 
-export async function playWorker(plugin: Plugin, { seed = 1 }: { seed?: number } = {}): Promise<PlayedWorker> {
+export async function playWorker(
+  plugin: Plugin,
+  { seed = 1, height = 28, width = 28, channels = 1 }: Partial<Shape & { seed: number }> = {},
+): Promise<PlayedWorker> {
   checkPlugin(plugin);
   const hooks = await loadWorkerHooks(workerModulesOf([plugin]));
   const running = <Result>(hook: 'transformBatch' | 'loss', call: (runner: HookRunner) => Result): Result => {
     if (!hooks[0]?.hooks[hook]) refuseOption(`Plugin "${plugin.name}" has no worker module with the hook ${hook}.`);
-    const runner = new HookRunner(hooks, seed);
+    const runner = new HookRunner(hooks, seed, { height, width, channels });
     const result = call(runner);
     if (runner.failure) throw new MnistTrainError('PLUGIN_FAILED', runner.failure);
     return result;

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { predict, resume, train } from 'mnist-train';
-import { balance, distill, ema, mixup, prune } from 'mnist-train/plugins';
+import { evaluate, predict, resume, train } from 'mnist-train';
+import { balance, checkpoints, distill, earlyStopping, ema, mixup, prune, targetAccuracy } from 'mnist-train/plugins';
 import { expect, test } from 'vitest';
 import focalLoss from '../../examples/plugins/focal-loss.js';
 import hardExamples from '../../examples/plugins/hard-examples.js';
@@ -137,4 +137,23 @@ test('the command takes all four flags, stores them, and resumes without the tea
     code: 2,
     stderr: expect.stringMatching(/Cannot use --distill/),
   });
+});
+
+test('only fully pruned epochs can be the best, or stop the run', async () => {
+  const out = newRunDir();
+  const plugins = [
+    checkpoints(),
+    prune({ share: 0.995 }),
+    earlyStopping({ patience: 1, restoreBest: true }),
+    targetAccuracy(0.99),
+  ];
+  const result = await train({ ...JOB, model: 'mlp', epochs: 10, limitValid: 128, out, plugins });
+  const byEpoch = result.summary
+    .find(({ name, split }) => name === 'loss' && split === 'valid')
+    .byEpoch.map(({ value }) => value);
+  expect(Math.min(...byEpoch.slice(0, 5))).toBeLessThan(Math.min(...byEpoch.slice(5)));
+  expect(result.validLoss).toBeCloseTo(Math.min(...byEpoch.slice(5)), 10);
+  expect(byEpoch.slice(5)).toContainEqual(
+    expect.closeTo((await evaluate(out, { checkpoint: 'best', split: 'valid' })).loss, 6),
+  );
 });

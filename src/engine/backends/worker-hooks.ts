@@ -5,11 +5,12 @@ import { inspect } from 'node:util';
 import { explanationOf } from '../core/errors.js';
 import { allFinite } from '../core/math.js';
 import { draw, Purpose, streamKey, uniform } from '../core/random.js';
+import type { Shape } from '../core/shape.js';
 import { targetsProblem } from '../recipe/loss.js';
 import { hookChunks, type Range } from './chunks.js';
 
 /** At most 16 consecutive samples of a batch. Chunks depend on the batch size alone. */
-export interface Chunk {
+export interface Chunk extends Readonly<Shape> {
   /** [samples, height, width, channels], augmented and normalized. */
   readonly pixels: Float32Array;
   /** [samples, classes] probabilities, smoothed. */
@@ -48,15 +49,20 @@ interface StepTime {
   epoch: number;
 }
 
+const MAX_FLAT_LOSSES = 16;
+
 export class HookRunner {
   /** The message of the first failure. No hook is called after it. */
   failure?: string;
   readonly #transformers: PluginHooks[];
   readonly #scorer?: PluginHooks;
+  /** The distinct losses so far, until a gradient has been written. */
+  #flatLosses? = new Set<number>();
 
   constructor(
     all: readonly PluginHooks[],
     private readonly seed: number,
+    private readonly image: Shape,
   ) {
     this.#transformers = all.filter(({ hooks }) => hooks.transformBatch);
     this.#scorer = all.find(({ hooks }) => hooks.loss);
@@ -92,8 +98,17 @@ export class HookRunner {
       const key = draw(draw(streamKey(this.seed, Purpose.hooks, step), first), index);
       let draws = 0;
       const isDone = this.#attempt(plugin, `transformBatch, at step ${step}`, () => {
-        const chunk = Object.freeze({ ...data, step, epoch, random: () => uniform(key, draws++) });
-        refusePromise(hooks.transformBatch?.(chunk));
+        const chunk = { ...data, ...this.image, step, epoch, random: () => uniform(key, draws++) };
+        const result: unknown = hooks.transformBatch?.(chunk);
+        refusePromise(result);
+        const arrays = [chunk.pixels, chunk.targets, result, Object(result).pixels, Object(result).targets];
+        const isCopy = (array: unknown): boolean =>
+          Array.isArray(array) ||
+          (ArrayBuffer.isView(array) && ![pixels.buffer, targets.buffer].includes(array.buffer));
+        if (arrays.some(isCopy))
+          throw new Error(
+            'it made a new array, which would be ignored. Edit pixels and targets in place, as with set().',
+          );
         if (!allFinite(pixels)) throw new Error('it left a pixel that is not finite. Write only finite numbers.');
         const problem = targetsProblem(targets, targets.length / rows.length, rows);
         if (problem) throw new Error(problem);
@@ -127,10 +142,18 @@ export class HookRunner {
       const remedy = 'Return a finite loss, and avoid log(0), division by 0 and exp of a large logit.';
       if (!Number.isFinite(loss)) throw new Error(`it returned ${inspect(loss)} for row ${row}. ${remedy}`);
       if (!allFinite(own)) throw new Error(`its gradient for row ${row} is not finite. ${remedy}`);
+      this.#checkWritesGradient(loss as number, own);
       gradient.set(own);
       result = loss as number;
     });
     return result;
+  }
+
+  /** One sample's gradient may well be zero, but not that of all the first samples while their losses differ. */
+  #checkWritesGradient(loss: number, gradient: Float32Array): void {
+    if (gradient.some((value) => value !== 0)) this.#flatLosses = undefined;
+    if (this.#flatLosses?.add(loss).size === MAX_FLAT_LOSSES)
+      throw new Error('its gradient is always zero, so nothing would be learnt. Write it into the gradient array.');
   }
 
   #attempt(plugin: string, where: string, call: () => void): boolean {

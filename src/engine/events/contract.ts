@@ -175,6 +175,8 @@ export interface EvalBatchEvent extends SplitEvent, Scores {
 export interface EpochEndEvent extends At {
   train: Scores;
   valid?: Scores;
+  /** Set if any plugin is `provisional`. The epoch must not be chosen as the best, or end the run. */
+  provisional?: true;
 }
 
 export interface HookEvents {
@@ -215,6 +217,8 @@ export interface Plugin extends Hooks {
   worker?: { module: string | URL; options?: JsonValue };
   /** Set this if validation scores steer the run. The test split is then never used for validation. */
   choosesByValidation?: boolean;
+  /** True while the model is not yet what this plugin is making of it, as during pruning. */
+  provisional?: boolean;
   /** The only hook called in a distributed run's other processes, once in each. `signal` aborts when the run ends. */
   onOtherProcess?(
     event: { process: number; devices: Device[] },

@@ -91,7 +91,8 @@ export class EventProcessor {
   async endEpoch(): Promise<void> {
     if (this.interrupter.halted) return;
     const { train, valid } = this.#position;
-    if (train) await this.host.deliver([{ hook: 'onEpochEnd', event: { ...this.at, train, valid } }]);
+    const marked = this.host.isProvisional && { provisional: true as const };
+    if (train) await this.host.deliver([{ hook: 'onEpochEnd', event: { ...this.at, train, valid, ...marked } }]);
     this.#position = afterEpoch(this.#position);
   }
 

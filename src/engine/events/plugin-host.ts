@@ -152,6 +152,10 @@ export class PluginHost {
     return complete ? states : undefined;
   }
 
+  get isProvisional(): boolean {
+    return this.#entries.some(({ plugin }) => ifPossible(() => plugin.provisional) === true);
+  }
+
   get pluginSeconds(): RunOutcome['pluginSeconds'] {
     return this.#entries.map(({ plugin, milliseconds }) => ({ name: plugin.name, seconds: milliseconds / 1000 }));
   }

@@ -12,6 +12,7 @@ import type { FirstUseCheck } from '../backends/first-use-check.js';
 import type { Transport } from '../backends/reduction.js';
 import { HookRunner } from '../backends/worker-hooks.js';
 import { Profiler } from '../core/profiler.js';
+import { imageShape } from '../core/shape.js';
 import type { MemoryUse } from '../core/values.js';
 import { applyMask } from '../graph/weights.js';
 import { OPTIMIZERS } from '../recipe/optimizers.js';
@@ -67,7 +68,9 @@ export class Rank {
     const context = { rank, workers, settings, sharedMemory: memory.shared?.parameters, profiler, hasHooks };
     const backend: ReplicaModule = await import(placement.replicaModule);
     if (!('recipe' in job)) return new Rank(job, await backend.createPredictor(job, context), transport, memory);
-    const hooks = hasHooks ? new HookRunner(await loadWorkerHooks(workerModules), job.recipe.seed) : undefined;
+    const hooks = hasHooks
+      ? new HookRunner(await loadWorkerHooks(workerModules), job.recipe.seed, imageShape(job.dataset))
+      : undefined;
     const samples = new EpochSamples(job, { rank, workers });
     // The order is computed now, while the GPU's context is still being created.
     if (placement.devices[0].kind === 'gpu') samples.batchesOf(1);

@@ -50,7 +50,7 @@ export function imbalanceWarning(dataset: Dataset): string | undefined {
   if (common.count < IMBALANCE * rare.count) return undefined;
   return (
     `The classes are imbalanced: "${rare.name}" has ${rare.count} of the training samples, and "${common.name}" ${common.count}. ` +
-    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` makes every class count equally."
+    "Accuracy can hide that a rare class is never predicted. `classWeights: 'balanced'` or the balance plugin (--balance) makes every class count equally."
   );
 }
 

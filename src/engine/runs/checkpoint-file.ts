@@ -29,6 +29,8 @@ export interface Snapshot {
   state: ReplicaState;
   /** The validation scores of exactly these weights, if they have been validated. */
   valid?: Scores;
+  /** Set if a plugin was provisional, so that this is not the best checkpoint whatever its scores. */
+  provisional?: boolean;
   /** Fitted at the latest validation. */
   temperature?: number;
   /** A fixed learning rate that a plugin has set in place of the schedule. */

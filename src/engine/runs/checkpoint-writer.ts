@@ -15,6 +15,7 @@ const METRIC_EPOCHS = 20;
 export interface KeptCheckpoint {
   path: string;
   valid?: Scores;
+  provisional?: boolean;
 }
 
 /** What a run's checkpoints folder holds. */
@@ -25,12 +26,12 @@ export interface CheckpointIndex {
 }
 
 /** The highest validation accuracy; then the lowest loss; then the earliest. */
-export function bestOf<Scored extends { valid?: Scores }>(candidates: readonly Scored[]): Scored | undefined {
-  const scored = candidates.filter((it): it is Scored & { valid: Scores } => it.valid !== undefined);
+export function bestOf<Scored extends Omit<KeptCheckpoint, 'path'>>(candidates: readonly Scored[]): Scored | undefined {
+  const scored = candidates.filter((it): it is Scored & { valid: Scores } => it.valid !== undefined && !it.provisional);
   return scored.sort(({ valid: a }, { valid: b }) => b.accuracy - a.accuracy || a.loss - b.loss)[0];
 }
 
-function worthKeeping<Scored extends { valid?: Scores }>(oldestFirst: readonly Scored[]): Scored[] {
+function worthKeeping<Scored extends Omit<KeptCheckpoint, 'path'>>(oldestFirst: readonly Scored[]): Scored[] {
   const best = bestOf(oldestFirst);
   return oldestFirst.filter((candidate, index) => candidate === best || index >= oldestFirst.length - KEEP_LAST);
 }
@@ -91,7 +92,7 @@ export class CheckpointWriter {
     ]);
     await writeDurably(path, file);
 
-    const all = [...checkpointIndex.kept, { path, valid: snapshot.valid }];
+    const all = [...checkpointIndex.kept, { path, valid: snapshot.valid, provisional: snapshot.provisional }];
     checkpointIndex.kept = worthKeeping(all);
     for (const old of all) if (!checkpointIndex.kept.includes(old)) await whenFree(() => rm(old.path, { force: true }));
   }

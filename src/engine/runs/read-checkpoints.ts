@@ -75,7 +75,7 @@ export function tidyCheckpoints(runDir: string, { intact, damaged, lastSerial }:
     for (const name of filesIn(runDir)) if (name.endsWith(PARTIAL)) rmSync(join(folder, name));
     for (const { path } of damaged) renameWhenFree(path, `${path}.damaged`);
   });
-  return { kept: intact.map(({ path, valid }) => ({ path, valid })), lastSerial };
+  return { kept: intact.map(({ path, valid, provisional }) => ({ path, valid, provisional })), lastSerial };
 }
 
 function filesIn(runDir: string): string[] {
@@ -121,6 +121,7 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
   return {
     path,
     valid: state.valid,
+    provisional: state.provisional,
     step: cursor.step,
     recipe,
     model: { ...model, ...(temperature && { temperature }), tensors: group(prefixOf('weights')) },

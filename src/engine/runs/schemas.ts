@@ -69,6 +69,7 @@ export const checkpointState = z.object({
     }),
   ),
   learningRate: z.optional(z.number()),
+  provisional: z.optional(z.boolean()),
   plugins: z.record(z.string(), z.json()),
   pluginArrays: z.array(z.array(z.string())),
   pluginNumbers: z.array(z.object({ path: z.array(z.string()), value: z.string() })),

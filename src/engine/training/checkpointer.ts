@@ -82,11 +82,12 @@ export class Checkpointer {
     const withGradient = (this.#usesGradients || endsWithoutStep) && this.#holdsGradient(position.step);
     const [step, state] = await Promise.all([stepRunner.stepReached(), workers.readState(withGradient)]);
     const learningRate = rates.fixed;
+    const provisional = host.isProvisional || undefined;
     const handedOver = interrupter.guard(async () => {
       // Yields first, so that the workers get their next step group without waiting for this check.
       await setImmediate();
       if (step === position.step && Object.values(state).every(allFinite))
-        sink.save({ ...progress, learningRate, state, plugins });
+        sink.save({ ...progress, provisional, learningRate, state, plugins });
     });
     this.#last = { position, handedOver };
   }

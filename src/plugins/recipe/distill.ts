@@ -12,6 +12,7 @@ import {
   type TrainResult,
 } from '../../index.js';
 import { pluginDefinition } from '../definition.js';
+import { percent } from '../support.js';
 
 type Teacher = string | TrainResult['model'];
 
@@ -62,6 +63,10 @@ export function distill(options: Omit<Given<typeof SETTINGS>, 'teacher'> & { tea
         for (let c = 0; c < classes; c++) own[c] = weight * own[c] + (c === labels[row] ? 1 - weight : 0);
       }
       context.log('teacher_accuracy', agreements / labels.length, { goal: 'max' });
+      if (agreements < labels.length * Math.min(0.5, 2 / classes))
+        context.warn(
+          `The teacher classifies only ${percent(agreements / labels.length)} of the training samples correctly, so it will hinder training. Check --distill.`,
+        );
       context.setTargets(targets);
     },
     saveState: () => current,

@@ -35,6 +35,9 @@ export function prune(options: Given<typeof SETTINGS>): Plugin {
   const plugin: Plugin = {
     name: 'prune',
     pauseEvery: { steps: 1 },
+    get provisional() {
+      return reached < share;
+    },
     onRunStart({ plannedSteps, resumedAt }) {
       plugin.pauseEvery = { steps: Math.max(1, Math.floor(plannedSteps / PAUSES)) };
       if (!resumedAt) reached = 0;
@@ -47,7 +50,7 @@ export function prune(options: Given<typeof SETTINGS>): Plugin {
     async onTrainEnd({ step }, context) {
       if (reached >= share || step === 0) return;
       context.warn(
-        `The run stopped at a sparsity of ${percent(reached)}, so it was pruned to ${percent(share)} with no steps left to recover in. Let it train longer.`,
+        `The run stopped at a sparsity of ${percent(reached)}, so it was pruned to ${percent(share)} with no steps left to recover in. Let it run for at least ${100 * END}% of its planned steps.`,
       );
       await pruneTo(share, context);
     },

@@ -86,7 +86,8 @@ describe('a worker hook fails', () => {
     ['throws', /"throws" failed in transformBatch, at step 7: .*JSON/],
     ['nanPixel', /a pixel that is not finite/],
     ['badTargets', /targets of row 0 sum to 1.5, not 1/],
-    ['replaces', /read only property 'pixels'/],
+    ['replaces', /made a new array.*in place/],
+    ['returns', /made a new array.*in place/],
     ['async', /returned a promise. Make it synchronous/],
   ])('if it %s', async (kind, message) => {
     const worker = await playWorker(withHooks(kind, { row: 0 }));
@@ -118,4 +119,8 @@ test.each([
     code: 'INVALID_OPTION',
     message: expect.stringMatching(message),
   });
+});
+
+test('a loss that never writes its gradient fails the run', async () => {
+  await expect(traceOf({ ...TINY, plugins: [withHooks('noGradient')] })).rejects.toThrow(/its gradient is always zero/);
 });

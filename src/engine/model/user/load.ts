@@ -168,7 +168,9 @@ async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Res
   try {
     return await unlessStalled(work(tf));
   } catch (cause) {
-    const reason = messageOf(cause).replace(/\. This may be due to.*/s, `. ${UNKNOWN_CLASS_REMEDY}`);
+    const reason = messageOf(cause)
+      .replace(/\. This may be due to.*/s, `. ${UNKNOWN_CLASS_REMEDY}`)
+      .replace(/^Softmax along a non-last dimension.*/s, '$&. The default axis is 1, so write softmax({ axis: -1 })');
     const layer = layerThatThrew(cause);
     const where = layer && !reason.includes(layer) ? `layer ${layer} does not fit its inputs. ` : '';
     invalid(`${subject} cannot be used: ${where}${reason.trim().replace(/\.$/, '')}.`, cause);
