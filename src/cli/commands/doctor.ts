@@ -2,7 +2,7 @@
 
 import { train } from '../../engine/api.js';
 import { BACKENDS } from '../../engine/backends/choose-backend.js';
-import { HOW_TO_GET_NVRTC, Nvrtc } from '../../engine/backends/cuda/nvrtc.js';
+import { HOW_TO_GET_NVRTC, Nvrtc, type Target } from '../../engine/backends/cuda/nvrtc.js';
 import { capabilityText, driverVersion, listGpus, openDriver } from '../../engine/backends/nvidia/devices.js';
 import { driverPath } from '../../engine/backends/nvidia/driver.js';
 import { openBinding } from '../../engine/backends/tensorflow/device.js';
@@ -85,21 +85,26 @@ function describeGpus(): string {
 }
 
 function checkNvrtc(): Finding {
-  const nvrtc = Nvrtc.find();
-  const problem = nvrtc ? problemOf(nvrtc) : 'not found';
+  const target = nvrtcTarget();
+  const nvrtc = Nvrtc.find(target);
+  const problem = nvrtc ? problemOf(nvrtc, target) : 'not found';
   if (nvrtc && !problem) return { ok: true, detail: nvrtc.version };
   return { ok: false, detail: `${problem}. Without it, your own models run on slower kernels. ${HOW_TO_GET_NVRTC}` };
 }
 
-function problemOf(nvrtc: Nvrtc): string | undefined {
+function nvrtcTarget(): Target | undefined {
+  const gpus = ifPossible(() => listGpus(openDriver(driverPath()))) ?? [];
+  const capability = Math.min(...gpus.map((gpu) => gpu.capability));
+  return ifPossible(() => ({ driverVersion: driverVersion(openDriver(driverPath())), capability }));
+}
+
+function problemOf(nvrtc: Nvrtc, target?: Target): string | undefined {
   try {
     nvrtc.compile('__global__ void nothing() {}', {}, []);
   } catch (error) {
     return `${nvrtc.version} cannot compile (${messageOf(error).replace(/\s+/g, ' ').trim()})`;
   }
-  const version = ifPossible(() => driverVersion(openDriver(driverPath()))) ?? nvrtc.version;
-  const gpus = ifPossible(() => listGpus(openDriver(driverPath()))) ?? [];
-  const misfit = nvrtc.misfit(version, Math.min(...gpus.map(({ capability }) => capability)));
+  const misfit = target && nvrtc.misfit(target);
   return misfit && `${misfit}, so it is not used`;
 }
 

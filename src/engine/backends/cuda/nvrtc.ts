@@ -1,7 +1,7 @@
 // NVRTC, the library that compiles CUDA C++ to PTX. It needs neither a GPU nor a driver.
 
 import { readdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { ifPossible, messageOf } from '../../core/errors.js';
 import { ffi, type Library } from '../ffi.js';
 import { isNewer } from '../nvidia/devices.js';
@@ -17,17 +17,28 @@ export const HOW_TO_GET_NVRTC =
   "Install the CUDA toolkit or the conda-forge package cuda-nvrtc, no newer than the driver's CUDA. " +
   `If it is not on the library path, set MNIST_TRAIN_NVRTC to its ${FILES[0]}.`;
 
+/** What the PTX must load on. */
+export interface Target {
+  driverVersion: string;
+  capability: number;
+}
+
 export class Nvrtc {
   /** As in 12.0. */
   readonly version: string;
 
-  /** The library that MNIST_TRAIN_NVRTC names, or else the first in the usual places. */
-  static find(): Nvrtc | undefined {
+  /**
+   * The library that MNIST_TRAIN_NVRTC names, or else the first in the usual places that fits `target`. If none fits, it
+   * returns the first, whose `misfit` says why.
+   */
+  static find(target?: Target): Nvrtc | undefined {
+    let first: Nvrtc | undefined;
     for (const path of candidates()) {
       const found = ifPossible(() => new Nvrtc(ffi().load(path), builtInsBeside(path)));
-      if (found) return found;
+      if (found && !(target && found.misfit(target))) return found;
+      first ??= found;
     }
-    return undefined;
+    return first;
   }
 
   private constructor(
@@ -41,7 +52,7 @@ export class Nvrtc {
   }
 
   /** The reason why this NVRTC's PTX would not load on the given driver and GPU, or undefined if it would. */
-  misfit(driverVersion: string, capability: number): string | undefined {
+  misfit({ driverVersion, capability }: Target): string | undefined {
     if (isNewer(this.version, driverVersion)) {
       return `${this.version} is newer than the driver's CUDA ${driverVersion}`;
     }
@@ -91,9 +102,21 @@ function builtInsBeside(path: string): Library[] {
 }
 
 function candidates(): string[] {
-  const { MNIST_TRAIN_NVRTC, CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
+  const { MNIST_TRAIN_NVRTC, CUDA_HOME, CUDA_PATH, CONDA_PREFIX, PATH, LD_LIBRARY_PATH } = process.env;
   if (MNIST_TRAIN_NVRTC) return [MNIST_TRAIN_NVRTC];
-  const roots = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda'].filter((root) => root !== undefined);
-  const folders = roots.flatMap((root) => (WINDOWS ? ['bin', 'bin/x64'] : ['lib64', 'lib']).map((f) => join(root, f)));
+  const named = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda'].filter((root) => root !== undefined);
+  const roots = [...named, ...versionedToolkits()];
+  const folders = [
+    // A bare name finds only the first on the library path.
+    ...((WINDOWS ? PATH : LD_LIBRARY_PATH)?.split(delimiter).filter(isAbsolute) ?? []),
+    ...roots.flatMap((root) => (WINDOWS ? ['bin', 'bin/x64'] : ['lib64', 'lib']).map((f) => join(root, f))),
+  ];
   return FILES.flatMap((file) => [file, ...folders.map((folder) => join(folder, file))]);
+}
+
+/** NVIDIA's installers keep toolkits side by side, and point the usual names at the one installed last. */
+function versionedToolkits(): string[] {
+  if (WINDOWS) return Object.entries(process.env).flatMap(([name, root]) => (/^CUDA_PATH_V/.test(name) && root) || []);
+  const names = ifPossible(() => readdirSync('/usr/local')) ?? [];
+  return names.filter((name) => /^cuda-\d/.test(name)).map((name) => join('/usr/local', name));
 }

@@ -64,8 +64,8 @@ export function fusedPtx(source: string, capability: number, driverVersion: stri
   const name = `ptx/${fingerprint(program)}-cuda-${driverVersion}.ptx`;
   const cached = readCached(name);
   if (cached?.endsWith(END)) return cached;
-  const nvrtc = Nvrtc.find();
-  if (!nvrtc || nvrtc.misfit(driverVersion, capability)) return undefined;
+  const nvrtc = Nvrtc.find({ driverVersion, capability });
+  if (!nvrtc || nvrtc.misfit({ driverVersion, capability })) return undefined;
   const ptx = compile(program, nvrtc);
   writeCached(name, ptx);
   return ptx;

@@ -14,6 +14,9 @@ export const Result = {
   noJitCompiler: 221,
   unsupportedPtxVersion: 222,
   jitDisabled: 223,
+  systemNotReady: 802,
+  driverMismatch: 803,
+  compatNotSupported: 804,
 } as const;
 
 const NO_COMPILER = {
@@ -25,6 +28,10 @@ const UNLOADABLE = {
   cause: 'the driver cannot load the kernels',
   remedy: 'Update the driver. For your own model, MNIST_TRAIN_NVRTC=none uses the kernels that need no compiling.',
 };
+
+/** Containers often have these libraries, which then load in place of the host's. */
+const REMOVE_COMPAT =
+  'Remove cuda/compat (as in /usr/local/cuda/compat) from LD_LIBRARY_PATH and /etc/ld.so.conf.d, or uninstall cuda-compat, and run ldconfig.';
 
 const DIAGNOSES: Record<number, { cause: string; remedy: string } | undefined> = {
   [Result.outOfMemory]: {
@@ -39,6 +46,18 @@ const DIAGNOSES: Record<number, { cause: string; remedy: string } | undefined> =
   [Result.jitDisabled]: NO_COMPILER,
   [Result.invalidPtx]: UNLOADABLE,
   [Result.unsupportedPtxVersion]: UNLOADABLE,
+  [Result.systemNotReady]: {
+    cause: 'a service that the driver needs is not running',
+    remedy: 'On a machine with NVSwitch, start nvidia-fabricmanager, of the same release as the driver.',
+  },
+  [Result.driverMismatch]: {
+    cause: "the CUDA library does not match the driver's kernel module",
+    remedy: `If the driver was just updated, restart the machine. Otherwise the library may be CUDA's compatibility copy. ${REMOVE_COMPAT}`,
+  },
+  [Result.compatNotSupported]: {
+    cause: "the CUDA library is newer than the driver's kernel module, and this GPU has no forward compatibility",
+    remedy: `${REMOVE_COMPAT} If there is no such folder, load the kernel module of the library's release.`,
+  },
 };
 
 export function explainFault(error: unknown): string {

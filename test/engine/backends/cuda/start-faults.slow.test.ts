@@ -73,6 +73,12 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
     ['the GPU is exclusive', 'cuDevicePrimaryCtxRetain:0:46', /busy/, /compute mode/],
     ['the driver has no compiler', 'cuModuleLoadData:0:221', /PTX compiler is missing/, /libnvidia-ptxjitcompiler/],
     ['the driver refuses the PTX', 'cuModuleLoadData:2:218', /cannot load the kernels/, /Update the driver/],
+    [
+      "a container's cuda/compat does not support it",
+      'cuInit:0:804',
+      /no forward compatibility/,
+      /Remove cuda\/compat/,
+    ],
     ['an allocation fails', 'cuMemAlloc_v2:5:2', /out of memory \(cuMemAlloc/, /smaller --batch-size/],
   ])('is passed over when %s', async (_, failure, cause, remedy) => {
     emulate({ failure });
