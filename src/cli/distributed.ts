@@ -18,8 +18,6 @@ export async function runDistributed(
 ): Promise<number> {
   // Open MPI gives every process a terminal, also where the output goes to a file.
   terminal.isPlain = true;
-  // Without a listener, Node would open its inspector.
-  process.on('SIGUSR1', () => undefined);
   const world = World.get();
   if (world.index === 0) return distribute(own, lead);
 

@@ -1,8 +1,13 @@
 #!/usr/bin/env node
 import module from 'node:module';
 import { availableParallelism } from 'node:os';
-import { cachePath } from '../engine/files/user-cache.js';
-import { SpareThreads } from '../engine/parallel/threads.js';
+import { closeSignalledDebugger, ignoreDebugSignal } from '../engine/core/debug-signal.js';
+
+// Static imports would load before this runs.
+ignoreDebugSignal();
+closeSignalledDebugger();
+const { cachePath } = await import('../engine/files/user-cache.js');
+const { SpareThreads } = await import('../engine/parallel/threads.js');
 
 /** Even a quick run has two workers. More would compete with this thread while it loads. */
 const EARLY_THREADS = 2;

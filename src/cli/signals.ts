@@ -37,6 +37,13 @@ export function watchSignals(onFirst?: () => void): SignalWatch {
   return { signal: controller.signal, exitCode: () => first?.exitCode ?? 0 };
 }
 
+/** One listener serves all of a sweep's running trials, because Node warns about more than ten. */
+const checkpointRequests = new Set<() => void>();
+
+function requestCheckpoints(): void {
+  for (const request of checkpointRequests) request();
+}
+
 /** A launcher may leave no time to save after SIGTERM, so a scheduler can warn with SIGUSR1. */
 export function checkpointOnSignal(): Plugin {
   let request = (): void => undefined;
@@ -44,9 +51,10 @@ export function checkpointOnSignal(): Plugin {
     name: 'checkpointOnSignal',
     onRunStart(_run, { requestCheckpoint }) {
       request = () => requestCheckpoint();
-      process.on('SIGUSR1', request);
+      checkpointRequests.add(request);
+      if (!process.listeners('SIGUSR1').includes(requestCheckpoints)) process.on('SIGUSR1', requestCheckpoints);
     },
-    onRunEnd: () => void process.off('SIGUSR1', request),
+    onRunEnd: () => void checkpointRequests.delete(request),
   };
 }
 

@@ -12,8 +12,10 @@ const MEMORY_V2 = { bytes: 40, usedAt: 32, version: 40 | (2 << 24) };
 /** nvmlUtilization_t is two 32-bit percentages, of which the first is the GPU's. */
 const UTILIZATION_BYTES = 8;
 
+const require = createRequire(import.meta.url);
+
 function open([libraryPath, ...gpus]: string[]): () => GpuReading[] {
-  const koffi: typeof import('koffi').default = createRequire(import.meta.url)('koffi');
+  const koffi: typeof import('koffi').default = require('koffi');
   const library = koffi.load(libraryPath);
 
   /** Binds a getter that fills and returns `out`. It returns undefined on an NVML error, or if the driver lacks it. */
@@ -57,6 +59,11 @@ function open([libraryPath, ...gpus]: string[]): () => GpuReading[] {
 function divided(count: number | bigint | undefined, unit: number): number | undefined {
   return count === undefined ? undefined : Number(count) / unit;
 }
+
+// A scheduler may send SIGUSR1 to every process of a job. Without a listener, Node would open its debugger.
+process.on('SIGUSR1', () => undefined);
+// One may have arrived while Node was starting. Its request is served by the end of the event loop's first turn.
+if (process.features.inspector) setImmediate(() => require('node:inspector').close());
 
 let read: (() => GpuReading[]) | undefined;
 process.on('message', () => {

@@ -5,10 +5,18 @@ import type { GpuProbe } from './probe.js';
 
 const PROGRAM = new URL('dist/plugins/gpu/nvml-process.js', import.meta.resolve('mnist-train/package.json'));
 
+/**
+ * For a SIGUSR1 that arrives before the child can listen for it. Before Node 22.14 that signal always opens the debugger,
+ * but nobody can attach without its secret address, which then goes only to the discarded stderr.
+ */
+const NO_DEBUGGER = process.allowedNodeEnvironmentFlags.has('--disable-sigusr1')
+  ? '--disable-sigusr1'
+  : '--inspect-publish-uid=stderr';
+
 /** NVML runs in a child process, because a call that hung in a thread would keep this process from exiting. */
 export function openNvml(gpus: readonly string[], libraryPath: string): GpuProbe {
   const child = fork(PROGRAM, [libraryPath, ...gpus], {
-    execArgv: [],
+    execArgv: [NO_DEBUGGER],
     // The child opens no connections, and loading certificates can take longer than the rest of Node's startup.
     env: { ...process.env, NODE_OPTIONS: '', NODE_EXTRA_CA_CERTS: undefined },
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
