@@ -1,7 +1,8 @@
 import { isAbsolute, relative } from 'node:path';
+import { shellWord } from '../engine/core/shell-word.js';
 import { count, percent } from '../plugins/support.js';
 
-export { count, percent };
+export { count, percent, shellWord };
 
 export function counted(value: number, noun: string): string {
   return `${count(value)} ${noun}${value === 1 ? '' : 's'}`;
@@ -20,12 +21,6 @@ export function shortPath(path: string): string {
   const inside = relative(process.cwd(), path) || '.';
   if (inside.startsWith('..') || isAbsolute(inside)) return path;
   return inside.startsWith('-') ? `./${inside}` : inside;
-}
-
-/** Quotes one word of a command that is printed for the user to paste. */
-export function shellWord(word: string): string {
-  if (/^[\w@%+=:,./-]+$/.test(word)) return word;
-  return process.platform === 'win32' ? `"${word}"` : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /** The command as the user can type it. If npm started it, it is not on the user's PATH. */

@@ -59,6 +59,10 @@ export function ownDefinitions(values: Values, terminal: Terminal): PluginDefini
         terminal.warn(
           `Plugin "${plugin.name}" has no pauseEvery, so its onPause is never called. Add one, as in { steps: 100 }.`,
         );
+      if (plugin.onOtherProcess && values.distributed)
+        terminal.warn(
+          `Plugin "${plugin.name}" is created only in process 0, so its onOtherProcess is never called. To use that hook, pass the plugin to train() in a script.`,
+        );
       return plugin;
     },
   }));

@@ -1,10 +1,10 @@
 // Serves process 0's requests. Every process has one agent, including process 0.
-import { cpus, hostname } from 'node:os';
+import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Job, PlacementRequest, Processes } from '../backends/backend.js';
 import { listGpus, openDriver } from '../backends/nvidia/devices.js';
 import { driverPath } from '../backends/nvidia/driver.js';
-import { packageVersion, usableCores } from '../core/environment.js';
+import { packageVersion } from '../core/environment.js';
 import { ifPossible, messageOf } from '../core/errors.js';
 import type { Device } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
@@ -17,6 +17,7 @@ import type { WorkerGroup } from '../parallel/worker-group.js';
 import type { BackendName, EngineOptions, ResolvedOptions } from '../recipe/options.js';
 import { rulesOf } from '../runs/migrate.js';
 import { loadJob } from '../training/job.js';
+import { ownCores } from './cores.js';
 import { checkSameJob, checkSameOptions, type JobSpec } from './job-spec.js';
 
 /** The arguments that this process was called with. */
@@ -61,7 +62,7 @@ export class ProcessAgent {
   greet() {
     this.#ownJob = this.own.options && loadJob(this.own.options);
     this.#ownJob?.catch(() => undefined);
-    return { version: packageVersion(), machine: hostname(), cores: cpus().length, usableCores: usableCores() };
+    return { version: packageVersion(), machine: hostname(), cores: ownCores() };
   }
 
   async load(jobSpec: JobSpec): Promise<void> {

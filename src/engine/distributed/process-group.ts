@@ -13,6 +13,7 @@ import { type Argument, dealImages, joinLogits, type Result, type WorkerGroup } 
 import type { BackendName, ResolvedOptions } from '../recipe/options.js';
 import type { WorkerStarter } from '../training/session.js';
 import { type Asking, type Cluster, inCluster } from './cluster.js';
+import { bindingWarning, type Cores, coreShare } from './cores.js';
 import { jobSpecOf } from './job-spec.js';
 import type { LocalInput, ProcessStatus } from './process-agent.js';
 
@@ -45,15 +46,16 @@ export function processGroupStarter(cluster: Cluster, members: number[]): Worker
     );
     return chooseBackend(options.backend, async (backend, gpuOnly) => {
       const count = members.length;
-      const numWorkers = count * (request.numWorkers ?? defaultWorkers(cluster, backend, request.batchSize));
+      const { workers, warning } = planWorkers(cluster, backend, request);
       try {
         const placements = await cluster.ask(members, 'start', (index) => ({
           backend,
-          request: { ...request, numWorkers, gpuOnly },
+          request: { ...request, numWorkers: count * workers, gpuOnly },
           neighbour: neighboursOf(cluster, members[index]).indexOf(members[index]),
           processes: count > 1 ? { index, count } : undefined,
         }));
         const processGroup = new ProcessGroup(cluster, members, placements, sizeOf(job.dataset));
+        if (warning) processGroup.placement.warnings?.push(warning);
         const others = members.filter((peer) => peer > 0);
         await cluster.ask(others, 'watch', (place) => ({
           process: others[place],
@@ -72,15 +74,21 @@ function neighboursOf({ processes, greetings }: Cluster, peer: number): number[]
   return processes.filter((other) => greetings[other].machine === greetings[peer].machine);
 }
 
-/**
- * The number of workers in each process. The launcher may or may not have bound a process to its share of the cores.
- */
-function defaultWorkers(cluster: Cluster, backend: BackendName, batchSize: number): number {
-  if (backend === 'cuda' || backend === 'tensorflow') return 1;
-  const cores = cluster.greetings.map(({ cores, usableCores }, peer) =>
-    Math.min(usableCores, cores / neighboursOf(cluster, peer).length),
-  );
-  return Math.max(1, Math.floor(Math.min(...cores, chunkCount(batchSize) / cluster.processes.length)));
+/** The number of workers in each process, and a warning if the launcher withholds cores that they could use. */
+function planWorkers(
+  cluster: Cluster,
+  backend: BackendName,
+  { numWorkers, batchSize }: PlacementRequest,
+): { workers: number; warning?: string } {
+  if (backend === 'cuda' || backend === 'tensorflow') return { workers: numWorkers ?? 1 };
+  const cores = cluster.greetings.map((greeting) => greeting.cores);
+  const coresBeside = (peer: number): Cores[] => neighboursOf(cluster, peer).map((other) => cores[other]);
+  const shares = cores.map((own, peer) => coreShare(own, coresBeside(peer)));
+  const useful = Math.floor(chunkCount(batchSize) / cores.length);
+  return {
+    workers: numWorkers ?? Math.max(1, Math.floor(Math.min(...shares, useful))),
+    warning: bindingWarning(cores, numWorkers ?? useful),
+  };
 }
 
 class ProcessGroup implements WorkerGroup {

@@ -1,9 +1,11 @@
 // This process's place in the MPI world. MPI can be initialized only once, so the world lasts until the process exits.
 import { unavailable } from '../backends/backend.js';
+import { ignoreDebugSignal } from '../core/debug-signal.js';
 import { refuseOption } from '../core/errors.js';
 import { checkWorld, findMpi } from '../parallel/transport/mpi/find.js';
 import type { Mpi } from '../parallel/transport/mpi/library.js';
 import { Mailbox } from '../parallel/transport/mpi/mailbox.js';
+import { checkWrappers } from '../parallel/transport/mpi/wrappers.js';
 
 /** Leaves time to record and print the failure before aborting. */
 const ABORT_MILLISECONDS = 5000;
@@ -18,7 +20,11 @@ export class World {
   #state: 'idle' | 'busy' | 'broken' = 'idle';
 
   static get(): World {
-    known ??= new World(findMpi());
+    if (!known) {
+      ignoreDebugSignal();
+      checkWrappers();
+      known = new World(findMpi());
+    }
     checkWorld(known.mpi, known.count);
     return known;
   }

@@ -27,7 +27,7 @@ export const OPEN_MPI = family(
   'libmpi.so.40',
 );
 
-const LOCAL = { UCX_TLS: 'self,sm', FI_PROVIDER: 'tcp', FI_TCP_IFACE: 'lo' };
+export const LOCAL = { UCX_TLS: 'self,sm', FI_PROVIDER: 'tcp', FI_TCP_IFACE: 'lo' };
 
 /** Starts one process for each list of Node arguments, in the folder at the same index of `folders`. */
 export function launch(mpi, commands: string[][], { cwd = temporaryFolder(), folders = [], env = {} } = {}) {
