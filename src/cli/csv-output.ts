@@ -1,7 +1,7 @@
 // The CSV files that commands write.
 
 import { statSync } from 'node:fs';
-import { refuseOption } from '../engine/core/errors.js';
+import { ifPossible, refuseOption } from '../engine/core/errors.js';
 import { readAt } from '../engine/data/inputs/input.js';
 import { textOf } from '../engine/files/text.js';
 import { checkNotRunFile } from '../engine/runs/run-files.js';
@@ -14,7 +14,7 @@ export function checkOutput(
   { header, example }: { header: RegExp; example: string },
 ): void {
   checkNotRunFile(output);
-  const statOf = (path: string) => statSync(path, { bigint: true, throwIfNoEntry: false });
+  const statOf = (path: string) => ifPossible(() => statSync(path, { bigint: true }));
   const target = statOf(output);
   if (!target) return;
   const isInput = inputs.map(statOf).some((input) => input?.ino === target.ino && input.dev === target.dev);

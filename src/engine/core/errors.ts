@@ -63,6 +63,8 @@ const WRITE_REMEDIES: Record<string, string> = {
   EEXIST: BELOW_A_FILE,
   EISDIR: 'That is a folder. Name a file.',
   ENAMETOOLONG: 'Choose a shorter name.',
+  ELOOP: 'Its symbolic links form a cycle. Choose another path.',
+  EPIPE: 'The program that reads the pipe closed it early.',
   EFBIG: 'The file is larger than the disk or ulimit -f allows.',
   EACCES: NOT_ALLOWED,
   EPERM: NOT_ALLOWED,

@@ -1,27 +1,45 @@
 // Atomic writes. On Windows a file cannot be renamed, replaced or removed while another program has it open, as virus
 // scanners and indexers do briefly, so those operations are retried.
 
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, readlinkSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errnoOf, ifPossible, writeFailure, writing } from '../core/errors.js';
 
 /** The suffix of a file that is still being written. */
 export const PARTIAL = '.partial';
 
-/** A reader sees either the old file or the new one, never a partial file. */
+/**
+ * A reader sees either the old file or the new one, never a partial file. A symbolic link is written through, and a file
+ * keeps its permissions. A pipe or a device is written to directly, because a rename would replace it.
+ */
 export function writeAtomically(path: string, data: string | Uint8Array): void {
-  const temporary = path + PARTIAL;
   writing(path, () => {
-    mkdirSync(dirname(path), { recursive: true });
+    const existing = statSync(path, { throwIfNoEntry: false });
+    if (existing && !existing.isFile()) return writeFileSync(path, data);
+    const target = followLinks(path);
+    const temporary = target + PARTIAL;
+    mkdirSync(dirname(target), { recursive: true });
     try {
-      writeFileSync(temporary, data);
-      renameWhenFree(temporary, path);
+      writeFileSync(temporary, data, { mode: existing?.mode });
+      renameWhenFree(temporary, target);
     } finally {
       ifPossible(() => rmSync(temporary, { force: true }));
     }
   });
+}
+
+/** Linux's limit, which also ends a cycle of links. */
+const MAX_LINKS = 40;
+
+/** The file that a write to `path` reaches. Unlike `realpath`, it follows a link whose target does not exist yet. */
+export function followLinks(path: string): string {
+  let target = path;
+  for (let links = 0; links < MAX_LINKS && ifPossible(() => lstatSync(target).isSymbolicLink()); links++) {
+    target = resolve(realpathSync(dirname(target)), readlinkSync(target));
+  }
+  return target;
 }
 
 /** Like `writeAtomically`, but asynchronous, and the data is flushed to disk before the rename. */

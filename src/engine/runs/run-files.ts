@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ifPossible, MnistTrainError, messageOf, refuseOption } from '../core/errors.js';
+import { followLinks } from '../files/atomic-write.js';
 
 /** Also the format of a sweep. migrate.ts has the rules of earlier formats. */
 export const RUN_FORMAT = 2;
@@ -30,7 +31,8 @@ export function unreadable(path: string, cause: unknown): MnistTrainError {
 
 /** Refuses an output path that would overwrite a file of a run folder. */
 export function checkNotRunFile(path: string): void {
-  for (const part of [resolve(path), dirname(resolve(path))]) {
+  const target = resolve(followLinks(path));
+  for (const part of [target, resolve(followLinks(dirname(target)))]) {
     if (!Object.values(RUN_FILES).includes(basename(part)) || !isRunFolder(dirname(part))) continue;
     refuseOption(`${path} is part of a run folder. Give \`output\` another path.`);
   }
