@@ -22,6 +22,13 @@ export function withoutSecretOptions(options: unknown): unknown {
   return mapSecrets(options, () => WITHHELD);
 }
 
+/** For comparing options: the same whether a secret is given, withheld, or read from the environment. */
+export function withoutSecretValues(options: unknown): unknown {
+  return mapLeaves(withoutSecretOptions(options), (leaf) =>
+    typeof leaf === 'string' && namesVariable(leaf) ? WITHHELD : leaf,
+  );
+}
+
 /** Hides a plugin's secrets in messages, and refuses stored options whose secrets were not given again. */
 export function guardSecrets(source: string, options: unknown, terminal: Terminal): void {
   const missing: string[][] = [];

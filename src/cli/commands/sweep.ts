@@ -1,7 +1,8 @@
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { refuseOption } from '../../engine/core/errors.js';
 import type { Starters } from '../../engine/distributed/process-group.js';
-import { planTrials } from '../../engine/experiments/plan-trials.js';
+import { planTrials, type Variation } from '../../engine/experiments/plan-trials.js';
 import { startSweep, TRIALS_SETTING } from '../../engine/experiments/sweep.js';
 import { ENGINE_SETTINGS, RECIPE_SETTINGS } from '../../engine/recipe/options.js';
 import { newRunName } from '../../engine/runs/run-files.js';
@@ -9,7 +10,9 @@ import { allFlags } from '../command.js';
 import { superviseSweep } from '../experiments/supervise-sweep.js';
 import { VARY, variationsOf } from '../experiments/variations.js';
 import { flagOf } from '../flags.js';
+import type { DeclaredFlags } from '../own-plugins.js';
 import { RESULT_CHANGING_FLAGS } from '../plugins.js';
+import { withoutSecretOptions } from '../secrets.js';
 import { flagsToStore } from '../stored-flags.js';
 import { TRAINING_FLAGS, trainingCommand } from '../training-command.js';
 
@@ -40,6 +43,7 @@ export const command = trainingCommand(
     const vary = variationsOf(values.vary as string[] | undefined, { ...allFlags(command), ...table });
     const fixed = Object.keys(vary).find((key) => !Object.hasOwn(table, key));
     if (fixed) refuseOption(`${flagOf(fixed)} cannot be varied. Give it one value, for all trials.`);
+    refuseSecrets(vary, declared);
     const {
       seed = RECIPE_SETTINGS.seed.default,
       trials: count,
@@ -54,3 +58,16 @@ export const command = trainingCommand(
     return values.distributed ? (await import('../distributed.js')).runDistributed(invocation, {}, lead) : lead();
   },
 );
+
+/** A varied value is stored in sweep.json, and is shown in tables and reports. */
+function refuseSecrets(vary: Record<string, Variation>, { fold }: DeclaredFlags): void {
+  for (const [key, variation] of Object.entries(vary)) {
+    const texts = Array.isArray(variation) ? variation.filter((value) => typeof value === 'string') : [];
+    const options = texts.flatMap((text) => Object.values(Object(fold({ [key]: text }).pluginOptions)));
+    if (options.every((given) => isDeepStrictEqual(given, withoutSecretOptions(given)))) continue;
+    const example = `--vary '${flagOf(key).slice(2)}=\${env:FIRST},\${env:SECOND}'`;
+    refuseOption(
+      `${flagOf(key)} holds a secret, and a sweep stores and prints what it varies. Name environment variables instead, as in ${example}.`,
+    );
+  }
+}

@@ -1,20 +1,22 @@
 // Runs a sweep under the command: each trial's plugins, one progress bar, signals and the closing table.
 
-import { isAbsolute, join, resolve } from 'node:path';
-import { MnistTrainError } from '../../engine/core/errors.js';
+import { basename, isAbsolute, join, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { MnistTrainError, refuseOption } from '../../engine/core/errors.js';
 import type { Plugin } from '../../engine/events/contract.js';
 import { asOptions } from '../../engine/experiments/plan-trials.js';
 import type { Ranking, Settings, Trial } from '../../engine/experiments/ranking.js';
 import { type Sweep, TrialRunner } from '../../engine/experiments/run-trials.js';
 import { mapEnginePaths, readSweep } from '../../engine/experiments/sweep-folder.js';
 import { ENGINE_SETTINGS } from '../../engine/recipe/options.js';
-import { RunLock } from '../../engine/runs/run-lock.js';
 import { relocate } from '../../engine/runs/run-record.js';
 import type { Invocation } from '../command.js';
+import { flagOf } from '../flags.js';
 import { commandLine, count, counted, duration, percent, shortPath } from '../format.js';
 import { type DeclaredFlags, declaredFlags } from '../own-plugins.js';
-import { CommandPlugins } from '../plugins.js';
+import { CommandPlugins, RESULT_CHANGING_FLAGS } from '../plugins.js';
 import { progressBar } from '../progress.js';
+import { withoutSecretValues } from '../secrets.js';
 import { checkpointOnSignal, watchSignals, watchStrayErrors } from '../signals.js';
 import { flagsToStore, resumedFlags } from '../stored-flags.js';
 import { pick } from '../supervise.js';
@@ -151,13 +153,32 @@ export async function resumeSweep(
   }
   const trials = record.trials.map((settings) => mapEnginePaths(settings, find));
   const { fold } = await declaredFlags([values.plugin ?? []].flat() as string[], { flags: TRAINING_FLAGS });
-  const lock = new RunLock(dir);
-  try {
-    return await superviseSweep({ values, trials, dir, fold, terminal }, (sweep) => {
-      const runner = new TrialRunner({ ...sweep, processes });
-      return runner.run(runner.unfinished());
-    });
-  } finally {
-    lock.release();
-  }
+  checkSameRecipe({ ...record.options, ...resumedFlags(stored, {}) }, fold(values));
+  return superviseSweep({ values, trials, dir, fold, terminal }, (sweep) =>
+    new TrialRunner({ ...sweep, processes }).run(),
+  );
+}
+
+/** Refuses a flag that would train the remaining trials differently from the finished ones. */
+function checkSameRecipe(stored: Settings, resumed: Settings): void {
+  const [before, after] = [stored, resumed].map((values): Settings => {
+    // Secrets are not stored, so they may be given again. A plugin's file may have moved.
+    const { plugin = [], pluginOptions = {}, ...flags } = flagsToStore(values);
+    const byPlugin = Object.entries(Object(pluginOptions)).map(([source, options]) => [
+      basename(source),
+      withoutSecretValues(options),
+    ]);
+    return {
+      ...Object.fromEntries(
+        Object.entries(RESULT_CHANGING_FLAGS).map(([key, flag]) => [key, flags[key] ?? flag.default]),
+      ),
+      precision: values.precision ?? ENGINE_SETTINGS.precision.default,
+      plugin: [plugin].flat().map((source) => basename(String(source))),
+      pluginOptions: Object.fromEntries(byPlugin),
+    };
+  });
+  const changed = Object.keys(before).find((key) => !isDeepStrictEqual(before[key], after[key]));
+  if (!changed) return;
+  const reason = 'so that all its trials are comparable';
+  refuseOption(`A resumed sweep keeps its ${flagOf(changed)}, ${reason}. Leave the flag out, or start a new sweep.`);
 }

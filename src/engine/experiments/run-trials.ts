@@ -1,5 +1,6 @@
 // Runs a sweep's trials in parallel, each as an ordinary run. A trial slot is a core or a GPU.
 
+import type { Job } from '../backends/backend.js';
 import { listGpus, openDriver } from '../backends/nvidia/devices.js';
 import { driverPath } from '../backends/nvidia/driver.js';
 import { collectGarbage, usableCores } from '../core/environment.js';
@@ -12,7 +13,8 @@ import { ENGINE_SETTINGS, type EngineOptions, resolveOptions } from '../recipe/o
 import { reportOf } from '../runs/result.js';
 import { isRunFolder } from '../runs/run-files.js';
 import type { CommandRecord } from '../runs/run-folder.js';
-import { readRun } from '../runs/run-record.js';
+import { RunLock } from '../runs/run-lock.js';
+import { readRun, type StoredRun } from '../runs/run-record.js';
 import { loadJob } from '../training/job.js';
 import { resumeRun } from '../training/resume.js';
 import type { SessionContext, WorkerStarter } from '../training/session.js';
@@ -20,6 +22,7 @@ import { Session } from '../training/session.js';
 import { trialOf } from './compare.js';
 import { asOptions } from './plan-trials.js';
 import { RANKED_ON_TEST, type Ranking, ranking, type Settings, type Trial } from './ranking.js';
+import { checkSameInputs } from './same-inputs.js';
 import { readSweep, trialFolder } from './sweep-folder.js';
 
 /** These errors fail only one trial. Any other error would affect every trial, so it ends the sweep. */
@@ -61,37 +64,89 @@ export class TrialRunner {
   }
 
   /**
-   * Throws if any trial's settings are invalid. Numbers were already checked against their limits, so only one trial is
-   * loaded for each combination of the other values.
+   * Throws if any trial's settings are invalid. A number is invalid only if it is too small or too large, so among trials
+   * that differ only in numbers, just those with a setting's extremes are loaded.
    */
   async check(): Promise<void> {
-    const kinds = new Map<string, number>();
-    for (const [index, settings] of this.sweep.trials.entries()) {
-      const kind = Object.values(settings).map((value) => (typeof value === 'number' ? Math.sign(value) : value));
-      kinds.set(JSON.stringify(kind), index);
+    const { trials } = this.sweep;
+    const extremes = new Map<string, number>();
+    for (const [index, settings] of trials.entries()) {
+      const kind = kindOf(settings);
+      const numbers = Object.keys(settings).filter((key) => key !== 'seed' && typeof settings[key] === 'number');
+      if (numbers.length === 0) extremes.set(kind, index);
+      for (const key of numbers) {
+        for (const sign of [-1, 1]) {
+          const name = `${kind} ${key} ${sign}`;
+          const other = trials[extremes.get(name) ?? index];
+          if (sign * (Number(settings[key]) - Number(other[key])) >= 0) extremes.set(name, index);
+        }
+      }
     }
-    for (const index of kinds.values()) {
-      const settings = this.sweep.trials[index];
-      await this.sweep.createPlugins(settings, this.#folderOf(index));
-      await loadJob(resolveOptions(this.#optionsOf(settings)), this.#shared);
+    for (const index of new Set(extremes.values())) {
+      await this.sweep.createPlugins(trials[index], this.#folderOf(index));
+      await this.#jobOf(index);
+    }
+  }
+
+  /** Throws if the data or the model is no longer that of the trials in the sweep's folder. */
+  async checkStoredTrials(): Promise<void> {
+    const checked = new Set<string>();
+    for (const [index, settings] of this.sweep.trials.entries()) {
+      const stored = this.#storedRun(index);
+      const kind = `${kindOf(settings)} ${stored?.record.data.hash}`;
+      if (!stored || checked.has(kind)) continue;
+      checked.add(kind);
+      await checkSameInputs(stored, await this.#jobOf(index));
+    }
+  }
+
+  isFinished(): boolean {
+    return this.sweep.trials.every((_, index) => this.#finishedTrial(index));
+  }
+
+  /** Runs the unfinished trials. A finished sweep is only read, so it needs neither its data nor a writable folder. */
+  async run(): Promise<Ranking> {
+    const { dir } = this.sweep;
+    const lock = dir === undefined || this.isFinished() ? undefined : new RunLock(dir);
+    try {
+      if (lock) await this.checkStoredTrials();
+      return await this.#runAll(this.#unfinished());
+    } finally {
+      lock?.release();
     }
   }
 
   /** Returns the indices of the unfinished trials, in order, and adds the finished trials to the results. */
-  unfinished(): number[] {
+  #unfinished(): number[] {
     return [...this.sweep.trials.keys()].filter((index) => {
-      const out = this.#folderOf(index);
-      const stored = out !== undefined && isRunFolder(out) ? readRun(out) : undefined;
-      const trial = stored && trialOf(stored, this.sweep.trials[index]);
-      if (!trial || !(['completed', 'stopped'].includes(trial.status) || trial.error?.code === 'DIVERGED')) return true;
-      if (stored.record.data.validatesOnTest) this.#warn(RANKED_ON_TEST);
+      const trial = this.#finishedTrial(index);
+      if (!trial) return true;
+      if (trial.validatesOnTest) this.#warn(RANKED_ON_TEST);
       this.#results[index] = trial;
       this.sweep.onTrialEnd?.(trial, false);
       return false;
     });
   }
 
-  async run(waiting: number[]): Promise<Ranking> {
+  #finishedTrial(index: number): Trial | undefined {
+    const stored = this.#storedRun(index);
+    const trial = stored && trialOf(stored, this.sweep.trials[index]);
+    return trial && (['completed', 'stopped'].includes(trial.status) || trial.error?.code === 'DIVERGED')
+      ? trial
+      : undefined;
+  }
+
+  #storedRun(index: number): StoredRun | undefined {
+    const out = this.#folderOf(index);
+    return out !== undefined && isRunFolder(out) ? readRun(out) : undefined;
+  }
+
+  #jobOf(index: number): Promise<Job> {
+    const given = this.#optionsOf(this.sweep.trials[index]);
+    return loadJob(resolveOptions(given), this.#shared, given);
+  }
+
+  async #runAll(waiting: number[]): Promise<Ranking> {
     const slots: Promise<void>[] = [];
     const open = (slot: TrialSlot): void =>
       void slots.push(this.#work(slot, waiting, widen).catch((error: unknown) => this.#fatal.abort(error)));
@@ -178,6 +233,11 @@ export class TrialRunner {
     if (!this.#warnings.has(message)) this.sweep.onWarning?.(message);
     this.#warnings.add(message);
   };
+}
+
+/** The same for trials that differ only in numbers of the same sign. */
+function kindOf(settings: Settings): string {
+  return JSON.stringify(Object.values(settings).map((value) => (typeof value === 'number' ? Math.sign(value) : value)));
 }
 
 /** The options that place a trial on a core, GPU or process. */

@@ -8,7 +8,6 @@ import { PARTIAL, writeAtomically } from '../files/atomic-write.js';
 import { readJsonFile } from '../files/text.js';
 import { isBuiltIn } from '../model/built-in.js';
 import { RUN_FORMAT } from '../runs/run-files.js';
-import { RunLock } from '../runs/run-lock.js';
 import { DATA_PATH_OPTIONS } from '../runs/run-record.js';
 import { NewerFormat, parse } from '../runs/schemas.js';
 import type { Settings } from './ranking.js';
@@ -68,11 +67,11 @@ export function readSweep(dir: string): SweepRecord {
   }
 }
 
-/** Creates and locks the folder. An existing folder must be empty or hold the same sweep. */
+/** Creates the folder. An existing folder must be empty or hold the same sweep. */
 export function claimSweepFolder(
   dir: string,
   { options, flags, trials }: Pick<SweepRecord, 'options' | 'flags' | 'trials'>,
-): RunLock {
+): void {
   const inMemory = (value: unknown) =>
     typeof value === 'function' || (typeof value === 'object' && !Array.isArray(value));
   const stored = Object.entries(mapEnginePaths(options, resolve)).map(([key, value]) => [
@@ -95,5 +94,4 @@ export function claimSweepFolder(
     refuseOption(`Cannot use ${dir} for the sweep: ${messageOf(cause)}. Give \`out\` a new or empty folder.`, cause);
   }
   if (!isSweepFolder(dir)) writeAtomically(join(dir, SWEEP_FILE), `${text}\n`);
-  return new RunLock(dir);
 }

@@ -61,10 +61,8 @@ export async function startSweep(given: Sweep, flags: Settings = {}): Promise<Ra
   );
   const runner = new TrialRunner({ ...given, dir, trials });
   await runner.check();
-  const lock = dir === undefined ? undefined : claimSweepFolder(dir, { options: { ...given.options }, flags, trials });
-  try {
-    return await runner.run(runner.unfinished());
-  } finally {
-    lock?.release();
-  }
+  if (dir !== undefined) claimSweepFolder(dir, { options: { ...given.options }, flags, trials });
+  // Stored scores are returned only for the data and the model that this call gives.
+  if (runner.isFinished()) await runner.checkStoredTrials();
+  return runner.run();
 }
