@@ -82,9 +82,11 @@ export async function loadDataset(options: DatasetOptions | string = {}): Promis
     intensity: _intensity,
     rows: _rows,
     spec: _spec,
+    files: _files,
+    splits: { test, ...splits },
     ...dataset
   } = await loadSplits({ seed: seed.default, ...given });
-  return dataset;
+  return { ...dataset, splits: test.labels.length > 0 ? { ...splits, test } : splits };
 }
 
 /** Writes a model for other runtimes, and returns the path of the file, or of tfjs's folder. */

@@ -34,8 +34,8 @@ export interface Dataset extends ImageForm {
   /** Each sample's row in its original split. Absent if the whole split was taken. */
   rows?: Partial<Record<Split, Int32Array>>;
   spec?: DatasetSpec;
-  /** The samples' file names, when a trained model is scored on picture files. */
-  files?: string[];
+  /** Each sample's picture file, when a trained model is scored on such files. */
+  files?: Partial<Record<Split, string[]>>;
 }
 
 /** One of the data's original splits, or the samples of `validData`. */
@@ -47,6 +47,8 @@ export type Answers = Record<string, unknown>;
 /** The data as read, before samples are selected. Only well-known or already loaded datasets have a normalization. */
 export interface SourceData extends Shape, Pick<Dataset, 'name' | 'hash' | 'classes' | 'notes' | 'validatesOnTest'> {
   samples: Record<Source, Samples>;
+  /** The picture file of each sample. */
+  files?: Partial<Record<Source, string[]>>;
   /** The sources that are a split of a well-known dataset. */
   published: Source[];
   answers: Answers;
@@ -90,7 +92,10 @@ export interface DataArrays extends ImageSize {
 }
 
 /** The result of the public `loadDataset`. */
-export interface LoadedDataset extends Omit<Dataset, 'intensity' | 'rows' | 'spec' | 'files'> {}
+export interface LoadedDataset extends Omit<Dataset, 'intensity' | 'rows' | 'spec' | 'files' | 'splits'> {
+  /** `test` is absent if the data has no test split, or if that split is `valid`. */
+  splits: { train: Samples; valid: Samples; test?: Samples };
+}
 
 export function isLoaded(data: unknown): data is LoadedDataset {
   return typeof data === 'object' && data !== null && 'splits' in data && 'hash' in data;
@@ -100,7 +105,7 @@ export function isLoaded(data: unknown): data is LoadedDataset {
 export function asArrays(data: DataSource | LoadedDataset): DataSource {
   if (!isLoaded(data)) return data;
   const { splits, height, width, channels, classes } = data;
-  const heldOut = [splits.test, splits.valid].find(({ labels }) => labels.length > 0) ?? splits.train;
+  const heldOut = [splits.test, splits.valid].find((split) => split?.labels.length) ?? splits.train;
   return { ...heldOut, height, width, channels, classes };
 }
 

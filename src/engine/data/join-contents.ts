@@ -19,15 +19,19 @@ export function joinInOrder(pieces: SplitContents[]): SplitContents {
       for (let row = 0; row < countOf(contents); row++) yield [piece, row];
   })();
   const labelAt = ([piece, row]: Place): string => pieces[piece].labels?.names[pieces[piece].labels.indices[row]] ?? '';
-  const joined = join(pieces[0].where, pieces, places, pieces.every(({ labels }) => labels) ? labelAt : undefined);
+  const [labelled, unlabelled] = [pieces.find(({ labels }) => labels), pieces.find(({ labels }) => !labels)];
+  if (labelled && unlabelled)
+    refuse(unlabelled.where, `It has no labels, but ${labelled.where} has. Add them, or remove the file.`);
+  const joined = join(pieces[0].where, pieces, places, labelled && labelAt);
   if (joined.labels) {
     joined.labels.titles = titlesOf(joined.labels, pieces);
     joined.labels.unlabelled = pieces[0].labels?.unlabelled;
   }
-  const [{ ids, pictures }] = pieces;
+  const [{ ids, pictures, splitCells }] = pieces;
   return {
     ...joined,
     ids: ids && { ...ids, values: pieces.flatMap((piece) => piece.ids?.values ?? []) },
+    splitCells: splitCells && pieces.flatMap((piece) => piece.splitCells ?? Array<string>(countOf(piece)).fill('')),
     pictures: pictures && pieces.flatMap((piece) => piece.pictures ?? []),
   };
 }

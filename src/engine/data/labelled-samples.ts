@@ -7,7 +7,7 @@ import type { ImageSize } from '../images/image.js';
 import { sizeText } from '../images/image.js';
 import { widened } from './colour.js';
 import { type Samples, takeRows } from './dataset.js';
-import { listOf, quote, refuse } from './errors.js';
+import { inAll, listOf, quote, refuse } from './errors.js';
 import type { ReadRequest, SplitContents, SplitReaders } from './formats/format.js';
 import { type Labels, labelKey, renumber } from './labels.js';
 
@@ -90,7 +90,8 @@ export function conform(samples: LabelledSamples, target: Target, request: ReadR
     const known = listOf(target.namings[0].map(quote), 12);
     const remedy = 'Rename those labels, or remove their samples.';
     const problem = `It has labels that ${target.description} lacks: ${unknown}. The classes are ${known}. ${remedy}`;
-    refuse(samples.where, problem);
+    const count = indices.filter((label) => places[label] < 0).length;
+    refuse(samples.where, problem + inAll(count, 'sample'));
   }
   return { pixels: widened(samples.where, samples.images, request).pixels, labels: renumber(indices, places) };
 }

@@ -1,9 +1,11 @@
-import { quote, refuse } from './errors.js';
+import { BadRows, inAll, quote, refuse } from './errors.js';
 import { MAX_CLASSES } from './limits.js';
 
 /** An exponent needs its sign here, so that a hexadecimal name such as 4e00 stays a name. */
 const NUMBER = /^[+-]?\d+([.,]\d*)?(e[+-]\d+)?$/i;
 const MISSING = /^(na|n\/a|#n\/a|nan|-?inf(inity)?|null|none|\?|-|#.+[!?])$/i;
+const EMPTY = 'Its label is empty. Fill it in, or remove the sample.';
+const NOT_ONE_HOT = 'It is not one-hot. Give each image one class: a number, or one 1 among zeros.';
 
 export interface Labels {
   /** Each sample's index into `names`. In shared memory. */
@@ -47,6 +49,7 @@ interface FoundClass {
 export class LabelCollector {
   readonly #indices: Uint8Array;
   readonly #classes = new Map<string, FoundClass>();
+  readonly #bad: BadRows;
   #filled = 0;
 
   /** `rowName` is the word for one sample in error messages. */
@@ -56,14 +59,19 @@ export class LabelCollector {
     count: number,
   ) {
     this.#indices = new Uint8Array(new SharedArrayBuffer(count));
+    this.#bad = new BadRows(where, rowName);
   }
 
-  /** The class is called `name`, or else by the label's canonical spelling. */
-  add(label: string, row: number, name?: string): void {
+  /** The class is called `name`, or else by the label's canonical spelling. `label` is undefined for a bad one-hot row. */
+  add(label: string | undefined, row: number, name?: string): void {
+    if (!label) {
+      const problem = label === '' ? EMPTY : NOT_ONE_HOT;
+      this.#bad.add(row, problem, () => problem);
+      return;
+    }
     const key = labelKey(label);
     let known = this.#classes.get(key);
     if (!known) {
-      if (key === '') this.#refuse(row, 'Its label is empty. Fill it in, or remove the sample.');
       if (this.#classes.size === MAX_CLASSES) {
         this.#refuse(row, `There are more than the limit of ${MAX_CLASSES} classes. Check that these are the labels.`);
       }
@@ -75,6 +83,7 @@ export class LabelCollector {
   }
 
   finish(): Labels {
+    this.#bad.check();
     const classes = [...this.#classes.values()].sort((a, b) => compareNames(a.name, b.name));
     this.#checkForTypos(classes);
     const places = classes.map((_, index) => classes.findIndex((entry) => entry.index === index));
@@ -88,10 +97,9 @@ export class LabelCollector {
     const isLone = words.length === 1 && words[0].samples === 1 && this.#filled > 2 * classes.length;
     if (!isLone && !words.every(({ name }) => MISSING.test(name))) return;
     const [{ row, name }] = words;
-    this.#refuse(
-      row,
-      `Its label is ${quote(name)}, but the other labels are numbers. Fix the label, or remove the sample.`,
-    );
+    const count = words.reduce((sum, { samples }) => sum + samples, 0);
+    const problem = `Its label is ${quote(name)}, but the other labels are numbers. Fix the label, or remove the sample.`;
+    this.#refuse(row, problem + inAll(count, this.rowName));
   }
 
   #refuse(row: number, problem: string): never {

@@ -94,7 +94,7 @@ async function readSources(options: DataOptions, loading: Loading, answers: Answ
     subset,
     channels,
     isForModel: loading.channels !== undefined,
-    answers,
+    answers: { ...rules.answers, ...answers },
     rules,
   };
   // With other validation samples, MNIST's splits change roles, so the limits cannot be applied while reading.
@@ -112,7 +112,8 @@ async function readSources(options: DataOptions, loading: Loading, answers: Answ
   return once([data, validData], async () => (await ownData()).withValidData(own, asArrays(validData), choices));
 }
 
-function asSource({ splits, published = [], ...dataset }: LoadedDataset, choices: Choices): SourceData {
+function asSource({ splits: given, published = [], ...dataset }: LoadedDataset, choices: Choices): SourceData {
+  const splits = { ...given, test: given.test ?? NO_SAMPLES };
   const source = { ...dataset, published, answers: {}, areCopiesSettled: true };
   const { channels = dataset.channels } = choices;
   if (channels === dataset.channels) return { ...source, samples: { ...splits, validData: NO_SAMPLES } };
@@ -131,6 +132,7 @@ function asSource({ splits, published = [], ...dataset }: LoadedDataset, choices
 function takeSplits(source: SourceData, selection: Selection, options: DataOptions, mayOverwrite: boolean) {
   const splits = { train: NO_SAMPLES, valid: NO_SAMPLES, test: NO_SAMPLES };
   const taken = { splits, rows: {} as Partial<Record<Split, Int32Array>>, published: [] as Split[] };
+  const files: Dataset['files'] = {};
   for (const split of ['test', 'valid', 'train'] as const) {
     const choice = selection.splits[split];
     if (!choice) continue;
@@ -138,9 +140,11 @@ function takeSplits(source: SourceData, selection: Selection, options: DataOptio
     const samples = source.samples[choice.source];
     splits[split] = rows ? takeRows(samples, rows, sizeOf(source), mayOverwrite && split === 'train') : samples;
     taken.rows[split] = rows;
+    const names = options.withFiles ? source.files?.[choice.source] : undefined;
+    if (names) files[split] = rows ? Array.from(rows, (row) => names[row]) : names;
     if (source.published.includes(choice.source)) taken.published.push(split);
   }
-  return taken;
+  return options.withFiles ? { ...taken, files } : taken;
 }
 
 function missingClassNotes({ labels }: Samples, classes: string[]): string[] {

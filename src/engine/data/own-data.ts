@@ -1,5 +1,5 @@
 // Reads the user's own data. This module is imported lazily, so that MNIST runs start quickly.
-import { basename, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { adapt } from '../images/adapt.js';
 import type { ImageProfile } from '../images/framing.js';
 import { ifExactlyGrey, lacksColour, widened } from './colour.js';
@@ -13,7 +13,7 @@ import {
   type SourceData,
 } from './dataset.js';
 import { findSplits } from './detect/find-splits.js';
-import { quote, refuse } from './errors.js';
+import { LAYOUT_FILE, quote, refuse } from './errors.js';
 import type { ReadRequest, SplitContents } from './formats/format.js';
 import { checksumsOf, datasetHash, recognise } from './identity.js';
 import type { LabelledSamples, Target } from './labelled-samples.js';
@@ -64,12 +64,14 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   answers['image size'] = [size.height, size.width];
 
   const samples = { train: { pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES, validData: NO_SAMPLES };
+  const files: SourceData['files'] = { train: filesOf(train) };
   const published: Source[] = known ? ['train'] : [];
   for (const split of ['valid', 'test'] as const) {
     const contents = await readers[split]?.(likeTrain);
     if (contents?.labels) {
       const heldOut = labelled(contents, choices, request);
       samples[split] = conform(heldOut, target, likeTrain);
+      files[split] = filesOf(heldOut);
       checksums.push(...checksumsOf(heldOut));
       if (recognise(checksums.slice(-2), names)) published.push(split);
     } else if (contents) notes.push(unlabelledNote(contents));
@@ -83,6 +85,7 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
     classes,
     normalization: known?.normalization,
     samples,
+    files,
     published,
     answers,
     notes,
@@ -101,6 +104,7 @@ export async function withValidData(data: SourceData, source: DataSource, choice
     ...data,
     hash: datasetHash([...origin.checksums, ...checksumsOf(heldOut)], origin.labelNames),
     samples: { ...data.samples, validData: samples },
+    files: { ...data.files, validData: filesOf(heldOut) },
     published: known ? [...data.published, 'validData'] : data.published,
     answers: { ...data.answers, validData: answers },
     notes,
@@ -140,7 +144,7 @@ export async function readForModel(
     splits,
     notes,
     rows: { valid: heldOut.rows },
-    files: heldOut.pictures?.map(({ where }) => where),
+    files: { valid: filesOf(heldOut) },
   };
 }
 
@@ -179,6 +183,10 @@ async function inGrey(
   return images ? { ...contents, images } : read({ ...request, channels: 1 });
 }
 
+function filesOf({ pictures }: SplitContents): string[] | undefined {
+  return pictures?.map(({ where }) => where);
+}
+
 function noteOnce(notes: string[], text: string): void {
   if (!notes.includes(text)) notes.push(text);
 }
@@ -195,5 +203,7 @@ function identify(samples: LabelledSamples, notes: string[]): { checksums: strin
 }
 
 function nameOf(source: DataSource): string {
-  return typeof source === 'string' ? basename(resolve(source)) : 'arrays';
+  if (typeof source !== 'string') return 'arrays';
+  const path = resolve(source);
+  return basename(basename(path) === LAYOUT_FILE ? dirname(path) : path);
 }

@@ -1,7 +1,8 @@
 import { imageShape, type Shape, sizeOf } from '../core/shape.js';
 import type { ImageSize, Images } from '../images/image.js';
 import { sizeText } from '../images/image.js';
-import { refuse } from './errors.js';
+import { BadRows, refuse } from './errors.js';
+import type { ReadRequest } from './formats/format.js';
 import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
 
 /** Rounding can leave a pixel of the scale 0 to 1 a little above 1. */
@@ -48,9 +49,21 @@ export function allocateImages(where: string, count: number, size: Shape): Image
   return { ...imageShape(size), pixels: new Uint8Array(new SharedArrayBuffer(count * sizeOf(size))) };
 }
 
-/** Converts streamed images to bytes, and detects whether their scale is 0 to 255, 0 to 1 or -1 to 1. */
+interface Scale {
+  /** The values of black and white. */
+  range: readonly number[];
+  /** When the scale -1 to 1 was detected, the rows before this one had been rounded on the scale 0 to 1. */
+  firstSignedRow?: number;
+}
+
+/**
+ * Converts streamed images to bytes. Unless their scale is stated or stored, it detects whether that is 0 to 255, 0 to 1
+ * or -1 to 1.
+ */
 export class PixelCollector {
   readonly #images: Images;
+  readonly #bad: BadRows;
+  readonly #scale?: Scale;
   #filled = 0;
   /** The first row that proves each scale. */
   #unitRow?: number;
@@ -67,14 +80,22 @@ export class PixelCollector {
     private readonly rowName: string,
     count: number,
     size: Shape,
+    private readonly request: Pick<ReadRequest, 'layout' | 'infer' | 'note'>,
   ) {
     this.#images = allocateImages(where, count, size);
+    this.#bad = new BadRows(where, rowName);
+    const range = request.layout?.pixelRange;
+    this.#scale = range ? { range } : request.infer<Scale | undefined>('pixel scale', () => undefined);
   }
 
   add(image: Float64Array | Uint8Array, row: number): void {
     const { pixels } = this.#images;
     const start = this.#filled;
     this.#filled += image.length;
+    if (this.#scale) {
+      this.#addScaled(image, start, row, this.#scale);
+      return;
+    }
     if (image instanceof Uint8Array && !this.#negative && image.some((value) => value > 1)) {
       pixels.set(image, start);
       this.#byteRow ??= row;
@@ -86,7 +107,10 @@ export class PixelCollector {
     let isWhole = true;
     for (let i = 0; i < image.length; i++) {
       const value = image[i];
-      if (!(value >= -UNIT_MAX && value < 255.5)) this.#refusePixel(row, value);
+      if (!(value >= -UNIT_MAX && value < 255.5)) {
+        this.#addBad(row, value, SCALE_REMEDY);
+        return;
+      }
       if (value < min) min = value;
       if (value > max) max = value;
       if (value !== (value | 0)) isWhole = false;
@@ -94,6 +118,30 @@ export class PixelCollector {
     if (max > UNIT_MAX) this.#byteRow ??= row;
     if (min < 0 || this.#negative) this.#addSigned(image, start, row, min);
     else this.#addUnsigned(image, start, row, max, isWhole);
+  }
+
+  #addScaled(image: Float64Array | Uint8Array, start: number, row: number, { range, firstSignedRow = 0 }: Scale): void {
+    const { pixels } = this.#images;
+    const [black, white] = range;
+    if (image instanceof Uint8Array && black === 0 && white === 255) {
+      pixels.set(image, start);
+      return;
+    }
+    const factor = 255 / (white - black);
+    const offset = 0.5 - black * factor;
+    for (let i = 0; i < image.length; i++) {
+      const byte = image[i] * factor + offset;
+      if (!(byte >= 0 && byte < 256)) {
+        this.#addBad(row, image[i], `Fix it, or give a "pixelRange" other than ${black} to ${white}.`);
+        return;
+      }
+      pixels[start + i] = row < firstSignedRow ? (image[i] * 255 + 256.5) >> 1 : byte;
+    }
+  }
+
+  #addBad(row: number, value: number, remedy: string): void {
+    if (Number.isNaN(value)) this.#bad.add(row, 'missing', () => 'It has a pixel of NaN or null. Fill in the pixel.');
+    else this.#bad.add(row, 'range', () => `It has a pixel of ${value}. ${remedy}`);
   }
 
   #addUnsigned(image: Float64Array | Uint8Array, start: number, row: number, max: number, isWhole: boolean): void {
@@ -134,17 +182,28 @@ export class PixelCollector {
     for (const start of this.#undecided) for (let i = start; i < start + size; i++) pixels[i] *= 255;
   }
 
-  finish(note: (text: string) => void): Images {
+  finish(): Images {
+    this.#bad.check();
+    const scale = this.#scale ?? this.#settleScale();
+    this.request.infer('pixel scale', () => scale);
+    return this.#images;
+  }
+
+  #settleScale(): Scale {
+    const { note } = this.request;
     if (this.#negative) {
       const { row, least } = this.#negative;
       if (least > SIGNED_LEAST) this.#refuse(row, `Pixels go below 0 starting here, down to ${least}. ${SCALE_REMEDY}`);
       note('pixels are read on the scale -1 to 1');
-    } else if (this.#byteRow === undefined) {
+      return { range: [-1, 1], firstSignedRow: row };
+    }
+    if (this.#byteRow === undefined) {
       this.#brightenUndecided();
       note('pixels are read on the scale 0 to 1');
+      return { range: [0, 1] };
     }
     if (this.#wasRounded) note('pixels are rounded to whole numbers from 0 to 255');
-    return this.#images;
+    return { range: [0, 255] };
   }
 
   #refusePixel(row: number, value: number): never {
@@ -152,6 +211,7 @@ export class PixelCollector {
   }
 
   #refuse(row: number, problem: string): never {
+    this.#bad.check();
     refuse(`${this.where}, ${this.rowName} ${row}`, problem);
   }
 }

@@ -3,7 +3,7 @@
 
 import { createHash } from 'node:crypto';
 import type { Images } from '../images/image.js';
-import { roleInName, shardsOf } from './detect/file-names.js';
+import { isShard, roleInName, shardsOf } from './detect/file-names.js';
 import { refuse } from './errors.js';
 import {
   type Contents,
@@ -13,7 +13,7 @@ import {
   requestFor,
   type SplitContents,
 } from './formats/format.js';
-import type { Input } from './inputs/input.js';
+import { type Input, shortName } from './inputs/input.js';
 import { countOf, joinInOrder } from './join-contents.js';
 import { compareNames, type Labels } from './labels.js';
 
@@ -29,12 +29,7 @@ export async function readSplit(parts: FoundPart[], request: ReadRequest): Promi
   const read = (part: FoundPart, more: Partial<ReadRequest>): Promise<Contents> =>
     part.read({ ...requestFor(part.input, request), ...more });
 
-  const shards = shardsOf(imageParts[0].input);
-  const areShards =
-    shards !== undefined && imageParts.length <= shards && imageParts.every(({ input }) => shardsOf(input) === shards);
-  const chosen = areShards ? imageParts : [await onlyOne(imageParts)];
-  if (areShards && chosen.length < shards)
-    noteOn(chosen[0])(`only ${chosen.length} of the split's ${shards} shards are read`);
+  const chosen = await piecesAmong(imageParts, request);
   const pieces: SplitContents[] = [];
   for (const part of chosen) {
     const size = request.size ?? pieces[0]?.images;
@@ -46,18 +41,36 @@ export async function readSplit(parts: FoundPart[], request: ReadRequest): Promi
   if (!contents.labels && labelParts.length > 0) {
     const part = await onlyOne(labelParts);
     const count = countOf(contents);
-    const { labels, ids } = (await read(part, { count })) as Contents & { labels: Labels };
+    const { labels, ids, splitCells } = await read(part, { count });
+    if (!labels) refuse(part.input.where, 'It holds no labels. Check that it is the right file.');
     if (labels.indices.length !== count) {
       const other = `${part.input.where} has ${labels.indices.length} labels`;
       refuse(contents.where, `It has ${count} images, but ${other}. Use files that belong together.`);
     }
     if (ids && contents.ids) matchByIds(labels, ids, contents.ids, part.input, request);
     contents.labels = labels;
+    // Matching by id reorders only the labels.
+    if (!(ids && contents.ids)) contents.splitCells ??= splitCells;
   }
   const [{ format, input }] = chosen;
   if (['idx', 'csv'].includes(format))
     adjustForEmnist(input.names[input.names.length - 1], contents, noteOn(chosen[0]));
   return contents;
+}
+
+/** The files that together hold a split's images, in order. Several that are not shards must be copies of one. */
+async function piecesAmong(parts: FoundPart[], request: ReadRequest): Promise<FoundPart[]> {
+  const [{ input: first }] = parts;
+  if (first.role) return parts;
+  const total = shardsOf(first);
+  const names = new Set(parts.map(({ input }) => input.names[input.names.length - 1].replace(/\.gz$/, '')));
+  const areShards =
+    names.size === parts.length && parts.every(({ input }) => isShard(input) && shardsOf(input) === total);
+  if (!areShards || parts.length > (total ?? Infinity)) return [await onlyOne(parts)];
+  const { note } = requestFor(first, request);
+  if (total !== undefined && parts.length < total) note(`only ${parts.length} of the split's ${total} shards are read`);
+  if (total === undefined && parts.length > 1) note(`it is read as one of ${parts.length} shards`);
+  return parts.toSorted((a, b) => compareNames(shortName(a.input), shortName(b.input)));
 }
 
 /** Puts the labels in the images' order, in place. */

@@ -1,3 +1,4 @@
+import type { Answers } from './dataset.js';
 import { refuse } from './errors.js';
 import type { LabelledSamples } from './labelled-samples.js';
 import { selectSamples } from './selection.js';
@@ -8,6 +9,8 @@ export interface DataRules {
   doubt(where: string, problem: string): void;
   /** Processes each split after it is read. The default removes samples that are marked as unlabelled. */
   labelled?(samples: LabelledSamples): LabelledSamples;
+  /** Fixed answers to questions that the readers would otherwise infer. */
+  answers?: Answers;
   select: typeof selectSamples;
 }
 

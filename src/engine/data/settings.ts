@@ -51,6 +51,8 @@ export interface DataOptions extends Given<typeof DATA_SETTINGS> {
   choosesByValidation?: boolean;
   /** The training rows that the starting model was already trained on. A holdout avoids them. */
   learntRows?: Int32Array;
+  /** Whether the dataset lists its picture files. A run does not, because its dataset is sent to every worker. */
+  withFiles?: boolean;
 }
 
 function source(help: string, otherwise: string) {

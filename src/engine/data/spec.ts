@@ -7,7 +7,10 @@ import { MAX_SAMPLES } from './limits.js';
 
 export type Infer = <Answer>(question: string, work: () => Answer) => Answer;
 
-/** Returns the answer stored in `answers`, or else computes and stores it. Answers must be JSON values. */
+/**
+ * Returns the answer stored in `answers`, or else computes and stores it. Answers must be JSON values. If `work` gives
+ * undefined, the question stays open.
+ */
 export function inferInto(answers: Answers): Infer {
   return <Answer>(question: string, work: () => Answer): Answer => {
     answers[question] ??= work();

@@ -1,9 +1,10 @@
 import { refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
-import { imageShape, type Shape } from '../core/shape.js';
+import { imageShape, type Shape, sizeOf } from '../core/shape.js';
 import type { Scores, Split } from '../core/values.js';
 import type { Dataset } from '../data/dataset.js';
 import { loadDataset, loadForModel } from '../data/load-dataset.js';
+import { idsAmong, imageIds } from '../data/selection.js';
 import { DATA_SETTINGS, READING_SETTINGS } from '../data/settings.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { calibrated, calibrationError } from '../recipe/calibration.js';
@@ -25,7 +26,7 @@ type Rates = Record<'precision' | 'recall' | 'f1', number>;
 export interface SampleScore {
   /** The zero-based row in the original split, so a held-out sample has its row in the training split. */
   index: number;
-  /** Set if `data` consists of picture files. */
+  /** Set if the samples are picture files. */
   file?: string;
   label: string;
   prediction: string;
@@ -113,12 +114,13 @@ export async function evaluateWithImages(
     balancedAccuracy: recalls.reduce((sum, recall) => sum + recall) / recalls.length,
     calibrationError: calibrationError(predictions, labels),
   };
+  const files = dataset.files?.[split ?? 'valid'];
   const scoreOf = (label: number, i: number): SampleScore => {
     const best = predictions.classes[i];
     const own = logits.subarray(i * classes.length, (i + 1) * classes.length);
     return {
       index: dataset.rows?.[split ?? 'valid']?.[i] ?? i,
-      ...(dataset.files && { file: dataset.files[i] }),
+      ...(files && { file: files[i] }),
       ...{ label: classes[label], prediction: classes[best] },
       confidence: predictions.probabilities[i * classes.length + best],
       loss: scoreLogits(own, classes.length, Uint8Array.of(label)).lossSum,
@@ -144,11 +146,9 @@ async function samplesToScore(
     if (split)
       refuseOption("`split` chooses among the run's own samples. Leave it out, or give `data` that split's files.");
     const dataset = await loadForModel(data, { ...model, ...shape }, { crop, labelColumn, subset });
-    if (dataset.hash === run?.record.data.hash) {
-      onWarning?.(
-        'The model was trained on these samples, so the score is inflated. Score other data, or leave out `data`.',
-      );
-    }
+    const seen = run && onWarning && (await trainedOn(run, dataset));
+    if (seen)
+      onWarning(`The model was trained on ${seen}, so the score is inflated. Score other data, or leave out \`data\`.`);
     return { dataset, split: null };
   }
   const options = run ? storedOptions(run) : resolveOptions({ fullDataset: true });
@@ -156,11 +156,24 @@ async function samplesToScore(
   // A run without validation may have trained on the samples that would otherwise be held out.
   const mayLift = options.limitValid !== 0 || options.data === undefined;
   if (mayLift && (fullDataset || options.limitValid === 0)) options.limitValid = undefined;
-  const dataset = await (run ? storedDataset(run, options) : loadDataset(options, { channels: shape.channels }));
+  const dataset = await (run
+    ? storedDataset(run, { ...options, withFiles: true })
+    : loadDataset(options, { channels: shape.channels }));
   const taskOf = ({ height, width, classes }: SavedModel | Dataset): string => String([height, width, classes]);
   if (!run && taskOf(model) !== taskOf(dataset)) {
     refuseOption("The model does not have MNIST's image size and classes. Pass the evaluation data as `data`.");
   }
   if (split === 'test' && dataset.validatesOnTest) return { dataset, split: 'valid' };
   return { dataset, split: split ?? (dataset.splits.test.labels.length > 0 ? 'test' : 'valid') };
+}
+
+/** Describes the samples of `dataset` that the run trained on. Undefined if there are none, or if its data is gone. */
+async function trainedOn(run: StoredRun, dataset: Dataset): Promise<string | undefined> {
+  if (dataset.hash === run.record.data.hash) return 'these samples';
+  const own = await (async () => storedDataset(run, storedOptions(run)))().catch(() => undefined);
+  if (!own) return undefined;
+  const [trained, scored] = imageIds([own.splits.train, dataset.splits.valid], sizeOf(dataset));
+  const count = scored.filter(idsAmong([trained])).length;
+  if (count === scored.length) return 'these samples';
+  return count > 0 ? `${count} of these ${scored.length} samples` : undefined;
 }

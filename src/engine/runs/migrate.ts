@@ -29,12 +29,20 @@ const CURRENT: RunRules = {
   readingDefaults: () => ({}),
 };
 
+/** Format 1 used neither a table's split column nor tables beside class folders, and accepted any folder as a class. */
+const FIRST_ANSWERS = {
+  'split by column': false,
+  'label tables': { names: [], besideFolders: true },
+  'doubt folders named as splits': false,
+};
+
 /** `classes` are the stored run's class names. */
 export function rulesOf(format = RUN_FORMAT, classes: readonly string[] = []): RunRules {
   if (format > 1) return CURRENT;
   return {
     data: {
       doubt: () => undefined,
+      answers: { ...FIRST_ANSWERS, validData: FIRST_ANSWERS },
       labelled: (samples) => withFirstLetterLabels(samples, classes),
       // Format 1: limits took the first samples, duplicates were not detected, and the test split served for validation
       // even when a plugin or sweep chose by the score.

@@ -101,6 +101,9 @@ test.each(
     'an .npz': { 'd.npz': npz({ x, y }, 6) },
     'a CSV': { 'd.csv': csv(tableOf(samples)) },
     'a CSV in UTF-16': { 'd.csv': Buffer.from(`\ufeff${csv(rowsOf(samples))}`, 'utf16le') },
+    'a CSV with the pixels in one cell': {
+      'd.csv': csv(rowsOf(samples).map(([label, ...pixels]) => [label, pixels.join(' ')])),
+    },
     'a one-hot CSV': { 'd.csv': csv(oneHot) },
     'a gzipped CSV': { 'd.csv.gz': gzipSync(csv(tableOf(samples))) },
     'a file of labels': { 'y.csv': labels, 'x.csv': csv(imagesOf(samples)) },

@@ -33,6 +33,7 @@ const labelArray = ({ labels }) => npy([labels.length], labels);
 const imageArray = ({ pixels, labels }) => npy([labels.length, 28, 28], pixels);
 const arrays = (x, y, level = 0) => fileOf('digits.npz', npz({ x_train: x, y_train: y }, level));
 
+const inOneCell = (s, spell) => rowsOf(s).map(([label, ...pixels]) => [label, spell(pixels)]);
 const oneHot = (label, spell = Number) => numbered(10).map((column) => spell(column === label));
 const pixelsAnd = (s, labelRows, name = 'y_train.csv') =>
   folderOf({ 'x_train.csv': csv(imagesOf(s)), [name]: csv(labelRows) });
@@ -122,6 +123,29 @@ export const FORMS = {
           .map((cells) => cells.slice(1)),
       ),
       'sample_submission.csv': 'ImageId,Label\n1,0\n',
+    }),
+
+  'a CSV with the pixels in one cell': (s) =>
+    table(csv([['emotion', 'pixels'], ...inOneCell(s, (it) => it.join(' '))])),
+  'a CSV of Python lists, without a header': (s) => table(csv(labelLast(inOneCell(s, (it) => `"[${it.join(', ')}]"`)))),
+  "a CSV of lists of NumPy's numbers": (s) =>
+    table(csv([['label', 'image'], ...inOneCell(s, (it) => `[${it.map((n) => `np.uint8(${n})`).join(', ')}]`)], '\t')),
+  'CSV shards': (s) => {
+    const [header, ...rows] = tableOf(s);
+    return folderOf({
+      'part-9.csv': csv([header, ...rows.slice(0, 50)]),
+      'part-10.csv': csv([header, ...rows.slice(50)]),
+    });
+  },
+  'a table whose file names differ in letter case': async (s) =>
+    folderOf({
+      ...(await pngFiles(s, (_, row) => `Images/IMG_${row}.PNG`)),
+      'labels.csv': csv([['file', 'label'], ...labelRows(s, (label, row) => [`images\\img_${row}.png`, label])]),
+    }),
+  'a table of pictures in folders that are not classes': async (s) =>
+    folderOf({
+      ...(await pngFiles(s, (_, row) => `part${row % 2}/${row}.png`)),
+      'metadata.csv': csv([['file', 'label'], ...labelRows(s, (label, row) => [`${row}.png`, label])]),
     }),
 
   'a CSV from -1 to 1': (s) =>

@@ -66,7 +66,7 @@ describe('split names', () => {
     expectSamples(splits.valid, held);
   });
 
-  test('test/ is skipped next to numbered classes, and is a class with a note next to named ones', async () => {
+  test('test/ is skipped next to numbered classes, and is ambiguous next to named ones', async () => {
     const beside = async (...classes) =>
       loadWhole(
         folderOf(await pngFiles(noise(6, 4, 4, 3), (label, row) => `${[...classes, 'test'][label]}/${row}.png`)),
@@ -75,7 +75,24 @@ describe('split names', () => {
       classes: ['0', '1'],
       notes: [expect.stringContaining('test/2.png')],
     });
-    expect((await beside('cat', 'dog')).notes).toEqual([expect.stringContaining('test is treated as a class')]);
+    await expectRefusal(beside('cat', 'dog'), /test could be a class or a split.*layout\.json/);
+  });
+
+  test.each([
+    [['invalid', 'valid'], ''],
+    [['beaker', 'test tube'], ''],
+    [['beaker', 'flask', 'test tube'], 'day 1/'],
+  ])('%j are classes, with the subfolder "%s"', async (classes, inner) => {
+    const files = await pngFiles(
+      noise(6, 4, 4, classes.length),
+      (label, row) => `${classes[label]}/${inner}${row}.png`,
+    );
+    expect(await loadWhole(folderOf(files))).toMatchObject({ classes, notes: [] });
+  });
+
+  test('train/ is ambiguous next to other folders that have subfolders', async () => {
+    const pathOf = (label, row) => `${['bus', 'car', 'train'][label]}/day ${row % 2}/${row}.png`;
+    await expectRefusal(load(folderOf(await pngFiles(noise(6, 4, 4, 3), pathOf))), /train could be a class or a split/);
   });
 });
 

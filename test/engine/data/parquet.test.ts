@@ -17,7 +17,7 @@ import {
 
 const bytesOf = (name) => readFileSync(fixture(`${name}.parquet`));
 
-test.each(['pictures', 'lists', 'columns'])(
+test.each(['pictures', 'lists', 'columns', 'lz4-nulls', 'binary-label', 'box-first', 'small-pages', 'text-lists'])(
   '%s give the samples and the hash of the arrays, also gzipped',
   async (name) => {
     const { hash } = await loadWhole({ ...FIXTURE_SAMPLES, height: 4, width: 5 });
@@ -55,6 +55,35 @@ test("Hugging Face's folder gives its shards in order, its class names, and no l
     expect.stringContaining("only 1 of the split's 3 shards"),
     expect.stringContaining('has no labels'),
   ]);
+});
+
+test('bytes that are no picture file are pixels', async () =>
+  expectSamples((await loadWhole(fixture('raw-bytes.parquet'), { imageSize: [4, 5] })).splits.train, FIXTURE_SAMPLES));
+
+test('a column may give the splits', async () => {
+  const { splits } = await load(fixture('usage.parquet'));
+  expectSamples(splits.train, { pixels: FIXTURE_SAMPLES.pixels.subarray(0, 80), labels: [2, 0, 1, 1] });
+  expectSamples(splits.valid, { pixels: FIXTURE_SAMPLES.pixels.subarray(80), labels: [0, 2] });
+});
+
+test.each([
+  ['ragged', /row 1: It has 19 pixels, where most rows have 20.* In all, 2 rows/],
+  ['null-list', /row 3: It has no pixels/],
+  ['large-lists', /50176 values each.*64×64/],
+])('%s is refused', (name, message) => expectRefusal(load(fixture(`${name}.parquet`), { imageSize: [4, 5] }), message));
+
+const UUID = '1b4e28ba-2fa1-11d2-883f-0016d3cca427';
+test.each([
+  (n) => `default/train/${String(n).padStart(4, '0')}.parquet`,
+  (n) => `part-${String(n).padStart(5, '0')}-${UUID}-c000.snappy.parquet`,
+  (n) => `train.parquet/part.${n}.parquet`,
+  (n) => `data_${n}.parquet`,
+])('numbered shards are joined in order, without the empty ones (%#)', async (nameOf) => {
+  const shards = { [nameOf(0)]: 'no-rows', [nameOf(2)]: 'pictures', [nameOf(10)]: 'negatives' };
+  const files = Object.entries(shards).map(([path, name]) => [path, bytesOf(name)]);
+  const { splits } = await loadWhole(folderOf({ ...Object.fromEntries(files), _SUCCESS: '' }));
+  const { pixels, labels } = FIXTURE_SAMPLES;
+  expectSamples(splits.train, { pixels: [...pixels, ...negative(pixels)], labels: [...labels, ...labels] });
 });
 
 test('rows to predict keep their ids', async () => {

@@ -1,10 +1,10 @@
 // Picks one dataset among the files that were found, and pairs its images with their labels, split by split.
 import type { Split } from '../../core/values.js';
-import { listOf, quote, refuse } from '../errors.js';
+import { listOf, quote, refuse, stateIn } from '../errors.js';
 import type { Part, ReadRequest, SplitReaders } from '../formats/format.js';
 import { shortName } from '../inputs/input.js';
 import { type FoundPart, readSplit } from '../read-split.js';
-import { datasetOf, isRelated, SPLITS, splitInName, splitOf, wordsOf } from './file-names.js';
+import { datasetOf, isRelated, isShard, SPLITS, splitInName, splitOf, wordsOf } from './file-names.js';
 
 export function chooseParts(
   path: string,
@@ -62,10 +62,16 @@ function chooseDataset(path: string, found: FoundPart[], subset?: string): Found
     // "mnist" names the folder mnist before it names fashion-mnist.
     const exact = all.filter((id) => `/${id}/`.includes(`/${subset.toLowerCase()}/`));
     ids = exact.length > 0 ? exact : all.filter(matches);
+    const shards = images.filter(({ input }) => isShard(input) && shortName(input).includes(subset));
+    if (ids.length === 0 && shards.length > 0) return shards;
     if (ids.length === 0)
       refuse(path, `It holds no dataset called ${quote(subset)}. Give \`subset\` one of ${listOf(all, 20)}.`);
   }
-  if (ids.length > 1) refuse(path, `It holds several datasets. Choose one with \`subset\`: ${listOf(ids, 20)}.`);
+  if (ids.length > 1)
+    refuse(
+      path,
+      `It holds several datasets. Choose one with \`subset\`: ${listOf(ids, 20)}. If the files belong together, ${stateIn("each split's files")}.`,
+    );
   return found.filter((part) => idOf(part) === ids[0]);
 }
 

@@ -14,12 +14,16 @@ const GLUED =
   /^([xy]|\d+)?(train(?:ing)?|test(?:ing)?|valid(?:ation)?|val)(val|set|data(?:set)?|images?|imgs?|labels?|samples?|[xy])?(\d+k?)?$/;
 /** Hugging Face's suffix for the shards of one split: train-00000-of-00002, optionally followed by a hash. */
 const SHARD = /-(\d{5})-of-(\d{5})(-[\da-f]{16})?/;
+/** Other writers only number their shards: 0000.parquet, data_0.parquet, part.0.csv, part-00000-UUID-c000.snappy.parquet. */
+const NUMBERED_SHARD =
+  /(?:^|[-_.])(?:(?:part|shard|chunk)[-_.]?(?:[mr]-)?\d+|0\d{3,}|data_\d+(?=\.parquet)|[\da-f]{32}-\d+)(?:-tid-\d+)?(?:-[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}[-_\d]*)?(?:[-.]?c\d{3})?(?:\.(?:snappy|gz|gzip|zstd|lz4\w*|br|brotli))?(?=\.(?:parquet|csv)(?:\.gz)?$)/i;
 
 export const SPLITS = Object.keys(SPLIT_WORDS) as Split[];
 
 export function wordsOf(name: string): string[] {
   const spaced = name
     .replace(SHARD, '')
+    .replace(NUMBERED_SHARD, '')
     .replace(/([a-z])([A-Z])/g, '$1 $2')
     .toLowerCase();
   // The x in "60k x 784" does not mean images.
@@ -36,8 +40,8 @@ export function splitOf({ names, member = '' }: Input): Split | undefined {
   return [...names, member].map(splitInName).findLast(Boolean);
 }
 
-export function roleInName({ names, member = '' }: Pick<Input, 'names' | 'member'>): 'images' | 'labels' | undefined {
-  return onlyMatch(member, ROLE_WORDS) ?? onlyMatch(names[names.length - 1], ROLE_WORDS);
+export function roleInName({ names, member = '', role }: Pick<Input, 'names' | 'member' | 'role'>): Input['role'] {
+  return role ?? onlyMatch(member, ROLE_WORDS) ?? onlyMatch(names[names.length - 1], ROLE_WORDS);
 }
 
 /** What is left of a name without its split, role and extension: kmnist-train-imgs.npz gives kmnist. */
@@ -66,6 +70,10 @@ export function isRelated(own: string[], other: string[]): boolean {
   const saysNoMore = (one: string[], than: string[]): boolean => one.every((word) => than.includes(word));
   if (b.before === '' && b.after.length === 0) return true;
   return a.before === b.before && (saysNoMore(a.after, b.after) || saysNoMore(b.after, a.after));
+}
+
+export function isShard({ names }: Input): boolean {
+  return [SHARD, NUMBERED_SHARD].some((pattern) => pattern.test(names[names.length - 1]));
 }
 
 /** The number of shards in the file's split, if its name gives one. */

@@ -5,7 +5,7 @@ import { listOf, quote, refuse } from '../errors.js';
 import { numberIn } from '../formats/csv/cells.js';
 import type { ReadRequest } from '../formats/format.js';
 import {
-  chosenLabel,
+  chosenColumn,
   columnsOf,
   columnText,
   INDEX_NAME,
@@ -66,7 +66,7 @@ function findLabels(
   const named = unnamed.filter((column) => LABEL_NAME.test(header?.[column] ?? ''));
   const hasIndex = unnamed.length > 1 && !named.includes(unnamed[0]) && isIndex(sample, unnamed[0]) && !isQmnist(table);
   const fields = hasIndex && !areShares(unnamed) ? unnamed.slice(1) : unnamed;
-  if (labelColumn !== undefined) return labelIn(chosenLabel(where, labelColumn, header, fields));
+  if (labelColumn !== undefined) return labelIn(chosenColumn(where, labelColumn, header, fields));
   if (named.length === 1) return labelIn(named[0]);
   if (named.length === 0 && areShares(fields)) return oneHotLabels(table, fields);
 
@@ -110,8 +110,7 @@ export function oneHotAtAnEnd(table: Table, columns: number[], wanted?: ImageSiz
 
 export function oneHotLabels({ header }: Table, columns: number[]): LabelColumns {
   const names = classNames(columns.map((column) => header?.[column] ?? ''));
-  const problem = 'It is not one-hot. Give each image one class: a number, or one 1 among zeros.';
-  return { columns, labelOf: (cells, where) => names[hotAmong(cells, columns)] ?? refuse(where, problem) };
+  return { columns, labelOf: (cells) => names[hotAmong(cells, columns)] };
 }
 
 /** One column holds the label itself. Several columns are one-hot. */

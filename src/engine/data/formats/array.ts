@@ -6,6 +6,7 @@ import { FETCH_AGAIN } from '../../files/signatures.js';
 import type { ImageSize, Images } from '../../images/image.js';
 import { greyOf, RGB } from '../../images/image.js';
 import { conversionNote } from '../colour.js';
+import { colourSize, sidesOfRows } from '../detect/colour-order.js';
 import { roleInName } from '../detect/file-names.js';
 import { chooseLabels } from '../detect/label-columns.js';
 import { quote, refuse } from '../errors.js';
@@ -97,7 +98,7 @@ export function imageReader(where: string, rowName: string, array: Layout, reque
   const { type } = array;
   const { channels, steps } = imageLayout(where, array, request.size);
   const shape = shapeToRead(where, array, request);
-  const collector = new PixelCollector(where, rowName, array.shape[0], shape);
+  const collector = new PixelCollector(where, rowName, array.shape[0], shape, request);
   const inOrder = channels === shape.channels && steps.x === channels && !array.isFortran;
   const isBytes = type.kind === 'unsigned' && type.bytes === 1 && inOrder;
   const image = new Float64Array(sizeOf(shape));
@@ -107,7 +108,9 @@ export function imageReader(where: string, rowName: string, array: Layout, reque
     const green = type.number(view, at + steps.channel);
     const blue = type.number(view, at + 2 * steps.channel);
     lostColour ||= red !== green || green !== blue;
-    return type.kind === 'float' ? greyOf(red, green, blue) : Math.round(greyOf(red, green, blue));
+    // Whole numbers are rounded, or a dark 0 to 255 image could be mistaken for one on the 0 to 1 scale.
+    const areBytes = Math.max(red, green, blue) > 1 && red % 1 === 0 && green % 1 === 0 && blue % 1 === 0;
+    return type.kind === 'float' && !areBytes ? greyOf(red, green, blue) : Math.round(greyOf(red, green, blue));
   };
   const valueAt = channels === shape.channels ? type.number : greyAt;
   return {
@@ -123,7 +126,7 @@ export function imageReader(where: string, rowName: string, array: Layout, reque
     },
     finish() {
       if (lostColour) request.note(conversionNote(request));
-      return collector.finish(request.note);
+      return collector.finish();
     },
   };
 }
@@ -187,15 +190,32 @@ async function readImages(stored: StoredArray, request: ReadRequest): Promise<Im
   const isOneImage = [sides, ...(wanted?.width === RGB ? [] : [[...sides, RGB]])]
     .map(String)
     .includes(String(stored.shape));
-  const array = isOneImage ? { ...stored, shape: [1, ...stored.shape] } : stored;
-  const type = array.type();
+  const type = stored.type();
   if (type.kind === 'text') refuse(where, 'It holds text instead of pixels. Save the pixels as integers or floats.');
+  const array = isOneImage ? { ...stored, shape: [1, ...stored.shape] } : await withColourAxis(stored, request);
   const layout = { ...array, type };
   checkLimits(where, array.shape[0], shapeToRead(where, layout, request));
   await checkLength(array);
   const reader = imageReader(where, 'image', layout, request);
   await forEachRow(array, reader.add);
   return reader.finish();
+}
+
+/** Flat rows of colour images, such as CIFAR's, get their three axes. */
+async function withColourAxis(array: StoredArray, request: ReadRequest): Promise<StoredArray> {
+  const { input, shape, isFortran } = array;
+  const [count, length] = shape;
+  const size = shape.length === 2 && !isFortran ? colourSize(length, request) : undefined;
+  if (!size) return array;
+  checkLimits(input.where, count, { ...size, channels: RGB });
+  await checkLength(array);
+  const { number, bytes } = array.type();
+  const gap = Math.ceil(count / SAMPLE_ROWS);
+  const sample: Float64Array[] = [];
+  await forEachRow(array, (view, start, row) => {
+    if ((row - 1) % gap === 0) sample.push(Float64Array.from({ length }, (_, i) => number(view, start + i * bytes)));
+  });
+  return { ...array, shape: [count, ...sidesOfRows(input.where, length, () => sample, request)] };
 }
 
 async function readLabels(stored: StoredArray, request: ReadRequest): Promise<Labels> {
@@ -221,7 +241,7 @@ async function readLabels(stored: StoredArray, request: ReadRequest): Promise<La
   }
   const { labelOf } = chooseLabels(where, { width: columns, sample }, request);
   await forEachRow(array, (view, start, row) => {
-    collector.add(labelOf(cellsAt(view, start), `${where}, label ${row}`), row);
+    collector.add(labelOf(cellsAt(view, start)), row);
   });
   return collector.finish();
 }

@@ -6,7 +6,24 @@ import { type Input, shortName } from '../inputs/input.js';
 import type { Labels } from '../labels.js';
 import type { Infer } from '../spec.js';
 
+/** How a flat row holds colour: not at all, as RGBRGB..., or as all the reds, then the greens, then the blues. */
+export const COLOUR_ORDERS = ['none', 'interleaved', 'planar'] as const;
+export type ColourOrder = (typeof COLOUR_ORDERS)[number];
+
+/** What a layout file states about the contents of tables and arrays. */
+export interface StatedLayout {
+  /** One column, or FIRST..LAST. */
+  imageColumns?: string;
+  splitColumn?: string;
+  color?: ColourOrder;
+  /** The values of black and white. */
+  pixelRange?: readonly number[];
+}
+
 export interface ReadRequest {
+  layout?: StatedLayout;
+  /** Whether the reader returns `splitCells`, if the table has such a column. */
+  maySplit?: boolean;
   /** Flat rows are reshaped to this size, and image files are resized to it. Shaped arrays keep their own size. */
   size?: ImageSize;
   /** 1 converts to greyscale, and 3 keeps colour. If absent, images keep the channels that they have. */
@@ -58,6 +75,8 @@ export interface Contents {
   images?: Images;
   labels?: Labels;
   ids?: Ids;
+  /** Each row's cell in the column that names its split. */
+  splitCells?: string[];
   /** What each image was decoded from. */
   pictures?: PictureFile[];
 }

@@ -26,8 +26,8 @@ export interface Table {
 /** Where a row's label is. */
 export interface LabelColumns {
   columns: number[];
-  /** `cells` only needs values in `columns`. `where` names the row for error messages. */
-  labelOf(cells: string[], where: string): string;
+  /** `cells` only needs values in `columns`. Undefined if the cells should be one-hot, and are not. */
+  labelOf(cells: string[]): string | undefined;
 }
 
 export function labelIn(column: number): LabelColumns {
@@ -59,8 +59,25 @@ export function idsOf({ header }: Table, column: number, values: string[]): Ids 
   return header && values.every((value, row) => value === String(row)) ? undefined : { column: '', values };
 }
 
-/** Resolves the `labelColumn` option. `first` and `last` refer to `columns`, which excludes an index column. */
-export function chosenLabel(where: string, choice: string, names: string[] | undefined, columns: number[]): number {
+/** The columns that a layout file's `imageColumns` names. */
+export function statedImageColumns(where: string, table: Table, choice: string): number[] {
+  const ends = table.header?.includes(choice) ? [choice] : choice.split('..');
+  const [first, last = first] = ends.map((end) =>
+    chosenColumn(where, end, table.header, columnsOf(table), '"imageColumns"'),
+  );
+  if (last < first)
+    refuse(where, `Its columns ${quote(choice)} are in the opposite order. Swap the ends of "imageColumns".`);
+  return columnsOf(table).slice(first, last + 1);
+}
+
+/** Resolves an `option` that names a column. `first` and `last` refer to `columns`, which excludes an index column. */
+export function chosenColumn(
+  where: string,
+  choice: string,
+  names: string[] | undefined,
+  columns: number[],
+  option = '`labelColumn`',
+): number {
   const named = names?.findIndex((name) => name.toLowerCase() === choice.toLowerCase()) ?? -1;
   if (named >= 0 && !/^\d+$/.test(choice)) return named;
   if (choice === 'first') return columns[0];
@@ -69,6 +86,6 @@ export function chosenLabel(where: string, choice: string, names: string[] | und
   if (/^[1-9]\d*$/.test(choice) && Number(choice) <= last + 1) return Number(choice) - 1;
   refuse(
     where,
-    `It has no column ${quote(choice)}. Give \`labelColumn\` a name, a number from 1 to ${last + 1}, first or last.`,
+    `It has no column ${quote(choice)}. Give ${option} a name, a number from 1 to ${last + 1}, first or last.`,
   );
 }

@@ -22,6 +22,8 @@ export interface Input {
   names: string[];
   /** Its name inside a zip archive, in which case `names` is the archive's path. */
   member?: string;
+  /** Set if a layout file states what the file holds. */
+  role?: 'images' | 'labels';
   /** Set if it is a plain file. */
   path?: string;
   /** Enough leading bytes to recognize a picture, if they were already read. */

@@ -48,20 +48,25 @@ export async function listSiblings(path: string, accepts: (name: string) => bool
   return (await Promise.all(found)).flat();
 }
 
+/** The files below `folder` whose names match `pattern`. */
+export function listMatching(folder: string, pattern: RegExp): Promise<Input[]> {
+  return walk(folder, [], new Set(), pattern);
+}
+
 export function isFolder(path: string): boolean {
   return statOf(path).isDirectory();
 }
 
 /** `above` holds the real paths of the ancestor folders, to detect symlink cycles. */
-async function walk(folder: string, names: string[], above: Set<string>): Promise<Input[]> {
+async function walk(folder: string, names: string[], above: Set<string>, pattern = /^/): Promise<Input[]> {
   const real = realpathSync(folder);
   if (above.has(real) || names.length > MAX_DEPTH) return [];
   const found: Input[][] = [];
   for (const name of await namesIn(folder)) {
     const path = join(folder, name);
     const stats = statOf(path);
-    if (stats.isDirectory()) found.push(await walk(path, [...names, name], new Set(above).add(real)));
-    else if (stats.isFile()) found.push(await inputsOfFile(path, [...names, name], stats.size));
+    if (stats.isDirectory()) found.push(await walk(path, [...names, name], new Set(above).add(real), pattern));
+    else if (stats.isFile() && pattern.test(name)) found.push(await inputsOfFile(path, [...names, name], stats.size));
   }
   return found.flat();
 }

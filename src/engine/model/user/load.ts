@@ -88,6 +88,10 @@ function modelFile(source: string): string {
   }
   if (statSync(path).isDirectory()) {
     const inside = SAVED_MODEL_FILES.map((file) => join(path, file)).find(existsSync);
+    if (inside === undefined && existsSync(join(path, 'run.json'))) {
+      const remedy = `Resume it, or export its last checkpoint as tfjs and give that folder as \`model\`.`;
+      invalid(`The run in ${source} has no final model, because it has not finished. ${remedy}`);
+    }
     return inside ?? invalid(`The folder ${source} has no model.json. Use ${FORMS}.`);
   }
   if ([...MODULE_EXTENSIONS, '.json'].includes(extname(path).toLowerCase())) return path;

@@ -1,7 +1,7 @@
 // Text tables of a few columns, such as a file of labels. They are small enough to hold in memory.
 
 import { chooseLabels } from '../../detect/label-columns.js';
-import { refuse } from '../../errors.js';
+import { BadRows, refuse } from '../../errors.js';
 import { forEachLine, type Input } from '../../inputs/input.js';
 import { LabelCollector } from '../../labels.js';
 import { checkSampleCount } from '../../pixel-collector.js';
@@ -36,12 +36,13 @@ export async function readNarrowTable(input: Input, expected?: number): Promise<
   );
   const rows = all.slice(top);
   if (rows.length === 0) refuse(input.where, 'It holds no labels. Check that it is the right file.');
+  const bad = new BadRows(input.where);
   for (const { cells, line } of rows) {
-    if (cells.slice(width).some(Boolean)) {
-      refuse(`${input.where}, row ${line}`, `It has ${cells.length} cells, where others have ${width}. Fix the row.`);
-    }
+    if (cells.slice(width).some(Boolean))
+      bad.add(line, 'width', () => `It has ${cells.length} cells, where others have ${width}. Fix the row.`);
     while (cells.length < width) cells.push('');
   }
+  bad.check();
   const above = all[top - 1]?.cells;
   const header = above?.length >= width ? above.slice(0, width) : undefined;
   const gap = Math.ceil(rows.length / SAMPLE_ROWS);
@@ -86,7 +87,7 @@ async function readLabels(input: Input, request: ReadRequest): Promise<Contents>
   if (table.header) request.note(`row ${rows[0].line} is the first label, below a header`);
   const { columns, labelOf } = chooseLabels(where, table, request);
   const collector = new LabelCollector(where, 'row', rows.length);
-  for (const { cells, line } of rows) collector.add(labelOf(cells, `${where}, row ${line}`), line);
+  for (const { cells, line } of rows) collector.add(labelOf(cells), line);
 
   const id = idColumn(
     table,

@@ -1,7 +1,7 @@
 // One folder of images per class, optionally under train/, val/ and test/.
 import type { Split } from '../../../core/values.js';
-import { SPLITS, splitInName } from '../../detect/file-names.js';
-import { listOf, refuse } from '../../errors.js';
+import { SPLITS, splitInName, stemOf } from '../../detect/file-names.js';
+import { listOf, refuse, stateIn } from '../../errors.js';
 import { type Input, shortName } from '../../inputs/input.js';
 import { compareNames, LabelCollector } from '../../labels.js';
 import type { ReadRequest, SplitContents, SplitReaders } from '../format.js';
@@ -13,34 +13,90 @@ interface ImageFile {
   folders: string[];
 }
 
-export function readersOf(path: string, inputs: Input[], note: (text: string) => void): SplitReaders {
-  const all = inputs.map((input) => ({
-    input,
-    folders: input.names.slice(0, -1).map((name) => name.normalize('NFC')),
-  }));
-  const files = unwrap(all.filter(({ folders }) => folders.length > 0));
-  // A class may be called "train", so a folder is a split only if it has subfolders.
-  const isInSplit = ({ folders }: ImageFile): boolean => folders.length > 1 && splitInName(folders[0]) !== undefined;
-  const splitFiles = files.filter(isInSplit);
-  const others = files.filter((file) => !isInSplit(file));
-  const hasTraining = splitFiles.some(({ folders }) => splitInName(folders[0]) === 'train');
-  const training = hasTraining ? filesOfSplit(path, splitFiles, 'train') : classesAmong(unwrap(others), note);
-  if (!hasTraining && training.length > 0 && splitFiles.length > 0) {
-    note(`The class folders beside ${splitFiles[0].folders[0]}/ are the training split`);
-  }
+/** The paths of each split's class folders. */
+type ClassFolders = Partial<Record<Split, string[]>>;
 
+export function readersOf(path: string, inputs: Input[], request: ReadRequest): SplitReaders {
+  const layout = request.infer('class folders', () => findClassFolders(path, inputs, request));
   const readers: SplitReaders = {};
   const used = new Set<Input>();
   for (const split of SPLITS) {
-    const inSplit = split === 'train' ? training : filesOfSplit(path, splitFiles, split);
-    for (const { input } of inSplit) used.add(input);
-    if (inSplit.length > 0) readers[split] = async (request) => readImages(path, inSplit, request);
+    const folders = new Set(layout[split]);
+    const files = inputs.flatMap((input) => {
+      const depth = input.names.findIndex((_, last) => folders.has(input.names.slice(0, last + 1).join('/')));
+      return depth < 0 ? [] : [imageFile(input, depth)];
+    });
+    for (const { input } of files) used.add(input);
+    if (files.length > 0) readers[split] = async (wanted) => readImages(path, files, wanted);
   }
-  if (used.size === 0)
-    refuse(path, 'The images are not in class folders. Make a folder for each class, and give their parent folder.');
+  if (used.size === 0) refuseLoose(path);
   const skipped = inputs.filter((input) => !used.has(input)).map(shortName);
-  if (skipped.length > 0) note(`Skipped images that are not in a class folder: ${listOf(skipped, 3)}`);
+  if (skipped.length > 0) request.note(`Skipped images that are not in a class folder: ${listOf(skipped, 3)}`);
   return readers;
+}
+
+/** Each folder directly in the listed one is a class, whatever its name. */
+export function readClassFolders(path: string, inputs: Input[], request: ReadRequest): Promise<SplitContents> {
+  const files = inputs.map((input) => imageFile(input));
+  const loose = files.filter(({ folders }) => folders.length === 0).map(({ input }) => shortName(input));
+  if (loose.length === files.length) refuseLoose(path);
+  if (loose.length > 0) request.note(`Skipped images that are not in a class folder: ${listOf(loose, 3)}`);
+  return readImages(
+    path,
+    files.filter(({ folders }) => folders.length > 0),
+    request,
+  );
+}
+
+function refuseLoose(path: string): never {
+  const remedy =
+    "Make a folder for each class, and give their parent folder; or add a table of each file's name and label.";
+  refuse(path, `The images are not in class folders. ${remedy}`);
+}
+
+function imageFile(input: Input, depth = 0): ImageFile {
+  return { input, folders: input.names.slice(depth, -1).map((name) => name.normalize('NFC')) };
+}
+
+function findClassFolders(path: string, inputs: Input[], request: ReadRequest): ClassFolders {
+  const { note } = request;
+  const files = unwrap(inputs.map((input) => imageFile(input)).filter(({ folders }) => folders.length > 0));
+  const doubt = (name: string, other: string): void => {
+    if (!request.infer('doubt folders named as splits', () => true)) return;
+    const remedy = `If it is a class, ${stateIn('its parent folder as "train"')}. Otherwise move ${other} out of the data folder.`;
+    refuse(path, `The folder ${name} could be a class or a split. ${remedy}`);
+  };
+  // A class may be called "train", so a folder is a split only if it has subfolders.
+  const named = files.filter(({ folders }) => folders.length > 1 && splitInName(folders[0]) !== undefined);
+  const hasTraining = named.some(({ folders }) => splitInName(folders[0]) === 'train');
+  const beside = outside(files, named);
+  // Next to class folders, a split's subfolders must be some of those classes.
+  const classes = topsOf(unwrap(beside));
+  const hasClasses = (top: string): boolean =>
+    named.some(({ folders }) => folders[0] === top && folders.slice(1).some((name) => classes.includes(name)));
+  const splitTops = topsOf(named).filter((top) => hasTraining || classes.length === 0 || hasClasses(top));
+  const splitFiles = named.filter(({ folders }) => splitTops.includes(folders[0]));
+  const nested = topsOf(beside.filter(({ folders }) => folders.length > 1));
+  if (hasTraining && splitTops.length === 1 && nested.length > 1 && classes.every((name) => !splitInName(name)))
+    doubt(splitTops[0], listOf(nested, 3));
+
+  const training = hasTraining
+    ? filesOfSplit(path, splitFiles, 'train')
+    : classesAmong(unwrap(outside(files, splitFiles)), doubt);
+  if (!hasTraining && training.length > 0 && splitFiles.length > 0) {
+    note(`The class folders beside ${splitFiles[0].folders[0]}/ are the training split`);
+  }
+  const pathsOf = (inSplit: ImageFile[]): string[] => [
+    ...new Set(inSplit.map(({ input, folders }) => input.names.slice(0, -folders.length).join('/'))),
+  ];
+  return Object.fromEntries(
+    SPLITS.map((split) => [split, pathsOf(split === 'train' ? training : filesOfSplit(path, splitFiles, split))]),
+  );
+}
+
+function outside(files: ImageFile[], some: ImageFile[]): ImageFile[] {
+  const left = new Set(some);
+  return files.filter((file) => !left.has(file));
 }
 
 function filesOfSplit(path: string, files: ImageFile[], split: Split): ImageFile[] {
@@ -58,7 +114,7 @@ function unlessSplits(files: ImageFile[]): ImageFile[] {
 }
 
 /** Next to classes such as 0 to 9, test/ holds unlabelled images. Next to words, "test" may be another class. */
-function classesAmong(all: ImageFile[], note: (text: string) => void): ImageFile[] {
+function classesAmong(all: ImageFile[], doubt: (name: string, other: string) => void): ImageFile[] {
   const files = unlessSplits(all);
   const tops = topsOf(files);
   const doubtful = tops.filter((name) => splitInName(name) && splitInName(name) !== 'train');
@@ -66,7 +122,11 @@ function classesAmong(all: ImageFile[], note: (text: string) => void): ImageFile
   if (doubtful.length === 0 || classes.length === 0) return files;
   if (classes.every((name) => /^(\d+|.)$/u.test(name)))
     return files.filter(({ folders }) => classes.includes(folders[0]));
-  note(`${listOf(doubtful)} is treated as a class. If it holds images of all classes, move it out of the data folder`);
+  // "test tube" is a class, and so is "valid" next to "invalid".
+  const isOpposed = (name: string): boolean =>
+    classes.some((other) => other.toLowerCase().endsWith(name.toLowerCase()));
+  const unclear = doubtful.find((name) => !/\p{L}/u.test(stemOf(name)) && !isOpposed(name));
+  if (unclear) doubt(unclear, 'it');
   return files;
 }
 
@@ -94,7 +154,7 @@ function readImages(path: string, unordered: ImageFile[], request: ReadRequest):
   return readPictures(
     path,
     files.map(({ input }) => pictureFile(input)),
-    labels.finish(),
+    { labels: labels.finish() },
     request,
   );
 }

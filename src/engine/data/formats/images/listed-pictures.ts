@@ -1,102 +1,131 @@
-// Pictures in one folder, and a table that gives each file's label.
+// Pictures, and a table that gives each file's label.
 import type { Split } from '../../../core/values.js';
 import { splitOf } from '../../detect/file-names.js';
-import { chooseLabels } from '../../detect/label-columns.js';
-import { listOf, quote, refuse } from '../../errors.js';
+import { BadRows, listOf, quote, refuse } from '../../errors.js';
 import { type Input, shortName } from '../../inputs/input.js';
-import { LabelCollector } from '../../labels.js';
 import { type NarrowTable, readNarrowTable } from '../csv/label-file.js';
+import { chooseFields, FieldCollector } from '../fields.js';
 import { type ReadRequest, requestFor, type SplitContents, type SplitReaders } from '../format.js';
-import { columnsOf } from '../table.js';
+import { columnsOf, statedImageColumns } from '../table.js';
+import { PictureFinder } from './picture-finder.js';
 import { pictureFile, readPictures } from './read-pictures.js';
 
-interface Listing {
+export const NAMED_AS_PICTURE = /\.(png|jpe?g|gif|webp|tiff?|avif|bmp|heic|p[bgp]m)$/i;
+
+export interface Listing {
   input: Input;
   table: NarrowTable;
   /** The column that names files. */
   column: number;
-  pictureIn(cell: string): Input | undefined;
+  finder: PictureFinder;
+  /** The picture of each row, if exactly one has that name. */
+  files: (Input | undefined)[];
 }
 
-/** Undefined unless one of the `tables` lists the pictures. */
-export async function readersOf(
-  path: string,
+export interface ListingOptions {
+  /** Whether a column of picture names is enough, even if most of those pictures are missing. */
+  byName?: boolean;
+  /** The column that a layout file states. */
+  stated?: string;
+}
+
+/** Undefined unless the table lists the pictures. */
+export async function listingIn(
+  input: Input,
   pictures: Input[],
-  tables: Input[],
-  note: (text: string) => void,
-): Promise<SplitReaders | undefined> {
+  { byName, stated }: ListingOptions = {},
+): Promise<Listing | undefined> {
+  let table = await readNarrowTable(input);
+  const finder = new PictureFinder(pictures, input.role ? undefined : splitOf(input));
+  // A label such as 3 may also match the file 3.png, so require mostly distinct files.
+  const namesFiles = (column: number): boolean => {
+    const found = new Set(table.sample.map((cells) => finder.find(cells[column])));
+    return found.size > 0.8 * table.sample.length && found.size - Number(found.has(undefined)) > 1;
+  };
+  const hasNames = (column: number): boolean =>
+    table.sample.filter((cells) => NAMED_AS_PICTURE.test(cells[column])).length > table.sample.length / 2;
+  const withTop = { ...table, header: table.header ?? table.rows[0].cells };
+  const column =
+    stated === undefined
+      ? (columnsOf(table).find(namesFiles) ?? (byName ? columnsOf(table).find(hasNames) : undefined))
+      : statedImageColumns(input.where, withTop, stated)[0];
+  if (column === undefined || table.width === 1) return undefined;
+
+  // A header with unusual column names is recognized as the row that names no file.
+  const isRow = (cells: string[]): boolean =>
+    NAMED_AS_PICTURE.test(cells[column]) || finder.find(cells[column]) !== undefined;
+  const first = table.rows.findIndex(({ cells }) => isRow(cells));
+  if (first > 0 && !table.header && !/\.\w+$|^\d+$/.test(table.rows[first - 1].cells[column])) {
+    table = {
+      ...table,
+      header: table.rows[first - 1].cells,
+      rows: table.rows.slice(first),
+      sample: table.sample.filter(isRow),
+    };
+  }
+  return { input, table, column, finder, files: table.rows.map(({ cells }) => finder.find(cells[column])) };
+}
+
+/** A row's split is that of its table's name, else that of its picture's path. */
+export function splitOfRow({ input, files }: Listing, row: number): Split {
+  return splitOf(input) ?? splitOf(files[row] ?? input) ?? 'train';
+}
+
+export function readersOf(path: string, listings: Listing[], note: ReadRequest['note']): SplitReaders {
   const readers: SplitReaders = {};
-  const [listers, listed] = [new Map<Split, Input>(), new Set<Input | undefined>()];
-  for (const input of tables) {
-    const listing = await listingIn(input, pictures);
-    if (!listing) continue;
-    const files = listing.table.rows.map(({ cells }) => listing.pictureIn(cells[listing.column]));
-    const splitOfRow = (row: number): Split => splitOf(input) ?? splitOf(files[row] ?? input) ?? 'train';
-    for (const split of new Set(files.map((_, row) => splitOfRow(row)))) {
+  const listers = new Map<Split, Input>();
+  for (const listing of listings) {
+    const { input, table } = listing;
+    const splits = table.rows.map((_, row) => splitOfRow(listing, row));
+    for (const split of new Set(splits)) {
       const other = listers.get(split);
       if (other) refuse(input.where, `This table and ${other.where} both list the ${split} pictures. Remove one.`);
       listers.set(split, input);
-      const rows = listing.table.rows.filter((_, row) => splitOfRow(row) === split);
-      readers[split] = (request) => readListed(path, listing, rows, request);
+      const rows = table.rows.filter((_, row) => splits[row] === split);
+      readers[split] = (request) => readListed(path, listing, request, rows);
     }
-    for (const file of files) listed.add(file);
     note(`${shortName(input)} gives the labels of the pictures that it names`);
   }
-  if (listers.size === 0) return undefined;
-  const skipped = pictures.filter((picture) => !listed.has(picture)).map(shortName);
-  if (skipped.length > 0) note(`Skipped pictures that no table gives a label for: ${listOf(skipped, 3)}`);
   return readers;
 }
 
-async function listingIn(input: Input, all: Input[]): Promise<Listing | undefined> {
-  const table = await readNarrowTable(input);
-  const split = splitOf(input);
-  const pictureIn = finderAmong(all.filter((picture) => !split || (splitOf(picture) ?? split) === split));
-  // A label such as 3 may also match the file 3.png, so require mostly distinct files.
-  const namesFiles = (column: number): boolean =>
-    new Set(table.sample.map((cells) => pictureIn(cells[column]))).size > Math.max(1, 0.8 * table.sample.length);
-  const column = columnsOf(table).find(namesFiles);
-  if (column === undefined || table.width === 1) return undefined;
-  // A header with unusual column names is recognized as the row that names no file.
-  const first = table.rows.findIndex(({ cells }) => pictureIn(cells[column]));
-  if (first === 0 || table.header || /\.\w+$|^\d+$/.test(table.rows[first - 1].cells[column]))
-    return { input, table, column, pictureIn };
-  const [header, rows] = [table.rows[first - 1].cells, table.rows.slice(first)];
-  const sample = table.sample.filter((cells) => pictureIn(cells[column]));
-  return { input, table: { ...table, header, rows, sample }, column, pictureIn };
+export function unlisted(pictures: Input[], listings: Listing[]): Input[] {
+  const listed = new Set(listings.flatMap(({ files }) => files));
+  return pictures.filter((picture) => !listed.has(picture));
 }
 
-/** A cell may give any suffix of a file's path, with or without the extension, if only one file matches. */
-function finderAmong(pictures: Input[]): Listing['pictureIn'] {
-  const byName = new Map<string, Input | undefined>();
-  for (const picture of pictures) {
-    const ends = picture.names.map((_, first) => picture.names.slice(first).join('/').normalize('NFC'));
-    for (const end of new Set(ends.flatMap((end) => [end, end.replace(/\.\w+$/, '')]))) {
-      byName.set(end, byName.has(end) ? undefined : picture);
-    }
-  }
-  return (cell) => {
-    const names = cell.normalize('NFC').split(/[\\/]/);
-    return names.map((_, first) => byName.get(names.slice(first).join('/'))).find(Boolean);
-  };
-}
-
-function readListed(
+export function readListed(
   path: string,
   listing: Listing,
-  rows: NarrowTable['rows'],
   request: ReadRequest,
+  rows = listing.table.rows,
 ): Promise<SplitContents> {
-  const { input, table, column, pictureIn } = listing;
+  const { input, table, column, finder } = listing;
   const { where } = input;
-  const others = columnsOf(table).filter((other) => other !== column);
-  const { labelOf } = chooseLabels(where, table, requestFor(input, request), others);
-  const labels = new LabelCollector(where, 'row', rows.length);
-  const files = rows.map(({ cells, line }) => {
-    const row = `${where}, row ${line}`;
-    labels.add(labelOf(cells, row), line);
-    const problem = `No picture, or more than one, is called ${quote(cells[column])}. Fix or remove the row.`;
-    return pictureFile(pictureIn(cells[column]) ?? refuse(row, problem));
+  const bad = new BadRows(where);
+  const files = rows.flatMap(({ cells, line }) => {
+    const file = finder.find(cells[column]);
+    if (!file) addMissing(bad, line, cells[column], finder);
+    return file ? [pictureFile(file)] : [];
   });
-  return readPictures(path, files, labels.finish(), request);
+  bad.check();
+  const chosen = chooseFields(where, table, requestFor(input, request), columnsOf(table).toSpliced(column, 1));
+  const fields = new FieldCollector(where, table, chosen, rows.length, request);
+  for (const { cells, line } of rows) fields.add(cells, line);
+  return readPictures(path, files, fields.finish(), request);
+}
+
+function addMissing(bad: BadRows, row: number, cell: string, finder: PictureFinder): void {
+  const matches = finder.matches(cell).map(shortName);
+  const [namesake] = finder.matches(cell.replace(NAMED_AS_PICTURE, '')).map(shortName);
+  const missing = `No picture is called ${quote(cell)}`;
+  if (cell === '') bad.add(row, 'empty', () => 'It names no picture. Fix or remove the row.');
+  else if (matches.length > 1)
+    bad.add(
+      row,
+      'several',
+      () => `Several pictures match ${quote(cell)}, such as ${listOf(matches)}. Write more of its path.`,
+    );
+  else if (namesake) bad.add(row, 'extension', () => `${missing}, but there is ${namesake}. Correct the extension.`);
+  else bad.add(row, 'missing', () => `${missing}. Add the picture, or remove the row.`);
 }

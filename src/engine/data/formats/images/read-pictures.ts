@@ -12,10 +12,9 @@ import { RGB, sizeText } from '../../../images/image.js';
 import { conversionNote } from '../../colour.js';
 import { listOf, quote, refuse } from '../../errors.js';
 import { firstBytes, type Input, shortName } from '../../inputs/input.js';
-import type { Labels } from '../../labels.js';
 import { MAX_SIDE } from '../../limits.js';
 import { allocateImages } from '../../pixel-collector.js';
-import type { PictureFile, ReadRequest, SplitContents } from '../format.js';
+import type { Contents, PictureFile, ReadRequest, SplitContents } from '../format.js';
 import decodeBatch, { type Batch, type Outcome } from './decode-batch.js';
 
 const MAX_FILE_BYTES = 1 << 27;
@@ -35,7 +34,7 @@ export function pictureFile(input: Input): PictureFile {
 export async function readPictures(
   where: string,
   pictures: PictureFile[],
-  labels: Labels | undefined,
+  fields: Contents,
   request: ReadRequest,
 ): Promise<SplitContents> {
   const work = pictures.map((file, row) => ({ file, row }));
@@ -55,7 +54,7 @@ export async function readPictures(
   }
   await rescaleHighBitDepth(pictures, outcomes, images, request.note);
   if (readable.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
-  return withoutBroken({ where, images, labels, pictures }, outcomes);
+  return withoutBroken({ ...fields, where, images, pictures }, outcomes);
 }
 
 async function guessedShape(where: string, pictures: PictureFile[], request: ReadRequest): Promise<Shape> {
@@ -125,7 +124,7 @@ function checkBroken(pictures: PictureFile[], outcomes: Outcome[], { isToPredict
 
 /** Removes the unreadable pictures in place. */
 function withoutBroken(contents: SplitContents, outcomes: Outcome[]): SplitContents {
-  const { where, images, labels, pictures } = contents;
+  const { where, images, labels, pictures, ids, splitCells } = contents;
   const kept = outcomes.flatMap(({ problem }, row) => (problem === undefined ? row : []));
   if (kept.length === outcomes.length) return contents;
   const size = sizeOf(images);
@@ -140,7 +139,9 @@ function withoutBroken(contents: SplitContents, outcomes: Outcome[]): SplitConte
     where,
     images: { ...images, pixels: images.pixels.subarray(0, kept.length * size) },
     labels: labels && { ...labels, indices: labels.indices.subarray(0, kept.length) },
-    pictures: pictures?.filter((_, row) => outcomes[row].problem === undefined),
+    pictures: pictures && kept.map((row) => pictures[row]),
+    ids: ids && { ...ids, values: kept.map((row) => ids.values[row]) },
+    splitCells: splitCells && kept.map((row) => splitCells[row]),
   };
 }
 

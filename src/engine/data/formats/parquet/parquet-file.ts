@@ -1,41 +1,65 @@
 // A Parquet file's columns, as hyparquet reads them.
 
+import { isUtf8 } from 'node:buffer';
 import {
-  type AsyncBuffer,
+  type ColumnMetaData,
   type FileMetaData,
   parquetMetadataAsync,
-  parquetRead,
   parquetSchema,
   type SchemaTree,
 } from 'hyparquet';
-import { compressors } from 'hyparquet-compressors';
+import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js';
 import { ifPossible, MnistTrainError } from '../../../core/errors.js';
-import { FETCH_AGAIN } from '../../../files/signatures.js';
+import { FETCH_AGAIN, isImage } from '../../../files/signatures.js';
 import { refuse } from '../../errors.js';
 import { checkUnpackedSize, firstBytes, type Input, readAt } from '../../inputs/input.js';
 import { checkSampleCount } from '../../pixel-collector.js';
+import type { PixelList } from '../pixel-rows.js';
+import { listsIn } from './lists.js';
+import { compressorsFor, type Page, type PageSource, pagesOf } from './pages.js';
+
+const VALUES_TO_JUDGE_BY = 32;
 
 export interface Column {
   name: string;
-  /** A picture file's bytes, alone or in Hugging Face's `{ bytes, path }`; a list; a number or text; or anything else. */
-  kind: 'picture' | 'list' | 'plain' | 'other';
+  /**
+   * A picture file's bytes, alone or in Hugging Face's `{ bytes, path }`; other bytes that are not text; a list of numbers;
+   * a number or text; or anything else.
+   */
+  kind: 'picture' | 'bytes' | 'list' | 'plain' | 'other';
+  /** From the schema's root to the leaf that holds the column's values. */
+  path: SchemaTree[];
 }
 
 export class ParquetFile {
   readonly columns: Column[];
   readonly rows: number;
+  readonly where: string;
+  #chunksByLeaf?: Map<string, ColumnMetaData[]>;
 
   static async open(input: Input): Promise<ParquetFile> {
+    const { where } = input;
     const file = await bufferOf(input);
-    return reading(input.where, async () => new ParquetFile(input.where, file, await parquetMetadataAsync(file)));
+    try {
+      const metadata = await parquetMetadataAsync(file);
+      const codecs = metadata.row_groups.flatMap(({ columns }) =>
+        columns.map(({ meta_data }) => String(meta_data?.codec)),
+      );
+      return new ParquetFile(
+        { where, slice: file.slice, compressors: await compressorsFor(where, new Set(codecs)) },
+        metadata,
+      );
+    } catch (cause) {
+      refuseDamaged(where, cause);
+    }
   }
 
   private constructor(
-    readonly where: string,
-    private readonly file: AsyncBuffer,
+    private readonly source: PageSource,
     private readonly metadata: FileMetaData,
   ) {
-    this.columns = parquetSchema(metadata).children.map((child) => ({ name: child.element.name, kind: kindOf(child) }));
+    const { where } = source;
+    this.where = where;
     const counts = metadata.row_groups.map(({ num_rows }) => Number(num_rows));
     this.rows = counts.reduce((sum, count) => sum + count, 0);
     if (this.rows !== Number(metadata.num_rows) || !counts.every((count) => count >= 0))
@@ -46,40 +70,60 @@ export class ParquetFile {
       where,
       chunks.reduce((sum, { meta_data }) => sum + Number(meta_data?.total_uncompressed_size), 0),
     );
-  }
-
-  /** The values of one column, one row group at a time. */
-  async *groupsOf(column: number): AsyncIterable<unknown[]> {
-    const { file, metadata } = this;
-    let rowStart = 0;
-    for (const { num_rows } of metadata.row_groups) {
-      const rowEnd = rowStart + Number(num_rows);
-      yield await reading(this.where, async () => {
-        const chunks: ArrayLike<unknown>[] = [];
-        const what = { columns: [this.columns[column].name], rowStart, rowEnd, utf8: false };
-        await parquetRead({
-          file,
-          metadata,
-          compressors,
-          ...what,
-          onChunk: ({ columnData }) => chunks.push(columnData),
-        });
-        const values = ([] as unknown[]).concat(...chunks.map((chunk) => Array.from(chunk)));
-        if (values.length !== rowEnd - rowStart) throw new Error('a column has too few or too many rows');
-        return values;
-      });
-      rowStart = rowEnd;
+    const root = parquetSchema(metadata);
+    this.columns = root.children.map((child) => columnOf(root, child));
+    for (const [index, column] of this.columns.entries()) {
+      if (column.kind === 'bytes') column.kind = kindOfBytes(this.firstValuesOf(index));
     }
   }
 
-  async valuesOf(column: number): Promise<unknown[]> {
-    const groups: unknown[][] = [];
-    for await (const values of this.groupsOf(column)) groups.push(values);
-    return ([] as unknown[]).concat(...groups);
+  /** The mean number of values in a row's list, which the metadata gives without any page being read. */
+  meanLengthOf(column: number): number {
+    return this.#chunksOf(column).reduce((sum, { num_values }) => sum + Number(num_values), 0) / this.rows;
   }
 
-  async textsOf(column: number): Promise<string[]> {
-    return (await this.valuesOf(column)).map((value) => String(value ?? ''));
+  listsOf(column: number): Iterable<PixelList> {
+    const { path } = this.columns[column];
+    return this.#everyRow(listsIn(this.#pagesOf(column), getMaxRepetitionLevel(path), getMaxDefinitionLevel(path)));
+  }
+
+  /** The values of a column that is not a list, or null. */
+  cellsOf(column: number): Iterable<unknown> {
+    return this.#everyRow(cellsIn(this.#pagesOf(column), getMaxDefinitionLevel(this.columns[column].path)));
+  }
+
+  /** A few values that are not null, to tell what a column holds. */
+  firstValuesOf(column: number): unknown[] {
+    const values: unknown[] = [];
+    for (const value of this.cellsOf(column)) if (value !== null && values.push(value) === VALUES_TO_JUDGE_BY) break;
+    return values;
+  }
+
+  textsOf(column: number): string[] {
+    return Array.from(this.cellsOf(column), textOfCell);
+  }
+
+  #chunksOf(column: number): ColumnMetaData[] {
+    const leaf = JSON.stringify(this.columns[column].path.at(-1)?.path);
+    this.#chunksByLeaf ??= byLeaf(this.metadata);
+    return this.#chunksByLeaf.get(leaf) ?? [];
+  }
+
+  *#pagesOf(column: number): Iterable<Page> {
+    for (const chunk of this.#chunksOf(column)) yield* pagesOf(this.source, chunk, this.columns[column].path);
+  }
+
+  *#everyRow<Cell>(cells: Iterable<Cell>): Iterable<Cell> {
+    let rows = 0;
+    try {
+      for (const cell of cells) {
+        if (++rows > this.rows) break;
+        yield cell;
+      }
+      if (rows !== this.rows) throw new Error('a column has too few or too many rows');
+    } catch (cause) {
+      refuseDamaged(this.where, cause);
+    }
   }
 
   /** Hugging Face keeps the names of a column's numbered classes in the file's metadata. */
@@ -90,15 +134,56 @@ export class ParquetFile {
   }
 }
 
-function kindOf({ element, children }: SchemaTree): Column['kind'] {
-  if (element.converted_type === 'LIST' || element.logical_type?.type === 'LIST') return 'list';
-  if (children.length > 0) return children.some((child) => child.element.name === 'bytes') ? 'picture' : 'other';
-  const isText = element.converted_type !== undefined || element.logical_type !== undefined;
-  return element.type === 'BYTE_ARRAY' && !isText ? 'picture' : 'plain';
+/** A writer may store text as bytes without marking it as text. */
+export function textOfCell(value: unknown): string {
+  return value instanceof Uint8Array ? Buffer.from(value).toString() : String(value ?? '');
+}
+
+function columnOf(root: SchemaTree, tree: SchemaTree): Column {
+  const { name } = tree.element;
+  const path = [root, tree];
+  if (tree.element.converted_type === 'LIST' || tree.element.logical_type?.type === 'LIST') {
+    let leaf = tree;
+    while (leaf.children.length === 1) {
+      [leaf] = leaf.children;
+      path.push(leaf);
+    }
+    const isNumber = leaf.children.length === 0 && leaf.element.type !== 'BYTE_ARRAY';
+    return { name, path, kind: isNumber && getMaxRepetitionLevel(path) > 0 ? 'list' : 'other' };
+  }
+  const bytes = tree.children.find((child) => child.element.name === 'bytes');
+  if (bytes) return { name, path: [...path, bytes], kind: 'picture' };
+  if (tree.children.length > 0 || tree.element.repetition_type === 'REPEATED') return { name, path, kind: 'other' };
+  const { type = '', converted_type: converted, logical_type: logical } = tree.element;
+  return { name, path, kind: type.endsWith('BYTE_ARRAY') && !converted && !logical ? 'bytes' : 'plain' };
+}
+
+function kindOfBytes(values: unknown[]): Column['kind'] {
+  const all = values.filter((value) => value instanceof Uint8Array);
+  if (all.some(isImage)) return 'picture';
+  return all.every((bytes) => isUtf8(bytes) && !bytes.includes(0)) ? 'plain' : 'bytes';
+}
+
+function* cellsIn(pages: Iterable<Page>, highestDefinition: number): Iterable<unknown> {
+  for (const { values, definitionLevels } of pages) {
+    const count = definitionLevels.length || values.length;
+    for (let at = 0, next = 0; at < count; at++) {
+      yield definitionLevels.length > 0 && definitionLevels[at] < highestDefinition ? null : (values[next++] ?? null);
+    }
+  }
+}
+
+function byLeaf({ row_groups: groups }: FileMetaData): Map<string, ColumnMetaData[]> {
+  const found = new Map<string, ColumnMetaData[]>();
+  for (const chunk of groups.flatMap(({ columns }) => columns.flatMap(({ meta_data }) => meta_data ?? []))) {
+    const leaf = JSON.stringify(chunk.path_in_schema);
+    if (!found.get(leaf)?.push(chunk)) found.set(leaf, [chunk]);
+  }
+  return found;
 }
 
 /** A plain file is read on demand. A compressed file has no random access, so it is loaded whole. */
-async function bufferOf(input: Input): Promise<AsyncBuffer> {
+async function bufferOf(input: Input) {
   const { path } = input;
   const byteLength = await input.size();
   const whole = path === undefined ? await firstBytes(input.chunks(), byteLength + 1) : undefined;
@@ -106,7 +191,7 @@ async function bufferOf(input: Input): Promise<AsyncBuffer> {
     byteLength,
     // Must not throw, because hyparquet would leave the error unhandled. An out-of-range slice is short, and fails to
     // parse.
-    slice(from, to = byteLength) {
+    slice(from: number, to = byteLength): ArrayBuffer {
       const [start, end] = [from, Math.max(from, to)].map((at) => Math.max(0, Math.min(at || 0, byteLength)));
       return new Uint8Array(whole?.subarray(start, end) ?? readAt(path as string, start, Math.max(0, end - start)))
         .buffer;
@@ -114,11 +199,7 @@ async function bufferOf(input: Input): Promise<AsyncBuffer> {
   };
 }
 
-async function reading<Result>(where: string, work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (cause) {
-    if (cause instanceof MnistTrainError) throw cause;
-    refuse(where, `It is a Parquet file that is cut short or damaged. ${FETCH_AGAIN}`, cause);
-  }
+function refuseDamaged(where: string, cause: unknown): never {
+  if (cause instanceof MnistTrainError) throw cause;
+  refuse(where, `It is a Parquet file that is cut short or damaged. ${FETCH_AGAIN}`, cause);
 }
