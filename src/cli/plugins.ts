@@ -7,7 +7,7 @@ import type { SettingTable } from '../engine/core/settings.js';
 import type { CommandContext } from '../engine/events/command-context.js';
 import type { Plugin } from '../engine/events/contract.js';
 import { isRunFolder, RUN_FILES } from '../engine/runs/run-files.js';
-import { pluginList, RESULT_CHANGING } from '../plugins/built-in.js';
+import { pluginList, RECIPE, RESULT_CHANGING } from '../plugins/built-in.js';
 import type { PluginDefinition } from '../plugins/definition.js';
 import { holdsData, takenMessage } from '../plugins/loggers/run-log.js';
 import { RECORDING_NAME } from '../plugins/rerun/options.js';
@@ -37,6 +37,7 @@ export const PLUGIN_FLAGS: Record<string, SettingTable> = Object.fromEntries(
   ]),
 );
 
+export const RECIPE_PLUGIN_FLAGS = flagsOfAll(RECIPE);
 export const RESULT_CHANGING_FLAGS = flagsOfAll(RESULT_CHANGING);
 
 /** A user who gives one of these expects the run to stop early, so ignoring it is an error rather than a warning. */

@@ -19,7 +19,8 @@ import { rerunDefinition } from './rerun/rerun.js';
 import { targetAccuracyDefinition } from './target-accuracy.js';
 import { watchDefinition } from './watch.js';
 
-const RECIPE = [mixupDefinition, balanceDefinition, distillDefinition, pruneDefinition];
+/** A resumed run keeps their flags. */
+export const RECIPE = [mixupDefinition, balanceDefinition, distillDefinition, pruneDefinition];
 const STOPPING = [reduceOnPlateauDefinition, earlyStoppingDefinition, targetAccuracyDefinition, maxSecondsDefinition];
 
 /**

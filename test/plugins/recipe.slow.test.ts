@@ -129,6 +129,8 @@ test('the command takes all four flags, stores them, and resumes without the tea
   expect(await runCommand([...flags, ...focal, '--out', 'whole'], { cwd })).toMatchObject({ code: 0 });
   const stops = ['--plugin', join(ROOT, 'test/fixtures/workers/interrupt.js')];
   expect(await runCommand([...flags, ...focal, ...stops, '--out', 'cut'], { cwd })).toMatchObject({ code: 130 });
+  const changed = await runCommand(['resume', 'cut', '--mixup', '4'], { cwd });
+  expect(changed).toMatchObject({ code: 2, stderr: expect.stringContaining('keeps its --mixup') });
   rmSync(join(cwd, 'teacher'), { recursive: true });
   expect(await runCommand(['resume', 'cut'], { cwd })).toMatchObject({ code: 0 });
   expect(substanceOf(join(cwd, 'cut'))).toEqual(substanceOf(join(cwd, 'whole')));

@@ -11,7 +11,7 @@ import { allFlags, type Command, type Invocation, JSON_FLAG } from '../command.j
 import { flagOf, peekAt } from '../flags.js';
 import { counted, percent, shortPath } from '../format.js';
 import { type DeclaredFlags, declaredFlags, NO_DECLARED_FLAGS } from '../own-plugins.js';
-import { PLUGIN_FLAGS } from '../plugins.js';
+import { PLUGIN_FLAGS, RECIPE_PLUGIN_FLAGS } from '../plugins.js';
 import { absoluteFlags, flagsToStore, resumedFlags, storedFlags } from '../stored-flags.js';
 import { pick, supervise } from '../supervise.js';
 import { printable, type Terminal } from '../terminal.js';
@@ -46,8 +46,11 @@ const TRAIN_FURTHER = 'To train further, start a new run from its weights: mnist
 function refuseFixedFlags(args: string[]): void {
   const fixed = Object.keys({ ...SIZE_SETTINGS, ...RECIPE_SETTINGS }).filter((key) => !(key in allFlags(command)));
   const flag = fixed.map(flagOf).find((flag) => args.some((arg) => arg.split('=')[0] === flag));
-  if (flag)
-    refuseOption(`A resumed run keeps its ${flag}, since its steps depend on it. ${TRAIN_FURTHER} RUN ${flag} ...`);
+  if (flag) refuseChange(flag);
+}
+
+function refuseChange(flag: string): never {
+  refuseOption(`A resumed run keeps its ${flag}, since its steps depend on it. ${TRAIN_FURTHER} RUN ${flag} ...`);
 }
 
 async function resume(invocation: Invocation, fold: DeclaredFlags['fold']): Promise<number> {
@@ -72,6 +75,9 @@ async function resumeOne(
   new RunLock(stored.dir).release();
 
   const flags = absoluteFlags(fold(resumedFlags(stored, values)));
+  const before = storedFlags(stored);
+  for (const [key, { default: usual = false }] of Object.entries(RECIPE_PLUGIN_FLAGS))
+    if ((flags[key] ?? usual) !== (before[key] ?? usual)) refuseChange(flagOf(key));
   const changes = pick(values, RESUME_SETTINGS);
   const options = { ...(stored.record.options as TrainOptions), ...changes, out: stored.dir };
   const record = { flags: flagsToStore(flags), replacer: terminal.wording.replacer };

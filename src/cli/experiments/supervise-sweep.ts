@@ -119,7 +119,7 @@ class SweepProgress {
     this.#best = Math.max(this.#best, trial.validAccuracy ?? 0);
     if (!isNew || this.terminal.live) return;
     const result = trial.validAccuracy === null ? statusText(trial) : percent(trial.validAccuracy);
-    this.terminal.print(printable(`Trial ${this.#ended}/${this.total}  ${settingsText(trial.settings)}  ${result}`));
+    this.terminal.print(printable(`Finished ${this.#ended}/${this.total}  ${settingsText(trial.settings)}  ${result}`));
   }
 
   #show(): void {
