@@ -1,8 +1,10 @@
 // Builds dist/: the bundled modules and their types, and the files that are read at run time.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { writeLicenses } from './third-party-licenses.js';
+import { vendorTfjs } from './vendor-tfjs.js';
 
 /** What is loaded by its path, which stays that of its source. All else goes into chunks, since few files load sooner. */
 const ENTRIES = [
@@ -12,18 +14,24 @@ const ENTRIES = [
 ];
 
 /**
- * Every run loads these, which as packages of many files take a quarter of a quick run. They stay in `dependencies`, so
- * that audits see them and their licences are installed.
+ * `dependencies` stay outside the bundle, except these two: every run loads them, and as packages of many files they would
+ * take a quarter of a quick run. All other packages are bundled, since users need only a small part of them.
  */
-const BUNDLED =
-  /^(yargs|zod|@uwdata\/flechette|@bufbuild\/protobuf|@exodus\/bytes|env-paths|fast-string-width|fastest-levenshtein|xxhash-wasm)(\/|$)/;
+const BUNDLED_DEPENDENCIES = ['yargs', 'zod'];
+
+/** Bundled packages load these only for what we do not use: linkedom to draw, and gRPC for its own monitoring services. */
+const UNUSED = ['canvas', '@grpc/proto-loader'];
+
+const { dependencies } = JSON.parse(readFileSync(new URL('../package.json', import.meta.url), 'utf8'));
+const EXTERNAL = [...Object.keys(dependencies).filter((name) => !BUNDLED_DEPENDENCIES.includes(name)), ...UNUSED];
 
 /**
  * Each file costs a millisecond or two to load, and left alone, these modules would be dozens of small chunks. A group also
  * takes the imports of its modules, unless an earlier group has them.
  */
 const CHUNKS = {
-  start: /src.engine.(parallel.threads|files.user-cache)\.ts/,
+  core: /src.engine.core.(errors|environment)\.ts/,
+  start: /src.engine.(core.node-version|parallel.threads|files.user-cache)\.ts/,
   worker: /src.engine.(parallel.rank|backends.cpu.replica)\.ts/,
   engine: /src.(index|engine.(training.session|backends.(cpu.native|(cuda|tensorflow).backend)))\.ts/,
   plugins: /src.plugins.built-in\.ts/,
@@ -31,20 +39,16 @@ const CHUNKS = {
   rerun: /src.plugins.rerun.run-logger\.ts/,
 };
 
-function isExternal(specifier, importer) {
-  const isPackage = /^[@a-z]/.test(specifier) && !isAbsolute(specifier);
-  return isPackage && importer !== undefined && !importer.includes('node_modules') && !BUNDLED.test(specifier);
-}
-
 /** yargs measures its help with string-width, whose Unicode tables take 40 ms to load. Our tables use the other one too. */
 const ALIASES = { 'string-width': 'fast-string-width' };
 
+/** Returns the paths of the modules that went into the bundle. */
 async function bundle() {
   const { build } = await import('rolldown');
-  await build({
+  const { output } = await build({
     input: Object.fromEntries(ENTRIES.map((entry) => [entry, `src/${entry}.ts`])),
     platform: 'node',
-    external: isExternal,
+    external: EXTERNAL.map((name) => new RegExp(`^${name}(/|$)`)),
     resolve: { alias: ALIASES },
     // A lazy import of a module in a chunk that is already loaded does no harm.
     checks: { ineffectiveDynamicImport: false },
@@ -54,7 +58,12 @@ async function bundle() {
       chunkFileNames: 'chunks/[name]-[hash].js',
       comments: { jsdoc: false, annotation: false },
       codeSplitting: {
-        groups: Object.entries(CHUNKS).map(([name, test], index) => ({ name, test, priority: -index })),
+        // rolldown reads a priority as unsigned.
+        groups: Object.entries(CHUNKS).map(([name, test], index, all) => ({
+          name,
+          test,
+          priority: all.length - index,
+        })),
       },
     },
   });
@@ -66,6 +75,7 @@ async function bundle() {
     treeshake: { moduleSideEffects: false },
     output: { file: 'dist/pictures/index.js' },
   });
+  return output.flatMap((chunk) => chunk.moduleIds ?? []);
 }
 
 function runTool(packageName, tool, args) {
@@ -86,6 +96,6 @@ if (!existsSync('node_modules/rolldown')) {
 rmSync('dist', { recursive: true, force: true });
 (await import('./kernel-interfaces.js')).writeKernelInterfaces();
 runTool('typescript', 'tsc', []);
-await bundle();
+writeLicenses([...(await bundle()), ...vendorTfjs()]);
 cpSync('src', 'dist', { recursive: true, filter: (path) => !/\.(ts|c|h|tbd)$/.test(path) });
 chmodSync('dist/cli/main.js', 0o755);

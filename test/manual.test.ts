@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
-import { ROOT } from './support/files.js';
+import { ROOT, readJson, temporaryFolder } from './support/files.js';
 
 const withoutCode = (page: string) => readFileSync(join(ROOT, page), 'utf8').replace(/^```[\s\S]*?^```/gm, '');
 
@@ -17,7 +17,15 @@ function anchorsOf(page: string) {
 }
 
 test("the manual's links lead to files and headings that the package holds", () => {
-  const listing = execFileSync('npm', ['pack', '--dry-run', '--ignore-scripts', '--json'], { cwd: ROOT, shell: true });
+  // Even a dry run compresses everything, which takes seconds for the data and the code.
+  const folder = temporaryFolder();
+  const small = readJson(ROOT, 'package.json').files.filter((path) => !/^(dist|prebuilt|data\/mnist)$/.test(path));
+  for (const path of [...small, 'package.json', 'README.md', 'LICENSE'])
+    cpSync(join(ROOT, path), join(folder, path), { recursive: true });
+  const listing = execFileSync('npm', ['pack', '--dry-run', '--ignore-scripts', '--json'], {
+    cwd: folder,
+    shell: true,
+  });
   const packed: string[] = JSON.parse(String(listing))[0].files.map(({ path }) => path);
   const pages = packed.filter((path) => path.endsWith('.md'));
   const links = pages.flatMap((page) =>

@@ -1,13 +1,21 @@
 #!/usr/bin/env node
 import module from 'node:module';
 import { availableParallelism } from 'node:os';
+import zlib from 'node:zlib';
+import { SUPPORTED_NODE } from '../engine/core/node-version.js';
 import { cachePath } from '../engine/files/user-cache.js';
 import { SpareThreads } from '../engine/parallel/threads.js';
 
 /** Even a quick run has two workers. More would compete with this thread while it loads. */
 const EARLY_THREADS = 2;
 
-// From Node 22.1 on. Workers inherit it.
+// Without it, the rest of the command would fail to load, with a SyntaxError.
+if (!('crc32' in zlib)) {
+  console.error(`error: mnist-train cannot run on Node ${process.versions.node}. Install ${SUPPORTED_NODE}.`);
+  process.exit(2);
+}
+
+// Node 20 lacks it. It returns a status, and does not throw, if the folder cannot be written.
 Reflect.get(module, 'enableCompileCache')?.(cachePath('compiled'));
 
 // Workers take as long to start as the command takes to load, so a training command starts them first.

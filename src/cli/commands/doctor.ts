@@ -8,6 +8,7 @@ import { driverPath } from '../../engine/backends/nvidia/driver.js';
 import { openBinding } from '../../engine/backends/tensorflow/device.js';
 import { addonPath } from '../../engine/backends/tensorflow/installation.js';
 import { ifPossible, messageOf } from '../../engine/core/errors.js';
+import { isSupportedNode, SUPPORTED_NODE } from '../../engine/core/node-version.js';
 import { setting } from '../../engine/core/settings.js';
 import { loadDataset } from '../../engine/data/load-dataset.js';
 import { findMpi } from '../../engine/parallel/transport/mpi/find.js';
@@ -41,8 +42,6 @@ export interface Finding {
 
 type Findings = Record<string, Finding>;
 
-const OLDEST_NODE = { major: 20, minor: 19 };
-
 export async function examine(): Promise<{ system: Findings; backends: Findings }> {
   // The binding is checked first: once the driver has started, the binding can no longer choose its GPU as in a run.
   const binding = await attempt(describeBinding);
@@ -71,9 +70,8 @@ async function attempt(describe: () => string | Promise<string>): Promise<Findin
 }
 
 function checkNode(): Finding {
-  const [major, minor] = process.versions.node.split('.').map(Number);
-  const ok = major > OLDEST_NODE.major || (major === OLDEST_NODE.major && minor >= OLDEST_NODE.minor);
-  const remedy = ok ? '' : ` is too old. Install Node ${OLDEST_NODE.major}.${OLDEST_NODE.minor} or later.`;
+  const ok = isSupportedNode();
+  const remedy = ok ? '' : ` is not supported. Install ${SUPPORTED_NODE}.`;
   return { ok, detail: `${process.versions.node} on ${process.platform} ${process.arch}${remedy}` };
 }
 

@@ -1,7 +1,7 @@
-import { buildBinding } from '../../engine/backends/tensorflow/build-binding.js';
+import { buildBinding, checkPrefix } from '../../engine/backends/tensorflow/build-binding.js';
 import { openBinding } from '../../engine/backends/tensorflow/device.js';
-import { addonPath, packageFolder } from '../../engine/backends/tensorflow/installation.js';
-import { MnistTrainError, messageOf } from '../../engine/core/errors.js';
+import { installPackage, projectFor } from '../../engine/backends/tensorflow/install-package.js';
+import { addonPath, findPackage, PACKAGE } from '../../engine/backends/tensorflow/installation.js';
 import { setting } from '../../engine/core/settings.js';
 import type { Command } from '../command.js';
 import { commandLine } from '../format.js';
@@ -11,7 +11,7 @@ export const command: Command = {
   flags: {
     Flags: {
       prefix: setting.path({
-        help: 'Build against the libtensorflow in this folder, and download nothing',
+        help: 'Build against the libtensorflow in this folder, instead of downloading one',
         of: 'the folder that holds its include/ and lib/',
       }),
     },
@@ -19,14 +19,20 @@ export const command: Command = {
   examples: ['mnist-train setup-tensorflow', 'mnist-train setup-tensorflow --prefix /usr/local'],
   async run({ values, terminal }) {
     const prefix = values.prefix as string | undefined;
-    const folder = findPackage();
+    let folder = findPackage();
+    if (prefix !== undefined) checkPrefix(prefix, folder);
     const { signal, exitCode } = watchSignals();
-    terminal.print(prefix ? `Building the binding against ${prefix}` : 'Downloading libtensorflow and the binding');
     let log = '';
     const onOutput = (output: string): void => {
       log += output;
     };
     try {
+      if (folder === undefined) {
+        const project = projectFor();
+        terminal.print(`Installing ${PACKAGE} in ${project}`);
+        folder = await installPackage(project, { signal, onOutput });
+      }
+      terminal.print(prefix ? `Building the binding against ${prefix}` : 'Downloading libtensorflow and the binding');
       await buildBinding(folder, { prefix, signal, onOutput });
     } catch (error) {
       if (signal.aborted) return exitCode();
@@ -40,11 +46,3 @@ export const command: Command = {
     return 0;
   },
 };
-
-function findPackage(): string {
-  try {
-    return packageFolder();
-  } catch (cause) {
-    throw new MnistTrainError('BACKEND_UNAVAILABLE', `The binding cannot be built: ${messageOf(cause)}`, { cause });
-  }
-}

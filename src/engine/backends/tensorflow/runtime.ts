@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import type { Tensor } from '@tensorflow/tfjs';
 import type { Tfjs } from '../../model/user/layers-model.js';
 import type { Addon, Attribute } from './addon.js';
-import { PACKAGE } from './installation.js';
+import { packageFolder } from './installation.js';
 import { supplyRemovedUtilities } from './node-compatibility.js';
 
 interface NodeBackend {
@@ -13,7 +13,7 @@ interface NodeBackend {
 
 supplyRemovedUtilities();
 
-export const tf: Tfjs = createRequire(import.meta.url)(PACKAGE);
+export const tf: Tfjs = createRequire(import.meta.url)(packageFolder());
 
 const backend = tf.backend() as unknown as NodeBackend;
 const { binding } = backend;

@@ -24,6 +24,7 @@ import {
   layerThatThrew,
   observeFailures,
 } from './check-model.js';
+import { findTfjs } from './find-tfjs.js';
 import { frozenLayers, instantiate, type Tfjs, tensorSpecs, topologyOf, variablesOf } from './layers-model.js';
 import { type ReadModel, readModelJson } from './model-json.js';
 import { importBuilder, isLayersModel, registerCustomLayers, runBuilder } from './model-module.js';
@@ -59,7 +60,7 @@ export async function loadUserModel(source: ModelSource, task: ClassificationTas
   const path = modelFile(source);
   return refusing(`The model ${source}`, async (tf) => {
     if (extname(path).toLowerCase() !== '.json') {
-      const model = await runBuilder(tf, await importBuilder(path), task);
+      const model = await runBuilder(tf, await importBuilder(tf, path), task);
       return describe(tf, model, task, { name: basename(path), seed, renumber: true, module: path });
     }
     const { model, ...saved } = await readModelJson(tf, path);
@@ -160,7 +161,7 @@ function withFrozenLayers(model: tfjs.LayersModel): Topology {
 
 /** Runs `work` with tfjs, and reports any error from it as `INVALID_MODEL`. */
 async function refusing<Result>(subject: string, work: (tf: Tfjs) => Promise<Result>): Promise<Result> {
-  const tf = ((await import('@tensorflow/tfjs')) as unknown as { default: Tfjs }).default;
+  const tf = findTfjs();
   // On its first use, tfjs's plain backend prints advice to install another.
   if ('firstUse' in tf.backend()) Reflect.set(tf.backend(), 'firstUse', false);
   observeInitializers(tf);

@@ -1,15 +1,15 @@
-import { createRequire } from 'node:module';
-import { dirname } from 'node:path';
 import { inspect } from 'node:util';
 import type * as tfjs from '@tensorflow/tfjs';
 import type { ClassificationTask, ModelBuilder } from '../model.js';
 import type { Tfjs } from './layers-model.js';
 
-export async function importBuilder(path: string): Promise<ModelBuilder<Tfjs>> {
+/** `tf` has all that these export. */
+const TFJS_PACKAGES = ['@tensorflow/tfjs', '@tensorflow/tfjs-core', '@tensorflow/tfjs-layers'];
+
+export async function importBuilder(tf: Tfjs, path: string): Promise<ModelBuilder<Tfjs>> {
   const { createJiti } = await import('jiti');
   // A module that imports tfjs itself gets this copy of tfjs, wherever the module is located.
-  const tfjsFolder = dirname(createRequire(import.meta.url).resolve('@tensorflow/tfjs/package.json'));
-  const options = { fsCache: false, alias: { '@tensorflow/tfjs': tfjsFolder } };
+  const options = { fsCache: false, virtualModules: Object.fromEntries(TFJS_PACKAGES.map((name) => [name, tf])) };
   const builder = await createJiti(import.meta.url, options).import(path, { default: true });
   if (typeof builder === 'function') return builder as ModelBuilder<Tfjs>;
   throw new Error('its default export must be a function that takes { tf, inputShape, classes } and returns a model');
@@ -42,5 +42,5 @@ export function isLayersModel(value: unknown): value is tfjs.LayersModel {
 
 /** A module may define its layers inside its builder, so that has to run for them to be registered. */
 export async function registerCustomLayers(tf: Tfjs, path: string, task: ClassificationTask): Promise<void> {
-  await runBuilder(tf, await importBuilder(path), task);
+  await runBuilder(tf, await importBuilder(tf, path), task);
 }

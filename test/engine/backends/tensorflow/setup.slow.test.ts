@@ -47,7 +47,7 @@ test("the library that Windows needs is put beside the addon, wherever the packa
 
 test('a prefix without libtensorflow exits 2, saying what is missing', async () => {
   const { code, stderr } = await runCommand(['setup-tensorflow', '--prefix', temporaryFolder()]);
-  expect([code, stderr]).toEqual([2, expect.stringMatching(/has no include\/tensorflow\/c\/c_api\.h|not installed/)]);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/has no include\/tensorflow\/c\/c_api\.h/)]);
 });
 
 describeWithBinding('setup-tensorflow', () => {
