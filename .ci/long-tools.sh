@@ -1,4 +1,4 @@
-# As tools.sh, and also what `npm run test:long` needs to run the native libraries of other systems.
+# As tools.sh, and also what `npm run test:long` needs: other systems to run the native libraries on, and MLflow.
 . .ci/tools.sh
 
 apt_package qemu-user mmdebstrap wine64 wine
@@ -16,3 +16,7 @@ done
 export MNIST_TRAIN_ARM64_ROOT="$TOOLS/arm64"
 export MNIST_TRAIN_NODE_WINDOWS="$TOOLS/node-win64/node.exe"
 export MNIST_TRAIN_FOREIGN_KOFFI="$TOOLS/koffi-$KOFFI"
+
+# MLflow's server, pages and client. The `mlflow` package would add scikit-learn, Arrow and Matplotlib, which they do not use.
+conda_env mlflow python=3.11 mlflow-ui=3.10 alembic sqlalchemy flask-cors graphene huey cryptography 'pandas<3'
+export MNIST_TRAIN_MLFLOW="$TOOLS/mlflow/bin"

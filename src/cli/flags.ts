@@ -82,7 +82,8 @@ function defaultText(key: string, value: unknown): string | undefined {
 /** Refuses arguments that yargs would misread, and rewrites each switch as --name=true or --name=false. */
 export function plainFlags(args: string[], table: SettingTable): string[] {
   const settings = new Map(Object.entries(table).map(([key, entry]) => [flagOf(key), entry]));
-  const switches = [...settings.keys()].filter((flag) => settings.get(flag)?.form === 'switch');
+  const takesText = (flag: string) => settings.get(flag)?.form === 'optionalText';
+  const switches = [...settings.keys()].filter((flag) => settings.get(flag)?.form === 'switch' || takesText(flag));
   const negations = switches.map((flag) => flag.replace('--', '--no-'));
   const end = args.includes('--') ? args.indexOf('--') : args.length;
   return args.map((arg, index) => {
@@ -90,6 +91,7 @@ export function plainFlags(args: string[], table: SettingTable): string[] {
     if (index >= end || isValue || !/^-./.test(arg)) return arg;
     const [flag, text] = arg.startsWith('--') ? arg.split(/=(.*)/s) : [arg];
     const next = args[index + 1];
+    if (takesText(flag) && (text !== undefined || !(next ?? '-').startsWith('-'))) return arg;
     if (!switches.includes(flag) && !negations.includes(flag)) {
       const entry = settings.get(flag) ?? refuseUnknown(flag, [...settings.keys(), ...negations]);
       if (text === undefined && (next ?? '--').startsWith('--'))
@@ -129,6 +131,7 @@ export function valuesOf(parsed: Record<string, unknown>, table: SettingTable): 
 
 /** Text that is not a number stays text, so that the error message can quote it. */
 export function readValue(text: unknown, { form }: Setting): unknown {
+  if (form === 'optionalText' && (text === 'true' || text === 'false')) return text === 'true';
   if (form !== 'number' && form !== 'numbers') return text;
   const parts = form === 'numbers' ? String(text).split(',') : [String(text)];
   if (!parts.every((part) => DECIMAL.test(part.trim()))) return text;

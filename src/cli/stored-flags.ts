@@ -4,7 +4,8 @@ import { isAbsolute, resolve } from 'node:path';
 import { MnistTrainError, messageOf } from '../engine/core/errors.js';
 import { checkGiven, type SettingTable } from '../engine/core/settings.js';
 import { relocate, type StoredFlags } from '../engine/runs/run-record.js';
-import { withoutSecrets } from '../plugins/open-telemetry/destination.js';
+import { withoutSecrets } from '../plugins/address.js';
+import { addressToStore } from '../plugins/mlflow/server.js';
 import { PLUGIN_FLAGS } from './plugins.js';
 import { withoutSecretOptions, withSecretsGiven } from './secrets.js';
 import { pick } from './supervise.js';
@@ -14,6 +15,7 @@ const STORED_FLAGS: SettingTable = Object.assign({}, ...Object.values(PLUGIN_FLA
 export function flagsToStore(values: Record<string, unknown>): StoredFlags {
   const flags = absoluteFlags(values);
   if (typeof flags.endpoint === 'string') flags.endpoint = withoutSecrets(flags.endpoint);
+  if (flags.mlflow) flags.mlflow = addressToStore(flags.mlflow as string | true);
   flags.pluginOptions &&= Object.fromEntries(
     Object.entries(flags.pluginOptions).map(([source, options]) => [source, withoutSecretOptions(options)]),
   );

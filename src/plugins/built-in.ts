@@ -8,6 +8,7 @@ import { jsonLinesLoggerDefinition } from './loggers/json-lines-logger.js';
 import { tensorBoardLoggerDefinition } from './loggers/tensorboard-logger.js';
 import { maxSecondsDefinition } from './max-seconds.js';
 import { memoryCapDefinition, memoryCleanupDefinition } from './memory.js';
+import { mlflowDefinition } from './mlflow/mlflow.js';
 import { openTelemetryDefinition } from './open-telemetry/open-telemetry.js';
 import { balanceDefinition } from './recipe/balance.js';
 import { distillDefinition } from './recipe/distill.js';
@@ -39,6 +40,7 @@ export function pluginList(own: PluginDefinition[]): Record<string, PluginDefini
       tensorBoardLoggerDefinition,
       jsonLinesLoggerDefinition,
       openTelemetryDefinition,
+      mlflowDefinition,
       recorderDefinition,
     ],
     Rerun: [rerunDefinition],

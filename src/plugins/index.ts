@@ -10,6 +10,7 @@ export { tensorBoardLogger } from './loggers/tensorboard-logger.js';
 export { type LossTrace, lossTrace } from './loss-trace.js';
 export { maxSeconds } from './max-seconds.js';
 export { memoryCap, memoryCleanup } from './memory.js';
+export { mlflow } from './mlflow/mlflow.js';
 export { openTelemetry } from './open-telemetry/open-telemetry.js';
 export { balance } from './recipe/balance.js';
 export { distill } from './recipe/distill.js';

@@ -19,3 +19,12 @@ export function waitAtMost(milliseconds: number, work: Promise<unknown>): Promis
   const timer = new AbortController();
   return Promise.race([work.then(() => true), sleep(milliseconds, false, timer)]).finally(() => timer.abort());
 }
+
+/** Undefined if `work` throws. */
+export function attempt<Value>(work: () => Value): Value | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -19,8 +19,11 @@ interface Entry<Value> {
 }
 
 export interface Setting<Value = unknown> extends Entry<Value> {
-  /** The flag's syntax: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. */
-  form: 'switch' | 'number' | 'numbers' | 'text' | 'texts' | 'path' | 'cadence';
+  /**
+   * The flag's syntax: `--switch`, `--number 3`, `--numbers 0,1`, `--text a`, `--texts a --texts b`. `optionalText` is a
+   * switch that may also take text.
+   */
+  form: 'switch' | 'number' | 'numbers' | 'text' | 'optionalText' | 'texts' | 'path' | 'cadence';
   /** Completes "must be ...". */
   allowed: string;
   /** A choice's values. */

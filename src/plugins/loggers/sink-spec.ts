@@ -37,7 +37,7 @@ export const SPEC_SETTING = setting.custom(
 
 /** The flag that all loggers share. */
 export const METRICS_SPEC = setting.path({
-  help: 'A JSON file that chooses the metrics for the CSV, TensorBoard, JSON Lines and OpenTelemetry loggers',
+  help: 'A JSON file that chooses the metrics for the CSV, TensorBoard, JSON Lines, OpenTelemetry and MLflow loggers',
   of: 'a JSON file',
 });
 

@@ -1,8 +1,7 @@
 // Where metrics go, from the plugin's options and the standard OTEL_* variables. An option overrides a variable.
-// A collector's address may lack a scheme, and may contain a password or a key.
 
-import { isIPv4 } from 'node:net';
 import { MnistTrainError } from '../../index.js';
+import { hasSecrets, isLocal, parseEndpoint, remainderOf, schemeOf, withoutSecrets } from '../address.js';
 
 export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
@@ -70,40 +69,6 @@ function checkedUrl(endpoint: string, defaultScheme: string): URL {
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
   const message = `The OpenTelemetry endpoint must be an http or https address, as in http://localhost:4318, not ${withoutSecrets(endpoint)}.`;
   throw new MnistTrainError('INVALID_OPTION', message);
-}
-
-/** Replaces the secrets in an address that is stored or shown. */
-const WITHHELD = '***@';
-
-export function schemeOf(endpoint: string): string | undefined {
-  return /^\w+:\/\//.exec(endpoint)?.[0];
-}
-
-export function parseEndpoint(endpoint: string, defaultScheme = 'http://'): URL | undefined {
-  const address = schemeOf(endpoint) ? endpoint : defaultScheme + endpoint;
-  return URL.canParse(address) ? new URL(address) : undefined;
-}
-
-export function isLocal({ hostname }: URL): boolean {
-  return isIPv4(hostname) ? /^(127\.|0\.0\.0\.0$)/.test(hostname) : /^((.+\.)?localhost|\[::1?\])$/.test(hostname);
-}
-
-export function hasSecrets({ username, password, search, hash }: URL): boolean {
-  return Boolean(username || password || search || hash);
-}
-
-/** Removes the user, password and query, and marks that they were removed. */
-export function withoutSecrets(endpoint: string): string {
-  const url = parseEndpoint(endpoint);
-  if (!/[@?#]/.test(endpoint)) return endpoint;
-  // If a password contains an unescaped / or #, there is no telling where the host begins.
-  const place = url && !/@/.test(url.pathname + url.hash) ? url.host + url.pathname : '';
-  return `${schemeOf(endpoint) ?? ''}${WITHHELD}${place}`;
-}
-
-/** The address without the marker, if `withoutSecrets` removed something from it. */
-function remainderOf(stored: string): string | undefined {
-  return stored.startsWith(`${schemeOf(stored) ?? ''}${WITHHELD}`) ? stored.replace(WITHHELD, '') : undefined;
 }
 
 /** The `endpoint` to pass to the plugin. Undefined if the OTEL_* variables name the same collector, so they apply. */

@@ -11,10 +11,10 @@ export const TELEMETRY_TOOLS = {
   howToGet: 'run `. .ci/tools.sh` first, which needs micromamba',
 };
 
-/** Keeps these tests, and the commands they start, from reaching the developer's own collector or proxy. */
+/** Keeps these tests, and the commands they start, from reaching the developer's own collector, MLflow or proxy. */
 export function withoutCollectorVariables() {
   beforeEach(() => {
-    for (const name of Object.keys(process.env)) if (/^OTEL_|_proxy$/i.test(name)) vi.stubEnv(name, undefined);
+    for (const name of Object.keys(process.env)) if (/^(OTEL|MLFLOW)_|_proxy$/i.test(name)) vi.stubEnv(name, undefined);
   });
   afterEach(() => void vi.unstubAllEnvs());
 }

@@ -1,0 +1,58 @@
+// The MLflow run that a sweep's trials are nested under.
+
+import { readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { RunInfo } from '../../index.js';
+import { attempt } from '../support.js';
+import type { Client } from './client.js';
+import { hashOf } from './limits.js';
+import { type Experiment, type Identity, openRun, type RemoteRun } from './runs.js';
+
+/** The parents that have a running child in this process. Trials run in parallel, and must not each create one. */
+const inUse = new Map<string, ParentRun>();
+
+export class ParentRun {
+  remote?: RemoteRun;
+  #opening?: Promise<RemoteRun>;
+  #children = 0;
+
+  /** The parent called `name`, or else the sweep whose folder holds the run. Each call needs a `leave`. */
+  static join(run: RunInfo, name: string | undefined, address: string, experiment: Experiment): ParentRun | undefined {
+    const identity = name === undefined ? sweepOf(run) : { id: hashOf(name), name, mayExist: true };
+    if (!identity) return undefined;
+    const key = JSON.stringify([address, experiment, identity.id]);
+    const parent = inUse.get(key) ?? new ParentRun(key, identity, experiment);
+    inUse.set(key, parent);
+    parent.#children++;
+    return parent;
+  }
+
+  private constructor(
+    private readonly key: string,
+    private readonly identity: Identity,
+    private readonly experiment: Experiment,
+  ) {}
+
+  async open(client: Client): Promise<RemoteRun> {
+    this.#opening ??= openRun(client, this.identity, this.experiment).catch((error: unknown) => {
+      this.#opening = undefined;
+      throw error;
+    });
+    this.remote = await this.#opening;
+    return this.remote;
+  }
+
+  /** Returns whether that was the last running child. */
+  leave(): boolean {
+    return --this.#children === 0 && inUse.delete(this.key);
+  }
+}
+
+function sweepOf({ dir: trial }: RunInfo): Identity | undefined {
+  if (trial === undefined || !/^trial-\d+$/.test(basename(trial))) return undefined;
+  const dir = dirname(trial);
+  const file = join(dir, 'sweep.json');
+  // The file is written once. Its time tells this sweep from an identical one that was in the folder before.
+  const id = attempt(() => hashOf(`${statSync(file).mtimeMs} ${readFileSync(file, 'utf8')}`));
+  return id === undefined ? undefined : { id, name: basename(dir), dir, mayExist: true };
+}
