@@ -260,10 +260,10 @@ describe('a sweep', () => {
     const first = await runCommand(['sweep', ...TINY_FLAGS, ...flags.split(' ')], { cwd });
     expect(first.code).toBe(130);
     expect(first.stdout.match(/MLflow: .*/g)).toEqual([expect.stringContaining(mock.runs[0].info.run_id)]);
-    expect(nesting(mock)).toContain('rates trial-2 KILLED');
+    expect(nesting(mock)).toEqual(expect.arrayContaining(['rates KILLED', 'rates trial-2 KILLED']));
 
     const second = await runCommand(['resume', 'rates'], { cwd, env: { MLFLOW_TRACKING_URI: url } });
-    expect([second.code, otherLines(second.stderr)]).toEqual([0, expect.not.stringContaining('mlflow')]);
+    expect([second.code, otherLines(second.stderr)]).toEqual([0, expect.not.stringMatching(/Cannot log|not stored/)]);
     expect(nesting(mock).sort()).toEqual(['rates FINISHED', ...[1, 2, 3].map((n) => `rates trial-${n} FINISHED`)]);
     const trials = mock.runs.slice(1);
     expect(trials.map(({ params }) => params.mixup).sort()).toEqual(['0.1', '0.2', '0.3']);

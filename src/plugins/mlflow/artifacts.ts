@@ -3,7 +3,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { QueuedImage } from './backlog.js';
-import { keyOf } from './limits.js';
+import { fileNameOf } from './limits.js';
 
 export interface Upload {
   path: string;
@@ -11,8 +11,6 @@ export interface Upload {
 }
 
 export const MODEL_FOLDER = 'model';
-/** Leaves room for the rest of the file's name within 255 bytes. */
-const NAME_BYTES = 150;
 const THUMBNAIL_SIDE = 256;
 
 export async function modelFiles(runDir: string): Promise<Upload[]> {
@@ -30,7 +28,7 @@ export async function imageFiles(image: QueuedImage, timestamp: number): Promise
   const { default: sharp } = await import('sharp');
   const picture = () => sharp(pixels, { raw: { height, width, channels }, limitInputPixels: false });
   const thumbnail = picture().resize(THUMBNAIL_SIDE, THUMBNAIL_SIDE, { fit: 'inside', withoutEnlargement: true });
-  const stem = `images/${keyOf(name.replaceAll('/', '.'), NAME_BYTES)}+step+${step}+timestamp+${timestamp}+${index}`;
+  const stem = `images/${fileNameOf(name)}+step+${step}+timestamp+${timestamp}+${index}`;
   return [
     { path: `${stem}.png`, bytes: await picture().png().toBuffer() },
     { path: `${stem}+compressed.webp`, bytes: await thumbnail.webp({ lossless: true }).toBuffer() },

@@ -20,7 +20,7 @@ export type Batch = { params: Pair[]; tags: Pair[]; metrics: Point[] };
 /** `points` is [points, 3]: value, step and timestamp. */
 export type SavedBacklog = { series: { key: string; points: Float64Array }[]; tags: Pair[]; images: QueuedImage[] };
 
-/** A local server stores about this many in the time that the end of a run waits. */
+/** A local server stores this many in about half of the default `waitSeconds`. */
 const MAX_POINTS = 50_000;
 const MAX_IMAGE_BYTES = 16 * 2 ** 20;
 /** For the run's id and the JSON around the entries. */

@@ -6,7 +6,7 @@ import type { RunInfo } from '../../index.js';
 import { attempt } from '../support.js';
 import type { Client } from './client.js';
 import { hashOf } from './limits.js';
-import { type Experiment, type Identity, openRun, type RemoteRun } from './runs.js';
+import { type Experiment, type Identity, openRun, type RemoteRun, type Status } from './runs.js';
 
 /** The parents that have a running child in this process. Trials run in parallel, and must not each create one. */
 const inUse = new Map<string, ParentRun>();
@@ -15,6 +15,7 @@ export class ParentRun {
   remote?: RemoteRun;
   #opening?: Promise<RemoteRun>;
   #children = 0;
+  #status: Status = 'FINISHED';
 
   /** The parent called `name`, or else the sweep whose folder holds the run. Each call needs a `leave`. */
   static join(run: RunInfo, name: string | undefined, address: string, experiment: Experiment): ParentRun | undefined {
@@ -42,9 +43,12 @@ export class ParentRun {
     return this.remote;
   }
 
-  /** Returns whether that was the last running child. */
-  leave(): boolean {
-    return --this.#children === 0 && inUse.delete(this.key);
+  /** Returns the parent's final status if that was its last running child. A trial's failure does not fail a sweep. */
+  leave(childStatus: Status): Status | undefined {
+    if (childStatus === 'KILLED') this.#status = childStatus;
+    if (--this.#children > 0) return undefined;
+    inUse.delete(this.key);
+    return this.#status;
   }
 }
 

@@ -12,8 +12,6 @@ import { keyOf, pairOf } from './limits.js';
 const LINK_FILE = 'mlflow.json';
 const ID_TAG = 'mnist-train.id';
 const MAX_NAME_LENGTH = 250;
-/** Without this tag, MLflow 3 opens an experiment at its pages for language models. */
-const EXPERIMENT_KIND = { key: 'mlflow.experimentKind', value: 'custom_model_development' };
 
 export type Experiment = { name: string } | { id: string };
 export type Status = 'RUNNING' | 'FINISHED' | 'FAILED' | 'KILLED';
@@ -81,7 +79,7 @@ async function openExperiment(client: Client, experiment: Experiment): Promise<s
   };
   let id = await find();
   if (id === undefined && 'name' in experiment) {
-    const creation = client.post<Found['experiment']>('experiments/create', { ...experiment, tags: [EXPERIMENT_KIND] });
+    const creation = client.post<Found['experiment']>('experiments/create', experiment);
     // Another run may create it first.
     id = (await unless('RESOURCE_ALREADY_EXISTS', creation))?.experiment_id ?? (await find());
   }

@@ -196,12 +196,12 @@ export class Sender {
     }
   }
 
-  /** A parent ends with its last running child. A trial's failure does not fail the sweep. */
   #runsToEnd({ status }: Ending): [RemoteRun, Status][] {
     if (this.#toEnd) return this.#toEnd;
     const { parent } = this.destination;
     this.#toEnd = this.#run ? [[this.#run, status]] : [];
-    if (parent?.leave() && parent.remote) this.#toEnd.push([parent.remote, status === 'KILLED' ? status : 'FINISHED']);
+    const parentStatus = parent?.leave(status);
+    if (parentStatus && parent?.remote) this.#toEnd.push([parent.remote, parentStatus]);
     return this.#toEnd;
   }
 
