@@ -37,8 +37,8 @@ test('the known answer matches WebAssembly, and exercises all kernels except fiv
     'multiplyMatrices',
     'add',
     'copy',
-    'applyMask',
     'sgd',
+    'applyMask',
   ]);
 });
 
