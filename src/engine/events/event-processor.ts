@@ -30,6 +30,7 @@ export class EventProcessor {
     start = START,
   ) {
     this.#position = start;
+    if (start.phase === 'valid' && start.stats.samples > 0) metrics.cutShort = { split: 'valid', epoch: start.epoch };
   }
 
   /** The position of the last event delivered to plugins. */
@@ -80,6 +81,8 @@ export class EventProcessor {
     await this.host.deliver([{ hook: 'flush' }]);
     const { stats } = this.#position;
     if (!this.interrupter.halted) this.#total ??= stats.samples;
+    const isCutShort = this.#split !== 'train' && stats.samples !== this.#total;
+    this.metrics.cutShort = isCutShort ? { split: this.#split, epoch: this.at.epoch } : undefined;
     const scores = stats.samples === 0 ? undefined : scoresOf(stats);
     const event = { ...this.at, ...scores, split: this.#split, progress: this.#progress };
     await this.host.deliver([{ hook: 'onSplitEnd', event }, { hook: 'flush' }]);

@@ -24,6 +24,8 @@ export interface Series extends MetricKey {
 
 /** Keeps each numeric metric's running mean per epoch, and builds the run's summary from those means. */
 export class MetricAggregator {
+  /** A validation or test pass that did not reach its end. Its means are not scores, so the summary omits them. */
+  cutShort?: { split: Metric['split']; epoch: number };
   readonly #series: Record<Metric['split'], Map<string, Series>> = {
     train: new Map(),
     valid: new Map(),
@@ -64,8 +66,10 @@ export class MetricAggregator {
   }
 
   summary(): MetricSummary[] {
-    return this.save().map(({ epochs, goal, ...key }) => {
-      const byEpoch = epochs.map(({ epoch, sum, weight }) => ({ epoch, value: sum / weight }));
+    return this.save().flatMap(({ epochs, goal, ...key }) => {
+      const whole = epochs.filter(({ epoch }) => key.split !== this.cutShort?.split || epoch !== this.cutShort.epoch);
+      if (whole.length === 0) return [];
+      const byEpoch = whole.map(({ epoch, sum, weight }) => ({ epoch, value: sum / weight }));
       goal ??= defaultGoal(key.name);
       const sign = goal === 'min' ? -1 : 1;
       const best = byEpoch.reduce((leader, next) => (sign * next.value > sign * leader.value ? next : leader));
