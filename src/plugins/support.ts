@@ -14,6 +14,23 @@ export function percent(share: number): string {
   return `${(100 * share).toFixed(2)}%`;
 }
 
+/** A diverging run's loss can have dozens of digits. */
+export function lossText(loss: number): string {
+  return Math.abs(loss) < 1e4 ? loss.toFixed(4) : loss.toExponential(1);
+}
+
+/** The largest counts off the diagonal of a [label, prediction] matrix. */
+export function commonestConfusions(
+  confusion: number[][],
+  most: number,
+): { label: number; predicted: number; images: number }[] {
+  const cells = [];
+  for (const [label, row] of confusion.entries())
+    for (let predicted = 0; predicted < row.length; predicted++)
+      if (row[predicted] > 0 && predicted !== label) cells.push({ label, predicted, images: row[predicted] });
+  return cells.sort((a, b) => b.images - a.images).slice(0, most);
+}
+
 /** Whether `work` finished in time. The wait leaves no timer behind that would keep the process alive. */
 export function waitAtMost(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
   const timer = new AbortController();

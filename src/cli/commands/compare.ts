@@ -31,7 +31,8 @@ export const command: Command = {
     const ranking = compareRuns(operands, Object.keys(RESULT_CHANGING_FLAGS));
     if (typeof html === 'string') {
       const { reportPage } = await import('../experiments/report.js');
-      writeAtomically(html, await reportPage(ranking, (message) => ranking.warnings.push(message)));
+      const warn = (message: string): void => void ranking.warnings.push(message);
+      writeAtomically(html, await reportPage(ranking, warn, (message) => terminal.wording.of(message)));
     }
     for (const warning of ranking.warnings) terminal.warn(warning);
     terminal.print(csv ? rankingCsv(ranking) : rankingText(ranking, terminal));

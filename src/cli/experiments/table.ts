@@ -1,7 +1,14 @@
 // A ranking as rows of text: for the terminal, a CSV file and a page.
 import { isAbsolute } from 'node:path';
-import type { Ranking, SeedGroup, Settings, Trial } from '../../engine/experiments/ranking.js';
+import {
+  hasDiverged,
+  type Ranking,
+  type SeedGroup,
+  type Settings,
+  type Trial,
+} from '../../engine/experiments/ranking.js';
 import { csvCell } from '../../plugins/loggers/csv-logger.js';
+import { lossText } from '../../plugins/support.js';
 import { flagOf } from '../flags.js';
 import { duration, percent, shortPath } from '../format.js';
 import { layOutTable } from '../table.js';
@@ -10,7 +17,7 @@ import { printable, type Terminal } from '../terminal.js';
 /** The first row is the heading. */
 export type Rows = string[][];
 
-type Column<Row> = [heading: string, cellOf: (row: Row) => string];
+export type Column<Row> = [heading: string, cellOf: (row: Row) => string];
 
 const MAX_TERMINAL_ROWS = 40;
 const CSV_FIELDS = [
@@ -38,36 +45,38 @@ export function settingsText(settings: Settings): string {
     .join(' ');
 }
 
-export function statusText({ status, error }: Trial): string {
-  return error?.code === 'DIVERGED' ? 'diverged' : status === 'running' ? 'unfinished' : status;
+export function statusText(trial: Trial): string {
+  return hasDiverged(trial) ? 'diverged' : trial.status === 'running' ? 'unfinished' : trial.status;
 }
 
-export function trialRows(trials: readonly Trial[], nameOf = (trial: Trial): string => valueText(trial.runDir)): Rows {
-  const shown = (value: number | null, format: (value: number) => string) => (value === null ? '' : format(value));
-  return rowsOf(trials, [
-    ...settingColumns(trials),
-    ['valid accuracy', ({ validAccuracy }) => shown(validAccuracy, percent)],
-    ['valid loss', ({ validLoss }) => shown(validLoss, (loss) => loss.toFixed(4))],
-    ['validated on', ({ validatesOnTest }) => (validatesOnTest ? 'test split' : '')],
-    ['test accuracy', ({ testAccuracy }) => shown(testAccuracy, percent)],
-    ['time', ({ trainSeconds }) => (trainSeconds > 0 ? duration(trainSeconds) : '')],
-    ['status', (trial) => (trial.status === 'completed' ? '' : statusText(trial))],
-    ['run', nameOf],
-  ]);
+const optional = (value: number | null, format: (value: number) => string): string =>
+  value === null ? '' : format(value);
+
+export const STATUS_COLUMN: Column<Trial> = [
+  'status',
+  (trial) => (trial.status === 'completed' ? '' : statusText(trial)),
+];
+
+export const TRIAL_COLUMNS: Column<Trial>[] = [
+  ['valid accuracy', ({ validAccuracy }) => optional(validAccuracy, percent)],
+  ['valid loss', ({ validLoss }) => optional(validLoss, lossText)],
+  ['validated on', ({ validatesOnTest }) => (validatesOnTest ? 'test split' : '')],
+  ['test accuracy', ({ testAccuracy }) => optional(testAccuracy, percent)],
+  ['time', ({ trainSeconds }) => (trainSeconds > 0 ? duration(trainSeconds) : '')],
+];
+
+export function spreadText(figure: SeedGroup['validLoss'], format: (value: number) => string): string {
+  return figure ? [figure.mean, figure.std ?? []].flat().map(format).join(' ± ') : '';
 }
 
-export function seedRows(groups: readonly SeedGroup[]): Rows {
-  const spread = (figure: SeedGroup['validLoss'], format: (value: number) => string): string =>
-    figure ? [figure.mean, figure.std ?? []].flat().map(format).join(' ± ') : '';
-  return rowsOf(groups, [
-    ...settingColumns(groups),
-    ['runs', ({ scored, runs }) => (scored < runs ? `${scored} of ${runs}` : String(runs))],
-    ['valid accuracy', ({ validAccuracy }) => spread(validAccuracy, percent)],
-    ['valid loss', ({ validLoss }) => spread(validLoss, (loss) => loss.toFixed(4))],
-    ['test accuracy', ({ testAccuracy }) => spread(testAccuracy, percent)],
-    ['time', ({ trainSeconds }) => (trainSeconds?.mean ? duration(trainSeconds.mean) : '')],
-  ]);
-}
+export const SEED_COLUMNS: Column<SeedGroup>[] = [
+  ['runs', ({ scored, runs }) => (scored < runs ? `${scored} of ${runs}` : String(runs))],
+  ['diverged', ({ diverged }) => (diverged > 0 ? String(diverged) : '')],
+  ['valid accuracy', ({ validAccuracy }) => spreadText(validAccuracy, percent)],
+  ['valid loss', ({ validLoss }) => spreadText(validLoss, lossText)],
+  ['test accuracy', ({ testAccuracy }) => spreadText(testAccuracy, percent)],
+  ['time', ({ trainSeconds }) => (trainSeconds?.mean ? duration(trainSeconds.mean) : '')],
+];
 
 export function rankingText({ trials, overSeeds }: Ranking, terminal: Terminal): string {
   const laidOut = (rows: Rows): string[] => {
@@ -79,9 +88,11 @@ export function rankingText({ trials, overSeeds }: Ranking, terminal: Terminal):
       rows.length > shown.length ? [`and ${rows.length - shown.length} more, which compare --csv lists`] : [];
     return [terminal.style('dim', heading), ...lines, ...rest];
   };
-  const means =
-    overSeeds.length > 0 ? ['', 'Mean ± standard deviation over seeds', ...laidOut(seedRows(overSeeds))] : [];
-  return [...laidOut(trialRows(trials)), ...means].join('\n');
+  const seedRows = (): Rows => rowsOf(overSeeds, [...settingColumns(overSeeds), ...SEED_COLUMNS]);
+  const means = overSeeds.length > 0 ? ['', 'Mean ± standard deviation over seeds', ...laidOut(seedRows())] : [];
+  const run: Column<Trial> = ['run', ({ runDir }) => valueText(runDir)];
+  const rows = rowsOf(trials, [...settingColumns(trials), ...TRIAL_COLUMNS, STATUS_COLUMN, run]);
+  return [...laidOut(rows), ...means].join('\n');
 }
 
 export function rankingCsv({ trials }: Ranking): string {
@@ -95,12 +106,12 @@ export function rankingCsv({ trials }: Ranking): string {
   return [[...keys, ...CSV_FIELDS], ...rows].map((row) => row.map(cell).join(',')).join('\n');
 }
 
-function settingColumns(rows: readonly { settings: Settings }[]): Column<{ settings: Settings }>[] {
+export function settingColumns(rows: readonly { settings: Settings }[]): Column<{ settings: Settings }>[] {
   return Object.keys(rows[0].settings).map((key) => [flagOf(key).slice(2), ({ settings }) => valueText(settings[key])]);
 }
 
 /** Leaves out empty columns. */
-function rowsOf<Row>(rows: readonly Row[], columns: Column<Row>[]): Rows {
+export function rowsOf<Row>(rows: readonly Row[], columns: Column<Row>[]): Rows {
   const filled = columns.filter(([, cellOf]) => rows.some((row) => cellOf(row) !== ''));
   return [filled.map(([heading]) => heading), ...rows.map((row) => filled.map(([, cellOf]) => cellOf(row)))];
 }

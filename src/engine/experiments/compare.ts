@@ -2,12 +2,17 @@ import { existsSync } from 'node:fs';
 import { MnistTrainError, messageOf } from '../core/errors.js';
 import { AUGMENTATION } from '../recipe/augmentation.js';
 import { findRuns } from '../runs/run-files.js';
-import { readRun, type StoredRun } from '../runs/run-record.js';
+import { type RunRecord, readRun, type StoredRun } from '../runs/run-record.js';
 import { type Ranking, ranking, type Settings, type Trial } from './ranking.js';
 import { variedIn } from './sweep-folder.js';
 
 /** These options do not affect the result, or only repeat other settings. */
 const IGNORED_SETTINGS = ['out', 'quick', 'gpus', 'profile'];
+/** The engine's own plugins, and the built-in ones that never change a result. */
+const OBSERVERS =
+  /^(metricsLog|sweep|otherProcesses|checkpoints|rerun|recorder|watch|lossTrace|openTelemetry|mlflow|gpuSampler|memory(Cap|Cleanup)|(csv|jsonLines|tensorBoard|memory)Logger)$/;
+
+export const SCORED_ON_OTHER_DATA = 'The runs were scored on different data, so their scores are not comparable';
 
 /** `flags` lists the command's flags that are worth comparing. */
 export function compareRuns(paths: readonly string[], flags: readonly string[]): Ranking {
@@ -50,6 +55,7 @@ export function differingSettings(runs: readonly StoredRun[], flags: readonly st
       backend: record.backend,
       numWorkers: record.workers,
       ...Object.fromEntries(flags.map((flag) => [flag, record.flags?.[flag]])),
+      plugin: pluginsOf(record),
       // Plugin options may contain secrets, so they are only numbered.
       pluginOptions: given && `set ${pluginOptions.filter(Boolean).indexOf(JSON.stringify(given)) + 1}`,
     };
@@ -57,6 +63,13 @@ export function differingSettings(runs: readonly StoredRun[], flags: readonly st
   const differs = (key: string) => new Set(all.map((settings) => JSON.stringify(settings[key] ?? null))).size > 1;
   const keys = [...new Set(all.flatMap(Object.keys))].filter((key) => !IGNORED_SETTINGS.includes(key) && differs(key));
   return all.map((settings) => Object.fromEntries(keys.map((key) => [key, settings[key] ?? null])));
+}
+
+/** The command stores each --plugin. A run of the library has only its plugins' names, once it has ended. */
+function pluginsOf({ flags, outcome }: RunRecord): unknown[] | undefined {
+  const names = [outcome.pluginSeconds ?? []].flat().map((plugin) => String(Object(plugin).name));
+  const plugins = flags ? [flags.plugin ?? []].flat() : names.filter((name) => !OBSERVERS.test(name));
+  return plugins.length > 0 ? plugins : undefined;
 }
 
 export function trialOf({ dir, record }: StoredRun, settings: Settings = {}): Trial {
@@ -109,5 +122,5 @@ function otherData(runs: readonly StoredRun[]): string[] {
       ({ dir, record: { data } }) =>
         `${dir} on ${data.samples.valid} ${data.validatesOnTest ? 'test' : 'validation'} samples of ${data.name}`,
     );
-  return [`The runs were scored on different data, so their scores are not comparable: ${described.join('; ')}.`];
+  return [`${SCORED_ON_OTHER_DATA}: ${described.join('; ')}.`];
 }
