@@ -1,33 +1,24 @@
 // Loads finished runs as Rerun messages: a single run as it was recorded, or several runs as overlaid curves.
 
-import { randomUUID } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ifPossible, MnistTrainError, messageOf } from '../engine/core/errors.js';
-import type { Metric } from '../engine/events/contract.js';
-import { differingSettings } from '../engine/experiments/compare.js';
-import { numericMetrics } from '../engine/runs/metrics-log.js';
 import { findRuns, RUN_FILES } from '../engine/runs/run-files.js';
 import { readRun } from '../engine/runs/run-record.js';
-import { group, plot } from '../plugins/rerun/dashboard.js';
-import { sendBlueprint } from '../plugins/rerun/encoder/blueprint.js';
-import { entityPath, StoreEncoder } from '../plugins/rerun/encoder/chunk.js';
-import { DATA } from '../plugins/rerun/encoder/components.js';
-import type { Message } from '../plugins/rerun/encoder/messages.js';
-import { readFrames } from '../plugins/rerun/encoder/rrd-reader.js';
+import { StoreEncoder, type Times } from '../plugins/rerun/encoder/chunk.js';
+import { KIND, type Message } from '../plugins/rerun/encoder/messages.js';
+import { firstStoreId, hasFooter, readFrames, readOutline } from '../plugins/rerun/encoder/rrd-reader.js';
+import { markdownCells, plainMarkdown } from '../plugins/rerun/markdown.js';
 import { RECORDING_NAME } from '../plugins/rerun/options.js';
-import { nthColour, Series, styleLine, styleMarkedLine } from '../plugins/rerun/series.js';
-import { settingsText } from './experiments/table.js';
-import { RESULT_CHANGING_FLAGS } from './plugins.js';
+import { OVERVIEW } from '../plugins/rerun/overview.js';
+import { type CurvePoint, RunCurves } from './experiments/curves.js';
+import { overlay } from './experiments/overlay.js';
+import { count, percent } from './format.js';
 
-const PANELS = [
-  { title: 'Training loss', split: 'train', name: 'loss', legend: 'top right' },
-  { title: 'Training accuracy', split: 'train', name: 'accuracy', legend: 'bottom right' },
-  { title: 'Learning rate', split: 'train', name: 'learning_rate', legend: 'top right' },
-  { title: 'Validation loss', split: 'valid', name: 'loss', legend: 'top right' },
-  { title: 'Validation accuracy', split: 'valid', name: 'accuracy', legend: 'bottom right' },
-  { title: 'Images per second', split: 'train', name: 'throughput', legend: 'bottom right' },
-] as const;
+/** A killed run's recording may end this long before its metrics.jsonl, since both are written in batches. */
+const MAX_LAG_MILLISECONDS = 2000;
+/** A recording's last step is among this many last chunks, even if each of 500 metrics ends with a summary. */
+const LAST_CHUNKS = 2000;
 
 type Warn = (message: string) => void;
 
@@ -35,14 +26,24 @@ type Warn = (message: string) => void;
 export async function readRuns(given: string[], warn: Warn): Promise<Message[]> {
   for (const path of given) if (!existsSync(path)) refuse(`${path} does not exist. Give a run folder or an .rrd file.`);
   const paths = given.flatMap((path) => runsWithin(path, warn));
-  if (paths.length === 1) {
-    const [path] = paths;
-    const recording = statSync(path).isDirectory() ? join(path, RECORDING_NAME) : path;
-    if (existsSync(recording)) return readRecording(recording);
-    if (existsSync(join(path, RUN_FILES.metrics)))
-      warn(`${path} has no ${RECORDING_NAME}, so only its curves are shown.`);
-  }
-  return overlay(paths.map(runFolderOf), warn);
+  if (paths.length > 1) return overlay(paths.map(runFolderOf), warn);
+  const [path] = paths;
+  const isFolder = statSync(path).isDirectory();
+  const recording = isFolder ? join(path, RECORDING_NAME) : path;
+  const folder = dirname(recording);
+  if (
+    basename(recording) === RECORDING_NAME &&
+    statSync(join(folder, RUN_FILES.metrics), { throwIfNoEntry: false })?.size
+  )
+    return readRunFolder(folder, warn);
+  return existsSync(recording) ? readRecording(recording) : overlay([runFolderOf(path)], warn);
+}
+
+/** The files that change if one of these runs continues. */
+export function filesOfRuns(given: string[]): string[] {
+  return given.flatMap((path) =>
+    ifPossible(() => statSync(path).isFile()) ? path : findRuns(path).map((folder) => join(folder, RUN_FILES.metrics)),
+  );
 }
 
 /** The runs within `path`, or `path` itself if it contains no other runs. */
@@ -53,21 +54,74 @@ function runsWithin(path: string, warn: Warn): string[] {
   return trained.length > 0 ? trained : [path];
 }
 
-/** Each folder's differing settings, as text. Empty if its run.json cannot be read. */
-function settingsOf(folders: string[]): string[] {
-  const runs = folders.flatMap((folder) => ifPossible(() => readRun(folder)) ?? []);
-  const settings = differingSettings(runs, Object.keys(RESULT_CHANGING_FLAGS));
-  return folders.map((folder) => settingsText(settings[runs.findIndex(({ dir }) => dir === folder)] ?? {}));
+/** The run's recording if that holds the whole run, and otherwise the curves in its metrics.jsonl. */
+async function readRunFolder(folder: string, warn: Warn): Promise<Message[]> {
+  const path = join(folder, RECORDING_NAME);
+  const curvesOnly = (problem: string): Promise<Message[]> => {
+    warn(`${problem}, so only the curves in its ${RUN_FILES.metrics} are shown.`);
+    return overlay([resolve(folder)], warn);
+  };
+  if (!existsSync(path)) return curvesOnly(`${folder} has no ${RECORDING_NAME}`);
+  const frames = ifPossible(() => [...readFrames(path)]) ?? [];
+  if (frames.length === 0) return curvesOnly(`${folder} has an empty or unreadable ${RECORDING_NAME}`);
+  const cut = `${folder} has a ${RECORDING_NAME} that holds only part of the run`;
+  if (!frames.some(({ kind }) => kind === KIND.activation)) return curvesOnly(cut);
+  const record = ifPossible(() => readRun(folder).record);
+  if (record && record.outcome.status !== 'running')
+    return hasFooter(path) && reaches(frames, Number(record.outcome.steps ?? 0)) ? frames : curvesOnly(cut);
+
+  const { steps, score } = await progressOf(folder, warn);
+  const last = steps.at(-1);
+  const settled = steps.findLast(({ time }) => time < Number(last?.time) - MAX_LAG_MILLISECONDS);
+  // A sink spec may leave out any number of steps.
+  if (settled && !record?.flags?.rerunSpec && !reaches(frames, settled.step)) return curvesOnly(cut);
+  if (hasFooter(path)) return frames;
+  const details = [
+    `**${plainMarkdown(basename(resolve(folder)))}** was killed after step ${count(last?.step ?? 0)}, or is still training.`,
+    ...(score ? [`Last score: ${percent(score.value)} validation accuracy after epoch ${score.epoch}`] : []),
+  ];
+  return [...frames, ...unfinished(path, last ? { step: [last.step], epoch: [last.epoch] } : {}, details)];
+}
+
+async function progressOf(
+  folder: string,
+  warn: Warn,
+): Promise<{ steps: Pick<CurvePoint, 'step' | 'epoch' | 'time'>[]; score?: CurvePoint }> {
+  const steps = [];
+  let score: CurvePoint | undefined;
+  for await (const point of new RunCurves(folder).points(warn)) {
+    const { split, name, step, epoch, time } = point;
+    if (split === 'train' && name === 'loss') steps.push({ step, epoch, time });
+    if (split === 'valid' && name === 'accuracy') score = point;
+  }
+  return { steps, score };
+}
+
+function reaches(frames: Message[], step: number): boolean {
+  const isLate = ({ kind, body }: Message): boolean =>
+    kind === KIND.chunk && readOutline(body).ranges.some(({ timeline, end }) => timeline === 'step' && end >= step);
+  return ifPossible(() => frames.slice(-LAST_CHUNKS).findLast(isLate)) !== undefined;
 }
 
 function readRecording(path: string): Message[] {
   try {
     const frames = [...readFrames(path)];
-    if (frames.length > 0) return frames;
+    const details = ['The run was killed or is still training, or the file was cut short.'];
+    if (frames.length > 0) return hasFooter(path) ? frames : [...frames, ...unfinished(path, {}, details)];
   } catch (cause) {
     refuse(`Cannot read ${path} (${messageOf(cause)}).`);
   }
   refuse(`${path} is not a Rerun recording, or is empty. Give a run folder or an .rrd file.`);
+}
+
+/** The headline that a run had no chance to record. */
+function unfinished(path: string, times: Times, details: string[]): Message[] {
+  const messages: Message[] = [];
+  const id = firstStoreId(path);
+  if (id === undefined) return messages;
+  const encoder = new StoreEncoder({ kind: 'recording', id }, (message) => void messages.push(message));
+  encoder.log(OVERVIEW, times, ...markdownCells('# Unfinished', ...details));
+  return messages;
 }
 
 function runFolderOf(path: string): string {
@@ -79,69 +133,6 @@ function runFolderOf(path: string): string {
   return refuse(
     `${path} is not a run folder: it has no ${RUN_FILES.metrics}. Give a folder that a training run wrote.`,
   );
-}
-
-async function overlay(given: string[], warn: Warn): Promise<Message[]> {
-  const folders = [...new Set(given)];
-  const namesakes = new Set(folders.map((folder) => basename(folder))).size < folders.length;
-  const labels = namesakes ? folders : folders.map((folder) => basename(folder));
-  const messages: Message[] = [];
-  const send = (message: Message) => void messages.push(message);
-  const encoder = new StoreEncoder({ kind: 'recording', id: randomUUID() }, send);
-  encoder.announce();
-  encoder.log('/__properties', {}, DATA.RecordingInfo.name.of(labels.join(', ')));
-  const settings = settingsOf(folders);
-  encoder.log(
-    '/settings',
-    {},
-    DATA.TextDocument.text.of(labels.map((label, i) => `${label}  ${settings[i]}`).join('\n')),
-  );
-  for (const [index, folder] of folders.entries())
-    await logCurves(encoder, folder, labels[index], nthColour(index + 1), warn);
-
-  const plots = PANELS.map(({ title, split, name, legend }) =>
-    plot(title, [`${entityPath('runs', split, name)}/**`], legend),
-  );
-  const curves = group('column', 3, [group('row', 1, plots.slice(0, 3)), group('row', 1, plots.slice(3))]);
-  sendBlueprint(
-    group('row', 1, [curves, { kind: 'TextDocument', title: 'Settings that differ', entities: ['/settings'] }]),
-    send,
-  );
-  return messages;
-}
-
-async function logCurves(
-  encoder: StoreEncoder,
-  folder: string,
-  label: string,
-  colour: number,
-  warn: Warn,
-): Promise<void> {
-  const curves = new Map<string, Series>();
-  /** The engine logs a held-out split batch by batch at one step. The last running mean is the split's score. */
-  const scores = new Map<string, Metric>();
-  let origin: number | undefined;
-  const add = ({ split, name, step, epoch, time }: Metric, value: number): void => {
-    const key = `${split}/${name}`;
-    let series = curves.get(key);
-    if (!series) {
-      const entity = entityPath('runs', split, name, label);
-      if (split === 'valid' || split === 'test') styleMarkedLine(encoder, entity, label, colour);
-      else styleLine(encoder, entity, label, colour, 1);
-      series = new Series(encoder, { value: entity });
-      curves.set(key, series);
-    }
-    series.add({ step, epoch, value }, (time - (origin ?? time)) * 1e6);
-  };
-  for await (const metric of numericMetrics(join(folder, RUN_FILES.metrics), warn)) {
-    const { split, name, step, value, time } = metric;
-    origin ??= time;
-    if (split === 'valid' || split === 'test') scores.set(`${split}/${name}/${step}`, metric);
-    else add(metric, value);
-  }
-  for (const metric of scores.values()) add(metric, metric.running ?? Number(metric.value));
-  if (curves.size === 0) refuse(`${join(folder, RUN_FILES.metrics)} holds no metrics. Give a run that has trained.`);
-  for (const series of curves.values()) series.flush();
 }
 
 function refuse(message: string): never {

@@ -4,12 +4,13 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parse } from 'csv-parse/sync';
 import { train } from 'mnist-train';
+import { mixup, rerun } from 'mnist-train/plugins';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { readRuns } from '#src/cli/finished-runs.js';
 import { csv, digits, tableOf } from '../engine/data/writers.js';
 import { CHROMIUM, launchBrowser } from '../plugins/rerun/browser.js';
 import { decode } from '../plugins/rerun/recording.js';
-import { runCommand } from '../support/command.js';
+import { runCommand, TINY_FLAGS } from '../support/command.js';
 import { ROOT } from '../support/files.js';
 import { describeWithTool } from '../support/outside-tool.js';
 import { TINY } from '../support/training.js';
@@ -65,9 +66,31 @@ test('it takes a run of format 1, and warns that it was scored on other data', a
   expect(Object.keys(trials[0].settings)).not.toContain('color');
 });
 
+test("it shows the command's plugins and recipe flags, and the library's plugins, instead of averaging over them", async () => {
+  writeFileSync(join(cwd, 'mine.mjs'), "export default { name: 'mine' };");
+  const job = { ...TINY, model: 'mlp' };
+  await train({ ...job, seed: 1, plugins: [rerun()], out: join(cwd, 'library/plain') });
+  await train({ ...job, seed: 2, plugins: [mixup({ alpha: 0.2 })], out: join(cwd, 'library/mixed') });
+  const flags = [...TINY_FLAGS, '--model', 'mlp', '--epochs', '1', '--no-rerun'];
+  const recipe = '--mixup 0.2 --balance --prune 0.5 --distill library/plain --plugin ./mine.mjs --seed 2'.split(' ');
+  await runCommand([...flags, '--out', 'command/plain'], { cwd });
+  await runCommand([...flags, ...recipe, '--out', 'command/steered'], { cwd });
+  for (const [folder, settings] of Object.entries({
+    library: { seed: 2, plugin: ['mixup'] },
+    command: {
+      ...{ seed: 2, mixup: 0.2, balance: true, prune: 0.5 },
+      ...{ distill: expect.stringMatching(/plain$/), plugin: [expect.stringMatching(/mine\.mjs$/)] },
+    },
+  })) {
+    const { trials, overSeeds } = JSON.parse((await runCommand(['compare', folder, '--json'], { cwd })).stdout);
+    expect(trials.find((trial) => trial.settings.seed === 2).settings).toEqual(settings);
+    expect([trials.length, overSeeds]).toEqual([2, []]);
+  }
+});
+
 test("view takes a folder of runs, and shows each one's settings", async () => {
   const { texts, entities } = decode(await readRuns([join(cwd, 'runs')], () => {}));
-  expect(texts('/settings')[0]).toMatch(/^c {2}(?=.*seed=1)(?=.*learning-rate=0.000001)/m);
+  expect(texts('/settings').at(-1)).toMatch(/^c {2}[\d.]+%(?=.*seed=1)(?=.*learning-rate=0.000001)/s);
   expect(entities.filter((entity) => entity.startsWith('/runs/train/loss/'))).toHaveLength(3);
 });
 
@@ -89,10 +112,10 @@ describeWithTool('the page', CHROMIUM, () => {
     expect(requests.filter((scheme) => scheme !== 'data')).toEqual(['file']);
     expect(found).toMatchObject({
       width: 360,
-      figures: ['training loss by step', expect.any(String), expect.any(String), 'Confusion matrix'],
+      figures: ['training loss by step', expect.any(String), expect.any(String)],
     });
     expect(new Set(found.pictures)).toEqual(new Set([28]));
-    for (const name of [RUN, CLASS]) expect(found.text).toContain(name);
+    for (const name of [RUN, CLASS, 'Confusion matrix']) expect(found.text).toContain(name);
     expect(found.text).not.toContain(cwd);
   });
 });

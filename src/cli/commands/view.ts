@@ -9,9 +9,10 @@ export const command: Command = {
   flags: { Server: flagsOf(SERVER_SETTINGS) },
   examples: ['mnist-train view runs/first', 'mnist-train view runs/first runs/second', 'mnist-train view saved.rrd'],
   async run({ values, operands, terminal }) {
-    const { readRuns } = await import('../finished-runs.js');
+    const { filesOfRuns, readRuns } = await import('../finished-runs.js');
     const messages = await readRuns(operands, (message) => terminal.warn(message));
     const server = await startViewer(optionsOf(SERVER_SETTINGS, values));
+    server.status.watch(filesOfRuns(operands));
     const { signal } = watchSignals();
     // These messages have no outlines, so the stream keeps them all, however long the run was.
     for (const { kind, body } of messages.splice(0)) server.stream.publish({ kind, body });

@@ -1,17 +1,20 @@
 // The viewer's initial layout for a run.
 import type { RunInfo } from '../../index.js';
 import { ENERGY_METRIC } from '../gpu/gpu-sampler.js';
-import { type Shown, viewsOf } from './artifacts.js';
+import { artifactTabs, type Shown } from './artifacts.js';
 import type { Container, Layout, View } from './encoder/blueprint.js';
 import type { Counters } from './metric-logger.js';
-import { OVERVIEW } from './summaries.js';
+import { OVERVIEW } from './overview.js';
 import { PICTURES, type Pictures } from './validation-logger.js';
 
 const ON_THE_DASHBOARD = ['loss', 'accuracy', 'learning_rate', 'throughput'];
 
 /** Metrics beyond this limit are still recorded, and can be plotted from the viewer's streams panel. */
 const MAX_PLUGIN_PLOTS = 12;
-const MAX_ARTIFACT_TABS = 24;
+/** The legend of a plot with more lines would cover a small panel. */
+const MAX_LINES_IN_SMALL_PLOT = 3;
+/** The width of the column with the headline and the confusion matrix, where the other two columns have 1. */
+const SIDE_SHARE = 1.2;
 
 const DEVICE_PLOTS = [
   { title: 'GPU utilization (%)', entities: /^\/system\/gpu\/.*utilization_pct$/ },
@@ -20,7 +23,10 @@ const DEVICE_PLOTS = [
   { title: 'Device memory (MiB)', entities: /^\/system\/device_memory\// },
 ];
 
-/** A device or a plugin gets a panel once it has data. */
+/**
+ * A device or a plugin gets a panel once it has data. The viewer draws captions at a fixed size, so such panels never
+ * take room from the pictures: they go below the curves, or on tabs of their own.
+ */
 export function dashboard(
   run: RunInfo,
   counters: Counters,
@@ -33,27 +39,28 @@ export function dashboard(
     ...heldOut.map((split) => `/metrics/${split}/${name}/mean`),
   ];
   const summaries = ['train', ...heldOut].map((split) => `/metrics/${split}/epoch_summary`);
-  const side = group('column', 0.62, [
-    group('tabs', 1.1, [
-      { kind: 'TextDocument', title: 'Run', entities: [OVERVIEW] },
-      { kind: 'TextLog', title: 'Epochs', entities: summaries },
-    ]),
-    group('tabs', 1, [
-      plot('Learning rate', ['/metrics/train/learning_rate/value']),
-      plot('Images per second', ['/metrics/train/throughput/value']),
-    ]),
+  const headline = group('tabs', SIDE_SHARE, [
+    { kind: 'TextDocument', title: 'Run', entities: [OVERVIEW] },
+    { kind: 'TextLog', title: 'Epochs', entities: summaries },
+  ]);
+  const rates = group('tabs', 1, [
+    plot('Learning rate', ['/metrics/train/learning_rate/value']),
+    plot('Images per second', ['/metrics/train/throughput/value']),
   ]);
   const lossTitle = run.options.labelSmoothing > 0 ? 'Loss (training loss includes label smoothing)' : 'Loss';
-  const further = [...devicePlots(counters.plotted), ...pluginPlots(counters), ...artifactViews(artifacts)];
-  return group('column', 1, [
-    group('row', 1.25, [
-      plot(lossTitle, curve('loss'), 'top right'),
-      plot('Accuracy', curve('accuracy'), 'bottom right'),
-      side,
-    ]),
-    ...(pictures ? [group('row', 1, validationViews(pictures))] : []),
-    ...(further.length > 0 ? [group('row', artifacts.length > 0 ? 1 : 0.6, further)] : []),
-  ]);
+  const curves = [plot(lossTitle, curve('loss'), 'top right'), plot('Accuracy', curve('accuracy'), 'bottom right')];
+  const plots = pluginPlots(counters);
+  const large = plots.filter(({ entities }) => entities.length > MAX_LINES_IN_SMALL_PLOT);
+  const small = plots.filter((view) => !large.includes(view));
+  const further = [...devicePlots(counters.plotted), ...(small.length > 0 ? [group('tabs', 1, small)] : [])];
+  const top =
+    further.length > 0
+      ? [group('row', 0.72, [...curves, headline]), group('row', 0.48, [...further, { ...rates, share: 1.3 }])]
+      : [group('row', 1.2, [...curves, group('column', SIDE_SHARE, [headline, rates])])];
+  const main = group('column', 1, [...top, ...(pictures ? [group('row', 1, validationViews(pictures))] : [])]);
+  const tabs = artifactTabs(artifacts);
+  if (large.length > 0) tabs.unshift({ ...group('grid', 1, large), title: 'Metric groups', columns: 3 });
+  return tabs.length > 0 ? group('tabs', 1, [{ ...main, title: 'Overview' }, ...tabs]) : main;
 }
 
 export function group(kind: Container['kind'], share: number, children: Layout[]): Container {
@@ -65,16 +72,17 @@ export function plot(title: string, entities: string[], legend?: View['legend'])
 }
 
 function validationViews(pictures: Pictures): Layout[] {
-  const picture = (name: keyof Pictures, title: string): View => {
+  const picture = (name: 'gallery' | 'mistakes' | 'confusion', title: string): View => {
     return { kind: '2D', title, entities: [`${PICTURES[name]}/**`], bounds: pictures[name] };
   };
+  const text = (title: string, entity: string): View => ({ kind: 'TextDocument', title, entities: [entity] });
+  const matrix = picture('confusion', 'Confusion');
+  const list = text('Most confused', PICTURES.confusionList);
+  const bars = text('Accuracy by class', PICTURES.classBars);
   return [
     ...(pictures.gallery ? [picture('gallery', 'Gallery: prediction (confidence)')] : []),
     picture('mistakes', 'Most confident mistakes'),
-    group('tabs', 0.62, [
-      picture('confusion', 'Confusion'),
-      { kind: 'BarChart', title: 'Accuracy by class', entities: [PICTURES.classAccuracy], legend: 'hidden' },
-    ]),
+    group('tabs', SIDE_SHARE, pictures.isMatrixCaptioned ? [matrix, bars, list] : [list, bars, matrix]),
   ];
 }
 
@@ -85,19 +93,8 @@ function devicePlots(plotted: string[]): View[] {
   });
 }
 
-/** A set of tabs for each kind. */
-function artifactViews(artifacts: Shown[]): Layout[] {
-  return (['histogram', 'image'] as const).flatMap((kind) => {
-    const shown = artifacts.filter((artifact) => artifact.kind === kind).slice(0, MAX_ARTIFACT_TABS);
-    const tabs = shown
-      .map(viewsOf)
-      .map((views) => (views.length > 1 ? { ...group('row', 1, views), title: views[0].title } : views[0]));
-    return tabs.length > 0 ? [group('tabs', 1, tabs)] : [];
-  });
-}
-
-/** One tab per metric group or ungrouped metric, showing all its splits. */
-function pluginPlots({ plotted, groups }: Counters): Layout[] {
+/** One plot per metric group or ungrouped metric, showing all its splits. */
+function pluginPlots({ plotted, groups }: Counters): View[] {
   const byName = new Map<string, string[]>();
   for (const entity of plotted) {
     const [, root, split, name] = entity.split('/');
@@ -106,6 +103,5 @@ function pluginPlots({ plotted, groups }: Counters): Layout[] {
     const title = groups?.[entity] ?? name;
     byName.set(title, [...(byName.get(title) ?? []), entity]);
   }
-  const plots = [...byName].slice(0, MAX_PLUGIN_PLOTS).map(([name, entities]) => plot(name, entities));
-  return plots.length > 0 ? [group('tabs', 1, plots)] : [];
+  return [...byName].slice(0, MAX_PLUGIN_PLOTS).map(([name, entities]) => plot(name, entities));
 }

@@ -7,9 +7,12 @@ export type Bounds = NonNullable<View['bounds']>;
 
 export const [RIGHT, WRONG] = [0x5fd38dff, 0xff6b6bff];
 const [GREY, RGB, U8] = [1, 2, 6];
-const MAX_NAME_LENGTH = 14;
+const MAX_NAME_LENGTH = 11;
+const MAX_HEADING_LENGTH = 4;
+/** A matrix cell's size in pixels. It is wide, like the count in it. */
+const [CELL_WIDTH, CELL_HEIGHT] = [3, 2];
 /** With more classes, the counts would not fit into their cells. */
-const MAX_CAPTIONED_CLASSES = 16;
+export const MAX_CAPTIONED_CLASSES = 12;
 /** A caption is drawn below its anchor point, which is this far from the top of its cell. */
 const CAPTION_TOP = 0.05;
 const [EMPTY_CELL, RIGHT_CELL, WRONG_CELL] = [
@@ -24,9 +27,41 @@ export function imageCells(bytes: Uint8Array, width: number, height: number): Ce
   return [DATA.Image.buffer.of(bytes), DATA.Image.format.of(format)];
 }
 
-export function shortName(name: string): string {
-  const characters = [...name];
-  return characters.length > MAX_NAME_LENGTH ? `${characters.slice(0, MAX_NAME_LENGTH - 1).join('')}…` : name;
+/** Without the words that all the names start or end with. */
+function distinctParts(names: string[]): string[] {
+  let words = names.map((name) => name.split(/(?<=[\s_/.,-])/));
+  const isShared = (at: number): boolean => words.every((own) => own.length > 1 && own.at(at) === words[0].at(at));
+  let [before, after] = ['', ''];
+  for (; isShared(0); before = '…') words = words.map((own) => own.slice(1));
+  for (; isShared(-1); after = '…') words = words.map((own) => own.slice(0, -1));
+  return words.map((own) => before + own.join('').replace(/[\s_/.,-]$/, '') + after);
+}
+
+/**
+ * The classes' names for captions. Long names lose their shared words and then their middle, and gain their index if
+ * that makes two of them equal.
+ */
+export function shortNames(classes: string[]): string[] {
+  const shortened = (name: string, length: number): string => {
+    const characters = [...name];
+    if (characters.length <= length) return name;
+    const start = (length - 1) >> 1;
+    return `${characters.slice(0, start).join('')}…${characters.slice(start + 1 - length).join('')}`;
+  };
+  if (classes.every((name) => name.length <= MAX_NAME_LENGTH)) return classes;
+  const parts = distinctParts(classes);
+  const names = parts.map((name) => shortened(name, MAX_NAME_LENGTH));
+  const isRepeated = (name: string): boolean => names.indexOf(name) !== names.lastIndexOf(name);
+  return names.map((name, index) =>
+    isRepeated(name) ? `#${index} ${shortened(parts[index], MAX_NAME_LENGTH - 4)}` : name,
+  );
+}
+
+/** The starts of the classes' names if those differ, or else their indices. Undefined if there are too many. */
+export function matrixHeadings(classes: string[]): string[] | undefined {
+  if (classes.length > MAX_CAPTIONED_CLASSES) return undefined;
+  const starts = classes.map((name) => [...name].slice(0, MAX_HEADING_LENGTH).join(''));
+  return new Set(starts).size === classes.length ? starts : classes.map((_, index) => `#${index}`);
 }
 
 /** Images in rows, each with space for a caption below it. */
@@ -38,11 +73,15 @@ export class ContactSheet {
   constructor(
     private readonly images: ReturnType<Context['samples']>,
     count: number,
+    hasLongCaptions: boolean,
   ) {
     this.#columns = count <= 4 ? Math.max(1, count) : Math.ceil(Math.sqrt(2 * count));
     const { width, height } = images;
     const side = Math.max(width, height);
-    this.#cell = { width: side + Math.ceil(side / 5), height: height + Math.ceil(side / 2.5) };
+    this.#cell = {
+      width: side + Math.ceil(side / 5),
+      height: height + Math.ceil(side * (hasLongCaptions ? 1.05 : 0.6)),
+    };
     const rows = Math.ceil(count / this.#columns);
     this.#size = { width: this.#columns * this.#cell.width, height: rows * this.#cell.height };
   }
@@ -86,36 +125,45 @@ export class ContactSheet {
 
 export function heatMapBounds(classes: number): Bounds {
   const start = classes > MAX_CAPTIONED_CLASSES ? 0 : -1;
-  return { x_range: [start, classes], y_range: [start - 0.1, classes + 0.1] };
+  const [width, height] = cellSize(classes);
+  return { x_range: [width * start, width * classes], y_range: [height * (start - 0.1), height * (classes + 0.1)] };
 }
 
-/** A confusion matrix with a pixel for each cell. `totals` are the sums of its rows. */
+function cellSize(classes: number): number[] {
+  return classes > MAX_CAPTIONED_CLASSES ? [1, 1] : [CELL_WIDTH, CELL_HEIGHT];
+}
+
+/** A confusion matrix. `totals` are the sums of its rows. */
 export function heatMap(rows: number[][], totals: number[], classes: string[]): { image: Cells[]; captions?: Cells[] } {
-  const count = rows.length;
-  const pixels = new Uint8Array(3 * count * count);
-  const captions: { at: number[]; text: string; colour: number }[] = [];
-  rows.forEach((row, label) => {
-    row.forEach((images, predicted) => {
+  const [width, height] = cellSize(rows.length);
+  const size = { width: width * rows.length, height: height * rows.length };
+  const pixels = new Uint8Array(3 * size.width * size.height);
+  for (let y = 0, at = 0; y < size.height; y++) {
+    for (let x = 0; x < size.width; x++) {
+      const label = Math.floor(y / height);
+      const predicted = Math.floor(x / width);
       // The exponent keeps a few mistakes visible next to hundreds of correct predictions.
-      const strength = (images / Math.max(1, totals[label])) ** 0.3;
+      const strength = (rows[label][predicted] / Math.max(1, totals[label])) ** 0.3;
       const full = label === predicted ? RIGHT_CELL : WRONG_CELL;
-      for (let channel = 0; channel < 3; channel++) {
-        const empty = EMPTY_CELL[channel];
-        pixels[3 * (label * count + predicted) + channel] = empty + strength * (full[channel] - empty);
-      }
-      if (images > 0)
-        captions.push({ at: [predicted + 0.5, label + CAPTION_TOP], text: String(images), colour: 0xffffffff });
-    });
+      for (let channel = 0; channel < 3; channel++)
+        pixels[at++] = EMPTY_CELL[channel] + strength * (full[channel] - EMPTY_CELL[channel]);
+    }
+  }
+  const image = imageCells(pixels, size.width, size.height);
+  const headings = matrixHeadings(classes);
+  if (!headings) return { image };
+  const caption = (row: number, column: number, text: string, colour: number) => ({
+    at: [width * (column + 0.5), height * (row + CAPTION_TOP)],
+    ...{ text, colour },
   });
-  const image = imageCells(pixels, count, count);
-  if (count > MAX_CAPTIONED_CLASSES) return { image };
-  classes.forEach((name, index) => {
-    const text = [...name].slice(0, 4).join('');
-    captions.push(
-      { at: [index + 0.5, CAPTION_TOP - 1], text, colour: 0xffa94dff },
-      { at: [-0.5, index + CAPTION_TOP], text, colour: 0xffa94dff },
-    );
-  });
+  // A cell has room for four digits.
+  const countText = (images: number): string => (images < 1e4 ? String(images) : `${Math.round(images / 1000)}k`);
+  const captions = [
+    ...rows.flatMap((row, label) =>
+      row.flatMap((images, predicted) => (images > 0 ? caption(label, predicted, countText(images), 0xffffffff) : [])),
+    ),
+    ...headings.flatMap((text, index) => [caption(-1, index, text, 0xffa94dff), caption(index, -1, text, 0xffa94dff)]),
+  ];
   const { Points2D } = DATA;
   return {
     image,

@@ -92,6 +92,7 @@ export const rerunDefinition = pluginDefinition({
       async onRunEnd(outcome, context) {
         await plugin.onRunEnd?.(outcome, context);
         const { dir } = context.run;
+        if (plugin.file !== undefined) server?.status.watch([plugin.file]);
         if (plugin.file === undefined || outcome.steps === 0) return;
         const path = dir !== undefined && plugin.file === join(dir, RECORDING_NAME) ? dir : plugin.file;
         command.suggest('See the dashboard', ['mnist-train', 'view', { path }]);

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import type { Artifact, At, Context, EvalBatchEvent, HookEvents, Metric, RunOutcome, StepEvent } from '../../index.js';
-import { logArtifact, type Shown } from './artifacts.js';
+import { count } from '../support.js';
+import { logArtifact, MAX_SHOWN, type Shown } from './artifacts.js';
 import { dashboard } from './dashboard.js';
 import { sendBlueprint } from './encoder/blueprint.js';
 import { StoreEncoder, type Times } from './encoder/chunk.js';
@@ -9,10 +10,11 @@ import { DATA } from './encoder/components.js';
 import type { Message } from './encoder/messages.js';
 import { type Counters, MetricLogger } from './metric-logger.js';
 import { RECORDING_NAME, type RerunOptions } from './options.js';
+import { Overview, type ShownScore } from './overview.js';
 import { RecordingFile } from './recording-file.js';
 import type { LiveStream } from './server/live-stream.js';
 import type { ViewerServer } from './server/server.js';
-import { logOutcome, logRunStart, logScores, logSplitEnd } from './summaries.js';
+import { logOutcome, logSplitEnd } from './summaries.js';
 import { ValidationLogger, type ValidationResults } from './validation-logger.js';
 
 /** How long a row may wait in memory, and so about how much a killed run loses. */
@@ -30,6 +32,7 @@ export type SavedRun = {
   artifacts?: Shown[];
   /** The loss of the validation pass that the dashboard shows. */
   validLoss?: number;
+  score?: ShownScore;
 };
 
 /** Turns one run's events into a recording, and sends that to a file and a live stream. */
@@ -37,6 +40,7 @@ export class RunLogger {
   readonly #encoder: StoreEncoder;
   readonly #metrics: MetricLogger;
   readonly #validation: ValidationLogger;
+  readonly #overview: Overview;
   readonly #epochEnds: number[];
   readonly #artifacts: Map<string, Shown>;
   /** When the run would have started, had it never been interrupted. */
@@ -76,11 +80,12 @@ export class RunLogger {
     this.#encoder = new StoreEncoder({ kind: 'recording', id }, this.#send);
     this.#metrics = new MetricLogger(this.#encoder, this.#origin, context.warn, saved?.counters);
     this.#validation = new ValidationLogger(this.#encoder, context, previews, saved?.findings);
+    this.#overview = new Overview(this.#encoder, context.run, saved?.score);
     if (!recording?.continued) {
       const { name: title, start_time: start } = DATA.RecordingInfo;
       this.#encoder.announce();
       this.#encoder.log('/__properties', {}, title.of(name), start.of(this.#origin * 1e6));
-      logRunStart(this.#encoder, context.run);
+      this.#overview.logStart();
       this.#validation.logGalleryImages();
       recording?.flush();
     }
@@ -110,14 +115,25 @@ export class RunLogger {
       this.#artifacts.get(`${kind} ${name}`)?.hasCaption || ('caption' in artifact && artifact.caption),
     );
     this.#artifacts.set(`${kind} ${name}`, { kind, name, hasCaption });
+    if (this.#artifacts.size > MAX_SHOWN) {
+      this.context.warn(
+        `The Rerun dashboard shows the first ${MAX_SHOWN} images and histograms. The rest are in the viewer's streams panel.`,
+      );
+    }
     logArtifact(this.#encoder, artifact, this.#timesOf(artifact));
   }
 
   splitEnd(event: HookEvents['onSplitEnd']): void {
-    const { step, epoch, split } = event;
+    const { step, epoch, split, loss, accuracy, progress } = event;
+    const { options, data } = this.context.run;
     const times = this.#timesOf(event);
     this.#epochEnds[epoch - 1] = step;
-    logSplitEnd(this.#encoder, this.context.run, event, times);
+    logSplitEnd(this.#encoder, event, times);
+    const isHeadline = split === 'train' ? data.samples.valid === 0 : progress.items === progress.total;
+    if (isHeadline && loss !== undefined && accuracy !== undefined) {
+      const subject = `after epoch ${epoch} of ${options.epochs}, step ${count(step)}`;
+      this.#overview.logScores({ split, loss, accuracy }, subject, times);
+    }
     if (split !== 'valid') return;
     this.#validation.finish(times);
     this.#validLoss = event.loss;
@@ -128,7 +144,7 @@ export class RunLogger {
     if (!valid || valid.loss === this.#validLoss || (status !== 'completed' && status !== 'stopped')) return;
     const times = this.#timesOf({ step, epoch });
     await this.#validation.showCurrentWeights(this.context, times);
-    if (!test) logScores(this.#encoder, this.context.run, { split: 'valid', ...valid }, 'of the saved model', times);
+    if (!test) this.#overview.logScores({ split: 'valid', ...valid }, 'of the saved model', times);
   }
 
   flush(): void {
@@ -155,6 +171,7 @@ export class RunLogger {
       epochEnds: this.#epochEnds,
       artifacts: [...this.#artifacts.values()],
       validLoss: this.#validLoss,
+      score: this.#overview.score,
     };
   }
 
@@ -162,6 +179,7 @@ export class RunLogger {
     clearInterval(this.#timer);
     this.flush();
     logOutcome(this.#encoder, { ...outcome, summary: this.#metrics.recordedOf(outcome.summary) }, this.#epochEnds);
+    this.#overview.logEnd(outcome, this.#timesOf({ step: outcome.steps, epoch: Math.max(1, outcome.epochs) }));
     this.recording?.finish();
   }
 

@@ -13,10 +13,23 @@ export const SPLIT_COLOURS: Record<Metric['split'], number> = {
   system: 0x5fd38dff,
 };
 
-/** Colours that are easy to tell apart, for several runs or several GPUs in one plot. */
+const PALETTE = [0x5fd38dff, 0x4c9affff, 0xffa94dff, 0xff6b81ff, 0xc792eaff, 0xf7e06eff, 0x56d6e0ff, 0xc9ced6ff];
+const GOLDEN_ANGLE = 137.508;
+
+/** Colours that are easy to tell apart, for the lines of one plot. After the palette come stronger, paler and duller ones. */
 export function nthColour(index: number): number {
-  const palette = [0x5fd38dff, 0x4c9affff, 0xffa94dff, 0xff6b81ff, 0xc792eaff, 0xf7e06eff, 0x56d6e0ff, 0xc9ced6ff];
-  return palette[index % palette.length];
+  if (index < PALETTE.length) return PALETTE[index];
+  const hue = (index - PALETTE.length) * GOLDEN_ANGLE;
+  const [lightness, chroma] = [
+    [0.54, 0.42],
+    [0.86, 0.13],
+    [0.5, 0.17],
+  ][((index - PALETTE.length) >> 2) % 3];
+  const channel = (offset: number): number => {
+    const sector = (offset + hue / 30) % 12;
+    return Math.round(255 * (lightness - chroma * Math.max(-1, Math.min(sector - 3, 9 - sector, 1))));
+  };
+  return [0, 8, 4].reduce((colour, offset) => 256 * colour + channel(offset), 0) * 256 + 0xff;
 }
 
 export function dimmed(colour: number): number {

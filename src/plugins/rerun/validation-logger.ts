@@ -1,9 +1,21 @@
 // Logs the model's predictions on the validation images: the gallery, the confusion matrix and the worst mistakes.
 import type { Context, EvalBatchEvent } from '../../index.js';
 import { percent } from '../support.js';
+import { accuracyBars, confusionList } from './class-lists.js';
 import type { StoreEncoder, Times } from './encoder/chunk.js';
 import { DATA } from './encoder/components.js';
-import { type Bounds, ContactSheet, heatMap, heatMapBounds, imageCells, RIGHT, shortName, WRONG } from './pictures.js';
+import { markdownCells } from './markdown.js';
+import {
+  type Bounds,
+  ContactSheet,
+  heatMap,
+  heatMapBounds,
+  imageCells,
+  MAX_CAPTIONED_CLASSES,
+  RIGHT,
+  shortNames,
+  WRONG,
+} from './pictures.js';
 import { SPLIT_COLOURS } from './series.js';
 
 const MISTAKES = 8;
@@ -13,6 +25,8 @@ export const PICTURES = {
   mistakes: '/mnist/mistakes',
   confusion: '/mnist/confusion_map',
   classAccuracy: '/mnist/accuracy_by_class',
+  classBars: '/mnist/accuracy_by_class/text',
+  confusionList: '/mnist/confusion_matrix/text',
 };
 
 /** The bounds of each picture, for the dashboard's 2D views. */
@@ -20,6 +34,7 @@ export interface Pictures {
   gallery?: Bounds;
   mistakes: Bounds;
   confusion: Bounds;
+  isMatrixCaptioned: boolean;
 }
 
 type Answer = { sample: number; predicted: number; confidence: number };
@@ -39,6 +54,7 @@ export class ValidationLogger {
   readonly pictures?: Pictures;
   readonly #images: ReturnType<Context['samples']>;
   readonly #classes: string[];
+  readonly #shortNames: string[];
   readonly #previews: number;
   readonly #gallery: ContactSheet;
   readonly #mistakes: ContactSheet;
@@ -52,11 +68,18 @@ export class ValidationLogger {
     this.#images = context.samples('valid');
     this.#classes = context.run.classes;
     this.#previews = Math.min(previews, this.#images.labels.length);
-    this.#gallery = new ContactSheet(this.#images, this.#previews);
-    this.#mistakes = new ContactSheet(this.#images, MISTAKES);
+    this.#shortNames = shortNames(this.#classes);
+    const hasLongCaptions = this.#classes.some((name) => name.length > 3);
+    this.#gallery = new ContactSheet(this.#images, this.#previews, hasLongCaptions);
+    this.#mistakes = new ContactSheet(this.#images, MISTAKES, hasLongCaptions);
     if (this.#images.labels.length === 0) return;
     const gallery = this.#previews > 0 ? this.#gallery.bounds : undefined;
-    this.pictures = { gallery, mistakes: this.#mistakes.bounds, confusion: heatMapBounds(this.#classes.length) };
+    this.pictures = {
+      gallery,
+      mistakes: this.#mistakes.bounds,
+      confusion: heatMapBounds(this.#classes.length),
+      isMatrixCaptioned: this.#classes.length <= MAX_CAPTIONED_CLASSES,
+    };
   }
 
   logGalleryImages(): void {
@@ -140,6 +163,8 @@ export class ValidationLogger {
     const accuracies = rows.map((row, label) => row[label] / Math.max(1, totals[label]));
     const bars = BarChart.values.of({ shape: [count], names: ['class'], buffer: accuracies });
     this.encoder.log(PICTURES.classAccuracy, times, bars, BarChart.color.of(SPLIT_COLOURS.valid));
+    this.encoder.log(PICTURES.classBars, times, ...markdownCells(accuracyBars(rows, totals, this.#classes)));
+    this.encoder.log(PICTURES.confusionList, times, ...markdownCells(confusionList(rows, totals, this.#classes)));
   }
 
   #describe({ sample, predicted, confidence }: Answer): string {
@@ -149,9 +174,9 @@ export class ValidationLogger {
 
   readonly #caption = ({ sample, predicted, confidence }: Answer) => {
     const label = this.#images.labels[sample];
-    const answer = `${shortName(this.#classes[predicted])} (${Math.round(100 * confidence)}%)`;
+    const answer = `${this.#shortNames[predicted]} (${Math.round(100 * confidence)}%)`;
     if (predicted === label) return { text: answer, colour: RIGHT };
-    return { text: `${answer}, is ${shortName(this.#classes[label])}`, colour: WRONG };
+    return { text: `${answer}, is ${this.#shortNames[label]}`, colour: WRONG };
   };
 }
 

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { runCommand, startCommand, TINY_FLAGS } from '../../support/command.js';
 import { temporaryFolder } from '../../support/files.js';
 
-/** Starts a command that serves the viewer on a free port, and opens no browser. */
-export async function serving(args: string[], cwd = temporaryFolder()) {
-  const command = startCommand([...args, '--rerun-port', '0'], { cwd, env: { BROWSER: 'none' } });
+/** Starts a command that serves the viewer by default on a free port, and opens no browser. */
+export async function serving(args: string[], cwd = temporaryFolder(), port = '0') {
+  const command = startCommand([...args, '--rerun-port', port], { cwd, env: { BROWSER: 'none' } });
   const [, url] = await command.printed(/Viewer +(http\S+)\n/);
   return { ...command, url, streamUrl: `rerun+${url}proxy` };
 }

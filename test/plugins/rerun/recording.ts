@@ -31,6 +31,12 @@ export function decode(messages) {
     ...new Set(chunks.filter(({ store }) => store.kind === 'blueprint').map(({ store }) => store.id)),
   ];
   const column = (entity: string, name: string) => rows(entity).flatMap((row) => row[name] ?? []);
+  /** A component's values in the last blueprint. */
+  const settings = (name: string) =>
+    chunks
+      .filter(({ store }) => store.id === blueprints.at(-1))
+      .flatMap(rowsOf)
+      .flatMap((row) => row[name] ?? []);
   return {
     entities: [...new Set(data.map(({ entity }) => entity))],
     recordingIds: [...new Set(data.map(({ store }) => store.id))],
@@ -39,12 +45,9 @@ export function decode(messages) {
     column,
     values: (entity: string) => column(entity, 'Scalars:scalars'),
     texts: (entity: string) => [...column(entity, 'TextLog:text'), ...column(entity, 'TextDocument:text')],
+    settings,
     /** The titles of the last blueprint's views. */
-    panels: () =>
-      chunks
-        .filter(({ store }) => store.id === blueprints.at(-1))
-        .flatMap(rowsOf)
-        .flatMap((row) => row['ViewBlueprint:display_name'] ?? []),
+    panels: () => settings('ViewBlueprint:display_name'),
   };
 }
 

@@ -1,3 +1,5 @@
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { TINY_FLAGS } from '../../support/command.js';
 import { describeWithTool } from '../../support/outside-tool.js';
@@ -30,13 +32,28 @@ describeWithTool('the bundled viewer', CHROMIUM, () => {
     expect(problems).toEqual([]);
   });
 
-  test('follows a live run', PATIENCE, async () => {
+  test('follows a live run, says when its server has gone, and follows its resume', PATIENCE, async () => {
     const hold = holdAfter(6);
-    const { url } = await serving([...TINY_FLAGS, '--viewer', ...hold.flags]);
-    const { range, problems } = await open(url);
-    await expect.poll(() => range('step'), PATIENCE).toEqual({ min: 0, max: 6 });
+    const flags = ['--viewer', '--checkpoint-every', '4', '--out', 'run', ...hold.flags];
+    const { url, cwd, child, ended } = await serving([...TINY_FLAGS, ...flags]);
+    const { page, range, problems } = await open(url);
+    const notice = () => page.textContent('#notice');
+    const steps = () => range('step').catch(() => 'the page is reloading');
+    await expect.poll(steps, PATIENCE).toEqual({ min: 0, max: 6 });
+    expect([await notice(), problems]).toEqual(['', []]);
+    child.kill('SIGKILL');
+    await ended;
+    await expect.poll(notice, PATIENCE).toMatch(/^The server has stopped/);
+
+    const resumed = await serving(['resume', 'run', '--viewer'], cwd, new URL(url).port);
+    await resumed.printed(/holding/);
+    await expect.poll(notice, PATIENCE).toBe('');
+    await expect.poll(steps, PATIENCE).toEqual({ min: 0, max: 6 });
     hold.release();
-    await expect.poll(() => range('step'), PATIENCE).toEqual({ min: 0, max: 12 });
-    expect(problems).toEqual([]);
+    await expect.poll(steps, PATIENCE).toEqual({ min: 0, max: 12 });
+
+    await resumed.printed(/until you press Ctrl-C/);
+    appendFileSync(join(cwd, 'run/run.rrd'), 'what another resume would add');
+    await expect.poll(notice, PATIENCE).toMatch(/changed on disk/);
   });
 });

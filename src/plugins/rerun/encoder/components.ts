@@ -97,7 +97,7 @@ export const DATA = {
     colors: ['components.Color', uint32],
     marker_sizes: ['components.MarkerSize', float32],
   }),
-  TextLog: archetype('archetypes.TextLog', { text: ['components.Text', utf8] }),
+  TextLog: archetype('archetypes.TextLog', { text: ['components.Text', utf8], color: ['components.Color', uint32] }),
   TextDocument: archetype('archetypes.TextDocument', {
     text: ['components.Text', utf8],
     media_type: ['components.MediaType', utf8],
@@ -148,6 +148,7 @@ export const BLUEPRINT = {
     contents: ['blueprint.components.IncludedContent', utf8],
     col_shares: ['blueprint.components.ColumnShare', float32],
     row_shares: ['blueprint.components.RowShare', float32],
+    grid_columns: ['blueprint.components.GridColumns', uint32],
     active_tab: ['blueprint.components.ActiveTab', utf8],
   }),
   View: archetype('blueprint.archetypes.ViewBlueprint', {
@@ -161,6 +162,11 @@ export const BLUEPRINT = {
   PlotLegend: archetype('blueprint.archetypes.PlotLegend', {
     corner: ['blueprint.components.Corner2D', uint8],
     visible: ['components.Visible', bool],
+  }),
+  ScalarAxis: archetype('blueprint.archetypes.ScalarAxis', { range: ['components.Range1D', interval] }),
+  TextLogColumns: archetype('blueprint.archetypes.TextLogColumns', {
+    timeline_columns: ['blueprint.components.TimelineColumn', struct({ visible: bool, timeline: utf8 })],
+    text_log_columns: ['blueprint.components.TextLogColumn', struct({ visible: bool, kind: uint8 })],
   }),
   VisualBounds2D: archetype('blueprint.archetypes.VisualBounds2D', {
     range: ['blueprint.components.VisualBounds2D', struct({ x_range: interval, y_range: interval })],

@@ -37,6 +37,18 @@ export function* readFrames(path: string, limit = Infinity): Generator<Frame> {
   }
 }
 
+/** Whether the file ends as a finished recording does. */
+export function hasFooter(path: string): boolean {
+  const descriptor = openSync(path, 'r');
+  try {
+    const ending = Buffer.alloc(12);
+    readSync(descriptor, ending, 0, ending.length, Math.max(0, fstatSync(descriptor).size - ending.length));
+    return ending.toString('latin1').startsWith(`${MAGIC}FOOT`);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** The id of a file's first store; undefined if the file is not a recording or cannot be read. */
 export function firstStoreId(path: string): string | undefined {
   try {

@@ -1,6 +1,6 @@
 // A bounded history of messages, which each connected viewer reads at its own pace.
-import { KIND, type Message } from '../encoder/messages.js';
-import { ReadMessagesResponse } from '../encoder/rerun.generated.js';
+import { KIND, type Message, storeOf } from '../encoder/messages.js';
+import { ReadMessagesResponse, SetStoreInfo } from '../encoder/rerun.generated.js';
 
 const REPLAY_BYTES = 64 * 2 ** 20;
 
@@ -42,6 +42,8 @@ class Queue {
 
 /** A viewer that falls behind misses the oldest rows. It blocks nothing, and has no queue of its own. */
 export class LiveStream {
+  /** The id of the recording that was announced last. */
+  recording?: string;
   readonly #essential = new Queue();
   readonly #static = new Queue();
   readonly #temporal = new Queue();
@@ -55,7 +57,8 @@ export class LiveStream {
 
   /** A message with no outline is never dropped. */
   publish(message: Message): void {
-    const { outline } = message;
+    const { kind, body, outline } = message;
+    if (kind === KIND.storeInfo) this.recording = recordingIn(body) ?? this.recording;
     const ofRecording = outline?.store.kind === 'recording';
     const queue = !ofRecording ? this.#essential : outline.ranges.length === 0 ? this.#static : this.#temporal;
     const framed = grpcMessage(message);
@@ -95,6 +98,16 @@ export class LiveStream {
       }
     });
     if (this.#ended && !reader.blocked && this.#readers.delete(reader)) outlet.end();
+  }
+}
+
+/** Undefined for a blueprint, or for a damaged message, which is the viewer's to report. */
+function recordingIn(storeInfo: Uint8Array): string | undefined {
+  try {
+    const { kind, id } = storeOf(SetStoreInfo.decode(storeInfo).info?.storeId);
+    return kind === 'recording' ? id : undefined;
+  } catch {
+    return undefined;
   }
 }
 

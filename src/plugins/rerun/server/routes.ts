@@ -8,6 +8,7 @@ import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { grpcFrame, type LiveStream } from './live-stream.js';
+import type { ServerStatus } from './status.js';
 
 const PAGE = 'dist/plugins/rerun/server/viewer.html';
 const READ_MESSAGES = '/rerun.sdk_comms.v1alpha1.MessageProxyService/ReadMessages';
@@ -28,7 +29,7 @@ interface ServedFile {
   type: string;
 }
 
-export function routes(stream: LiveStream, bind: string): Handler {
+export function routes(stream: LiveStream, status: ServerStatus, bind: string): Handler {
   const files = viewerFiles();
   return (request, response) => {
     const { method, headers } = request;
@@ -47,6 +48,7 @@ export function routes(stream: LiveStream, bind: string): Handler {
     }
     if (path === READ_MESSAGES && method === 'POST') sendStream(stream, request, response);
     else if (path === READ_MESSAGES && method === 'OPTIONS') allowPreflight(response);
+    else if (path === '/status' && method === 'GET') sendJson(status.report(stream.recording), response);
     else if (file && (method === 'GET' || method === 'HEAD')) sendFile(file, request, response);
     else refuse(response, 404, 'Not found.');
   };
@@ -81,6 +83,11 @@ function sendStream(stream: LiveStream, request: IncomingMessage, response: Serv
     },
   });
   response.on('drain', subscription.resume).on('close', subscription.cancel).on('error', subscription.cancel);
+}
+
+function sendJson(value: unknown, response: ServerResponse): void {
+  response.writeHead(200, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+  response.end(JSON.stringify(value));
 }
 
 function allowPreflight(response: ServerResponse): void {

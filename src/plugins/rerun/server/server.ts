@@ -9,6 +9,7 @@ import { FORMAT_VERSION } from '../encoder/messages.js';
 import { type RerunServer, type RerunServerOptions, SERVER_SETTINGS, USUAL_PORT } from '../options.js';
 import { LiveStream } from './live-stream.js';
 import { type Handler, isLoopback, routes } from './routes.js';
+import { ServerStatus } from './status.js';
 
 /** Without a version, the link opens the newest viewer, which may be unable to read this stream. */
 const HOSTED_VIEWER = `https://rerun.io/viewer/version/${FORMAT_VERSION.subarray(0, 3).join('.')}/`;
@@ -26,7 +27,8 @@ export class ViewerServer implements RerunServer {
   static async start({ bind = SERVER_SETTINGS.bind.default, port }: RerunServerOptions): Promise<ViewerServer> {
     const [stream, open] = [new LiveStream(), new Set<Socket | http.ServerResponse>()];
     const track = (item: Socket | http.ServerResponse) => open.add(item.once('close', () => open.delete(item)));
-    const answer = routes(stream, bind);
+    const status = new ServerStatus();
+    const answer = routes(stream, status, bind);
     const dispatch = protocolSwitch((request, response) => {
       track(response);
       answer(request, response);
@@ -38,11 +40,12 @@ export class ViewerServer implements RerunServer {
     await listen(listener, bind, port);
     // A connection that cannot be accepted must not end the run.
     listener.on('error', () => undefined);
-    return new ViewerServer(stream, listener, open);
+    return new ViewerServer(stream, status, listener, open);
   }
 
   private constructor(
     readonly stream: LiveStream,
+    readonly status: ServerStatus,
     private readonly listener: Server,
     private readonly open: Set<Socket | http.ServerResponse>,
   ) {
