@@ -25,7 +25,7 @@ const LAYERS = [
   ['engine/distributed/'],
   ['engine/experiments/'],
   ['engine/api'],
-  ['index', 'pictures/'],
+  ['index', 'pictures/', 'runtime/'],
   ['plugins/'],
   ['testing/'],
   ['cli/'],

@@ -1,10 +1,6 @@
 // Prepares pictures for an exported model. It needs neither Node nor a DOM, and is bundled into one file.
 
-import { imageShape } from '../engine/core/shape.js';
-import { fitPicture, framingFor, WORKING_SIDE } from '../engine/images/fit.js';
-import { flatten } from '../engine/images/flatten.js';
-import { resize } from '../engine/images/image.js';
-import { planesOf } from '../engine/images/intensity.js';
+import { prepareRawPicture } from '../engine/images/raw-picture.js';
 import type { SavedModel } from '../engine/model/trained-model.js';
 import { migrateModel } from '../engine/runs/migrate.js';
 
@@ -36,16 +32,7 @@ export function preparePicture(
       "preparePicture() needs the model's description: userDefinedMetadata.mnistTrain of its model.json.",
     );
   const model = migrateModel(stored) as Omit<SavedModel, 'tensors'>;
-  const shape = imageShape(model);
-  const { channels } = shape;
-  const isFramed = framingFor(model, options) !== undefined;
-  const flat = flatten({ pixels: new Uint8Array(data), height, width, channels: 4 }, channels, isFramed);
-  const scale = Math.min(1, WORKING_SIDE / Math.max(height, width));
-  const size = isFramed ? { height: Math.ceil(height * scale), width: Math.ceil(width * scale) } : shape;
-  const planes = planesOf({ ...flat, height, width, channels }).map((plane) => resize(plane, size).values);
-  const pixels = new Uint8Array(size.height * size.width * channels).map((_, i) =>
-    Math.round(planes[i % channels][Math.floor(i / channels)]),
-  );
-  const inputs = fitPicture({ ...size, channels, pixels, hasColour: flat.hasColour }, model, options);
+  const raw = { pixels: new Uint8Array(data), height, width, channels: 4 };
+  const { inputs } = prepareRawPicture(raw, model, { ...options, several: options.several ?? false });
   return inputs.map((input) => Float32Array.from(input.pixels, (value) => value / 255));
 }

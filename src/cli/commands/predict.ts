@@ -1,7 +1,8 @@
 import { setting } from '../../engine/core/settings.js';
 import { writeAtomically } from '../../engine/files/atomic-write.js';
 import { strongest } from '../../engine/images/image.js';
-import { type Answer, PREDICT_SETTINGS, type Prediction, predictWith } from '../../engine/inference/predict.js';
+import { type Answer, withLinesJoined } from '../../engine/inference/answers.js';
+import { PREDICT_SETTINGS, predictWith } from '../../engine/inference/predict.js';
 import { csvCell } from '../../plugins/loggers/csv-logger.js';
 import { type Command, JSON_FLAG } from '../command.js';
 import { cell, checkOutput } from '../csv-output.js';
@@ -33,14 +34,18 @@ export const command: Command = {
   async run({ values: { show, output, json, ...options }, operands: [run, ...files], terminal }) {
     if (typeof output === 'string') checkOutput(output, files, SUBMISSION);
     const predictions = await predictWith(run, files, { ...options, onWarning: (message) => terminal.warn(message) });
-    const answers = predictions.filter((prediction) => prediction.error === undefined);
-    for (const prediction of options.several ? joined(predictions) : predictions) {
+    const lines = withLinesJoined(predictions);
+    const answers = lines.filter((prediction) => prediction.error === undefined);
+    for (const prediction of lines) {
       if (prediction.error !== undefined) {
         const { file = '', error } = prediction;
         terminal.error([': ', ', ', ' ('].some((next) => error.startsWith(file + next)) ? error : `${file}: ${error}`);
       } else if (show || !(output || json)) {
         const name = printable(nameOf(prediction));
-        terminal.print(`${name}: ${terminal.style('bold', prediction.class)} (${percent(prediction.confidence)})`);
+        const doubt = prediction.unfamiliar ? ', but it is unlike the training images' : '';
+        terminal.print(
+          `${name}: ${terminal.style('bold', prediction.class)} (${percent(prediction.confidence)})${doubt}`,
+        );
         if (show) terminal.print(drawing(prediction.seen));
       }
     }
@@ -48,37 +53,13 @@ export const command: Command = {
     for (const { file, warning } of answers) if (warning) terminal.warn(`${file}: ${warning}`);
     for (const note of json ? [] : notes) terminal.print(terminal.style('dim', terminal.wording.of(note)));
     if (typeof output === 'string' && answers.length > 0) {
-      const rows = options.several ? joined(answers) : answers;
-      writeAtomically(output, submission(rows));
-      terminal.print(printable(`Wrote ${counted(rows.length, 'answer')} to ${output}`));
+      writeAtomically(output, submission(answers));
+      terminal.print(printable(`Wrote ${counted(answers.length, 'answer')} to ${output}`));
     }
-    if (json) terminal.printJson({ predictions: predictions.map((it) => (it.error === undefined ? plain(it) : it)) });
-    return answers.length === predictions.length ? 0 : 2;
+    if (json) terminal.printJson({ predictions });
+    return answers.length === lines.length ? 0 : 2;
   },
 };
-
-/** Joins the symbols of each line into one prediction, whose confidence is the product of theirs. */
-function joined<Item extends Prediction>(predictions: Item[]): Item[] {
-  const lines: Item[] = [];
-  for (const item of predictions) {
-    const line = lines.at(-1);
-    if (item.error !== undefined || (item.position ?? 1) === 1 || !line || line.error !== undefined)
-      lines.push({ ...item });
-    else {
-      line.class += item.class.length > 1 ? ` ${item.class}` : item.class;
-      line.confidence *= item.confidence;
-      line.seen = sideBySide(line.seen, item.seen);
-    }
-  }
-  return lines;
-}
-
-function sideBySide(left: Answer['seen'], right: Answer['seen']): Answer['seen'] {
-  const rowOf = ({ pixels, height }: Answer['seen'], y: number) =>
-    pixels.subarray((y * pixels.length) / height, ((y + 1) * pixels.length) / height);
-  const rows = Array.from({ length: left.height }, (_, y) => [rowOf(left, y), rowOf(right, y)]);
-  return { ...left, width: left.width + right.width, pixels: Buffer.concat(rows.flat()) };
-}
 
 function nameOf({ file, row, id, idColumn = 'id' }: Answer): string {
   return `${file}${row ? `, row ${row}` : ''}${id === undefined ? '' : ` (${idColumn} ${id})`}`;
@@ -95,10 +76,6 @@ function submission(answers: Answer[]): string {
     return `${cell(id ?? name)},${cell(label)}\n`;
   });
   return `${csvCell(answers[0].idColumn ?? 'ImageId')},Label\n${lines.join('')}`;
-}
-
-function plain({ seen: _seen, probabilities, ...answer }: Answer): object {
-  return { ...answer, probabilities: [...probabilities] };
 }
 
 /** Two characters a pixel, since a character is twice as high as it is wide. */

@@ -2,30 +2,41 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import { refuseOption } from '../core/errors.js';
 import { checkGiven, type Given, setting } from '../core/settings.js';
+import { writeAtomically } from '../files/atomic-write.js';
+import { QUANTIZATIONS, type Quantization } from '../files/quantization.js';
+import { EVALUATE_SETTINGS } from '../inference/evaluate.js';
 import { CHECKPOINT, type ModelOrRun, OPEN_SETTINGS, type OpenOptions, openModel } from '../inference/open-model.js';
 import { checkedGraph } from '../model/load-model.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { checkNotRunFile } from '../runs/run-files.js';
-import { writeOnnx } from './onnx.js';
-import { writeSafetensors } from './safetensors.js';
-import { writeTfjs } from './tfjs.js';
+import { encodeOnnx } from './onnx.js';
+import { type AccuracyChange, accuracyChange } from './quantized-accuracy.js';
+import { encodeSafetensorsModel } from './safetensors.js';
+import { encodeTfjs } from './tfjs.js';
 
 interface Exporter {
   /** The default name of the file or folder that it writes. */
   name: string;
   isFolder?: boolean;
-  write(path: string, model: SavedModel): void;
+  /** The file's contents, or those of the folder's files by name. */
+  encode(model: SavedModel, quantization?: Quantization): Uint8Array | Record<string, Uint8Array>;
 }
 
 const FORMATS = {
-  tfjs: { name: 'tfjs', isFolder: true, write: writeTfjs },
-  onnx: { name: 'model.onnx', write: writeOnnx },
-  safetensors: { name: 'model.safetensors', write: writeSafetensors },
+  tfjs: { name: 'tfjs', isFolder: true, encode: encodeTfjs },
+  onnx: { name: 'model.onnx', encode: encodeOnnx },
+  safetensors: { name: 'model.safetensors', encode: encodeSafetensorsModel },
 } satisfies Record<string, Exporter>;
+
+export interface QuantizationReport {
+  bytes: { before: number; after: number };
+  /** Absent if there are no samples to score. */
+  accuracy?: AccuracyChange;
+}
 
 export type ExportFormat = keyof typeof FORMATS;
 
-export interface ExportOptions extends OpenOptions, Given<typeof EXPORT_SETTINGS> {}
+export interface ExportOptions extends OpenOptions, Given<typeof EXPORT_SETTINGS & typeof REPORT_SETTINGS> {}
 
 const FORMAT_NAMES = Object.keys(FORMATS) as ExportFormat[];
 
@@ -40,14 +51,33 @@ export const EXPORT_SETTINGS = {
     of: 'a file or folder',
     otherwise: "the run's export/",
   }),
+  quantize: setting.choice({
+    help: 'Store the weights in fewer bits, and report the size and the accuracy before and after',
+    of: QUANTIZATIONS,
+  }),
+  data: {
+    ...EVALUATE_SETTINGS.data,
+    help: "Labelled data on which to measure a quantized export's accuracy",
+    otherwise: "the run's held-out samples",
+  },
   checkpoint: CHECKPOINT,
+};
+
+const REPORT_SETTINGS = {
+  onQuantized: setting.custom(
+    { help: 'Called with the size and the accuracy before and after quantization', allowed: 'a function' },
+    (value): value is (report: QuantizationReport) => void => typeof value === 'function',
+  ),
 };
 
 export async function writeExport(
   source: ModelOrRun,
   options: ExportOptions,
 ): Promise<{ format: ExportFormat; path: string }> {
-  const { output } = checkGiven({ ...EXPORT_SETTINGS, ...OPEN_SETTINGS }, options);
+  const settings = { ...EXPORT_SETTINGS, ...REPORT_SETTINGS, ...OPEN_SETTINGS };
+  const { output, quantize, data, onQuantized } = checkGiven(settings, options);
+  if (data !== undefined && !quantize)
+    refuseOption('`data` is only for measuring what `quantize` loses. Leave it out.');
   const named = FORMAT_NAMES.find((name) => output?.toLowerCase().endsWith(`.${name}`));
   const format = options.format ?? named;
   if (!format) refuseOption(`Say which \`format\` to write: ${FORMAT_NAMES.join(', ')}.`);
@@ -63,7 +93,19 @@ export async function writeExport(
   if (!exporter.isFolder && existsSync(path) && extname(path).toLowerCase() !== extension) {
     refuseOption(`${output} already exists, and does not have the extension ${extension}. Give \`output\` a new file.`);
   }
-  exporter.write(path, model);
+  const filesOf = (quantization?: Quantization): [string, Uint8Array][] => {
+    const encoded = exporter.encode(model, quantization);
+    if (encoded instanceof Uint8Array) return [[path, encoded]];
+    return Object.entries(encoded).map(([name, bytes]) => [join(path, name), bytes]);
+  };
+  const files = filesOf(quantize);
+  // Measured first, so that unreadable `data` leaves nothing written.
+  const accuracy = quantize && onQuantized && (await accuracyChange(source, model, quantize, options));
+  for (const [file, bytes] of files) writeAtomically(file, bytes);
+  if (quantize && onQuantized) {
+    const [before, after] = [filesOf(), files].map((all) => all.reduce((sum, [, bytes]) => sum + bytes.length, 0));
+    onQuantized({ bytes: { before, after }, accuracy });
+  }
   return { format, path };
 }
 

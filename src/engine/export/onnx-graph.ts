@@ -1,5 +1,6 @@
 // Builds an ONNX graph, in the messages of proto/onnx.proto.
 
+import type { Packed } from '../files/quantization.js';
 import { bytesOf } from '../files/safetensors.js';
 import type { OnnxAttributes } from '../graph/op.js';
 import type { AttributeProto, NodeProto, TensorProto, ValueInfoProto } from './onnx.generated.js';
@@ -25,14 +26,28 @@ export interface GraphHeader {
   output: { name: string; shape: Dimensions };
 }
 
-/** `constant` and `node` return the name of the value that they add. */
+/** `constant`, `weights` and `node` return the name of the value that they add. */
 export class OnnxGraph {
   readonly #nodes: NodeProto[] = [];
   readonly #initializers: TensorProto[] = [];
 
   constant(values: Float32Array | BigInt64Array, dims = [values.length]): string {
+    return this.#initializer(values instanceof Float32Array ? DataType.FLOAT : DataType.INT64, values, dims);
+  }
+
+  /** The value is float32, however it is stored. */
+  weights(packed: Packed, dims: number[]): string {
+    if (packed.type === 'float32') return this.constant(packed.values, dims);
+    if (packed.type === 'float16')
+      return this.node('Cast', [this.#initializer(DataType.FLOAT16, packed.values, dims)], { to: DataType.FLOAT });
+    // Runtimes fold these three nodes as they load the model. onnxruntime would run a DequantizeLinear at every call.
+    const levels = this.node('Cast', [this.#initializer(DataType.INT8, packed.values, dims)], { to: DataType.FLOAT });
+    const [zeroPoint, scale] = [packed.zeroPoint, packed.scale].map((it) => this.constant(Float32Array.of(it), []));
+    return this.node('Mul', [this.node('Sub', [levels, zeroPoint]), scale]);
+  }
+
+  #initializer(dataType: DataType, values: ArrayBufferView, dims: number[]): string {
     const name = `constant_${this.#initializers.length + 1}`;
-    const dataType = values instanceof Float32Array ? DataType.FLOAT : DataType.INT64;
     this.#initializers.push({ dims, dataType, name, rawData: bytesOf(values) });
     return name;
   }

@@ -72,14 +72,16 @@ export interface TensorProto {
   rawData?: Uint8Array | undefined;
 }
 
-export const TensorProtoDataType = { UNDEFINED: 0, FLOAT: 1, INT64: 7 } as const;
+export const TensorProtoDataType = { UNDEFINED: 0, FLOAT: 1, INT8: 3, INT64: 7, FLOAT16: 10 } as const;
 
 export type TensorProtoDataType = typeof TensorProtoDataType[keyof typeof TensorProtoDataType];
 
 export namespace TensorProtoDataType {
   export type UNDEFINED = typeof TensorProtoDataType.UNDEFINED;
   export type FLOAT = typeof TensorProtoDataType.FLOAT;
+  export type INT8 = typeof TensorProtoDataType.INT8;
   export type INT64 = typeof TensorProtoDataType.INT64;
+  export type FLOAT16 = typeof TensorProtoDataType.FLOAT16;
 }
 
 export interface ValueInfoProto {

@@ -3,7 +3,7 @@
 import { packageVersion } from '../core/environment.js';
 import { MnistTrainError } from '../core/errors.js';
 import { channelMoments } from '../data/normalization.js';
-import { writeAtomically } from '../files/atomic-write.js';
+import { pack, type Quantization } from '../files/quantization.js';
 import { withoutNoise } from '../graph/fusion.js';
 import { definitionOf } from '../graph/graph.js';
 import type { Dims, OnnxBuilder, OnnxLayout, Value } from '../graph/op.js';
@@ -17,7 +17,7 @@ const TO_CHANNELS_LAST = { perm: [0, 2, 3, 1] };
 const TO_CHANNELS_FIRST = { perm: [0, 3, 1, 2] };
 
 /** A model that takes `pixels` [batch, channels, height, width] from 0 to 1, and gives `logits` [batch, classes]. */
-export function writeOnnx(path: string, model: SavedModel): void {
+export function encodeOnnx(model: SavedModel, quantization?: Quantization): Uint8Array {
   const { name, topology, classes, normalization, height, width, channels, temperature = 1 } = model;
   const built = buildGraph(topology, { height, width, channels });
   if ('unsupported' in built) {
@@ -26,7 +26,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
   }
   const graph = withoutNoise(built);
   const file = new OnnxGraph();
-  const onnx = onnxBuilder(file, model);
+  const onnx = onnxBuilder(file, model, quantization);
   const byChannel = (moment: 'mean' | 'std'): string =>
     file.constant(
       Float32Array.from(channelMoments(normalization, channels), (it) => it[moment]),
@@ -41,7 +41,7 @@ export function writeOnnx(path: string, model: SavedModel): void {
   const logits = onnx.read(reshape(graph.output, [classes.length]), 'plain');
   file.node('Div', [logits, file.constant(Float32Array.of(temperature), [1])], {}, OUTPUT);
 
-  const encoded = file.encode({
+  return file.encode({
     name,
     version: packageVersion(),
     description: `Takes ${channels === 1 ? 'grey' : 'RGB'} pixels from 0 to 1, and gives a logit for each of the classes in its metadata.`,
@@ -49,10 +49,9 @@ export function writeOnnx(path: string, model: SavedModel): void {
     input: { name: INPUT, shape: ['batch', channels, height, width] },
     output: { name: OUTPUT, shape: ['batch', classes.length] },
   });
-  writeAtomically(path, encoded);
 }
 
-function onnxBuilder(file: OnnxGraph, model: SavedModel): OnnxBuilder {
+function onnxBuilder(file: OnnxGraph, model: SavedModel, quantization?: Quantization): OnnxBuilder {
   /** By the value's id. */
   const written = new Map<number, { name: string; dims: Dims; layout: OnnxLayout }>();
   const find = ({ id }: Value) => {
@@ -76,6 +75,8 @@ function onnxBuilder(file: OnnxGraph, model: SavedModel): OnnxBuilder {
     write: ({ id, dims }, name, layout) => void written.set(id, { name, dims, layout }),
     node: (operator, inputs, attributes) => file.node(operator, inputs, attributes),
     constant: (values, dims) => file.constant(values, dims),
+    weights: ({ name }, dims, values = model.tensors[name].values) =>
+      file.weights(pack({ shape: model.tensors[name].shape, values }, quantization), dims),
     scalar: (value) => file.constant(Float32Array.of(value), []),
     integers: (values) => file.constant(BigInt64Array.from(values, BigInt)),
     valuesOf: ({ name }) => model.tensors[name].values,

@@ -1,5 +1,6 @@
 import { imageShape } from '../core/shape.js';
 import type { Normalization } from '../core/values.js';
+import type { Quantization } from '../files/quantization.js';
 import type { Topology } from '../model/model.js';
 import {
   everyLayer,
@@ -10,15 +11,15 @@ import {
   withoutFinalSoftmax,
 } from '../model/topology.js';
 import type { SavedModel } from '../model/trained-model.js';
-import { writeModel } from '../runs/model-files.js';
+import { modelFiles } from '../runs/model-files.js';
 
 /** A tfjs layers model that takes pixels from 0 to 1 and gives logits, which are divided by its temperature. */
-export function writeTfjs(dir: string, model: SavedModel): void {
+export function encodeTfjs(model: SavedModel, quantization?: Quantization): Record<string, Uint8Array> {
   const { layerModule: _path, ...portable } = model;
   const normalization = { mean: 0, std: 1 };
   const topology = withRescaling(model);
   if (model.temperature !== undefined) appendScaling(topology, 1 / model.temperature);
-  writeModel(dir, { ...portable, topology, normalization }, { classes: model.classes });
+  return modelFiles({ ...portable, topology, normalization }, { classes: model.classes }, quantization);
 }
 
 function withRescaling(model: SavedModel): Topology {

@@ -103,6 +103,8 @@ export interface OnnxBuilder {
   write(value: Value, name: string, layout: OnnxLayout): void;
   node(operator: string, inputs: string[], attributes?: OnnxAttributes): string;
   constant(values: Float32Array | BigInt64Array, dims?: number[]): string;
+  /** A weight tensor, which may be stored quantized. `values` are its values in another order, if ONNX needs one. */
+  weights(tensor: TensorSpec, dims: number[], values?: Float32Array): string;
   scalar(value: number): string;
   integers(values: readonly number[]): string;
   valuesOf(tensor: TensorSpec): Float32Array;

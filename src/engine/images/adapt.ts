@@ -32,9 +32,11 @@ export async function adapt(
     const image = imageAt(images, row);
     if (isInForm && (isBlank(image, intensity) || !isReversed(image, images, intensity))) continue;
     // A picture with no detectable subject is still a sample, and is scored as it was read.
-    const prepared = await preparePicture(await picture.bytes(), { ...images, framing, intensity }).catch(
-      () => undefined,
-    );
+    const prepared = await preparePicture(
+      await picture.bytes(),
+      { ...images, framing, intensity },
+      { several: false },
+    ).catch(() => undefined);
     const pixels = prepared?.inputs[0].pixels ?? image;
     if (Buffer.compare(pixels, image) === 0) continue;
     image.set(pixels);

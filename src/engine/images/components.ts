@@ -1,5 +1,4 @@
-// Connected components. They separate a drawing from the specks, shadows and table edges around it, and split a line of
-// writing, such as a postcode, into characters ("marks"). Characters that touch stay together.
+// Connected components. They separate a drawing from the specks, shadows and table edges around it.
 
 import { blackImage, type Image, longerSide, type Plane, type Rectangle } from './image.js';
 
@@ -20,29 +19,59 @@ const NEAR_PART = 0.02;
 const ANY_PART = 0.3;
 /** The minimum length, as a fraction of the picture, for a blob away from the edges to be preferred as the drawing. */
 const SMALLEST_DRAWING = 0.05;
+/** In pixels. */
+const SMALLEST_CELL = 8;
+const FEWEST_SPECKS = 15;
+/** As a fraction of all the ink. */
+const LARGEST_SPECK = 0.25;
 
 /** Selects the blobs that form the drawing. `blobs` must not be empty. */
 export function drawingAmong(blobs: Blob[], ink: Image): Drawing {
   const all = [...blobs].sort((a, b) => b.pixels.length - a.pixels.length);
   const atEdge = (blob: Blob) => touchesASide(blob, ink);
-  const inner = all.find((blob) => !atEdge(blob) && lengthOf(blob) >= SMALLEST_DRAWING * longerSide(ink));
-  const rival = all.find((blob) => !linesASide(blob, ink)) ?? all[0];
-  const main = inner && inner.pixels.length >= 0.1 * rival.pixels.length ? inner : all[0];
+  const main = innerDrawing(all, ink) ?? all[0];
+  const isKept = (blob: Blob) =>
+    blob === main || (!atEdge(blob) && blob.pixels.length >= ANY_PART * main.pixels.length);
+  const isScenery = (blob: Blob) => atEdge(blob) && !atEdge(main) && lengthOf(blob) > lengthOf(main);
+  const parts = all.filter(
+    (blob) => !isKept(blob) && !isScenery(blob) && blob.pixels.length >= NEAR_PART * main.pixels.length,
+  );
+  return drawingOf(withNeighbours(all.filter(isKept), parts, 0.3 * lengthOf(main), ink), ink);
+}
 
-  // A faint line breaks into pieces, so whatever is near a piece that is kept is kept too.
-  const kept = all.filter(
-    (blob) => blob === main || (!atEdge(blob) && blob.pixels.length >= ANY_PART * main.pixels.length),
-  );
-  const parts = new Set(
-    all.filter((blob) => !kept.includes(blob) && blob.pixels.length >= NEAR_PART * main.pixels.length),
-  );
+/** The largest blob that touches no side, unless it is a mere speck. `blobs` are sorted, largest first. */
+export function innerDrawing(blobs: Blob[], ink: Image): Blob | undefined {
+  const inner = blobs.find((blob) => !touchesASide(blob, ink) && lengthOf(blob) >= SMALLEST_DRAWING * longerSide(ink));
+  const rival = blobs.find((blob) => !linesASide(blob, ink)) ?? blobs[0];
+  return inner && inner.pixels.length >= 0.1 * rival.pixels.length ? inner : undefined;
+}
+
+/**
+ * A faint line breaks into pieces, so a part within `reach` of a piece that is kept is kept too. The parts are looked up
+ * in a grid, because a speckled picture has tens of thousands.
+ */
+function withNeighbours(pieces: Blob[], parts: Blob[], reach: number, size: Plane): Blob[] {
+  const side = Math.max(SMALLEST_CELL, reach);
+  const columns = Math.ceil(size.width / side);
+  const grid = Array.from({ length: Math.ceil(size.height / side) * columns }, (): Blob[] => []);
+  const cellsAround = ({ top, bottom, left, right }: Blob, margin: number): Blob[][] => {
+    const cellOf = (place: number, length: number) => Math.floor(Math.max(0, Math.min(length - 1, place)) / side);
+    const cells: Blob[][] = [];
+    for (let y = cellOf(top - margin, size.height); y <= cellOf(bottom + margin, size.height); y++) {
+      for (let x = cellOf(left - margin, size.width); x <= cellOf(right + margin, size.width); x++)
+        cells.push(grid[y * columns + x]);
+    }
+    return cells;
+  };
+  for (const part of parts) for (const cell of cellsAround(part, 0)) cell.push(part);
+  const kept = new Set(pieces);
   for (const piece of kept) {
-    for (const part of parts) {
-      const isScenery = atEdge(part) && !atEdge(main) && lengthOf(part) > lengthOf(main);
-      if (!isScenery && gapBetween(piece, part) <= 0.3 * lengthOf(main) && parts.delete(part)) kept.push(part);
+    if (kept.size === pieces.length + parts.length) break;
+    for (const cell of cellsAround(piece, reach)) {
+      for (const part of cell) if (gapBetween(piece, part) <= reach) kept.add(part);
     }
   }
-  return drawingOf(kept, ink);
+  return [...kept];
 }
 
 export function drawingOf(blobs: Blob[], { values, width }: Image): Drawing {
@@ -110,59 +139,31 @@ function gapBetween(a: Blob, b: Blob): number {
   return Math.max(a.top - b.bottom, b.top - a.bottom, a.left - b.right, b.left - a.right);
 }
 
-/** Fractions of the tallest blob's height: the minimum height of a mark, and the minimum length of a piece of one. */
-const BODY = 0.45;
-const PIECE = 0.12;
-/** Two blobs that overlap horizontally by this fraction of the narrower one's width are one mark. */
-const OVERLAP = 0.4;
-/** The maximum distance from a piece to its mark, as a fraction of the tallest blob's height. */
-const REACH = 0.3;
-/** Two marks whose combined width is below this fraction of their height are one broken mark. */
-const NARROWEST_PAIR = 0.9;
-
-const heightOf = ({ top, bottom }: Blob): number => bottom - top + 1;
-const widthOf = ({ left, right }: Blob): number => right - left + 1;
-const overlapOf = (a: Blob, b: Blob): number => Math.min(a.right, b.right) - Math.max(a.left, b.left) + 1;
-const gapBelow = (a: Blob, b: Blob): number => Math.max(a.top, b.top) - Math.min(a.bottom, b.bottom);
-
 /** Ruled lines reach across the page. */
 export function hasRuledLine(blobs: Blob[], ink: Image): boolean {
-  return blobs.some((blob) => widthOf(blob) === ink.width && !linesASide(blob, ink));
+  return blobs.some((blob) => blob.right - blob.left + 1 === ink.width && !linesASide(blob, ink));
 }
 
-/** For each mark from left to right, a function that returns that mark's ink alone. */
-export function separateMarks(found: Blob[], ink: Image): (() => Drawing)[] {
-  // Copies, since marks are joined in place.
-  const blobs = found.filter((blob) => !linesASide(blob, ink)).map((blob) => ({ ...blob }));
-  const inner = blobs.filter((blob) => !touchesASide(blob, ink));
-  const tallest = (list: Blob[]) => list.reduce((most, blob) => Math.max(most, heightOf(blob)), 0);
-  // A blob that touches an edge is a shadow, unless the picture is cropped so tightly that the writing touches it too.
-  const isCutClose = tallest(inner) < PIECE * ink.height || ink.height * BODY < tallest(inner);
-  const writing = isCutClose ? blobs : inner;
-  const size = tallest(writing);
-  const marks: Blob[] = [];
-  for (const blob of writing.filter((it) => heightOf(it) >= BODY * size).sort((a, b) => a.left - b.left)) {
-    const last = marks.at(-1);
-    if (last && overlapOf(last, blob) >= OVERLAP * Math.min(widthOf(last), widthOf(blob))) join(last, blob);
-    else marks.push(blob);
-  }
-  for (const piece of writing.filter(
-    (it) => heightOf(it) < BODY * size && Math.max(heightOf(it), widthOf(it)) >= PIECE * size,
-  )) {
-    const nearest = marks.reduce((best, mark) => (overlapOf(mark, piece) > overlapOf(best, piece) ? mark : best));
-    if (Math.max(-overlapOf(nearest, piece), gapBelow(nearest, piece)) <= REACH * size) join(nearest, piece);
-  }
-  if (
-    marks.length === 2 &&
-    marks[1].right - marks[0].left < NARROWEST_PAIR * size &&
-    -overlapOf(marks[0], marks[1]) < PIECE * size
-  )
-    join(marks[0], marks.pop() as Blob);
-  return marks.map((mark) => () => drawingOf([mark], ink));
+export function areaOf(blobs: Blob[]): number {
+  return blobs.reduce((sum, blob) => sum + blob.pixels.length, 0);
 }
 
-function join(mark: Blob, other: Blob): void {
-  mark.pixels = mark.pixels.concat(other.pixels);
-  for (const side of ['top', 'left'] as const) mark[side] = Math.min(mark[side], other[side]);
-  for (const side of ['bottom', 'right'] as const) mark[side] = Math.max(mark[side], other[side]);
+/** Whether the ink is scattered over many small blobs, as in noise. */
+export function areSpecks(blobs: Blob[]): boolean {
+  const area = areaOf(blobs);
+  return blobs.length >= FEWEST_SPECKS && blobs.every((blob) => blob.pixels.length < LARGEST_SPECK * area);
+}
+
+/** Estimated as twice the area divided by the perimeter. Pixel edges overstate the perimeter by 4 / pi on average. */
+export function strokeWidth({ values, width }: Image): number {
+  let area = 0;
+  let edges = 0;
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] === 0) continue;
+    area++;
+    // Each run of ink, across or down, has two ends.
+    if (i % width === 0 || values[i - 1] === 0) edges += 2;
+    if (i < width || values[i - width] === 0) edges += 2;
+  }
+  return (2 * area) / ((edges * Math.PI) / 4);
 }

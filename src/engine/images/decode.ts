@@ -1,8 +1,7 @@
 // Decodes a picture, for training and for prediction.
 
-import { convertIndexedToRgb, decode } from 'fast-png';
-import sharp, { type Channels, type Sharp } from 'sharp';
-import { ifPossible, messageOf } from '../core/errors.js';
+import type { Channels, default as LoadedSharp, Sharp } from 'sharp';
+import { messageOf } from '../core/errors.js';
 import type { Shape } from '../core/shape.js';
 import { foreignProblem, isImage } from '../files/signatures.js';
 import { WORKING_SIDE } from './fit.js';
@@ -10,9 +9,7 @@ import { flatten, type RawPicture } from './flatten.js';
 import { isDeep, type Range, rangeOf, readDeep } from './high-bit-depth.js';
 import type { ImageSize } from './image.js';
 import { longerSide, sizeText } from './image.js';
-
-/** A file's bytes, or pixels in memory. */
-export type PictureSource = Uint8Array | RawPicture;
+import { decodeSmallPng, smallPngSize } from './small-png.js';
 
 export interface Picture extends Shape {
   /** [height, width, channels] */
@@ -36,21 +33,27 @@ const LONGEST_SIDE = 0xffff;
 
 class TooLarge extends Error {}
 
+/** Loaded for the first picture that needs it, because it takes 20 MB. */
+let sharp: typeof LoadedSharp;
+
 /**
  * Decodes a picture as a viewer shows it, with 1 or 3 `channels`. It is stretched to `size`, or else limited to
  * `WORKING_SIDE`. `range` overrides the value range inferred for a high-bit-depth picture. Errors give the cause and the
  * remedy.
  */
 export async function decodePicture(
-  source: PictureSource,
+  bytes: Uint8Array,
   channels: number,
   size?: ImageSize,
   range?: Range,
+  mostPixels = MOST_PIXELS,
 ): Promise<Picture> {
-  const { raw, original, deep } =
-    source instanceof Uint8Array
-      ? await decodeFile(source, size, range).catch((cause: unknown) => explainUnread(source, cause))
-      : { raw: await resized(fromRaw(source), source, size), original: source, deep: undefined };
+  const wanted = size ?? smallPngSize(bytes);
+  const small = wanted && decodeSmallPng(bytes, wanted);
+  if (!small) sharp ??= (await import('sharp')).default;
+  const { raw, original, deep }: Decoded = small
+    ? { raw: small, original: { height: small.height, width: small.width } }
+    : await decodeFile(bytes, size, range, mostPixels).catch((cause: unknown) => explainUnread(bytes, cause));
   const { pixels, hasColour } = flatten(raw, channels, size === undefined);
   return { pixels, hasColour, height: raw.height, width: raw.width, channels, original, deep };
 }
@@ -60,13 +63,16 @@ function open(bytes: Uint8Array): Sharp {
   return sharp(bytes, { ignoreIcc: true, failOn: 'error', limitInputPixels: false });
 }
 
-async function decodeFile(bytes: Uint8Array, size?: ImageSize, range?: Range): Promise<Decoded> {
-  const small = size && decodeSmallPng(bytes, size);
-  if (small) return { raw: small, original: { height: small.height, width: small.width } };
+async function decodeFile(
+  bytes: Uint8Array,
+  size: ImageSize | undefined,
+  range: Range | undefined,
+  mostPixels: number,
+): Promise<Decoded> {
   const metadata = await open(bytes).metadata();
   const { autoOrient: original } = metadata;
-  if (original.height * original.width > MOST_PIXELS || longerSide(original) > LONGEST_SIDE) {
-    const limit = `${Math.floor(MOST_PIXELS / 1e6)} million, and ${LONGEST_SIDE} a side`;
+  if (original.height * original.width > mostPixels || longerSide(original) > LONGEST_SIDE) {
+    const limit = `${Math.floor(mostPixels / 1e6)} million, and ${LONGEST_SIDE} a side`;
     throw new TooLarge(
       `It is too large: it has ${sizeText(original)} pixels, and the limit is ${limit}. Scale it down.`,
     );
@@ -103,24 +109,4 @@ export function explainUnread(bytes: Uint8Array, cause?: unknown): never {
     ? `The image is cut short or damaged (${messageOf(cause).split('\n')[0].trim()}). Replace or remove it.`
     : (foreignProblem(head) ?? 'It is not a PNG, JPEG, GIF, WebP, TIFF or AVIF picture. Convert or remove it.');
   throw new Error(problem, { cause });
-}
-
-const MOST_BYTES = 1 << 15;
-/** Offsets in the header, which is always the first chunk. */
-const HEADER = { width: 16, height: 20, depth: 24, interlace: 28, end: 33 };
-/** Chunks that rotate a picture or add transparency. */
-const FOR_SHARP = /eXIf|Raw profile|tRNS/;
-
-/** The fast path. Returns undefined unless the file is a valid, plain 8-bit PNG of exactly the given size. */
-export function decodeSmallPng(bytes: Uint8Array, { height, width }: ImageSize): RawPicture | undefined {
-  if (bytes.length < HEADER.end || bytes.length > MOST_BYTES) return undefined;
-  const file = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  const fits = file.readUInt32BE(HEADER.width) === width && file.readUInt32BE(HEADER.height) === height;
-  const isPlain = file[HEADER.depth] === 8 && file[HEADER.interlace] === 0;
-  if (!fits || !isPlain || FOR_SHARP.test(file.toString('latin1'))) return undefined;
-  return ifPossible(() => {
-    const png = decode(bytes, { checkCrc: true });
-    const pixels = png.palette && png.channels === 1 ? convertIndexedToRgb(png) : (png.data as Uint8Array);
-    return { pixels, height, width, channels: pixels.length / (height * width) };
-  });
 }

@@ -30,18 +30,21 @@ import {
   planesOf,
   toLightOnBlack,
 } from './intensity.js';
-import { findObject, findStrokes, isPlain } from './subject.js';
+import { type Character, findObject, findStrokes, isPlain } from './subject.js';
 
-type Picture = Images & { hasColour: boolean };
+export type Picture = Images & { hasColour: boolean };
 
 export interface Fitted extends MatchedImages {
   /** Set if the picture seems to contain several characters. */
   warning?: string;
+  /** Set if the model reads strokes, and the picture shows specks or a solid object. */
+  isNoDrawing?: boolean;
 }
 
 export interface FitOptions {
   /** If false, the picture is only resized, without changing its framing or intensities. */
   crop?: boolean;
+  /** Whether to split the picture into characters. By default it is split if it is clearly a line of several. */
   several?: boolean;
 }
 
@@ -67,10 +70,10 @@ export function framingFor({ framing }: ImageProfile, { crop = true, several }: 
   return crop ? framing : undefined;
 }
 
-/** One model input, or with `several` one per character. If `framingFor` is undefined, the picture has the model's size. */
+/** One model input, or one per character of a line. If `framingFor` is undefined, the picture has the model's size. */
 export function fitPicture(picture: Picture, model: Shape & ImageProfile, options: FitOptions): Fitted[] {
   const [shape, intensity] = [imageShape(model), intensityIn(model)];
-  const { crop: mayChange = true, several = false } = options;
+  const { crop: mayChange = true, several } = options;
   const framing = framingFor(model, options);
   const isEmpty = planesOf(picture).every(isPlain) || (intensity?.hasBlankClass && isBlank(picture.pixels, intensity));
   if (!isEmpty && !framing) return [matchIntensity(picture, intensity, mayChange)];
@@ -91,15 +94,16 @@ function framed(
   shape: Shape,
   framing: Framing,
   intensity: IntensityStats,
-  several: boolean,
+  several: boolean | undefined,
 ): Fitted[] {
   const { pixels, channels } = picture;
   if (picture.height === shape.height && picture.width === shape.width) {
     // An image that is already framed like the dataset is kept as it is. A greyscale negative of one is only inverted.
-    const forms = channels === 1 || !picture.hasColour ? [pixels, inverted(picture)] : [pixels];
-    const sample = forms
-      .map((form) => inRange({ ...shape, pixels: form }, intensity))
-      .find((form) => isFramed({ ...shape, pixels: form }, framing, intensity));
+    const ifFramed = (form: Uint8Array): Uint8Array | undefined => {
+      const matched = inRange({ ...shape, pixels: form }, intensity);
+      return isFramed({ ...shape, pixels: matched }, framing, intensity) ? matched : undefined;
+    };
+    const sample = ifFramed(pixels) ?? ((channels === 1 || !picture.hasColour) && ifFramed(inverted(picture)));
     if (sample) return [{ pixels: sample }];
   }
   const [brightest, darkest] = [Math.max, Math.min].map((pick) => ({
@@ -113,11 +117,16 @@ function framed(
   if (framing.subject === 'object') return [objectIn(picture, contrast) ?? []].flat().map(placed);
   const strokes = findStrokes(contrast);
   if (!strokes) return [];
-  const { whole, marks } = strokes;
-  const inked = (strength: () => Image): Fitted => placed(inPenColour(strength(), picture, contrast));
+  const { whole, marks, isLine } = strokes;
+  const inked = (draw: () => Character): Fitted => {
+    const character = draw();
+    return { ...placed(inPenColour(character, picture, contrast)), isNoDrawing: character.isNoDrawing };
+  };
   if (marks.length < 2) return [inked(whole)];
+  if (several ?? (isLine && !framing.hasParts)) return marks.map(inked);
+  if (several === false || framing.hasParts) return [inked(whole)];
   const warning = `The picture seems to contain ${marks.length} separate characters, but is read as one. Use \`several\` to read each one.`;
-  return several ? marks.map(inked) : [{ ...inked(whole), warning }];
+  return [{ ...inked(whole), warning }];
 }
 
 /** Gives the strokes the pen's colour, taken from the pixels that differ most from the paper. */

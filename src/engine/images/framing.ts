@@ -3,9 +3,11 @@
 // framing of the training images.
 
 import type { Shape } from '../core/shape.js';
+import { blobsOf } from './components.js';
 import { BLACK, borderOf, type Extent, extentOf, longerSide, median, type Plane, strongest } from './image.js';
 import type { IntensityStats } from './intensity.js';
 import { isBlank, LIGHT_ON_BLACK, spreadSample, toLightOnBlack } from './intensity.js';
+import { separateMarks } from './marks.js';
 
 export interface Framing {
   /** Pen strokes, like digits; or solid objects whose intensities matter, like clothes. */
@@ -14,6 +16,8 @@ export interface Framing {
   box: number;
   /** Which point is centred in the image: the subject's centre of mass, or the centre of its bounding box. */
   centre: 'mass' | 'box';
+  /** Set if one subject often has parts side by side, as doodles do. Such parts are then not taken for a line. */
+  hasParts?: boolean;
 }
 
 /** The part of a dataset that decides its framing. */
@@ -27,16 +31,23 @@ const SAMPLES = 64;
 const MOST = 0.8;
 /** An MNIST digit fills less than half of its bounding box, and a Fashion-MNIST article about three quarters. */
 const SOLID_FILL = 0.62;
+/** Subjects have parts if more than this fraction of the samples look like a line of several characters. */
+const SELDOM = 0.04;
 
 export function framingOf(dataset: TrainingSet): Framing | undefined {
   const { height, width } = dataset;
-  const { extents, mostAre } = subjectsOf(dataset);
+  const { planes, extents, mostAre } = subjectsOf(dataset);
   const box = median(extents.map(longerSide));
   const centre = (['mass', 'box'] as const).find((kind) =>
     mostAre((extent) => offCentre(extent, kind, { height, width }) <= (kind === 'mass' ? 0.75 : 1)),
   );
   if (!centre || !mostAre((extent) => Math.abs(longerSide(extent) - box) <= box / 10)) return undefined;
-  return { subject: areSolid(extents) ? 'object' : 'strokes', box, centre };
+  if (areSolid(extents)) return { subject: 'object', box, centre };
+  const lines = planes.filter((plane) => {
+    const blobs = blobsOf(plane, 3 * BLACK);
+    return blobs.length > 1 && separateMarks(blobs, plane).isLine;
+  });
+  return { subject: 'strokes', box, centre, ...(lines.length > SELDOM * planes.length && { hasParts: true }) };
 }
 
 /** Whether the training images are pen strokes on a plain background, however they are framed. */
@@ -51,13 +62,12 @@ function subjectsOf({ splits, intensity = LIGHT_ON_BLACK, ...shape }: TrainingSe
   const images = spreadSample({ ...shape, pixels: splits.train.pixels }, SAMPLES).filter(
     (it) => !isBlank(it, intensity),
   );
-  const extents = images.flatMap((pixels) => {
-    const values = strongest(toLightOnBlack({ ...shape, pixels }, intensity), channels, Math.max);
-    const image = { values, height, width };
-    return (median(borderOf(image)) <= BLACK && extentOf(image, BLACK)) || [];
+  const planes = images.map((pixels) => {
+    return { values: strongest(toLightOnBlack({ ...shape, pixels }, intensity), channels, Math.max), height, width };
   });
+  const extents = planes.flatMap((plane) => (median(borderOf(plane)) <= BLACK && extentOf(plane, BLACK)) || []);
   const mostAre = (holds: (extent: Extent) => boolean) => extents.filter(holds).length > MOST * images.length;
-  return { extents, mostAre };
+  return { planes, extents, mostAre };
 }
 
 function areSolid(extents: Extent[]): boolean {

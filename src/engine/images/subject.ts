@@ -1,6 +1,15 @@
 // Finds a picture's subject, as light on black. Each function returns undefined for a picture that has none.
 
-import { type Blob, blobsOf, type Drawing, drawingAmong, hasRuledLine, separateMarks } from './components.js';
+import {
+  areSpecks,
+  type Blob,
+  blobsOf,
+  type Drawing,
+  drawingAmong,
+  drawingOf,
+  hasRuledLine,
+  strokeWidth,
+} from './components.js';
 import {
   BLACK,
   blackImage,
@@ -20,6 +29,7 @@ import {
   type Rectangle,
   riseOver,
 } from './image.js';
+import { separateMarks } from './marks.js';
 import { dilate, erode, holdsSquare } from './morphology.js';
 
 /** In grey levels. Anything fainter is paper grain. */
@@ -34,27 +44,47 @@ const EDGE_LEVEL = 0.15;
 const THINNEST_STROKE = 0.07;
 const USUAL_STROKE = 0.11;
 
+/** No pen's stroke is wider than this fraction of its character's longer side. */
+const WIDEST_STROKE = 0.27;
+
+/** `isNoDrawing` is set for specks or a solid object, which would look like strokes once they are framed. */
+export type Character = Image & { isNoDrawing: boolean };
+
+export interface Strokes {
+  whole(): Character;
+  /** From left to right. */
+  marks: (() => Character)[];
+  /** Whether the marks are clearly a line of several characters. */
+  isLine: boolean;
+}
+
 /**
  * Finds a drawing of any colour, on paper of any brightness and under uneven light, and makes its strokes about as thick as
  * MNIST's. Returns it both as a whole and as the separate characters of a line.
  */
-export function findStrokes(picture: Image): { whole(): Image; marks: (() => Image)[] } | undefined {
+export function findStrokes(picture: Image): Strokes | undefined {
   const radius = Math.ceil(STROKE_RADIUS * longerSide(picture));
   const [least, most] = extremesOf(picture.values);
-  const { ink, peak } = hasLightBackground(picture, radius, least, most)
-    ? inkIn(invert(picture), radius, 255 - most, 255 - least)
-    : inkIn(picture, radius, least, most);
+  const isLight = hasLightBackground(picture, radius, least, most);
+  const onDark = isLight ? invert(picture) : picture;
+  const { ink, peak } = isLight ? inkIn(onDark, radius, 255 - most, 255 - least) : inkIn(onDark, radius, least, most);
   if (peak < FAINTEST_INK) return undefined;
 
   const faintest = blobsOf(ink, INK_LEVELS[0] * peak);
   const darker = (): Blob[][] => INK_LEVELS.slice(1).map((level) => blobsOf(ink, level * peak));
-  const finished = (drawing: Drawing): Image => thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak);
   const unruled = hasRuledLine(faintest, ink)
     ? darker().find((blobs, index, all) => index === all.length - 1 || !hasRuledLine(blobs, ink))
     : faintest;
+  const { marks, isLine } = separateMarks(unruled as Blob[], ink);
+  const isNoise = !isLine && areSpecks(faintest);
+  const finished = (drawing: Drawing): Character => ({
+    ...(thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak)),
+    isNoDrawing: isNoise || isSolid(drawing, onDark, EDGE_LEVEL * peak),
+  });
   return {
     whole: () => finished(drawingIn(ink, faintest, darker)),
-    marks: separateMarks(unruled as Blob[], ink).map((mark) => () => finished(mark())),
+    marks: marks.map((mark) => () => finished(drawingOf([mark], ink))),
+    isLine,
   };
 }
 
@@ -117,6 +147,13 @@ function drawingIn(ink: Image, faintest: Blob[], darker: () => Blob[][]): Drawin
   return others.find((drawing) => reachOf(drawing) < 0.8) ?? whole;
 }
 
+/** Judged from the picture, because `inkIn` takes the inside of an object for paper. A shadow reaches some corner. */
+function isSolid(box: Rectangle, picture: Image, margin: number): boolean {
+  const level = Math.max(...cornersOf(picture), median(borderOf(picture))) + margin;
+  const covered = mapPlane(crop(picture, box), (value) => Number(value > level));
+  return strokeWidth(covered) > WIDEST_STROKE * longerSide(box);
+}
+
 /** Thickens strokes that would fade when scaled down. Returns undefined if they are thick enough. */
 function thickened(drawing: Drawing): Image | undefined {
   const [length, stroke] = [longerSide(drawing), strokeWidth(drawing)];
@@ -139,18 +176,4 @@ function grown(drawing: Drawing, radius: number): Image {
 
 function widened({ top, left, height, width }: Rectangle, margin: number): Rectangle {
   return { top: top - margin, left: left - margin, height: height + 2 * margin, width: width + 2 * margin };
-}
-
-/** Estimated as twice the area divided by the perimeter. Pixel edges overstate the perimeter by 4 / pi on average. */
-function strokeWidth({ values, width }: Image): number {
-  let area = 0;
-  let edges = 0;
-  for (let i = 0; i < values.length; i++) {
-    if (values[i] === 0) continue;
-    area++;
-    // Each run of ink, across or down, has two ends.
-    if (i % width === 0 || values[i - 1] === 0) edges += 2;
-    if (i < width || values[i - width] === 0) edges += 2;
-  }
-  return (2 * area) / ((edges * Math.PI) / 4);
 }

@@ -4,6 +4,7 @@ import type { TensorSpec } from '../graph/weights.js';
 import { valuesOf, weightCount } from '../graph/weights.js';
 import { type Framing, framingOf } from '../images/framing.js';
 import type { IntensityStats } from '../images/intensity.js';
+import { type TextureStats, textureOf } from '../images/texture.js';
 import type { Model, TrainedModel } from './model.js';
 
 export function namedTensors(specs: readonly TensorSpec[], weights: Float32Array): Record<string, Tensor> {
@@ -28,6 +29,10 @@ export interface SavedModel extends TrainedModel {
   intensity?: IntensityStats;
   /** Logits are divided by it before the softmax, so that confidence matches accuracy. Absent means 1. */
   temperature?: number;
+  /** An image is unfamiliar if its texture differs from the training images'. */
+  texture?: TextureStats;
+  /** An image is also unfamiliar if its largest logit exceeds the mean of its logits by less than this. */
+  leastLead?: number;
 }
 
 /** All but the weights. */
@@ -37,12 +42,16 @@ export type ModelDescription = Omit<SavedModel, 'tensors'>;
 export function modelSaver(
   model: Model,
   dataset: Dataset,
-): (weights: Float32Array, temperature?: number) => SavedModel {
+): (weights: Float32Array, calibration?: Pick<SavedModel, 'temperature' | 'leastLead'>) => SavedModel {
   const { name, topology, layerModule } = model;
   const { height, width, channels, classes, normalization, intensity } = dataset;
-  let rest: Pick<SavedModel, 'framing' | 'layerModule'> | undefined;
-  return (weights, temperature) => {
-    rest ??= { ...(layerModule !== undefined && { layerModule }), framing: framingOf(dataset) };
+  let rest: Pick<SavedModel, 'framing' | 'texture' | 'layerModule'> | undefined;
+  return (weights, calibration) => {
+    rest ??= {
+      ...(layerModule !== undefined && { layerModule }),
+      framing: framingOf(dataset),
+      texture: textureOf({ height, width, channels, pixels: dataset.splits.train.pixels }),
+    };
     const tensors = namedTensors(model.tensors, weights);
     return {
       name,
@@ -55,7 +64,7 @@ export function modelSaver(
       normalization,
       intensity,
       ...rest,
-      ...(temperature && { temperature }),
+      ...calibration,
     };
   };
 }

@@ -1,6 +1,7 @@
 // Temperature scaling. Label smoothing makes a model underconfident. Dividing the logits by one temperature corrects
 // that, and changes no predicted class.
 import type { Predictions } from '../core/values.js';
+import type { SavedModel } from '../model/trained-model.js';
 import { argmax, scoreLogits } from './loss.js';
 
 /** Bounds on the inverse temperature. */
@@ -9,6 +10,32 @@ const MAX_ITERATIONS = 40;
 /** Significant digits kept, so that rounding in the logits or in Math.exp does not show in a stored model. */
 const DIGITS = 3;
 const BINS = 15;
+/** At most about this fraction of familiar images have less than the least lead. */
+const WEAK_SHARE = 0.01;
+
+/** What is fitted to a model's logits on the validation samples. */
+export type Calibration = Pick<SavedModel, 'temperature' | 'leastLead'>;
+
+/** Only the fields that are set. */
+export function calibrationOf({ temperature, leastLead }: Calibration): Calibration {
+  return { ...(temperature && { temperature }), ...(leastLead && { leastLead }) };
+}
+
+export function fitCalibration(logits: Float32Array, labels: Uint8Array): Calibration {
+  const classes = logits.length / labels.length;
+  const leads = Float64Array.from(labels, (_, sample) => leadOf(logits, sample * classes, classes)).sort();
+  // One standard error lower, since a small sample's quantile is often too high.
+  const weak = WEAK_SHARE * leads.length;
+  const leastLead = Number(leads[Math.max(0, Math.floor(weak - Math.sqrt(weak)))].toPrecision(DIGITS));
+  return calibrationOf({ temperature: fitTemperature(logits, labels), leastLead });
+}
+
+/** How far the largest logit of the image at `row` is above their mean. It tells more than the confidence does. */
+export function leadOf(logits: Float32Array, row: number, classes: number): number {
+  let sum = 0;
+  for (let c = 0; c < classes; c++) sum += logits[row + c];
+  return logits[row + argmax(logits, row, classes)] - sum / classes;
+}
 
 /** The temperature that minimizes the cross-entropy of `logits` [samples, classes]. */
 export function fitTemperature(logits: Float32Array, labels: Uint8Array): number {

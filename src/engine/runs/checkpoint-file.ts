@@ -31,6 +31,7 @@ export interface Snapshot {
   valid?: Scores;
   /** Fitted at the latest validation. */
   temperature?: number;
+  leastLead?: number;
   /** A fixed learning rate that a plugin has set in place of the schedule. */
   learningRate?: number;
   steering?: Steering;

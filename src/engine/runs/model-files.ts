@@ -9,6 +9,7 @@ import { MnistTrainError, messageOf } from '../core/errors.js';
 import { product } from '../core/math.js';
 import { imageShape } from '../core/shape.js';
 import { writeAtomically } from '../files/atomic-write.js';
+import { type Packed, pack, type Quantization, unpack } from '../files/quantization.js';
 import { bytesOf } from '../files/safetensors.js';
 import { parseJson } from '../files/text.js';
 import { buildGraph } from '../model/build-graph.js';
@@ -22,11 +23,25 @@ import { modelDescription, modelManifest, parse } from './schemas.js';
 export const MANIFEST_FILE = 'model.json';
 export const WEIGHTS_FILE = 'weights.bin';
 
-/** `extras` are added to the manifest's `userDefinedMetadata`. */
-export function writeModel(dir: string, { topology, tensors, ...metadata }: SavedModel, extras: object = {}): void {
-  const entries = Object.entries(tensors);
-  const bytes = Buffer.concat(entries.map(([, { values }]) => bytesOf(values)));
-  const weights = entries.map(([name, { shape }]) => ({ name, shape, dtype: 'float32' }));
+const VALUE_BYTES = { float32: 4, float16: 2, uint8: 1 };
+
+export function writeModel(dir: string, model: SavedModel): void {
+  for (const [name, bytes] of Object.entries(modelFiles(model))) writeAtomically(join(dir, name), bytes);
+}
+
+/** The files' contents by name, in the order of writing. `extras` are added to the manifest's `userDefinedMetadata`. */
+export function modelFiles(
+  { topology, tensors, ...metadata }: SavedModel,
+  extras: object = {},
+  quantization?: Quantization,
+): Record<string, Uint8Array> {
+  const entries = Object.entries(tensors).map(([name, tensor]) => ({
+    name,
+    shape: tensor.shape,
+    ...inTfjsForm(pack(tensor, quantization)),
+  }));
+  const bytes = Buffer.concat(entries.map(({ values }) => bytesOf(values)));
+  const weights = entries.map(({ name, shape, quantization }) => ({ name, shape, dtype: 'float32', quantization }));
   const weightsSha256 = createHash('sha256').update(bytes).digest('hex');
   const manifest = {
     format: 'layers-model',
@@ -36,8 +51,24 @@ export function writeModel(dir: string, { topology, tensors, ...metadata }: Save
     weightsManifest: [{ paths: [WEIGHTS_FILE], weights }],
     userDefinedMetadata: { ...extras, mnistTrain: metadata, weightsSha256 },
   };
-  writeAtomically(join(dir, WEIGHTS_FILE), bytes);
-  writeAtomically(join(dir, MANIFEST_FILE), JSON.stringify(manifest));
+  return { [WEIGHTS_FILE]: bytes, [MANIFEST_FILE]: Buffer.from(JSON.stringify(manifest)) };
+}
+
+type TfjsQuantization = { dtype: 'float16' } | { dtype: 'uint8'; scale: number; min: number };
+
+/** tfjs has only unsigned levels, and reads them as `min + level * scale`. */
+function inTfjsForm(packed: Packed): { values: ArrayBufferView; quantization?: TfjsQuantization } {
+  if (packed.type === 'float32') return packed;
+  if (packed.type === 'float16') return { values: packed.values, quantization: { dtype: 'float16' } };
+  const { values, scale, zeroPoint } = packed;
+  const quantization = { dtype: 'uint8', scale, min: -(zeroPoint + 128) * scale } as const;
+  return { values: Uint8Array.from(values, (level) => level + 128), quantization };
+}
+
+function fromTfjsForm(bytes: ArrayBuffer, quantization?: TfjsQuantization): Float32Array {
+  if (!quantization) return new Float32Array(bytes);
+  if (quantization.dtype === 'float16') return unpack({ type: 'float16', values: new Uint16Array(bytes) });
+  return Float32Array.from(new Uint8Array(bytes), (level) => quantization.min + level * quantization.scale);
 }
 
 /** A model's folder, given either that folder or its model.json. */
@@ -60,14 +91,13 @@ export async function readModel(dir: string, remedy: string): Promise<SavedModel
     const description = parse(modelDescription, { ...migrateModel(mnistTrain), topology: manifest.modelTopology });
     const bytes = new Uint8Array(await readFile(join(dir, WEIGHTS_FILE)));
     if ((await sha256(bytes)) !== weightsSha256) throw new Error(`the checksum of ${WEIGHTS_FILE} is wrong`);
-    const all = new Float32Array(bytes.buffer);
     let end = 0;
-    const tensors = manifest.weightsManifest[0].weights.map(({ name, shape }) => {
+    const tensors = manifest.weightsManifest[0].weights.map(({ name, shape, quantization }) => {
       const begin = end;
-      end += product(shape);
-      return [name, { shape, values: all.slice(begin, end) }] as const;
+      end += product(shape) * VALUE_BYTES[quantization?.dtype ?? 'float32'];
+      return [name, { shape, values: fromTfjsForm(bytes.buffer.slice(begin, end), quantization) }] as const;
     });
-    if (end !== all.length) throw new Error(`${WEIGHTS_FILE} does not match ${MANIFEST_FILE}`);
+    if (end !== bytes.length) throw new Error(`${WEIGHTS_FILE} does not match ${MANIFEST_FILE}`);
     const model = { ...description, tensors: Object.fromEntries(tensors) };
     checkLayers(model);
     return model;

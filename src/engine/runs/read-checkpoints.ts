@@ -11,6 +11,7 @@ import { parseJson } from '../files/text.js';
 import type { TensorSpec } from '../graph/weights.js';
 import type { SavedModel } from '../model/trained-model.js';
 import { flatWeights } from '../model/trained-model.js';
+import { calibrationOf } from '../recipe/calibration.js';
 import type { Snapshot, Steering } from './checkpoint-file.js';
 import {
   BLANK_CHECKSUM,
@@ -112,7 +113,6 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     pluginNumbers,
     ...progress
   } = state;
-  const { temperature } = progress;
   if (runId !== ownId) throw new Error('it belongs to another run');
   const group = (prefix: string): Record<string, Tensor> => {
     const members = Object.entries(tensors).filter(([name]) => name.startsWith(prefix));
@@ -123,7 +123,7 @@ async function decodeCheckpoint(file: Buffer, path: string, runDir: string, ownI
     valid: state.valid,
     step: cursor.step,
     recipe,
-    model: { ...model, ...(temperature && { temperature }), tensors: group(prefixOf('weights')) },
+    model: { ...model, ...calibrationOf(progress), tensors: group(prefixOf('weights')) },
     async snapshot(vectors, specs) {
       const flat = (vector: string) => [vector, flatWeights(tensorsIn(vector, specs), group(prefixOf(vector)))];
       const stored = Object.keys(group(prefixOf('gradient'))).length > 0 ? [...vectors, 'gradient'] : vectors;

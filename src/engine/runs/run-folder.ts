@@ -32,7 +32,7 @@ export interface FolderOwner {
   command?: CommandRecord;
   run: RunInfo;
   job: Job;
-  saved(weights: Float32Array, temperature?: number): SavedModel;
+  saved(weights: Float32Array): SavedModel;
   warn(message: string): void;
 }
 

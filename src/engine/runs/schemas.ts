@@ -1,6 +1,7 @@
 // Schemas of the files in a run folder, checked on reading. A later release may add fields without a new format.
 import * as z from 'zod/mini';
 import { MnistTrainError } from '../core/errors.js';
+import { TEXTURE_FEATURES } from '../images/texture.js';
 
 const count = z.int().check(z.gte(0));
 const positive = z.int().check(z.gte(1));
@@ -11,6 +12,8 @@ const moments = { mean: z.number(), std: z.number().check(z.gt(0)) };
 const normalization = z.object({ ...moments, byChannel: z.optional(z.array(z.object(moments)).check(z.length(3))) });
 const classes = z.array(z.string()).check(z.minLength(1));
 const temperature = z.optional(z.number().check(z.gt(0)));
+const leastLead = z.optional(z.number());
+const perFeature = <Item extends z.ZodMiniType>(item: Item) => z.array(item).check(z.length(TEXTURE_FEATURES));
 const anyObject = z.record(z.string(), z.unknown());
 
 export const modelDescription = z.looseObject({
@@ -31,14 +34,32 @@ export const modelDescription = z.looseObject({
     }),
   ),
   temperature,
+  leastLead,
+  texture: z.optional(
+    z.object({ mean: perFeature(z.number()), factor: perFeature(z.array(z.number())), limit: z.number() }),
+  ),
   framing: z.optional(
-    z.object({ subject: z.enum(['strokes', 'object']), box: positive, centre: z.enum(['mass', 'box']) }),
+    z.object({
+      subject: z.enum(['strokes', 'object']),
+      box: positive,
+      centre: z.enum(['mass', 'box']),
+      hasParts: z.optional(z.boolean()),
+    }),
   ),
 });
 
+const quantization = z.optional(
+  z.union([
+    z.object({ dtype: z.literal('float16') }),
+    z.object({ dtype: z.literal('uint8'), scale: z.number(), min: z.number() }),
+  ]),
+);
+
 export const modelManifest = z.object({
   modelTopology: z.unknown(),
-  weightsManifest: z.tuple([z.object({ weights: z.array(z.object({ name: z.string(), shape: z.array(count) })) })]),
+  weightsManifest: z.tuple([
+    z.object({ weights: z.array(z.object({ name: z.string(), shape: z.array(count), quantization })) }),
+  ]),
   userDefinedMetadata: z.object({ mnistTrain: anyObject, weightsSha256: z.string() }),
 });
 
@@ -57,6 +78,7 @@ export const checkpointState = z.object({
   }),
   epochsBegun: count,
   temperature,
+  leastLead,
   valid: z.optional(scores),
   metrics: z.array(
     z.object({

@@ -1,12 +1,12 @@
 import { type Samples, takeRows } from '../data/dataset.js';
-import { fitTemperature } from '../recipe/calibration.js';
+import { type Calibration, fitCalibration } from '../recipe/calibration.js';
 
 /** More validation samples than this barely change the fitted temperature. */
 const MOST_SAMPLES = 4096;
 /** With fewer samples, noise affects the temperature more than label smoothing does. */
 const LEAST_SAMPLES = 30;
 
-/** Fits the temperature for the workers' current weights, reusing the logits that validation computes. */
+/** Fits the calibration for the workers' current weights, reusing the logits that validation computes. */
 export class Calibrator {
   /** Evenly spread over the validation samples. */
   readonly #rows: Int32Array;
@@ -14,7 +14,7 @@ export class Calibrator {
   readonly #logits: Float32Array;
   /** How many leading rows have logits for the current weights. */
   #known = 0;
-  #temperature?: number;
+  #calibration?: Calibration;
 
   constructor(
     private readonly valid: Samples,
@@ -29,7 +29,7 @@ export class Calibrator {
 
   weightsChanged(): void {
     this.#known = 0;
-    this.#temperature = undefined;
+    this.#calibration = undefined;
   }
 
   /** `logits` are those of the validation samples from `first` on. */
@@ -41,18 +41,18 @@ export class Calibrator {
     }
   }
 
-  async temperature(): Promise<number | undefined> {
+  async calibration(): Promise<Calibration> {
     const { pixels, labels } = this.valid;
-    if (labels.length < LEAST_SAMPLES) return undefined;
+    if (labels.length < LEAST_SAMPLES) return {};
     // After a resume, some or all of the validation may have been done by another process.
     if (this.#known < this.#rows.length) {
       this.#logits.set(await this.logitsOf(takeRows(this.valid, this.#rows, pixels.length / labels.length).pixels));
       this.#known = this.#rows.length;
     }
-    this.#temperature ??= fitTemperature(
+    this.#calibration ??= fitCalibration(
       this.#logits,
       Uint8Array.from(this.#rows, (row) => labels[row]),
     );
-    return this.#temperature;
+    return this.#calibration;
   }
 }

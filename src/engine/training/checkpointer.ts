@@ -19,7 +19,7 @@ export interface SnapshotSink {
 /** The part of a snapshot that only the trainer knows. */
 type TrainerState = (
   metricEpochs?: number,
-) => Promise<Pick<Snapshot, 'valid' | 'temperature' | 'metrics' | 'steering' | 'sampleLosses'>>;
+) => Promise<Pick<Snapshot, 'valid' | 'temperature' | 'leastLead' | 'metrics' | 'steering' | 'sampleLosses'>>;
 
 export class Checkpointer {
   #requested = false;

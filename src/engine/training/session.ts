@@ -188,8 +188,8 @@ export class Session {
       imbalance: data !== undefined && !classWeights ? imbalanceWarning(job.dataset) : undefined,
       snapshots: folder?.checkpointWriter((error) => interrupter.fail(error)),
       keepTrace: folder?.saveTrace.bind(folder),
-      keepWeights: (weights, temperature) => {
-        this.#model = owner.saved(weights, temperature);
+      keepWeights: (weights, calibration) => {
+        this.#model = owner.saved(weights, calibration);
         folder?.saveModel(this.#model);
       },
     });

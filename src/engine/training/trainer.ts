@@ -6,6 +6,7 @@ import { MetricAggregator } from '../events/metric-summary.js';
 import { PluginHost } from '../events/plugin-host.js';
 import { isMidEpoch } from '../events/position.js';
 import type { Interrupter } from '../parallel/interrupter.js';
+import { type Calibration, calibrationOf } from '../recipe/calibration.js';
 import { scoresOf, sumStats } from '../recipe/loss.js';
 import type { Snapshot } from '../runs/checkpoint-file.js';
 import { deviceNames } from '../runs/result.js';
@@ -26,7 +27,7 @@ export interface TrainerSetup {
   plugins: readonly Plugin[];
   warn(message: string): void;
   /** Receives the final weights before `onRunEnd`, if they are valid. */
-  keepWeights?(weights: Float32Array, temperature?: number): void;
+  keepWeights?(weights: Float32Array, calibration: Calibration): void;
   /** Gets the trace of a profiled run before `onRunEnd`. */
   keepTrace?(json: string): void;
   /** A warning that is given before the first step, unless a plugin has set the samples' order or weights. */
@@ -48,12 +49,12 @@ export class Trainer {
   #valid?: Scores;
   #test?: Scores;
   /** Fitted for the weights that were last validated. */
-  #temperature?: number;
+  #calibration: Calibration;
 
   constructor(private readonly setup: TrainerSetup) {
     const { schedule, workers, interrupter, plugins, resumeFrom } = setup;
     this.#valid = resumeFrom?.valid;
-    this.#temperature = resumeFrom?.temperature;
+    this.#calibration = calibrationOf(resumeFrom ?? {});
     this.#metrics = new MetricAggregator(resumeFrom?.metrics);
     const rates = new LearningRates(schedule.learningRateAt, resumeFrom?.learningRate);
     this.#steering = new SteeringState(workers);
@@ -84,7 +85,7 @@ export class Trainer {
     this.#stepRunner.trainedSamples = resumeFrom?.trainedSamples ?? 0;
     const state = async (metricEpochs?: number) => ({
       metrics: this.#metrics.save(metricEpochs),
-      temperature: await this.#fitTemperature(),
+      ...(await this.#calibrate()),
       valid: this.#valid,
       steering: this.#steering.current,
       sampleLosses: await workers.sampleLosses(),
@@ -200,13 +201,13 @@ export class Trainer {
     const { workers, events } = this.#parts;
     if (!this.#isHealthy) return;
     const { weights } = await workers.readState();
-    if (allFinite(weights)) this.setup.keepWeights?.(weights, await this.#fitTemperature());
+    if (allFinite(weights)) this.setup.keepWeights?.(weights, await this.#calibrate());
     else events.diverge(`The weights after step ${events.at.step} are not finite`);
   }
 
-  async #fitTemperature(): Promise<number | undefined> {
-    if (this.#valid) this.#temperature = await this.#parts.workers.temperature?.();
-    return this.#temperature;
+  async #calibrate(): Promise<Calibration> {
+    if (this.#valid) this.#calibration = (await this.#parts.workers.calibration?.()) ?? {};
+    return this.#calibration;
   }
 
   get #isHealthy(): boolean {

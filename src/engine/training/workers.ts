@@ -10,6 +10,7 @@ import { flatWeights, namedTensors } from '../model/trained-model.js';
 import type { ReplicaState, StepGroup } from '../parallel/rank.js';
 import { type StepGroupReport, unpackReport } from '../parallel/step-group.js';
 import type { WorkerGroup } from '../parallel/worker-group.js';
+import type { Calibration } from '../recipe/calibration.js';
 import { scoreLogits } from '../recipe/loss.js';
 import { stateVectors } from '../recipe/optimizers.js';
 import type { Steering } from '../runs/checkpoint-file.js';
@@ -35,8 +36,8 @@ export interface Workers
   prepare?(stepGroup: StepGroup): void;
   /** Scores the samples from `first` up to but excluding `end`, in batches. */
   score(split: 'valid' | 'test', range: { epoch: number; first: number; end: number }): Promise<EvalBatch[]>;
-  /** Fits the temperature of the current weights on the validation samples. The workers must be idle. */
-  temperature?(): Promise<number | undefined>;
+  /** Fits the calibration of the current weights on the validation samples. The workers must be idle. */
+  calibration?(): Promise<Calibration>;
   tensors(vector: 'weights' | 'gradient'): Promise<Weights['tensors']>;
   readState(withGradient?: boolean): Promise<ReplicaState>;
   writeState(state: ReplicaState, sampleLosses?: Float32Array): Promise<void>;
@@ -108,7 +109,7 @@ export function pooledWorkers(group: WorkerGroup, { model, dataset, recipe }: Jo
       });
     },
 
-    temperature: () => calibrator.temperature(),
+    calibration: () => calibrator.calibration(),
     predict: async (pixels) => scoreLogits(await group.logits(pixels), classes).predictions,
     async tensors(vector) {
       const specs = model.tensors.filter(({ role }) => vector === 'weights' || role === 'trained');

@@ -6,7 +6,8 @@ import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { decodeAll } from '#src/engine/data/formats/images/read-pictures.js';
 import { allocateImages } from '#src/engine/data/pixel-collector.js';
-import { decodePicture, decodeSmallPng } from '#src/engine/images/decode.js';
+import { decodePicture } from '#src/engine/images/decode.js';
+import { decodeSmallPng } from '#src/engine/images/small-png.js';
 import {
   digits,
   expectRefusal,

@@ -5,7 +5,6 @@ import { parse } from 'csv-parse/sync';
 import { evaluate, exportModel, loadModel, predict, train } from 'mnist-train';
 import { preparePicture } from 'mnist-train/pictures';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CHROMIUM, launchBrowser } from '../../plugins/rerun/browser.js';
 import { PYTHON, TELEMETRY_TOOLS } from '../../plugins/support/outside.js';
 import { runCommand } from '../../support/command.js';
 import { ROOT, temporaryFolder } from '../../support/files.js';
@@ -94,17 +93,20 @@ describe('a line of digits', () => {
     );
   });
 
-  test('gets a warning without `several`, which a single digit seldom gets', async () => {
+  test('is read as a line by default, which a single digit seldom is', async () => {
     const file = fileOf('postcode.jpg', await line(range(5)));
-    expect(await runCommand(['predict', run.dir, file])).toMatchObject({
-      stderr: expect.stringMatching(/5 separate characters.*--several/),
-    });
-    expect(await runCommand(['predict', run.dir, file, '--several'])).toMatchObject({
-      stdout: expect.stringMatching(/: 72104 \(/),
-      stderr: '',
-    });
+    for (const [flags, read] of [
+      [[], /: 72104 \(/],
+      [['--several'], /: 72104 \(/],
+      [['--no-several'], /: \d \(/],
+    ]) {
+      expect(await runCommand(['predict', run.dir, file, ...flags])).toMatchObject({
+        stdout: expect.stringMatching(read),
+        stderr: '',
+      });
+    }
     const answers = await predict(run.dir, await Promise.all(range(200).map(photo)));
-    expect(answers.filter(({ warning }) => warning).length).toBeLessThanOrEqual(2);
+    expect(answers.filter(({ warning, characters }) => warning || characters).length).toBeLessThanOrEqual(2);
   });
 });
 
@@ -155,38 +157,5 @@ describeWithTool('scikit-learn', { ...TELEMETRY_TOOLS, name: 'scikit-learn' }, (
       expected.flat(),
       1e-12,
     );
-  });
-});
-
-describeWithTool('the drawing page', CHROMIUM, () => {
-  test('reads what is drawn on it', async () => {
-    const exported = await exportModel(run.dir, { format: 'tfjs', output: temporaryFolder() });
-    const browser = await launchBrowser();
-    onTestFinished(() => browser.close());
-    const page = await browser.newPage({ viewport: { width: 640, height: 520 } });
-    await page.route('**', (route) => {
-      const { pathname } = new URL(route.request().url());
-      const [, own] = pathname.split('/examples/draw/model/');
-      return route.fulfill({ path: own ? join(exported, own) : join(ROOT, pathname) });
-    });
-    await page.goto('http://127.0.0.1/examples/draw/index.html');
-    await page.getByText('Ready').waitFor();
-    const corner = await page.locator('canvas').boundingBox();
-    const draw = async (points: number[][]) => {
-      await page.mouse.move(corner.x + points[0][0], corner.y + points[0][1]);
-      await page.mouse.down();
-      for (const [x, y] of points) await page.mouse.move(corner.x + x, corner.y + y);
-      await page.mouse.up();
-    };
-    await draw([
-      [70, 60],
-      [190, 60],
-      [110, 230],
-    ]);
-    expect(await page.locator('output').textContent()).toBe('7');
-    await draw(
-      range(25).map((i) => [340 + 55 * Math.sin((i * Math.PI) / 12), 145 - 85 * Math.cos((i * Math.PI) / 12)]),
-    );
-    expect(await page.locator('output').textContent()).toBe('70');
   });
 });

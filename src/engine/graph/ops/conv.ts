@@ -62,7 +62,7 @@ export const conv = defineOp<ConvAttributes>()({
     } = node;
     const biases = bias ? [onnx.constant(onnx.valuesOf(bias))] : [];
     if (isDense(node)) {
-      const matrix = onnx.constant(onnx.valuesOf(kernel), kernel.shape);
+      const matrix = onnx.weights(kernel, kernel.shape);
       return onnx.write(output, onnx.node('Gemm', [onnx.read(input, 'plain'), matrix, ...biases]), 'plain');
     }
     const filters = onnxKernel(node, kernel.shape[kernel.shape.length - 1], onnx);
@@ -158,7 +158,7 @@ function onnxKernel({ kernel, window }: ConvAttributes, outputs: number, onnx: O
     const output = Math.floor(index / (taps * inputs));
     return values[(tap * inputs + input) * outputs + output];
   });
-  return onnx.constant(reordered, [outputs, inputs, window.height, window.width]);
+  return onnx.weights(kernel, [outputs, inputs, window.height, window.width], reordered);
 }
 
 /** The input shape of a `conv` or `convGradient` node's convolution, and its output shape before any fused pool. */

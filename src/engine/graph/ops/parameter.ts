@@ -20,5 +20,5 @@ export const parameter = defineOp<{ tensor: TensorSpec; dims: Dims }>()({
     return [];
   },
   toOnnx: ({ outputs: [output], tensor, dims }, onnx) =>
-    onnx.write(output, onnx.constant(onnx.valuesOf(tensor), [1, ...dims]), 'plain'),
+    onnx.write(output, onnx.weights(tensor, [1, ...dims]), 'plain'),
 });
