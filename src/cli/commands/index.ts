@@ -12,6 +12,7 @@ export const COMMANDS: Record<string, { summary: string; load(): Promise<{ comma
   evaluate: { summary: "Score a run's model", load: () => import('./evaluate.js') },
   predict: { summary: "Classify images with a run's model", load: () => import('./predict.js') },
   export: { summary: "Write a run's model as tfjs, ONNX or safetensors", load: () => import('./export.js') },
+  serve: { summary: "Serve a run's model over HTTP, with a page to draw on", load: () => import('./serve.js') },
   view: { summary: 'Open finished runs in the Rerun viewer', load: () => import('./view.js') },
   doctor: {
     summary: 'Check which backends work here, and say how to fix the others',
