@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 /** What is loaded by its path, which stays that of its source. All else goes into chunks, since few files load sooner. */
 const ENTRIES = [
   ...['index', 'plugins/index', 'testing/index', 'cli/main', 'engine/parallel/worker', 'plugins/gpu/nvml-process'],
-  ...['engine/data/formats/images/decode-batch', 'plugins/recipe/mixup-worker'],
+  ...['engine/data/formats/images/decode-batch', 'plugins/recipe/mixup-worker', 'cli/serve/picture-worker'],
   ...['cpu', 'cuda', 'tensorflow'].map((backend) => `engine/backends/${backend}/replica`),
 ];
 
@@ -87,5 +87,6 @@ rmSync('dist', { recursive: true, force: true });
 (await import('./kernel-interfaces.js')).writeKernelInterfaces();
 runTool('typescript', 'tsc', []);
 await bundle();
+await (await import('./build-runtime.js')).default();
 cpSync('src', 'dist', { recursive: true, filter: (path) => !/\.(ts|c|h|tbd)$/.test(path) });
 chmodSync('dist/cli/main.js', 0o755);
