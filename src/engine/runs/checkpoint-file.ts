@@ -33,6 +33,7 @@ export interface Snapshot {
   provisional?: boolean;
   /** Fitted at the latest validation. */
   temperature?: number;
+  leastLead?: number;
   /** A fixed learning rate that a plugin has set in place of the schedule. */
   learningRate?: number;
   steering?: Steering;

@@ -2,6 +2,7 @@
 
 import { product } from '../../core/math.js';
 import { type Shape, sizeOf } from '../../core/shape.js';
+import { halfToNumber } from '../../files/quantization.js';
 import { FETCH_AGAIN } from '../../files/signatures.js';
 import type { ImageSize, Images } from '../../images/image.js';
 import { greyOf, RGB } from '../../images/image.js';
@@ -69,11 +70,6 @@ function character(codePoint: number): string {
 }
 
 /** IEEE half precision: a sign, 5 bits of exponent and 10 of fraction. */
-function halfToNumber(bits: number): number {
-  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
-  if (exponent === 31) return fraction === 0 ? sign * Infinity : Number.NaN;
-  return (sign * (exponent === 0 ? 2 * fraction : (1024 + fraction) * (1 << exponent))) / (1 << 25);
-}
 
 export interface Layout {
   shape: number[];

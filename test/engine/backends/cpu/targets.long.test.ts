@@ -165,7 +165,7 @@ describeWithTool(
     });
     test('16 lanes, whose stack frames are larger than a page', async () => {
       const path = join(folder, '16.dll');
-      await clang(CLANG.path, [...FLAGS, ...BINARIES['win32-x64-avx2.dll'], '-DLANES=16', '-o', path]);
+      await clang([...FLAGS, ...BINARIES['win32-x64-avx2.dll'], '-DLANES=16', '-o', path]);
       expect(hashesOf(`Z:${path}`, node, env)).toBe(expected);
     });
     test('auto takes it', () =>
