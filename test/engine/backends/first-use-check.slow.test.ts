@@ -4,7 +4,7 @@ import { predict, train } from 'mnist-train';
 import { expect, test } from 'vitest';
 import { shippedPtx } from '#src/engine/backends/cuda/programs.js';
 import { traceOf } from '../../support/training.js';
-import { countOf, describeOnEmulatedGpu, emulate, GEFORCE, H100, lastFault, P100 } from './cuda/emulation.js';
+import { countOf, describeOnEmulatedGpu, emulate, fault, GEFORCE, H100, lastFault, P100 } from './cuda/emulation.js';
 
 const ONE_STEP = { backend: 'cuda', epochs: 1, batchSize: 4, limitTrain: 4, limitValid: 0 };
 
@@ -13,15 +13,6 @@ async function checks(machine = {}, options = {}) {
   emulate(machine);
   await train({ ...ONE_STEP, ...options });
   return countOf('cuGraphLaunch') > 1;
-}
-
-/** One of a kernel's lines that match, by its `place` from 0 to 1, and that line with `from` changed to `to`. */
-function fault(program: string, kernel: string, place: number, from: string, to: string) {
-  const ptx = shippedPtx(program);
-  const body = ptx.split('.visible .entry ').find((text) => text.startsWith(`${kernel}(`));
-  const lines = body.split('\n').filter((line) => line.includes(from) && ptx.split(line).length === 2);
-  const line = lines[Math.floor(place * (lines.length - 1))];
-  return [line, line.replace(from, to)];
 }
 
 describeOnEmulatedGpu('the first-use check', () => {

@@ -3,6 +3,7 @@
 import koffi from 'koffi';
 import { afterEach, beforeEach, vi } from 'vitest';
 import { Nvrtc } from '#src/engine/backends/cuda/nvrtc.js';
+import { shippedPtx } from '#src/engine/backends/cuda/programs.js';
 import { temporaryFolder } from '../../../support/files.js';
 import { describeWithTool, succeeds } from '../../../support/outside-tool.js';
 import { buildDriver } from './emulator/build.js';
@@ -64,6 +65,15 @@ export function emulate(machine: Machine = {}) {
   };
   for (const [name, value] of Object.entries(environment)) vi.stubEnv(name, value);
   reset();
+}
+
+/** One of a kernel's lines that match, by its `place` from 0 to 1, and that line with `from` changed to `to`. */
+export function fault(program: string, kernel: string, place: number, from: string, to: string) {
+  const ptx = shippedPtx(program);
+  const body = ptx.split('.visible .entry ').find((text) => text.startsWith(`${kernel}(`));
+  const lines = body.split('\n').filter((line) => line.includes(from) && ptx.split(line).length === 2);
+  const line = lines[Math.floor(place * (lines.length - 1))];
+  return [line, line.replace(from, to)];
 }
 
 /** Runs `work` twice, so that the counts are of a run that needs no first-use check. */

@@ -7,7 +7,7 @@ import { runCommand } from '../../../support/command.js';
 import { ROOT, temporaryFolder } from '../../../support/files.js';
 import { describeWithTool } from '../../../support/outside-tool.js';
 import { otherWarnings } from '../../../support/training.js';
-import { describeOnEmulatedGpu, describeWithNvrtc, emulate } from './emulation.js';
+import { describeOnEmulatedGpu, describeWithNvrtc, emulate, fault } from './emulation.js';
 
 const SMALL = '--json --epochs 1 --batch-size 4 --limit-train 8 --limit-valid 4 --telemetry-interval 0'.split(' ');
 const OWN_MODEL = ['--model', join(ROOT, 'examples/models/keras-convnet.ts'), '--backend', 'cuda'];
@@ -86,7 +86,7 @@ describeOnEmulatedGpu('a GPU that does not start', () => {
   });
 
   test('is passed over when one instruction of the PTX is wrong', async () => {
-    emulate({ miscompile: ['fma.rn.f32', 'selp.f32'] });
+    emulate({ miscompile: fault('lenet', 'trainSample', 0.1, 'fma.rn.f32', 'selp.f32') });
     await expectPassedOver(
       /fails its first-use check \(the \w+: norm \d\S+ on the GPU and \d\S+ on the CPU/,
       /Update the NVIDIA/,
