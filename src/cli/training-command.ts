@@ -73,7 +73,7 @@ function withConfig(typed: Record<string, unknown>, all: Record<string, SettingT
 }
 
 /** A JSON object of flags, named in camelCase or as on the command line. */
-export function readConfig(path: string, table: SettingTable): Record<string, unknown> {
+function readConfig(path: string, table: SettingTable): Record<string, unknown> {
   try {
     return checkGiven(table, flagsIn(path));
   } catch (cause) {
@@ -82,7 +82,7 @@ export function readConfig(path: string, table: SettingTable): Record<string, un
 }
 
 /** Reads the file without validation. `readConfig` reports any problem with it. */
-export function peekAtConfig(path: string): Record<string, unknown> {
+function peekAtConfig(path: string): Record<string, unknown> {
   return ifPossible(() => flagsIn(path)) ?? {};
 }
 

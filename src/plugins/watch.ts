@@ -127,7 +127,7 @@ const GRID_LINE_GREY = 64;
 export type Miss = { index: number; loss: number; predicted: number };
 
 /** Merges a batch into the list of highest-loss samples, sorted by descending loss. */
-export function withHardest(known: Miss[], { first, predictions }: EvalBatchEvent, labels: Uint8Array): Miss[] {
+function withHardest(known: Miss[], { first, predictions }: EvalBatchEvent, labels: Uint8Array): Miss[] {
   const { classes, probabilities } = predictions;
   const count = probabilities.length / classes.length;
   const misses = Array.from(classes, (predicted, i) => {
@@ -139,7 +139,7 @@ export function withHardest(known: Miss[], { first, predictions }: EvalBatchEven
 }
 
 /** Tiles the images. The caption has one line per image, in reading order. */
-export function hardestSheet(misses: Miss[], { samples, run: { classes } }: Context): Image {
+function hardestSheet(misses: Miss[], { samples, run: { classes } }: Context): Image {
   const { pixels, labels, height, width, channels } = samples('valid');
   const size = height * width * channels;
   const tiles = misses.map(({ index }) => pixels.subarray(index * size, (index + 1) * size));
@@ -151,7 +151,7 @@ export function hardestSheet(misses: Miss[], { samples, run: { classes } }: Cont
 }
 
 /** Draws a kernel [height, width, inputs, filters]: in colour for 3 inputs, else the first input only. Mid-grey is 0. */
-export function filterSheet({ shape: [height, width, inputs, filters], values }: Tensor): Image {
+function filterSheet({ shape: [height, width, inputs, filters], values }: Tensor): Image {
   const channels = inputs === 3 ? 3 : 1;
   const tiles = Array.from({ length: filters }, (_, filter) => {
     const weights = new Float32Array(height * width * channels).map(

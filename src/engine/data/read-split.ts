@@ -136,11 +136,7 @@ const ALPHABETS: Record<string, string> = {
 };
 
 /** Turns the images upright, in place, and names the classes, if `fileName` is one of EMNIST's. */
-export function adjustForEmnist(
-  fileName: string,
-  { images, labels }: SplitContents,
-  note: (text: string) => void,
-): void {
+function adjustForEmnist(fileName: string, { images, labels }: SplitContents, note: (text: string) => void): void {
   const subset = fileName.toLowerCase().match(/^emnist[-_]([a-z]+)[-_](train|test|t10k)/)?.[1] ?? '';
   if (!Object.hasOwn(ALPHABETS, subset) || images.height !== images.width || images.channels > 1) return;
   transpose(images);

@@ -138,7 +138,7 @@ export interface Sampler {
 }
 
 /** For well-known datasets, which are already shuffled. A limit takes the first samples, as other tools do. */
-export const AS_PUBLISHED: Sampler = {
+const AS_PUBLISHED: Sampler = {
   limit: ({ rows }, count) => rows.subarray(0, count),
   holdOut({ rows }, count, seed) {
     const ranks = permutation(streamKey(seed, Purpose.holdOut, 0), rows.length);

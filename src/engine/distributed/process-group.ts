@@ -35,7 +35,7 @@ export function distribute<Result>(own: LocalInput, lead: (starters: Starters) =
   });
 }
 
-export function processGroupStarter(cluster: Cluster, members: number[]): WorkerStarter {
+function processGroupStarter(cluster: Cluster, members: number[]): WorkerStarter {
   return async (options: ResolvedOptions, job: Job, request: PlacementRequest): Promise<Choice<ProcessGroup>> => {
     if (members[0] === 0) cluster.agent.job = job;
     const jobSpec = jobSpecOf(options, job);

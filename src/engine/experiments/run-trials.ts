@@ -243,12 +243,12 @@ function kindOf(settings: Settings): string {
 /** The options that place a trial on a core, GPU or process. */
 export type TrialSlot = Pick<EngineOptions, 'numWorkers' | 'gpus'> & Pick<SessionContext, 'startWorkers'>;
 
-export function firstSlot({ numWorkers = 1, gpus }: TrialSlot): TrialSlot {
+function firstSlot({ numWorkers = 1, gpus }: TrialSlot): TrialSlot {
   return { numWorkers, ...(gpus && { gpus: gpus.slice(0, 1) }) };
 }
 
 /** The other slots are known only once the first trial has started, since that shows which backend `auto` chose. */
-export function otherSlots({ numWorkers = 1, gpus }: TrialSlot, { devices }: RunInfo): TrialSlot[] {
+function otherSlots({ numWorkers = 1, gpus }: TrialSlot, { devices }: RunInfo): TrialSlot[] {
   if (devices[0].kind === 'cpu')
     return Array(Math.max(0, Math.floor(usableCores() / numWorkers) - 1)).fill({ numWorkers });
   const all = gpus ?? listGpus(openDriver(driverPath())).map(({ index }) => index);

@@ -21,7 +21,7 @@ export function soleReader(node: GraphNode, nodes: readonly GraphNode[]): GraphN
 }
 
 /** Whether `reader` takes `node`'s result in the shape that it has, with no reshape between them. */
-export function readsAsImage(reader: GraphNode, node: GraphNode): boolean {
+function readsAsImage(reader: GraphNode, node: GraphNode): boolean {
   return sameShape(imageOf(reader.inputs[0]), imageOf(node.outputs[0]));
 }
 

@@ -33,7 +33,7 @@ export function imageAt(images: Images, row: number): Uint8Array {
   return images.pixels.subarray(row * sizeOf(images), (row + 1) * sizeOf(images));
 }
 
-export function intensityOf(images: Images): IntensityStats {
+function intensityOf(images: Images): IntensityStats {
   const sample = spreadSample(images);
   const [darkest, lightest] = extremesOf(sample.flatMap(extremesOf));
   const drawn = sample.filter((image) => !isBlank(image, { darkest, lightest }));
@@ -78,7 +78,7 @@ export function isBlank(
 }
 
 /** Corners, border and area each vote on the background, because a subject seldom covers more than one of them. */
-export function polarityOf(image: Uint8Array, { height, width, channels }: Shape): IntensityStats['polarity'] {
+function polarityOf(image: Uint8Array, { height, width, channels }: Shape): IntensityStats['polarity'] {
   const [least, most] = extremesOf(image);
   const margin = NEAR_AN_END * (most - least);
   const holds = (pick: typeof Math.max, isBackground: (value: number) => boolean): boolean => {

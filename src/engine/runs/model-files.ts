@@ -20,8 +20,8 @@ import { sha256 } from './checkpoint-file.js';
 import { migrateModel } from './migrate.js';
 import { modelDescription, modelManifest, parse } from './schemas.js';
 
-export const MANIFEST_FILE = 'model.json';
-export const WEIGHTS_FILE = 'weights.bin';
+const MANIFEST_FILE = 'model.json';
+const WEIGHTS_FILE = 'weights.bin';
 
 const VALUE_BYTES = { float32: 4, float16: 2, uint8: 1 };
 

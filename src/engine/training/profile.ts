@@ -132,7 +132,7 @@ export class Track {
 }
 
 /** The trace's clock starts at `origin`. */
-export function traceJson(tracks: readonly Track[], origin: number): string {
+function traceJson(tracks: readonly Track[], origin: number): string {
   // Whole microseconds, so that a slice ends exactly where the next begins. Perfetto drops slices that overlap.
   const microseconds = (time: number): number => Math.max(0, Math.round(1000 * (time - origin)));
   const events = tracks.flatMap((track, index) => {

@@ -180,7 +180,7 @@ const GROUP_SECONDS = { cpu: 0.12, gpu: 0.06, lockstep: 0 };
 const MAX_GROWTH = { cpu: 8, gpu: 1024, lockstep: 1 };
 
 /** Chooses how many steps, or evaluation batches, go into the next step group. */
-export class StepGroupPacer {
+class StepGroupPacer {
   #length = 1;
 
   constructor(private readonly pace: Pace) {}

@@ -6,7 +6,7 @@ import { filtered, METRICS_SPEC, MetricFilter, readSinkSpec, SPEC_SETTING } from
 
 const TENSORBOARD_FOLDER = 'tensorboard';
 /** The name is fixed, so that a resumed run finds the file, and two runs never mix their curves in one folder. */
-export const EVENT_FILE = 'events.out.tfevents.mnist-train';
+const EVENT_FILE = 'events.out.tfevents.mnist-train';
 
 const SETTINGS = {
   dir: setting.path({ help: 'Write the events to this folder instead', of: 'a folder', flag: 'tensorboardDir' }),

@@ -81,7 +81,7 @@ function powerOfTwoIn(limit: number): number {
  * nodes, so the host's speed does not affect them. A replay overwrites them, so the host waits for each graph and reads
  * them at once.
  */
-export class KernelTimer {
+class KernelTimer {
   readonly #sections: { name: string; launches: Launch[] }[] = [];
   readonly #events: bigint[];
 

@@ -87,7 +87,7 @@ function isQmnist({ width, sample }: Table): boolean {
 }
 
 /** pandas's get_dummies writes True and False. */
-export function truthOf(cell: string): number {
+function truthOf(cell: string): number {
   return /^(true|false)$/i.test(cell) ? Number(cell.length === 'true'.length) : numberIn(cell);
 }
 

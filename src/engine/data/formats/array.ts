@@ -84,7 +84,7 @@ export interface ImageReader {
   finish(): Images;
 }
 
-export function shapeToRead(where: string, array: Layout, request: ReadRequest): Shape {
+function shapeToRead(where: string, array: Layout, request: ReadRequest): Shape {
   const { size, channels } = imageLayout(where, array, request.size);
   return { ...size, channels: Math.min(channels, request.channels ?? channels) };
 }
@@ -151,7 +151,7 @@ function imageLayout(where: string, array: Layout, wanted?: ImageSize) {
 }
 
 /** In bytes. */
-export function stridesOf({ shape, isFortran, type }: Layout): number[] {
+function stridesOf({ shape, isFortran, type }: Layout): number[] {
   return shape.map((_, axis) => type.bytes * product(isFortran ? shape.slice(0, axis) : shape.slice(axis + 1)));
 }
 

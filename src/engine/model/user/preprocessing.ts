@@ -113,7 +113,7 @@ function leadingLayers(topology: Topology, accepts: (layer: Topology) => boolean
 }
 
 /** Removes single-input, single-output layers from a model, in place. A nested model left empty is removed too. */
-export function removeLayers(container: Topology, isUnwanted: (layer: Topology) => boolean): void {
+function removeLayers(container: Topology, isUnwanted: (layer: Topology) => boolean): void {
   for (const layer of layersOf(container)) {
     const wasEmpty = isContainer(layer) && isEmpty(layer);
     if (isContainer(layer)) removeLayers(layer, isUnwanted);

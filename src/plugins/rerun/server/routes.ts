@@ -137,6 +137,6 @@ export function isOwnHost(header: string, bind: string): boolean {
   return !isLoopback(bind) && (isIP(host) !== 0 || host === hostname().toLowerCase());
 }
 
-export function isHostedViewer(origin: string): boolean {
+function isHostedViewer(origin: string): boolean {
   return HOSTED_VIEWER_ORIGINS.includes(origin);
 }
