@@ -1,7 +1,7 @@
 const LOAD_SECONDS = 30;
 
-const [canvas, output, button, note, scores] = ['canvas', 'output', 'button', '#note', '#scores'].map((selector) =>
-  document.querySelector(selector),
+const [canvas, output, button, input, note, scores] = ['canvas', 'output', 'button', 'input', '#note', '#scores'].map(
+  (selector) => document.querySelector(selector),
 );
 const pen = canvas.getContext('2d', { willReadFrequently: true });
 Object.assign(pen, { lineWidth: 14, lineCap: 'round', lineJoin: 'round', fillStyle: 'white' });
@@ -10,6 +10,8 @@ let model;
 /** The one pointer that is drawing, and its last point. */
 let stroke;
 let hasInk = false;
+/** A chosen file, and its pixels. The model reads these at their own size, and the canvas only shows them. */
+let picture;
 /** Counts changes of the drawing, so that a late answer to an earlier one is dropped. */
 let version = 0;
 
@@ -19,16 +21,20 @@ async function loadModel() {
   if ([403, 501].includes(response.status)) return serverModel();
   if (!response.ok) throw new Error(`model.safetensors gave status ${response.status}`);
   const predictor = await createPredictor(await response.arrayBuffer());
-  const read = async () => (await predictor.predict(pen.getImageData(0, 0, canvas.width, canvas.height)))[0];
+  const read = async () => (await predictor.predict(picture?.pixels ?? pixelsOf(pen)))[0];
   return { classes: predictor.classes, read };
 }
 
 async function serverModel() {
   const read = async () => {
-    const body = await new Promise((resolve) => canvas.toBlob(resolve));
+    const body = picture?.file ?? (await new Promise((resolve) => canvas.toBlob(resolve)));
     return (await fetch('predict', { method: 'POST', body })).json();
   };
   return { classes: await (await fetch('classes')).json(), read };
+}
+
+function pixelsOf(context) {
+  return context.getImageData(0, 0, context.canvas.width, context.canvas.height);
 }
 
 function say(text, isMessage = true) {
@@ -53,7 +59,7 @@ function tableOf({ class: best, probabilities }) {
 async function showAnswer() {
   const asked = ++version;
   if (!model) return;
-  if (!hasInk) return say('Ready');
+  if (!hasInk && !picture) return say('Ready');
   const answer = await model.read().catch((error) => ({ error: error.message }));
   if (asked !== version) return;
   if (answer.error !== undefined) return say(answer.error);
@@ -66,6 +72,21 @@ async function showAnswer() {
 function clear() {
   pen.fillRect(0, 0, canvas.width, canvas.height);
   hasInk = false;
+  picture = undefined;
+  input.value = '';
+  showAnswer();
+}
+
+async function choose(file) {
+  const bitmap = await createImageBitmap(file).catch(() => undefined);
+  clear();
+  if (!bitmap) return say(`The browser cannot read ${file.name} as a picture. Choose a PNG, JPEG or WebP file.`);
+  const whole = new OffscreenCanvas(bitmap.width, bitmap.height).getContext('2d');
+  whole.drawImage(bitmap, 0, 0);
+  picture = { file, pixels: pixelsOf(whole) };
+  const scale = Math.min(canvas.width / bitmap.width, canvas.height / bitmap.height);
+  const [width, height] = [bitmap.width * scale, bitmap.height * scale];
+  pen.drawImage(bitmap, (canvas.width - width) / 2, (canvas.height - height) / 2, width, height);
   showAnswer();
 }
 
@@ -81,6 +102,7 @@ function drawTo({ offsetX, offsetY }) {
 
 canvas.addEventListener('pointerdown', (event) => {
   if (stroke || event.button !== 0) return;
+  if (picture) clear();
   stroke = { pointerId: event.pointerId };
   canvas.setPointerCapture(event.pointerId);
   drawTo(event);
@@ -97,6 +119,7 @@ for (const type of ['pointerup', 'pointercancel', 'lostpointercapture']) {
   });
 }
 button.addEventListener('click', clear);
+input.addEventListener('change', () => input.files[0] && choose(input.files[0]));
 clear();
 
 const timer = setTimeout(

@@ -11,17 +11,18 @@ export interface Picture {
   width: number;
 }
 
-/** The `model` that `train()` returns, or `userDefinedMetadata.mnistTrain` of a tfjs export. */
+/** The `model` that `train()` returns, or `userDefinedMetadata.mnistTrain` of a run's or an export's model.json. */
 export type PictureTarget = Pick<SavedModel, 'height' | 'width' | 'framing' | 'intensity'> & { channels?: number };
 
 /**
- * Prepares a picture as `predict` does. Returns [height, width, channels] values from 0 to 1, as the exports take them.
- * With `several` there is one array per character, from left to right. Throws if the picture is blank.
+ * Prepares a picture as `predict` does. Returns values from 0 to 1, as [height, width, channels] for tfjs, or with
+ * `channelsFirst` as [channels, height, width] for ONNX. With `several` there is one array per character, from left to
+ * right. Throws if the picture is blank.
  */
 export function preparePicture(
   picture: Picture,
   stored: PictureTarget,
-  options: { crop?: boolean; several?: boolean } = {},
+  { channelsFirst, ...options }: { crop?: boolean; several?: boolean; channelsFirst?: boolean } = {},
 ): Float32Array[] {
   const { data, height, width } = picture;
   if (!(height > 0) || data?.length !== 4 * height * width) {
@@ -34,5 +35,7 @@ export function preparePicture(
   const model = migrateModel(stored) as Omit<SavedModel, 'tensors'>;
   const raw = { pixels: new Uint8Array(data), height, width, channels: 4 };
   const { inputs } = prepareRawPicture(raw, model, { ...options, several: options.several ?? false });
-  return inputs.map((input) => Float32Array.from(input.pixels, (value) => value / 255));
+  const area = model.height * model.width;
+  const sourceOf = (at: number): number => (channelsFirst ? (at % area) * model.channels + Math.floor(at / area) : at);
+  return inputs.map(({ pixels }) => Float32Array.from(pixels, (_, at) => pixels[sourceOf(at)] / 255));
 }

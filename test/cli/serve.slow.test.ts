@@ -155,6 +155,16 @@ describeWithTool('the drawing page', CHROMIUM, () => {
     return { page, shows, pointAt, drawing: () => page.locator('canvas').evaluate((canvas) => canvas.toDataURL()) };
   }
 
+  test('reads a chosen picture, and says if the file is none', async () => {
+    const { page, shows } = await open();
+    const choose = (buffer) => page.setInputFiles('input', { name: 'mine.png', mimeType: 'image/png', buffer });
+    await choose(SEVEN);
+    await shows(/^7$/);
+    await choose(Buffer.from('no picture'));
+    await shows(/cannot read mine\.png/);
+    expect(await page.locator('table').count()).toBe(0);
+  });
+
   test("reads a mouse's left button, shows each class's probability, and says when the model does not load", async () => {
     const { page, shows, pointAt, drawing } = await open();
     const draw = async (points: number[][], button = 'left') => {
@@ -215,7 +225,7 @@ describeWithTool('the drawing page', CHROMIUM, () => {
     };
     const alone = await drawSeven();
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-    await page.getByRole('button').click();
+    await page.getByRole('button', { name: 'Clear' }).click();
     await shows(/^Ready$/);
     expect(await drawSeven([0.8, 0.5])).toBe(alone);
   });

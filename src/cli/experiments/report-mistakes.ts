@@ -1,4 +1,5 @@
 // The report's section on one run's errors: its confusion matrix, commonest confusions and worst mistakes.
+import { basename } from 'node:path';
 import sharp from 'sharp';
 import { sizeOf } from '../../engine/core/shape.js';
 import { type Evaluation, evaluateWithImages } from '../../engine/inference/evaluate.js';
@@ -18,24 +19,24 @@ export async function mistakesSection(runDir: string): Promise<Element[]> {
   const { bySample = [], classes, accuracy, samples, data, split } = evaluation;
   const { pixels, height, width, channels } = images;
   const splitName = split === 'valid' ? 'validation' : split;
-  const score = `It scores ${percent(accuracy)} on ${counted(samples, 'image')} of ${data}'s ${splitName} split.`;
+  const score = `It scores ${percent(accuracy)} on ${counted(samples, 'image')} of the ${splitName} split of ${data}.`;
   const worst = [...bySample.entries()]
     .filter(([, { label, prediction }]) => label !== prediction)
     .sort(([, a], [, b]) => b.loss - a.loss);
   if (worst.length === 0) return [element('p', {}, `${score} It makes no mistakes, so there are none to show.`)];
 
-  const figures = worst.slice(0, MISTAKES).map(async ([place, { index, label, prediction, confidence }]) => {
+  const figures = worst.slice(0, MISTAKES).map(async ([place, { index, file, label, prediction, confidence }]) => {
     const image = pixels.subarray(place * sizeOf(images), (place + 1) * sizeOf(images));
     const png = await sharp(image, { raw: { height, width, channels: channels as 1 | 3 } })
       .png()
       .toBuffer();
     const picture = element('img', { src: `data:image/png;base64,${png.toString('base64')}`, alt: `Image ${index}` });
-    const caption = `#${index} is ${label}\npredicted ${prediction} (${Math.round(100 * confidence)}%)`;
+    const caption = `${file === undefined ? `#${index}` : basename(file)} is ${label}\npredicted ${prediction} (${Math.round(100 * confidence)}%)`;
     return element('figure', {}, picture, element('figcaption', {}, caption));
   });
   const hasMatrix = classes.length <= MAX_MATRIX_CLASSES;
   const tooMany = `There is no confusion matrix, because ${classes.length} classes are too many for a readable one. The command evaluate --json gives its counts.`;
-  const figureWidth = classes.some((name) => name.length > 12) ? '9.5rem' : '5.6rem';
+  const figureWidth = bySample[0].file !== undefined || classes.some((name) => name.length > 12) ? '9.5rem' : '5.6rem';
   return [
     element('p', {}, score),
     ...(hasMatrix ? [] : [note(tooMany)]),

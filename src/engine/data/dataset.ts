@@ -1,6 +1,6 @@
 import type { Shape } from '../core/shape.js';
 import type { Normalization, Split } from '../core/values.js';
-import type { ImageSize } from '../images/image.js';
+import type { ImageSize, PixelRanges } from '../images/image.js';
 import type { IntensityStats } from '../images/intensity.js';
 
 /** Views of shared memory, so that a worker receives them without a copy. */
@@ -36,6 +36,8 @@ export interface Dataset extends ImageForm {
   spec?: DatasetSpec;
   /** Each sample's picture file, when a trained model is scored on such files. */
   files?: Partial<Record<Split, string[]>>;
+  /** Set if the training files have a scale of their own. */
+  pixelRanges?: PixelRanges;
 }
 
 /** One of the data's original splits, or the samples of `validData`. */
@@ -45,7 +47,9 @@ export type Source = Split | 'validData';
 export type Answers = Record<string, unknown>;
 
 /** The data as read, before samples are selected. Only well-known or already loaded datasets have a normalization. */
-export interface SourceData extends Shape, Pick<Dataset, 'name' | 'hash' | 'classes' | 'notes' | 'validatesOnTest'> {
+export interface SourceData
+  extends Shape,
+    Pick<Dataset, 'name' | 'hash' | 'classes' | 'notes' | 'validatesOnTest' | 'pixelRanges'> {
   samples: Record<Source, Samples>;
   /** The picture file of each sample. */
   files?: Partial<Record<Source, string[]>>;

@@ -63,9 +63,10 @@ export async function loadDataset(options: DataOptions, loading: Loading = {}): 
     : (source.normalization ?? normalizationOf(samples.train.pixels, source, selection.splits.train?.rows));
   const taken = takeSplits(source, selection, options, datasetCache === undefined && !isLoaded(data));
   const { train } = taken.splits;
-  const intensity = trainingIntensity({ ...source, pixels: train.pixels }, train.labels);
+  const scale = source.pixelRanges && { pixelRanges: source.pixelRanges };
+  const intensity = { ...trainingIntensity({ ...source, pixels: train.pixels }, train.labels), ...scale };
   const dataset: Dataset = {
-    ...{ name, hash, height, width, channels, classes, normalization, intensity, notes, ...taken },
+    ...{ name, hash, height, width, channels, classes, normalization, intensity, notes, ...taken, ...scale },
     validatesOnTest: selection.validatesOnTest,
     spec: { hash, channels, classes, answers, selection: isStored ? spec.selection : storeSelection(selection) },
   };

@@ -30,7 +30,7 @@ import { DATA_RULES, type DataRules } from './rules.js';
 import type { ReadingChoices } from './settings.js';
 import { inferInto } from './spec.js';
 
-export interface Choices extends ReadingChoices, Pick<ReadRequest, 'channels' | 'isForModel'> {
+export interface Choices extends ReadingChoices, Pick<ReadRequest, 'channels' | 'isForModel' | 'pixelRanges'> {
   /** What was inferred when the same files were read before. */
   answers?: Answers;
   rules?: DataRules;
@@ -62,6 +62,7 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
   const likeTrain = { ...request, size, channels: size.channels };
   const target = { ...size, description: 'the training data', namings: [classes, names] };
   answers['image size'] = [size.height, size.width];
+  const pixelRanges = { ...request.pixelRanges };
 
   const samples = { train: { pixels, labels: indices }, valid: NO_SAMPLES, test: NO_SAMPLES, validData: NO_SAMPLES };
   const files: SourceData['files'] = { train: filesOf(train) };
@@ -90,6 +91,7 @@ export async function readOwnData(source: DataSource, choices: Choices): Promise
     answers,
     notes,
     origin,
+    ...(Object.keys(pixelRanges).length > 0 && { pixelRanges }),
   };
 }
 
@@ -99,7 +101,13 @@ export async function withValidData(data: SourceData, source: DataSource, choice
   const notes = [...data.notes];
   const answers = { ...(choices.answers?.validData as Answers | undefined) };
   const target = { height, width, description: 'the training data', namings: [classes, origin.labelNames] };
-  const { heldOut, samples, known } = await readAgainst(source, target, { ...choices, channels }, notes, answers);
+  const { heldOut, samples, known } = await readAgainst(
+    source,
+    target,
+    { ...choices, channels, pixelRanges: data.pixelRanges },
+    notes,
+    answers,
+  );
   return {
     ...data,
     hash: datasetHash([...origin.checksums, ...checksumsOf(heldOut)], origin.labelNames),
@@ -126,7 +134,7 @@ export async function readForModel(
   const { heldOut, samples, known } = await readAgainst(
     source,
     target,
-    { ...choices, channels, isForModel: true },
+    { ...choices, channels, isForModel: true, pixelRanges: model.intensity?.pixelRanges },
     notes,
   );
   const [name, hash] = [known?.title ?? nameOf(source), datasetHash(checksumsOf(heldOut), classes)];
@@ -163,9 +171,10 @@ async function readAgainst(
 }
 
 function requestOf(choices: Choices, notes: string[], size: ReadRequest['size'], answers: Answers): ReadRequest {
-  const { labelColumn, channels, isForModel, rules: { doubt } = DATA_RULES } = choices;
+  const { labelColumn, channels, isForModel, rules: { doubt, scalesSplitsApart } = DATA_RULES } = choices;
   const note = (text: string): void => noteOnce(notes, text);
-  return { size, labelColumn, channels, isForModel, note, doubt, infer: inferInto(answers) };
+  const pixelRanges = scalesSplitsApart ? undefined : { ...choices.pixelRanges };
+  return { size, labelColumn, channels, isForModel, pixelRanges, note, doubt, infer: inferInto(answers) };
 }
 
 function labelled(contents: SplitContents, { rules }: Choices, { note }: ReadRequest): LabelledSamples {

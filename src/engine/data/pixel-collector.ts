@@ -1,7 +1,7 @@
 import { imageShape, type Shape, sizeOf } from '../core/shape.js';
 import type { ImageSize, Images } from '../images/image.js';
 import { sizeText } from '../images/image.js';
-import { BadRows, refuse } from './errors.js';
+import { BadRows, refuse, stateIn } from './errors.js';
 import type { ReadRequest } from './formats/format.js';
 import { GIB, MAX_PIXEL_BYTES, MAX_SAMPLES, MAX_SIDE } from './limits.js';
 
@@ -80,11 +80,14 @@ export class PixelCollector {
     private readonly rowName: string,
     count: number,
     size: Shape,
-    private readonly request: Pick<ReadRequest, 'layout' | 'infer' | 'note'>,
+    private readonly request: Pick<ReadRequest, 'layout' | 'pixelRanges' | 'isToPredict' | 'infer' | 'note'>,
   ) {
     this.#images = allocateImages(where, count, size);
     this.#bad = new BadRows(where, rowName);
-    const range = request.layout?.pixelRange;
+    const { layout, pixelRanges = {} } = request;
+    const range = layout?.pixelRange ?? pixelRanges.rows;
+    if (layout?.pixelRange) pixelRanges.rows ??= [layout.pixelRange[0], layout.pixelRange[1]];
+    else if (range) request.note(`pixels are read on the scale ${range.join(' to ')}, as the training data's are`);
     this.#scale = range ? { range } : request.infer<Scale | undefined>('pixel scale', () => undefined);
   }
 
@@ -108,7 +111,8 @@ export class PixelCollector {
     for (let i = 0; i < image.length; i++) {
       const value = image[i];
       if (!(value >= -UNIT_MAX && value < 255.5)) {
-        this.#addBad(row, value, SCALE_REMEDY);
+        const otherwise = this.request.isToPredict ? '' : ` For another scale, ${stateIn('"pixelRange"')}.`;
+        this.#addBad(row, value, SCALE_REMEDY + otherwise);
         return;
       }
       if (value < min) min = value;
@@ -132,7 +136,10 @@ export class PixelCollector {
     for (let i = 0; i < image.length; i++) {
       const byte = image[i] * factor + offset;
       if (!(byte >= 0 && byte < 256)) {
-        this.#addBad(row, image[i], `Fix it, or give a "pixelRange" other than ${black} to ${white}.`);
+        const remedy = this.request.layout?.pixelRange
+          ? `Fix it, or give a "pixelRange" other than ${black} to ${white}.`
+          : `Save pixels on the training data's scale, ${black} to ${white}.`;
+        this.#addBad(row, image[i], remedy);
         return;
       }
       pixels[start + i] = row < firstSignedRow ? (image[i] * 255 + 256.5) >> 1 : byte;

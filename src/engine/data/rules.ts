@@ -11,6 +11,8 @@ export interface DataRules {
   labelled?(samples: LabelledSamples): LabelledSamples;
   /** Fixed answers to questions that the readers would otherwise infer. */
   answers?: Answers;
+  /** Whether each split's pictures get a scale of their own, instead of the training split's. */
+  scalesSplitsApart?: boolean;
   select: typeof selectSamples;
 }
 

@@ -1,4 +1,5 @@
-import type { Shape } from '../core/shape.js';
+import { imageShape, type Shape } from '../core/shape.js';
+import type { ImageProfile } from '../images/framing.js';
 import { conversionNote, widened } from './colour.js';
 import { findSplits } from './detect/find-splits.js';
 import { refuse } from './errors.js';
@@ -19,23 +20,24 @@ export interface Rows {
 }
 
 /**
- * Reads a file of many images, such as Kaggle's test.csv, in the model's `shape`. Labels are ignored. If an .npz has
+ * Reads a file of many images, such as Kaggle's test.csv, in the model's shape. Labels are ignored. If an .npz has
  * several splits, the test split is read. Returns undefined for a folder or any other kind of file.
  */
 export async function readUnlabelledRows(
   path: string,
-  shape: Shape,
+  model: Shape & ImageProfile,
   { labelColumn, subset }: ReadingChoices = {},
 ): Promise<Rows | undefined> {
   if (isFolder(path)) return undefined;
   const heads = await Promise.all((await listInputs(path)).inputs.slice(0, 16).map((input) => input.head()));
   if (!heads.some((head) => FORMATS.some(({ recognises }) => recognises(head)))) return undefined;
 
+  const shape = imageShape(model);
   const notes: string[] = [];
   const note = (text: string): void => void notes.push(text);
   const request = {
     ...{ size: shape, channels: shape.channels, isForModel: true, isToPredict: true, labelColumn },
-    ...{ note, doubt: refuse, infer: inferInto({}) },
+    ...{ pixelRanges: { ...model.intensity?.pixelRanges }, note, doubt: refuse, infer: inferInto({}) },
   };
   const { test, valid, train } = await findSplits(path, subset, request);
   const contents = await (test ?? valid ?? train)?.(request);

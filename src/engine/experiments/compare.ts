@@ -122,5 +122,7 @@ function otherData(runs: readonly StoredRun[]): string[] {
       ({ dir, record: { data } }) =>
         `${dir} on ${data.samples.valid} ${data.validatesOnTest ? 'test' : 'validation'} samples of ${data.name}`,
     );
+  if (examples.size > described.length)
+    described.push(`and others on ${examples.size - described.length} more sets of samples`);
   return [`${SCORED_ON_OTHER_DATA}: ${described.join('; ')}.`];
 }

@@ -23,7 +23,8 @@ export async function accuracyChange(
   const options = { data, checkpoint, bySample: true, ...(data === undefined && { fullDataset: true }) };
   const scored = await evaluateWithImages(source, options).catch((error: unknown) => {
     if (data !== undefined || !isUsageError(error)) throw error;
-    onWarning?.(`The accuracy is not measured. Give \`data\` some labelled samples for that. ${error.message}`);
+    const remedy = error.message.includes('`data`') ? '' : ' To measure it, give `data` some labelled samples.';
+    onWarning?.(`The accuracy is not measured. ${error.message}${remedy}`);
   });
   if (!scored) return undefined;
   const { data: name, samples, accuracy: before, classes, bySample = [] } = scored.evaluation;

@@ -6,6 +6,7 @@ import { textOf } from './text.js';
 
 export const FETCH_AGAIN = 'Download or save it again.';
 
+const AS_LAYOUT = 'A layout file is read only as `data`, and its name must end in layout.json.';
 const saveArrays = (reader: string): string => `Read it with ${reader}, and save the arrays with numpy.savez.`;
 const UNPACK = 'Unpack it first.';
 const TO_PNG = 'Convert it to PNG or JPEG.';
@@ -52,7 +53,7 @@ const TEXT: Kind[] = [
   [/^\s*(<[?!][^>]*>\s*)*<svg/, 'an SVG drawing', TO_PNG],
   [/^\s*<\?xml(?!.*<html)/s, 'an XML file', 'Save the images as CSV, one per row.'],
   [/^\s*</, 'an HTML page, not the data', 'Download the file that the page links to.'],
-  [/^\s*(\{\s*"|\[\s*([[{]|[\d.-]+,))/, 'a JSON file', saveArrays("Python's json")],
+  [/^\s*(\{\s*"|\[\s*([[{]|[\d.-]+,))/, 'a JSON file', `${saveArrays("Python's json")} ${AS_LAYOUT}`],
   [/^\s*@relation\s/im, 'an ARFF file', 'Download it as CSV or Parquet, or delete its lines down to @data.'],
   [/^[\d.+-]+( +\d+:[\d.e+-]+){2}/, 'a LIBSVM file', saveArrays('sklearn.datasets.load_svmlight_file')],
 ];

@@ -5,9 +5,9 @@ import { messageOf } from '../core/errors.js';
 import type { Shape } from '../core/shape.js';
 import { foreignProblem, isImage } from '../files/signatures.js';
 import { WORKING_SIDE } from './fit.js';
-import { flatten, type RawPicture } from './flatten.js';
-import { isDeep, type Range, rangeOf, readDeep } from './high-bit-depth.js';
-import type { ImageSize } from './image.js';
+import { type Backdrop, flatten, type RawPicture } from './flatten.js';
+import { isDeep, rangeOf, readDeep } from './high-bit-depth.js';
+import type { ImageSize, PixelRanges, Range } from './image.js';
 import { longerSide, sizeText } from './image.js';
 import { decodeSmallPng, smallPngSize } from './small-png.js';
 
@@ -18,8 +18,15 @@ export interface Picture extends Shape {
   hasColour: boolean;
   /** The size as displayed, after EXIF rotation. */
   original: ImageSize;
-  /** For more than 8 bits per channel: the sample type, and the minimum and maximum value. */
-  deep?: { type: string; extremes: Range };
+  /** For more than 8 bits per channel: the sample type, the minimum and maximum value, and the scale that was used. */
+  deep?: { type: string; extremes: Range; range: Range };
+}
+
+export interface Decoding {
+  /** The scales to prefer for a picture with more than 8 bits per channel. */
+  pixelRanges?: PixelRanges;
+  backdrop?: Backdrop;
+  mostPixels?: number;
 }
 
 interface Decoded extends Pick<Picture, 'original' | 'deep'> {
@@ -38,23 +45,21 @@ let sharp: typeof LoadedSharp;
 
 /**
  * Decodes a picture as a viewer shows it, with 1 or 3 `channels`. It is stretched to `size`, or else limited to
- * `WORKING_SIDE`. `range` overrides the value range inferred for a high-bit-depth picture. Errors give the cause and the
- * remedy.
+ * `WORKING_SIDE`. Errors give the cause and the remedy.
  */
 export async function decodePicture(
   bytes: Uint8Array,
   channels: number,
   size?: ImageSize,
-  range?: Range,
-  mostPixels = MOST_PIXELS,
+  decoding: Decoding = {},
 ): Promise<Picture> {
   const wanted = size ?? smallPngSize(bytes);
   const small = wanted && decodeSmallPng(bytes, wanted);
   if (!small) sharp ??= (await import('sharp')).default;
   const { raw, original, deep }: Decoded = small
     ? { raw: small, original: { height: small.height, width: small.width } }
-    : await decodeFile(bytes, size, range, mostPixels).catch((cause: unknown) => explainUnread(bytes, cause));
-  const { pixels, hasColour } = flatten(raw, channels, size === undefined);
+    : await decodeFile(bytes, size, decoding).catch((cause: unknown) => explainUnread(bytes, cause));
+  const { pixels, hasColour } = flatten(raw, channels, decoding.backdrop);
   return { pixels, hasColour, height: raw.height, width: raw.width, channels, original, deep };
 }
 
@@ -66,8 +71,7 @@ function open(bytes: Uint8Array): Sharp {
 async function decodeFile(
   bytes: Uint8Array,
   size: ImageSize | undefined,
-  range: Range | undefined,
-  mostPixels: number,
+  { pixelRanges, mostPixels = MOST_PIXELS }: Decoding,
 ): Promise<Decoded> {
   const metadata = await open(bytes).metadata();
   const { autoOrient: original } = metadata;
@@ -78,7 +82,8 @@ async function decodeFile(
     );
   }
   const deep = isDeep(metadata) ? await readDeep(open(bytes), metadata) : undefined;
-  const inBytes = deep?.inBytes(range ?? rangeOf([deep.extremes]));
+  const range = deep && rangeOf([deep.extremes], pixelRanges?.[metadata.depth]);
+  const inBytes = range && deep.inBytes(range);
   const raw = inBytes
     ? await resized(fromRaw(inBytes), inBytes, size)
     : await resized(
@@ -86,7 +91,7 @@ async function decodeFile(
         { ...original, channels: metadata.space === 'b-w' ? metadata.channels : 3 },
         size,
       );
-  return { raw, original, deep: deep && { type: metadata.depth, extremes: deep.extremes } };
+  return { raw, original, deep: range && { type: metadata.depth, extremes: deep.extremes, range } };
 }
 
 function fromRaw({ pixels, height, width, channels }: RawPicture): Sharp {
@@ -106,7 +111,7 @@ export function explainUnread(bytes: Uint8Array, cause?: unknown): never {
   if (cause instanceof TooLarge) throw cause;
   const head = Buffer.from(bytes.subarray(0, 512));
   const problem = isImage(head)
-    ? `The image is cut short or damaged (${messageOf(cause).split('\n')[0].trim()}). Replace or remove it.`
+    ? `The image is cut short or damaged (${messageOf(cause).split('\n')[0].trim()}). Replace it with an intact copy.`
     : (foreignProblem(head) ?? 'It is not a PNG, JPEG, GIF, WebP, TIFF or AVIF picture. Convert or remove it.');
   throw new Error(problem, { cause });
 }

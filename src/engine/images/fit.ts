@@ -1,6 +1,7 @@
 // Fits a decoded picture to a model. It runs in browsers too, so nothing here may need Node.
 
 import { imageShape, type Shape, sizeOf } from '../core/shape.js';
+import type { Backdrop } from './flatten.js';
 import { type Framing, type ImageProfile, intensityIn, offCentre, shiftToCentre } from './framing.js';
 import type { Extent, Images, Plane } from './image.js';
 import {
@@ -10,6 +11,7 @@ import {
   crop,
   extentOf,
   extremesOf,
+  greyOf,
   type Image,
   levelsOf,
   longerSide,
@@ -30,15 +32,15 @@ import {
   planesOf,
   toLightOnBlack,
 } from './intensity.js';
-import { type Character, findObject, findStrokes, isPlain } from './subject.js';
+import { type Character, findObject, findStrokes, hasPlainBackground, isPlain } from './subject.js';
 
 export type Picture = Images & { hasColour: boolean };
 
 export interface Fitted extends MatchedImages {
   /** Set if the picture seems to contain several characters. */
   warning?: string;
-  /** Set if the model reads strokes, and the picture shows specks or a solid object. */
-  isNoDrawing?: boolean;
+  /** Set if the subject is of another kind than the model's: no strokes, or no object on a plain background. */
+  isOtherKind?: boolean;
 }
 
 export interface FitOptions {
@@ -68,6 +70,17 @@ export function framingFor({ framing }: ImageProfile, { crop = true, several }: 
     );
   }
   return crop ? framing : undefined;
+}
+
+/** Undefined if the picture is only resized, and so is flattened as training images are. */
+export function backdropFor(model: Shape & ImageProfile, options: FitOptions): Backdrop | undefined {
+  const framing = framingFor(model, options);
+  if (framing?.subject !== 'object') return framing && { isForObject: false };
+  const [red = 0, green = red, blue = red] = intensityIn(model)?.background ?? [];
+  const level = Math.round(greyOf(red, green, blue));
+  // Grey objects on black may be negatives, as Fashion-MNIST's are, so their background says nothing about a photo's.
+  const mayBeNegatives = imageShape(model).channels === 1 && level <= BLACK;
+  return { isForObject: true, level: mayBeNegatives ? undefined : level };
 }
 
 /** One model input, or one per character of a line. If `framingFor` is undefined, the picture has the model's size. */
@@ -114,13 +127,16 @@ function framed(
   const placed = (subject: Subject): Fitted => ({
     pixels: fromLightOnBlack({ ...shape, pixels: frame(subject, shape, framing) }, intensity),
   });
-  if (framing.subject === 'object') return [objectIn(picture, contrast) ?? []].flat().map(placed);
+  if (framing.subject === 'object') {
+    const object = objectIn(picture, contrast);
+    return object ? [{ ...placed(object), isOtherKind: !hasPlainBackground(contrast) }] : [];
+  }
   const strokes = findStrokes(contrast);
   if (!strokes) return [];
   const { whole, marks, isLine } = strokes;
   const inked = (draw: () => Character): Fitted => {
     const character = draw();
-    return { ...placed(inPenColour(character, picture, contrast)), isNoDrawing: character.isNoDrawing };
+    return { ...placed(inPenColour(character, picture, contrast)), isOtherKind: character.isOtherKind };
   };
   if (marks.length < 2) return [inked(whole)];
   if (several ?? (isLine && !framing.hasParts)) return marks.map(inked);

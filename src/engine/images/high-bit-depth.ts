@@ -1,10 +1,7 @@
 // Pictures with more than 8 bits per channel. The files do not say which value is white, so it is inferred from the values.
 import type { Metadata, Sharp } from 'sharp';
 import type { RawPicture } from './flatten.js';
-import { extremesOf } from './image.js';
-
-/** The values that stand for black and for white. */
-export type Range = [black: number, white: number];
+import { extremesOf, type Range } from './image.js';
 
 const BYTES: Range = [0, 255];
 const WORDS: Range = [0, 65535];
@@ -25,9 +22,14 @@ export function isDeep({ depth, space }: Metadata): boolean {
   return depth !== 'uchar' && ['b-w', 'grey16', 'srgb', 'rgb16', 'scrgb'].includes(space);
 }
 
-/** The narrowest standard range that contains these extremes, or else their exact minimum and maximum. */
-export function rangeOf(extremes: Range[]): Range {
+/**
+ * The `known` range if these extremes about fit it. Otherwise the narrowest standard range that contains them, or else
+ * their exact minimum and maximum.
+ */
+export function rangeOf(extremes: Range[], known?: Range): Range {
   const [least, most] = extremesOf(extremes.flat());
+  const margin = known ? OVERSHOOT * (known[1] - known[0]) : 0;
+  if (known && least >= known[0] - margin && most <= known[1] + margin) return known;
   const holds = ([black, white]: Range): boolean => {
     const slack = Number.isInteger(least) && Number.isInteger(most) ? 0 : OVERSHOOT * (white - black);
     return least >= black - slack && most <= white + slack;

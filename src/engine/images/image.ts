@@ -99,6 +99,15 @@ export interface ImageSize {
 
 export const RGB = 3;
 
+/** The values that stand for black and for white. */
+export type Range = [black: number, white: number];
+
+/**
+ * The ranges of a dataset's files, which their values alone may not show. A key is the sample type of pictures that have
+ * more than 8 bits, such as `ushort`, or `rows` for the stated range of tables and arrays.
+ */
+export type PixelRanges = Record<string, Range>;
+
 /** Rec. 601 luma, as Pillow and OpenCV compute it. */
 export function greyOf(red: number, green: number, blue: number): number {
   return red === green && green === blue ? red : 0.299 * red + 0.587 * green + 0.114 * blue;

@@ -2,7 +2,7 @@
 // Other images are converted to match a model's training images.
 
 import { type Shape, sizeOf } from '../core/shape.js';
-import type { Images } from './image.js';
+import type { Images, PixelRanges } from './image.js';
 import { BLACK, borderOf, cornersOf, extremesOf, median, type Plane, strongest } from './image.js';
 
 export const LIGHT_ON_BLACK: IntensityStats = {
@@ -120,6 +120,8 @@ export interface IntensityStats {
   polarity?: 'dark' | 'light';
   /** Whether one class is blank, like the empty cell among Sudoku digits. */
   hasBlankClass?: boolean;
+  /** What the training files had for 0 and 255. Other files of their kind are read on the same scale. */
+  pixelRanges?: PixelRanges;
 }
 
 /** A range that is this many times wider or narrower is a different scale, not just a change of contrast. */

@@ -1,7 +1,7 @@
 import { messageOf } from '../core/errors.js';
 import { imageShape, type Shape } from '../core/shape.js';
 import { decodePicture } from './decode.js';
-import { type FitOptions, fitPicture, framingFor } from './fit.js';
+import { backdropFor, type FitOptions, fitPicture, framingFor } from './fit.js';
 import type { ImageProfile } from './framing.js';
 import type { PreparedPicture } from './raw-picture.js';
 
@@ -13,10 +13,14 @@ export async function preparePicture(
 ): Promise<PreparedPicture> {
   const shape = imageShape(model);
   const size = framingFor(model, options) ? undefined : shape;
-  const picture = await decodePicture(bytes, shape.channels, size, undefined, options.mostPixels).catch(
-    (cause: unknown) => {
-      throw new Error(`It cannot be read as a picture. ${messageOf(cause)}`, { cause });
-    },
-  );
-  return { inputs: fitPicture(picture, model, options), hasColour: picture.hasColour };
+  const pixelRanges = model.intensity?.pixelRanges;
+  const decoding = { pixelRanges, backdrop: backdropFor(model, options), mostPixels: options.mostPixels };
+  const picture = await decodePicture(bytes, shape.channels, size, decoding).catch((cause: unknown) => {
+    throw new Error(`It cannot be read as a picture. ${messageOf(cause)}`, { cause });
+  });
+  const { deep, hasColour } = picture;
+  const inputs = fitPicture(picture, model, options);
+  if (!deep || deep.range === pixelRanges?.[deep.type]) return { inputs, hasColour };
+  const guess = `The picture has more than 8 bits, and its values suggest the scale ${deep.range.join(' to ')}`;
+  return { inputs: inputs.map((it) => ({ ...it, note: [guess, it.note].filter(Boolean).join('. ') })), hasColour };
 }

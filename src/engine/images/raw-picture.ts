@@ -1,7 +1,7 @@
 // Prepares a picture that is already decoded. It runs in browsers too, so that the runtime and `predict` see the same pixels.
 
 import { imageShape, type Shape } from '../core/shape.js';
-import { type FitOptions, type Fitted, fitPicture, framingFor, WORKING_SIDE } from './fit.js';
+import { backdropFor, type FitOptions, type Fitted, fitPicture, framingFor, WORKING_SIDE } from './fit.js';
 import { flatten, type RawPicture } from './flatten.js';
 import type { ImageProfile } from './framing.js';
 import { type ImageSize, longerSide } from './image.js';
@@ -18,7 +18,7 @@ const LOBES = 3;
 export function prepareRawPicture(raw: RawPicture, model: Shape & ImageProfile, options: FitOptions): PreparedPicture {
   const { channels, ...modelSize } = imageShape(model);
   const isFramed = framingFor(model, options) !== undefined;
-  const { pixels: flat, hasColour } = flatten(raw, channels, isFramed);
+  const { pixels: flat, hasColour } = flatten(raw, channels, backdropFor(model, options));
   const size = isFramed ? workingSize(raw) : modelSize;
   const shorter = resizeAxis(flat, { outer: 1, length: raw.height, inner: raw.width * channels }, size.height);
   const pixels = resizeAxis(shorter, { outer: size.height, length: raw.width, inner: channels }, size.width);

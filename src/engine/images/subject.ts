@@ -44,11 +44,14 @@ const EDGE_LEVEL = 0.15;
 const THINNEST_STROKE = 0.07;
 const USUAL_STROKE = 0.11;
 
+/** A plain background covers at least this fraction of a picture's border. */
+const PLAIN_SHARE = 0.5;
+
 /** No pen's stroke is wider than this fraction of its character's longer side. */
 const WIDEST_STROKE = 0.27;
 
-/** `isNoDrawing` is set for specks or a solid object, which would look like strokes once they are framed. */
-export type Character = Image & { isNoDrawing: boolean };
+/** `isOtherKind` is set for specks or a solid object, which would look like strokes once they are framed. */
+export type Character = Image & { isOtherKind: boolean };
 
 export interface Strokes {
   whole(): Character;
@@ -79,7 +82,7 @@ export function findStrokes(picture: Image): Strokes | undefined {
   const isNoise = !isLine && areSpecks(faintest);
   const finished = (drawing: Drawing): Character => ({
     ...(thickened(drawing) ?? withSoftEdges(drawing, ink, EDGE_LEVEL * peak)),
-    isNoDrawing: isNoise || isSolid(drawing, onDark, EDGE_LEVEL * peak),
+    isOtherKind: isNoise || isSolid(drawing, onDark, EDGE_LEVEL * peak),
   });
   return {
     whole: () => finished(drawingIn(ink, faintest, darker)),
@@ -96,6 +99,13 @@ export function findObject(picture: Plane): Drawing | undefined {
   if (blobs.length === 0) return undefined;
   const box = drawingAmong(blobs, distance);
   return { ...box, ...mapPlane(crop(distance, box), (value) => (value > BLACK / 3 ? value : 0)) };
+}
+
+/** An object may reach the edges, but a plain background still covers much of the border. */
+export function hasPlainBackground(picture: Plane): boolean {
+  const border = borderOf(picture);
+  const level = median(border);
+  return border.filter((value) => Math.abs(value - level) <= BLACK / 3).length >= PLAIN_SHARE * border.length;
 }
 
 export function isPlain({ values }: Image): boolean {

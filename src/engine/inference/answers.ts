@@ -45,7 +45,7 @@ export function predictionsOf(prepared: Prepared[], logits: Float32Array, model:
   let answered = 0;
   return prepared.map((item) => {
     if (item.error !== undefined) return item;
-    const { pixels, isNoDrawing = false, ...origin } = item;
+    const { pixels, isOtherKind = false, ...origin } = item;
     const row = answered * classes.length;
     const best = scores.classes[answered++];
     const probabilities = scores.probabilities.slice(row, row + classes.length);
@@ -56,7 +56,7 @@ export function predictionsOf(prepared: Prepared[], logits: Float32Array, model:
     }) as Answer;
     if (texture) {
       answer.unfamiliar =
-        isNoDrawing || leadOf(logits, row, classes.length) < leastLead || hasOtherTexture(pixels, shape, texture);
+        isOtherKind || leadOf(logits, row, classes.length) < leastLead || hasOtherTexture(pixels, shape, texture);
     }
     answer.seen = { pixels, ...shape };
     return serializable(answer);

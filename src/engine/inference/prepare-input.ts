@@ -25,7 +25,12 @@ const PICTURE_NAME = /\.(png|jpe?g|jfif|webp|gif|tiff?|avif|heic|bmp)$/i;
 export async function prepareInput(input: PredictInput, model: SavedModel, options: Options): Promise<Prepared[]> {
   if (typeof input === 'string') {
     return preparePath(input, model, options).catch((error: NodeJS.ErrnoException) => [
-      { file: input, error: error.code === 'ENOENT' ? 'There is no such file. Check the path.' : messageOf(error) },
+      {
+        file: input,
+        error: ['ENOENT', 'ENOTDIR'].includes(error.code ?? '')
+          ? 'There is no such file. Check the path.'
+          : messageOf(error),
+      },
     ]);
   }
   return input instanceof Uint8Array ? prepareFile(input, model, options) : preparePixels(input, model, options);
@@ -33,7 +38,7 @@ export async function prepareInput(input: PredictInput, model: SavedModel, optio
 
 async function preparePath(file: string, model: SavedModel, options: Options): Promise<Prepared[]> {
   if ((await stat(file)).isDirectory()) return prepareFolder(file, model, options);
-  const rows = PICTURE_NAME.test(file) ? undefined : await readUnlabelledRows(file, imageShape(model), options);
+  const rows = PICTURE_NAME.test(file) ? undefined : await readUnlabelledRows(file, model, options);
   const prepared = rows
     ? await prepareRows(rows, model, options)
     : await prepareFile(await readFile(file), model, options);

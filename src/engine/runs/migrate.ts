@@ -43,6 +43,7 @@ export function rulesOf(format = RUN_FORMAT, classes: readonly string[] = []): R
     data: {
       doubt: () => undefined,
       answers: { ...FIRST_ANSWERS, validData: FIRST_ANSWERS },
+      scalesSplitsApart: true,
       labelled: (samples) => withFirstLetterLabels(samples, classes),
       // Format 1: limits took the first samples, duplicates were not detected, and the test split served for validation
       // even when a plugin or sweep chose by the score.

@@ -99,6 +99,9 @@ function noRun(dir: string): MnistTrainError {
   const nearby = [dirname(dir), ...(ifPossible(() => readdirSync(dir).sort()) ?? []).map((name) => join(dir, name))];
   const meant = existsSync(dir) && nearby.findLast(isRunFolder);
   const reason = isFolder ? `it has no ${RUN_FILES.record}` : existsSync(dir) ? 'it is a file' : 'it does not exist';
-  const remedy = meant ? `Did you mean ${meant}?` : 'Give the folder that training printed, such as runs/NAME.';
+  const exports = /\.(onnx|safetensors)$/i.test(dir) ? ' Of the exports, only the tfjs one can be opened here.' : '';
+  const remedy = meant
+    ? `Did you mean ${meant}?`
+    : `Give the folder that training printed, such as runs/NAME.${exports}`;
   return new MnistTrainError('INVALID_RUN', `${dir} is not a run folder: ${reason}. ${remedy}`);
 }

@@ -31,6 +31,7 @@ export const modelDescription = z.looseObject({
       background: z.optional(z.array(count).check(z.minLength(1))),
       polarity: z.optional(z.enum(['dark', 'light'])),
       hasBlankClass: z.optional(z.boolean()),
+      pixelRanges: z.optional(z.record(z.string(), z.tuple([z.number(), z.number()]))),
     }),
   ),
   temperature,

@@ -1,10 +1,22 @@
-// Inputs are converted to match the pixel intensities of the model\'s training images.
+// Inputs are converted to match the pixel intensities of the model's training images.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { evaluate, predict, train } from 'mnist-train';
+import { evaluate, loadDataset, predict, train } from 'mnist-train';
+import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import { runCommand } from '../../support/command.js';
-import { csv, digits, fileOf, folderOf, imagesOf, load, negative, pixelNames, pngFiles } from '../data/writers.js';
+import {
+  csv,
+  digits,
+  fileOf,
+  folderOf,
+  imagesOf,
+  load,
+  negative,
+  pixelNames,
+  pngFiles,
+  tableOf,
+} from '../data/writers.js';
 import { AREA, digit, grey, likeness, onPage, sharedRun } from './support.js';
 
 const OPTIONS = { backend: 'wasm', numWorkers: 1, model: 'mlp', epochs: 2, batchSize: 32, limitValid: 0 } as const;
@@ -187,4 +199,51 @@ describe("a test file's ids", () => {
       `Id,Label\n007,${classes[0]}\n'=1,${classes[1]}\n0,${classes[2]}\n`,
     );
   });
+});
+
+describe("the scale of a model's training files", () => {
+  const ramp = (most: number) => Uint16Array.from({ length: 64 }, (_, i) => Math.round((most * i) / 63));
+  const deepPng = (most: number) =>
+    sharp(ramp(most), { raw: { height: 8, width: 8, channels: 1 } })
+      .toColourspace('grey16')
+      .png()
+      .toBuffer();
+  const brightest = (pixels) => Math.max(...pixels);
+
+  test('holds for dark 12-bit pictures: in the test split, in evaluate and in predict', async () => {
+    const [bright, dark] = [await deepPng(4095), await deepPng(1000)];
+    const held = { 'bright/0.png': await deepPng(1020), 'dark/0.png': await deepPng(900) };
+    const folder = folderOf({
+      ...{ 'train/bright/0.png': bright, 'train/dark/0.png': dark },
+      ...Object.fromEntries(Object.entries(held).map(([name, file]) => [`test/${name}`, file])),
+    });
+    const data = await loadDataset(folder);
+    expect(brightest(data.splits.valid.pixels)).toBe(64);
+    const { model, validLoss } = await train({ ...OPTIONS, limitValid: undefined, data });
+    expect((await evaluate(model, { data: folderOf(held) })).loss).toBeCloseTo(validLoss, 5);
+    const answers = await predict(model, [dark, await deepPng(65535)]);
+    expect(answers.map(({ seen, note }) => [brightest(seen.pixels), note])).toEqual([
+      [62, undefined],
+      [255, expect.stringMatching(/suggest the scale 0 to 65535/)],
+    ]);
+  });
+
+  test.each([16, 4080])(
+    'holds for rows up to %i that a layout file stated, but not for pixels in memory',
+    async (white) => {
+      const bytes = changed(held, (pixels) => pixels.map((value) => (value > 128 ? 255 : 0)));
+      const rows = csv(tableOf(changed(bytes, (pixels) => Uint16Array.from(pixels, (value) => (value ? white : 0)))));
+      const folder = folderOf({
+        'd.csv': rows,
+        'layout.json': JSON.stringify({ train: 'd.csv', pixelRange: [0, white] }),
+      });
+      const [data, table, out] = ['layout.json', 'd.csv', 'run'].map((name) => join(folder, name));
+      const { validLoss } = await train({ ...OPTIONS, limitValid: undefined, data, validData: table, out });
+      expect(seenIn(await predict(out, table, { crop: false }))).toEqual(Uint8Array.from(bytes.pixels));
+      for (const other of [table, bytes])
+        expect((await evaluate(out, { data: other, crop: false })).loss).toBeCloseTo(validLoss, 5);
+      const [{ error }] = await predict(out, fileOf('wide.csv', rows.replaceAll(`,${white},`, ',9000,')));
+      expect(error).toMatch(`pixel of 9000. Save pixels on the training data's scale, 0 to ${white}.`);
+    },
+  );
 });

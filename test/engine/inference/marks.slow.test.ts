@@ -129,5 +129,5 @@ test('a model of subjects with separate parts reads a line only when asked', asy
 
 test('a speckled picture is noise, and no line', () => {
   const pixels = Uint8Array.from({ length: 200 * 200 }, (_, at) => (uniform(1, at) < 0.1 ? 255 : 0));
-  expect(marksOf({ pixels, height: 200, width: 200, channels: 1 })).toMatchObject([{ isNoDrawing: true }]);
+  expect(marksOf({ pixels, height: 200, width: 200, channels: 1 })).toMatchObject([{ isOtherKind: true }]);
 });

@@ -202,6 +202,32 @@ describe('other training images', () => {
     expect(likeness(seen.pixels, pixels.subarray(0, AREA))).toBeGreaterThan(0.95);
   });
 
+  test.each([
+    ['black', 0, (y: number) => 100 + 5 * y],
+    ['white', 255, (y: number) => 220 - 5 * y],
+  ])(
+    'solid objects on %s: a cut-out keeps its shading, and a photo with no plain background is unfamiliar',
+    async (_, background, shade) => {
+      const isObject = (x: number, sample = 0) => Math.abs(x - 13.5) < 6 + (sample % 5);
+      const { pixels, model } = await trainedOn((y, x, sample) => (isObject(x, sample) ? shade(y) : background));
+      const cutOut = rgba(new Uint8Array(400 * 300), (_, x, y) => {
+        const [row, column] = [(y - 30) >> 3, (x - 80) >> 3];
+        return row >= 0 && row < 28 && isObject(column) ? [shade(row), shade(row), shade(row), 255] : [0, 0, 0, 0];
+      });
+      const scenery = rgba(new Uint8Array(400 * 300), (_, x, y) => [...range(3).fill(40 + x / 3 + y / 4), 255]);
+      const files = await Promise.all([cutOut, scenery].map((it) => it.png().toBuffer()));
+      const [object, photo] = await predict(
+        { ...model, leastLead: undefined, texture: { ...model.texture, limit: 1e30 } },
+        files,
+      );
+      const fromBackground = (image: Uint8Array) => image.map((value) => Math.abs(value - background));
+      expect(likeness(fromBackground(object.seen.pixels), fromBackground(pixels.subarray(0, AREA)))).toBeGreaterThan(
+        0.95,
+      );
+      expect([object.unfamiliar, photo.unfamiliar]).toEqual([false, true]);
+    },
+  );
+
   test('whole photos: a picture is only resized, as with crop: false', async () => {
     const { model } = await trainedOn((y, x, sample) => 60 + 3 * y + 2 * x + sample / 2);
     expect(model.framing).toBeUndefined();

@@ -121,6 +121,13 @@ test('mnist-train/pictures prepares a picture as predict does, and is one file t
   expect(readFileSync(join(ROOT, 'dist/pictures/index.js'), 'utf8')).not.toMatch(/\b(import|require|Buffer|process)\b/);
 });
 
+test('mnist-train/pictures puts the channels first for ONNX', () => {
+  const picture = { data: Uint8Array.of(255, 0, 0, 255, 255, 255, 0, 255), height: 1, width: 2 };
+  const prepared = (options) => [...preparePicture(picture, { height: 1, width: 2, channels: 3 }, options)[0]];
+  expect(prepared({})).toEqual([1, 0, 0, 1, 1, 0]);
+  expect(prepared({ channelsFirst: true })).toEqual([1, 1, 0, 1, 0, 0]);
+});
+
 test('evaluate writes each sample, the highest loss first, so that a wrong label is found by its row', async () => {
   const samples = digits(200);
   const [out, output] = [newRunDir(), join(temporaryFolder(), 'samples.csv')];

@@ -1,7 +1,7 @@
 // The interface between file formats and the loader. A new format is a module that exports `partOf`, listed in index.ts.
 
 import type { Split } from '../../core/values.js';
-import type { ImageSize, Images } from '../../images/image.js';
+import type { ImageSize, Images, PixelRanges } from '../../images/image.js';
 import { type Input, shortName } from '../inputs/input.js';
 import type { Labels } from '../labels.js';
 import type { Infer } from '../spec.js';
@@ -22,6 +22,8 @@ export interface StatedLayout {
 
 export interface ReadRequest {
   layout?: StatedLayout;
+  /** The scales of the training files. Readers follow these, and add those that are missing. */
+  pixelRanges?: PixelRanges;
   /** Whether the reader returns `splitCells`, if the table has such a column. */
   maySplit?: boolean;
   /** Flat rows are reshaped to this size, and image files are resized to it. Shaped arrays keep their own size. */

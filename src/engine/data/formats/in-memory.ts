@@ -30,7 +30,7 @@ export function readersOf(arrays: DataArrays): SplitReaders {
     async train(request) {
       const note = (text: string): void => request.note(`${WHERE}: ${text}`);
       const shape = { height, width, channels: Math.min(channels, request.channels ?? channels) };
-      const collector = new PixelCollector(WHERE, 'sample', labels.length, shape, { ...request, note });
+      const collector = new PixelCollector(WHERE, 'sample', labels.length, shape, { infer: request.infer, note });
       const image = new Float64Array(sizeOf(shape));
       const valueAt = (at: number): number => Number(pixels[at] ?? Number.NaN);
       const greyAt = (at: number): number => {

@@ -6,8 +6,8 @@ import { setImmediate } from 'node:timers/promises';
 import { Piscina } from 'piscina';
 import { packageFile, usableCores } from '../../../core/environment.js';
 import { imageShape, type Shape, sameShape, sizeOf } from '../../../core/shape.js';
-import { type Range, rangeOf } from '../../../images/high-bit-depth.js';
-import type { ImageSize, Images } from '../../../images/image.js';
+import { rangeOf } from '../../../images/high-bit-depth.js';
+import type { ImageSize, Images, PixelRanges } from '../../../images/image.js';
 import { RGB, sizeText } from '../../../images/image.js';
 import { conversionNote } from '../../colour.js';
 import { listOf, quote, refuse } from '../../errors.js';
@@ -52,7 +52,7 @@ export async function readPictures(
   if (!request.size && readable.some(({ original }) => sizeText(original) !== sizeText(shape))) {
     request.note(`Images are resized to ${sizeText(shape)}; \`imageSize\` sets another size`);
   }
-  await rescaleHighBitDepth(pictures, outcomes, images, request.note);
+  await rescaleHighBitDepth(pictures, outcomes, images, request);
   if (readable.some(({ hasColour }) => hasColour) !== (images.channels === RGB)) request.note(conversionNote(request));
   return withoutBroken({ ...fields, where, images, pictures }, outcomes);
 }
@@ -86,20 +86,24 @@ function usualSize(sizes: ImageSize[]): ImageSize {
   return { height, width };
 }
 
-/** Each high-bit-depth picture was scaled by its own range. Those that differ from the split's range are decoded again. */
+/** Each high-bit-depth picture was scaled by its own range. Those that differ from the dataset's are decoded again. */
 async function rescaleHighBitDepth(
   files: PictureFile[],
   outcomes: Outcome[],
   images: Images,
-  note: ReadRequest['note'],
-) {
+  { note, pixelRanges = {} }: ReadRequest,
+): Promise<void> {
   const deep = outcomes.flatMap((it, row) => (it.problem === undefined && it.deep ? { ...it.deep, row } : []));
   for (const type of new Set(deep.map((it) => it.type))) {
     const alike = deep.filter((it) => it.type === type);
-    const range: Range = rangeOf(alike.map(({ extremes }) => extremes));
-    const odd = alike.filter(({ extremes }) => String(rangeOf([extremes])) !== String(range));
+    const range = rangeOf(
+      alike.map(({ extremes }) => extremes),
+      pixelRanges[type],
+    );
+    pixelRanges[type] ??= range;
+    const odd = alike.filter((it) => String(it.range) !== String(range));
     await decodeAll(
-      odd.map(({ row }) => ({ file: files[row], row, range })),
+      odd.map(({ row }) => ({ file: files[row], row, pixelRanges: { [type]: range } })),
       images,
     );
     note(`Pictures of more than 8 bits are read on the scale ${range.join(' to ')}`);
@@ -152,7 +156,7 @@ const FILES_PER_THREAD = 4000;
 export interface Decoding {
   file: PictureFile;
   row: number;
-  range?: Range;
+  pixelRanges?: PixelRanges;
 }
 
 /** Decodes each file into its row of `images`. The main thread takes batches too. */
