@@ -38,7 +38,7 @@ describeOnEmulatedGpu('gpu-check', () => {
       `accuracy=0.99; case "$*" in *deep*) accuracy=0.97;; esac; for i in 1 2 3; do echo "${result}"; done`,
     );
     const env = { PATH: tools + delimiter + process.env.PATH, MNIST_TRAIN_PYTHON: join(tools, 'python') };
-    const { code, report } = await gpuCheck('--tests frozen.layers --samples 2 --seconds 3000'.split(' '), env);
+    const { code, report } = await gpuCheck('--tests frozen.layers.stay --samples 2 --seconds 3000'.split(' '), env);
     expect([code, ...report.match(/^## .*/gm)]).toEqual([
       1,
       '## The machine: passed',
