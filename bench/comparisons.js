@@ -1,9 +1,21 @@
 import { CONTENDERS, CORE_COUNTS, DATA_CALLS, KERNEL_VARIANTS, TORCH_MODES } from './contenders.js';
+import { median } from './tables.js';
 
 // Each figure is computed from the medians of its contenders, in order. `atMost` marks those where lower is better.
 const timesAsFast = (ours, peer) => peer.step / ours.step;
 const percentSlower = (loaded, plain) => 100 * (loaded.step / plain.step - 1);
-const percentLonger = (loaded, plain) => 100 * (loaded.process / plain.process - 1);
+/** A machine's speed drifts by more than these costs, so each run is compared with the plain run of its own round. */
+const percentLonger = (loaded, plain) => {
+  const rounds = loaded.results.slice(0, plain.results.length);
+  return (
+    100 *
+    (median(
+      rounds.map(({ process }, round) => ({ ratio: process / plain.results[round].process })),
+      'ratio',
+    ) -
+      1)
+  );
+};
 
 const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
 
@@ -35,7 +47,8 @@ const inBf16 = (model) => [
  */
 const ofVariant = (name, variant) => {
   const [title, contenders] = [CONTENDERS[`${name} ${variant}`].title, [`${name} ${variant}`, name]];
-  const sameBits = (one, other) => 100 * mean(one.weights.map((hash, seed) => Number(hash === other.weights[seed])));
+  const sameBits = (one, other) =>
+    100 * mean(one.results.map(({ weights }, seed) => Number(weights === other.results[seed]?.weights)));
   return [
     comparison(`${title}, against the default`, contenders, timesAsFast, '×'),
     ...(variant === 'overlap'

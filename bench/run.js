@@ -105,5 +105,5 @@ function comparisonRow({ title, contenders: all, figure, unit, target, aim, atMo
 
 function summaryOf(results) {
   const medians = ['step', 'training', 'process', 'accuracy'].map((key) => [key, median(results, key)]);
-  return { ...Object.fromEntries(medians), weights: results.map(({ weights }) => weights) };
+  return { ...Object.fromEntries(medians), results };
 }
