@@ -26,7 +26,7 @@ interface Optimizer<Vector extends string = string, Numbers extends Scalars = Sc
   apply(vectors: Record<Vector | 'weights' | 'gradient', Float32Array>, scalars: Numbers): void;
 }
 
-const ADAM = { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 } as const;
+export const ADAM = { beta1: 0.9, beta2: 0.999, epsilon: 1e-8 } as const;
 
 const adamw = defineOptimizer({
   vectors: ['firstMoment', 'secondMoment'],
