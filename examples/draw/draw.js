@@ -73,8 +73,12 @@ function clear() {
   pen.fillRect(0, 0, canvas.width, canvas.height);
   hasInk = false;
   picture = undefined;
-  input.value = '';
   showAnswer();
+}
+
+function startAgain() {
+  input.value = '';
+  clear();
 }
 
 async function choose(file) {
@@ -102,7 +106,7 @@ function drawTo({ offsetX, offsetY }) {
 
 canvas.addEventListener('pointerdown', (event) => {
   if (stroke || event.button !== 0) return;
-  if (picture) clear();
+  if (picture) startAgain();
   stroke = { pointerId: event.pointerId };
   canvas.setPointerCapture(event.pointerId);
   drawTo(event);
@@ -118,7 +122,7 @@ for (const type of ['pointerup', 'pointercancel', 'lostpointercapture']) {
     showAnswer();
   });
 }
-button.addEventListener('click', clear);
+button.addEventListener('click', startAgain);
 input.addEventListener('change', () => input.files[0] && choose(input.files[0]));
 clear();
 
